@@ -1,0 +1,23 @@
+"""Builds the CPU kernel. Everything else is in pyproject.toml."""
+
+from pathlib import Path
+
+from setuptools import Extension, setup
+
+SOURCE = Path("src/kitten_speech/engines/kitten2/lm/csrc")
+
+setup(
+    ext_modules=[
+        Extension(
+            "kitten_speech.engines.kitten2.lm._kernel",
+            sources=sorted(str(path) for path in SOURCE.glob("*.c")),
+            depends=sorted(str(path) for path in SOURCE.glob("*.h")),
+            # A fused multiply-add rounds differently, and only some instruction sets have one.
+            extra_compile_args=["-O3", "-std=gnu11", "-ffp-contract=off", "-fno-math-errno", "-Wno-psabi"],
+            libraries=["m"],
+            py_limited_api=True,  # loaded with ctypes: one build serves every Python, and needs no Python.h
+            optional=True,  # without a compiler, only lm_decode=ternary is lost
+        )
+    ],
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)

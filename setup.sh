@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Builds a virtual environment from the hash-pinned lock, and installs this checkout into it.
+# Does nothing when the environment is up to date. PYTHON names the interpreter to use.
+set -euo pipefail
+
+fail() { echo "setup.sh: $*" >&2; exit 1; }
+if [ $# -ne 1 ] || [[ $1 == -* ]]; then echo "usage: setup.sh VENV" >&2; exit 2; fi
+
+here=$(cd "$(dirname "$0")" && pwd)
+venv=$(realpath -m -- "$1")
+lock="$here/requirements-$(uname -m).txt"
+[ "$(uname -s)" = Linux ] && [ -f "$lock" ] ||
+  fail "the locks are for Linux on x86_64 and aarch64. Elsewhere, try: pip install '$here'"
+
+# The compiler and the built kernel are part of the stamp, so installing one or deleting the other rebuilds.
+stamp() {
+  local lm="$here/src/kitten_speech/engines/kitten2/lm"
+  { echo "$here"; command -v "${CC:-cc}" || true; ls "$lm"/_kernel*.so || true
+    cat "$lock" "$here/pyproject.toml" "$here/setup.py" "$lm"/csrc/*; } 2>/dev/null | sha256sum
+}
+current() { [ -x "$venv/bin/python" ] && [ "$(cat "$venv/.stamp" 2>/dev/null)" = "$(stamp)" ]; }
+current && exit 0
+
+exec 9<"$here/setup.sh"
+flock 9  # two first runs at once must not install over each other
+current && exit 0
+
+find_python() {
+  for name in ${PYTHON:-python3.12 python3.11 python3}; do
+    if "$name" -c 'import sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)))' 2>/dev/null; then
+      echo "$name"
+      return
+    fi
+  done
+  fail "found no Python 3.12 or 3.11. Install one, or name it: PYTHON=/path/to/python3.12"
+}
+
+if [ ! -f "$venv/pyvenv.cfg" ] && [ -n "$(ls -A "$venv" 2>/dev/null)" ]; then
+  fail "$venv holds other files and is not a virtual environment. Name a new folder."
+fi
+echo "Setting up $venv. The first time, this downloads about 3 GB." >&2
+if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
+  python=$(find_python)
+  "$python" -m venv "$venv" >&2 || fail "$python cannot make a virtual environment. On Debian or Ubuntu: apt install python3-venv"
+fi
+if [ ! -x "$venv/bin/uv" ]; then
+  # uv installs the rest several times faster than pip. Its own entry in the lock pins it.
+  awk '/^[^ ]/ { keep = /^uv==/ } keep' "$lock" >"$venv/uv.txt"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --require-hashes -r "$venv/uv.txt" >&2
+  rm "$venv/uv.txt"
+fi
+install() { "$venv/bin/uv" pip install --quiet --python "$venv/bin/python" --no-deps "$@" >&2; }
+# Without bytecode, the first start spends half a minute compiling torch and transformers.
+install --require-hashes --compile-bytecode -r "$lock"
+install --no-build-isolation --reinstall-package kitten-speech --editable "$here"
+stamp >"$venv/.stamp"

@@ -1,0 +1,1 @@
+"""Joining chunks, and writing them out."""

@@ -1,0 +1,47 @@
+"""The errors that users are meant to see. Each message names the cause and, where there is one, the remedy."""
+
+import difflib
+from collections.abc import Iterable
+
+from pydantic import ValidationError
+
+
+class SpeechError(Exception):
+    """Speech could not be made."""
+
+
+class RequestError(SpeechError):
+    """The request breaks a rule. The model is unharmed."""
+
+
+class LoadError(SpeechError):
+    """The model cannot be loaded as it is configured."""
+
+
+class FetchError(SpeechError):
+    """A model's files could not be downloaded."""
+
+
+def quoted(value: object) -> str:
+    """A user's value, short enough and tame enough for a message."""
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """' Did you mean X?' for a near miss, or nothing."""
+    folded = {each.casefold(): each for each in known}
+    close = difflib.get_close_matches(name[:100].casefold(), folded, n=1)
+    return f" Did you mean {folded[close[0]]}?" if close else ""
+
+
+def explain(error: ValidationError) -> str:
+    """pydantic's findings on one line."""
+    findings = []
+    for item in error.errors()[:5]:
+        where = ".".join(str(part) for part in item["loc"])
+        what = item["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        if where and item["type"] not in ("missing", "value_error"):
+            what += f", not {quoted(item['input'])}"
+        findings.append(f"{where}: {what}" if where else what)
+    return "; ".join(findings)

@@ -1,0 +1,89 @@
+"""A pins file: the revision, size and sha256 of every file of a model."""
+
+import hashlib
+from collections.abc import Collection, Iterator
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
+
+from kitten_speech.errors import LoadError, explain
+from kitten_speech.files import sha256
+from kitten_speech.options import Verify
+
+PROJECT_PINS = Path(__file__).parent / "pinned" / "kitten-tts-2.json"
+
+
+def _inside(path: str) -> str:
+    if not path or PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
+        raise ValueError(f"{path!r} is not a path inside the weights folder")
+    return path
+
+
+class PinnedFile(BaseModel):
+    path: Annotated[str, AfterValidator(_inside)]
+    bytes: Annotated[int, Field(ge=0)]
+    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    extra: str | None = None  # needed only when this option value is chosen
+
+    def problem(self, path: Path, verify: Verify) -> str | None:
+        """How the file at `path` falls short of this pin."""
+        if not path.is_file():
+            return "is missing"
+        if verify != "none" and (size := path.stat().st_size) != self.bytes:
+            return f"has {size} bytes, not the pinned {self.bytes}"
+        if verify == "sha256" and sha256(path) != self.sha256:
+            return "does not have the pinned sha256"
+        return None
+
+
+class PinnedRepo(BaseModel):
+    repo: str
+    revision: str
+    folder: Annotated[str, AfterValidator(_inside)]
+    files: list[PinnedFile]
+
+
+class Pins(BaseModel):
+    format: Literal[1]
+    standin: bool = False  # random weights, which no hub has
+    repos: Annotated[list[PinnedRepo], Field(min_length=1)]
+    sha256: Annotated[str, Field(exclude=True)] = ""  # of the pins file itself: markers are bound to it
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            data = path.read_bytes()
+            pins = cls.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
+        except OSError as error:
+            raise LoadError(f"cannot read the pins file {path}: {error.strerror}.") from None
+        except ValidationError as error:
+            raise LoadError(f"{path} is not a pins file of format 1: {explain(error)}") from None
+        pins.sha256 = hashlib.sha256(data).hexdigest()
+        return pins
+
+    def select(self, root: Path, extras: Collection[str] = ()) -> Iterator[tuple[PinnedRepo, PinnedFile, Path]]:
+        """The default files and those of `extras`, each with its place under `root`."""
+        pinned = {file.extra for repo in self.repos for file in repo.files}
+        if unpinned := sorted(set(extras) - pinned):
+            raise LoadError(f"the pins have no file for {' or '.join(unpinned)}.")
+        for repo in self.repos:
+            for file in repo.files:
+                if file.extra is None or file.extra in extras:
+                    yield repo, file, root / repo.folder / file.path
+
+    def problems(self, root: Path, extras: Collection[str] = (), verify: Verify = "size") -> list[str]:
+        found = []
+        for _, file, path in self.select(root, extras):
+            # kittenml unpickles .pt files, which can run code, so a matching size is not enough for them.
+            depth = "sha256" if verify == "size" and path.suffix == ".pt" else verify
+            if problem := file.problem(path, depth):
+                found.append(f"{path} {problem}")
+        return found
+
+
+def pins_path(root: Path | None, named: Path | None = None) -> Path:
+    """For the CLI and the API: the pins that were named, else the weights folder's own, else the project's."""
+    if named is not None:
+        return named
+    return root / "pins.json" if root is not None and (root / "pins.json").is_file() else PROJECT_PINS

@@ -1,0 +1,1 @@
+"""What is spoken, and in which chunks."""
