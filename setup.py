@@ -13,7 +13,7 @@ setup(
             sources=sorted(str(path) for path in SOURCE.glob("*.c")),
             depends=sorted(str(path) for path in SOURCE.glob("*.h")),
             # A fused multiply-add rounds differently, and only some instruction sets have one.
-            extra_compile_args=["-O3", "-std=gnu11", "-ffp-contract=off", "-fno-math-errno", "-Wno-psabi"],
+            extra_compile_args=["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-Wno-psabi"],
             libraries=["m"],
             py_limited_api=True,  # loaded with ctypes: one build serves every Python, and needs no Python.h
             optional=True,  # without a compiler, only lm_decode=ternary is lost

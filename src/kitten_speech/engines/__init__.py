@@ -1,0 +1,1 @@
+"""Engines turn chunks of text into waveforms. Importing this package loads none of them."""

@@ -1,0 +1,71 @@
+"""A Kitten TTS 2 checkpoint on disk: checked and described without importing torch."""
+
+import importlib.metadata
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from kitten_speech.errors import LoadError
+from kitten_speech.models.pins import PROJECT_PINS, Pins
+from kitten_speech.models.store import require_files
+from kitten_speech.options import Options
+from kitten_speech.request import Capabilities
+
+KITTENML_VERSION = "0.9.4"
+FOLDER = "kitten-tts-2"
+DECODER_FILE = "chatterbox-turbo/s3gen_meanflow.safetensors"
+
+_ENGLISH_VOICES = """
+    Bella Jasper Luna Bruno Rosie Hugo Kiki Leo Matthew Elliot Willow Dolores Victor Dante Alfred Saoirse Claire Raven
+    Marcus Herbert Diana Laurence Maeve Walter Edith Miles Grace Reginald Iris Frank Serena Julian Eleanor Otis Vincent
+    Martha Sable Victoria
+"""
+_LANGUAGE_VOICES = {
+    "Arabic": "ar",
+    "German": "de",
+    "Spanish": "es",
+    "French": "fr",
+    "Italian": "it",
+    "Portuguese": "pt",
+    "Russian": "ru",
+    "Chinese": "zh",
+    "Hindi": "hi",
+}
+
+# What the published checkpoint offers, so that a request can be checked before 2 GB are downloaded.
+PUBLISHED = Capabilities(
+    voices=dict.fromkeys(_ENGLISH_VOICES.split(), "en") | _LANGUAGE_VOICES,
+    default_voice="Bruno",
+    sample_rate=24000,
+    presets=("stable", "expressive"),
+    default_preset="stable",
+)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    root: Path
+    pins: Pins
+    config: dict[str, Any]
+    capabilities: Capabilities  # already narrowed to what the options offer
+
+    @classmethod
+    def open(cls, root: Path, options: Options) -> Self:
+        if (installed := importlib.metadata.version("kittenml")) != KITTENML_VERSION:
+            raise LoadError(f"kittenml {installed} is installed, but only {KITTENML_VERSION} is qualified. Run setup.sh.")
+        pins = Pins.read(Path(options.pins) if options.pins else PROJECT_PINS)
+        require_files(root, pins, options)
+        try:
+            config = json.loads((root / FOLDER / "config.json").read_bytes())
+            voices = json.loads((root / FOLDER / config.get("voices", "voices/voices.json")).read_bytes())
+            capabilities = replace(
+                PUBLISHED,
+                voices={name: _LANGUAGE_VOICES.get(name, "en") for name in voices},
+                default_voice=config.get("default_voice", PUBLISHED.default_voice),
+                presets=tuple(config["decode_presets"]),
+                default_preset=config.get("default_preset", PUBLISHED.default_preset),
+            )
+        except (OSError, ValueError, KeyError) as error:
+            raise LoadError(f"{root / FOLDER} is not a Kitten TTS 2 checkpoint ({error!r}). Fetch it again.") from None
+        return cls(root, pins, config, options.narrow(capabilities))

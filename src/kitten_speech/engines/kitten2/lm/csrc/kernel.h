@@ -1,0 +1,90 @@
+/* The CPU kernel of lm_decode=ternary. kernel.py is its only caller, and checks every shape.
+ *
+ * Results are the same bits on every instruction set, thread count and batch size: the ternary products are
+ * integer sums, and every float sum has one fixed order. */
+#ifndef KERNEL_H
+#define KERNEL_H
+
+#include <stdint.h>
+
+enum {
+    GROUP = 128, /* inputs that share a scale; also the size of an attention head */
+    ROWS = 16,   /* outputs per tile */
+};
+
+/* ROWS x GROUP weights. codes[j][row][b] holds inputs 16j + b + {0, 4, 8, 12}, lowest bits first, each as trit + 1.
+ * One shift and mask of a vector thus leaves four neighbouring inputs in each row's 32-bit lane. */
+typedef struct {
+    uint8_t codes[GROUP / 16][ROWS][4];
+    uint16_t scales[ROWS]; /* bfloat16 */
+} Tile;
+
+/* GROUP activations as 16-bit integers, split into two signed bytes: x = scale * (256 * high + low). */
+typedef struct {
+    int8_t low[GROUP], high[GROUP];
+    int32_t sum; /* of the integers; takes the + 1 out of the codes again */
+    float scale;
+} Group;
+
+/* One head's key or value at one position. */
+typedef struct {
+    int16_t values[GROUP];
+    float scale;
+} Slot;
+
+typedef struct {
+    const float *x;
+    Group *groups;
+    const Tile *tiles;
+    float *out;
+    int64_t tokens, rows, width; /* width counts groups */
+} Linear;
+
+typedef struct {
+    const float *qkv, *q_gain, *k_gain, *cos, *sin;
+    const int64_t *positions;
+    Slot *cache; /* [2][kv_heads][capacity] */
+    float *out;
+    int64_t heads, kv_heads, capacity;
+    float eps;
+} Attention;
+
+/* The row-wise operations. `weights` is a norm's float gain, or the head's bfloat16 rows. */
+typedef struct {
+    const float *x;
+    const void *weights;
+    float *out;
+    int64_t width;
+    float eps;
+} Rows;
+
+/* Does items [first, last) of the work that `arguments` describes. */
+typedef void Task(const void *arguments, int64_t first, int64_t last);
+
+typedef struct {
+    const char *name;
+    int (*supported)(void);
+    Task *quantize, *multiply, *store, *attend, *norm, *swiglu, *head;
+} Isa;
+
+typedef struct {
+    const Isa *isa;
+    /* GOMP_parallel of the OpenMP runtime that torch loaded, so that both use one pool. NULL: one thread. */
+    void (*parallel)(void (*)(void *), void *, unsigned, unsigned);
+    int64_t threads;
+} Runtime;
+
+extern const Isa isa_portable, isa_avx2, isa_avx512, isa_neon;
+
+const Isa *ks_isa(int64_t index);
+void ks_pack(const Runtime *, const uint8_t *trits, const uint16_t *scales, Tile *tiles, int64_t rows, int64_t columns);
+int ks_linear(const Runtime *, const float *x, const Tile *tiles, float *out, int64_t tokens, int64_t rows,
+              int64_t columns);
+int ks_attend(const Runtime *, const float *qkv, const float *q_gain, const float *k_gain, const float *cos,
+              const float *sin, const int64_t *positions, Slot *cache, float *out, int64_t tokens, int64_t heads,
+              int64_t kv_heads, int64_t capacity, float eps);
+void ks_norm(const Runtime *, const float *x, const float *gain, float *out, int64_t tokens, int64_t width, float eps);
+void ks_swiglu(const Runtime *, const float *gate_up, float *out, int64_t tokens, int64_t width);
+void ks_head(const Runtime *, const float *x, const uint16_t *weights, float *out, int64_t rows, int64_t width);
+
+#endif

@@ -1,0 +1,95 @@
+"""The Qwen3 forward pass over a static KV cache. Positions are tensors, and nothing is read back to the host."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+EMBEDDING = "model.embed_tokens.weight"
+
+
+@dataclass(frozen=True)
+class Layer:
+    attention_gain: Tensor
+    qkv: Tensor
+    q_gain: Tensor
+    k_gain: Tensor
+    out: Tensor
+    mlp_gain: Tensor
+    gate_up: Tensor
+    down: Tensor
+
+
+class Ops(Protocol):
+    """The arithmetic, on rows of tokens. Each implementation has its own layout for matrices and for the cache."""
+
+    dtype: torch.dtype
+    device: torch.device
+
+    def new_cache(self, capacity: int) -> Tensor:
+        """[layers, 2, KV heads, capacity, ...]"""
+
+    def norm(self, x: Tensor, gain: Tensor) -> Tensor: ...
+
+    def linear(self, x: Tensor, matrix: Tensor) -> Tensor: ...
+
+    def attend(self, qkv: Tensor, layer: Layer, cache: Tensor, positions: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        """Store the keys and values at `positions`, and attend to everything up to each."""
+
+    def swiglu(self, gate_up: Tensor) -> Tensor: ...
+
+    def head(self, x: Tensor, rows: Tensor) -> Tensor:
+        """One token's float32 logits."""
+
+
+class Qwen3:
+    def __init__(
+        self, config: Any, ops: Ops, tensor: Callable[[str], Tensor], matrix: Callable[[list[str]], Tensor]
+    ) -> None:
+        """`tensor` reads a dense weight by name; `matrix` stacks the named linear weights in the layout of `ops`."""
+
+        def dense(name: str) -> Tensor:
+            return tensor(name).to(ops.device, ops.dtype, copy=True)
+
+        def layer(prefix: str) -> Layer:
+            return Layer(
+                attention_gain=dense(f"{prefix}.input_layernorm.weight"),
+                qkv=matrix([f"{prefix}.self_attn.{part}_proj.weight" for part in "qkv"]),
+                q_gain=dense(f"{prefix}.self_attn.q_norm.weight"),
+                k_gain=dense(f"{prefix}.self_attn.k_norm.weight"),
+                out=matrix([f"{prefix}.self_attn.o_proj.weight"]),
+                mlp_gain=dense(f"{prefix}.post_attention_layernorm.weight"),
+                gate_up=matrix([f"{prefix}.mlp.{part}_proj.weight" for part in ("gate", "up")]),
+                down=matrix([f"{prefix}.mlp.down_proj.weight"]),
+            )
+
+        self.ops = ops
+        self.embedding = tensor(EMBEDDING)  # not copied: a request reads few of its rows, so it can stay mapped
+        self.layers = [layer(f"model.layers.{index}") for index in range(config.num_hidden_layers)]
+        self.final_gain = dense("model.norm.weight")
+        self.speaker_head = [dense(f"spk_proj.{index}.{part}") for index in (0, 1) for part in ("weight", "bias")]
+        exponents = torch.arange(0, config.head_dim, 2, dtype=torch.float32) / config.head_dim
+        self.frequencies = (1 / config.rope_parameters["rope_theta"] ** exponents).to(ops.device)
+
+    def embed(self, tokens: list[int]) -> Tensor:
+        return self.embedding[tokens].to(self.ops.device, self.ops.dtype)
+
+    def embed_speaker(self, embedding: Tensor) -> Tensor:
+        """What stands at position 0 in place of a token."""
+        weight, bias, gain, shift = self.speaker_head
+        return functional.layer_norm(functional.linear(embedding.to(weight), weight, bias), gain.shape, gain, shift)
+
+    def forward(self, x: Tensor, positions: Tensor, cache: Tensor) -> Tensor:
+        """The last token's final hidden state, as one row."""
+        ops = self.ops
+        angles = positions[:, None] * self.frequencies
+        cos, sin = angles.cos().to(ops.dtype), angles.sin().to(ops.dtype)
+        for index, layer in enumerate(self.layers):
+            qkv = ops.linear(ops.norm(x, layer.attention_gain), layer.qkv)
+            x = x + ops.linear(ops.attend(qkv, layer, cache[index], positions, cos, sin), layer.out)
+            gate_up = ops.linear(ops.norm(x, layer.mlp_gain), layer.gate_up)
+            x = x + ops.linear(ops.swiglu(gate_up), layer.down)
+        return ops.norm(x[-1:], self.final_gain)

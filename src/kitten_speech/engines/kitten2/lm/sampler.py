@@ -1,0 +1,81 @@
+"""kittenml's sampling rules over the speech rows. Settings and history are tensors that change in place."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from kittenml.kittentts2.logits import SILENCE_TOKEN
+from torch import Tensor
+
+NEVER = -(2**40)
+
+
+class Sampler:
+    """Works on rows of the speech head: row r is the token `tokens[r]`."""
+
+    def __init__(self, token_map: Any, device: torch.device) -> None:
+        audio = range(token_map.audio_id_base, token_map.audio_id_end)
+        ends = [token_map.speech_end_id, token_map.stop_id]
+        self.tokens = torch.tensor(sorted([*ends, *audio]), device=device)  # in id order, which breaks ties
+        self._rows = torch.arange(len(self.tokens), device=device)
+        self._audio = ~self._among(ends)
+        self._repeatable = self._among([*ends, audio.start + SILENCE_TOKEN])
+        self._floats = torch.zeros(5, device=device)
+        self._integers = torch.zeros(3, dtype=torch.long, device=device)
+        self._last_seen = torch.zeros_like(self._rows)  # the step at which each row was last sampled
+        self._runs = torch.zeros_like(self._rows)  # the trailing run's length at its row, zero elsewhere
+        self._step = torch.zeros(1, dtype=torch.long, device=device)
+
+    def _among(self, tokens: Sequence[int]) -> Tensor:
+        return torch.isin(self.tokens, self.tokens.new_tensor(tokens))
+
+    def reset(self, settings: Mapping[str, Any], prompt: Sequence[int]) -> None:
+        """`settings` has kittenml's names: a preset's and the advanced options'. A prompt ends in speech_start."""
+        window = settings["repetition_window"]
+        top_p = settings["top_p"]
+        floats = [
+            settings["token_run_penalty"],
+            settings["repetition_penalty"],
+            settings["temperature"],
+            1 - top_p if top_p < 1 else -1,
+            settings.get("min_p", 0),
+        ]
+        kth = max(len(self.tokens) - settings["top_k"], 0) if settings["top_k"] else 0
+        self._floats.copy_(torch.tensor(floats))
+        self._integers.copy_(torch.tensor([settings["token_run_grace"], window or -NEVER // 2, kth]))
+        self._last_seen.fill_(NEVER)
+        if not window:  # only then does kittenml count the prompt
+            self._last_seen.masked_fill_(self._among(prompt), -1)
+        self._runs.zero_()
+        self._step.zero_()
+
+    def filter(self, logits: Tensor) -> Tensor:
+        """The scores to sample from, with -inf for the rows that are out."""
+        run_penalty, repetition_penalty, temperature, tail, min_p = self._floats.split(1)
+        grace, window, kth = self._integers.split(1)
+
+        stuck = self._audio & (self._runs >= grace.clamp(min=1))
+        scores = torch.where(stuck, logits - (self._runs - grace + 1) * run_penalty, logits)
+        repeated = (self._last_seen >= self._step - window) & ~self._repeatable
+        penalized = torch.where(scores < 0, scores * repetition_penalty, scores / repetition_penalty)
+        scores = torch.where(repeated, penalized, scores) / temperature
+
+        ascending, order = scores.sort(stable=True)
+        ascending = ascending.masked_fill(ascending < ascending.gather(0, kth), -torch.inf)  # ties with the k-th stay
+        not_best = self._rows < len(self._rows) - 1
+        ascending = ascending.masked_fill((ascending.softmax(0).cumsum(0) <= tail) & not_best, -torch.inf)
+        probabilities = ascending.softmax(0)
+        ascending = ascending.masked_fill(probabilities < min_p * probabilities[-1:], -torch.inf)
+        return scores.scatter(0, order, ascending)
+
+    def sample(self, logits: Tensor, noise: Tensor) -> Tensor:
+        """One row, chosen as torch.multinomial chooses, given its exponential noise."""
+        row = (self.filter(logits).softmax(0) / noise).argmax(0, keepdim=True)
+        self.record(row)
+        return row
+
+    def record(self, row: Tensor) -> None:
+        chosen = self._rows == row
+        self._runs.copy_((self._runs + 1) * chosen)
+        self._last_seen.copy_(torch.where(chosen, self._step, self._last_seen))
+        self._step.add_(1)

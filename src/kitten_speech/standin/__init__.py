@@ -1,0 +1,1 @@
+"""Seeded random checkpoints in the published layout. They make noise: good for numerics, speed and memory only."""
