@@ -83,4 +83,6 @@ def choose(kind: str, name: str, known: Collection[str]) -> str:
     for each in known:
         if each.casefold() == name.casefold():
             return each
-    raise RequestError(f"unknown {kind} {quoted(name)}.{suggestion(name, known)} Allowed: {', '.join(known) or 'none'}.")
+    raise RequestError(
+        f"unknown {kind} {quoted(name)}.{suggestion(name, known)} Allowed: {', '.join(known) or 'none'}."
+    )

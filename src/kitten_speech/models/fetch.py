@@ -17,20 +17,11 @@ from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from kitten_speech.errors import FetchError
 from kitten_speech.models.pins import PinnedFile, PinnedRepo, Pins
+from kitten_speech.models.store import Watcher
 
 ATTEMPTS = 4  # in a row without a new byte
 RETRY_PAUSE_S = 0.5
 TIMEOUT_S = 30
-
-
-class Watcher:
-    """Hears how a fetch is going. This one stays silent."""
-
-    def note(self, message: str) -> None:
-        pass
-
-    def progress(self, done: int, total: int) -> None:
-        pass
 
 
 def fetch(root: Path, pins: Pins, extras: Collection[str] = (), watcher: Watcher | None = None) -> int:
@@ -50,7 +41,7 @@ def fetch(root: Path, pins: Pins, extras: Collection[str] = (), watcher: Watcher
             lock.release()
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise FetchError(f"the disk that holds {root} is full. Free some space and fetch again to resume.") from None
+            raise FetchError(f"the disk of {root} is full. Free some space and fetch again to resume.") from None
         raise FetchError(f"cannot write to {root}: {error.strerror or error}. Choose another folder.") from None
 
 
@@ -65,7 +56,7 @@ def _fetch_missing(root: Path, pins: Pins, extras: Collection[str], watcher: Wat
     total = sum(file.bytes for _, file, _ in missing)
     needed, free = total - sum(_size(_part(path)) for _, _, path in missing), shutil.disk_usage(root).free
     if needed > free:
-        raise FetchError(f"the disk that holds {root} has {free / 1e6:.0f} MB free, and {needed / 1e6:.0f} MB are needed.")
+        raise FetchError(f"the disk of {root} has {free / 1e6:.0f} MB free, and {needed / 1e6:.0f} MB are needed.")
     done = 0
 
     def progress(have: int) -> None:

@@ -21,7 +21,11 @@ from kitten_speech.standin.voices import write_voices
 
 SEED = 2
 PACKED = "lm/model-ternary.safetensors"
-EXTRAS = {"full": "lm/model.safetensors", "emb4": "lm/model-tl2-emb4.safetensors", "student_w4": "decoders/student_w4.pt"}
+EXTRAS = {
+    "full": "lm/model.safetensors",
+    "emb4": "lm/model-tl2-emb4.safetensors",
+    "student_w4": "decoders/student_w4.pt",
+}
 CONFIG = {
     "type": "KITTEN2",
     "dtype": "bf16",
@@ -80,7 +84,9 @@ def write_pins(root: Path) -> None:
         files = []
         for path in sorted(path for path in folder.rglob("*") if path.is_file()):
             name = path.relative_to(folder).as_posix()
-            files.append(PinnedFile(path=name, bytes=path.stat().st_size, sha256=sha256(path), extra=extra_of.get(name)))
+            files.append(
+                PinnedFile(path=name, bytes=path.stat().st_size, sha256=sha256(path), extra=extra_of.get(name))
+            )
         repos.append(PinnedRepo(repo=f"standin/{folder.name}", revision="standin", folder=folder.name, files=files))
     with atomic(root / "pins.json") as scratch:
         scratch.write_text(Pins(format=1, standin=True, repos=repos).model_dump_json(indent=1, exclude_none=True))

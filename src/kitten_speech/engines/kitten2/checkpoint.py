@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from kitten_speech.engines.base import Engine
+from kitten_speech.engines.kitten2.lm import native
 from kitten_speech.errors import LoadError
 from kitten_speech.models.pins import PROJECT_PINS, Pins
 from kitten_speech.models.store import require_files
@@ -46,6 +48,7 @@ PUBLISHED = Capabilities(
 @dataclass(frozen=True)
 class Checkpoint:
     root: Path
+    options: Options
     pins: Pins
     config: dict[str, Any]
     capabilities: Capabilities  # already narrowed to what the options offer
@@ -53,7 +56,9 @@ class Checkpoint:
     @classmethod
     def open(cls, root: Path, options: Options) -> Self:
         if (installed := importlib.metadata.version("kittenml")) != KITTENML_VERSION:
-            raise LoadError(f"kittenml {installed} is installed, but only {KITTENML_VERSION} is qualified. Run setup.sh.")
+            raise LoadError(f"kittenml {installed} is installed, and {KITTENML_VERSION} is needed. Run setup.sh.")
+        if options.lm_decode == "ternary":
+            native.choose_isa()
         pins = Pins.read(Path(options.pins) if options.pins else PROJECT_PINS)
         require_files(root, pins, options)
         try:
@@ -68,4 +73,14 @@ class Checkpoint:
             )
         except (OSError, ValueError, KeyError) as error:
             raise LoadError(f"{root / FOLDER} is not a Kitten TTS 2 checkpoint ({error!r}). Fetch it again.") from None
-        return cls(root, pins, config, options.narrow(capabilities))
+        return cls(root, options, pins, config, options.narrow(capabilities))
+
+    def device(self) -> str:
+        from kitten_speech.engines.kitten2.device import prepare_torch
+
+        return prepare_torch(self.options)
+
+    def load(self) -> Engine:
+        from kitten_speech.engines.kitten2.engine import Kitten2
+
+        return Kitten2(self)

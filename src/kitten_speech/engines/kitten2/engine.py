@@ -15,18 +15,18 @@ from kitten_speech.engines.kitten2.lm.packed import load_packed
 from kitten_speech.engines.kitten2.upstream import Upstream
 from kitten_speech.errors import LoadError
 from kitten_speech.job import Job
-from kitten_speech.options import Options
 from kitten_speech.request import Request, choose
 from kitten_speech.text import reference
 
 
 class Kitten2:
-    def __init__(self, checkpoint: Checkpoint, options: Options, device: str) -> None:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        options, device = checkpoint.options, checkpoint.device()
         if options.lm_decode == "graphs":
             raise LoadError("this version has no CUDA-graph decode. Use lm_decode eager.")
         self.capabilities = checkpoint.capabilities
         self._options, self._device = options, device
-        self.upstream = Upstream(checkpoint, options, device, language_model=options.lm_decode == "eager")
+        self.upstream = Upstream(checkpoint, device, language_model=options.lm_decode == "eager")
         self.decoder: Decoder | None = None
         if options.lm_decode == "ternary":
             folder = checkpoint.root / FOLDER

@@ -16,7 +16,6 @@ from transformers import AutoTokenizer
 from kitten_speech.engines.kitten2.checkpoint import DECODER_FILE, FOLDER, Checkpoint
 from kitten_speech.engines.kitten2.lm.decode import Prompt
 from kitten_speech.job import Job
-from kitten_speech.options import Options
 
 MAX_NEW_TOKENS = inspect.signature(KittenTTS2.generate).parameters["max_new_tokens"].default
 
@@ -30,7 +29,7 @@ class _WithoutLanguageModel(KittenTTS2):  # type: ignore[misc]
 class Upstream:
     """kittenml's model, with the steps of its `generate` available one by one."""
 
-    def __init__(self, checkpoint: Checkpoint, options: Options, device: str, *, language_model: bool) -> None:
+    def __init__(self, checkpoint: Checkpoint, device: str, *, language_model: bool) -> None:
         build = KittenTTS2 if language_model else _WithoutLanguageModel
         # kittenml's one download is answered with the pinned file.
         with (
@@ -41,8 +40,8 @@ class Upstream:
                 checkpoint.root / FOLDER,
                 checkpoint.config,
                 device=device,
-                decoder=options.decoder,
-                weights=options.lm_weights,
+                decoder=checkpoint.options.decoder,
+                weights=checkpoint.options.lm_weights,
             )
         self._check: Callable[[], None] = lambda: None
         networks = [self.kitten.codec.s3gen, self.kitten.codec.student, getattr(self.kitten, "model", None)]

@@ -1,0 +1,31 @@
+"""The `kitten-speech` command. Each command imports what it needs when it runs, so that --help is quick."""
+
+import sys
+
+import typer
+
+from kitten_speech.cli import fetch, say, standin, voices
+from kitten_speech.cli.console import note
+from kitten_speech.errors import RequestError, SpeechError
+
+app = typer.Typer(
+    help="Kitten TTS 2 on your own machine.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (say.say, voices.voices, fetch.fetch, standin.standin):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="kitten-speech")
+    except SpeechError as error:
+        note(f"Error: {error}")
+        sys.exit(2 if isinstance(error, RequestError) else 1)
+    except OSError as error:
+        note(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}.")
+        sys.exit(1)

@@ -1,0 +1,46 @@
+"""Notes and progress, on stderr. Stdout is for results."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+class Display:
+    """One line for the step under way. In a log, where a line cannot be redrawn, it prints each tenth."""
+
+    def __init__(self, bar: "Progress") -> None:
+        self._bar, self._task = bar, bar.add_task("", total=None, visible=False)
+        self._step, self._tenth = "", 0
+
+    def step(self, name: str) -> None:
+        self._step, self._tenth = name, 0
+        self._bar.remove_task(self._task)
+        self._task = self._bar.add_task(name, total=None)
+
+    def note(self, message: str) -> None:
+        note(message)
+
+    def progress(self, done: int, total: int) -> None:
+        self._bar.update(self._task, completed=done, total=total)
+        if self._bar.disable and done < total and 10 * done // total > self._tenth:
+            self._tenth = 10 * done // total
+            note(f"{self._step}: {100 * done // total}%")
+
+
+@contextmanager
+def display() -> Iterator[Display]:
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    columns = (*Progress.get_default_columns(), TimeElapsedColumn())
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, disable=not sys.stderr.isatty()) as bar:
+        yield Display(bar)

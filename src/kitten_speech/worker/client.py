@@ -1,0 +1,110 @@
+"""Starts a worker and talks to it as the daemon does."""
+
+import contextlib
+import json
+import os
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from kitten_speech.errors import SpeechError
+from kitten_speech.worker.protocol import Message
+
+COMMAND = (sys.executable, "-I", "-m", "kitten_speech.worker.main")
+LOG_LINES = 8
+
+
+class WorkerLost(SpeechError):
+    """The worker died or fell silent. It has been killed."""
+
+
+class WorkerClient:
+    def __init__(self, tool: Mapping[str, Any], command: Sequence[str] = COMMAND, timeout: float = 600) -> None:
+        """`timeout` bounds each silence, not a whole command."""
+        self.timeout = timeout
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by `close`)
+        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self.process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=os.environ | {"LOCALROUTER_TOOL": json.dumps(dict(tool)), "LOCALROUTER_PARENT": str(os.getpid())},
+            process_group=0,
+        )
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def load(self) -> Message:
+        self.send({"op": "load", "id": "", "dir": ""})
+        return self.reply()
+
+    def start(self, speech: Mapping[str, Any], folder: Path) -> None:
+        self.send({"op": "generate", "id": folder.name, "dir": str(folder), "request": {"speech": dict(speech)}})
+
+    def generate(self, speech: Mapping[str, Any], folder: Path) -> Message:
+        self.start(speech, folder)
+        return self.reply()
+
+    def send(self, message: Message | bytes) -> None:
+        assert self.process.stdin is not None
+        with contextlib.suppress(BrokenPipeError):  # `receive` reports the death, with the log
+            self.process.stdin.write((message if isinstance(message, bytes) else json.dumps(message).encode()) + b"\n")
+            self.process.stdin.flush()
+
+    def receive(self) -> Message:
+        try:
+            line = self._lines.get(timeout=self.timeout)
+        except queue.Empty:
+            raise self._lost(f"was silent for {self.timeout:g} s") from None
+        if not line:
+            raise self._lost("ended")
+        message: Message = json.loads(line)
+        return message
+
+    def reply(self, on_progress: Callable[[Message], None] = lambda progress: None) -> Message:
+        while "progress" in (message := self.receive()):
+            on_progress(message["progress"])
+        return message
+
+    def cancel(self) -> None:
+        self.process.send_signal(signal.SIGUSR1)
+
+    def kill(self) -> None:
+        if self.process.returncode is None:  # once it is reaped, its pid may be somebody else's
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def close(self) -> None:
+        self.kill()
+        assert self.process.stdin is not None
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.close()
+        self._log.close()
+
+    def log(self) -> str:
+        self._log.seek(0)
+        return self._log.read().decode(errors="replace")
+
+    def _read(self) -> None:
+        assert self.process.stdout is not None
+        with self.process.stdout as lines:
+            for line in lines:
+                self._lines.put(line)
+        self._lines.put(b"")
+
+    def _lost(self, how: str) -> WorkerLost:
+        self.kill()
+        return WorkerLost("\n".join([f"the worker {how}.", *self.log().splitlines()[-LOG_LINES:]]))

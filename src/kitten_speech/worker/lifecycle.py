@@ -1,0 +1,51 @@
+"""The worker as a process: its private pipes, its environment, and its end."""
+
+import contextlib
+import os
+import sys
+import threading
+import time
+from typing import NoReturn
+
+import psutil
+
+from kitten_speech.worker.protocol import Channel
+
+ORPHAN_POLL_S = 0.2
+
+
+def claim_pipes() -> Channel:
+    """Move the protocol to descriptors that no library knows. Whatever prints, even in C, then lands in the log."""
+    channel = Channel(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
+    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    sys.stdout = sys.stderr
+    return channel
+
+
+def go_offline() -> None:
+    """The libraries read these when they are imported."""
+    os.environ.update(HF_HUB_OFFLINE="1", TRANSFORMERS_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
+
+
+def follow_parent() -> None:
+    """End when the daemon does. A thread, because the main one may be deep in a job."""
+    named = os.environ.get("LOCALROUTER_PARENT", "")
+    parent = int(named) if named.isdecimal() else os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(ORPHAN_POLL_S)
+        leave(f"the daemon (pid {parent}) is no longer this worker's parent")
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def leave(reason: str = "") -> NoReturn:
+    """End at once, with every child. Tearing torch down in order takes seconds and saves nothing."""
+    with contextlib.suppress(OSError):  # the log may have gone with the daemon
+        os.write(2, f"kitten-speech worker: {reason}\n".encode() if reason else b"")
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            child.kill()
+    os._exit(1 if reason else 0)
