@@ -1,0 +1,54 @@
+"""A local server that acts as the Hugging Face hub, and fails on request."""
+
+import hashlib
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class Hub(ThreadingHTTPServer):
+    def __init__(self, files):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.files = files  # URL path -> bytes
+        self.faults = []  # one is used up per request: "cut", "corrupt", "slow", "no range" or a status
+        self.requests = []  # (path, first byte)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.env = {"HF_ENDPOINT": self.url, "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *exception):
+        self.shutdown()
+        self.server_close()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").rstrip("-"))
+        self.server.requests.append((self.path, start))
+        fault = self.server.faults.pop(0) if self.server.faults else None
+        if isinstance(fault, int) or self.path not in self.server.files:
+            self.send_error(fault if isinstance(fault, int) else 403)
+            return
+        start = 0 if fault == "no range" else start
+        body = self.server.files[self.path][start:]
+        self.send_response(206 if start else 200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        time.sleep(2 if fault == "slow" else 0)
+        self.wfile.write({"cut": body[: len(body) // 2], "corrupt": body[::-1]}.get(fault, body))
+
+    def log_message(self, *arguments):
+        pass
+
+
+def write_pins(path, repo, folder, files, extras=()):
+    """Pins for `files` (name -> bytes) at revision r1. Returns what a Hub must serve."""
+    pinned = [
+        {"path": name, "bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
+        | ({"extra": name} if name in extras else {})
+        for name, data in files.items()
+    ]
+    repos = [{"repo": repo, "revision": "r1", "folder": folder, "files": pinned}]
+    path.write_text(json.dumps({"format": 1, "repos": repos}))
+    return {f"/{repo}/resolve/r1/{name}": data for name, data in files.items()}

@@ -1,0 +1,50 @@
+/* Runs every entry point of the kernel on fixed inputs, and prints a hash of the results per instruction set. */
+#include <stdio.h>
+#include <string.h>
+
+#include "kernel.h"
+
+enum { TOKENS = 7, WIDTH = 512, OUTPUTS = 512, CAPACITY = 8 };
+static uint64_t state, hash;
+
+static uint32_t next(void) { return (state = state * 6364136223846793005u + 1442695040888963407u) >> 33; }
+
+static void fill(float *values, int count) {
+    for (int i = 0; i < count; i++) values[i] = (float)(next() % 20001) / 10000 - 1;
+}
+
+static void absorb(const float *values, int count) {
+    for (size_t i = 0; i < count * sizeof *values; i++) hash = (hash ^ ((const uint8_t *)values)[i]) * 1099511628211u;
+}
+
+int main(void) {
+    static uint8_t trits[OUTPUTS * WIDTH / 5 + 1];
+    static uint16_t scales[OUTPUTS * WIDTH / GROUP], rows[OUTPUTS * WIDTH];
+    static Tile tiles[OUTPUTS / ROWS * WIDTH / GROUP];
+    static Slot cache[2 * CAPACITY];
+    static float x[TOKENS * WIDTH], gain[WIDTH], turn[TOKENS * GROUP], y[TOKENS * OUTPUTS], z[TOKENS * OUTPUTS];
+    const int64_t positions[TOKENS] = {0, 1, 2, 3, 4, 5, 6};
+    for (int64_t index = 0; ks_isa(index); index++) {
+        Runtime runtime = {ks_isa(index), NULL, 1};
+        state = hash = 1;
+        for (size_t i = 0; i < sizeof trits; i++) trits[i] = next() % 243;
+        for (int i = 0; i < OUTPUTS * WIDTH / GROUP; i++) scales[i] = 0x3c00 + next() % 512;
+        for (int i = 0; i < OUTPUTS * WIDTH; i++) rows[i] = (0x3c00 + next() % 512) | (next() & 0x8000);
+        fill(x, TOKENS * WIDTH), fill(gain, WIDTH), fill(turn, TOKENS * GROUP);
+        x[WIDTH + 3] = 4e6;
+        ks_pack(&runtime, trits, scales, tiles, OUTPUTS, WIDTH);
+        ks_norm(&runtime, x, gain, z, TOKENS, WIDTH, 1e-6f);
+        if (ks_linear(&runtime, z, tiles, y, TOKENS, OUTPUTS, WIDTH)) return 1;
+        absorb(y, TOKENS * OUTPUTS);
+        if (ks_attend(&runtime, y, gain, gain + GROUP, turn, turn + TOKENS * GROUP / 2, positions, cache, z, TOKENS, 2,
+                      1, CAPACITY, 1e-6f))
+            return 1;
+        absorb(z, TOKENS * 2 * GROUP);
+        ks_swiglu(&runtime, y, z, TOKENS, OUTPUTS / 2);
+        absorb(z, TOKENS * OUTPUTS / 2);
+        ks_head(&runtime, x, rows, z, OUTPUTS, WIDTH);
+        absorb(z, OUTPUTS);
+        printf("%s %016llx\n", runtime.isa->name, (unsigned long long)hash);
+    }
+    return 0;
+}

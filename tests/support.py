@@ -1,0 +1,74 @@
+"""Helpers that several test files share."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+import wave
+from pathlib import Path
+
+import numpy as np
+
+from kitten_speech.engines.load import open_model
+from kitten_speech.options import Options
+from kitten_speech.worker.client import WorkerClient
+
+PROJECT = Path(__file__).resolve().parent.parent
+FIXTURES = json.loads((PROJECT / "tests/data/fixtures.json").read_bytes())
+WORKER = [sys.executable, "-I", str(PROJECT / "kitten_worker.py")]
+THREADS = 2
+SHORT = {"input": "Hi.", "seed": 1}
+
+
+def tool(root, **options):
+    options = {"pins": str(root / "pins.json"), "device": "cpu", "threads": THREADS} | options
+    return {"id": "test", "kind": "speech", "weights": str(root), "options": options, "a_future_key": [1]}
+
+
+def start_worker(root, **options):
+    worker = WorkerClient(tool(root, **options), WORKER, timeout=300)
+    worker.loaded = worker.load()
+    assert worker.loaded["ok"], worker.loaded
+    return worker
+
+
+def load_reply(entry):
+    with WorkerClient(entry, WORKER) as worker:
+        return worker.load()
+
+
+def load_engine(root, **options):
+    return open_model(root, Options.parse(tool(root, **options)["options"])).load()
+
+
+def linked_copy(root, target):
+    """A copy that costs no space. Replace its files; never write into them."""
+    return Path(shutil.copytree(root, target, copy_function=os.link))
+
+
+def replace(path, content):
+    path.unlink()
+    path.write_bytes(content)
+
+
+def read_pcm(path, rate=24000):
+    with wave.open(str(path)) as file:
+        assert (file.getnchannels(), file.getsampwidth(), file.getframerate()) == (1, 2, rate)
+        return np.frombuffer(file.readframes(file.getnframes()), "<i2")
+
+
+def run_cli(*arguments, cwd=None, stdin=b"", env=None):
+    command = [Path(sys.executable).with_name("kitten-speech"), *map(str, arguments)]
+    done = subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, env=os.environ | (env or {}), timeout=900)
+    done.out, done.err = done.stdout.decode(errors="replace"), done.stderr.decode()
+    assert "Traceback" not in done.err, done.err
+    return done
+
+
+def wait_for(condition, seconds=10):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
