@@ -38,7 +38,7 @@ find_python() {
 if [ ! -f "$venv/pyvenv.cfg" ] && [ -n "$(ls -A "$venv" 2>/dev/null)" ]; then
   fail "$venv holds other files and is not a virtual environment. Name a new folder."
 fi
-echo "Setting up $venv. The first time, this downloads about 3 GB." >&2
+if [ -f "$venv/.stamp" ]; then echo "Updating $venv." >&2; else echo "Setting up $venv. This downloads about 3 GB." >&2; fi
 if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
   python=$(find_python)
   "$python" -m venv "$venv" >&2 || fail "$python cannot make a virtual environment. On Debian or Ubuntu: apt install python3-venv"

@@ -24,6 +24,9 @@ class Hub(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        if "/resolve/" not in self.path:  # the client's own errands
+            self.send_error(404)
+            return
         start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").rstrip("-"))
         self.server.requests.append((self.path, start))
         fault = self.server.faults.pop(0) if self.server.faults else None

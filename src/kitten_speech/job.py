@@ -10,6 +10,16 @@ class Cancelled(BaseException):
     """Not an Exception, because kittenml's normalizer swallows those and speaks on."""
 
 
+class Watcher:
+    """Hears how a fetch is going. This one stays silent."""
+
+    def note(self, message: str) -> None:
+        pass
+
+    def progress(self, done: int, total: int) -> None:
+        pass
+
+
 @dataclass
 class Job:
     on_chunk: Callable[[int, int], None] = lambda done, total: None

@@ -10,7 +10,8 @@ from kitten_speech.engines.kitten2.lm import native
 from kitten_speech.engines.load import open_model
 from kitten_speech.errors import LoadError
 from kitten_speech.models.pins import Pins, pins_path
-from kitten_speech.models.store import LICENCE_NOTICE, Watcher, default_root
+from kitten_speech.models.store import LICENCE_NOTICE, default_root
+from kitten_speech.job import Watcher
 from kitten_speech.options import Options
 from kitten_speech.request import Capabilities
 

@@ -11,7 +11,8 @@ Samples = NDArray[np.float32]
 
 def pcm16(samples: Samples) -> bytes:
     """Clip to ±1, multiply by 32767 in float32, round half to even."""
-    return np.rint(np.clip(samples, -1, 1) * np.float32(32767)).astype("<i2").tobytes()
+    scaled: Samples = np.clip(samples, -1, 1) * np.float32(32767)
+    return np.rint(scaled).astype("<i2").tobytes()
 
 
 def wav(samples: Samples, rate: int) -> bytes:

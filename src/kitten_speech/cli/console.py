@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from kitten_speech.job import Watcher
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -13,7 +15,7 @@ def note(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-class Display:
+class Display(Watcher):
     """One line for the step under way. In a log, where a line cannot be redrawn, it prints each tenth."""
 
     def __init__(self, bar: "Progress") -> None:

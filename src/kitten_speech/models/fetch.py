@@ -17,7 +17,7 @@ from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from kitten_speech.errors import FetchError
 from kitten_speech.models.pins import PinnedFile, PinnedRepo, Pins
-from kitten_speech.models.store import Watcher
+from kitten_speech.job import Watcher
 
 ATTEMPTS = 4  # in a row without a new byte
 RETRY_PAUSE_S = 0.5

@@ -15,16 +15,6 @@ LICENCE_NOTICE = (
 )
 
 
-class Watcher:
-    """Hears how a fetch is going. This one stays silent."""
-
-    def note(self, message: str) -> None:
-        pass
-
-    def progress(self, done: int, total: int) -> None:
-        pass
-
-
 def default_root() -> Path:
     return platformdirs.user_cache_path("kitten-speech") / "weights"
 

@@ -134,4 +134,4 @@ def _gain(size: int) -> Tensor:
 def _ternary(rows: int, columns: int, gain: float = 1.0) -> Tensor:
     trits = torch.randint(-1, 2, (rows, columns // GROUP, GROUP), dtype=torch.int8)
     scales = (0.5 + torch.rand(rows, columns // GROUP, 1)) * gain * (1.5 / columns) ** 0.5
-    return (trits * scales.bfloat16()).reshape(rows, columns)
+    return trits.mul(scales.bfloat16()).reshape(rows, columns)

@@ -49,7 +49,7 @@ def _tl2(weight: Tensor) -> NDArray[np.uint8]:
 
 
 def _nibbles(values: NDArray[Any]) -> NDArray[np.uint8]:
-    return values[..., 0::2].astype(np.uint8) | values[..., 1::2].astype(np.uint8) << 4
+    return np.asarray(values[..., 0::2] + 16 * values[..., 1::2].astype(np.int16), np.uint8)
 
 
 def student() -> dict[str, Any]:

@@ -27,7 +27,7 @@ class Scope(BaseModel):
     def of(cls, options: Options, device: str, pins: Pins) -> Self:
         unused = {"graph_backend", "graph_tokens"} if options.lm_decode != "graphs" else set()
         chosen = options.model_dump(include=set(cls.model_fields) - unused)
-        return cls(**chosen | {"device": device, "pins_sha256": pins.sha256})
+        return cls.model_validate(chosen | {"device": device, "pins_sha256": pins.sha256})
 
 
 class Marker(BaseModel):

@@ -58,7 +58,7 @@ class Sampler:
         scores = torch.where(stuck, logits - (self._runs - grace + 1) * run_penalty, logits)
         repeated = (self._last_seen >= self._step - window) & ~self._repeatable
         penalized = torch.where(scores < 0, scores * repetition_penalty, scores / repetition_penalty)
-        scores = torch.where(repeated, penalized, scores) / temperature
+        scores = torch.where(repeated, penalized, scores).div(temperature)
 
         ascending, order = scores.sort(stable=True)
         ascending = ascending.masked_fill(ascending < ascending.gather(0, kth), -torch.inf)  # ties with the k-th stay
