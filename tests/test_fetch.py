@@ -9,7 +9,10 @@ from huggingface_hub import constants
 from support import PROJECT, run_cli
 
 from kitten_speech.errors import FetchError, LoadError
-from kitten_speech.models import fetch as fetching
+from kitten_speech.job import Watcher
+from kitten_speech.models import download
+from kitten_speech.models.catalog import find
+from kitten_speech.models.fetch import fetch
 from kitten_speech.models.pins import PROJECT_PINS, Pins
 
 BIG = random.Random(0).randbytes(400_000)
@@ -22,10 +25,10 @@ def hub(tmp_path, monkeypatch):
         template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(fetching, "RETRY_PAUSE_S", 0)
+        monkeypatch.setattr(download, "RETRY_PAUSE_S", 0)
         hub.root, hub.pins = tmp_path / "root", tmp_path / "pins.json"
         hub.big = hub.root / "model/lm/big.bin"
-        hub.fetch = lambda *extras: fetching.fetch(hub.root, Pins.read(hub.pins), extras)
+        hub.fetch = lambda *extras: fetch(hub.root, find("kitten-tts-2"), Pins.read(hub.pins), extras, Watcher())
         yield hub
 
 
@@ -48,7 +51,7 @@ def test_a_cut_connection_resumes_where_it_stopped(hub):
 
 
 def test_a_later_fetch_resumes_one_that_gave_up(hub):
-    hub.faults = ["cut", *[500] * fetching.ATTEMPTS]
+    hub.faults = ["cut", *[500] * download.ATTEMPTS]
     with pytest.raises(FetchError, match="fetch again to resume"):
         hub.fetch()
     assert not hub.big.exists()

@@ -7,10 +7,10 @@ import pytest
 import torch
 from support import PROJECT, SHORT, linked_copy, load_engine, load_reply, replace, tool
 
-from kitten_speech.engines.kitten2.checkpoint import PUBLISHED
 from kitten_speech.engines.load import open_model
 from kitten_speech.errors import LoadError, RequestError
 from kitten_speech.job import Job
+from kitten_speech.models.catalog import KITTEN2
 from kitten_speech.models.pins import Pins
 from kitten_speech.options import Options
 from kitten_speech.pipeline import Utterance
@@ -150,4 +150,4 @@ def test_the_example_config_is_valid():
     }
     assert config["defaults"] == {"text_to_speech": "kitten-tts-2-graphs"}
     assert len({entry["qualification"] for entry in config["tools"]}) == 3
-    assert {len(each.narrow(PUBLISHED).voices) for each in options.values()} == {47}
+    assert {len(each.narrow(KITTEN2).voices) for each in options.values()} == {47}

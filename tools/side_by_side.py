@@ -10,7 +10,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from kitten_speech.models.pins import pins_path
+from kitten_speech.models.pins import PROJECT_PINS, own_pins
 from kitten_speech.worker.client import WorkerClient
 from kitten_speech.worker.protocol import Message
 
@@ -19,7 +19,7 @@ F1 = json.loads((PROJECT / "tests/data/fixtures.json").read_bytes())["F1"]
 
 
 def main(root: Path, threads: int = 2, rounds: int = 3) -> None:
-    options = {"device": "cpu", "threads": threads, "pins": str(pins_path(root)), "keep_float": True}
+    options = {"device": "cpu", "threads": threads, "pins": str(own_pins(root) or PROJECT_PINS), "keep_float": True}
     command = [sys.executable, "-I", str(PROJECT / "kitten_worker.py")]
     runs: dict[str, list[Message]] = {"eager": [], "ternary": []}
     with ExitStack() as stack:

@@ -10,17 +10,21 @@ from kitten_speech.errors import LoadError, RequestError, explain, quoted, sugge
 from kitten_speech.request import MAX_INPUT_CHARS, Capabilities, choose
 
 Verify = Literal["size", "sha256", "none"]
+DEFAULT_MODEL = "kitten-tts-2"
+KITTEN2_ONLY = ("lm_weights", "decoder", "lm_decode", "graph_tokens", "graph_backend")
 
 
 class Options(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True)
 
+    model: str = DEFAULT_MODEL
     device: Literal["auto", "cuda", "cpu"] = "auto"
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
     lm_weights: Literal["packed", "full", "emb4"] = "packed"
     decoder: Literal["default", "student_w4"] = "default"
     allow_lossy: bool = False
     normalize: Literal["auto", True, False] = "auto"
+    clean_text: bool = False  # KittenTTS 0.8's own normalizer
     warm_voices: list[str] | None = None
     verify: Verify = "size"
     keep_float: bool = False
@@ -74,6 +78,9 @@ class Options(BaseModel):
     def extras(self) -> frozenset[str]:
         """The optional pinned files that these options need."""
         return frozenset({self.lm_weights, self.decoder} - {"packed", "default"})
+
+    def normalizes(self, language: str) -> bool:
+        return language == "en" if self.normalize == "auto" else self.normalize
 
     def narrow(self, model: Capabilities) -> Capabilities:
         """The part of a model that the tool offers. Offering more than the model has is refused."""

@@ -9,11 +9,10 @@ from typing import Literal
 
 import numpy as np
 
-from kitten_speech.audio.join import join
-from kitten_speech.audio.wav import Samples, wav
+from kitten_speech.audio.encode import audio_file
+from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.base import Chunk, Engine
 from kitten_speech.errors import SpeechError
-from kitten_speech.files import atomic
 from kitten_speech.job import Job
 from kitten_speech.request import Request
 
@@ -34,9 +33,9 @@ class Speech:
         return len(self.samples) / self.sample_rate
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a 16-bit WAV file. It appears whole or not at all."""
-        with atomic(Path(path)) as scratch:
-            scratch.write_bytes(wav(self.samples, self.sample_rate))
+        """Write a .wav, .mp3, .flac, .opus, .aac or .pcm file. It appears whole or not at all."""
+        with audio_file(Path(path), self.sample_rate) as encoder:
+            encoder.write(self.samples)
 
 
 class Utterance:
@@ -48,7 +47,7 @@ class Utterance:
         self._engine, self._job = engine, job
 
     def __iter__(self) -> Iterator[Samples]:
-        return join(self._waves(), self._engine.capabilities.sample_rate)
+        return self._engine.join(self._waves())
 
     def _waves(self) -> Iterator[Samples]:
         with self._job.stage("text"):

@@ -45,6 +45,7 @@ class Capabilities:
     speed: tuple[float, float] = (1.0, 1.0)
     max_input_chars: int = MAX_INPUT_CHARS
     stream: bool = False
+    cloning: bool = False
 
     def check(self, request: Request) -> Request:
         """The request with its defaults filled in and its names spelled as the model spells them."""

@@ -1,12 +1,13 @@
 """16-bit PCM and its WAV container."""
 
-import io
-import wave
+import struct
 
 import numpy as np
 from numpy.typing import NDArray
 
 Samples = NDArray[np.float32]
+HEADER_BYTES = 44
+UNKNOWN_SIZE = 0xFFFFFFFF
 
 
 def pcm16(samples: Samples) -> bytes:
@@ -15,12 +16,11 @@ def pcm16(samples: Samples) -> bytes:
     return np.rint(scaled).astype("<i2").tobytes()
 
 
+def header(rate: int, data_bytes: int = UNKNOWN_SIZE) -> bytes:
+    """The canonical mono header. Readers take the largest size as "until the end": a stream, or more than 4 GB."""
+    riff, data = min(data_bytes + HEADER_BYTES - 8, UNKNOWN_SIZE), min(data_bytes, UNKNOWN_SIZE)
+    return struct.pack("<4sI8sIHHIIHH4sI", b"RIFF", riff, b"WAVEfmt ", 16, 1, 1, rate, 2 * rate, 2, 16, b"data", data)
+
+
 def wav(samples: Samples, rate: int) -> bytes:
-    """Mono, with the canonical 44-byte header."""
-    buffer = io.BytesIO()
-    with wave.open(buffer, "wb") as writer:
-        writer.setnchannels(1)
-        writer.setsampwidth(2)
-        writer.setframerate(rate)
-        writer.writeframes(pcm16(samples))
-    return buffer.getvalue()
+    return header(rate, 2 * len(samples)) + pcm16(samples)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from kitten_speech.cli import fetch, say, standin, voices
+from kitten_speech.cli import fetch, models, say, standin, voices
 from kitten_speech.cli.console import note
 from kitten_speech.errors import RequestError, SpeechError
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (say.say, voices.voices, fetch.fetch, standin.standin):
+for command in (say.say, voices.voices, models.models, fetch.fetch, standin.standin):
     app.command()(command)
 
 

@@ -14,17 +14,14 @@ def fetch(
     extras: Annotated[
         list[str] | None, Option("--with", metavar="NAME", help="Also fetch full, emb4 or student_w4. Repeatable.")
     ] = None,
+    model: flags.Model = None,
     pins: flags.PinsFile = None,
 ) -> None:
-    """Download the pinned weights and check their hashes. Run it again to resume or repair."""
-    from kitten_speech.models.fetch import fetch
-    from kitten_speech.models.pins import Pins, pins_path
-    from kitten_speech.models.store import LICENCE_NOTICE, default_root
+    """Download a model's weights and check their hashes. Run it again to resume or repair."""
+    from kitten_speech.local import LocalModel
 
-    pinned = Pins.read(pins_path(root, pins))
-    root = root or default_root()
-    note(LICENCE_NOTICE)
     with display() as shown:
+        local = LocalModel(root, {"model": model, "pins": pins}, shown)
         shown.step("Fetching")
-        count = fetch(root, pinned, extras or (), shown)
-    note(f"Every file in {root} matches its pin. Downloaded: {count}.")
+        count = local.fetch(extras or ())
+    note(f"Every file of {local.entry.name} in {local.root} matches its pin. Downloaded: {count}.")

@@ -5,8 +5,13 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+Model = Annotated[str | None, Option(metavar="NAME", help="See `kitten-speech models`. Default: kitten-tts-2.")]
 Weights = Annotated[
-    Path | None, Option(metavar="DIR", help="A folder made by fetch or standin. Default: the cache, filled as needed.")
+    Path | None,
+    Option(
+        metavar="DIR",
+        help="A folder made by fetch or standin, or a small model's own. Default: the cache, filled as needed.",
+    ),
 ]
 PinsFile = Annotated[
     Path | None, Option(metavar="FILE", help="Another pins file. Default: the folder's pins.json, else the project's.")

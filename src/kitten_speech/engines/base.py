@@ -1,6 +1,6 @@
 """What the pipeline needs from an engine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -25,5 +25,8 @@ class Engine(Protocol):
     def split(self, request: Request, job: Job) -> list[str]: ...
 
     def speak(self, request: Request, chunks: Sequence[str], job: Job) -> Iterator[Chunk]: ...
+
+    def join(self, waves: Iterable[Samples]) -> Iterator[Samples]:
+        """One piece per wave that is not empty, each with its pause before it."""
 
     def gpu_bytes(self) -> int: ...

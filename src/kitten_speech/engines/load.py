@@ -5,6 +5,9 @@ from typing import Protocol
 
 from kitten_speech.engines.base import Engine
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
+from kitten_speech.engines.phoneme.model import PhonemeModel
+from kitten_speech.errors import LoadError
+from kitten_speech.models import catalog
 from kitten_speech.models.pins import Pins
 from kitten_speech.options import Options
 from kitten_speech.request import Capabilities
@@ -25,4 +28,9 @@ class Model(Protocol):
 
 
 def open_model(root: Path, options: Options) -> Model:
-    return Checkpoint.open(root, options)
+    entry = catalog.find(options.model)
+    if options.clean_text and entry.family != "kitten":
+        raise LoadError(f"the option clean_text is for KittenTTS 0.8, not {entry.name}.")
+    if entry.family == "kitten2":
+        return Checkpoint.open(root, options)
+    return PhonemeModel.open(root, entry, options)

@@ -51,6 +51,10 @@ class Pins(BaseModel):
     sha256: Annotated[str, Field(exclude=True)] = ""  # of the pins file itself: markers are bound to it
 
     @classmethod
+    def none(cls) -> Self:
+        return cls.model_construct(format=1, repos=[])
+
+    @classmethod
     def read(cls, path: Path) -> Self:
         try:
             data = path.read_bytes()
@@ -82,8 +86,6 @@ class Pins(BaseModel):
         return found
 
 
-def pins_path(root: Path | None, named: Path | None = None) -> Path:
-    """For the CLI and the API: the pins that were named, else the weights folder's own, else the project's."""
-    if named is not None:
-        return named
-    return root / "pins.json" if root is not None and (root / "pins.json").is_file() else PROJECT_PINS
+def own_pins(root: Path | None) -> Path | None:
+    """A stand-in's or a fine-tune's. The CLI and the API trust them; the worker wants them named."""
+    return root / "pins.json" if root is not None and (root / "pins.json").is_file() else None

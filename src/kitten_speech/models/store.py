@@ -7,12 +7,7 @@ import platformdirs
 
 from kitten_speech.errors import LoadError
 from kitten_speech.models.pins import Pins
-from kitten_speech.options import Options
-
-LICENCE_NOTICE = (
-    "Kitten TTS 2's weights are under the Stellon Labs Community License, which limits commercial use: "
-    "https://huggingface.co/KittenML/kitten-tts-2/blob/main/LICENSE.md"
-)
+from kitten_speech.options import DEFAULT_MODEL, Options
 
 
 def default_root() -> Path:
@@ -26,9 +21,10 @@ def require_files(root: Path, pins: Pins, options: Options) -> None:
     more = f" ({len(problems) - 1} more files fail too)" if len(problems) > 1 else ""
     if pins.standin:
         remedy = "Make the stand-in again with `kitten-speech standin`."
-    elif options.pins is None and (root / "pins.json").is_file():
+    elif options.pins is None and options.model == DEFAULT_MODEL and (root / "pins.json").is_file():
         remedy = f"If the folder holds a stand-in or a fine-tune, set the option pins to {root / 'pins.json'}."
     else:
         extras = "".join(f" --with {extra}" for extra in sorted(options.extras))
+        extras += f" --model {options.model}" if options.model != DEFAULT_MODEL else ""
         remedy = f"Run: kitten-speech fetch {shlex.quote(str(root))}{extras}"
     raise LoadError(f"{problems[0]}{more}. {remedy}")

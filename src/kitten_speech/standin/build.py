@@ -11,8 +11,9 @@ from kittenml.kittentts2.ternary import pack_state_dict
 from safetensors.torch import save_file
 from torch import Tensor
 
-from kitten_speech.engines.kitten2.checkpoint import DECODER_FILE, FOLDER, PUBLISHED
+from kitten_speech.engines.kitten2.checkpoint import DECODER_FILE, FOLDER
 from kitten_speech.files import atomic, sha256
+from kitten_speech.models.catalog import KITTEN2
 from kitten_speech.models.pins import PinnedFile, PinnedRepo, Pins
 from kitten_speech.standin import lossy
 from kitten_speech.standin.lm import SHAPES, TOKEN_MAP, lm_config, lm_state
@@ -34,8 +35,8 @@ CONFIG = {
     "lm_emb4": EXTRAS["emb4"],
     "decoders": {"student_w4": EXTRAS["student_w4"]},
     "voices": "voices/voices.json",
-    "default_voice": PUBLISHED.default_voice,
-    "default_preset": PUBLISHED.default_preset,
+    "default_voice": KITTEN2.default_voice,
+    "default_preset": KITTEN2.default_preset,
     "decode_presets": {
         "stable": {"temperature": 0.8, "top_p": 0.8, "top_k": 50},
         "expressive": {"temperature": 0.9, "top_p": 0.9, "top_k": 50},

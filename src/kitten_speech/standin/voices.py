@@ -7,7 +7,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from kitten_speech.audio.wav import wav
-from kitten_speech.engines.kitten2.checkpoint import PUBLISHED
+from kitten_speech.models.catalog import KITTEN2
 from kitten_speech.standin.lm import AUDIO_PER_TEXT, SPEAKER_DIM, TOKEN_MAP
 
 SECONDS = 10
@@ -22,14 +22,14 @@ def write_voices(folder: Path, tokenizer: Path, seed: int) -> None:
     # A prefix that is in balance by itself leaves the length of the speech to the text alone.
     text_tokens = len(Tokenizer.from_file(str(tokenizer)).encode(TRANSCRIPT).ids) + PREFIX_MARKERS
     random = np.random.default_rng(seed)
-    time = np.arange(SECONDS * PUBLISHED.sample_rate) / PUBLISHED.sample_rate
+    time = np.arange(SECONDS * KITTEN2.sample_rate) / KITTEN2.sample_rate
     index = {}
-    for name in PUBLISHED.voices:
+    for name in KITTEN2.voices:
         stem = name.lower()
         phase = 2 * np.pi * random.uniform(90, 260) * (time + 0.004 * np.sin(2 * np.pi * 3 * time))
         clip = sum(np.sin(harmonic * phase) / harmonic for harmonic in range(1, 6)) * 0.15
         clip += random.normal(0, 0.01, len(time))
-        (folder / f"{stem}.wav").write_bytes(wav(np.float32(clip), PUBLISHED.sample_rate))  # type: ignore[arg-type]
+        (folder / f"{stem}.wav").write_bytes(wav(np.float32(clip), KITTEN2.sample_rate))  # type: ignore[arg-type]
         embedding = random.standard_normal(SPEAKER_DIM, dtype=np.float32)
         np.savez(
             folder / f"{stem}.npz",

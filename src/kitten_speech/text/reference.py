@@ -33,6 +33,13 @@ def split(text: str, *, normalize: bool, max_chars: int, min_chars: int, job: Jo
     return chunks
 
 
+def without_markup(text: str) -> str:
+    """For a model that would read the tags aloud."""
+    upstream = kittenml_text()
+    tags = rf"\[({'|'.join(upstream.EXPRESSION_TAGS)})\]|<({'|'.join(upstream.VOCAL_EVENT_TAGS)})>"
+    return " ".join(re.sub(r"\(\(\(([^()]*)\)\)\)", r"\1", re.sub(tags, " ", text, flags=re.IGNORECASE)).split())
+
+
 def require_words(spoken: str) -> None:
     if not any(character.isalnum() for character in spoken):
         raise RequestError("input has nothing to speak. It needs at least one letter or digit.")

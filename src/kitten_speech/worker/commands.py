@@ -61,7 +61,10 @@ class Worker:
         except ValidationError as error:
             raise LoadError(f"LOCALROUTER_TOOL is not a tool's config entry: {explain(error)}") from None
         root, options = Path(tool.weights), Options.parse(tool.options or {})
-        model = open_model(root, options)
+        try:
+            model = open_model(root, options)
+        except RequestError as error:  # an unknown model is the config's fault, not a client's
+            raise LoadError(str(error)) from None
         if tool.qualification:
             marker = Marker.read(Path(tool.qualification))
             marker.admit(Scope.of(options, model.device(), model.pins))

@@ -15,6 +15,7 @@ _REMEDY = "Run qualify.sh with this tool's settings."
 class Scope(BaseModel):
     """Everything that a qualification holds for. A field added later needs a default that old markers meant."""
 
+    model: str
     lm_decode: str
     lm_weights: str
     decoder: str

@@ -9,6 +9,7 @@ from typing import Any, Self
 from kitten_speech.engines.base import Engine
 from kitten_speech.engines.kitten2.lm import native
 from kitten_speech.errors import LoadError
+from kitten_speech.models.catalog import KITTEN2
 from kitten_speech.models.pins import PROJECT_PINS, Pins
 from kitten_speech.models.store import require_files
 from kitten_speech.options import Options
@@ -17,32 +18,6 @@ from kitten_speech.request import Capabilities
 KITTENML_VERSION = "0.9.4"
 FOLDER = "kitten-tts-2"
 DECODER_FILE = "chatterbox-turbo/s3gen_meanflow.safetensors"
-
-_ENGLISH_VOICES = """
-    Bella Jasper Luna Bruno Rosie Hugo Kiki Leo Matthew Elliot Willow Dolores Victor Dante Alfred Saoirse Claire Raven
-    Marcus Herbert Diana Laurence Maeve Walter Edith Miles Grace Reginald Iris Frank Serena Julian Eleanor Otis Vincent
-    Martha Sable Victoria
-"""
-_LANGUAGE_VOICES = {
-    "Arabic": "ar",
-    "German": "de",
-    "Spanish": "es",
-    "French": "fr",
-    "Italian": "it",
-    "Portuguese": "pt",
-    "Russian": "ru",
-    "Chinese": "zh",
-    "Hindi": "hi",
-}
-
-# What the published checkpoint offers, so that a request can be checked before 2 GB are downloaded.
-PUBLISHED = Capabilities(
-    voices=dict.fromkeys(_ENGLISH_VOICES.split(), "en") | _LANGUAGE_VOICES,
-    default_voice="Bruno",
-    sample_rate=24000,
-    presets=("stable", "expressive"),
-    default_preset="stable",
-)
 
 
 @dataclass(frozen=True)
@@ -65,11 +40,11 @@ class Checkpoint:
             config = json.loads((root / FOLDER / "config.json").read_bytes())
             voices = json.loads((root / FOLDER / config.get("voices", "voices/voices.json")).read_bytes())
             capabilities = replace(
-                PUBLISHED,
-                voices={name: _LANGUAGE_VOICES.get(name, "en") for name in voices},
-                default_voice=config.get("default_voice", PUBLISHED.default_voice),
+                KITTEN2,
+                voices={name: KITTEN2.voices.get(name, "en") for name in voices},
+                default_voice=config.get("default_voice", KITTEN2.default_voice),
                 presets=tuple(config["decode_presets"]),
-                default_preset=config.get("default_preset", PUBLISHED.default_preset),
+                default_preset=config.get("default_preset", KITTEN2.default_preset),
             )
         except (OSError, ValueError, KeyError) as error:
             raise LoadError(f"{root / FOLDER} is not a Kitten TTS 2 checkpoint ({error!r}). Fetch it again.") from None

@@ -2,12 +2,14 @@
 
 import ctypes
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
 from transformers import AutoConfig
 
+from kitten_speech.audio.join import join
+from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.base import Chunk
 from kitten_speech.engines.kitten2.checkpoint import FOLDER, Checkpoint
 from kitten_speech.engines.kitten2.lm.decode import Decoder
@@ -49,10 +51,9 @@ class Kitten2:
                     self.decoder.prefill(prompt, 0, Job())
 
     def split(self, request: Request, job: Job) -> list[str]:
-        normalize = self._options.normalize
         return reference.split(
             request.input,
-            normalize=self.capabilities.voices[request.voice] == "en" if normalize == "auto" else normalize,
+            normalize=self._options.normalizes(self.capabilities.voices[request.voice]),
             max_chars=self.upstream.kitten.chunk_chars,
             min_chars=self.upstream.kitten.chunk_min_chars,
             job=job,
@@ -81,6 +82,9 @@ class Kitten2:
         prompt = self.upstream.prompt(request.voice, text, emotion, job)
         with torch.inference_mode():
             return self.decoder.generate(prompt, self.upstream.settings(request.preset), budget, job)
+
+    def join(self, waves: Iterable[Samples]) -> Iterator[Samples]:
+        return join(waves, self.capabilities.sample_rate)
 
     def gpu_bytes(self) -> int:
         return int(torch.cuda.memory_reserved()) if self._device == "cuda" else 0

@@ -1,0 +1,1 @@
+"""Small ONNX models that turn phonemes straight into a waveform. Nothing here imports torch."""

@@ -1,0 +1,57 @@
+"""Makes a graph's noise an input. onnxruntime seeds its own once per session, so a request's seed could not repeat."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+RANDOM = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
+
+
+def write_seeded(source: Path, target: Path, prefix: str) -> None:
+    """Also optimizes the graph, which is half of a session's start-up time."""
+    import onnx
+    import onnxruntime
+
+    model = onnx.load(source)
+    nodes = []
+    for index, node in enumerate(model.graph.node):
+        if node.op_type not in RANDOM:
+            nodes.append(node)
+            continue
+        name = f"{prefix}_{index}_{node.op_type}"
+        model.graph.input.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["noise"]))
+        nodes += _reading(node, name)
+    graph = model.graph
+    graph.CopyFrom(onnx.helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer))
+    settings = onnxruntime.SessionOptions()
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED  # fits any CPU
+    settings.optimized_model_filepath, settings.log_severity_level = str(target), 3
+    try:
+        onnxruntime.InferenceSession(model.SerializeToString(), settings, ["CPUExecutionProvider"])
+    except Exception:  # perhaps only the disk is full, which this reports as an OSError
+        target.write_bytes(model.SerializeToString())
+        raise
+
+
+def _reading(node: Any, pool: str) -> list[Any]:
+    """Nodes that fill `node`'s output from the input `pool`, going round it as often as needed."""
+    from onnx import helper, numpy_helper
+
+    given = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+    nodes: list[Any] = []
+
+    def add(operation: str, *inputs: str, **attributes: Any) -> str:
+        nodes.append(helper.make_node(operation, inputs, [f"{pool}/{len(nodes)}"], **attributes))
+        return str(nodes[-1].output[0])
+
+    def constant(value: Any, dtype: type) -> str:
+        return add("Constant", value=numpy_helper.from_array(np.array(value, dtype)))
+
+    shape = add("Shape", node.input[0]) if node.input else constant(given["shape"], np.int64)
+    places = add("Range", constant(0, np.int64), add("ReduceProd", shape, keepdims=0), constant(1, np.int64))
+    noise = add("Reshape", add("Gather", pool, add("Mod", places, add("Size", pool))), shape)
+    low = given.get("low", given.get("mean", 0))
+    spread = given.get("high", 1) - low if "Uniform" in node.op_type else given.get("scale", 1)
+    noise = add("Add", add("Mul", noise, constant(spread, np.float32)), constant(low, np.float32))
+    return [*nodes, helper.make_node("Cast", [noise], node.output, to=given.get("dtype", 1))]

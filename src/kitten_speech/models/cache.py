@@ -1,0 +1,81 @@
+"""Files derived from the weights, kept on disk. Any of them can be deleted at any time.
+
+An entry is named SLOT.KEY.CHECKSUM, so one rename publishes it whole, and damage shows without a second file.
+"""
+
+import contextlib
+import os
+import secrets
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import platformdirs
+import xxhash
+
+FORMAT = 1
+ABANDONED_S = 3600
+
+
+def folder() -> Path:
+    return platformdirs.user_cache_path("kitten-speech") / "derived"
+
+
+def fingerprint(path: Path) -> str:
+    """Changes when the file does. Pins say what a file should be, but a load checks only its size."""
+    status = path.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+@contextlib.contextmanager
+def cached(slot: str, sources: Sequence[str], write: Callable[[Path], None]) -> Iterator[Path]:
+    """Yield a file that `write` made from `sources`, now or earlier. Open or map it before the block ends.
+
+    A slot keeps its newest entry only. Where the cache cannot be written, the file is a temporary one.
+    """
+    prefix, key = _digest(slot), _digest("\0".join([str(FORMAT), *sources]))
+    with contextlib.ExitStack() as stack:
+        try:
+            path = _find(f"{prefix}.{key}.*") or _fill(prefix, key, write)
+        except OSError:
+            path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "entry"
+            write(path)
+        yield path
+
+
+def _digest(text: str) -> str:
+    return xxhash.xxh3_128_hexdigest(os.fsencode(text))
+
+
+def _checksum(path: Path) -> str:
+    digest, block = xxhash.xxh3_64(), bytearray(1 << 18)
+    with path.open("rb", buffering=0) as file:
+        while count := file.readinto(block):
+            digest.update(memoryview(block)[:count])
+    return digest.hexdigest()
+
+
+def _find(pattern: str) -> Path | None:
+    for path in folder().glob(pattern):
+        if path.suffix == f".{_checksum(path)}":
+            return path
+        path.unlink(missing_ok=True)
+    return None
+
+
+def _fill(prefix: str, key: str, write: Callable[[Path], None]) -> Path:
+    folder().mkdir(parents=True, exist_ok=True)
+    scratch = folder() / f"tmp.{secrets.token_hex(8)}"
+    try:
+        scratch.touch()
+        write(scratch)
+        path = scratch.replace(folder() / f"{prefix}.{key}.{_checksum(scratch)}")
+    finally:
+        scratch.unlink(missing_ok=True)
+    for other in folder().iterdir():
+        with contextlib.suppress(OSError):
+            stale = other.name.startswith(prefix) and key not in other.name
+            if stale or (other.name.startswith("tmp.") and time.time() - other.stat().st_mtime > ABANDONED_S):
+                other.unlink()
+    return path

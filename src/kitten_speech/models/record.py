@@ -1,0 +1,59 @@
+"""The first fetch of files that the project has no hashes for: what arrives is recorded, and checked from then on."""
+
+import json
+import re
+from pathlib import Path
+
+import httpx2
+from huggingface_hub import get_hf_file_metadata, hf_hub_url
+from pydantic import ValidationError
+
+from kitten_speech.errors import FetchError
+from kitten_speech.files import atomic, sha256
+from kitten_speech.job import Watcher
+from kitten_speech.models.catalog import RECORD, Entry, Unpinned
+from kitten_speech.models.download import download, part_of
+from kitten_speech.models.pins import PinnedFile, PinnedRepo, Pins
+
+UNKNOWN = "0" * 64
+
+
+def record(root: Path, entry: Entry, source: Unpinned, watcher: Watcher) -> None:
+    """Downloads stay partial files until the record exists, so that a fetch which is cut short mixes no revisions."""
+    repo = PinnedRepo(repo=source.repo, revision=source.revision, folder=entry.name, files=[])
+    folder = root / entry.name
+    first, *_ = [_add(repo, folder, name, watcher) for name in source.paths]
+    try:
+        for key in source.named_by:
+            _add(repo, folder, json.loads(first.read_bytes())[key], watcher)
+    except (ValueError, KeyError, TypeError, ValidationError):
+        raise FetchError(f"{first} does not name the model's files. Delete it and fetch again.") from None
+    with atomic(folder / RECORD) as scratch:
+        pins = Pins(format=1, repos=[*entry.shipped_pins().repos, repo])
+        scratch.write_text(pins.model_dump_json(indent=1, exclude_none=True))
+    watcher.note(f"The project has no hashes for {len(repo.files)} of these files. Recorded them in {folder / RECORD}.")
+
+
+def _add(repo: PinnedRepo, folder: Path, name: str, watcher: Watcher) -> Path:
+    """Pin one file, and return where its bytes are. One that the user has put in place is taken as it is."""
+    file = PinnedFile(path=name, bytes=0, sha256=UNKNOWN)
+    path, announced = folder / file.path, None
+    if not path.is_file():
+        try:
+            remote = get_hf_file_metadata(hf_hub_url(repo.repo, name, revision=repo.revision))
+        except (httpx2.HTTPError, OSError, ValueError) as error:
+            cause = f"HTTP {error.response.status_code}" if isinstance(error, httpx2.HTTPStatusError) else error
+            raise FetchError(
+                f"cannot get {name} of {repo.repo} ({cause}). Fetch again, or copy it to {path}."
+            ) from None
+        repo.revision, file.bytes, path = remote.commit_hash or repo.revision, remote.size or 0, part_of(path)
+        announced = re.fullmatch("[0-9a-f]{64}", remote.etag or "")  # the hub gives large files' sha256
+        if not announced:
+            path.unlink(missing_ok=True)  # nothing could show that a resumed file is whole
+        download(repo, file, path, lambda have: watcher.progress(have, file.bytes))
+    size, file.sha256 = path.stat().st_size, sha256(path)
+    if (announced and announced[0] != file.sha256) or file.bytes not in (0, size):
+        path.unlink()
+        raise FetchError(f"{name} of {repo.repo} is not what the hub announced, and was discarded. Fetch again.")
+    repo.files.append(file.model_copy(update={"bytes": size}))
+    return path
