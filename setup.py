@@ -4,19 +4,19 @@ from pathlib import Path
 
 from setuptools import Extension, setup
 
-SOURCE = Path("src/kitten_speech/engines/kitten2/lm/csrc")
+SOURCE = Path("src/kitten_speech/engines/kitten2/csrc")
 
 setup(
     ext_modules=[
         Extension(
-            "kitten_speech.engines.kitten2.lm._kernel",
+            "kitten_speech.engines.kitten2._kernel",
             sources=sorted(str(path) for path in SOURCE.glob("*.c")),
             depends=sorted(str(path) for path in SOURCE.glob("*.h")),
             # A fused multiply-add rounds differently, and only some instruction sets have one.
             extra_compile_args=["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-Wno-psabi"],
             libraries=["m"],
             py_limited_api=True,  # loaded with ctypes: one build serves every Python, and needs no Python.h
-            optional=True,  # without a compiler, only lm_decode=ternary is lost
+            optional=True,  # without a compiler, only the fast CPU decodes are lost
         )
     ],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},

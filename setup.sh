@@ -14,9 +14,9 @@ lock="$here/requirements-$(uname -m).txt"
 
 # The compiler and the built kernel are part of the stamp, so installing one or deleting the other rebuilds.
 stamp() {
-  local lm="$here/src/kitten_speech/engines/kitten2/lm"
-  { echo "$here"; command -v "${CC:-cc}" || true; ls "$lm"/_kernel*.so || true
-    cat "$lock" "$here/pyproject.toml" "$here/setup.py" "$lm"/csrc/*; } 2>/dev/null | sha256sum
+  local engine="$here/src/kitten_speech/engines/kitten2"
+  { echo "$here"; command -v "${CC:-cc}" || true; ls "$engine"/_kernel*.so || true
+    cat "$lock" "$here/pyproject.toml" "$here/setup.py" "$engine"/csrc/*; } 2>/dev/null | sha256sum
 }
 current() { [ -x "$venv/bin/python" ] && [ "$(cat "$venv/.stamp" 2>/dev/null)" = "$(stamp)" ]; }
 current && exit 0
@@ -53,4 +53,6 @@ install() { "$venv/bin/uv" pip install --quiet --python "$venv/bin/python" --no-
 # Without bytecode, the first start spends half a minute compiling torch and transformers.
 install --require-hashes --compile-bytecode -r "$lock"
 install --no-build-isolation --reinstall-package kitten-speech --editable "$here"
+compgen -G "$here/src/kitten_speech/engines/kitten2/_kernel*.so" >/dev/null ||
+  echo "setup.sh: the CPU kernel was not built, so Kitten TTS 2 will be slow on a CPU. It needs gcc or clang." >&2
 stamp >"$venv/.stamp"

@@ -11,14 +11,14 @@ import torch
 from kittenml.kittentts2.ternary import pack_state_dict
 from support import PROJECT
 
-from kitten_speech.engines.kitten2.lm import native
+from kitten_speech.engines.kitten2 import native
 from kitten_speech.engines.kitten2.lm.kernel import KernelOps
 from kitten_speech.errors import LoadError
 
 CONFIG = SimpleNamespace(
     head_dim=128, num_attention_heads=2, num_key_value_heads=1, num_hidden_layers=1, rms_norm_eps=1e-6
 )
-SOURCE = PROJECT / "src/kitten_speech/engines/kitten2/lm/csrc"
+SOURCE = PROJECT / "src/kitten_speech/engines/kitten2/csrc"
 
 
 def pack(ops, weight):

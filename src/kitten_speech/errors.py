@@ -2,8 +2,10 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class SpeechError(Exception):
@@ -35,7 +37,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {folded[close[0]]}?" if close else ""
 
 
-def explain(error: ValidationError) -> str:
+def explain(error: "ValidationError") -> str:
     """pydantic's findings on one line."""
     findings = []
     for item in error.errors()[:5]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kitten_speech.engines.base import Engine
-from kitten_speech.engines.kitten2.lm import native
+from kitten_speech.engines.kitten2 import native
 from kitten_speech.engines.load import open_model
 from kitten_speech.errors import LoadError
 from kitten_speech.job import Watcher
@@ -20,7 +20,8 @@ class LocalModel:
     """A folder that the user names is used as it is. Without one, the cache folder is filled as needed."""
 
     def __init__(self, weights: Path | None, options: Mapping[str, Any], watcher: Watcher | None = None) -> None:
-        self._fields = {key: value for key, value in options.items() if value is not None}
+        self._fields: dict[str, Any] = {"text": "reference" if options.get("clean_text") else "clean", "stream": True}
+        self._fields |= {key: value for key, value in options.items() if value is not None}
         self.entry = catalog.find(str(self._fields.get("model", DEFAULT_MODEL)))
         named = self._fields.get("pins") or (own_pins(weights) if self.entry.family == "kitten2" else None)
         self._fields |= {"model": self.entry.name, "pins": named and str(named)}
@@ -71,14 +72,16 @@ class LocalModel:
         return bool(pins.problems(self.root, self._options.extras))
 
     def _fastest(self) -> dict[str, Any]:
+        """Asking for eager means asking for kittenml's bits, so the tuned decoder then stays off too."""
         options = self._options
-        if self.entry.family != "kitten2" or "lm_decode" in self._fields or options.lm_weights != "packed":
+        if self.entry.family != "kitten2" or self._fields.get("lm_decode", "ternary") != "ternary":
             return {}
-        if open_model(self.root, options).device() != "cpu":
+        if options.device != "cpu" and not options.uses_kernel and open_model(self.root, options).device() != "cpu":
             return {}
         try:
             native.library()
         except LoadError as error:
             self._watcher.note(f"Using eager, because {error}")
             return {}
-        return {"lm_decode": "ternary"}
+        fastest = {"lm_decode": "ternary"} if options.lm_weights == "packed" else {}
+        return fastest | ({"audio_decode": "tuned"} if options.decoder == "default" else {})

@@ -11,7 +11,7 @@ from kitten_speech.request import MAX_INPUT_CHARS, Capabilities, choose
 
 Verify = Literal["size", "sha256", "none"]
 DEFAULT_MODEL = "kitten-tts-2"
-KITTEN2_ONLY = ("lm_weights", "decoder", "lm_decode", "graph_tokens", "graph_backend")
+KITTEN2_ONLY = ("lm_weights", "decoder", "lm_decode", "graph_tokens", "graph_backend", "audio_decode", "stream_policy")
 
 
 class Options(BaseModel):
@@ -23,12 +23,15 @@ class Options(BaseModel):
     lm_weights: Literal["packed", "full", "emb4"] = "packed"
     decoder: Literal["default", "student_w4"] = "default"
     allow_lossy: bool = False
-    normalize: Literal["auto", True, False] = "auto"
+    normalize: Literal["auto", "locale", True, False] = "auto"
+    text: Literal["reference", "clean"] = "reference"
     clean_text: bool = False  # KittenTTS 0.8's own normalizer
     warm_voices: list[str] | None = None
     verify: Verify = "size"
     keep_float: bool = False
     lm_decode: Literal["eager", "graphs", "ternary"] = "eager"
+    audio_decode: Literal["reference", "tuned"] = "reference"
+    stream_policy: Literal["off", "grow", "fixed"] = "off"
     graph_tokens: Annotated[int, Field(ge=1, le=32768)] = 2048
     graph_backend: Literal["inductor", "cudagraphs"] = "inductor"
     pins: str | None = None
@@ -42,6 +45,7 @@ class Options(BaseModel):
     max_input_chars: Annotated[int, Field(ge=1, le=MAX_INPUT_CHARS)] = MAX_INPUT_CHARS
     stream: bool = False
     references: bool = False
+    clone_codebooks: Literal[1] = 1
 
     @classmethod
     def parse(cls, fields: Mapping[str, Any]) -> Self:
@@ -68,11 +72,21 @@ class Options(BaseModel):
             raise ValueError(f"{' and '.join(lossy)} would change the output. Set allow_lossy to true to accept that.")
         if self.lm_decode == "ternary" and self.lm_weights != "packed":
             raise ValueError(f"lm_decode ternary reads the packed weights, not {self.lm_weights}. Use lm_decode eager.")
-        if self.lm_decode == "ternary" and self.device == "cuda":
-            raise ValueError("lm_decode ternary runs on the CPU only. Use device cpu, or another lm_decode.")
+        if self.uses_kernel and (self.device == "cuda" or self.lm_decode == "graphs"):
+            raise ValueError("lm_decode ternary and audio_decode tuned run on the CPU only. Use device cpu.")
+        if self.decoder != "default" and (self.audio_decode, self.stream_policy) != ("reference", "off"):
+            raise ValueError(f"decoder {self.decoder} needs audio_decode reference and stream_policy off.")
+        if self.text == "reference" and self.normalize == "locale":
+            raise ValueError("normalize locale needs text clean: kittenml's own text handling knows English only.")
+        if self.text == "clean" and self.clean_text:
+            raise ValueError("clean_text is a part of kittenml's own text handling, and needs text reference.")
         if self.lm_decode == "graphs" and self.device == "cpu":
             raise ValueError("lm_decode graphs runs on CUDA only. On a CPU, use ternary or eager.")
         return self
+
+    @property
+    def uses_kernel(self) -> bool:
+        return self.lm_decode == "ternary" or self.audio_decode == "tuned"
 
     @property
     def extras(self) -> frozenset[str]:
@@ -80,7 +94,8 @@ class Options(BaseModel):
         return frozenset({self.lm_weights, self.decoder} - {"packed", "default"})
 
     def normalizes(self, language: str) -> bool:
-        return language == "en" if self.normalize == "auto" else self.normalize
+        """Whether the English normalizer runs for a voice of this language."""
+        return self.normalize if isinstance(self.normalize, bool) else language == "en"
 
     def narrow(self, model: Capabilities) -> Capabilities:
         """The part of a model that the tool offers. Offering more than the model has is refused."""

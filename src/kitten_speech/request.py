@@ -46,17 +46,21 @@ class Capabilities:
     max_input_chars: int = MAX_INPUT_CHARS
     stream: bool = False
     cloning: bool = False
+    markup: bool = False  # [emotion], <event> and (((emphasis)))
 
-    def check(self, request: Request) -> Request:
+    def check(self, request: Request, *, cloned: bool = False, live: bool = False) -> Request:
         """The request with its defaults filled in and its names spelled as the model spells them."""
-        self._check_input(request.input)
+        if not live and not request.input.strip():
+            raise RequestError("input is empty. It needs at least one letter or digit.")
+        if cloned and not self.cloning:
+            raise RequestError("this model cannot speak in a cloned voice. Use kitten-tts-2.")
         if not self.speed[0] <= request.speed <= self.speed[1]:
             raise RequestError(f"speed {request.speed:g} is not offered. Allowed: {self.speed_text}.")
         if request.instructions:
             raise RequestError("instructions are not supported. Allowed: input, voice, preset, seed and speed.")
         if request.stream and not self.stream:
             raise RequestError("this tool does not offer a stream. Send the request without stream.")
-        voice = choose("voice", request.voice, self.voices) if request.voice else self.default_voice
+        voice = choose("voice", request.voice, self.voices) if request.voice and not cloned else self.default_voice
         preset = choose("preset", request.preset, self.presets) if request.preset else self.default_preset
         return request.model_copy(update={"voice": voice, "preset": preset})
 
@@ -65,16 +69,11 @@ class Capabilities:
         low, high = self.speed
         return f"{low:g} only" if low == high else f"{low:g} to {high:g}"
 
-    def _check_input(self, text: str) -> None:
-        allowed = f"Allowed: 1 to {self.max_input_chars} characters."
-        if len(text) > self.max_input_chars:
-            raise RequestError(f"input is too long ({len(text)} characters). {allowed}")
-        if not text.strip():
-            raise RequestError(f"input is empty. {allowed}")
-        try:
-            text.encode()
-        except UnicodeEncodeError as error:
-            raise RequestError(f"input is not valid Unicode at character {error.start + 1}. Send UTF-8.") from None
+    def check_length(self, request: Request) -> None:
+        """For a worker or a server, which others wait for. The CLI and the API take any length."""
+        if not 0 < len(request.input) <= self.max_input_chars:
+            what = f"too long ({len(request.input)} characters)" if request.input else "empty"
+            raise RequestError(f"input is {what}. Allowed: 1 to {self.max_input_chars} characters.")
 
 
 def choose(kind: str, name: str, known: Collection[str]) -> str:

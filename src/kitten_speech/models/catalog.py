@@ -39,6 +39,8 @@ KITTEN2 = Capabilities(
     sample_rate=SAMPLE_RATE,
     presets=("stable", "expressive"),
     default_preset="stable",
+    cloning=True,
+    markup=True,
 )
 
 

@@ -1,27 +1,25 @@
 """What `load` and `generate` do."""
 
-import json
 import os
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import psutil
 from pydantic import BaseModel, Field, ValidationError
 
-from kitten_speech.audio.wav import wav
 from kitten_speech.engines.base import Engine
 from kitten_speech.engines.load import open_model
-from kitten_speech.errors import LoadError, RequestError, SpeechError, explain, quoted
-from kitten_speech.files import atomic
+from kitten_speech.errors import LoadError, RequestError, explain, quoted
 from kitten_speech.job import Job
 from kitten_speech.models.store import require_files
 from kitten_speech.options import Options
 from kitten_speech.pipeline import Utterance
 from kitten_speech.request import Request
+from kitten_speech.worker import cloning
 from kitten_speech.worker.marker import Marker, Scope
+from kitten_speech.worker.output import write_files, write_speech
 from kitten_speech.worker.protocol import Message
 
 
@@ -37,7 +35,6 @@ class Worker:
     def __init__(self, tool: str | None, send: Callable[[Message], None]) -> None:
         self._tool, self._send = tool, send
         self._engine: Engine | None = None
-        self._options = Options()
         self._job = Job()
 
     def cancel(self) -> None:
@@ -70,7 +67,7 @@ class Worker:
             marker.admit(Scope.of(options, model.device(), model.pins))
             if model.pins.standin:  # its files have the published sizes, so only their hashes tell them apart
                 require_files(root, model.pins, options.model_copy(update={"verify": "sha256"}))
-        self._engine, self._options = model.load(), options
+        self._engine = model.load()
         resident = psutil.Process().memory_info().rss + self._engine.gpu_bytes()
         return {"ok": True, "resident": resident, "cancel": "signal"}
 
@@ -79,25 +76,26 @@ class Worker:
         job = self._job = Job(on_chunk=self._progress)
         if self._engine is None:
             raise LoadError("the model is not loaded. Send load first.")
-        folder = _job_folder(command)
-        utterance = Utterance(self._engine, _request(command), job)
-        speech = utterance.collect()
-        files = {"speech.wav": wav(speech.samples, speech.sample_rate)}
-        if self._options.keep_float:
-            chunks = [{"text": c.text, "tokens": c.tokens, "samples": len(c.samples)} for c in utterance.chunks]
-            files["speech.f32"] = speech.samples.astype("<f4").tobytes()
-            files["speech.chunks.json"] = json.dumps({"format": 1, "chunks": chunks}).encode()
-        job.check()
-        _write(folder, files)
-        offsets = ",".join(map(str, speech.segments[1:]))
+        folder, speech, engine = _job_folder(command), _speech(command), self._engine
+        if speech.get("clone"):
+            write_files(folder, {"voice.json": cloning.clone(engine, folder, speech["clone"], job)})
+            return {"ok": True, "files": ["voice.json"], "seed": 0, "ms": _since(start)}
+        request = Request.parse(speech)
+        engine.capabilities.check_length(request)
+        if speech.get("references") and not engine.options.references:
+            raise RequestError("this tool does not take references. Use a voice, or set the option references.")
+        named = speech.get("references") or speech.get("voice_references")
+        utterance = Utterance(engine, request, job, cloning.read_voice(folder, named) if named else None)
+        files = write_speech(utterance, folder, job, keep_float=engine.options.keep_float)
+        starts = [str(segment.start) for segment in utterance.segments if segment.samples]
         return {
             "ok": True,
-            "files": list(files),
-            "seed": speech.seed,
-            "ms": round((time.perf_counter() - start) * 1000),
-            "finish_reason": speech.finish_reason,
-            "segments": f"{len(speech.segments)};{offsets}".rstrip(";"),
-            "stage_ms": {stage: round(seconds * 1000) for stage, seconds in speech.timings.items()},
+            "files": files,
+            "seed": request.seed,
+            "ms": _since(start),
+            "finish_reason": utterance.finish_reason,
+            "segments": f"{len(starts)};{','.join(starts[1:])}".rstrip(";"),
+            "stage_ms": {stage: round(seconds * 1000) for stage, seconds in job.timings.items()},
         }
 
     def _progress(self, done: int, total: int) -> None:
@@ -111,22 +109,13 @@ def _job_folder(command: Message) -> Path:
     return Path(folder)
 
 
-def _request(command: Message) -> Request:
+def _speech(command: Message) -> Message:
     request = command.get("request")
     speech = request.get("speech") if isinstance(request, dict) else None
     if not isinstance(speech, dict):
         raise RequestError("request.speech must be an object with an input.")
-    for key in ("references", "voice_references", "clone"):
-        if speech.get(key):
-            raise RequestError(f"{key} is not supported: this tool speaks in its built-in voices only.")
-    return Request.parse(speech)
+    return speech
 
 
-def _write(folder: Path, files: dict[str, bytes]) -> None:
-    """Nothing appears until all are written, and the first appears last."""
-    try:
-        with ExitStack() as stack:
-            for name, content in files.items():
-                stack.enter_context(atomic(folder / name)).write_bytes(content)
-    except OSError as error:
-        raise SpeechError(f"cannot write to the job's folder {folder}: {error.strerror}.") from None
+def _since(start: float) -> int:
+    return round((time.perf_counter() - start) * 1000)

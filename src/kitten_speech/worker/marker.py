@@ -19,6 +19,8 @@ class Scope(BaseModel):
     lm_decode: str
     lm_weights: str
     decoder: str
+    audio_decode: str
+    stream_policy: str
     graph_backend: str | None = None
     graph_tokens: int | None = None
     device: str

@@ -1,14 +1,17 @@
 """A Kitten TTS 2 checkpoint on disk: checked and described without importing torch."""
 
+import hashlib
 import importlib.metadata
 import json
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from kitten_speech.engines.base import Engine
-from kitten_speech.engines.kitten2.lm import native
+from kitten_speech.engines.kitten2 import native
 from kitten_speech.errors import LoadError
+from kitten_speech.models.cache import fingerprint
 from kitten_speech.models.catalog import KITTEN2
 from kitten_speech.models.pins import PROJECT_PINS, Pins
 from kitten_speech.models.store import require_files
@@ -26,13 +29,14 @@ class Checkpoint:
     options: Options
     pins: Pins
     config: dict[str, Any]
+    voices: dict[str, Any]
     capabilities: Capabilities  # already narrowed to what the options offer
 
     @classmethod
     def open(cls, root: Path, options: Options) -> Self:
         if (installed := importlib.metadata.version("kittenml")) != KITTENML_VERSION:
             raise LoadError(f"kittenml {installed} is installed, and {KITTENML_VERSION} is needed. Run setup.sh.")
-        if options.lm_decode == "ternary":
+        if options.uses_kernel:
             native.choose_isa()
         pins = Pins.read(Path(options.pins) if options.pins else PROJECT_PINS)
         require_files(root, pins, options)
@@ -48,7 +52,7 @@ class Checkpoint:
             )
         except (OSError, ValueError, KeyError) as error:
             raise LoadError(f"{root / FOLDER} is not a Kitten TTS 2 checkpoint ({error!r}). Fetch it again.") from None
-        return cls(root, options, pins, config, options.narrow(capabilities))
+        return cls(root, options, pins, config, voices, options.narrow(capabilities))
 
     def device(self) -> str:
         from kitten_speech.engines.kitten2.device import prepare_torch
@@ -59,3 +63,49 @@ class Checkpoint:
         from kitten_speech.engines.kitten2.engine import Kitten2
 
         return Kitten2(self)
+
+    @property
+    def folder(self) -> Path:
+        return self.root / FOLDER
+
+    @property
+    def lm_folder(self) -> Path:
+        return self._named("lm_dir", "lm")
+
+    @property
+    def packed_file(self) -> Path:
+        return self._named("lm_packed", "lm/model-ternary.safetensors")
+
+    @property
+    def voices_file(self) -> Path:
+        return self._named("voices", "voices/voices.json")
+
+    @property
+    def speaker_file(self) -> Path:
+        return self._named("speaker_embedding", "speaker/model.safetensors")
+
+    @property
+    def decoder_file(self) -> Path:
+        return self.root / DECODER_FILE
+
+    @property
+    def student_file(self) -> Path | None:
+        name = self.options.decoder
+        return None if name == "default" else self.folder / str(self.config["decoders"][name])
+
+    @cached_property
+    def encoders(self) -> str:
+        """Identifies the networks that turn a clip into a voice. A voice fits only the ones that made it."""
+        hashes = [self._hashes.get(path, "") for path in (self.speaker_file, self.decoder_file)]
+        return hashlib.sha256(" ".join([*hashes, self.options.decoder]).encode()).hexdigest()
+
+    def sources(self, *paths: Path) -> list[str]:
+        """Identifies files to the disk cache."""
+        return [f"{self._hashes.get(path)} {fingerprint(path)}" for path in paths]
+
+    @cached_property
+    def _hashes(self) -> dict[Path, str]:
+        return {path: file.sha256 for _, file, path in self.pins.select(self.root, self.options.extras)}
+
+    def _named(self, key: str, default: str) -> Path:
+        return self.folder / str(self.config.get(key, default))

@@ -1,5 +1,12 @@
 """The state of torch that the output's bits depend on."""
 
+import contextlib
+import ctypes
+import gc
+import os
+import platform
+from pathlib import Path
+
 import torch
 
 from kitten_speech.errors import LoadError
@@ -14,7 +21,7 @@ def prepare_torch(options: Options) -> str:
         raise LoadError("torch is in cuDNN benchmark mode, so a seed would not repeat. Switch it off.")
     if options.threads:
         torch.set_num_threads(options.threads)
-    if options.device == "cpu" or options.lm_decode == "ternary":
+    if options.device == "cpu" or options.uses_kernel:
         return "cpu"
     if torch.cuda.is_available():
         return "cuda"
@@ -23,3 +30,28 @@ def prepare_torch(options: Options) -> str:
     if options.device == "cuda":
         raise LoadError("device is cuda, but torch finds no GPU. Check the driver, or use device cpu.")
     return "cpu"
+
+
+def numerics(device: str) -> str:
+    """What torch's sums depend on here, besides their inputs. A cached result is good only for the same."""
+    limits = [os.environ.get(name) for name in ("ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS", "MKL_CBWR")]
+    processor = [processor_name(device), torch.backends.cpu.get_cpu_capability(), torch.get_num_threads()]
+    return repr([torch.__version__, *processor, *limits])
+
+
+def processor_name(device: str) -> str:
+    if device == "cuda":
+        return str(torch.cuda.get_device_name())
+    with contextlib.suppress(OSError), Path("/proc/cpuinfo").open() as lines:
+        facts = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+        if "model name" in facts:
+            return f"{facts['model name']} (family {facts.get('cpu family')}, model {facts.get('model')})"
+        return f"{platform.machine()} (part {facts.get('CPU part')})"
+    return platform.machine()
+
+
+def return_freed_memory() -> None:
+    """glibc keeps freed heap for itself, such as the host's copy of weights that went to the GPU."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

@@ -1,20 +1,27 @@
 """The engine that all phoneme models share. What differs between the families is in their drivers."""
 
-import re
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
+from kitten_speech.audio.join import Seams
 from kitten_speech.audio.wav import Samples
-from kitten_speech.engines.base import Chunk
+from kitten_speech.engines.base import Chunk, Speak
 from kitten_speech.engines.phoneme.session import Run
-from kitten_speech.errors import RequestError
+from kitten_speech.errors import RequestError, quoted
 from kitten_speech.job import Job
+from kitten_speech.models.voice import Voice
 from kitten_speech.options import Options
 from kitten_speech.request import Capabilities, Request, choose
 from kitten_speech.text import reference
+from kitten_speech.text.markup import without_markup
+from kitten_speech.text.passage import Passage
+from kitten_speech.text.script import halved
+
+_espeak = threading.Lock()  # it keeps global state
 
 
 class TooLong(Exception):
@@ -37,56 +44,42 @@ class Driver(ABC):
     def synthesize(self, text: str, request: Request, run: Run) -> Samples:
         """At the capabilities' rate. Raises TooLong."""
 
-    def split(self, request: Request, job: Job) -> list[str]:
-        normalize = self.options.normalizes(self.capabilities.voices[request.voice])
-        upstream, text = reference.kittenml_text(), reference.without_markup(request.input)
-        return reference.split(
-            text, normalize=normalize, max_chars=upstream.CHUNK_CHARS, min_chars=upstream.CHUNK_MIN_CHARS, job=job
-        )
+    def split(self, text: str, language: str, job: Job) -> list[str]:
+        return reference.split(without_markup(text), job, normalize=self.options.normalizes(language))
 
 
 class PhonemeEngine:
     def __init__(self, driver: Driver, options: Options, capabilities: Capabilities) -> None:
-        self.capabilities, self._driver = capabilities, driver
+        self.capabilities, self.options, self._driver = capabilities, options, driver
+        self.seams = Seams(driver.pause_s, trim=False)  # so that no soft last sound can be lost
         for name in [capabilities.default_voice] if options.warm_voices is None else options.warm_voices:
             driver.load(choose("voice", name, driver.capabilities.voices))
 
-    def split(self, request: Request, job: Job) -> list[str]:
-        return self._driver.split(request, job)
+    def split(self, text: str, language: str, job: Job) -> list[str]:
+        return self._driver.split(text, language, job)
 
-    def speak(self, request: Request, chunks: Sequence[str], job: Job) -> Iterator[Chunk]:
+    def begin(self, request: Request, cloned: Voice | None, job: Job) -> Speak:
         with job.stage("voice"):
             self._driver.load(request.voice)
         run = Run(np.random.default_rng(request.seed), job)
-        for text in chunks:
-            with job.stage("audio"):
-                samples = self._synthesize(text, request, run)
-            yield Chunk(text, samples, [])
 
-    def _synthesize(self, text: str, request: Request, run: Run) -> Samples:
+        def speak(passage: Passage) -> Iterator[Chunk]:
+            with job.stage("audio"), _espeak:
+                samples = self._synthesize(passage, request, run)
+            yield Chunk(passage, samples)
+
+        return speak
+
+    def _synthesize(self, passage: Passage, request: Request, run: Run) -> Samples:
         try:
-            return self._driver.synthesize(text, request, run)
+            return self._driver.synthesize(passage.text, request, run)
         except TooLong:
-            return np.concatenate([self._synthesize(half, request, run) for half in halves(text)])
+            if len(halves := halved(passage)) < 2:
+                raise RequestError(f"the model cannot say {quoted(passage.text)} in one breath.") from None
+            return np.concatenate([self._synthesize(half, request, run) for half in halves])
 
-    def join(self, waves: Iterable[Samples]) -> Iterator[Samples]:
-        """Nothing is trimmed, so no soft last sound can be lost."""
-        pause = int(self._driver.pause_s * self.capabilities.sample_rate)
-        for index, wave in enumerate(wave for wave in waves if len(wave)):
-            yield np.pad(wave, (pause if index else 0, 0))
+    def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
+        raise RequestError("this model cannot clone a voice. Use kitten-tts-2.")
 
     def gpu_bytes(self) -> int:
         return 0
-
-
-def halves(text: str) -> tuple[str, str]:
-    """Cut near the middle: after a sentence or a clause if one ends there, else between words, else anywhere."""
-    middle = len(text) // 2
-    if not middle:
-        raise RequestError(f"the model cannot say {text!r}.")
-    for pattern, reach in ((r"[.!?]\s", middle // 2), (r"[,;:]\s", middle // 2), (r"\s", middle - 1)):
-        cuts = [found.end() for found in re.finditer(pattern, text) if abs(found.end() - middle) <= reach]
-        if cuts:
-            middle = min(cuts, key=lambda cut: abs(cut - len(text) // 2))
-            break
-    return text[:middle].strip(), text[middle:].strip()

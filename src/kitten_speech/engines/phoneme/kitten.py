@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kitten_speech.audio.clip import loud_frames
 from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.phoneme.engine import Driver, TooLong
 from kitten_speech.engines.phoneme.session import Run, Session
@@ -14,12 +15,10 @@ from kitten_speech.job import Job
 from kitten_speech.models.catalog import SAMPLE_RATE, small
 from kitten_speech.options import Options
 from kitten_speech.request import Request
-from kitten_speech.text.reference import require_words
 
 MAX_TOKENS = 512
 DEFAULT_VOICE = "expr-voice-5-m"  # kittenml's
 FRAME = SAMPLE_RATE // 50
-SILENCE = 10 ** (-45 / 20)
 
 
 class Kitten(Driver):
@@ -43,17 +42,21 @@ class Kitten(Driver):
             with patch("onnxruntime.InferenceSession"):  # or it would load the graph a second time
                 self._kitten = build_onnx_model(self._config, self.folder, None, None, "cpu")
 
-    def split(self, request: Request, job: Job) -> list[str]:
+    def split(self, text: str, language: str, job: Job) -> list[str]:
         from kittenml.preprocess import TextPreprocessor, chunk_text
 
         with job.interruptible():
-            text = (
-                TextPreprocessor(remove_punctuation=False)(request.input) if self.options.clean_text else request.input
+            return list(
+                chunk_text(TextPreprocessor(remove_punctuation=False)(text) if self.options.clean_text else text)
             )
-        require_words(text)
-        return list(chunk_text(text))
 
     def synthesize(self, text: str, request: Request, run: Run) -> Samples:
+        from kittenml.preprocess import chunk_text
+
+        sentences = chunk_text(text) if self.options.text == "clean" else [text]  # kittenml takes one at a time
+        return np.concatenate([self._sentence(sentence, request, run) for sentence in sentences])
+
+    def _sentence(self, text: str, request: Request, run: Run) -> Samples:
         outputs: list[Samples] = []
 
         def infer(names: None, feeds: dict[str, Any]) -> list[Samples]:
@@ -71,6 +74,6 @@ class Kitten(Driver):
 def _end_of_word(wave: Samples, cut: int) -> int:
     """kittenml drops a fixed tail. If a word sounds across that cut and then dies away, it is kept to its end."""
     for end in range(max(cut, FRAME), len(wave) + 1, FRAME):
-        if np.sqrt(np.mean(wave[end - FRAME : end] ** 2)) < SILENCE:
+        if not loud_frames(wave[end - FRAME : end], SAMPLE_RATE)[0]:
             return end
     return cut

@@ -1,14 +1,38 @@
 """The Qwen3 forward pass over a static KV cache. Positions are tensors, and nothing is read back to the host."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Protocol, Self
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 EMBEDDING = "model.embed_tokens.weight"
+
+
+@dataclass(frozen=True)
+class Config:
+    """transformers' names, without the seconds that importing it takes."""
+
+    num_hidden_layers: int
+    num_attention_heads: int
+    num_key_value_heads: int
+    head_dim: int
+    rms_norm_eps: float
+    rope_theta: float
+
+    @classmethod
+    def parse(cls, config: Mapping[str, Any]) -> Self:
+        """Raises ValueError for a model that this forward pass would get wrong."""
+        flat = {**config, **(config.get("rope_parameters") or config.get("rope_scaling") or {})}
+        plain = {"rope_type": "default", "attention_bias": False, "use_sliding_window": False, "hidden_act": "silu"}
+        plain |= {"tie_word_embeddings": True, "model_type": "qwen3"}
+        if unusual := [key for key, value in plain.items() if flat.get(key, value) != value]:
+            raise ValueError(f"its config has another {unusual[0]}")
+        if missing := [field.name for field in fields(cls) if field.name not in flat]:
+            raise ValueError(f"its config has no {missing[0]}")
+        return cls(*(flat[field.name] for field in fields(cls)))
 
 
 @dataclass(frozen=True)
@@ -29,8 +53,8 @@ class Ops(Protocol):
     dtype: torch.dtype
     device: torch.device
 
-    def new_cache(self, capacity: int) -> Tensor:
-        """[layers, 2, KV heads, capacity, ...]"""
+    def new_cache(self, capacity: int) -> list[Tensor]:
+        """For each layer, [2, KV heads, capacity, ...]"""
 
     def norm(self, x: Tensor, gain: Tensor) -> Tensor: ...
 
@@ -47,7 +71,7 @@ class Ops(Protocol):
 
 class Qwen3:
     def __init__(
-        self, config: Any, ops: Ops, tensor: Callable[[str], Tensor], matrix: Callable[[list[str]], Tensor]
+        self, config: Config, ops: Ops, tensor: Callable[[str], Tensor], matrix: Callable[[list[str]], Tensor]
     ) -> None:
         """`tensor` reads a dense weight by name; `matrix` stacks the named linear weights in the layout of `ops`."""
 
@@ -72,17 +96,19 @@ class Qwen3:
         self.final_gain = dense("model.norm.weight")
         self.speaker_head = [dense(f"spk_proj.{index}.{part}") for index in (0, 1) for part in ("weight", "bias")]
         exponents = torch.arange(0, config.head_dim, 2, dtype=torch.float32) / config.head_dim
-        self.frequencies = (1 / config.rope_parameters["rope_theta"] ** exponents).to(ops.device)
+        self.frequencies = (1 / config.rope_theta**exponents).to(ops.device)
 
     def embed(self, tokens: list[int]) -> Tensor:
-        return self.embedding[tokens].to(self.ops.device, self.ops.dtype)
+        return self.embedding[torch.tensor(tokens, dtype=torch.long, device=self.embedding.device)].to(
+            self.ops.device, self.ops.dtype
+        )
 
     def embed_speaker(self, embedding: Tensor) -> Tensor:
         """What stands at position 0 in place of a token."""
         weight, bias, gain, shift = self.speaker_head
         return functional.layer_norm(functional.linear(embedding.to(weight), weight, bias), gain.shape, gain, shift)
 
-    def forward(self, x: Tensor, positions: Tensor, cache: Tensor) -> Tensor:
+    def forward(self, x: Tensor, positions: Tensor, cache: list[Tensor]) -> Tensor:
         """The last token's final hidden state, as one row."""
         ops = self.ops
         angles = positions[:, None] * self.frequencies

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from kittenml.kittentts2.logits import SILENCE_TOKEN
 from torch import Tensor
 
+SILENCE_TOKEN = 4299  # of the codec
 NEVER = -(2**40)
 
 

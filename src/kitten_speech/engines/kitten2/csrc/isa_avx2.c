@@ -35,6 +35,19 @@ INLINE void dot(const Tile *tile, const Group *groups, int64_t stride, int token
                                           (Integers)_mm256_madd_epi16(low[t][half], _mm256_set1_epi16(1));
 }
 
+#define WIDE 2
+typedef Integers Sums;
+
+INLINE Sums add_pairs(Sums sums, Integers weights, Integers pair) {
+    Integers products; /* in assembly, or GCC reorders the additions and runs out of registers */
+    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(weights), "x"(pair));
+    return sums;
+}
+
+INLINE Integers totals(Sums sums) { return sums; }
+
+#include "dense.h"
+
 static int supported(void) { return __builtin_cpu_supports("avx2"); }
 
 const Isa isa_avx2 = {"avx2", supported, TASKS};

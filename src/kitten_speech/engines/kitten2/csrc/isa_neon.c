@@ -36,6 +36,20 @@ INLINE void dot(const Tile *tile, const Group *groups, int64_t stride, int token
             vst1q_s32(sums[t] + 4 * quarter, high[t][quarter] * 256 + low[t][quarter]);
 }
 
+#define WIDE 2
+typedef struct {
+    int32x4_t low, high; /* each output's even and odd inputs apart, so that a product is one instruction */
+} Sums;
+
+INLINE Sums add_pairs(Sums sums, Integers weights, Integers pair) {
+    int16x8_t w = (int16x8_t)weights, x = (int16x8_t)pair;
+    return (Sums){vmlal_s16(sums.low, vget_low_s16(w), vget_low_s16(x)), vmlal_high_s16(sums.high, w, x)};
+}
+
+INLINE Integers totals(Sums sums) { return (Integers)vpaddq_s32(sums.low, sums.high); }
+
+#include "dense.h"
+
 static int supported(void) {
 #if defined(__ARM_FEATURE_DOTPROD)
     return 1;

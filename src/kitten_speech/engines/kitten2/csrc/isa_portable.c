@@ -25,6 +25,19 @@ INLINE void dot(const Tile *tile, const Group *groups, int64_t stride, int token
     for (int i = 0; i < ROWS * 4; i++) sums[0][i / 4] += 256 * high[i] + low[i];
 }
 
+#define WIDE 2
+typedef Integers Sums;
+
+INLINE Integers low_halves(Integers pairs) { return ((pairs & 0xffff) ^ 0x8000) - 0x8000; }
+
+INLINE Sums add_pairs(Sums sums, Integers weights, Integers pair) {
+    return sums + low_halves(weights) * low_halves(pair) + (weights >> 16) * (pair >> 16);
+}
+
+INLINE Integers totals(Sums sums) { return sums; }
+
+#include "dense.h"
+
 static int supported(void) { return 1; }
 
 const Isa isa_portable = {"portable", supported, TASKS};

@@ -32,6 +32,18 @@ INLINE void dot(const Tile *tile, const Group *groups, int64_t stride, int token
     for (int t = 0; t < tokens; t++) *(Integers *)sums[t] = (high[t][0] + high[t][1]) * 256 + low[t][0] + low[t][1];
 }
 
+#define WIDE 4
+typedef Integers Sums;
+
+INLINE Sums add_pairs(Sums sums, Integers weights, Integers pair) {
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(weights), "v"(pair));
+    return sums;
+}
+
+INLINE Integers totals(Sums sums) { return sums; }
+
+#include "dense.h"
+
 static int supported(void) { return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni"); }
 
 const Isa isa_avx512 = {"avx512", supported, TASKS};

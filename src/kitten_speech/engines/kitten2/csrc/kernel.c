@@ -119,3 +119,36 @@ void ks_swiglu(const Runtime *runtime, const float *gate_up, float *out, int64_t
 void ks_head(const Runtime *runtime, const float *x, const uint16_t *weights, float *out, int64_t rows, int64_t width) {
     run(runtime, runtime->isa->head, &(Rows){x, weights, out, width, 0}, rows);
 }
+
+void ks_pack_blocks(const Runtime *runtime, const float *weights, Block *blocks, int64_t outputs, int64_t inputs) {
+    run(runtime, runtime->isa->pack_blocks, &(Packing){weights, blocks, inputs}, outputs / SPAN * (inputs / SPAN));
+}
+
+static int64_t parts(int64_t count, int64_t size) { return (count + size - 1) / size; }
+
+/* Returns nonzero when out of memory. */
+int ks_convolve(const Runtime *runtime, const float *x, const float *snake, const Block *blocks, const float *bias,
+                const float *residual, float *out, int64_t rows, int64_t inputs, int64_t outputs, int64_t taps,
+                int64_t dilation, int64_t before) {
+    int64_t padded = parts(rows, TALL) * TALL + (taps - 1) * dilation;
+    Span *spans = malloc(inputs / SPAN * padded * sizeof *spans);
+    if (!spans) return 1;
+    Convolution c = {x, snake, blocks, bias, residual, out, rows, inputs, outputs, taps, dilation, before, padded, spans};
+    run(runtime, runtime->isa->prepare, &c, padded);
+    run(runtime, runtime->isa->convolve, &c, parts(rows, BAND) * (outputs / SPAN));
+    free(spans);
+    return 0;
+}
+
+/* Returns nonzero when out of memory. */
+int ks_attend_all(const Runtime *runtime, const float *qkv, const float *positions, const float *shift, float *out,
+                  int64_t rows, int64_t heads) {
+    int64_t reach = parts(rows, SPAN), per_head = 2 * reach + (positions ? parts(2 * rows - 1, SPAN) : 0);
+    Block *blocks = aligned_alloc(64, heads * per_head * sizeof *blocks);
+    if (!blocks) return 1;
+    FullAttention attention = {qkv, positions, shift, out, rows, heads, reach, per_head, blocks};
+    run(runtime, runtime->isa->pack_heads, &attention, heads * per_head);
+    run(runtime, runtime->isa->attend_all, &attention, heads * parts(rows, QUERIES));
+    free(blocks);
+    return 0;
+}

@@ -1,6 +1,6 @@
-/* The CPU kernel of lm_decode=ternary. kernel.py is its only caller, and checks every shape.
+/* The CPU kernel of lm_decode=ternary and audio_decode=tuned. Its two Python callers check every shape.
  *
- * Results are the same bits on every instruction set, thread count and batch size: the ternary products are
+ * Results are the same bits on every instruction set, thread count and batch size: the matrix products are
  * integer sums, and every float sum has one fixed order. */
 #ifndef KERNEL_H
 #define KERNEL_H
@@ -58,6 +58,50 @@ typedef struct {
     float eps;
 } Rows;
 
+enum {
+    SPAN = 64,    /* the audio decoder's inputs that share a scale; also the size of its attention heads */
+    TALL = 6,     /* rows that are summed at once */
+    BAND = 96,    /* rows that a convolution takes through a block while that is in the first-level cache */
+    QUERIES = 24, /* the same for attention */
+};
+
+typedef struct {
+    int16_t values[SPAN];
+    float scale;
+} Span;
+
+/* SPAN x SPAN weights. pairs[i][output] holds inputs 2i and 2i + 1 as two int16. */
+typedef struct {
+    uint32_t pairs[SPAN / 2][SPAN];
+    float scales[SPAN];
+} Block;
+
+typedef struct {
+    const float *weights; /* [outputs][inputs] */
+    Block *blocks;
+    int64_t inputs;
+} Packing;
+
+/* As many rows come out as go in: `before` rows of zeros go in front, and the rest of the taps' reach behind. */
+typedef struct {
+    const float *x;
+    const float *snake; /* [2][inputs]: x becomes x + snake[1] * sin(pi * snake[0] * x)^2 first. Or NULL */
+    const Block *blocks; /* [outputs / SPAN][taps][inputs / SPAN] */
+    const float *bias, *residual;
+    float *out;
+    int64_t rows, inputs, outputs, taps, dilation, before, padded;
+    Span *spans; /* [inputs / SPAN][padded] */
+} Convolution;
+
+/* Every row attends to every row. */
+typedef struct {
+    const float *qkv;
+    const float *positions, *shift; /* relative positions, [2 * rows - 1], and the queries' shift for them. Or NULL */
+    float *out;
+    int64_t rows, heads, reach, per_head;
+    Block *blocks;
+} FullAttention;
+
 /* Does items [first, last) of the work that `arguments` describes. */
 typedef void Task(const void *arguments, int64_t first, int64_t last);
 
@@ -65,6 +109,7 @@ typedef struct {
     const char *name;
     int (*supported)(void);
     Task *quantize, *multiply, *store, *attend, *norm, *swiglu, *head;
+    Task *pack_blocks, *prepare, *convolve, *pack_heads, *attend_all;
 } Isa;
 
 typedef struct {
@@ -86,5 +131,11 @@ int ks_attend(const Runtime *, const float *qkv, const float *q_gain, const floa
 void ks_norm(const Runtime *, const float *x, const float *gain, float *out, int64_t tokens, int64_t width, float eps);
 void ks_swiglu(const Runtime *, const float *gate_up, float *out, int64_t tokens, int64_t width);
 void ks_head(const Runtime *, const float *x, const uint16_t *weights, float *out, int64_t rows, int64_t width);
+void ks_pack_blocks(const Runtime *, const float *weights, Block *blocks, int64_t outputs, int64_t inputs);
+int ks_convolve(const Runtime *, const float *x, const float *snake, const Block *blocks, const float *bias,
+                const float *residual, float *out, int64_t rows, int64_t inputs, int64_t outputs, int64_t taps,
+                int64_t dilation, int64_t before);
+int ks_attend_all(const Runtime *, const float *qkv, const float *positions, const float *shift, float *out,
+                  int64_t rows, int64_t heads);
 
 #endif

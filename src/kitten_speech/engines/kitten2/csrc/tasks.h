@@ -1,4 +1,4 @@
-/* The arithmetic that all instruction sets share. Each isa_*.c compiles it once, after defining:
+/* The language model's arithmetic. Each isa_*.c compiles it once, after defining:
  *   TARGET  the attribute that enables its instructions
  *   BATCH   how many tokens its `dot` takes at once
  *   LANES   floats per vector register
@@ -8,6 +8,7 @@
 
 #include "kernel.h"
 
+#define UNROLL _Pragma("GCC unroll 8")
 #define INLINE static inline __attribute__((always_inline)) TARGET
 
 typedef float Vector __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
@@ -209,5 +210,3 @@ static TARGET void attend(const void *arguments, int64_t first, int64_t last) {
             attend_head(a, item / a->kv_heads, index, keys, keys + a->kv_heads * a->capacity);
     }
 }
-
-#define TASKS quantize, multiply, store, attend, norm, swiglu, head

@@ -17,6 +17,9 @@ _ARGUMENTS = {  # as in csrc/kernel.h
     "ks_norm": "ppppiif",
     "ks_swiglu": "pppii",
     "ks_head": "ppppii",
+    "ks_pack_blocks": "pppii",
+    "ks_convolve": "pppppppiiiiii",
+    "ks_attend_all": "pppppii",
 }
 
 
@@ -29,8 +32,9 @@ def library() -> ctypes.CDLL:
     spec = importlib.util.find_spec(f"{__package__}._kernel")
     if spec is None or spec.origin is None:
         raise LoadError(
-            "lm_decode ternary needs its C kernel, which was not built when kitten-speech was installed. Install a C "
-            "compiler (gcc or clang) and then kitten-speech again, or use the slower lm_decode eager."
+            "lm_decode ternary and audio_decode tuned need the C kernel, which was not built when kitten-speech was "
+            "installed. Install a C compiler (gcc or clang) and then kitten-speech again, or use the slower lm_decode "
+            "eager with audio_decode reference."
         )
     loaded = ctypes.CDLL(spec.origin)
     for name, arguments in _ARGUMENTS.items():

@@ -1,0 +1,80 @@
+"""The decoder's stages, and the parts between them that every decoder shares."""
+
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from kitten_speech.audio.wav import Samples
+from kitten_speech.engines.kitten2.lm.sampler import SILENCE_TOKEN
+from kitten_speech.job import Job
+from kitten_speech.models.catalog import SAMPLE_RATE
+from kitten_speech.models.voice import Voice
+
+MELS = 80
+FRAMES_PER_TOKEN = 2
+SAMPLES_PER_FRAME = 480
+LOOKAHEAD = 3  # tokens that the flow's first convolution sees ahead
+HARMONICS = 9
+VOICED_HZ = 10
+
+
+class Codec(Protocol):
+    """Mels and noise are [MELS, frames]. A source signal is SAMPLES_PER_FRAME samples a frame."""
+
+    device: torch.device
+    mixer: tuple[Tensor, Tensor]  # the weight and bias that make one source of the harmonics
+
+    def decode(self, voice: Voice, codes: Sequence[int], job: Job) -> Samples:
+        """All stages, with noise from torch's generator."""
+
+    def flow(self, voice: Voice, codes: Sequence[int], noise: Tensor, job: Job) -> Tensor:
+        """The mel of `codes`. `noise` covers the voice's prompt too."""
+
+    def pitch(self, mel: Tensor) -> Tensor: ...
+
+    def vocode(self, mel: Tensor, source: Tensor, job: Job) -> Tensor: ...
+
+
+def closed(codes: Sequence[int]) -> list[int]:
+    """With silence for the last tokens to look ahead to."""
+    return [*codes, *[SILENCE_TOKEN] * LOOKAHEAD]
+
+
+def flow_noise(voice: Voice, tokens: int, device: torch.device) -> Tensor:
+    """Drawn as kittenml draws it, so that a seed means the same to both."""
+    own = torch.randn(MELS, FRAMES_PER_TOKEN * tokens, device=device)
+    noise = torch.randn(MELS, FRAMES_PER_TOKEN * (len(voice.prompt_tokens) + tokens), device=device)
+    noise[:, -own.shape[1] :] = own
+    return noise
+
+
+def source_noise(frames: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Each harmonic's first phase, and its hiss. Drawn as kittenml draws them."""
+    turn = torch.tensor(math.pi)
+    phases = (torch.rand(HARMONICS, 1) * (2 * turn) - turn).to(device)
+    phases[0] = 0
+    hiss = torch.randn(HARMONICS, frames * SAMPLES_PER_FRAME, device=device)
+    torch.randn(frames * SAMPLES_PER_FRAME, device=device)  # which kittenml throws away
+    return phases, hiss
+
+
+def source(pitch: Tensor, phases: Tensor, hiss: Tensor, mixer: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+    """Sines at the harmonics of the pitch where it is voiced, and noise elsewhere. Also returns the last phases."""
+    hertz = pitch.repeat_interleave(SAMPLES_PER_FRAME)
+    turns = (hertz * torch.arange(1, HARMONICS + 1, device=pitch.device)[:, None]).div_(SAMPLE_RATE).cumsum_(1)
+    angles = turns.frac_().mul_(2 * math.pi).add_(phases)
+    last, voiced = angles[:, -1:] % (2 * math.pi), (hertz > VOICED_HZ).float()
+    waves = angles.sin_().mul_(0.1).mul_(voiced).add_((voiced * 0.003 + (1 - voiced) * 0.1 / 3) * hiss)
+    return functional.linear(waves.T[None], *mixer).tanh().flatten(), last
+
+
+def fade_in(wave: Tensor) -> Tensor:
+    """20 ms of silence and 20 ms of fade hide the spill from the voice's prompt."""
+    wave[:SAMPLES_PER_FRAME] *= 0
+    ramp = (torch.linspace(math.pi, 0, SAMPLES_PER_FRAME).cos() + 1) / 2
+    wave[SAMPLES_PER_FRAME : 2 * SAMPLES_PER_FRAME] *= ramp.to(wave.device)
+    return wave

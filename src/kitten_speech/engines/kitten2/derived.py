@@ -1,0 +1,24 @@
+"""Tensors made from the weights, kept in the disk cache and mapped from there."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from kitten_speech.models.cache import cached
+
+
+def derived(slot: str, sources: Sequence[str], make: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
+    """Always read back from the file, so that the first run computes with the same bytes as every later one."""
+
+    def write(path: Path) -> None:
+        tensors = {name: tensor.contiguous() for name, tensor in make().items()}
+        try:
+            save_file(tensors, path)
+        except SafetensorError as error:  # its word for a full disk
+            raise OSError(str(error)) from None
+
+    with cached(slot, sources, write) as path:
+        return load_file(path)

@@ -1,0 +1,69 @@
+"""Captures the decoder's whole step, sampler included, as one CUDA graph."""
+
+from collections.abc import Callable
+
+import torch
+
+from kitten_speech.engines.kitten2.lm.decode import Decoder
+from kitten_speech.errors import LoadError
+
+WARM_UP_STEPS = 4  # inductor runs one, records the next, and replays from the third on
+STEPS_PER_READ = 8  # on average, half as many are wasted after the end token
+Step = Callable[[], None]
+
+
+@torch.no_grad()
+def capture(decoder: Decoder, backend: str) -> None:
+    """From now on the decoder replays a graph. Never falls back: a tool that says graphs must run them."""
+
+    def warm_up(step: Step) -> None:
+        for _ in range(WARM_UP_STEPS):
+            decoder.position.zero_()
+            step()
+
+    try:
+        decoder.run_step = (_inductor if backend == "inductor" else _cudagraphs)(decoder, warm_up)
+    except Exception as error:
+        raise LoadError(
+            f"graph_backend {backend} could not capture the decode step ({type(error).__name__}: {str(error)[:1000]}). "
+            "Try the other graph_backend, or lm_decode eager."
+        ) from error
+    decoder.steps_per_read = STEPS_PER_READ
+
+
+def _cudagraphs(decoder: Decoder, warm_up: Callable[[Step], None]) -> Step:
+    # cuBLAS sets itself up on first use, which a capture cannot record.
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        warm_up(decoder.step)
+    torch.cuda.current_stream().wait_stream(side)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        decoder.step()
+    warm_up(graph.replay)
+    torch.cuda.synchronize()
+    return graph.replay
+
+
+def _inductor(decoder: Decoder, warm_up: Callable[[Step], None]) -> Step:
+    from torch._dynamo.utils import counters
+    from torch._inductor import config
+
+    for tensor in decoder.tensors():
+        torch._dynamo.mark_static_address(tensor)  # or every replay would copy it first
+    compiled = torch.compile(decoder.step, mode="reduce-overhead", fullgraph=True, dynamic=False)
+
+    def step() -> None:
+        torch.compiler.cudagraph_mark_step_begin()
+        compiled()
+
+    skips = counters["inductor"]["cudagraph_skips"]
+    # A partitioned graph raises nothing, and a compile pool would outlive the load. Timing rival kernels against
+    # each other would let two processes sum in different orders.
+    strict = {"triton.cudagraph_or_error": True, "graph_partition": False, "compile_threads": 1, "deterministic": True}
+    with config.patch(strict):
+        warm_up(step)
+    if counters["inductor"]["cudagraph_skips"] > skips or decoder.position.device.type != "cuda":
+        raise RuntimeError("inductor compiled the step but skipped the capture")
+    return step

@@ -1,0 +1,46 @@
+"""Cuts raw text into pieces that can be read one at a time, so that speech need not wait for the rest."""
+
+from collections.abc import Iterable, Iterator
+
+import regex
+
+from kitten_speech.text.splitting import LONGEST, SENTENCE_END, cuts, fitting_cut
+
+PIECE_CHARS = 4096
+_LINE_ENDS_BLOCK = regex.compile(r"\n[ \r]*\n|(?m:^ *(?:#+|[-*+]|\d+[.)]) .*\n)")
+_OPEN = regex.compile(r"(?ms)^ *(```|~~~).*?(?:^ *\1|\Z)|<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\2>|\Z)")
+_UNFINISHED_MARKUP = regex.compile(r"\(\(\([^()]{0,80}$")
+
+
+def pieces(text: str) -> Iterator[str]:
+    """A long text, cut between paragraphs where it can be."""
+    start = 0
+    while len(text) - start > 8 * PIECE_CHARS:
+        head = text[start : start + 8 * PIECE_CHARS]
+        spans = [found.span() for found in _OPEN.finditer(head)]
+        ends = (found.end() for pattern in (r"\n\s*\n", SENTENCE_END, r"\s") for found in regex.finditer(pattern, head))
+        usable = (at for at in ends if at >= PIECE_CHARS and not any(low < at < high for low, high in spans))
+        cut = next(usable, len(head))
+        yield head[:cut]
+        start += cut
+    yield text[start:]
+
+
+def finished_sentences(fragments: Iterable[str]) -> Iterator[str]:
+    """Each as soon as its end is certain. How the text was cut into fragments makes no difference."""
+    waiting = ""
+    for fragment in fragments:
+        waiting += fragment
+        while cut := _first_end(waiting[: 3 * LONGEST]):
+            yield waiting[:cut].strip()
+            waiting = waiting[cut:].lstrip()
+    yield waiting.strip()
+
+
+def _first_end(text: str) -> int:
+    # A space after a mark settles it. A mark that needs no space waits for one more character, a closing quote.
+    ends = cuts(SENTENCE_END, text + "x" * text[-1:].isspace()) + [
+        found.end() for found in _LINE_ENDS_BLOCK.finditer(text)
+    ]
+    ends = [at for at in ends if not _UNFINISHED_MARKUP.search(text[:at])]
+    return min(ends) if ends else fitting_cut(text) or len(text) if len(text) == 3 * LONGEST else 0

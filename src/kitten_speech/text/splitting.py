@@ -1,0 +1,122 @@
+"""Where text may be cut, and how long it takes to say. No function here drops a character."""
+
+from collections.abc import Iterable, Iterator
+
+import regex
+
+from kitten_speech.text.markup import MARKUP, PAUSE
+
+# Lengths count in English characters, of which the model says 20 a second. These limits are kittenml's.
+CHARS_PER_SECOND = 20
+LONGEST, SHORTEST, STRETCHED = 380, 130, 532
+_WEIGHTS = [
+    (regex.compile(pattern), weight)
+    for pattern, weight in (
+        (r"\p{Han}|[\u3001\u3002\uff01-\uff1f]|\d", 5),
+        (r"\p{Hangul}|\p{Ethiopic}", 4),
+        (r"\p{Hiragana}|\p{Katakana}", 3),
+        (r"\p{Cyrillic}|\p{Greek}", 1.3),
+        (r"(?![\p{Han}\p{Hangul}\p{Ethiopic}\p{Hiragana}\p{Katakana}\p{Cyrillic}\p{Greek}\p{Latin}])[\p{L}\p{M}]", 1.8),
+    )
+]
+
+CLOSERS = r"""[\p{Pe}\p{Pf}\p{Pi}"']*+"""
+ABBREVIATIONS = """
+    Mr Mrs Ms Dr Prof Sr Jr St Mt Gen Col Capt Lt Sgt Rev Hon Gov Sen Rep Fig Vol Ch Inc Ltd Co Corp Ave Blvd Rd
+    Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec vs cf approx dept ca pp bzw Nr Mme Sra
+"""
+_NO_END = rf"\b(?:{'|'.join(ABBREVIATIONS.split())}|(?!I)\p{{Lu}}|\p{{L}}\.\p{{L}})|(?m:^ *\d+)"
+# An ASCII mark ends a sentence only before a space. The other scripts' marks need none, and have no other use.
+SENTENCE_END = regex.compile(
+    rf"(?:(?<!{_NO_END})\.|[!?\u2026\u037e]){CLOSERS}\s++(?<!\bNo\. (?=\d))"
+    rf"""|(?![.!?])\p{{Sentence_Terminal}}++[\p{{Pe}}\p{{Pf}}]*+\s*+"""
+)
+_CLAUSE_END = regex.compile(rf"(?:[,;:]{CLOSERS}\s|[\u2014\u2013]\s|(?![\x00-\x7f])\p{{Terminal_Punctuation}}++)\s*+")
+# From the best place to the last resort, which is for scripts without spaces.
+_CUTS = (SENTENCE_END, _CLAUSE_END, regex.compile(r"\s++"), regex.compile(r"\X(?!\p{P})"), regex.compile(r"\X"))
+
+
+def length(text: str) -> float:
+    return len(text) + sum((weight - 1) * len(pattern.findall(text)) for pattern, weight in _WEIGHTS)
+
+
+def cuts(pattern: regex.Pattern[str], text: str) -> list[int]:
+    """The ends of `pattern`'s matches that lie inside the text, and outside markup and graphemes."""
+    closed = {
+        at for tag in (MARKUP, PAUSE) for found in tag.finditer(text) for at in range(found.start() + 1, found.end())
+    }
+    ends = [found.end() for found in pattern.finditer(text)]
+    return [at for at in ends if 0 < at < len(text) and at not in closed and not regex.match(r"\p{M}", text[at])]
+
+
+def sentences(text: str) -> list[str]:
+    """Each keeps the space after it. One that is too long comes in parts."""
+    ends = cuts(SENTENCE_END, text)
+    return [part for start, end in zip([0, *ends], [*ends, None], strict=True) for part in _parts(text[start:end])]
+
+
+def _parts(text: str) -> Iterator[str]:
+    while length(text[: 2 * LONGEST].rstrip()) > LONGEST and (cut := fitting_cut(text)):
+        yield text[:cut]
+        text = text[cut:]
+    yield text
+
+
+def fitting_cut(text: str) -> int:
+    """The best cut that leaves at most LONGEST before it, else the first possible one, else 0."""
+    head, reach, total = text[: 3 * LONGEST], 0, 0.0
+    while reach < len(head) and (total := total + length(head[reach])) <= LONGEST:
+        reach += 1
+    for pattern in _CUTS:
+        least = reach // 3 if pattern in _CUTS[:2] else 0
+        if fitting := [at for at in cuts(pattern, head) if least < at <= reach]:
+            return fitting[-1]
+    return next(iter(cuts(_CUTS[-1], head)), 0)
+
+
+def halves(text: str) -> list[str]:
+    """Two parts of similar length, cut at the best place near the middle. One, if it cannot be cut."""
+    middle = len(text) // 2
+    for pattern in _CUTS:
+        reach = middle // 2 if pattern in _CUTS[:2] else middle
+        if near := [at for at in cuts(pattern, text) if abs(at - middle) <= reach]:
+            cut = min(near, key=lambda at: abs(at - middle))
+            return [text[:cut], text[cut:]]
+    return [text]
+
+
+def pack(units: Iterable[str]) -> Iterator[list[str]]:
+    """Fill chunks greedily, then fold a short one into its neighbour: the model is least steady on short text."""
+    held: list[str] = []
+    for chunk in _greedy(units):
+        before, after = length("".join(held)), length("".join(chunk).rstrip())
+        if held and (min(before, after) >= SHORTEST or before + after > STRETCHED):
+            yield held
+            held = []
+        held = held + chunk
+    if held:
+        yield held
+
+
+def _greedy(units: Iterable[str]) -> Iterator[list[str]]:
+    chunk: list[str] = []
+    total = 0.0
+    for unit in units:
+        if chunk and total + length(unit.rstrip()) > LONGEST:
+            yield chunk
+            chunk, total = [], 0
+        chunk.append(unit)
+        total += length(unit)
+    if chunk:
+        yield chunk
+
+
+def closed(text: str, mark: str = ".") -> str:
+    """With a mark at its end, in its own script. Without one, the model does not know when to stop."""
+    text = text.rstrip()
+    words = MARKUP.sub(lambda found: found[1] or "", text).rstrip()
+    if not words or regex.search(rf"[\p{{Terminal_Punctuation}}\u2026]{CLOSERS}$", words[-20:]):
+        return text
+    if regex.search(rf"[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}]{CLOSERS}$", words[-20:]):
+        return text + {".": "\u3002", ",": "\uff0c"}[mark]
+    return text + ("\u0964" if mark == "." and regex.match(r"\p{Devanagari}|\p{Bengali}", words[-1]) else mark)
