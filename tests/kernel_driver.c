@@ -21,6 +21,8 @@ int main(void) {
     static uint8_t trits[OUTPUTS * WIDTH / 5 + 1];
     static uint16_t scales[OUTPUTS * WIDTH / GROUP], rows[OUTPUTS * WIDTH];
     static Tile tiles[OUTPUTS / ROWS * WIDTH / GROUP];
+    static float weights[SPAN * 3 * 4 * SPAN];
+    static Block blocks[3 * 4];
     static Slot cache[2 * CAPACITY];
     static float x[TOKENS * WIDTH], gain[WIDTH], turn[TOKENS * GROUP], y[TOKENS * OUTPUTS], z[TOKENS * OUTPUTS];
     const int64_t positions[TOKENS] = {0, 1, 2, 3, 4, 5, 6};
@@ -44,6 +46,13 @@ int main(void) {
         absorb(z, TOKENS * OUTPUTS / 2);
         ks_head(&runtime, x, rows, z, OUTPUTS, WIDTH);
         absorb(z, OUTPUTS);
+        /* The audio decoder's: 14 rows of 4 spans, and then 9 rows of 2 heads. */
+        fill(weights, SPAN * 3 * 4 * SPAN);
+        ks_pack_blocks(&runtime, weights, blocks, SPAN, 3 * 4 * SPAN);
+        if (ks_convolve(&runtime, y, gain, blocks, turn, x, z, 14, 4 * SPAN, SPAN, 3, 2, 1)) return 1;
+        absorb(z, 14 * SPAN);
+        if (ks_attend_all(&runtime, weights, y, gain, z, 9, 2)) return 1;
+        absorb(z, 9 * 2 * SPAN);
         printf("%s %016llx\n", runtime.isa->name, (unsigned long long)hash);
     }
     return 0;

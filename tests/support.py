@@ -1,6 +1,6 @@
 """Helpers that several test files share."""
 
-import json
+import io
 import os
 import shutil
 import subprocess
@@ -9,14 +9,16 @@ import time
 import wave
 from pathlib import Path
 
+import av
 import numpy as np
 
 from kitten_speech.engines.load import open_model
 from kitten_speech.options import Options
+from kitten_speech.qualify.plan import read_fixtures
 from kitten_speech.worker.client import WorkerClient
 
 PROJECT = Path(__file__).resolve().parent.parent
-FIXTURES = json.loads((PROJECT / "tests/data/fixtures.json").read_bytes())
+FIXTURES = read_fixtures()
 WORKER = [sys.executable, "-I", str(PROJECT / "kitten_worker.py")]
 THREADS = 2
 SHORT = {"input": "Hi.", "seed": 1}
@@ -57,6 +59,14 @@ def read_pcm(path, rate=24000):
     with wave.open(str(path)) as file:
         assert (file.getnchannels(), file.getsampwidth(), file.getframerate()) == (1, 2, rate)
         return np.frombuffer(file.readframes(file.getnframes()), "<i2")
+
+
+def decode_audio(data):
+    """Any container, as mono 16-bit samples at 24 kHz."""
+    resampler = av.AudioResampler("s16", "mono", 24000)
+    with av.open(io.BytesIO(data)) as container:
+        frames = [each for frame in [*container.decode(audio=0), None] for each in resampler.resample(frame)]
+    return np.concatenate([frame.to_ndarray()[0] for frame in frames])
 
 
 def run_cli(*arguments, cwd=None, stdin=b"", env=None):

@@ -1,12 +1,9 @@
 """The `kitten-speech` command. Each command imports what it needs when it runs, so that --help is quick."""
 
-import sys
-
 import typer
 
 from kitten_speech.cli import fetch, models, say, standin, voices
-from kitten_speech.cli.console import note
-from kitten_speech.errors import RequestError, SpeechError
+from kitten_speech.cli.console import reporting_errors
 
 app = typer.Typer(
     help="Kitten TTS 2 on your own machine.",
@@ -21,11 +18,5 @@ for command in (say.say, voices.voices, models.models, fetch.fetch, standin.stan
 
 
 def main() -> None:
-    try:
+    with reporting_errors():
         app(prog_name="kitten-speech")
-    except SpeechError as error:
-        note(f"Error: {error}")
-        sys.exit(2 if isinstance(error, RequestError) else 1)
-    except OSError as error:
-        note(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}.")
-        sys.exit(1)

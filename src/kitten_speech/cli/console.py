@@ -1,10 +1,11 @@
 """Notes and progress, on stderr. Stdout is for results."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from kitten_speech.errors import RequestError, SpeechError
 from kitten_speech.job import Watcher
 
 if TYPE_CHECKING:
@@ -13,6 +14,27 @@ if TYPE_CHECKING:
 
 def note(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+@contextmanager
+def reporting_errors() -> Iterator[None]:
+    """The status is 2 for a bad request, as for a bad flag, and 1 for any other failure."""
+    try:
+        yield
+    except SpeechError as error:
+        note(f"Error: {error}")
+        sys.exit(2 if isinstance(error, RequestError) else 1)
+    except OSError as error:
+        note(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}.")
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 class Display(Watcher):
@@ -31,8 +53,8 @@ class Display(Watcher):
         note(message)
 
     def progress(self, done: int, total: int) -> None:
-        self._bar.update(self._task, completed=done, total=total)
-        if self._bar.disable and done < total and 10 * done // total > self._tenth:
+        self._bar.update(self._task, completed=done, total=total or None)
+        if self._bar.disable and 0 < done < total and 10 * done // total > self._tenth:
             self._tenth = 10 * done // total
             note(f"{self._step}: {100 * done // total}%")
 

@@ -1,6 +1,7 @@
 """kitten-speech models"""
 
 from kitten_speech.cli import flags
+from kitten_speech.cli.console import print_table
 
 
 def models(weights: flags.Weights = None) -> None:
@@ -16,6 +17,4 @@ def models(weights: flags.Weights = None) -> None:
         )
         voices = str(len(offered.voices))
         rows.append((entry.name, f"{entry.megabytes} MB", on_disk, voices, offered.speed_text, cloning, entry.licence))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print_table(rows)

@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from kitten_speech.errors import SpeechError
+from kitten_speech.errors import LoadError, RequestError, SpeechError
 from kitten_speech.worker.protocol import Message
 
 COMMAND = (sys.executable, "-I", "-m", "kitten_speech.worker.main")
@@ -22,6 +22,14 @@ LOG_LINES = 8
 
 class WorkerLost(SpeechError):
     """The worker died or fell silent. It has been killed."""
+
+
+def succeeded(reply: Message) -> Message:
+    """Raises the error that the worker reported."""
+    if not reply["ok"]:
+        kinds = {"invalid_request_error": RequestError, "service_unavailable": LoadError}
+        raise kinds.get(reply["type"], SpeechError)(reply["error"])
+    return reply
 
 
 class WorkerClient:

@@ -95,6 +95,7 @@ class Worker:
             "ms": _since(start),
             "finish_reason": utterance.finish_reason,
             "segments": f"{len(starts)};{','.join(starts[1:])}".rstrip(";"),
+            "gpu_bytes": engine.gpu_bytes(),
             "stage_ms": {stage: round(seconds * 1000) for stage, seconds in job.timings.items()},
         }
 

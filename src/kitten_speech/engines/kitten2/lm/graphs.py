@@ -20,6 +20,8 @@ def capture(decoder: Decoder, backend: str) -> None:
         for _ in range(WARM_UP_STEPS):
             decoder.position.zero_()
             step()
+            if int(decoder.position) != 1:
+                raise RuntimeError("the graph ran, but did not take a step")
 
     try:
         decoder.run_step = (_inductor if backend == "inductor" else _cudagraphs)(decoder, warm_up)
@@ -64,6 +66,6 @@ def _inductor(decoder: Decoder, warm_up: Callable[[Step], None]) -> Step:
     strict = {"triton.cudagraph_or_error": True, "graph_partition": False, "compile_threads": 1, "deterministic": True}
     with config.patch(strict):
         warm_up(step)
-    if counters["inductor"]["cudagraph_skips"] > skips or decoder.position.device.type != "cuda":
+    if counters["inductor"]["cudagraph_skips"] > skips or not decoder.position.is_cuda:
         raise RuntimeError("inductor compiled the step but skipped the capture")
     return step

@@ -1,15 +1,9 @@
-import os
-import platform
-import re
-import shutil
-import subprocess
 from types import SimpleNamespace
 
 import psutil
 import pytest
 import torch
 from kittenml.kittentts2.ternary import pack_state_dict
-from support import PROJECT
 
 from kitten_speech.engines.kitten2 import native
 from kitten_speech.engines.kitten2.lm.kernel import KernelOps
@@ -18,7 +12,6 @@ from kitten_speech.errors import LoadError
 CONFIG = SimpleNamespace(
     head_dim=128, num_attention_heads=2, num_key_value_heads=1, num_hidden_layers=1, rms_norm_eps=1e-6
 )
-SOURCE = PROJECT / "src/kitten_speech/engines/kitten2/csrc"
 
 
 def pack(ops, weight):
@@ -84,25 +77,3 @@ def test_wrong_shapes_and_unknown_instruction_sets_never_reach_c(weight):
         ops.linear(torch.randn(1, 256), pack(ops, weight))
     with pytest.raises(LoadError, match="portable"):
         KernelOps(CONFIG, "mmx")
-
-
-def driver_hashes(compiler, folder, *runner):
-    flags = (
-        re.search(r"extra_compile_args=\[(.*)\]", (PROJECT / "setup.py").read_text())[1].replace('"', "").split(", ")
-    )
-    sources = [PROJECT / "tests/kernel_driver.c", *SOURCE.glob("*.c")]
-    subprocess.run([compiler, *flags, "-static", f"-I{SOURCE}", *sources, "-lm", "-o", folder / compiler], check=True)
-    output = subprocess.run([*runner, folder / compiler], check=True, capture_output=True, text=True).stdout
-    return dict(line.split() for line in output.splitlines())
-
-
-def test_neon_gives_the_same_bits_as_every_other_instruction_set(tmp_path):
-    hashes = driver_hashes("cc", tmp_path)
-    assert list(hashes) == list(native.instruction_sets())
-    assert len(set(hashes.values())) == 1
-    if platform.machine() == "aarch64":
-        return
-    if not os.environ.get("CI") and not (shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-gcc")):
-        pytest.skip("needs qemu-user and gcc-aarch64-linux-gnu")
-    arm = driver_hashes("aarch64-linux-gnu-gcc", tmp_path, "qemu-aarch64", "-cpu", "max")
-    assert arm == dict.fromkeys(["neon", "portable"], hashes["portable"])

@@ -1,0 +1,73 @@
+"""What an operator needs to size the tool: load time, speed and memory, through a real worker."""
+
+import json
+import statistics
+import sys
+import tempfile
+import time
+import wave
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from kitten_speech.qualify.plan import FIXTURES, Plan
+from kitten_speech.worker.client import WorkerClient, succeeded
+
+REQUIRED = ("cold_load_s", "warm_rtf", "long_rtf", "first_chunk_s", "peak_rss_bytes", "kill_s", "memory_returned")
+RETURN_WAIT_S = 15
+
+
+def timed(worker: WorkerClient, request: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    steps: list[float] = []
+    start = time.perf_counter()
+    worker.start(request, folder)
+    reply = succeeded(worker.reply(lambda progress: steps.append(time.perf_counter() - start)))
+    seconds = time.perf_counter() - start
+    with wave.open(str(folder / "speech.wav")) as file:
+        audio = file.getnframes() / file.getframerate()
+    return {"seconds": seconds, "audio_s": audio, "rtf": seconds / audio, "first_chunk_s": steps[0], "reply": reply}
+
+
+def peak_rss(pid: int) -> int | None:
+    for line in Path(f"/proc/{pid}/status").read_text().splitlines():
+        if line.startswith("VmHWM:"):
+            return int(line.split()[1]) * 1024
+    return None
+
+
+def bench(plan: Plan) -> dict[str, Any]:
+    start = time.perf_counter()
+    with plan.worker() as worker, tempfile.TemporaryDirectory() as folder:
+        found: dict[str, Any] = {"format": 1, "resident_bytes": succeeded(worker.load())["resident"]}
+        found["cold_load_s"] = time.perf_counter() - start
+        runs = []
+        for name in ("F1", "F1", "F1", "F5"):
+            print(f"bench: {name}", file=sys.stderr, flush=True)
+            runs.append(timed(worker, FIXTURES[name], Path(folder)))
+        found["f1_rtf"] = [run["rtf"] for run in runs[:3]]
+        found["warm_rtf"] = statistics.mean(found["f1_rtf"][1:])
+        found |= {"long_rtf": runs[3]["rtf"], "first_chunk_s": runs[3]["first_chunk_s"]}
+        found |= {"peak_rss_bytes": peak_rss(worker.process.pid), "cuda_bytes": runs[3]["reply"]["gpu_bytes"] or None}
+        found |= _kill(worker, Path(folder))
+    required = [*REQUIRED, *["cuda_bytes"] * (plan.options.device == "cuda")]
+    found["missing"] = [key for key in required if not found.get(key)]
+    plan.out.mkdir(parents=True, exist_ok=True)
+    (plan.out / "bench.json").write_text(json.dumps(found, indent=1))
+    return found
+
+
+def _kill(worker: WorkerClient, folder: Path) -> dict[str, Any]:
+    """The daemon's default cancel, in the middle of a job. Mapped files are not counted: they were never taken."""
+    worker.start(FIXTURES["F5"], folder)
+    time.sleep(1)
+    memory, before = psutil.Process(worker.process.pid).memory_info(), psutil.virtual_memory().available
+    start = time.perf_counter()
+    worker.kill()
+    killed = time.perf_counter() - start
+    while (returned := psutil.virtual_memory().available - before) < (memory.rss - memory.shared) / 2:
+        if time.perf_counter() - start > RETURN_WAIT_S:
+            return {"kill_s": killed, "memory_returned": None}
+        time.sleep(0.1)
+    return {"kill_s": killed, "memory_returned": returned}

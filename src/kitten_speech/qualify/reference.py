@@ -1,0 +1,113 @@
+"""Runs kittenml's public `generate` and records each stage. It imports nothing of ours, so it shares no fault with us.
+
+Reads its task as JSON on stdin, and writes FIXTURE.npz.
+"""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from kittenml import KittenTTS
+from kittenml.kittentts2 import text, vocoder
+from torch import Tensor
+
+
+def watch(owner: Any, name: str, after: Callable[[Any], object]) -> None:
+    inner = getattr(owner, name)
+
+    def watched(*arguments: Any, **keywords: Any) -> Any:
+        result = inner(*arguments, **keywords)
+        after(result)
+        return result
+
+    setattr(owner, name, watched)
+
+
+class Recorder:
+    """Only looks on: the audio is what it would be without it."""
+
+    def __init__(self, model: Any) -> None:
+        self.trace: dict[str, Any] = {}
+        self._model, self._chunk = model, -1
+        ids = model.token_map
+        self.rows = sorted([ids.speech_end_id, ids.stop_id, *range(ids.audio_id_base, ids.audio_id_end)])
+        self._generate, self._decode = model.model.generate, model.codec.decode
+        model.model.generate, model.codec.decode = self._tokens, self._audio
+        watch(text, "normalize_text", lambda spoken: self.trace.update(spoken=spoken))
+        watch(text, "split_for_synthesis", lambda chunks: self.trace.update(chunks=chunks))
+        watch(model.codec.s3gen, "flow_inference", lambda mel: self._keep(mel=mel[0]))
+        watch(model.codec.s3gen, "hift_inference", lambda out: self._keep(vocoded=out[0][0], source=out[1][0, 0]))
+
+    def begin(self) -> None:
+        self.trace, self._chunk = {}, -1
+
+    def _keep(self, **values: Any) -> None:
+        for name, value in values.items():
+            self.trace[f"{name}.{self._chunk}"] = np.array(value.cpu().numpy() if isinstance(value, Tensor) else value)
+
+    def _tokens(self, prompt: Tensor, **arguments: Any) -> Any:
+        self._chunk += 1
+        rows, logits, strays = prompt.new_tensor(self.rows), [], []
+
+        def note_logits(module: Any, inputs: Any, output: Tensor) -> None:
+            if not logits:
+                self._keep(prefill=output[0, -1].float())
+            logits.append(output[0, -1, rows].float())
+
+        def count_strays(ids: Tensor, scores: Tensor) -> Tensor:
+            strays.append(int(scores.isfinite().sum() - scores[0, rows].isfinite().sum()))
+            return scores
+
+        arguments["logits_processor"].append(count_strays)
+        with self._model.model.lm_head.register_forward_hook(note_logits):
+            output = self._generate(prompt, **arguments)
+        self._keep(prompt=prompt[0], tokens=output[0, prompt.shape[1] :], logits=torch.stack(logits), strays=strays)
+        return output
+
+    def _audio(self, conditioning: Any, codes: list[int]) -> Any:
+        self._keep(codes=np.array(codes, np.int64), cpu_random=torch.get_rng_state())
+        if self._model.device == "cuda":
+            self._keep(cuda_random=torch.cuda.get_rng_state())
+        wave = self._decode(conditioning, codes)
+        self._keep(wave=np.zeros(0, np.float32) if wave is None else wave)
+        return wave
+
+
+@torch.no_grad()
+def add_float32_logits(model: Any, trace: dict[str, Any], voice: str, rows: list[int]) -> None:
+    speaker = torch.tensor(np.load(model.voices[voice]["artifacts"])["embedding"], device=model.device)[None]
+    for chunk in range(len(trace["chunks"])):
+        tokens = trace[f"tokens.{chunk}"]
+        ids = torch.tensor([[*trace[f"prompt.{chunk}"], *tokens[:-1]]], device=model.device)
+        output = model.model(input_ids=ids, speaker_embedding=speaker, logits_to_keep=len(tokens), use_cache=False)
+        trace[f"exact.{chunk}"] = output.logits[0][:, rows].cpu().numpy()
+
+
+def main() -> None:
+    task = json.load(sys.stdin)
+    root, traces = Path(task["root"]), {}
+    torch.set_num_threads(task["threads"])
+    vocoder.hf_hub_download = lambda filename, **_: root / "chatterbox-turbo" / filename
+    model = KittenTTS(str(root / "kitten-tts-2"), device=task["device"])
+    recorder = Recorder(model)
+    for name, request in task["fixtures"].items():
+        print(f"reference: {name}", file=sys.stderr, flush=True)
+        recorder.begin()
+        choices = {key: request[key] for key in ("voice", "preset", "normalize") if key in request}
+        audio = model.generate(request["input"], **choices, advanced={"seed": request["seed"]})
+        traces[name] = recorder.trace | {"joined": audio}
+    if task["float32"]:
+        print("reference: the same tokens in float32", file=sys.stderr, flush=True)
+        model.model.float()
+        for name, trace in traces.items():
+            add_float32_logits(model, trace, task["fixtures"][name]["voice"], recorder.rows)
+    for name, trace in traces.items():
+        np.savez(Path(task["out"]) / f"{name}.npz", **trace)
+
+
+if __name__ == "__main__":
+    main()

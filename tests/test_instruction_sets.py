@@ -1,0 +1,34 @@
+import os
+import platform
+import re
+import shutil
+import subprocess
+
+import pytest
+from support import PROJECT
+
+from kitten_speech.engines.kitten2 import native
+
+SOURCE = PROJECT / "src/kitten_speech/engines/kitten2/csrc"
+
+
+def driver_hashes(compiler, folder, *runner):
+    flags = (
+        re.search(r"extra_compile_args=\[(.*)\]", (PROJECT / "setup.py").read_text())[1].replace('"', "").split(", ")
+    )
+    sources = [PROJECT / "tests/kernel_driver.c", *SOURCE.glob("*.c")]
+    subprocess.run([compiler, *flags, "-static", f"-I{SOURCE}", *sources, "-lm", "-o", folder / compiler], check=True)
+    output = subprocess.run([*runner, folder / compiler], check=True, capture_output=True, text=True).stdout
+    return dict(line.split() for line in output.splitlines())
+
+
+def test_neon_gives_the_same_bits_as_every_other_instruction_set(tmp_path):
+    hashes = driver_hashes("cc", tmp_path)
+    assert list(hashes) == list(native.instruction_sets())
+    assert len(set(hashes.values())) == 1
+    if platform.machine() == "aarch64":
+        return
+    if not os.environ.get("CI") and not (shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-gcc")):
+        pytest.skip("needs qemu-user and gcc-aarch64-linux-gnu")
+    arm = driver_hashes("aarch64-linux-gnu-gcc", tmp_path, "qemu-aarch64", "-cpu", "max")
+    assert arm == dict.fromkeys(["neon", "portable"], hashes["portable"])
