@@ -1,5 +1,6 @@
 """The six output formats. Each is written piece by piece, as one container with one header."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -95,6 +96,13 @@ def encoding(sink: BinaryIO, name: str, rate: int, *, rewind: bool) -> Iterator[
         encoder.abandon()
         raise
     encoder.close()
+
+
+def encode_pcm(data: bytes, name: str, rate: int) -> bytes:
+    sink = io.BytesIO()
+    with encoding(sink, name, rate, rewind=True) as encoder:
+        encoder.write_pcm(data)
+    return sink.getvalue()
 
 
 @contextmanager

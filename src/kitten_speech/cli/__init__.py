@@ -2,7 +2,7 @@
 
 import typer
 
-from kitten_speech.cli import fetch, models, say, standin, voices
+from kitten_speech.cli import batch, bench, clone, fetch, models, say, serve, standin, text, voices
 from kitten_speech.cli.console import reporting_errors
 
 app = typer.Typer(
@@ -13,7 +13,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (say.say, voices.voices, models.models, fetch.fetch, standin.standin):
+for command in (
+    say.say,
+    voices.voices,
+    models.models,
+    clone.clone,
+    text.text,
+    batch.batch,
+    serve.serve,
+    serve.mcp,
+    fetch.fetch,
+    bench.bench,
+    standin.standin,
+):
     app.command()(command)
 
 

@@ -84,7 +84,7 @@ class Voice:
             valid = np.isfinite(array) if dtype == "<f4" else (array >= 0) & (array < CODEBOOK)
             if array.dtype != dtype or not fits or not valid.all():
                 raise ValueError(f"its {name} does not fit the model")
-        if len(self.prompt_mel) // 2 != len(self.prompt_tokens):
+        if not 0 <= len(self.prompt_mel) - 2 * len(self.prompt_tokens) < 4:
             raise ValueError("its prompt_mel does not fit its prompt_tokens")
         if not 0 < len(self.transcript.encode().decode().strip()) <= MAX_TRANSCRIPT_CHARS:
             raise ValueError("its transcript is empty or too long")

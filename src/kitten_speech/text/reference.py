@@ -6,6 +6,7 @@ from pathlib import Path
 from types import ModuleType
 
 from kitten_speech.job import Job
+from kitten_speech.text.markup import without_markup
 
 
 @functools.cache
@@ -18,6 +19,7 @@ def kittenml_module(name: str) -> ModuleType:
     assert spec is not None and spec.loader is not None
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    vars(module)["print"] = lambda *words, **settings: None  # its one message quotes the text, and logs must not
     return module
 
 
@@ -25,9 +27,9 @@ def kittenml_text() -> ModuleType:
     return kittenml_module("text")
 
 
-def split(text: str, job: Job, *, normalize: bool, **limits: int) -> list[str]:
+def split(text: str, job: Job, *, normalize: bool, tags: bool = True, **limits: int) -> list[str]:
     """The chunks that kittenml's generate would speak."""
     upstream = kittenml_text()
     with job.interruptible():  # seconds of pure Python for a long text
-        spoken = upstream.normalize_text(text, normalize=normalize)
+        spoken = upstream.normalize_text(text if tags else without_markup(text), normalize=normalize)
     return list(upstream.split_for_synthesis(spoken, **limits))

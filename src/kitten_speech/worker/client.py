@@ -71,14 +71,19 @@ class WorkerClient:
             self.process.stdin.write((message if isinstance(message, bytes) else json.dumps(message).encode()) + b"\n")
             self.process.stdin.flush()
 
-    def receive(self) -> Message:
+    def poll(self, seconds: float) -> Message | None:
         try:
-            line = self._lines.get(timeout=self.timeout)
+            line = self._lines.get(timeout=seconds)
         except queue.Empty:
-            raise self._lost(f"was silent for {self.timeout:g} s") from None
+            return None
         if not line:
-            raise self._lost("ended")
+            raise self.lost("ended")
         message: Message = json.loads(line)
+        return message
+
+    def receive(self) -> Message:
+        if (message := self.poll(self.timeout)) is None:
+            raise self.lost(f"was silent for {self.timeout:g} s")
         return message
 
     def reply(self, on_progress: Callable[[Message], None] = lambda progress: None) -> Message:
@@ -113,6 +118,6 @@ class WorkerClient:
                 self._lines.put(line)
         self._lines.put(b"")
 
-    def _lost(self, how: str) -> WorkerLost:
+    def lost(self, how: str) -> WorkerLost:
         self.kill()
         return WorkerLost("\n".join([f"the worker {how}.", *self.log().splitlines()[-LOG_LINES:]]))

@@ -19,7 +19,7 @@ from kitten_speech.engines.kitten2.lm import dense, graphs
 from kitten_speech.engines.kitten2.lm.decode import Decoder, Prompt
 from kitten_speech.engines.kitten2.lm.packed import load_packed
 from kitten_speech.engines.kitten2.prompts import Prompts
-from kitten_speech.engines.kitten2.seed import Seed
+from kitten_speech.engines.kitten2.seed import Seed, aside
 from kitten_speech.engines.kitten2.voices import Voices
 from kitten_speech.errors import RequestError, SpeechError
 from kitten_speech.job import Job
@@ -45,7 +45,7 @@ class Kitten2:
         self.prompts = Prompts(checkpoint)
         self.eager: LanguageModel | None = None
         self.decoder: Decoder | None = None
-        with torch.random.fork_rng(devices=[]):
+        with aside():
             self._load_language_model()
             self._load_codec()
         self._warm()

@@ -20,6 +20,8 @@ _ARGUMENTS = {  # as in csrc/kernel.h
     "ks_pack_blocks": "pppii",
     "ks_convolve": "pppppppiiiiii",
     "ks_attend_all": "pppppii",
+    "ks_sweep": "pppi",
+    "ks_spin": "pppi",
 }
 
 
@@ -40,6 +42,7 @@ def library() -> ctypes.CDLL:
     for name, arguments in _ARGUMENTS.items():
         getattr(loaded, name).argtypes = [_TYPES[letter] for letter in arguments]
     loaded.ks_isa.restype = ctypes.c_void_p
+    loaded.ks_sweep.restype = loaded.ks_spin.restype = ctypes.c_int64
     return loaded
 
 

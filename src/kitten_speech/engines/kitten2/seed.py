@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -9,7 +10,14 @@ import torch
 from kitten_speech.engines.kitten2.lm.decode import generator_of
 
 T = TypeVar("T")
-_generators = threading.Lock()
+_generators = threading.RLock()
+
+
+@contextmanager
+def aside() -> Iterator[None]:
+    """For building a network, which draws from the generator: neither a request nor the caller should notice."""
+    with _generators, torch.random.fork_rng(devices=[]):
+        yield
 
 
 class Seed:

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
 from kitten_speech.engines.kitten2.device import numerics, return_freed_memory
+from kitten_speech.engines.kitten2.seed import aside
 from kitten_speech.job import Job
 from kitten_speech.models.cache import cached
 from kitten_speech.models.voice import Voice
@@ -38,7 +38,7 @@ class Voices:
 
         job.check()
         try:
-            with torch.random.fork_rng(devices=[]):  # building a network draws from the generator
+            with aside():
                 if self._encoders:
                     return self._encoders.voice(clip, transcript, known, job)
                 return ReferenceCodec(self._checkpoint, self._device, encoders_only=True).voice(

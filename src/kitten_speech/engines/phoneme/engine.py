@@ -17,7 +17,6 @@ from kitten_speech.models.voice import Voice
 from kitten_speech.options import Options
 from kitten_speech.request import Capabilities, Request, choose
 from kitten_speech.text import reference
-from kitten_speech.text.markup import without_markup
 from kitten_speech.text.passage import Passage
 from kitten_speech.text.script import halved
 
@@ -45,7 +44,7 @@ class Driver(ABC):
         """At the capabilities' rate. Raises TooLong."""
 
     def split(self, text: str, language: str, job: Job) -> list[str]:
-        return reference.split(without_markup(text), job, normalize=self.options.normalizes(language))
+        return reference.split(text, job, normalize=self.options.normalizes(language), tags=False)
 
 
 class PhonemeEngine:
@@ -59,7 +58,7 @@ class PhonemeEngine:
         return self._driver.split(text, language, job)
 
     def begin(self, request: Request, cloned: Voice | None, job: Job) -> Speak:
-        with job.stage("voice"):
+        with job.stage("voice"), _espeak:
             self._driver.load(request.voice)
         run = Run(np.random.default_rng(request.seed), job)
 

@@ -9,7 +9,8 @@
 const Isa *ks_isa(int64_t index) {
     static const Isa *const all[] = {
 #if defined(__x86_64__)
-        &isa_avx512, &isa_avx2,
+        &isa_avx512,
+        &isa_avx2,
 #elif defined(__aarch64__)
         &isa_neon,
 #endif
@@ -133,7 +134,8 @@ int ks_convolve(const Runtime *runtime, const float *x, const float *snake, cons
     int64_t padded = parts(rows, TALL) * TALL + (taps - 1) * dilation;
     Span *spans = malloc(inputs / SPAN * padded * sizeof *spans);
     if (!spans) return 1;
-    Convolution c = {x, snake, blocks, bias, residual, out, rows, inputs, outputs, taps, dilation, before, padded, spans};
+    Convolution c = {x,      snake,   blocks, bias,     residual, out,    rows,
+                     inputs, outputs, taps,   dilation, before,   padded, spans};
     run(runtime, runtime->isa->prepare, &c, padded);
     run(runtime, runtime->isa->convolve, &c, parts(rows, BAND) * (outputs / SPAN));
     free(spans);
@@ -151,4 +153,16 @@ int ks_attend_all(const Runtime *runtime, const float *qkv, const float *positio
     run(runtime, runtime->isa->attend_all, &attention, heads * parts(rows, QUERIES));
     free(blocks);
     return 0;
+}
+
+/* Returns the bytes that it read. */
+int64_t ks_sweep(const Runtime *runtime, const float *x, float *out, int64_t items) {
+    run(runtime, runtime->isa->sweep, &(Rows){x, NULL, out, 0, 0}, items);
+    return items * SWEPT;
+}
+
+/* Returns the operations that it did. */
+int64_t ks_spin(const Runtime *runtime, const float *x, float *out, int64_t items) {
+    run(runtime, runtime->isa->spin, &(Rows){x, NULL, out, 0, 0}, items);
+    return items * 2 * SPUN;
 }

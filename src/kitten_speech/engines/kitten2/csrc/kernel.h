@@ -102,6 +102,8 @@ typedef struct {
     Block *blocks;
 } FullAttention;
 
+enum { SWEPT = 1 << 16, SPUN = 3 << 20 };
+
 /* Does items [first, last) of the work that `arguments` describes. */
 typedef void Task(const void *arguments, int64_t first, int64_t last);
 
@@ -110,6 +112,7 @@ typedef struct {
     int (*supported)(void);
     Task *quantize, *multiply, *store, *attend, *norm, *swiglu, *head;
     Task *pack_blocks, *prepare, *convolve, *pack_heads, *attend_all;
+    Task *sweep, *spin;
 } Isa;
 
 typedef struct {
@@ -137,5 +140,7 @@ int ks_convolve(const Runtime *, const float *x, const float *snake, const Block
                 int64_t dilation, int64_t before);
 int ks_attend_all(const Runtime *, const float *qkv, const float *positions, const float *shift, float *out,
                   int64_t rows, int64_t heads);
+int64_t ks_sweep(const Runtime *, const float *x, float *out, int64_t items);
+int64_t ks_spin(const Runtime *, const float *x, float *out, int64_t items);
 
 #endif

@@ -1,0 +1,1 @@
+"""Many texts to many files, resumably, here or on a Ray cluster."""

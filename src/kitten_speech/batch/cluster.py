@@ -1,0 +1,80 @@
+"""The rows on Ray actors. Ray places the actors, hands out the rows, and restarts what dies."""
+
+import logging
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from kitten_speech.batch.manifest import Row
+from kitten_speech.batch.render import Renderer, Result, Settings
+from kitten_speech.errors import SpeechError
+from kitten_speech.files import atomic
+
+RETRIES = 2  # of a row whose actor died
+
+
+class SpeechActor:
+    """Holds one loaded model. Its node need not see the output folder, so the files travel back."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._renderer = Renderer(settings)
+
+    def speak(self, row: Row) -> tuple[str, Result, dict[str, bytes]]:
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                result = self._renderer.render(row, Path(folder))
+            except SpeechError as error:  # this node cannot load the model; others may
+                result = {"error": str(error)}
+            return row.id, result, {name: Path(folder, name).read_bytes() for name in result.get("files", ())}
+
+
+def on_ray(
+    rows: Sequence[Row], out: Path, settings: Settings, workers: int | None, address: str
+) -> Iterator[tuple[Row, Result]]:
+    try:
+        import ray
+        from ray.exceptions import RayError
+        from ray.util import ActorPool
+    except ImportError:
+        raise SpeechError("--ray needs Ray. In the checkout, run: pip install '.[ray]'") from None
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError) as error:
+        raise SpeechError(f"cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from None
+    try:
+        needs = {"CPU": settings.options["threads"], "GPU": int(settings.options.get("device") == "cuda")}
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+        room = sum(min(int(node.get(kind, 0)) // count for kind, count in needs.items() if count) for node in nodes)
+        if not room:
+            raise SpeechError(f"no node of the cluster has {needs}. Lower --threads, or set --device cpu.")
+        actor: Any = ray.remote(SpeechActor)
+        actor = actor.options(num_cpus=needs["CPU"], num_gpus=needs["GPU"], max_restarts=-1, max_task_retries=RETRIES)
+        pool: Any = ActorPool([actor.remote(settings) for _ in range(min(workers or room, room, len(rows)))])
+        waiting = {row.id: row for row in rows}
+        for row in rows:
+            pool.submit(lambda each, row: each.speak.remote(row), row)
+        cause = ""
+        while pool.has_next():
+            try:
+                name, result, files = pool.get_next_unordered()
+            except RayError as error:  # which does not say whose row it was
+                cause = str(error).strip().splitlines()[-1]
+                continue
+            yield waiting.pop(name), _store(out, files) or result
+        for row in waiting.values():
+            yield row, {"error": f"Ray could not finish this row: {cause}"}
+    finally:
+        ray.shutdown()
+
+
+def _store(out: Path, files: dict[str, bytes]) -> Result | None:
+    """Returns the failure, if there is one."""
+    try:
+        for name, content in files.items():
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            with atomic(out / name) as scratch:
+                scratch.write_bytes(content)
+    except OSError as error:
+        return {"error": f"cannot write to {out}: {error.strerror}."}
+    return None

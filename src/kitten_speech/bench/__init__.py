@@ -1,0 +1,1 @@
+"""Our CPU decodes against kittenml and against the machine."""

@@ -1,0 +1,55 @@
+"""kitten-speech clone"""
+
+import contextlib
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from kitten_speech.cli import flags
+from kitten_speech.cli.console import display, note
+from kitten_speech.errors import RequestError
+
+
+def clone(
+    name: Annotated[str, Argument(help="What to call the voice.")],
+    clip: Annotated[Path, Argument(help="5 to 30 seconds of one person speaking, in any common format.")],
+    transcript: Annotated[str | None, Option(metavar="TEXT", help="The clip's words. Default: ask Whisper.")] = None,
+    consent: Annotated[bool, Option("--consent", help="The speaker has agreed to this. Default: ask.")] = False,
+    replace: Annotated[bool, Option("--replace", help="Overwrite a cloned voice of this name.")] = False,
+    whisper: Annotated[
+        str | None, Option(metavar="NAME", help="The recognizer. Default: openai/whisper-small.")
+    ] = None,
+    weights: flags.Weights = None,
+    pins: flags.PinsFile = None,
+    device: flags.Device = None,
+    threads: flags.Threads = None,
+) -> None:
+    """Make a Kitten TTS 2 voice from a recording, and save it for --voice."""
+    from kitten_speech.audio.clip import usable_clip
+    from kitten_speech.engines.whisper import DEFAULT_WHISPER, Whisper
+    from kitten_speech.job import Job
+    from kitten_speech.local import LocalModel
+    from kitten_speech.models import saved
+    from kitten_speech.models.voice import check_transcript
+
+    saved.check_name(name, replace=replace)
+    words = None if transcript is None else check_transcript(transcript)
+    with usable_clip(clip, str(clip)) as usable:
+        question = "Has the person in this recording agreed to have their voice cloned?"
+        if not (consent or (sys.stdin.isatty() and typer.confirm(question, err=True))):
+            raise RequestError("cloning needs the speaker's consent. In a script, confirm it with --consent.")
+        with display() as shown, contextlib.redirect_stdout(sys.stderr):
+            shown.step("Loading")
+            engine = LocalModel(
+                weights, {"pins": pins, "device": device, "threads": threads, "warm_voices": []}, shown
+            ).load()
+            if words is None:
+                shown.step("Transcribing")
+                words = check_transcript(Whisper(whisper or DEFAULT_WHISPER).transcribe(usable))
+                note(f"Heard: {words}\nIf that is wrong, clone again with --replace and --transcript.")
+            shown.step("Cloning")
+            path = saved.save(name, engine.clone(usable, words, Job()), replace=replace)
+    note(f"Saved the voice {name} as {path}.")

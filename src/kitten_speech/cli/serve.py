@@ -1,0 +1,111 @@
+"""kitten-speech serve, and kitten-speech mcp"""
+
+import ipaddress
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from kitten_speech.cli import flags
+from kitten_speech.cli.console import display, note
+from kitten_speech.errors import RequestError, SpeechError
+
+if TYPE_CHECKING:
+    from kitten_speech.server.tools import Tool
+
+Config = Annotated[Path | None, Option(metavar="FILE", help="A LocalRouter config. Its markers are enforced.")]
+Queue = Annotated[int, Option(metavar="N", min=0, help="Requests that may wait for each model.")]
+Idle = Annotated[float | None, Option(metavar="SECONDS", min=0, help="Unload a model after this long. Default: 600.")]
+
+
+def serve(
+    host: Annotated[str, Option(metavar="ADDRESS", help="Any other needs a key, or --no-api-key.")] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8190,
+    api_key: Annotated[
+        str | None, Option(metavar="KEY", envvar="KITTEN_SPEECH_API_KEY", help="Require this bearer token.")
+    ] = None,
+    no_api_key: Annotated[bool, Option("--no-api-key", help="Serve the network without a key.")] = False,
+    allow_host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Without a key: a further name that clients may use.")
+    ] = None,
+    config: Config = None,
+    queue: Queue = 16,
+    idle: Idle = None,
+    model: flags.Model = None,
+    weights: flags.Weights = None,
+    pins: flags.PinsFile = None,
+    text_mode: flags.TextMode = None,
+    normalize: flags.Normalize = None,
+    lm_decode: flags.LmDecode = None,
+    audio_decode: flags.AudioDecode = None,
+    stream_policy: flags.StreamPolicy = None,
+    device: flags.Device = None,
+    threads: flags.Threads = None,
+) -> None:
+    """Serve OpenAI's speech API, MCP and a page to try them on."""
+    import socket
+
+    import uvicorn
+
+    from kitten_speech.server.app import create_app
+    from kitten_speech.server.guard import Access
+    from kitten_speech.server.service import Service
+
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        public = not ipaddress.ip_address(address[0]).is_loopback
+        if public and not (api_key or no_api_key):
+            raise RequestError(f"{host} is open to other machines. Set --api-key, or waive it with --no-api-key.")
+        listener = socket.create_server(address, family=family)
+    except OSError as error:
+        raise SpeechError(f"cannot listen on {host} port {port}: {error.strerror}. Try another --port.") from None
+    options = {"model": model, "pins": pins, "text": text_mode, "normalize": flags.normalize_option(normalize)}
+    more = {"lm_decode": lm_decode, "audio_decode": audio_decode, "stream_policy": stream_policy, "device": device}
+    tools = _tools(config, weights, {**options, **more, "threads": threads}, idle)
+    names = [*(allow_host or ()), host, *[socket.gethostname()] * public]
+    with listener, Service(tools, queue) as service:
+        app = create_app(service, Access(api_key or None, frozenset(map(str.lower, names)), any_address=public))
+        shown = f"[{host}]" if ":" in host else host
+        note(f"Serving {', '.join(tool.id for tool in tools)} at http://{shown}:{listener.getsockname()[1]}/")
+        settings = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=3)
+        uvicorn.Server(settings).run([listener])
+
+
+def mcp(
+    config: Config = None,
+    queue: Queue = 16,
+    idle: Idle = None,
+    model: flags.Model = None,
+    weights: flags.Weights = None,
+    pins: flags.PinsFile = None,
+    device: flags.Device = None,
+    threads: flags.Threads = None,
+) -> None:
+    """Serve the MCP tools on standard input and output."""
+    from kitten_speech.server.mcp_tools import create_mcp
+    from kitten_speech.server.service import Service
+
+    tools = _tools(config, weights, {"model": model, "pins": pins, "device": device, "threads": threads}, idle)
+    with Service(tools, queue) as service:
+        create_mcp(service, over_http=False).run("stdio")
+
+
+def _tools(config: Path | None, weights: Path | None, options: dict[str, Any], idle: float | None) -> "list[Tool]":
+    import signal
+    import sys
+
+    from kitten_speech.server.tools import configured_tools, local_tools
+
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("kitten_speech").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))  # so that the job folders are removed
+    if config is None:
+        with display() as shown:
+            shown.step("Fetching")
+            tools = local_tools(weights, options, shown)
+    elif weights or any(value is not None for value in options.values()):
+        raise RequestError("a config names its own models and options. Leave the other flags out, or --config.")
+    else:
+        tools = configured_tools(config)
+    return tools if idle is None else [tool.model_copy(update={"idle_ttl_s": idle}) for tool in tools]

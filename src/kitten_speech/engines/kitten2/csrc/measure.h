@@ -1,0 +1,30 @@
+/* Loops that only read or only multiply, for `kitten-speech bench` to measure the machine by. Included by dense.h. */
+
+/* An item is SWEPT bytes. */
+static TARGET void sweep(const void *arguments, int64_t first, int64_t last) {
+    const Rows *a = arguments;
+    for (int64_t item = first; item < last; item++) {
+        Integers seen = {0};
+        for (const float *x = a->x + item * (SWEPT / 4), *end = x + SWEPT / 4; x < end; x += 16) {
+            prefetch(x, 64);
+            seen |= *(const Integers *)x;
+        }
+        a->out[item] = seen[0];
+    }
+}
+
+/* An item is SPUN multiplies and as many adds, all in registers. */
+static TARGET void spin(const void *arguments, int64_t first, int64_t last) {
+    const Rows *a = arguments;
+    Integers x = *(const Integers *)a->x;
+    for (int64_t item = first; item < last; item++) {
+        Sums sums[12];
+        memcpy(sums, a->x, sizeof sums); /* unknown starts, or the compiler would keep one sum for all */
+        for (int i = 0; i < SPUN / (12 * 2 * LANES); i++) {
+#pragma GCC unroll 12
+            for (int s = 0; s < 12; s++) sums[s] = add_pairs(sums[s], x, x);
+            x += 1;
+        }
+        for (int s = 0; s < 12; s++) a->out[item] += totals(sums[s])[0];
+    }
+}

@@ -1,0 +1,71 @@
+"""The user's cloned voices: one file each, in the data folder."""
+
+import os
+import re
+from pathlib import Path
+
+import platformdirs
+
+from kitten_speech.errors import RequestError, quoted
+from kitten_speech.files import atomic
+from kitten_speech.models.catalog import KITTEN2
+from kitten_speech.models.voice import MAX_BYTES, Voice
+from kitten_speech.request import Capabilities, choose
+
+SUFFIX = ".safetensors"
+
+
+def folder() -> Path:
+    return platformdirs.user_data_path("kitten-speech") / "voices"
+
+
+def saved() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(folder().glob(f"*{SUFFIX}"))}
+
+
+def read(path: Path) -> Voice:
+    try:
+        with path.open("rb") as file:
+            return Voice.from_bytes(file.read(MAX_BYTES + 1), path.name)
+    except OSError as error:
+        raise RequestError(f"cannot read the voice {path}: {error.strerror}.") from None
+
+
+def cloned_voice(name: str, offered: Capabilities, *, files: bool = False) -> Voice | None:
+    """None for a built-in voice. With `files`, a name may also be a voice file's path."""
+    if files and name.endswith(SUFFIX):
+        return read(Path(name))
+    if not name or not offered.cloning:
+        return None
+    own = saved()
+    name = choose("voice", name, [*offered.voices, *own])
+    return None if name in offered.voices else read(own[name])
+
+
+def check_name(name: str, *, replace: bool = False) -> Path:
+    """Where a new voice of this name would go."""
+    if not re.fullmatch(r"[^\W_]([\w -]{0,46}\w)?", name):
+        raise RequestError(f"{quoted(name)} cannot name a voice. Use up to 48 letters, digits, spaces, - and _.")
+    if name.casefold() in map(str.casefold, KITTEN2.voices):
+        raise RequestError(f"{name} is a built-in voice. Choose another name.")
+    taken = [path for other, path in saved().items() if other.casefold() == name.casefold()]
+    if taken and not replace:
+        raise RequestError(f"there is a voice named {taken[0].stem} already. Choose another name, or remove it first.")
+    return taken[0] if taken else folder() / f"{name}{SUFFIX}"
+
+
+def save(name: str, voice: Voice, *, replace: bool = False) -> Path:
+    path = check_name(name, replace=replace)
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        file.write(voice.to_bytes())
+        file.flush()
+        os.fsync(file.fileno())  # the clip may be gone, so this is the only copy
+    return path
+
+
+def remove(name: str) -> str:
+    own = saved()
+    name = choose("saved voice", name, own)
+    own[name].unlink(missing_ok=True)
+    return name
