@@ -1,8 +1,9 @@
 import warnings
 
 import pytest
+from huggingface_hub import constants
 from hypothesis import settings
-from support import start_worker
+from support import FAST, run_cli, start_worker
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -22,6 +23,7 @@ def pytest_collection_modifyitems(config, items):
 def own_folders(tmp_path_factory):
     """No test reads or fills the user's cache or saved voices."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", constants.HF_HOME)  # Whisper is downloaded once, not once a run
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         yield
@@ -46,7 +48,8 @@ def eager_worker(standin):
 
 @pytest.fixture(scope="session")
 def ternary_worker(standin):
-    with start_worker(standin, lm_decode="ternary") as worker:
+    """The CPU tool, as `say` runs it."""
+    with start_worker(standin, **FAST) as worker:
         yield worker
 
 
@@ -55,3 +58,43 @@ def eager_engine(standin):
     from support import load_engine
 
     return load_engine(standin, lm_decode="eager")
+
+
+@pytest.fixture(scope="session")
+def fast_engine(standin):
+    from support import load_engine
+
+    return load_engine(standin, **FAST, text="clean", stream=True)
+
+
+@pytest.fixture(scope="session")
+def small_models(pytestconfig):
+    """A weights folder with the real Piper. It is kept between runs."""
+    root = pytestconfig.cache.mkdir("weights")
+    done = run_cli("fetch", root, "--model", "piper")
+    assert done.returncode == 0, done.err
+    return root
+
+
+@pytest.fixture(scope="session")
+def piper(small_models):
+    from kitten_speech import Speaker
+
+    return Speaker("piper", weights=small_models, threads=2)
+
+
+@pytest.fixture(scope="session")
+def whisper():
+    from kitten_speech.engines.whisper import Whisper
+
+    return Whisper("openai/whisper-base")
+
+
+@pytest.fixture(scope="session")
+def clip(piper, tmp_path_factory):
+    """About seven seconds of real speech."""
+    from support import CLIP_TEXT
+
+    path = tmp_path_factory.mktemp("clip") / "clip.wav"
+    piper.speak(CLIP_TEXT, seed=1).save(path)
+    return path

@@ -37,9 +37,14 @@ class Handler(BaseHTTPRequestHandler):
         body = self.server.files[self.path][start:]
         self.send_response(206 if start else 200)
         self.send_header("Content-Length", str(len(body)))
+        self.send_header("X-Repo-Commit", "c" * 40)
+        self.send_header("ETag", hashlib.sha256(self.server.files[self.path]).hexdigest())
         self.end_headers()
         time.sleep(2 if fault == "slow" else 0)
-        self.wfile.write({"cut": body[: len(body) // 2], "corrupt": body[::-1]}.get(fault, body))
+        if self.command == "GET":
+            self.wfile.write({"cut": body[: len(body) // 2], "corrupt": body[::-1]}.get(fault, body))
+
+    do_HEAD = do_GET
 
     def log_message(self, *arguments):
         pass

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import av
 import numpy as np
+import psutil
+import pytest
 
 from kitten_speech.engines.load import open_model
 from kitten_speech.options import Options
@@ -21,11 +23,17 @@ PROJECT = Path(__file__).resolve().parent.parent
 FIXTURES = read_fixtures()
 WORKER = [sys.executable, "-I", str(PROJECT / "kitten_worker.py")]
 THREADS = 2
+FAST = {"lm_decode": "ternary", "audio_decode": "tuned"}
+CLI = Path(sys.executable).with_name("kitten-speech")
+CLIP_TEXT = (
+    "The old lighthouse keeper climbed the stairs every evening, and watched the ships go slowly past the rocks."
+)
 SHORT = {"input": "Hi.", "seed": 1}
 
 
 def tool(root, **options):
-    options = {"pins": str(root / "pins.json"), "device": "cpu", "threads": THREADS} | options
+    pins = {} if "model" in options else {"pins": str(root / "pins.json")}
+    options = pins | {"device": "cpu", "threads": THREADS} | options
     return {"id": "test", "kind": "speech", "weights": str(root), "options": options, "a_future_key": [1]}
 
 
@@ -70,7 +78,7 @@ def decode_audio(data):
 
 
 def run_cli(*arguments, cwd=None, stdin=b"", env=None):
-    command = [Path(sys.executable).with_name("kitten-speech"), *map(str, arguments)]
+    command = [CLI, *map(str, arguments)]
     done = subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, env=os.environ | (env or {}), timeout=900)
     done.out, done.err = done.stdout.decode(errors="replace"), done.stderr.decode()
     assert "Traceback" not in done.err, done.err
@@ -82,3 +90,17 @@ def wait_for(condition, seconds=10):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
+
+
+def gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def program(name):
+    """Its path. Without it the test is skipped, except in CI."""
+    if not (path := shutil.which(name)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}")
+    return path

@@ -7,7 +7,7 @@ from support import SHORT, THREADS, run_cli
 
 import kitten_speech
 from kitten_speech.errors import RequestError
-from kitten_speech.text.decode import decode
+from kitten_speech.text.decode import decode, decode_arriving
 
 
 @pytest.mark.parametrize(
@@ -20,13 +20,20 @@ from kitten_speech.text.decode import decode
         (["say", "Hi.", "-f", "a.txt"], 2, "give the text"),
         (["say", "-f", "missing.txt"], 2, "missing.txt"),
         (["say", "-"], 2, "empty"),
-        (["say", "a" * 4097], 2, "4096"),
+        (["say", "Hi.", "--model", "pipr"], 2, "Did you mean piper"),
+        (["say", "Hi.", "--speed", "2"], 2, "1 only"),
+        (["say", "Hi.", "--model", "piper", "--speed", "9"], 2, "0.5 to 2"),
+        (["say", "Hi.", "--voice", "Bruno"], 1, "HF_HUB_OFFLINE"),
+        (["models"], 0, r"piper +64 MB +no .* MIT"),
+        (["text", "It is **5**.", "--json"], 0, r'\["It is five."\]'),
+        (["text", "..."], 2, "nothing to speak"),
+        (["serve", "--host", "0.0.0.0"], 2, "--api-key"),
         (["say", "Hi.", "--voice", "rosy"], 2, "Did you mean Rosie"),
         (["say", "Hi.", "--preset", "wild"], 2, "stable, expressive"),
         (["say", "Hi.", "--seed", "-1"], 2, "seed"),
         (["say", "Hi.", "--seed", "x"], 2, "seed"),
         (["say", "Hi.", "-o", "no/such/a.wav"], 2, "folder is missing"),
-        (["say", "Hi.", "-o", "a.txt"], 2, r"\.wav"),
+        (["say", "Hi.", "-o", "a.txt"], 2, r"\.wav, \.mp3"),
         (["say", "Hi.", "--weights", "missing"], 1, "not a folder"),
         (["say", "Hi.", "--weights", "."], 1, "kitten-speech fetch"),
         (["standin", ".."], 2, "holds other files"),
@@ -42,6 +49,7 @@ def test_help_and_errors_come_without_torch(tmp_path, arguments, status, message
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_say_fetches_on_first_use_and_then_speaks_as_the_worker_does(standin, ternary_worker, tmp_path):
     pins = json.loads((standin / "pins.json").read_bytes()) | {"standin": False}
     (tmp_path / "pins.json").write_text(json.dumps(pins))
@@ -63,6 +71,30 @@ def test_say_fetches_on_first_use_and_then_speaks_as_the_worker_does(standin, te
     assert (tmp_path / "a.wav").read_bytes() == (tmp_path / "speech.wav").read_bytes()
 
 
+def test_say_speaks_as_the_worker_does(standin, ternary_worker, tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"Hi.\r\n")
+    done = run_cli(
+        "say",
+        "-f",
+        "a.txt",
+        "--seed",
+        1,
+        "--weights",
+        standin,
+        "--threads",
+        THREADS,
+        "--device",
+        "cpu",
+        cwd=tmp_path,
+        env={"PYTHONPROFILEIMPORTTIME": "1"},
+    )
+    assert "the audio will be noise" in done.err
+    assert re.findall(r"\| +(torch|transformers|librosa|diffusers)$", done.err, re.MULTILINE) == ["torch"]
+    spoken = (tmp_path / "speech.wav").read_bytes()
+    ternary_worker.generate(SHORT, tmp_path)
+    assert spoken == (tmp_path / "speech.wav").read_bytes()
+
+
 def test_the_python_api_speaks_as_the_worker_does(standin, ternary_worker, tmp_path):
     speaker = kitten_speech.Speaker(weights=standin, device="cpu", threads=THREADS)
     assert len(speaker.voices) == 47
@@ -77,7 +109,9 @@ def test_the_python_api_speaks_as_the_worker_does(standin, ternary_worker, tmp_p
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_text_files_as_people_save_them(encoding):
-    assert decode("Café “au”\r\nlait".encode(encoding), "a") == "Café “au”\nlait"
+    data = "Café “au”\r\nlait".encode(encoding)
+    assert decode(data, "a") == "Café “au”\nlait"
+    assert "".join(decode_arriving((bytes([byte]) for byte in data), "a")) == "Café “au”\r\nlait"
 
 
 def test_a_binary_file_is_not_text():

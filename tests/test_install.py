@@ -33,7 +33,8 @@ def install(source, folder, **env):
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))  # its own .pth files are not read
     pip = [UV, "pip", "install", "-q", "--no-deps", "--no-build-isolation", "--no-cache", "--python", folder / "venv"]
     subprocess.run([*pip, source], check=True, env=os.environ | env)
-    assert (packages / "kitten_speech/models/pinned/kitten-tts-2.json").is_file()
+    for name in ("models/pinned/kitten-tts-2.json", "qualify/fixtures.json", "server/page/page.js"):
+        assert (packages / "kitten_speech" / name).is_file()
     say = [folder / "venv/bin/kitten-speech", "say", "Hi.", "--device", "cpu", "--weights"]
     return lambda *arguments: subprocess.run([*say, *arguments], cwd=folder, capture_output=True, text=True)
 

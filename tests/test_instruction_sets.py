@@ -1,11 +1,8 @@
-import os
 import platform
 import re
-import shutil
 import subprocess
 
-import pytest
-from support import PROJECT
+from support import PROJECT, program
 
 from kitten_speech.engines.kitten2 import native
 
@@ -28,7 +25,6 @@ def test_neon_gives_the_same_bits_as_every_other_instruction_set(tmp_path):
     assert len(set(hashes.values())) == 1
     if platform.machine() == "aarch64":
         return
-    if not os.environ.get("CI") and not (shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-gcc")):
-        pytest.skip("needs qemu-user and gcc-aarch64-linux-gnu")
-    arm = driver_hashes("aarch64-linux-gnu-gcc", tmp_path, "qemu-aarch64", "-cpu", "max")
+    program("aarch64-linux-gnu-gcc")
+    arm = driver_hashes("aarch64-linux-gnu-gcc", tmp_path, program("qemu-aarch64"), "-cpu", "max")
     assert arm == dict.fromkeys(["neon", "portable"], hashes["portable"])

@@ -38,6 +38,8 @@ def opened(root, **options):
         ({"lm_decode": "graphs"}, "CUDA only"),
         ({"lm_decode": "ternary", "device": "cuda"}, "CPU only"),
         ({"lm_decode": "ternary", "lm_weights": "full"}, "packed"),
+        ({"audio_decode": "tuned", "device": "cuda"}, "CPU only"),
+        ({"normalize": "locale"}, "needs text clean"),
         ({"pins": "nowhere.json"}, "nowhere.json"),
         ({"pins": None}, "set the option pins"),
     ],
@@ -59,9 +61,10 @@ def test_the_daemons_keys_narrow_what_is_offered(standin):
     offered = opened(standin, **options).capabilities
     request = offered.check(Request.parse(SHORT))
     assert (request.voice, request.preset) == ("Luna", "expressive")
-    for change in ({"voice": "Bruno"}, {"input": "Hello."}):
-        with pytest.raises(RequestError):
-            offered.check(Request.parse(SHORT | change))
+    with pytest.raises(RequestError, match="Allowed: Luna"):
+        offered.check(Request.parse(SHORT | {"voice": "Bruno"}))
+    with pytest.raises(RequestError, match="1 to 5"):
+        offered.check_length(Request.parse({"input": "Hello."}))
 
 
 def test_each_depth_of_verify(standin, tmp_path):
@@ -122,8 +125,8 @@ def test_a_marker_that_does_not_fit_is_refused(standin, tmp_path, change, scope,
     [("auto", "Bruno", "Three."), ("auto", "German", "3."), (True, "German", "Three."), (False, "Bruno", "3.")],
 )
 def test_normalize(eager_engine, monkeypatch, normalize, voice, spoken):
-    monkeypatch.setattr(eager_engine, "_options", Options(normalize=normalize))
-    assert list(eager_engine.split(Request.parse({"input": "3", "voice": voice}), Job())) == [spoken]
+    monkeypatch.setattr(eager_engine, "options", Options(normalize=normalize))
+    assert eager_engine.split("3", eager_engine.capabilities.voices[voice], Job()) == [spoken]
 
 
 @pytest.mark.slow
@@ -138,6 +141,15 @@ def test_the_optional_weights_speak(standin, eager_engine, options, lossless):
     )
     assert other.any()
     assert (default.tobytes() == other.tobytes()) is lossless
+
+
+def test_a_stand_ins_marker_admits_no_other_weights(standin, tmp_path):
+    root = linked_copy(standin, tmp_path / "root")
+    scope = Scope.of(Options(), "cpu", Pins.read(root / "pins.json")).model_dump()
+    (tmp_path / "m").write_text(json.dumps({"format": 1, "qualified": True, "scope": scope}))
+    weights = root / "kitten-tts-2/lm/model-ternary.safetensors"
+    replace(weights, weights.read_bytes()[:-1] + b"?")  # of the same size, as the real ones are at full size
+    assert "pinned sha256" in load_reply(tool(root, verify="none") | {"qualification": str(tmp_path / "m")})["error"]
 
 
 def test_the_example_config_is_valid():

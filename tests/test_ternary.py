@@ -10,6 +10,7 @@ from safetensors.torch import save_file
 from kitten_speech.engines.kitten2.lm.decode import CACHED_VOICES, Decoder
 from kitten_speech.engines.kitten2.lm.packed import load_packed
 from kitten_speech.job import Job
+from kitten_speech.text.passage import Passage
 
 TEXT = "One day, a little girl named Lily found a needle in her room."
 
@@ -18,20 +19,25 @@ def decoder_for(model, token_map, folder):
     state = {name: tensor for name, tensor in model.state_dict().items() if name != "lm_head.weight"}
     tensors, metadata = pack_state_dict(state)
     save_file(tensors, folder / "packed.safetensors", metadata)
-    return Decoder(load_packed(folder / "packed.safetensors", model.config), token_map, capacity=64)
+    model.config.to_json_file(folder / "config.json")
+    return Decoder(load_packed(folder / "packed.safetensors", folder / "config.json", []), token_map, capacity=512)
+
+
+def prompt_of(engine):
+    return engine.prompts.prompt(engine.voices.built_in("Bruno", Job()), Passage(TEXT, TEXT))
 
 
 @pytest.fixture(scope="module")
 def decoder(eager_engine, tmp_path_factory):
-    kitten = eager_engine.upstream.kitten
+    kitten = eager_engine.eager.kitten
     return decoder_for(kitten.model, kitten.token_map, tmp_path_factory.mktemp("packed"))
 
 
 @pytest.mark.parametrize("outlier", [0, 1e6])
-@torch.inference_mode()
+@torch.no_grad()
 def test_logits_are_closer_to_float32_than_kittenmls_are(eager_engine, tmp_path, outlier):
-    kitten = eager_engine.upstream.kitten
-    model, prompt = copy.deepcopy(kitten.model), eager_engine.upstream.prompt("Bruno", TEXT, None, Job())
+    kitten = eager_engine.eager.kitten
+    model, prompt = copy.deepcopy(kitten.model), prompt_of(eager_engine)
     if outlier:  # the first layer writes it into the residual stream, and the later norms are made for it
         down = model.model.layers[0].mlp.down_proj.weight
         down[200] = down[200].sign() * outlier / 8
@@ -49,20 +55,21 @@ def test_logits_are_closer_to_float32_than_kittenmls_are(eager_engine, tmp_path,
         return output.logits[0, len(prompt.tokens) - 1 :, decoder.sampler.tokens].float()
 
     theirs, exact = reference(model), reference(model.float())
-    decoder.prefill(prompt, len(forced), Job())
+    decoder.prefill(prompt, Job())
+    decoder.sampler.reset(eager_engine.prompts.settings("stable"), [])
     ours = [decoder.logits.clone()]
     for row in forced:
-        decoder.feed(row[None])
+        decoder.force(int(decoder.sampler.tokens[row]))
         ours.append(decoder.logits.clone())
     assert ((torch.stack(ours) - exact).norm(dim=1) < (theirs - exact).norm(dim=1) / 4).all()
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def test_a_cached_prefix_gives_the_same_bits_and_the_cache_is_bounded(eager_engine, decoder):
     def first_logits(voice):
-        prompt = eager_engine.upstream.prompt("Bruno", TEXT, None, Job())
+        prompt = prompt_of(eager_engine)
         tokens = [*prompt.tokens[:3], 100 + voice, *prompt.tokens[4:]]
-        decoder.prefill(type(prompt)(str(voice), prompt.speaker, tokens, prompt.prefix), 1, Job())
+        decoder.prefill(type(prompt)(str(voice), prompt.speaker, tokens, prompt.prefix), Job())
         return decoder.logits.clone()
 
     cold, other = first_logits(0), first_logits(1)

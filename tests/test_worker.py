@@ -9,7 +9,7 @@ import time
 
 import psutil
 import pytest
-from support import FIXTURES, SHORT, WORKER, linked_copy, read_pcm, replace, start_worker, tool, wait_for
+from support import FAST, FIXTURES, SHORT, WORKER, gone, linked_copy, read_pcm, replace, start_worker, tool, wait_for
 
 from kitten_speech.standin.build import write_pins
 from kitten_speech.worker.client import WorkerClient
@@ -128,9 +128,10 @@ main.main()
         ("ternary_worker", "On March 3, 2026 it cost $12.50. " * 120, 0.3),  # in the normalizer
         ("eager_worker", "la " * 120, 1.5),  # in kittenml's language model
         ("ternary_worker", "la " * 120, 0.6),  # in ours
-        ("ternary_worker", "la " * 120, 4),  # in the decoder
+        ("ternary_worker", "la " * 120, 2),  # in the tuned decoder
+        ("eager_worker", "Hi.", 1.5),  # in kittenml's
     ],
-    ids=["normalizer", "eager", "ternary", "decoder"],
+    ids=["normalizer", "eager", "ternary", "tuned", "reference"],
 )
 def test_a_cancel_is_answered_within_a_second(request, tmp_path, mode, text, delay):
     worker = request.getfixturevalue(mode)
@@ -157,20 +158,20 @@ def test_a_chunk_cut_by_its_budget_says_length(standin, tmp_path):
     config["generation"] |= {"chunk_chars": 30, "chunk_min_chars": 0}
     replace(root / "kitten-tts-2/config.json", json.dumps(config).encode())
     write_pins(root)
-    with start_worker(root, lm_decode="ternary", keep_float=True) as worker:
+    with start_worker(root, **FAST, keep_float=True) as worker:
         reply = worker.generate({"input": "Hi. " + "猫" * 29 + ".", "voice": "Chinese", "seed": 1}, tmp_path)
     chunks = json.loads((tmp_path / "speech.chunks.json").read_bytes())["chunks"]
     assert (reply["finish_reason"], len(chunks[1]["tokens"])) == ("length", 200)
     count, offset = map(int, reply["segments"].split(";"))
     assert count == 2
-    assert not read_pcm(tmp_path / "speech.wav")[offset : offset + 3840].any()  # the pause
+    assert not read_pcm(tmp_path / "speech.wav")[offset - 3840 : offset].any()  # the pause
 
 
 def test_the_worker_ends_with_its_daemon_even_mid_job(standin, tmp_path):
     daemon = f"""
 import os, pathlib, time
 from kitten_speech.worker.client import WorkerClient
-worker = WorkerClient({tool(standin, lm_decode="ternary", warm_voices=[])!r}, {WORKER!r})
+worker = WorkerClient({tool(standin, **FAST)!r}, {WORKER!r})
 assert worker.load()["ok"]
 worker.start({FIXTURES["F5"]!r}, pathlib.Path({str(tmp_path)!r}))
 print(worker.process.pid, flush=True)
@@ -181,11 +182,5 @@ time.sleep(100)
         time.sleep(0.5)
         os.kill(parent.pid, signal.SIGKILL)
 
-    def gone():
-        try:
-            return worker.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    wait_for(gone, 3)
+    wait_for(lambda: gone(worker), 3)
     assert list(tmp_path.iterdir()) == []
