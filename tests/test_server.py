@@ -174,10 +174,12 @@ def test_a_full_queue_says_429(server):
         wait_for(lambda: server.metric("pending") == 3)
         reply = server.speak()
     assert (reply.status_code, reply.headers["retry-after"]) == (429, "1")
+    wait_for(lambda: server.metric("pending") == 0)
 
 
 def test_a_crash_fails_one_request_and_breaks_its_stream(server, hi):
     with server.http.stream("POST", "/v1/audio/speech", json=ENDLESS | {"stream": True}) as reply:
+        assert reply.status_code == 200
         server.workers()[0].kill()
         with pytest.raises(httpx2.RemoteProtocolError):
             reply.read()

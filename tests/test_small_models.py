@@ -83,13 +83,17 @@ def test_kitten_0_8_gives_kittenmls_samples(kitten_folder, voice, speed, clean_t
 
 def test_text_past_the_token_limit_is_split_where_kittenml_fails(kitten_folder):
     text = "77777 " * 30
-    with pytest.raises(Exception, match="out of data bounds"):
+    with pytest.raises(Exception, match="ONNXRuntimeError"):
         KittenTTS(str(kitten_folder)).generate(text)
     speaker = Speaker("kitten-nano", weights=kitten_folder, text="reference")
     assert len(speaker.speak(text).samples) > 0.95 * 6 * len(speaker.speak("77777 " * 5).samples)
 
 
-def test_a_word_across_kittenmls_cut_is_kept_but_noise_after_it_is_not():
+def test_clean_text_keeps_a_word_across_kittenmls_cut_but_no_noise_after_it(kitten_folder):
+    theirs = KittenTTS(str(kitten_folder)).generate("Hello there.")  # this network sounds until its last token
+    ours = Speaker("kitten-nano", weights=kitten_folder).speak("Hello there.").samples
+    assert np.array_equal(ours[: len(theirs)], theirs)
+    assert (len(ours) > len(theirs), ours[-480:].any()) == (True, False)
     word = np.pad(np.ones(10_000, "f4"), (0, 4000))
     assert 10_000 <= _end_of_word(word, 9000) < 11_000
     assert _end_of_word(np.concatenate([word, word]), 13_000) == 13_000

@@ -180,7 +180,7 @@ def test_only_what_the_first_chunk_needs_is_normalized(monkeypatch):
 
 
 def test_numbers_that_grow_are_packed_again():
-    found = chunks("It was 987654321. " * 8)
+    found = chunks("It was $987,654,321. " * 7)
     assert len(found) > 1
     assert max(map(len, found)) <= splitting.STRETCHED
 

@@ -90,11 +90,13 @@ def _theirs(model: Any, fixture: dict[str, Any], utterance: Utterance) -> Times:
 def _work(engine: Kitten2, request: Request) -> Counter[str]:
     """What each stage has to multiply or read, counted at the kernel's door in a run that is not timed."""
     work: Counter[str] = Counter()
+    assert engine.decoder is not None
+    position, codec = engine.decoder.position, engine.codec
     kernel, stage = native.library(), ["flow"]
     sizes = {
         "ks_linear": lambda a: ("prompt", 2 * a[4] * a[5] * a[6]) if a[4] > 1 else ("tokens", a[5] * a[6] * 34 // 128),
         "ks_head": lambda a: ("tokens", 2 * a[4] * a[5]),
-        "ks_attend": lambda a: ("tokens", (a[9] == 1) * int(decoder.position) * 2 * a[11] * 260),
+        "ks_attend": lambda a: ("tokens", (a[9] == 1) * int(position) * 2 * a[11] * 260),
         "ks_convolve": lambda a: (stage[0], 2 * a[7] * a[8] * a[9] * a[10]),
         "ks_attend_all": lambda a: ("flow", (6 if a[2] else 4) * a[5] ** 2 * a[6] * 64),
     }
@@ -110,8 +112,6 @@ def _work(engine: Kitten2, request: Request) -> Counter[str]:
         stage[0] = name
         return name, 0
 
-    decoder, codec = engine.decoder, engine.codec
-    assert decoder is not None
     with ExitStack() as stack:
         for name, size in sizes.items():
             stack.enter_context(patch.object(kernel, name, counting(size, getattr(kernel, name))))

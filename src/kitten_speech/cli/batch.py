@@ -44,7 +44,12 @@ def batch(
 
     # Threads can change the last bits, so their number does not follow --workers.
     options = {"model": model, "pins": pins, "text": text_mode, "normalize": flags.normalize_option(normalize)}
-    more = {"lm_decode": lm_decode, "audio_decode": audio_decode, "device": device, "warm_voices": []}
+    more: dict[str, object] = {
+        "lm_decode": lm_decode,
+        "audio_decode": audio_decode,
+        "device": device,
+        "warm_voices": [],
+    }
     with display() as shown:
         local = LocalModel(weights, {**options, **more, "threads": threads or min(cores(), MAX_DEFAULT_THREADS)}, shown)
         rows = read_rows(source, local.capabilities(), {"voice": voice, "preset": preset, "speed": speed}, shown)

@@ -141,7 +141,7 @@ MODELS = {entry.name: entry for entry in _ENTRIES}
 
 def find(name: str) -> Entry:
     """KittenTTS 0.8 also answers to its repositories' names."""
-    aliases = {}
+    aliases: dict[str, Entry] = {}
     for entry in _ENTRIES:
         if entry.family == "kitten" and entry.unpinned:
             for alias in (entry.unpinned.repo, entry.unpinned.repo.removesuffix("-fp32")):

@@ -51,7 +51,7 @@ class Recorder:
 
     def _tokens(self, prompt: Tensor, **arguments: Any) -> Any:
         self._chunk += 1
-        rows, logits, strays = prompt.new_tensor(self.rows), [], []
+        rows, logits, strays = prompt.new_tensor(self.rows), list[Tensor](), []
 
         def note_logits(module: Any, inputs: Any, output: Tensor) -> None:
             if not logits:

@@ -25,7 +25,7 @@ from kitten_speech.server.speech import speech, wait
 
 PAGE = Path(__file__).parent / "page"
 POLICY = "default-src 'self'; style-src 'unsafe-inline'; media-src blob:; img-src data:; frame-ancestors 'none'"
-STATUSES = {RequestError: 400, NotFound: 404, JobCancelled: 409, Busy: 429, LoadError: 503}
+STATUSES: dict[type, int] = {RequestError: 400, NotFound: 404, JobCancelled: 409, Busy: 429, LoadError: 503}
 
 
 def _failure(request: Request, error: Exception) -> Response:

@@ -44,7 +44,7 @@ class Tool(BaseModel):
 
     id: str = Field(pattern=r"^[\w.-]+$")
     name: str = ""
-    cmd: list[str] = Field(list(COMMAND), min_length=1)
+    cmd: list[str] = Field(default=list(COMMAND), min_length=1)
     weights: str = Field(min_length=1)
     qualification: str | None = None
     capabilities: list[str] = ["text_to_speech"]

@@ -68,7 +68,7 @@ class Kitten(Driver):
         self._kitten.session = SimpleNamespace(run=infer)
         kept = self._kitten.generate_single_chunk(text, request.voice, request.speed).size
         whole = outputs[0].ravel()
-        return whole[: _end_of_word(whole, kept)]
+        return whole[: _end_of_word(whole, kept) if self.options.text == "clean" else kept]
 
 
 def _end_of_word(wave: Samples, cut: int) -> int:
