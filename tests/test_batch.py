@@ -1,5 +1,7 @@
 import json
+import os
 import re
+import signal
 import subprocess
 import tracemalloc
 
@@ -185,3 +187,16 @@ def test_a_long_text_is_written_as_it_is_spoken(small_models, tmp_path):
     assert result["duration_s"] > 1200
     assert peak < 40e6
     assert (tmp_path / "book.srt").read_text().startswith("1\n00:00:00,000 --> 00:00:0")
+
+
+def test_a_killed_worker_fails_one_row_and_ctrl_c_stops_at_once(batch, tmp_path):
+    write_manifest(tmp_path, {"long": FIXTURES["F5"]["input"] * 50, "longer": FIXTURES["F5"]["input"] * 60, "a": "Hi."})
+    with subprocess.Popen([CLI, *batch(), "--workers", "2"], stderr=subprocess.PIPE, process_group=0) as process:
+        wait_for(lambda: len(list(tmp_path.glob("out/.*.tmp"))) == 2, 60)
+        workers = [child for child in psutil.Process(process.pid).children() if "spawn_main" in str(child.cmdline())]
+        workers[0].kill()
+        wait_for(lambda: len(results(tmp_path / "out")) == 2, 60)
+        assert [bool(result["error"]) for result in results(tmp_path / "out").values()] == [True, False]
+        os.killpg(process.pid, signal.SIGINT)
+        assert b"Traceback" not in process.communicate(timeout=5)[1]
+    assert all(map(gone, workers))

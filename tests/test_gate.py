@@ -77,6 +77,7 @@ def test_the_fast_decodes_pass(sound):
     [
         ("probe", "logits.0", lambda x: x + 0.05, "logits, chunk 0"),
         ("probe", "logits.0", lambda x: x * np.nan, "logits, chunk 0"),
+        ("probe", "sampler.0", lambda x: np.append(x, [False] * 2), "sampler, chunk 0"),
         ("reference", "strays.0", lambda x: x + 1, "tokens outside the speech rows"),
         ("probe", "mel.0", lambda x: x * 1.004, "mel, chunk 0"),
         ("probe", "vocoded.0", lambda x: x * 1.004, "waveform, chunk 0"),

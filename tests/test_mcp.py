@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -65,3 +66,12 @@ def test_the_stand_in_over_stdio_speaks_as_the_worker_does(standin, ternary_work
     path, audio = asyncio.run(use())
     assert audio == (tmp_path / "speech.wav").read_bytes()
     assert not path.parent.parent.exists()
+
+
+def test_sigterm_ends_it_while_its_input_is_open(small_models):
+    command = [CLI, "mcp", "--model", "piper", "--weights", small_models]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        os.write(process.stdin.fileno(), b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        assert process.stdout.readline()
+        process.terminate()
+        assert process.wait(5) == 0

@@ -136,6 +136,13 @@ OTHERS = {
     "مرحبا، كيف حالك؟": "مرحبا، كيف حالك؟",
     "क्\u200dष है": "क्\u200dष है।",
     "\ufeffSo\u00adft ﬁre 👩‍👩‍👧 wins\x00 1\ufe0f\u20e3.": "Soft fire wins one.",
+    "1969. Moon\n1989. Wall\n\nAnd\n\n1. a\n1. b": "Nineteen sixty nine, Moon. nineteen eighty nine, Wall. And. one, a. two, b.",
+    "Mary-Jane came Sunday - Mark did not.": "Mary-Jane came Sunday - Mark did not.",
+    "Put it in a <script> tag. Then run `cp <source>`.": "Put it in a script tag. Then run cp source.",
+    "In 1999—20 years later—he waited 5~10 minutes.": "In nineteen ninety nine, twenty years later, he waited five to ten minutes.",
+    "It took 1/10 of a second.": "It took one tenth of a second.",
+    "A fact<sup>a</sup> and x<sup>2</sup>.": "A fact a and x squared.",
+    "Add 2 oz. butter. Well... maybe.": "Add two ounces butter. Well, maybe.",
     "my_file_name is #1": "My file name is number one.",
 }
 

@@ -116,10 +116,13 @@ def main() -> bool:
         distance = float((logits_for(decoder, prompt, expected) - exact).square().mean().sqrt())
         # cudagraphs replays the same kernels, so its tokens must be the same. inductor's fused ones round differently.
         good = tokens == sample(decoder) and distance <= 2 * noise and (backend == "inductor" or tokens == expected)
+        agreed = graphs.audit_sampler(decoder, prompt, SETTINGS, IDS, 100)
+        good &= agreed.count(False) <= 1
         passed &= good
         speed = ms_per_token(lambda budget, decoder=decoder: sample(decoder, budget))  # type: ignore[misc]
         print(f"{backend}: {speed:.2f} ms per token, captured in {seconds:.0f} s: {'ok' if good else 'FAILED'}")
         print(f"  {same} of {len(expected)} as uncaptured; logits {distance:.1e} from float32 (uncaptured {noise:.1e})")
+        print(f"  {sum(agreed)} of {len(agreed)} free steps as a plain sampler")
     if arguments.device == "cpu":
         print(f"logits {noise:.1e} from float32. No graph was captured: that needs a GPU.")
     return passed

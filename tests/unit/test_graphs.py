@@ -124,3 +124,11 @@ def test_a_capture_that_cannot_happen_fails_the_load(model, backend):
     torch._dynamo.reset()
     with pytest.raises(LoadError, match="could not capture"):
         graphs.capture(decoder, backend)
+
+
+def test_the_audit_sees_a_graph_whose_noise_is_frozen(model):
+    decoder = Decoder(share_weights(model), IDS, 160)
+    torch.manual_seed(0)
+    assert graphs.audit_sampler(decoder, prompt_for(0), STABLE, IDS, 50) == [True] * 50
+    decoder.run_step = lambda: (decoder.noise.fill_(1), decoder.step())
+    assert graphs.audit_sampler(decoder, prompt_for(0), STABLE, IDS, 50).count(False) > 1

@@ -20,12 +20,12 @@ class SpeechActor:
     def __init__(self, settings: Settings) -> None:
         self._renderer = Renderer(settings)
 
+    def load(self) -> None:
+        _ = self._renderer.engine
+
     def speak(self, row: Row) -> tuple[str, Result, dict[str, bytes]]:
         with tempfile.TemporaryDirectory() as folder:
-            try:
-                result = self._renderer.render(row, Path(folder))
-            except SpeechError as error:  # this node cannot load the model; others may
-                result = {"error": str(error)}
+            result = self._renderer.render(row, Path(folder))
             return row.id, result, {name: Path(folder, name).read_bytes() for name in result.get("files", ())}
 
 
@@ -34,8 +34,6 @@ def on_ray(
 ) -> Iterator[tuple[Row, Result]]:
     try:
         import ray
-        from ray.exceptions import RayError
-        from ray.util import ActorPool
     except ImportError:
         raise SpeechError("--ray needs Ray. In the checkout, run: pip install '.[ray]'") from None
     try:
@@ -50,22 +48,38 @@ def on_ray(
             raise SpeechError(f"no node of the cluster has {needs}. Lower --threads, or set --device cpu.")
         actor: Any = ray.remote(SpeechActor)
         actor = actor.options(num_cpus=needs["CPU"], num_gpus=needs["GPU"], max_restarts=-1, max_task_retries=RETRIES)
-        pool: Any = ActorPool([actor.remote(settings) for _ in range(min(workers or room, room, len(rows)))])
-        waiting = {row.id: row for row in rows}
-        for row in rows:
-            pool.submit(lambda each, row: each.speak.remote(row), row)
-        cause = ""
-        while pool.has_next():
-            try:
-                name, result, files = pool.get_next_unordered()
-            except RayError as error:  # which does not say whose row it was
-                cause = str(error).strip().splitlines()[-1]
-                continue
-            yield waiting.pop(name), _store(out, files) or result
-        for row in waiting.values():
-            yield row, {"error": f"Ray could not finish this row: {cause}"}
+        yield from _run([actor.remote(settings) for _ in range(min(workers or room, room, len(rows)))], rows, out)
     finally:
         ray.shutdown()
+
+
+def _run(actors: list[Any], rows: Sequence[Row], out: Path) -> Iterator[tuple[Row, Result]]:
+    """An actor joins the pool once it has loaded. One that cannot would fail rows faster than the others speak them."""
+    import ray
+    from ray.exceptions import RayError
+    from ray.util import ActorPool
+
+    pool: Any = ActorPool([])
+    loading, waiting, cause = {actor.load.remote(): actor for actor in actors}, {row.id: row for row in rows}, ""
+    for row in rows:
+        pool.submit(lambda actor, row: actor.speak.remote(row), row)
+    while waiting and (loading or pool.has_next()):
+        try:
+            for loaded in ray.wait(list(loading), timeout=0 if pool.has_next() else None)[0] if loading else ():
+                actor = loading.pop(loaded)
+                ray.get(loaded)
+                pool.push(actor)
+            while idle := pool.pop_idle():  # its cores may be what a restarted actor is waiting for
+                ray.kill(idle)
+            if pool.has_next():
+                name, result, files = pool.get_next_unordered(timeout=1)
+                yield waiting.pop(name), _store(out, files) or result
+        except TimeoutError:
+            continue
+        except RayError as error:  # which does not say whose row it was
+            cause = str(error).strip().splitlines()[-1]
+    for row in waiting.values():
+        yield row, {"error": f"Ray could not finish this row: {cause}"}
 
 
 def _store(out: Path, files: dict[str, bytes]) -> Result | None:

@@ -41,12 +41,12 @@ class Renderer:
         self._settings = settings
 
     @cached_property
-    def _engine(self) -> Engine:
+    def engine(self) -> Engine:
         return LocalModel(self._settings.weights, self._settings.options).load()
 
     def render(self, row: Row, folder: Path, on_chunk: Callable[[int, int], None] = lambda done, total: None) -> Result:
         """A row's failure is its result. A model that does not load raises, since no row could succeed."""
-        engine, path = self._engine, folder / f"{row.id}.{self._settings.format}"
+        engine, path = self.engine, folder / f"{row.id}.{self._settings.format}"
         try:
             utterance = Utterance(engine, row.request, Job(on_chunk), row.cloned)
             path.parent.mkdir(parents=True, exist_ok=True)

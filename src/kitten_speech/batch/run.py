@@ -1,32 +1,23 @@
 """Decides which rows need speaking, has them spoken, and keeps the results file."""
 
 import json
-import multiprocessing
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from pathlib import Path
 
-import psutil
 from filelock import FileLock, Timeout
 
 from kitten_speech.batch.manifest import Row
+from kitten_speech.batch.pool import on_pool
 from kitten_speech.batch.render import Renderer, Result, Settings
 from kitten_speech.errors import RequestError, SpeechError
 from kitten_speech.files import atomic, sha256
 from kitten_speech.job import Watcher
-from kitten_speech.worker.lifecycle import follow_parent
 
 FORMAT = 1
 RESULTS = "results.jsonl"
-
-
-def cores() -> int:
-    return min(psutil.cpu_count(logical=False) or 1, len(os.sched_getaffinity(0)) if psutil.LINUX else 1 << 20)
 
 
 def run_batch(
@@ -127,33 +118,8 @@ def _outcomes(
 
         yield from on_ray(rows, out, settings, workers, ray)
     elif min(workers or 1, len(rows)) > 1:
-        yield from _on_pool(rows, out, settings, workers or 1)
+        yield from on_pool(rows, out, settings, workers or 1)
     else:
         renderer = Renderer(settings)
         for row in rows:
             yield row, renderer.render(row, out, partial(progress.within, row))
-
-
-_renderer: Renderer | None = None
-
-
-def _render_in_pool(settings: Settings, row: Row, out: Path) -> Result:
-    global _renderer
-    _renderer = _renderer or Renderer(settings)
-    return _renderer.render(row, out)
-
-
-def _on_pool(rows: Sequence[Row], out: Path, settings: Settings, workers: int) -> Iterator[tuple[Row, Result]]:
-    if workers * settings.options["threads"] > cores():
-        os.environ["OMP_WAIT_POLICY"] = "passive"  # or idle threads would spin on the others' cores
-    os.environ["LOCALROUTER_PARENT"] = str(os.getpid())
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), follow_parent)
-    try:
-        futures = {pool.submit(_render_in_pool, settings, row, out): row for row in rows}
-        for future in as_completed(futures):
-            try:
-                yield futures[future], future.result()
-            except BrokenProcessPool:
-                yield futures[future], {"error": "a worker was killed, perhaps for memory. Run the batch again."}
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -131,9 +131,11 @@ def compare(engine: Engine, root: Path, name: str, rounds: int, watcher: Watcher
     request, runs = Request.parse(FIXTURES[name]), []
     for index in range(rounds + 1):
         ours, utterance = _ours(engine, request)
-        runs.append({"ours": ours, "kittenml": _theirs(model, FIXTURES[name], utterance)})
+        machine = limits.measure()  # in each round, because a shared machine's bandwidth comes and goes
+        runs.append({"ours": ours, "limits": machine, "kittenml": _theirs(model, FIXTURES[name], utterance)})
         watcher.progress(index + 1, rounds + 1)
-    work, machine, stages = _work(engine, request), limits.measure(), {}
+    work, stages = _work(engine, request), {}
+    machine = {key: statistics.median(run["limits"][key] for run in runs[1:]) for key in machine}
     for stage, bound in STAGES.items():
         mine, theirs = (statistics.median(run[side][stage] for run in runs[1:]) for side in ("ours", "kittenml"))
         share = work[stage] / mine / machine[bound] if bound and work[stage] else None

@@ -38,8 +38,9 @@ def batch(
 ) -> None:
     """Speak many texts. Run it again to finish what is missing or changed."""
     from kitten_speech.batch.manifest import read_rows
+    from kitten_speech.batch.pool import cores
     from kitten_speech.batch.render import Settings
-    from kitten_speech.batch.run import RESULTS, cores, run_batch
+    from kitten_speech.batch.run import RESULTS, run_batch
     from kitten_speech.local import LocalModel
 
     # Threads can change the last bits, so their number does not follow --workers.

@@ -117,6 +117,7 @@ def _run(plan: "Plan", project: Path, arguments: argparse.Namespace) -> bool:
     flags += ["--accept-baseline"] * plan.accept_baseline
     script, root = [sys.executable, "-I", str(project / "qualify.py")], str(plan.root.absolute())
     commands = {"tests": [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", str(project / "tests/unit")]}
+    commands["tests"] += ["--ignore-glob=*kernel.py"] * (not plan.options.uses_kernel)  # it need not be built
     commands |= {
         name: [*script, name, root, str(plan.out.absolute() / name), *flags] for name in ("hashes", "gate", "bench")
     }

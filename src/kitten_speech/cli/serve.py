@@ -2,6 +2,9 @@
 
 import ipaddress
 import logging
+import os
+import signal
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -58,6 +61,9 @@ def serve(
         if public and not (api_key or no_api_key):
             raise RequestError(f"{host} is open to other machines. Set --api-key, or waive it with --no-api-key.")
         listener = socket.create_server(address, family=family)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does not, on a socket it is given
+    except UnicodeError:
+        raise RequestError(f"{host} is not an address.") from None
     except OSError as error:
         raise SpeechError(f"cannot listen on {host} port {port}: {error.strerror}. Try another --port.") from None
     options = {"model": model, "pins": pins, "text": text_mode, "normalize": flags.normalize_option(normalize)}
@@ -88,13 +94,17 @@ def mcp(
 
     tools = _tools(config, weights, {"model": model, "pins": pins, "device": device, "threads": threads}, idle)
     with Service(tools, queue) as service:
+
+        def stop(number: int, frame: object) -> None:
+            service.close()
+            os._exit(0)  # the SDK would wait for its thread that reads standard input
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, stop)
         create_mcp(service, over_http=False).run("stdio")
 
 
 def _tools(config: Path | None, weights: Path | None, options: dict[str, Any], idle: float | None) -> "list[Tool]":
-    import signal
-    import sys
-
     from kitten_speech.server.tools import configured_tools, local_tools
 
     logging.basicConfig(format="%(asctime)s %(message)s")

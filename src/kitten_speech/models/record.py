@@ -46,7 +46,9 @@ def _add(repo: PinnedRepo, folder: Path, name: str, watcher: Watcher) -> Path:
             raise FetchError(
                 f"cannot get {name} of {repo.repo} ({cause}). Fetch again, or copy it to {path}."
             ) from None
-        repo.revision, file.bytes, path = remote.commit_hash or repo.revision, remote.size or 0, part_of(path)
+        if not remote.size:
+            raise FetchError(f"the hub gives no size for {name} of {repo.repo}. Check HF_ENDPOINT.")
+        repo.revision, file.bytes, path = remote.commit_hash or repo.revision, remote.size, part_of(path)
         announced = re.fullmatch("[0-9a-f]{64}", remote.etag or "")  # the hub gives large files' sha256
         if not announced:
             path.unlink(missing_ok=True)  # nothing could show that a resumed file is whole

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 
 from kitten_speech.qualify.plan import FIXTURES, Plan
@@ -50,7 +51,7 @@ def bench(plan: Plan) -> dict[str, Any]:
         found["warm_rtf"] = statistics.mean(found["f1_rtf"][1:])
         found |= {"long_rtf": runs[3]["rtf"], "first_chunk_s": runs[3]["first_chunk_s"]}
         found |= {"peak_rss_bytes": peak_rss(worker.process.pid), "cuda_bytes": runs[3]["reply"]["gpu_bytes"] or None}
-        found |= _kill(worker, Path(folder))
+        found |= _kill(worker, Path(folder), found["cuda_bytes"])
     required = [*REQUIRED, *["cuda_bytes"] * (plan.options.device == "cuda")]
     found["missing"] = [key for key in required if not found.get(key)]
     plan.out.mkdir(parents=True, exist_ok=True)
@@ -58,16 +59,25 @@ def bench(plan: Plan) -> dict[str, Any]:
     return found
 
 
-def _kill(worker: WorkerClient, folder: Path) -> dict[str, Any]:
+def _kill(worker: WorkerClient, folder: Path, cuda_bytes: int | None) -> dict[str, Any]:
     """The daemon's default cancel, in the middle of a job. Mapped files are not counted: they were never taken."""
     worker.start(FIXTURES["F5"], folder)
     time.sleep(1)
-    memory, before = psutil.Process(worker.process.pid).memory_info(), psutil.virtual_memory().available
+    memory = psutil.Process(worker.process.pid).memory_info()
+    held, before = np.array([memory.rss - memory.shared, cuda_bytes or 0]), _free(cuda_bytes)
     start = time.perf_counter()
     worker.kill()
     killed = time.perf_counter() - start
-    while (returned := psutil.virtual_memory().available - before) < (memory.rss - memory.shared) / 2:
+    while ((returned := _free(cuda_bytes) - before) < held / 2).any():
         if time.perf_counter() - start > RETURN_WAIT_S:
             return {"kill_s": killed, "memory_returned": None}
         time.sleep(0.1)
-    return {"kill_s": killed, "memory_returned": returned}
+    return {"kill_s": killed, "memory_returned": {"host": int(returned[0]), "cuda": int(returned[1])}}
+
+
+def _free(cuda_bytes: int | None) -> np.ndarray:
+    """On the host and on the GPU."""
+    import torch
+
+    on_gpu = torch.cuda.mem_get_info()[0] if cuda_bytes else 0
+    return np.array([psutil.virtual_memory().available, on_gpu])

@@ -11,6 +11,7 @@ from kitten_speech.qualify import checks
 from kitten_speech.qualify.evidence import Evidence
 
 LOGIT_FACTOR = {"ternary": 1, "graphs": 2}  # graphs is bfloat16 too, so it errs as much as the reference does
+CLOSE_CALLS = 1  # in 100 steps: a compiled sampler rounds differently
 MIN_SNR_DB = 50
 EXTRA_SILENCE_S, FREE_SILENCE_S = 0.5, 1.0
 TUNED, STREAM = "kitten-tts-2-tuned-audio", "kitten-tts-2-windowed-stream"
@@ -29,7 +30,12 @@ def declared(options: Options) -> dict[str, dict[str, Any]]:
     if options.lm_decode != "eager":
         found[decode_name(options)] = {
             "scope": "the language model's logits, and so the sampled tokens and their audio",
-            "tolerances": shape | {"logit_distance_factor": LOGIT_FACTOR[options.lm_decode], "stray_tokens": 0},
+            "tolerances": shape
+            | {
+                "logit_distance_factor": LOGIT_FACTOR[options.lm_decode],
+                "stray_tokens": 0,
+                "sampler_close_calls": CLOSE_CALLS,
+            },
         }
     if options.audio_decode == "tuned":
         found[TUNED] = {
@@ -49,11 +55,19 @@ def decode(evidence: Evidence, options: Options) -> Iterator[Verdict]:
     chunks = range(len(theirs["chunks"]))
     for index in chunks:
         if f"logits.{index}" not in ours:
-            yield f"logits, chunk {index}", False, "not run: the chunk is missing, or does not fit graph_tokens"
+            eager = f"eager.{index}" in ours
+            yield (
+                f"logits, chunk {index}",
+                None if eager else False,
+                "past graph_tokens, so eager" if eager else "missing",
+            )
             continue
         near, far = (checks.rms_distance(side[f"logits.{index}"], theirs[f"exact.{index}"]) for side in (ours, theirs))
         passed = near <= LOGIT_FACTOR[options.lm_decode] * far
         yield f"logits, chunk {index}", passed, f"{near:.2e} RMS from float32; the reference is {far:.2e}"
+        agreed = ours[f"sampler.{index}"]
+        detail = f"{agreed.sum()} of {len(agreed)} free steps as a plain sampler"
+        yield f"sampler, chunk {index}", (~agreed).sum() <= CLOSE_CALLS, detail
     strays = np.concatenate([theirs[f"strays.{index}"] for index in chunks])
     where = f", first at step {np.argmax(strays > 0)}" if strays.any() else ""
     yield "tokens outside the speech rows", not strays.any(), f"{strays.sum()} in {len(strays)} steps{where}"

@@ -27,6 +27,10 @@ def gate(plan: Plan, reference: Path | None = None) -> list[Check]:
         record_reference(plan, reference := plan.out / "reference")
     evidence, runtime = gather(plan, reference)
     found = [check for name, each in evidence.items() for check in compare(name, each, plan.options)]
+    if plan.options.lm_decode == "graphs":
+        ran = any(key.startswith("logits.") for each in evidence.values() for key in each.probe)
+        detail = "" if ran else "no chunk fits graph_tokens. Raise it."
+        found.append(Check("all", exceptions.decode_name(plan.options), "the graph was used", ran, detail))
     if plan.options.stream_policy != "off":
         found += _listen(plan, evidence, pins.standin)
     used = None

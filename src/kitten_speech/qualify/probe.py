@@ -19,6 +19,7 @@ from kitten_speech.engines.kitten2.codec import base
 from kitten_speech.engines.kitten2.device import processor_name
 from kitten_speech.engines.kitten2.engine import Kitten2
 from kitten_speech.engines.kitten2.lm.decode import Prompt
+from kitten_speech.engines.kitten2.lm.graphs import audit_sampler
 from kitten_speech.job import Job
 from kitten_speech.models.voice import Voice
 from kitten_speech.options import Options
@@ -28,6 +29,7 @@ from kitten_speech.text.passage import Passage
 from kitten_speech.text.reference import kittenml_text
 from kitten_speech.text.script import Script
 
+AUDITED_STEPS = 100
 Trace = Mapping[str, Any]
 
 
@@ -57,13 +59,16 @@ def probe(engine: Kitten2, request: Request, reference: Trace) -> dict[str, Any]
     for index, passage in enumerate(chunks[: len(reference["chunks"])]):
         theirs = {key.split(".")[0]: reference[key] for key in reference if key.endswith(f".{index}")}
         prompt = engine.prompts.prompt(voice, passage, lasting=request.voice)
-        ours = {"prompt": prompt.tokens, **language_model(engine, prompt, request.preset, theirs)}
+        ours = {
+            "prompt": prompt.tokens,
+            **language_model(engine, prompt, request.preset, engine.prompts.budget(passage), theirs),
+        }
         ours |= decoder(engine, voice, theirs) if len(theirs["codes"]) else {}
         trace |= {f"{key}.{index}": value for key, value in ours.items()}
     return trace
 
 
-def language_model(engine: Kitten2, prompt: Prompt, preset: str, theirs: Trace) -> dict[str, Any]:
+def language_model(engine: Kitten2, prompt: Prompt, preset: str, budget: int, theirs: Trace) -> dict[str, Any]:
     if engine.decoder is None:
         assert engine.eager is not None
         head = engine.eager.kitten.model.lm_head
@@ -71,8 +76,8 @@ def language_model(engine: Kitten2, prompt: Prompt, preset: str, theirs: Trace) 
             list(engine.tokens(prompt, preset, 1, Job()))
         return {"prefill": torch.as_tensor(spy.result)[0, -1].float().cpu().numpy()}
     tokens = theirs["tokens"].tolist()
-    if engine.options.lm_decode == "graphs" and not engine.decoder.fits(prompt, len(tokens)):
-        return {}  # it would be decoded eagerly
+    if engine.options.lm_decode == "graphs" and not engine.decoder.fits(prompt, budget):
+        return {"eager": True}
     engine.decoder.reserve(prompt, len(tokens))
     engine.decoder.prefill(prompt, Job())
     engine.decoder.sampler.reset(engine.prompts.settings(preset), prompt.tokens)
@@ -80,7 +85,10 @@ def language_model(engine: Kitten2, prompt: Prompt, preset: str, theirs: Trace) 
     for token in tokens:
         logits.append(engine.decoder.logits.clone())
         engine.decoder.force(token)
-    return {"logits": torch.stack(logits).cpu().numpy()}
+    torch.manual_seed(0)
+    settings, token_map = engine.prompts.settings(preset), engine.prompts.token_map
+    agreed = audit_sampler(engine.decoder, prompt, settings, token_map, min(len(tokens), AUDITED_STEPS))
+    return {"logits": torch.stack(logits).cpu().numpy(), "sampler": agreed}
 
 
 def decoder(engine: Kitten2, voice: Voice, theirs: Trace) -> dict[str, Any]:

@@ -105,7 +105,11 @@ class Runner:
                 raise LoadError(f"cannot start {self.tool.cmd[0]}: {error.strerror}. Correct the tool's cmd.") from None
             self._metrics.started(self.tool.id)
             self._worker.send({"op": "load", "id": "", "dir": ""})
-            reply = self._reply(self._worker, self.tool.load_timeout_s, None)
+            try:
+                reply = self._reply(self._worker, self.tool.load_timeout_s, None)
+            except WorkerLost as error:
+                log.warning("%s: %s", self.tool.id, error)
+                reply = {"ok": False, "error": "the worker died or hung while loading. See the server's log."}
             if not reply["ok"]:
                 self._stop()
                 raise LoadError(reply["error"])

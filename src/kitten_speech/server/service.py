@@ -40,6 +40,9 @@ class Service:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         for runner in self.runners.values():
             runner.close()
         shutil.rmtree(self.folder, ignore_errors=True)

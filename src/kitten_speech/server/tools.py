@@ -14,11 +14,12 @@ from kitten_speech.errors import LoadError, SpeechError, explain
 from kitten_speech.job import Watcher
 from kitten_speech.local import LocalModel
 from kitten_speech.models import catalog
+from kitten_speech.models.pins import PROJECT_PINS, Pins
 from kitten_speech.options import Options
 from kitten_speech.request import Capabilities
 from kitten_speech.text.decode import read_text
 from kitten_speech.worker.client import COMMAND
-from kitten_speech.worker.marker import Marker
+from kitten_speech.worker.marker import Marker, Scope
 
 OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
 # For each of OpenAI's voices, a Kitten and a Kokoro one. A model with neither answers in its default voice.
@@ -68,7 +69,9 @@ class Tool(BaseModel):
         """The reason. Read each time, so that a new marker counts without a restart."""
         try:
             if self.qualification:
-                Marker.read(Path(self.qualification))
+                marker, options = Marker.read(Path(self.qualification)), Options.parse(self.options)
+                device = marker.scope.device if options.device == "auto" else options.device  # the worker will know
+                marker.admit(Scope.of(options, device, Pins.read(Path(options.pins or PROJECT_PINS))))
         except LoadError as error:
             return f"{self.id} is not qualified: {error}"
         return None
@@ -80,6 +83,7 @@ def local_tools(weights: Path | None, options: Mapping[str, Any], watcher: Watch
     chosen.complete()
     chosen.capabilities()  # refuses a folder that will not load
     shared = {key: options.get(key) for key in ("threads", "text", "normalize")}
+    shared["device"] = "cpu" if options.get("device") == "cpu" else None
     others = [each for each in catalog.MODELS.values() if each is not chosen.entry and each.on_disk(chosen.root)]
     models = [chosen, *(LocalModel(weights, shared | {"model": each.name}) for each in others)]
     both = ["text_to_speech", "voice_clone"]

@@ -21,6 +21,7 @@ _INLINE_TAGS = """
     meta path prosody q s samp script select small source span strike strong style sub sup svg td th time tt u var wbr
 """
 BLOCK_TAGS, INLINE_TAGS = set(_BLOCK_TAGS.split()), set(_INLINE_TAGS.split())
+UNCLOSED_TAGS = {"br", "dd", "dt", "hr", "li", "p", "td", "th", "tr", "wbr"}
 BARE_ATTRIBUTES = {"async", "checked", "crossorigin", "defer", "disabled", "hidden", "open", "required", "selected"}
 
 _EMOJI = r"(?![©®™↔‼⁉])\p{Extended_Pictographic}|[\p{Emoji_Modifier}\p{Regional_Indicator}]"
@@ -64,6 +65,23 @@ def _markdown() -> "MarkdownIt":
     return MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"]).disable("code")
 
 
+def _html(text: str) -> str:
+    closed = set(regex.findall(r"</(\w+)", text.lower())) | UNCLOSED_TAGS
+
+    def bare(found: regex.Match[str]) -> str:  # "put it in a <script> tag" is text
+        return found[0] if found["tag"].lower() in closed else f"&lt;{found['tag']}&gt;"
+
+    text = regex.sub(r"(?s)(`++).{0,4000}?\1(*SKIP)(*FAIL)|<(?<tag>\w+)>", bare, text)  # code is escaped anyway
+    markdown, links = _markdown(), dict[str, object]()
+    tokens, previous = markdown.parse(text, links), ""
+    for token in tokens:
+        # Markdown renumbers a list, but "1969." is a year. Only a number that repeats is counted on.
+        if token.type == "list_item_open" and token.info:
+            token.attrs |= {"value": token.info} if token.info != previous else {}
+            previous = token.info
+    return str(markdown.renderer.render(tokens, markdown.options, links))
+
+
 def blocks(text: str) -> list[str]:
     held: list[str] = []
 
@@ -75,7 +93,7 @@ def blocks(text: str) -> list[str]:
     for pattern, replacement in _BEFORE_MARKDOWN:
         text = regex.sub(pattern, replacement, text)
     reader = _Reader()
-    reader.feed(_markdown().render(text))
+    reader.feed(_html(text))
     reader.close()
     found = []
     for block in reader.blocks:
@@ -109,11 +127,12 @@ class _Reader(HTMLParser):
             start = given.get("start") or "1"
             self._numbers.append(int(start[:9]) if tag == "ol" and start.isdecimal() else None)
         elif tag == "li" and self._numbers and (number := self._numbers[-1]) is not None:
+            number = int(value[:9]) if (value := given.get("value") or "").isdecimal() else number
             self._label, self._numbers[-1] = f"{number}, ", number + 1
         elif tag == "img":
             self.handle_data(f" {given.get('alt') or ''} ")
         elif tag == "sup":
-            self.handle_data("^" if regex.search(r"\w$", self.blocks[-1]) else " ")
+            self.handle_data("^" if regex.search(r"(?:\d|\b\p{L}|\b(?:[ckm]m|ft))$", self.blocks[-1][-4:]) else " ")
 
     def handle_endtag(self, tag: str) -> None:
         if tag == self._inside:

@@ -16,7 +16,9 @@ _COMPARISONS = {
     "<": "less than",
     ">": "greater than",
 }
-_CALENDAR = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
+_DAY = r"(?:Mon|Tues?|Wed|Wednes|Thu|Thurs?|Fri|Sat|Satur|Sun)(?:day)?"
+_MONTH = "January February March April May June July August September October November December".split()  # noqa: SIM905
+_MONTHS = f"(?:{'|'.join([*_MONTH, *(name[:3] for name in _MONTH), 'Sept'])})"
 _POWERS = {"2": " squared", "3": " cubed"}
 
 
@@ -43,14 +45,16 @@ def _dotted(found: regex.Match[str]) -> str:
 
 def _slash(found: regex.Match[str]) -> str:
     above, below = int(found[1]), int(found[2])
-    if above <= below and (below in (10, 100) or above == below == 5):
+    before, after = found.string[: found.start()], found.string[found.end() :]
+    date_or_part = regex.search(r"(?i)\b(?:on|by|due|until|since|from) $", before) or after.startswith(" of")
+    if above <= below and (below in (10, 100) or above == below == 5) and not date_or_part:
         return f"{above} out of {below}"
     if (above >= below and above > 9) or found[0] == "9/11":
         return f"{found[1]}\ue002{found[2]}"  # kept apart from the normalizer, which would join them again
     return found[0]
 
 
-def _hyphen(found: regex.Match[str]) -> str:
+def _range(found: regex.Match[str]) -> str:
     telephone = (len(found[1]), len(found[2])) == (3, 4) and not found[2].endswith("00")
     return f"{found[1]} to {found[2]}" if int(found[1]) < int(found[2]) and not telephone else found[0]
 
@@ -64,9 +68,10 @@ _RULES: list[tuple[str, str | Callable[[regex.Match[str]], str]]] = [
     (r"(?<=\d) ?m/s(?:²|\^2)", " meters per second squared"),
     (rf"(\d[\d,.]* ?)?(/)?(?<!\p{{L}})({'|'.join(_UNITS)})([²³]|\^[23]\b)", _area),
     (r"(?<=\b\p{L}|[\d)])(?:⁻?[⁰¹²³⁴-⁹]+|\^-?\d+)", _power),
-    (r"(?<=\d ?(?:%|[ap]\.?m\.?)?) ?\u2013 ?(?=[$€£]?\d)|(?<=\d)\u2014(?=\d)", " to "),
-    (rf"(?<=\b{_CALENDAR}) ?[\u2013-] ?(?={_CALENDAR}\b)", " to "),
-    (r"(?<![\w.,/:-])([1-9]\d{0,3})-([1-9]\d{0,3})(?![\w/:-]|[.,]\d)", _hyphen),
+    (r"(?<=\d%?)[\u2013~](?=[$€£]?\d)|(?<=\d ?[ap]\.?m\.?) ?\u2013 ?(?=\d)", " to "),
+    (r"(?<![\w.,/:-])(\d{1,9})(?: [\u2013~] |\u2014)(\d{1,9})(?![\w/:-]|[.,]\d)", _range),
+    *((rf"(?<=\b{name}) ?[\u2013-] ?(?={name}\b)", " to ") for name in (_DAY, _MONTHS)),
+    (r"(?<![\w.,/:-])([1-9]\d{0,3})-([1-9]\d{0,3})(?![\w/:-]|[.,]\d)", _range),
     (r"(?i)(?<![\w.])(?:(?<!version )(v)|v)?(\d+(?:\.\d+){2,})(?!\.?\w)", _dotted),
     (r"(?<![\w/.])(\d{1,4})/(\d{1,4})(?![\w/]|\.\d)", _slash),
     (r"(?<!\w)#(?=\d)", "number "),

@@ -25,12 +25,13 @@ ABBREVIATIONS = """
     Mr Mrs Ms Dr Prof Sr Jr St Mt Gen Col Capt Lt Sgt Rev Hon Gov Sen Rep Fig Vol Ch Inc Ltd Co Corp Ave Blvd Rd
     Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec vs cf approx dept ca pp bzw Nr Mme Sra
 """
-_NO_END = rf"\b(?:{'|'.join(ABBREVIATIONS.split())}|(?!I)\p{{Lu}}|\p{{L}}\.\p{{L}})|(?m:^ *\d+)"
+_NO_END = rf"\b(?:{'|'.join(ABBREVIATIONS.split())}|(?!I)\p{{Lu}}|\p{{L}}\.\p{{L}})|(?m:^ {0, 8}\d{1, 9})"
 # An ASCII mark ends a sentence only before a space. The other scripts' marks need none, and have no other use.
 SENTENCE_END = regex.compile(
-    rf"(?:(?<!{_NO_END})\.|[!?\u2026\u037e]){CLOSERS}\s++(?<!\bNo\. (?=\d))"
+    rf"(?:(?<!{_NO_END})\.|[!?\u2026\u037e]){CLOSERS}\s++"
     rf"""|(?![.!?])\p{{Sentence_Terminal}}++[\p{{Pe}}\p{{Pf}}]*+\s*+"""
 )
+_GOES_ON = regex.compile(r"(?<=[.\u2026] )\p{Ll}|(?<=\bNo\. )\d")  # "2 oz. butter", "No. 5"
 _CLAUSE_END = regex.compile(rf"(?:[,;:]{CLOSERS}\s|[\u2014\u2013]\s|(?![\x00-\x7f])\p{{Terminal_Punctuation}}++)\s*+")
 # From the best place to the last resort, which is for scripts without spaces.
 _CUTS = (SENTENCE_END, _CLAUSE_END, regex.compile(r"\s++"), regex.compile(r"\X(?!\p{P})"), regex.compile(r"\X"))
@@ -51,7 +52,7 @@ def cuts(pattern: regex.Pattern[str], text: str) -> list[int]:
 
 def sentences(text: str) -> list[str]:
     """Each keeps the space after it. One that is too long comes in parts."""
-    ends = cuts(SENTENCE_END, text)
+    ends = [at for at in cuts(SENTENCE_END, text) if not _GOES_ON.match(text, at)]
     return [part for start, end in zip([0, *ends], [*ends, None], strict=True) for part in _parts(text[start:end])]
 
 

@@ -16,7 +16,7 @@ from typing import Any, Self
 from kitten_speech.errors import LoadError, RequestError, SpeechError
 from kitten_speech.worker.protocol import Message
 
-COMMAND = (sys.executable, "-I", "-m", "kitten_speech.worker.main")
+COMMAND = (sys.executable, "-P", "-m", "kitten_speech.worker.main")  # -I would hide a --user install
 LOG_LINES = 8
 
 
@@ -96,7 +96,7 @@ class WorkerClient:
 
     def kill(self) -> None:
         if self.process.returncode is None:  # once it is reaped, its pid may be somebody else's
-            with contextlib.suppress(ProcessLookupError):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 

@@ -55,5 +55,7 @@ class Marker(BaseModel):
     def admit(self, wanted: Scope) -> None:
         made_for = dict(self.scope)
         differences = [f"{key} {made_for[key]}, not {value}" for key, value in wanted if made_for[key] != value]
+        if (wanted.lm_weights, wanted.decoder) != ("packed", "default") and differences:
+            raise LoadError("only the default lm_weights and decoder can be qualified. Use them, or name no marker.")
         if differences:
             raise LoadError(f"the qualification marker was made for {'; '.join(differences)}. {_REMEDY}")

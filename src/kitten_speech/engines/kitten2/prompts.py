@@ -51,7 +51,7 @@ class Prompts:
 
     def settings(self, preset: str) -> dict[str, Any]:
         window = self._generation.get("repetition_window")
-        return {**PENALTIES, "repetition_window": window, **self._config["decode_presets"][preset]}
+        return {**self._config["decode_presets"][preset], **PENALTIES, "repetition_window": window}
 
     def budget(self, passage: Passage) -> int:
         """kittenml counts characters, whatever the script."""

@@ -86,11 +86,11 @@ class ReferenceCodec:
         def read(path: str) -> dict[str, Tensor]:
             with safe_open(path, "pt") as file:
                 state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
-            for name in state:
-                # Copied, as kittenml's are: a BLAS's sums depend on alignment. The mapping closes after each one.
-                if name.startswith(ENCODERS) or not encoders_only:
-                    with safe_open(path, "pt") as file:
-                        state[name] = file.get_tensor(name).clone()
+            # Copied, as kittenml's are: a BLAS's sums depend on alignment. Each mapping's pages go when it closes.
+            needed = [name for name in state if name.startswith(ENCODERS) or not encoders_only]
+            for start in range(0, len(needed), 32):
+                with safe_open(path, "pt") as file:
+                    state |= {name: file.get_tensor(name).clone() for name in needed[start : start + 32]}
             return state
 
         def assign(network: torch.nn.Module, state: dict[str, Tensor], strict: bool) -> None:

@@ -1,11 +1,14 @@
 """Captures the decoder's whole step, sampler included, as one CUDA graph."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import torch
 
-from kitten_speech.engines.kitten2.lm.decode import Decoder
+from kitten_speech.engines.kitten2.lm.decode import Decoder, Prompt
+from kitten_speech.engines.kitten2.lm.sampler import Sampler
 from kitten_speech.errors import LoadError
+from kitten_speech.job import Job
 
 WARM_UP_STEPS = 4  # inductor runs one, records the next, and replays from the third on
 STEPS_PER_READ = 8  # on average, half as many are wasted after the end token
@@ -31,6 +34,28 @@ def capture(decoder: Decoder, backend: str) -> None:
             "Try the other graph_backend, or lm_decode eager."
         ) from error
     decoder.steps_per_read = STEPS_PER_READ
+
+
+@torch.no_grad()
+def audit_sampler(
+    decoder: Decoder, prompt: Prompt, settings: Mapping[str, Any], token_map: Any, steps: int
+) -> list[bool]:
+    """For each free step, whether the graph chose what a plain sampler chooses from the same logits and noise.
+
+    Forced tokens cannot show this: they leave the sampler no choice.
+    """
+    plain, agreed = Sampler(token_map, decoder.position.device), []
+    decoder.prefill(prompt, Job())
+    for sampler in (plain, decoder.sampler):
+        sampler.reset(settings, prompt.tokens)
+    for position in range(len(prompt.tokens), min(len(prompt.tokens) + steps, len(decoder.sampled))):
+        decoder.draw_noise()
+        expected = (plain.filter(decoder.logits).softmax(0) / decoder.noise).argmax()
+        decoder.run_step()
+        row = torch.searchsorted(plain.tokens, decoder.sampled[position : position + 1])
+        plain.record(row)
+        agreed.append(bool(row == expected))
+    return agreed
 
 
 def _cudagraphs(decoder: Decoder, warm_up: Callable[[Step], None]) -> Step:
