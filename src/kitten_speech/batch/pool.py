@@ -43,7 +43,8 @@ def on_pool(rows: Sequence[Row], out: Path, settings: Settings, workers: int) ->
     def give_next_row(process: ProcessPoolExecutor | None) -> None:
         if waiting:
             process = process or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _begin, (settings,))
-            running[process.submit(_render, waiting[0], out)] = process, waiting.popleft()
+            row = waiting.popleft()
+            running[process.submit(_render, row, out)] = process, row
         elif process:
             process.shutdown()
 
