@@ -94,7 +94,8 @@ def wait_for(condition, seconds=10):
 
 def gone(process):
     try:
-        return process.status() == psutil.STATUS_ZOMBIE
+        # The main thread is a zombie a moment before the others, and only then can the parent see the exit.
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1
     except psutil.NoSuchProcess:
         return True
 

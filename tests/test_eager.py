@@ -7,7 +7,7 @@ import pytest
 from support import FIXTURES, PROJECT, read_pcm
 
 
-@pytest.mark.parametrize("names", ["F1 F2 F3 F4", pytest.param("F5", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("names", ["F1 F3", pytest.param("F2 F4 F5", marks=pytest.mark.slow)])
 def test_eager_equals_kittenml_in_another_process(standin, eager_worker, tmp_path, names):
     fixtures = {name: FIXTURES[name] for name in names.split()}
     script = [sys.executable, "-I", PROJECT / "tests/kittenml_reference.py", standin, tmp_path]

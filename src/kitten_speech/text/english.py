@@ -61,6 +61,7 @@ def _range(found: regex.Match[str]) -> str:
 
 _RULES: list[tuple[str, str | Callable[[regex.Match[str]], str]]] = [
     (r"\bhttps?://", ""),
+    (r"(?<=\d ?(?:oz|lbs?|ft|yds?|mi|tsp|tbsp|qt|gal|hrs?|mins?|secs?))\.(?= \p{Ll})", ""),  # not a sentence's end
     (r"(?<=\d)\^(?=st|nd|rd|th)", ""),
     (r"\s*(?:-+>|=>|\u2192)\s*", " to "),
     (r"<(\p{L}[\w@.+/-]*)>", r"\1"),  # a key, a type or an address

@@ -25,7 +25,7 @@ ABBREVIATIONS = """
     Mr Mrs Ms Dr Prof Sr Jr St Mt Gen Col Capt Lt Sgt Rev Hon Gov Sen Rep Fig Vol Ch Inc Ltd Co Corp Ave Blvd Rd
     Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec vs cf approx dept ca pp bzw Nr Mme Sra
 """
-_NO_END = rf"\b(?:{'|'.join(ABBREVIATIONS.split())}|(?!I)\p{{Lu}}|\p{{L}}\.\p{{L}})|(?m:^ {0, 8}\d{1, 9})"
+_NO_END = rf"\b(?:{'|'.join(ABBREVIATIONS.split())}|(?!I)\p{{Lu}}|\p{{L}}\.\p{{L}})|(?m:^ {{0,8}}\d{{1,9}})"
 # An ASCII mark ends a sentence only before a space. The other scripts' marks need none, and have no other use.
 SENTENCE_END = regex.compile(
     rf"(?:(?<!{_NO_END})\.|[!?\u2026\u037e]){CLOSERS}\s++"
