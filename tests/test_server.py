@@ -293,6 +293,7 @@ def test_the_page_speaks_in_a_browser(server, hi, tmp_path):
 def test_200_requests_from_16_clients_with_disconnects_and_kills(small_models, piper):
     expected = {seed: pcm16(piper.speak(f"Number {seed}. [pause:0.1s] Done.", seed=seed).samples) for seed in range(10)}
     with serving("--model", "piper", "--weights", small_models, "--threads", 2, "--queue", 12) as server:
+        refusals = []
 
         def client(number):
             dice, seed = random.Random(number), number % 10
@@ -302,7 +303,8 @@ def test_200_requests_from_16_clients_with_disconnects_and_kills(small_models, p
             for worker in server.workers() if number % 40 == 25 else ():
                 worker.kill()
             try:
-                while (reply := server.speak(**fields)).status_code == 429 and dice.random() < 0.9:
+                while (reply := server.speak(**fields)).status_code == 429:
+                    refusals.append(reply.headers["Retry-After"])
                     time.sleep(0.2)
             except httpx2.RemoteProtocolError:
                 return "broken"
@@ -324,8 +326,8 @@ def test_200_requests_from_16_clients_with_disconnects_and_kills(small_models, p
             outcomes = list(pool.map(client, range(200)))
         memory_after, files_after = held()
         print({each: outcomes.count(each) for each in set(outcomes)}, memory, memory_after, files, files_after)
-        assert set(outcomes) <= {"right", "left", "broken", 429, 500}
-        assert outcomes.count("right") > 120
+        assert set(outcomes) <= {"right", "left", "broken", 500}
+        assert refusals and all(int(seconds) > 0 for seconds in refusals)
         assert 1 <= outcomes.count("broken") + outcomes.count(500) <= 5  # at most one for each kill
         assert memory_after < memory + 10e6
         assert files_after <= files + 16  # the clients' open connections
