@@ -49,6 +49,11 @@ def test_help_and_errors_come_without_torch(tmp_path, arguments, status, message
     assert list(tmp_path.iterdir()) == []
 
 
+def test_text_is_printed_as_utf8_in_any_locale():
+    done = run_cli("text", "-", stdin="Café.".encode(), env={"PYTHONIOENCODING": "ascii"})
+    assert done.out == "Café.\n"
+
+
 @pytest.mark.slow
 def test_say_fetches_on_first_use_and_then_speaks_as_the_worker_does(standin, ternary_worker, tmp_path):
     pins = json.loads((standin / "pins.json").read_bytes()) | {"standin": False}

@@ -62,6 +62,10 @@ def test_nothing_to_speak(text):
         chunks(text)
 
 
+def test_a_terminals_codes_are_not_spoken():
+    assert chunks("\x1b[?25l\x1b[1;32mGood\x1b[0m morning.\x1b[K") == ["Good morning."]
+
+
 def test_list_items_get_stops():
     assert chunks(*case("a stop or a comma")) == ["Shopping list. eggs. milk. bread."]
 

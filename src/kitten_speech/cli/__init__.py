@@ -1,5 +1,8 @@
 """The `kitten-speech` command. Each command imports what it needs when it runs, so that --help is quick."""
 
+import io
+import sys
+
 import typer
 
 from kitten_speech.cli import batch, bench, clone, fetch, models, say, serve, standin, text, voices
@@ -30,5 +33,7 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # texts and voice names are in every script, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     with reporting_errors():
         app(prog_name="kitten-speech")

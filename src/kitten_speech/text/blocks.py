@@ -28,6 +28,7 @@ _EMOJI = r"(?![©®™↔‼⁉])\p{Extended_Pictographic}|[\p{Emoji_Modifier}\p
 # Joiners shape Indic and Persian words, so they stay after a letter or a vowel sign.
 _INVISIBLE = r"(?<![\p{L}\p{M}])[\u200c\u200d]|(?![\u200c\u200d])[\p{Cf}\p{Cs}\p{Co}\p{Cc}\ufffd\u20e3]"
 _REPAIRS = [
+    (r"\x1b\[[0-?]*[ -/]*[@-~]", ""),  # a terminal's colour and cursor codes, as chat programs print them
     (r"\r\n?|[\x85\u2028]", "\n"),
     (r"[\f\v\u2029]", "\n\n"),
     (r"[\ufe00-\ufe0f]", ""),
