@@ -86,6 +86,11 @@ class Pins(BaseModel):
         return found
 
 
+def kitten2_pins(named: str | None) -> Pins:
+    """The file that the option `pins` names, or else the project's."""
+    return Pins.read(Path(named) if named else PROJECT_PINS)
+
+
 def own_pins(root: Path | None) -> Path | None:
     """A stand-in's or a fine-tune's. The CLI and the API trust them; the worker wants them named."""
     return root / "pins.json" if root is not None and (root / "pins.json").is_file() else None

@@ -14,7 +14,7 @@ from kitten_speech.errors import LoadError, SpeechError, explain
 from kitten_speech.job import Watcher
 from kitten_speech.local import LocalModel
 from kitten_speech.models import catalog
-from kitten_speech.models.pins import PROJECT_PINS, Pins
+from kitten_speech.models.pins import kitten2_pins
 from kitten_speech.options import Options
 from kitten_speech.request import Capabilities
 from kitten_speech.text.decode import read_text
@@ -71,7 +71,7 @@ class Tool(BaseModel):
             if self.qualification:
                 marker, options = Marker.read(Path(self.qualification)), Options.parse(self.options)
                 device = marker.scope.device if options.device == "auto" else options.device  # the worker will know
-                marker.admit(Scope.of(options, device, Pins.read(Path(options.pins or PROJECT_PINS))))
+                marker.admit(Scope.of(options, device, kitten2_pins(options.pins)))
         except LoadError as error:
             return f"{self.id} is not qualified: {error}"
         return None

@@ -13,7 +13,7 @@ from kitten_speech.engines.kitten2 import native
 from kitten_speech.errors import LoadError
 from kitten_speech.models.cache import fingerprint
 from kitten_speech.models.catalog import KITTEN2
-from kitten_speech.models.pins import PROJECT_PINS, Pins
+from kitten_speech.models.pins import Pins, kitten2_pins
 from kitten_speech.models.store import require_files
 from kitten_speech.options import Options
 from kitten_speech.request import Capabilities
@@ -38,7 +38,7 @@ class Checkpoint:
             raise LoadError(f"kittenml {installed} is installed, and {KITTENML_VERSION} is needed. Run setup.sh.")
         if options.uses_kernel:
             native.choose_isa()
-        pins = Pins.read(Path(options.pins) if options.pins else PROJECT_PINS)
+        pins = kitten2_pins(options.pins)
         require_files(root, pins, options)
         try:
             config = json.loads((root / FOLDER / "config.json").read_bytes())
