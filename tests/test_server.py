@@ -320,6 +320,9 @@ def test_200_requests_from_16_clients_with_disconnects_and_kills(small_models, p
             assert len(server.workers()) == 1
             return server.process.memory_info().rss, server.process.num_fds()
 
+        # Clients that leave ask for mp3, and only by chance get as far as importing its encoder, which takes 20 MB.
+        for stream in (False, True) * 10:
+            assert server.speak(response_format="mp3", stream=stream).status_code == 200
         with ThreadPoolExecutor(16) as pool:
             list(pool.map(client, range(200, 225)))  # the first requests grow pools and import modules
             memory, files = held()
