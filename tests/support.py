@@ -105,3 +105,11 @@ def program(name):
     if not (path := shutil.which(name)):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}")
     return path
+
+
+def loopback_only():
+    """A command prefix that runs the rest in a network namespace with only loopback. Skips where there is none."""
+    prefix = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("needs a network namespace, and the programs unshare and ip")
+    return prefix

@@ -7,7 +7,7 @@ import tracemalloc
 
 import psutil
 import pytest
-from support import CLI, FIXTURES, gone, read_pcm, run_cli, wait_for
+from support import CLI, FIXTURES, gone, loopback_only, read_pcm, run_cli, wait_for
 
 from kitten_speech.batch.manifest import read_rows
 from kitten_speech.batch.render import Renderer, Settings
@@ -141,7 +141,7 @@ def test_a_killed_pool_resumes_and_gives_the_same_audio(batch, tmp_path):
 def test_ray_survives_a_killed_actor_and_gives_the_same_audio(batch, tmp_path):
     write_manifest(tmp_path, MANY)
     run_cli(*batch("plain"))
-    with subprocess.Popen([CLI, *batch(), "--ray", "local", "--workers", "2"]) as process:
+    with subprocess.Popen([*loopback_only(), CLI, *batch(), "--ray", "local", "--workers", "2"]) as process:
         wait_for(lambda: len(audio(tmp_path / "out")) >= 2, 120)
         family = psutil.Process(process.pid).children(recursive=True)
         next(child for child in family if "SpeechActor.speak" in " ".join(child.cmdline())).kill()

@@ -1,12 +1,16 @@
 """Kitten TTS 2 on your own machine. The names in `__all__` are the public API; everything else may change."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kitten_speech.api import Speaker
     from kitten_speech.errors import SpeechError
     from kitten_speech.pipeline import Speech
+
+# onnxruntime reports to Microsoft unless this is set before its first import, which kittenml may do too.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = ["Speaker", "Speech", "SpeechError"]
 _MODULES = {"Speaker": "api", "Speech": "pipeline", "SpeechError": "errors"}

@@ -1,11 +1,13 @@
 """The rows on Ray actors. Ray places the actors, hands out the rows, and restarts what dies."""
 
+import contextlib
 import logging
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from kitten_speech.batch import local_ray
 from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.render import Renderer, Result, Settings
 from kitten_speech.errors import SpeechError
@@ -18,6 +20,7 @@ class SpeechActor:
     """Holds one loaded model. Its node need not see the output folder, so the files travel back."""
 
     def __init__(self, settings: Settings) -> None:
+        local_ray.restore_user_home()
         self._renderer = Renderer(settings)
 
     def load(self) -> None:
@@ -32,12 +35,19 @@ class SpeechActor:
 def on_ray(
     rows: Sequence[Row], out: Path, settings: Settings, workers: int | None, address: str
 ) -> Iterator[tuple[Row, Result]]:
+    with local_ray.private_environment() if address == "local" else contextlib.nullcontext():
+        yield from _on_cluster(rows, out, settings, workers, address)
+
+
+def _on_cluster(
+    rows: Sequence[Row], out: Path, settings: Settings, workers: int | None, address: str
+) -> Iterator[tuple[Row, Result]]:
     try:
         import ray
     except ImportError:
         raise SpeechError("--ray needs Ray. In the checkout, run: pip install '.[ray]'") from None
     try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False)
     except (ConnectionError, ValueError) as error:
         raise SpeechError(f"cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from None
     try:
