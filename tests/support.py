@@ -1,11 +1,13 @@
 """Helpers that several test files share."""
 
 import io
+import json
 import os
 import shutil
 import subprocess
 import sys
 import time
+import warnings
 import wave
 from pathlib import Path
 
@@ -14,13 +16,16 @@ import numpy as np
 import psutil
 import pytest
 
-from kitten_speech.engines.load import open_model
-from kitten_speech.options import Options
-from kitten_speech.qualify.plan import read_fixtures
+from kitten_speech.engines import catalog
+from kitten_speech.engines.loaded import LoadedModel
+from kitten_speech.job import Job
+from kitten_speech.pipeline import Utterance
+from kitten_speech.request import Request
 from kitten_speech.worker.client import WorkerClient
+from kitten_speech.worker.cloning import reference
 
 PROJECT = Path(__file__).resolve().parent.parent
-FIXTURES = read_fixtures()
+FIXTURES = catalog.find()[0].gate().fixtures
 WORKER = [sys.executable, "-I", str(PROJECT / "kitten_worker.py")]
 THREADS = 2
 FAST = {"lm_decode": "ternary", "audio_decode": "tuned"}
@@ -29,6 +34,11 @@ CLIP_TEXT = (
     "The old lighthouse keeper climbed the stairs every evening, and watched the ships go slowly past the rocks."
 )
 SHORT = {"input": "Hi.", "seed": 1}
+# With its default in the place of any one of these settings, the stand-in would choose other tokens.
+SAMPLED = {
+    "wide": {"input": "Hi there.", "seed": 1, "temperature": 1.2, "top_k": 200, "top_p": 0.95},
+    "narrow": {"input": "Hi there.", "seed": 1, "min_p": 0.5, "repetition_penalty": 1.9},
+}
 
 
 def tool(root, **options):
@@ -49,8 +59,38 @@ def load_reply(entry):
         return worker.load()
 
 
-def load_engine(root, **options):
-    return open_model(root, Options.parse(tool(root, **options)["options"])).load()
+def opened(root, **options):
+    return catalog.open_model(root, catalog.parse_options(tool(root, **options)["options"]))
+
+
+def load(root, **options):
+    return LoadedModel(opened(root, **options))
+
+
+def utterance(loaded, fields, voice=None, job=None):
+    return Utterance(loaded, Request.parse(fields), job or Job(), voice)
+
+
+def samples_of(loaded, fields, voice=None, job=None):
+    """As bytes, so that equal means the same bits."""
+    return utterance(loaded, fields, voice, job).collect().samples.tobytes()
+
+
+def build_standin(root, extras=()):
+    """kittenml repeats a clip up to six seconds, so clips of three give the shortest prompt that it makes."""
+    from kitten_speech.engines.kitten2.standin.build import build
+
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        build(root, "tiny", extras, clip_seconds=3)
+    return root
+
+
+def job_folder(parent, name, voice=None):
+    """A new folder for a worker's job, with `voice` in it as voice.json."""
+    (parent / name).mkdir()
+    if voice:
+        (parent / name / "voice.json").write_text(json.dumps([reference(voice)]))
+    return parent / name
 
 
 def linked_copy(root, target):

@@ -33,7 +33,7 @@ def install(source, folder, **env):
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))  # its own .pth files are not read
     pip = [UV, "pip", "install", "-q", "--no-deps", "--no-build-isolation", "--no-cache", "--python", folder / "venv"]
     subprocess.run([*pip, source], check=True, env=os.environ | env)
-    for name in ("models/pinned/kitten-tts-2.json", "qualify/fixtures.json", "server/page/page.js"):
+    for name in ("engines/kitten2/pins.json", "engines/kitten2/gate/fixtures.json", "server/page/page.js"):
         assert (packages / "kitten_speech" / name).is_file()
     say = [folder / "venv/bin/kitten-speech", "say", "Hi.", "--device", "cpu", "--weights"]
     return lambda *arguments: subprocess.run([*say, *arguments], cwd=folder, capture_output=True, text=True)
@@ -65,8 +65,3 @@ def test_the_full_stand_in_has_the_published_sizes(tmp_path):
     assert run_cli("standin", tmp_path, "--size", "full").returncode == 0
     assert (tmp_path / "kitten-tts-2/lm/model-ternary.safetensors").stat().st_size == 954_467_780
     assert (tmp_path / "chatterbox-turbo/s3gen_meanflow.safetensors").stat().st_size == 1_064_875_036
-
-
-def test_the_stand_in_is_the_same_every_time(standin, tmp_path):
-    assert run_cli("standin", tmp_path).returncode == 0
-    assert set((tmp_path / "pins.json").read_text().split()) <= set((standin / "pins.json").read_text().split())

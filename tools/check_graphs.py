@@ -18,10 +18,12 @@ import torch
 from transformers import AutoModelForCausalLM, Qwen3Config
 
 from kitten_speech.engines.kitten2.lm import dense, graphs
-from kitten_speech.engines.kitten2.lm.decode import Decoder, Prompt
+from kitten_speech.engines.kitten2.lm.prompt import Prompt
+from kitten_speech.engines.kitten2.lm.static import StaticLM
+from kitten_speech.engines.kitten2.rng import Rng
+from kitten_speech.engines.kitten2.standin.lm import SHAPES, SPEAKER_DIM, TOKEN_MAP, lm_config, lm_state
 from kitten_speech.errors import LoadError
-from kitten_speech.job import Job
-from kitten_speech.standin.lm import SHAPES, SPEAKER_DIM, TOKEN_MAP, lm_config, lm_state
+from kitten_speech.job import Job, keep_going
 
 STEPS = 200
 SETTINGS = {"temperature": 0.8, "top_p": 0.8, "top_k": 50, "repetition_window": 50, "repetition_penalty": 1.1}
@@ -50,12 +52,12 @@ def ms_per_token(make: Callable[[int], list[int]]) -> float:
     return 1000 * (times[2] - times[1]) / (count - 1)
 
 
-def logits_for(decoder: Decoder, prompt: Prompt, tokens: list[int]) -> torch.Tensor:
-    decoder.prefill(prompt, Job())
+def logits_for(lm: StaticLM, prompt: Prompt, tokens: list[int]) -> torch.Tensor:
+    lm.prefill(prompt, SETTINGS, keep_going)
     logits = []
     for token in tokens:
-        logits.append(decoder.logits.clone())
-        decoder.force(token)
+        logits.append(lm.logits.clone())
+        lm.force(token)
     return torch.stack(logits)
 
 
@@ -84,11 +86,10 @@ def main() -> bool:
         )
         return list(output[0, len(ids) :].tolist())
 
-    def sample(decoder: Decoder, budget: int = STEPS) -> list[int]:
-        torch.manual_seed(7)
-        return list(decoder.generate(prompt, SETTINGS, budget, Job()))
+    def sample(lm: StaticLM, budget: int = STEPS) -> list[int]:
+        return list(lm.generate(prompt, SETTINGS, budget, Rng(7, arguments.device).device, Job()))
 
-    plain = Decoder(ours, IDS, 2048)
+    plain = StaticLM(ours, IDS, 2048)
     expected = sample(plain)
     logits = logits_for(plain, prompt, expected)
     print(torch.cuda.get_device_name() if arguments.device == "cuda" else "CPU", "with torch", torch.__version__)
@@ -97,32 +98,32 @@ def main() -> bool:
 
     # The measure of rounding noise: how far the uncaptured step is from the same step in float32.
     exact = logits_for(
-        Decoder(dense.share_weights(build(arguments.size, arguments.device).float()), IDS, 2048), prompt, expected
+        StaticLM(dense.share_weights(build(arguments.size, arguments.device).float()), IDS, 2048), prompt, expected
     )
     noise, passed = float((logits - exact).square().mean().sqrt()), True
     for backend in ("cudagraphs", "inductor") if arguments.device == "cuda" else ():
-        decoder, start = Decoder(ours, IDS, 2048), time.perf_counter()
-        decoder.sampler.reset(SETTINGS, [])
+        lm, start = StaticLM(ours, IDS, 2048), time.perf_counter()
+        lm.sampler.reset(SETTINGS, [])
         try:
-            graphs.capture(decoder, backend)
+            graphs.capture(lm, backend)
         except LoadError as error:
             print(f"{backend}: FAILED: {error}")
             passed = False
             continue
-        seconds, tokens = time.perf_counter() - start, sample(decoder)
+        seconds, tokens = time.perf_counter() - start, sample(lm)
         same = next(
             (n for n, pair in enumerate(zip(tokens, expected, strict=False)) if pair[0] != pair[1]), len(tokens)
         )
-        distance = float((logits_for(decoder, prompt, expected) - exact).square().mean().sqrt())
+        distance = float((logits_for(lm, prompt, expected) - exact).square().mean().sqrt())
         # cudagraphs replays the same kernels, so its tokens must be the same. inductor's fused ones round differently.
-        good = tokens == sample(decoder) and distance <= 2 * noise and (backend == "inductor" or tokens == expected)
-        agreed = graphs.audit_sampler(decoder, prompt, SETTINGS, IDS, 100)
+        good = tokens == sample(lm) and distance <= 2 * noise and (backend == "inductor" or tokens == expected)
+        agreed = graphs.audit_sampler(lm, prompt, SETTINGS, Rng(0, arguments.device).device, 100)
         good &= agreed.count(False) <= 1
         passed &= good
-        speed = ms_per_token(lambda budget, decoder=decoder: sample(decoder, budget))  # type: ignore[misc]
+        speed = ms_per_token(lambda budget, lm=lm: sample(lm, budget))  # type: ignore[misc]
         print(f"{backend}: {speed:.2f} ms per token, captured in {seconds:.0f} s: {'ok' if good else 'FAILED'}")
         print(f"  {same} of {len(expected)} as uncaptured; logits {distance:.1e} from float32 (uncaptured {noise:.1e})")
-        print(f"  {sum(agreed)} of {len(agreed)} free steps as a plain sampler")
+        print(f"  {sum(agreed)} of {len(agreed)} sampled tokens are those of a plain sampler")
     if arguments.device == "cpu":
         print(f"logits {noise:.1e} from float32. No graph was captured: that needs a GPU.")
     return passed

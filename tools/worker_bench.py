@@ -13,10 +13,10 @@ from typing import Any
 import psutil
 
 from kitten_speech.audio.wav import HEADER_BYTES
-from kitten_speech.models.catalog import KITTEN2
-from kitten_speech.models.pins import PROJECT_PINS, own_pins
+from kitten_speech.engines.kitten2.family import FAMILY
+from kitten_speech.engines.kitten2.gate.compare import FIXTURES
+from kitten_speech.engines.kitten2.published import PINS, PUBLISHED
 from kitten_speech.qualify.bench import peak_rss, timed
-from kitten_speech.qualify.plan import FIXTURES
 from kitten_speech.worker.client import WorkerClient, succeeded
 
 CPU_TOOL = {"lm_decode": "ternary", "audio_decode": "tuned", "text": "clean", "stream": True, "threads": 2}
@@ -24,7 +24,7 @@ CPU_TOOL = {"lm_decode": "ternary", "audio_decode": "tuned", "text": "clean", "s
 
 def start(root: Path, **options: Any) -> WorkerClient:
     begun = time.perf_counter()
-    options = CPU_TOOL | {"pins": str(own_pins(root) or PROJECT_PINS)} | options
+    options = CPU_TOOL | {"pins": str(FAMILY.own_pins(root) or PINS)} | options
     worker = WorkerClient({"weights": str(root), "options": options})
     succeeded(worker.load())
     print(f"loaded in {time.perf_counter() - begun:.1f} s; {memory(worker)}")
@@ -38,10 +38,10 @@ def memory(worker: WorkerClient) -> str:
 
 def soak(root: Path, folder: Path) -> None:
     """A first worker meets every voice, which fills the cache if it is empty. A second serves 100 requests."""
-    start(root, warm_voices=list(KITTEN2.voices)).close()
+    start(root, warm_voices=list(PUBLISHED.voices)).close()
     words = FIXTURES["F1"]["input"].split()
     with start(root) as worker:
-        for number, voice in zip(range(1, 101), itertools.cycle(KITTEN2.voices)):
+        for number, voice in zip(range(1, 101), itertools.cycle(PUBLISHED.voices)):
             timed(worker, {"input": " ".join(words[: 2 + number % 7]), "voice": voice, "seed": number}, folder)
             if number in (1, 10, 25, 50, 75, 100):
                 print(f"after {number} requests: {memory(worker)}")
@@ -67,7 +67,7 @@ def stream(root: Path, folder: Path) -> None:
                 ):
                     time.sleep(0.02)
                 first, seconds = time.perf_counter() - begun, succeeded(worker.reply())["ms"] / 1000
-                rtf = seconds / (audio.stat().st_size / 2 / KITTEN2.sample_rate)
+                rtf = seconds / (audio.stat().st_size / 2 / PUBLISHED.sample_rate)
                 print(f"{policy} {name}: first audio after {first:.1f} s, RTF {rtf:.2f}")
 
 

@@ -1,17 +1,22 @@
 """What travels with one request: its cancel flag, its timings and its progress."""
 
+import ctypes
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+
+# Long computations call a Poll between layers. It raises Cancelled, or returns, perhaps after other work has run.
+Poll = Callable[[], None]
+OnProgress = Callable[[int, int], None]  # takes the steps done and the steps in all; 0 in all means unknown
 
 
 class Cancelled(BaseException):
-    """Not an Exception, because kittenml's normalizer swallows those and speaks on."""
+    """Not an Exception, because text normalizers swallow those and speak on."""
 
 
 class Watcher:
-    """Hears how a fetch is going. This one stays silent."""
+    """Receives notes and progress from a long task, such as a download. This one ignores them."""
 
     def note(self, message: str) -> None:
         pass
@@ -20,38 +25,53 @@ class Watcher:
         pass
 
 
-@dataclass
+def keep_going() -> None:
+    """The Poll of work that nobody cancels."""
+
+
 class Job:
-    on_chunk: Callable[[int, int], None] = lambda done, total: None
-    timings: dict[str, float] = field(default_factory=dict)  # seconds per stage
-    _cancelled: bool = False
-    _interruptible: bool = False
+    """One request's cancel flag and timings. Any thread may cancel it, and so may a signal handler."""
+
+    def __init__(self, on_progress: OnProgress = lambda done, total: None) -> None:
+        self.on_progress = on_progress
+        self.timings: dict[str, float] = {}  # seconds per stage
+        self.cancelled = False
+        self._interruptible_thread: int | None = None
+        self._lock = threading.RLock()  # re-entrant, because a signal may arrive while it is held
 
     def cancel(self) -> None:
-        """Call this from a signal handler: inside `interruptible` it raises in the code that was running."""
-        self._cancelled = True
-        if self._interruptible:
-            self._interruptible = False
-            raise Cancelled
+        """Make `check` raise from now on. Code inside `interruptible` is stopped where it stands."""
+        with self._lock:
+            self.cancelled = True
+            thread, self._interruptible_thread = self._interruptible_thread, None
+            if thread == threading.get_ident():
+                raise Cancelled
+            if thread is not None:
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Cancelled))
 
     def check(self) -> None:
-        if self._cancelled:
+        if self.cancelled:
             raise Cancelled
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
         """For code that never calls `check` and keeps no state that an exception at any line could damage."""
-        self._interruptible = True
         try:
+            self._interruptible_thread = threading.get_ident()
             self.check()
             yield
         finally:
-            self._interruptible = False
+            with self._lock:
+                self._interruptible_thread = None
         self.check()  # a bare `except:` inside may have swallowed it
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
+        """Add the time that the block takes to the named stage."""
         self.check()
         start = time.perf_counter()
         yield
-        self.timings[name] = self.timings.get(name, 0.0) + time.perf_counter() - start
+        self.add_time(name, time.perf_counter() - start)
+
+    def add_time(self, stage: str, seconds: float) -> None:
+        self.timings[stage] = self.timings.get(stage, 0.0) + seconds

@@ -1,7 +1,9 @@
 """The one way from a request to audio: check, split, synthesize, join."""
 
+import itertools
 import os
 from array import array
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +14,8 @@ import numpy as np
 from kitten_speech.audio.encode import audio_file
 from kitten_speech.audio.join import Joiner
 from kitten_speech.audio.wav import Samples
-from kitten_speech.engines.base import Chunk, Engine
+from kitten_speech.engines.base import Audio, Spoken
+from kitten_speech.engines.loaded import LoadedModel, SessionProxy
 from kitten_speech.errors import SpeechError
 from kitten_speech.job import Job
 from kitten_speech.models.voice import Voice
@@ -63,14 +66,20 @@ class Utterance:
     """
 
     def __init__(
-        self, engine: Engine, request: Request, job: Job, cloned: Voice | None = None, live: Iterable[str] | None = None
+        self,
+        loaded: LoadedModel,
+        request: Request,
+        job: Job,
+        cloned: Voice | None = None,
+        live: Iterable[str] | None = None,
     ) -> None:
-        self.request = engine.capabilities.check(request, cloned=cloned is not None, live=live is not None)
-        self.sample_rate = engine.capabilities.sample_rate
+        self.request = loaded.capabilities.check(request, cloned=cloned is not None, live=live is not None)
+        self.sample_rate = loaded.capabilities.sample_rate
         self.segments: list[Segment] = []
-        self._engine, self._job, self._cloned, self._live = engine, job, cloned, live
-        self._joiner = Joiner(engine.seams, self.sample_rate)
-        self._untrimmed: Samples | None = None
+        self._loaded, self._job, self._cloned, self._live = loaded, job, cloned, live
+        self._joiner = Joiner(loaded.engine.seams, self.sample_rate)
+        self._chunk_samples = 0  # of the chunk under way, before trimming
+        self._sole_audio: Samples | None = None  # untrimmed, for as long as only one chunk has made any
 
     @property
     def duration(self) -> float:
@@ -81,38 +90,69 @@ class Utterance:
         return "length" if any(segment.cut for segment in self.segments) else "stop"
 
     def __iter__(self) -> Iterator[Samples]:
-        engine, job = self._engine, self._job
-        language = "en" if self._cloned else engine.capabilities.voices[self.request.voice]
-        text = self.request.input if self._live is None else self._live
-        script = Script(text, language, engine.options, engine.capabilities.markup, engine.split, job)
-        speak = None
-        for step in script:
-            speak = speak or engine.begin(self.request, self._cloned, job)  # only once the text has passed
-            for item in step:
-                yield from [self._joiner.pause(item.seconds)] if isinstance(item, Pause) else self._join(speak(item))
-            job.on_chunk(*script.progress)
+        script = self._script()
+        steps = iter(script)
+        first_step = next(steps)  # a text that is refused costs no voice
+        pushed: deque[tuple[int, tuple[int, int]]] = deque()  # each step's number of items, and the progress after it
+        with self._loaded.open(self.request, self._cloned, self._job) as session:
+            for step in itertools.chain([first_step], steps):
+                for item in step:
+                    session.push(item)
+                pushed.append((len(step), script.progress))
+                if len(pushed) > self._steps_ahead():
+                    yield from self._receive(session, *pushed.popleft())
+            session.end()
+            while pushed:
+                yield from self._receive(session, *pushed.popleft())
+            session.next_event()  # Done
         if not any(segment.samples for segment in self.segments):
             raise SpeechError("the model made no audio for this input. Try another seed, preset or wording.")
-
-    def _join(self, chunks: Iterable[Chunk]) -> Iterator[Samples]:
-        joiner, count = self._joiner, 0
-        for chunk in chunks:
-            if not np.isfinite(chunk.samples).all():
-                raise SpeechError("the model made samples that are not numbers. Check the weights with verify=sha256.")
-            if len(chunk.samples):
-                self._untrimmed = chunk.samples if not joiner.position else None
-            piece = joiner.add(chunk.samples, final=chunk.final, alone=chunk.passage.alone)
-            count += len(chunk.samples)
-            if chunk.final:
-                text, written, tokens = chunk.passage.text, chunk.passage.written, array("H", chunk.tokens)
-                self.segments.append(Segment(text, written, joiner.start, joiner.position, tokens, count, chunk.cut))
-                count = 0
-            if len(piece):
-                yield piece
 
     def collect(self) -> Speech:
         samples = np.concatenate(list(self))
         # When every chunk but one came out empty, kittenml does not trim that one. A stream cannot know in time.
-        if self._untrimmed is not None and self._engine.options.text == "reference" and not self.request.stream:
-            samples = self._untrimmed
+        if self._sole_audio is not None and self._loaded.options.text == "reference" and not self.request.stream:
+            samples = self._sole_audio
         return Speech(samples, self.sample_rate, self.request.seed, self.finish_reason, self._job.timings)
+
+    def _script(self) -> Script:
+        offered = self._loaded.capabilities
+        language = "en" if self._cloned else offered.voices[self.request.voice]
+        text = self.request.input if self._live is None else self._live
+        return Script(text, language, self._loaded.options, offered.markup, self._loaded.model.split, self._job)
+
+    def _steps_ahead(self) -> int:
+        """How many steps of the text the engine is given beyond the one whose audio is due.
+
+        None for a stream, whose next audio comes first, or for live text, whose next sentence may be long in coming.
+        Otherwise enough to refill the engine's batch while finished chunks wait for earlier ones.
+        """
+        if self.request.stream or self._live is not None:
+            return 0
+        return 2 * (self._loaded.options.chunks_at_once - 1)
+
+    def _receive(self, session: SessionProxy, items: int, progress: tuple[int, int]) -> Iterator[Samples]:
+        """The audio of the session's next `items` passages and pauses."""
+        while items:
+            event = session.next_event()
+            if isinstance(event, Spoken):
+                items -= 1
+            elif isinstance(event, Pause):
+                yield self._joiner.pause(event.seconds)
+            elif isinstance(event, Audio) and len(piece := self._join(event)):
+                yield piece
+        self._job.on_progress(*progress)
+
+    def _join(self, audio: Audio) -> Samples:
+        if not np.isfinite(audio.samples).all():
+            raise SpeechError("the model made samples that are not numbers. Check the weights with verify=sha256.")
+        joiner, passage = self._joiner, audio.passage
+        if len(audio.samples):
+            self._sole_audio = audio.samples if joiner.position == 0 else None
+        piece = joiner.add(audio.samples, final=audio.final, only_chunk=passage.only_chunk)
+        self._chunk_samples += len(audio.samples)
+        if audio.final:
+            tokens, place = array("H", audio.tokens), (joiner.start, joiner.position)
+            self.segments.append(Segment(passage.text, passage.written, *place, tokens, self._chunk_samples, audio.cut))
+            self._chunk_samples = 0
+        return piece

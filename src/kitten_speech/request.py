@@ -1,88 +1,66 @@
-"""A request for speech, what a model can do, and the one place where the first is checked against the second."""
+"""A request for speech. Its fields are declared here, and in its family's Sampling, and nowhere else."""
 
 import secrets
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from kitten_speech.errors import RequestError, explain, quoted, suggestion
+from kitten_speech.errors import RequestError, explain
+from kitten_speech.fields import range_text
 
 MAX_INPUT_CHARS = 4096
 MAX_SEED = 2**64 - 1
 
 
 class Request(BaseModel):
-    """An empty voice or preset means the default. Unknown keys are ignored, since newer daemons add some."""
+    """The fields with a description are the choices that the CLI, MCP and manifests offer besides the text."""
 
     model_config = ConfigDict(strict=True, frozen=True)
 
     input: str
-    voice: str = ""
-    preset: str = ""
-    seed: Annotated[int, Field(ge=0, le=MAX_SEED, default_factory=lambda: secrets.randbits(64))]
-    speed: float = 1.0
+    voice: str = Field("", description="A voice's name. Default: the model's default voice.")
+    preset: str = Field("", description="A named set of sampling settings, such as stable or expressive.")
+    seed: int = Field(
+        default_factory=lambda: secrets.randbits(64),
+        ge=0,
+        le=MAX_SEED,
+        description="The same seed gives the same audio. Default: random.",
+    )
+    speed: float = Field(1.0, description="The speaking rate, for models that have a speed control. Default: 1.")
     instructions: str = ""
     stream: bool = False
+    # On the wire these stand beside the other fields. `Capabilities.check` keeps those that the model takes.
+    sampling: dict[Any, Any] = {}
 
     @classmethod
     def parse(cls, fields: Mapping[str, Any]) -> Self:
-        """None stands for a field that was left out."""
+        """Read a flat mapping, in which None stands for a field that was left out."""
+        given = {name: value for name, value in fields.items() if value is not None}
+        own = {name: given.pop(name) for name in cls.model_fields if name in given and name != "sampling"}
         try:
-            return cls.model_validate({key: value for key, value in fields.items() if value is not None})
+            return cls.model_validate(own | {"sampling": given})
         except ValidationError as error:
             raise RequestError(explain(error)) from None
 
-
-@dataclass(frozen=True)
-class Capabilities:
-    voices: Mapping[str, str]  # name -> language code
-    default_voice: str
-    sample_rate: int
-    presets: tuple[str, ...] = ()
-    default_preset: str = ""
-    speed: tuple[float, float] = (1.0, 1.0)
-    max_input_chars: int = MAX_INPUT_CHARS
-    stream: bool = False
-    cloning: bool = False
-    markup: bool = False  # [emotion], <event> and (((emphasis)))
-
-    def check(self, request: Request, *, cloned: bool = False, live: bool = False) -> Request:
-        """The request with its defaults filled in and its names spelled as the model spells them."""
-        if not live and not request.input.strip():
-            raise RequestError("input is empty. It needs at least one letter or digit.")
-        if cloned and not self.cloning:
-            raise RequestError("this model cannot speak in a cloned voice. Use kitten-tts-2.")
-        if not self.speed[0] <= request.speed <= self.speed[1]:
-            raise RequestError(f"speed {request.speed:g} is not offered. Allowed: {self.speed_text}.")
-        if request.instructions:
-            raise RequestError("instructions are not supported. Allowed: input, voice, preset, seed and speed.")
-        if request.stream and not self.stream:
-            raise RequestError("this tool does not offer a stream. Send the request without stream.")
-        voice = choose("voice", request.voice, self.voices) if request.voice and not cloned else self.default_voice
-        preset = choose("preset", request.preset, self.presets) if request.preset else self.default_preset
-        return request.model_copy(update={"voice": voice, "preset": preset})
-
-    @property
-    def speed_text(self) -> str:
-        low, high = self.speed
-        return f"{low:g} only" if low == high else f"{low:g} to {high:g}"
-
-    def check_length(self, request: Request) -> None:
-        """For a worker or a server, which others wait for. The CLI and the API take any length."""
-        if not 0 < len(request.input) <= self.max_input_chars:
-            what = f"too long ({len(request.input)} characters)" if request.input else "empty"
-            raise RequestError(f"input is {what}. Allowed: 1 to {self.max_input_chars} characters.")
+    def flat(self) -> dict[str, Any]:
+        """The mapping that `parse` reads."""
+        return self.model_dump(exclude={"sampling"}) | self.sampling
 
 
-def choose(kind: str, name: str, known: Collection[str]) -> str:
-    """The member of `known` that `name` means, in any letter case."""
-    if name in known:
-        return name
-    for each in known:
-        if each.casefold() == name.casefold():
-            return each
-    raise RequestError(
-        f"unknown {kind} {quoted(name)}.{suggestion(name, known)} Allowed: {', '.join(known) or 'none'}."
-    )
+CHOICES = {name: field for name, field in Request.model_fields.items() if field.description}
+
+
+class Sampling(BaseModel):
+    """The base of a family's per-request settings. Each is a number with `ge`, `le` and a description, or None."""
+
+    model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def select(cls, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of `fields` that are settings of this family, checked against their ranges."""
+        try:
+            return cls.model_validate(dict(fields)).model_dump(exclude_none=True)
+        except ValidationError as error:
+            name = str(error.errors()[0]["loc"][0])
+            raise RequestError(f"{explain(error)}. Allowed for {name}: {range_text(cls.model_fields[name])}.") from None

@@ -25,7 +25,8 @@ def _cues(kind: Kind, segments: Sequence[Segment], rate: int) -> Iterator[str]:
         seconds, ms = divmod(round(1000 * sample / rate), 1000)
         return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{',' if kind == 'srt' else '.'}{ms:03}"
 
-    yield "WEBVTT\n\n" * (kind == "vtt")
+    if kind == "vtt":
+        yield "WEBVTT\n\n"
     shown = ((each, text) for each in segments if each.samples and (text := without_markup(each.written)))
     for number, (segment, text) in enumerate(shown, 1):
         # SRT has no escapes, so what a player would take for a tag or a time gets look-alikes.

@@ -1,53 +1,64 @@
-"""Joins chunks as they come. With kittenml's seams, the pieces together equal its `join_chunks`."""
+"""Joins a request's chunks as they come, with a gap between them and, if the model wants it, trimmed edges."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from kitten_speech.audio.wav import Samples
-from kitten_speech.text.reference import kittenml_text
 
 FADE_S = 0.008
-NOTHING = np.zeros(0, np.float32)
+NO_SAMPLES = np.zeros(0, np.float32)
 
 
 @dataclass(frozen=True)
 class Seams:
+    """How a model's chunks meet."""
+
     gap_s: float
-    trim: bool  # cut each chunk's edge silence, and fade its ends
+    # Takes a chunk and its rate, and cuts the silence at its edges. Returns the very same array if all is silent.
+    trim: Callable[[Samples, int], Samples] | None = None
 
 
 class Joiner:
     def __init__(self, seams: Seams, rate: int) -> None:
         self._seams, self._rate = seams, rate
-        self._wave, self._sent, self._gap = NOTHING, 0, 0
+        self._chunk = NO_SAMPLES  # all that has arrived of the current chunk
+        self._sent = 0  # how much of it has gone out
+        self._gap = 0  # samples of silence that go before it
         self.position = 0  # samples given out so far
         self.start = 0  # where the current chunk starts
 
     def pause(self, seconds: float) -> Samples:
         """Exactly this much silence, in place of the gap."""
+        count = round(seconds * self._rate)
         self._gap = 0
-        self.position += round(seconds * self._rate)
-        return np.zeros(round(seconds * self._rate), np.float32)
+        self.position += count
+        return np.zeros(count, np.float32)
 
-    def add(self, samples: Samples, *, final: bool, alone: bool) -> Samples:
-        """The audio that is now settled. A request's only chunk is not trimmed."""
-        self._wave = np.concatenate([self._wave, samples])
-        new = (self._trimmed(final) if self._seams.trim and not alone else self._wave)[self._sent :]
-        gap = self._gap if len(new) and not self._sent else 0
+    def add(self, samples: Samples, *, final: bool, only_chunk: bool) -> Samples:
+        """Take the next part of a chunk, and return the audio that is now settled. An only chunk is not trimmed."""
+        self._chunk = np.concatenate([self._chunk, samples])
+        settled = self._chunk if only_chunk else self._trimmed(final)
+        new = settled[self._sent :]
+        gap = 0
         if not self._sent:
+            gap = self._gap if len(new) else 0
             self.start = self.position + gap
         self._sent += len(new)
         self.position += gap + len(new)
         if final:
-            self._gap = int(self._rate * self._seams.gap_s) if self._sent else self._gap
-            self._wave, self._sent = NOTHING, 0
+            if self._sent:
+                self._gap = int(self._rate * self._seams.gap_s)
+            self._chunk, self._sent = NO_SAMPLES, 0
         return np.pad(new, (gap, 0))
 
     def _trimmed(self, final: bool) -> Samples:
-        piece: Samples = kittenml_text().trim_silence(self._wave, self._rate)
-        if piece is self._wave and not final:  # nothing loud yet, so the start is not known
-            return NOTHING
+        if self._seams.trim is None:
+            return self._chunk
+        piece = self._seams.trim(self._chunk, self._rate)
+        if piece is self._chunk and not final:  # nothing loud yet, so the start is not known
+            return NO_SAMPLES
         piece, fade = piece.copy(), int(self._rate * FADE_S)
         if len(piece) > 2 * fade:
             piece[:fade] *= np.linspace(0, 1, fade, dtype=np.float32)

@@ -1,17 +1,23 @@
-"""The rows on Ray actors. Ray places the actors, hands out the rows, and restarts what dies."""
+"""The rows on Ray actors. Ray places the actors, and restarts one that dies."""
 
-import contextlib
 import logging
+import math
 import tempfile
+import threading
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from kitten_speech.batch import local_ray
 from kitten_speech.batch.manifest import Row
-from kitten_speech.batch.render import Renderer, Result, Settings
+from kitten_speech.batch.render import Renderer, Result
+from kitten_speech.batch.settings import Settings
 from kitten_speech.errors import SpeechError
 from kitten_speech.files import atomic
+from kitten_speech.job import Job
 
 RETRIES = 2  # of a row whose actor died
 
@@ -21,79 +27,120 @@ class SpeechActor:
 
     def __init__(self, settings: Settings) -> None:
         local_ray.restore_user_home()
-        self._renderer = Renderer(settings)
+        self._settings = settings
+        self._renderer: Renderer | None = None
+        self._loading = threading.Lock()
 
     def load(self) -> None:
-        _ = self._renderer.engine
+        with self._loading:
+            self._renderer = self._renderer or Renderer(self._settings)
 
-    def speak(self, row: Row) -> tuple[str, Result, dict[str, bytes]]:
+    def speak(self, row: Row) -> tuple[Result, dict[str, bytes]]:
+        self.load()  # again after a restart
+        assert self._renderer is not None
         with tempfile.TemporaryDirectory() as folder:
-            result = self._renderer.render(row, Path(folder))
-            return row.id, result, {name: Path(folder, name).read_bytes() for name in result.get("files", ())}
+            result = self._renderer.render(row, Path(folder), Job())
+            return result, {name: Path(folder, name).read_bytes() for name in result.get("files", ())}
 
 
-def on_ray(
-    rows: Sequence[Row], out: Path, settings: Settings, workers: int | None, address: str
-) -> Iterator[tuple[Row, Result]]:
-    with local_ray.private_environment() if address == "local" else contextlib.nullcontext():
-        yield from _on_cluster(rows, out, settings, workers, address)
+class Cluster:
+    """A Ray cluster, which is joined when it is first needed and left at the end of the `with` block."""
 
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._exit_stack = ExitStack()
 
-def _on_cluster(
-    rows: Sequence[Row], out: Path, settings: Settings, workers: int | None, address: str
-) -> Iterator[tuple[Row, Result]]:
-    try:
-        import ray
-    except ImportError:
-        raise SpeechError("--ray needs Ray. In the checkout, run: pip install '.[ray]'") from None
-    try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False)
-    except (ConnectionError, ValueError) as error:
-        raise SpeechError(f"cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from None
-    try:
-        needs = {"CPU": settings.options["threads"], "GPU": int(settings.options.get("device") == "cuda")}
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
-        room = sum(min(int(node.get(kind, 0)) // count for kind, count in needs.items() if count) for node in nodes)
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._exit_stack.close()
+
+    def has_gpu(self) -> bool:
+        return any(node.get("GPU", 0) >= 1 for node in self._nodes())
+
+    def speak(
+        self, rows: Sequence[Row], out: Path, settings: Settings, workers: int | None
+    ) -> Iterator[tuple[Row, Result]]:
+        """The rows' results as they finish. An actor on CUDA reserves a GPU, and Ray shows it only that one."""
+        needs = {"CPU": settings.options["threads"], "GPU": 1 if settings.options["device"] == "cuda" else 0}
+        room = 0
+        for node in self._nodes():
+            room += min(int(node.get(kind, 0)) // count for kind, count in needs.items() if count)
         if not room:
             raise SpeechError(f"no node of the cluster has {needs}. Lower --threads, or set --device cpu.")
-        actor: Any = ray.remote(SpeechActor)
-        actor = actor.options(num_cpus=needs["CPU"], num_gpus=needs["GPU"], max_restarts=-1, max_task_retries=RETRIES)
-        yield from _run([actor.remote(settings) for _ in range(min(workers or room, room, len(rows)))], rows, out)
-    finally:
-        ray.shutdown()
+        actor_class = self._ray.remote(SpeechActor).options(
+            num_cpus=needs["CPU"],
+            num_gpus=needs["GPU"],
+            max_concurrency=settings.rows_at_once,
+            max_restarts=-1,
+            max_task_retries=RETRIES,
+        )
+        actors = [actor_class.remote(settings) for _ in range(min(workers or room, room, len(rows)))]
+        return self._hand_out(rows, actors, settings.rows_at_once, out)
 
-
-def _run(actors: list[Any], rows: Sequence[Row], out: Path) -> Iterator[tuple[Row, Result]]:
-    """An actor joins the pool once it has loaded. One that cannot would fail rows faster than the others speak them."""
-    import ray
-    from ray.exceptions import RayError
-    from ray.util import ActorPool
-
-    pool: Any = ActorPool([])
-    loading, waiting, cause = {actor.load.remote(): actor for actor in actors}, {row.id: row for row in rows}, ""
-    for row in rows:
-        pool.submit(lambda actor, row: actor.speak.remote(row), row)
-    while waiting and (loading or pool.has_next()):
+    @cached_property
+    def _ray(self) -> Any:
+        settings: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+        if self._address == "local":
+            self._exit_stack.enter_context(local_ray.private_environment())
+            settings["include_dashboard"] = False
         try:
-            for loaded in ray.wait(list(loading), timeout=0 if pool.has_next() else None)[0] if loading else ():
-                actor = loading.pop(loaded)
-                ray.get(loaded)
-                pool.push(actor)
-            while idle := pool.pop_idle():  # its cores may be what a restarted actor is waiting for
-                ray.kill(idle)
-            if pool.has_next():
-                name, result, files = pool.get_next_unordered(timeout=1)
-                yield waiting.pop(name), _store(out, files) or result
-        except TimeoutError:
-            continue
-        except RayError as error:  # which does not say whose row it was
-            cause = str(error).strip().splitlines()[-1]
-    for row in waiting.values():
-        yield row, {"error": f"Ray could not finish this row: {cause}"}
+            import ray
+        except ImportError:
+            raise SpeechError("--ray needs Ray. In the checkout, run: pip install '.[ray]'") from None
+        try:
+            ray.init(self._address, **settings)
+        except (ConnectionError, ValueError) as error:
+            reason = str(error).partition("\n")[0]
+            raise SpeechError(f"cannot join the Ray cluster at {self._address}: {reason}") from None
+        self._exit_stack.callback(ray.shutdown)
+        return ray
+
+    def _nodes(self) -> list[dict[str, float]]:
+        """The resources of each."""
+        return [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
+
+    def _hand_out(self, rows: Sequence[Row], actors: list[Any], room: int, out: Path) -> Iterator[tuple[Row, Result]]:
+        """An actor gets rows once it has loaded. One that cannot load would fail rows faster than others speak them."""
+        ray, waiting, cause = self._ray, deque(rows), ""
+        calls: dict[Any, tuple[Any, Row | None]] = {actor.load.remote(): (actor, None) for actor in actors}
+        rows_of: Counter[Any] = Counter()  # for each actor that has loaded
+        while calls and (waiting or rows_of.total()):
+            [call], _ = ray.wait(list(calls))
+            actor, row = calls.pop(call)
+            try:
+                value = ray.get(call)
+            except ray.exceptions.RayError as error:
+                cause, value = _last_line(error), None
+                if row is None:
+                    continue
+            if row is None:
+                rows_of[actor] = 0
+            else:
+                rows_of[actor] -= 1
+                yield row, _failure(cause) if value is None else _store(out, *value)
+            share = min(room, math.ceil((len(waiting) + rows_of.total()) / len(actors)))
+            while waiting and rows_of[actor] < share:
+                row = waiting.popleft()
+                calls[actor.speak.remote(row)] = actor, row
+                rows_of[actor] += 1
+            if not rows_of[actor]:
+                ray.kill(actor)  # its cores may be what a restarted actor is waiting for
+        for row in waiting:
+            yield row, _failure(cause)
 
 
-def _store(out: Path, files: dict[str, bytes]) -> Result | None:
-    """Returns the failure, if there is one."""
+def _last_line(error: Exception) -> str:
+    return str(error).strip().rpartition("\n")[2]
+
+
+def _failure(cause: str) -> Result:
+    return {"error": f"Ray could not finish this row: {cause}"}
+
+
+def _store(out: Path, result: Result, files: dict[str, bytes]) -> Result:
+    """Write a row's files, and return its result or the reason why they could not be written."""
     try:
         for name, content in files.items():
             (out / name).parent.mkdir(parents=True, exist_ok=True)
@@ -101,4 +148,4 @@ def _store(out: Path, files: dict[str, bytes]) -> Result | None:
                 scratch.write_bytes(content)
     except OSError as error:
         return {"error": f"cannot write to {out}: {error.strerror}."}
-    return None
+    return result

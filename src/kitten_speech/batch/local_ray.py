@@ -1,6 +1,7 @@
 """The environment in which `--ray local` starts Ray, so that nothing leaves this machine."""
 
 import os
+import secrets
 import site
 import tempfile
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ def private_environment() -> Iterator[None]:
             "HOME": home,
             USER_HOME: str(Path.home()),
             "PYTHONUSERBASE": site.getuserbase(),  # `pip install --user` puts packages under the real home
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),  # or Ray would make one, and announce where it keeps it
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this keeps the node's address on loopback
         }

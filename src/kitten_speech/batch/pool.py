@@ -1,63 +1,117 @@
 """The rows on several processes of this machine."""
 
+import contextlib
 import multiprocessing
 import os
 import signal
+import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
 import psutil
 
 from kitten_speech.batch.manifest import Row
-from kitten_speech.batch.render import Renderer, Result, Settings
+from kitten_speech.batch.render import Renderer, Result
+from kitten_speech.batch.settings import Settings
+from kitten_speech.errors import SpeechError
+from kitten_speech.job import Job
 from kitten_speech.worker.lifecycle import follow_parent
 
-_renderer: Renderer  # of a worker process
+KILLED = "its worker was killed, perhaps for memory."
 
 
 def cores() -> int:
-    return min(psutil.cpu_count(logical=False) or 1, len(os.sched_getaffinity(0)) if psutil.LINUX else 1 << 20)
-
-
-def _begin(settings: Settings) -> None:
-    global _renderer
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it
-    follow_parent()
-    _renderer = Renderer(settings)
-
-
-def _render(row: Row, out: Path) -> Result:
-    return _renderer.render(row, out)
+    """The physical cores that this process may use."""
+    physical = psutil.cpu_count(logical=False) or 1
+    return min(physical, len(os.sched_getaffinity(0))) if psutil.LINUX else physical
 
 
 def on_pool(rows: Sequence[Row], out: Path, settings: Settings, workers: int) -> Iterator[tuple[Row, Result]]:
-    """An executor for each process, because one that loses a process fails all that it was given."""
+    """The rows' results as they finish. A process that is killed fails the rows that it had, and is replaced."""
     if workers * settings.options["threads"] > cores():
         os.environ["OMP_WAIT_POLICY"] = "passive"  # or idle threads would spin on the others' cores
     os.environ["LOCALROUTER_PARENT"] = str(os.getpid())
-    waiting, running = deque(rows), dict[Future[Result], tuple[ProcessPoolExecutor, Row]]()
-
-    def give_next_row(process: ProcessPoolExecutor | None) -> None:
-        if waiting:
-            process = process or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _begin, (settings,))
-            row = waiting.popleft()
-            running[process.submit(_render, row, out)] = process, row
-        elif process:
-            process.shutdown()
-
+    waiting, pool = deque(rows), list[_Process]()
     try:
-        for _ in range(workers):
-            give_next_row(None)
-        while running:
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                process, row = running.pop(future)
-                killed = isinstance(future.exception(), BrokenProcessPool)
-                result = {"error": "its worker was killed, perhaps for memory."} if killed else future.result()
-                give_next_row(None if killed else process)
-                yield row, result
+        while waiting or pool:
+            while waiting and len(pool) < workers:
+                pool.append(_Process(settings, out, waiting.popleft()))
+            while waiting and (roomy := [process for process in pool if process.has_room]):
+                min(roomy, key=lambda process: len(process.rows)).give(waiting.popleft())
+            readable = wait([process.pipe for process in pool])
+            for process in [each for each in pool if each.pipe in readable]:
+                yield from process.receive()
+                if process.dead or not (process.rows or waiting):
+                    process.kill()
+                    pool.remove(process)
     finally:
-        for child in multiprocessing.active_children():
-            child.kill()
+        for process in pool:
+            process.kill()
+
+
+class _Process:
+    """A process that loads the model and speaks the rows that it is given, several at once if the model can."""
+
+    def __init__(self, settings: Settings, out: Path, first_row: Row) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.pipe, childs_end = context.Pipe()
+        self.rows = {first_row.id: first_row}
+        self.dead = False
+        self._room, self._loaded = settings.rows_at_once, False
+        self._process = context.Process(target=_serve, args=(childs_end, settings, out))
+        self._process.start()
+        childs_end.close()
+
+    @property
+    def has_room(self) -> bool:
+        return self._loaded and len(self.rows) < self._room
+
+    def give(self, row: Row) -> None:
+        self.rows[row.id] = row
+        with contextlib.suppress(OSError):  # `receive` will find it dead
+            self.pipe.send(row)
+
+    def receive(self) -> list[tuple[Row, Result]]:
+        """Read one message: that it has loaded, why it could not, or a row's result."""
+        try:
+            message = self.pipe.recv()
+        except (EOFError, OSError):
+            self.dead = True
+            return [(row, {"error": KILLED}) for row in self.rows.values()]
+        if isinstance(message, SpeechError):
+            raise message
+        if message == "loaded":
+            self._loaded = True
+            self.give(*self.rows.values())  # only now, because a long row would not fit in the pipe
+            return []
+        row_id, result = message
+        return [(self.rows.pop(row_id), result)]
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self.pipe.close()
+
+
+def _serve(pipe: Connection, settings: Settings, out: Path) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it
+    follow_parent()
+    try:
+        renderer = Renderer(settings)
+    except Exception as error:
+        pipe.send(error if isinstance(error, SpeechError) else SpeechError(f"{type(error).__name__}: {error}"))
+        return
+    sending = threading.Lock()
+
+    def speak(row: Row) -> None:
+        result = renderer.render(row, out, Job())
+        with sending:
+            pipe.send((row.id, result))
+
+    pipe.send("loaded")
+    with ThreadPoolExecutor(settings.rows_at_once) as threads, contextlib.suppress(EOFError, OSError):
+        while True:
+            threads.submit(speak, pipe.recv())

@@ -1,54 +1,37 @@
 """One row to its files. The same code runs in this process, in a pool and on a Ray actor."""
 
-import hashlib
-import json
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from kitten_speech.audio.encode import audio_file
 from kitten_speech.batch.manifest import Row
-from kitten_speech.engines.base import Engine
+from kitten_speech.batch.settings import Settings
 from kitten_speech.errors import SpeechError
 from kitten_speech.files import sha256
 from kitten_speech.job import Job
 from kitten_speech.local import LocalModel
 from kitten_speech.pipeline import Utterance
-from kitten_speech.subtitles import Kind, write_subtitles
+from kitten_speech.subtitles import write_subtitles
 
 Result = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Settings:
-    weights: Path | None
-    options: dict[str, Any]
-    identity: str  # of the weights and of the options that shape the audio
-    format: str
-    subtitles: Kind | None
-
-    def key(self, row: Row) -> str:
-        """Changes when the row's files would."""
-        request = row.request.model_dump(include={"input", "voice", "preset", "seed", "speed"})
-        facts = [request, row.cloned and row.cloned.digest, self.identity, self.format, self.subtitles]
-        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
-
-
 class Renderer:
+    """Holds one loaded model. Several threads may render at once."""
+
     def __init__(self, settings: Settings) -> None:
+        """Raises if the model does not load, since no row could succeed then."""
         self._settings = settings
+        self._loaded = LocalModel(settings.weights, settings.options).load()
 
-    @cached_property
-    def engine(self) -> Engine:
-        return LocalModel(self._settings.weights, self._settings.options).load()
-
-    def render(self, row: Row, folder: Path, on_chunk: Callable[[int, int], None] = lambda done, total: None) -> Result:
-        """A row's failure is its result. A model that does not load raises, since no row could succeed."""
-        engine, path = self.engine, folder / f"{row.id}.{self._settings.format}"
+    def render(self, row: Row, folder: Path, job: Job) -> Result:
+        """A row's failure is its result."""
+        path = folder / f"{row.id}.{self._settings.format}"
         try:
-            utterance = Utterance(engine, row.request, Job(on_chunk), row.cloned)
+            utterance = Utterance(self._loaded, row.request, job, row.cloned)
             path.parent.mkdir(parents=True, exist_ok=True)
             with audio_file(path, utterance.sample_rate) as encoder:
                 for piece in utterance:
@@ -56,7 +39,30 @@ class Renderer:
             paths = [path]
             if self._settings.subtitles:
                 paths.append(write_subtitles(path, self._settings.subtitles, utterance.segments, utterance.sample_rate))
+            files = {each.relative_to(folder).as_posix(): sha256(each) for each in paths}
+        except SpeechError as error:
+            return {"error": str(error)}
         except Exception as error:
-            return {"error": str(error) if isinstance(error, SpeechError) else f"{type(error).__name__}: {error}"}
-        files = {each.relative_to(folder).as_posix(): sha256(each) for each in paths}
+            return {"error": f"{type(error).__name__}: {error}"}
         return {"files": files, "duration_s": round(utterance.duration, 3), "finish_reason": utterance.finish_reason}
+
+
+def in_this_process(
+    rows: Sequence[Row], out: Path, settings: Settings, on_progress: Callable[[Row, int, int], None]
+) -> Iterator[tuple[Row, Result]]:
+    """The rows' results as they finish. Leaving early cancels the rows under way, which then leave no file."""
+    renderer, waiting = Renderer(settings), list(reversed(rows))
+    running: dict[Future[Result], tuple[Row, Job]] = {}
+    with ThreadPoolExecutor(settings.rows_at_once) as threads:
+        try:
+            while waiting or running:
+                while waiting and len(running) < settings.rows_at_once:
+                    row = waiting.pop()
+                    job = Job(partial(on_progress, row))
+                    running[threads.submit(renderer.render, row, out, job)] = row, job
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    row, _ = running.pop(future)
+                    yield row, future.result()
+        finally:
+            for _, job in running.values():
+                job.cancel()

@@ -1,17 +1,20 @@
 """Decides which rows need speaking, has them spoken, and keeps the results file."""
 
+import contextlib
 import json
 import re
+import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Generator, Sequence
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from kitten_speech.batch.cluster import Cluster
 from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.pool import on_pool
-from kitten_speech.batch.render import Renderer, Result, Settings
+from kitten_speech.batch.render import Result, in_this_process
+from kitten_speech.batch.settings import ResumeKeys, Settings
 from kitten_speech.errors import RequestError, SpeechError
 from kitten_speech.files import atomic, sha256
 from kitten_speech.job import Watcher
@@ -20,50 +23,71 @@ FORMAT = 1
 RESULTS = "results.jsonl"
 
 
-def run_batch(
-    rows: Sequence[Row],
-    source: Path,
-    out: Path,
-    settings: Settings,
-    workers: int | None,
-    ray: str | None,
-    watcher: Watcher,
-) -> Counter[str]:
-    out.mkdir(parents=True, exist_ok=True)
-    if source.resolve() == (out / RESULTS).resolve():
-        raise RequestError(f"{source} is where the results go. Rename the manifest, or name another folder.")
-    for row in rows:
-        if not (out / row.id).parent.resolve().is_relative_to(out.resolve()):
-            raise RequestError(f"the id {row.id} leads out of {out}, through a link.")
-    try:
-        with FileLock(out / ".batch.lock", timeout=0):
-            return _run(rows, out, settings, workers, ray, watcher)
-    except Timeout:
-        raise SpeechError(f"another batch is writing to {out}. Wait for it, or name another folder.") from None
+class Batch:
+    def __init__(
+        self, out: Path, settings: Settings, keys: ResumeKeys, workers: int | None, cluster: Cluster | None
+    ) -> None:
+        self._out, self._settings, self._keys, self._workers, self._cluster = out, settings, keys, workers, cluster
 
+    def run(self, rows: Sequence[Row], source: Path, watcher: Watcher) -> Counter[str]:
+        """Speak the rows of `source` that are not up to date. Returns how many were kept, spoken and failed."""
+        out = self._out
+        out.mkdir(parents=True, exist_ok=True)
+        if source.resolve() == (out / RESULTS).resolve():
+            raise RequestError(f"{source} is where the results go. Rename the manifest, or name another folder.")
+        for row in rows:
+            if not (out / row.id).parent.resolve().is_relative_to(out.resolve()):
+                raise RequestError(f"the id {row.id} leads out of {out}, through a link.")
+        try:
+            with FileLock(out / ".batch.lock", timeout=0):
+                self._remove_scratch_files(rows)
+                return self._run(rows, watcher)
+        except Timeout:
+            raise SpeechError(f"another batch is writing to {out}. Wait for it, or name another folder.") from None
 
-def _run(
-    rows: Sequence[Row], out: Path, settings: Settings, workers: int | None, ray: str | None, watcher: Watcher
-) -> Counter[str]:
-    for folder in {(out / row.id).parent for row in rows}:
-        for scratch in folder.glob(".*.tmp"):  # what a killed run was writing
-            if re.fullmatch(r"\.[0-9a-f]{12}\.tmp", scratch.name):
-                scratch.unlink()
-    results = _read_results(out / RESULTS)
-    _write_results(out / RESULTS, results)
-    todo = [row for row in rows if not _up_to_date(results.get(row.id, {}), settings.key(row), out)]
-    tally, progress = Counter(kept=len(rows) - len(todo)), _Progress(todo, watcher)
-    with (out / RESULTS).open("a") as journal:  # a line a row, so that a kill loses only the row under way
-        for row, result in _outcomes(todo, out, settings, workers, ray, progress):
-            results[row.id] = {"format": FORMAT, "id": row.id, "seed": row.request.seed, "error": None, **result}
-            results[row.id]["key"] = settings.key(row)
-            print(json.dumps(results[row.id]), file=journal, flush=True)
-            tally["failed" if "error" in result else "spoken"] += 1
-            if "error" in result or result["finish_reason"] == "length":
-                watcher.note(f"{row.id}: {result.get('error', 'a token budget cut the speech short.')}")
-            progress.finished(row)
-    _write_results(out / RESULTS, {row.id: results[row.id] for row in rows} | results)
-    return tally
+    def _run(self, rows: Sequence[Row], watcher: Watcher) -> Counter[str]:
+        path = self._out / RESULTS
+        results = _read_results(path)
+        _write_results(path, results)
+        todo = [row for row in rows if not self._up_to_date(row, results.get(row.id, {}))]
+        tally, progress = Counter(kept=len(rows) - len(todo)), _Progress(todo, watcher)
+        # A line a row, so that a kill loses only the rows under way.
+        with path.open("a") as journal, contextlib.closing(self._speak(todo, progress)) as outcomes:
+            for row, result in outcomes:
+                facts = {"format": FORMAT, "id": row.id, "seed": row.request.seed, "error": None}
+                results[row.id] = {**facts, **result, "key": self._keys.key(row)}
+                print(json.dumps(results[row.id]), file=journal, flush=True)
+                tally["failed" if "error" in result else "spoken"] += 1
+                if "error" in result:
+                    watcher.note(f"{row.id}: {result['error']}")
+                elif result["finish_reason"] == "length":
+                    watcher.note(f"{row.id}: a token budget cut the speech short.")
+                progress.update(row, 1, 1)
+        _write_results(path, {row.id: results[row.id] for row in rows} | results)
+        return tally
+
+    def _speak(self, rows: Sequence[Row], progress: "_Progress") -> Generator[tuple[Row, Result], None, None]:
+        if not rows:
+            return
+        if self._cluster:
+            yield from self._cluster.speak(rows, self._out, self._settings, self._workers)
+        elif self._workers and min(self._workers, len(rows)) > 1:
+            yield from on_pool(rows, self._out, self._settings, self._workers)
+        else:
+            yield from in_this_process(rows, self._out, self._settings, progress.update)
+
+    def _up_to_date(self, row: Row, result: Result) -> bool:
+        if not result.get("files") or not self._keys.matches(row, result.get("key")):
+            return False
+        hashes = {self._out / name: expected for name, expected in result["files"].items()}
+        return all(path.is_file() and sha256(path) == expected for path, expected in hashes.items())
+
+    def _remove_scratch_files(self, rows: Sequence[Row]) -> None:
+        """Those that a killed run was writing."""
+        for folder in {(self._out / row.id).parent for row in rows}:
+            for scratch in folder.glob(".*.tmp"):
+                if re.fullmatch(r"\.[0-9a-f]{12}\.tmp", scratch.name):
+                    scratch.unlink()
 
 
 def _read_results(path: Path) -> dict[str, Result]:
@@ -89,37 +113,17 @@ def _write_results(path: Path, results: dict[str, Result]) -> None:
         scratch.write_text("".join(json.dumps(result) + "\n" for result in results.values()))
 
 
-def _up_to_date(result: Result, key: str, out: Path) -> bool:
-    files = result.get("files", {}) if result.get("key") == key else {}
-    return bool(files) and all(
-        (out / name).is_file() and sha256(out / name) == hashed for name, hashed in files.items()
-    )
-
-
 class _Progress:
-    """By characters, so that the estimate holds when the rows differ in length."""
+    """By characters, so that the estimate holds when the rows differ in length. Each row's thread reports."""
 
     def __init__(self, rows: Sequence[Row], watcher: Watcher) -> None:
-        self._done, self._total, self._watcher = 0, sum(len(row.request.input) for row in rows), watcher
+        self._watcher, self._lock = watcher, threading.Lock()
+        self._done, self._total = 0, sum(len(row.request.input) for row in rows)
+        self._done_of_row: Counter[str] = Counter()
 
-    def within(self, row: Row, done: int, total: int) -> None:
-        self._watcher.progress(self._done + len(row.request.input) * done // max(total, 1), self._total)
-
-    def finished(self, row: Row) -> None:
-        self._done += len(row.request.input)
-        self._watcher.progress(self._done, self._total)
-
-
-def _outcomes(
-    rows: Sequence[Row], out: Path, settings: Settings, workers: int | None, ray: str | None, progress: _Progress
-) -> Iterator[tuple[Row, Result]]:
-    if ray and rows:
-        from kitten_speech.batch.cluster import on_ray
-
-        yield from on_ray(rows, out, settings, workers, ray)
-    elif min(workers or 1, len(rows)) > 1:
-        yield from on_pool(rows, out, settings, workers or 1)
-    else:
-        renderer = Renderer(settings)
-        for row in rows:
-            yield row, renderer.render(row, out, partial(progress.within, row))
+    def update(self, row: Row, done: int, total: int) -> None:
+        characters = len(row.request.input) * done // max(total, 1)
+        with self._lock:
+            self._done += characters - self._done_of_row[row.id]
+            self._done_of_row[row.id] = characters
+            self._watcher.progress(self._done, self._total)

@@ -1,1 +1,1 @@
-"""Our CPU decodes against kittenml and against the machine."""
+"""The benchmarks of `kitten-speech bench`."""

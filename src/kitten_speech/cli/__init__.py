@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from kitten_speech.cli import batch, bench, clone, fetch, models, say, serve, standin, text, voices
+from kitten_speech.cli import batch, bench, clone, fetch, flags, models, say, serve, standin, text, voices
 from kitten_speech.cli.console import reporting_errors
 
 app = typer.Typer(
@@ -29,7 +29,7 @@ for command in (
     bench.bench,
     standin.standin,
 ):
-    app.command()(command)
+    app.command()(flags.expand(command))
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """kitten-speech batch"""
 
+import contextlib
 from pathlib import Path
 from typing import Annotated
 
@@ -13,50 +14,48 @@ MAX_DEFAULT_THREADS = 4
 
 
 def batch(
+    *,
     source: Annotated[Path, Argument(metavar="INPUT", help="A .jsonl or .csv manifest, or a folder of text files.")],
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder for the audio and the results.")],
     format: Annotated[flags.Format, Option()] = "wav",
     subtitles: flags.Subtitles = None,
-    voice: Annotated[str | None, Option(metavar="NAME", help="For the rows that name none.")] = None,
-    preset: Annotated[str | None, Option(metavar="NAME", help="For the rows that name none.")] = None,
-    speed: flags.Speed = None,
+    defaults: Annotated[flags.Values, flags.request(without=("seed",))],
     workers: Annotated[
         int | None, Option(metavar="N", min=1, help="Models at work at once. Default: 1, or as many as fit on Ray.")
     ] = None,
     ray: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster: auto, local or HOST:PORT.")
     ] = None,
-    model: flags.Model = None,
     weights: flags.Weights = None,
-    pins: flags.PinsFile = None,
-    text_mode: flags.TextMode = None,
-    normalize: flags.Normalize = None,
-    lm_decode: flags.LmDecode = None,
-    audio_decode: flags.AudioDecode = None,
-    device: flags.Device = None,
+    options: Annotated[flags.Values, flags.options("batch", "model", "pins", "text", "normalize", "device")],
     threads: Annotated[int | None, Option(metavar="N", help="For each worker. Default: one per core, up to 4.")] = None,
 ) -> None:
-    """Speak many texts. Run it again to finish what is missing or changed."""
+    """Speak many texts. Run it again to finish what is missing or changed.
+
+    The flags for the voice, the speed and sampling apply to the rows that leave those out.
+    """
+    from kitten_speech.batch.cluster import Cluster
     from kitten_speech.batch.manifest import read_rows
     from kitten_speech.batch.pool import cores
-    from kitten_speech.batch.render import Settings
-    from kitten_speech.batch.run import RESULTS, run_batch
+    from kitten_speech.batch.run import RESULTS, Batch
+    from kitten_speech.batch.settings import ResumeKeys, Settings
+    from kitten_speech.engines.gpu import choose_device, has_gpu
     from kitten_speech.local import LocalModel
+    from kitten_speech.request import Request
 
     # Threads can change the last bits, so their number does not follow --workers.
-    options = {"model": model, "pins": pins, "text": text_mode, "normalize": flags.normalize_option(normalize)}
-    more: dict[str, object] = {
-        "lm_decode": lm_decode,
-        "audio_decode": audio_decode,
-        "device": device,
-        "warm_voices": [],
-    }
-    with display() as shown:
-        local = LocalModel(weights, {**options, **more, "threads": threads or min(cores(), MAX_DEFAULT_THREADS)}, shown)
-        rows = read_rows(source, local.capabilities(), {"voice": voice, "preset": preset, "speed": speed}, shown)
+    options |= {"threads": threads or min(cores(), MAX_DEFAULT_THREADS), "warm_voices": []}
+    with display() as shown, Cluster(ray) if ray else contextlib.nullcontext() as cluster:
+        local = LocalModel(weights, options, shown)
+        offered = local.capabilities()
+        offered.refuse_unknown_settings(Request.parse({"input": "", **defaults}))
+        rows = read_rows(source, offered, defaults, shown)
         shown.step("Fetching")
-        settings = Settings(weights and weights.absolute(), local.options(), local.identity(), format, subtitles)
+        model = local.open()
+        device = choose_device(model.options, cluster.has_gpu if cluster else has_gpu)
+        folder = weights.absolute() if weights else None
+        settings = Settings(folder, local.options | {"device": device}, format, subtitles, model.options.chunks_at_once)
         shown.step("Speaking")
-        tally = run_batch(rows, source, output, settings, workers, ray, shown)
+        tally = Batch(output, settings, ResumeKeys(model, settings), workers, cluster).run(rows, source, shown)
     note(f"{tally['spoken']} spoken, {tally['kept']} up to date, {tally['failed']} failed. See {output / RESULTS}.")
     raise typer.Exit(1 if tally["failed"] else 0)

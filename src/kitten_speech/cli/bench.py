@@ -3,45 +3,79 @@
 import contextlib
 import json
 import sys
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 from typer import Option
 
 from kitten_speech.cli import flags
-from kitten_speech.cli.console import display, print_table
+from kitten_speech.cli.console import display, note, print_table
+
+BOUNDS = {"bytes": "memory bandwidth", "operations": "multiply rate"}
 
 
 def bench(
+    *,
     weights: flags.Weights = None,
-    pins: flags.PinsFile = None,
-    fixture: Annotated[Literal["F1", "F2", "F3", "F4", "F5"], Option(help="F1 is a sentence, F5 a paragraph.")] = "F1",
-    rounds: Annotated[int, Option(metavar="N", min=1, help="Timed rounds, after one to warm up.")] = 3,
-    threads: flags.Threads = None,
-    audio_decode: flags.AudioDecode = None,
+    batching: Annotated[
+        bool,
+        Option("--batching", help="Time a long text, and 1, 4 and 8 requests at once, with batching on and off."),
+    ] = False,
+    fixture: Annotated[str, Option(metavar="F1..F5", help="F1 is a sentence, F5 a paragraph.")] = "F1",
+    rounds: Annotated[
+        int | None, Option(metavar="N", min=1, help="Timed rounds, after a warm-up. Default: 3, or 1 with --batching.")
+    ] = None,
+    options: Annotated[flags.Values, flags.options("bench", "pins", "threads")],
     as_json: Annotated[bool, Option("--json", help="Print every measurement.")] = False,
 ) -> None:
     """Time our CPU decodes against kittenml, in alternation and on the same tokens. Needs 8 GB of memory."""
+    from kitten_speech.bench.batching import compare_batching
+    from kitten_speech.bench.makers import compare_with_makers
+    from kitten_speech.capabilities import choose
+    from kitten_speech.engines import catalog
     from kitten_speech.local import LocalModel
 
-    options = {"pins": pins, "threads": threads, "device": "cpu", "lm_decode": "ternary", "audio_decode": audio_decode}
+    family, _ = catalog.find()
+    fixtures = family.gate().fixtures
+    fixture = choose("fixture", fixture, fixtures)
     with display() as shown, contextlib.redirect_stdout(sys.stderr):
-        local = LocalModel(weights, options | {"text": "reference"}, shown)
-        shown.step("Loading")
-        engine = local.load()
-        from kitten_speech.bench.compare import compare
-
+        # The makers' model is timed one chunk after the other, and so is ours beside it.
+        fixed = {"device": "cpu", "text": "reference", "batch_size": 1}
+        local = LocalModel(weights, {**options, **family.bench().fast_options, **fixed}, shown)
         shown.step("Timing")
-        found = compare(engine, local.root, fixture, rounds, shown)
+        if batching:
+            found = compare_batching(local, fixtures[fixture], rounds or 1, shown)
+        else:
+            found = compare_with_makers(local.load(), fixtures[fixture], rounds or 3, shown)
     if as_json:
         print(json.dumps(found, indent=1))
         return
-    limits = found["limits"]
-    print(f"{found['processor']}, {found['threads']} threads, {found['isa']}{', stand-in weights' * local.standin}")
+    weights_note = ", stand-in weights" if local.standin else ""
+    print(f"{found['processor']}, {found['threads']} threads, {found['isa']}{weights_note}")
+    if batching:
+        _print_batching(found)
+    else:
+        _print_stages(found, fixture)
+        note("For a long text and for several requests at once, add --batching.")
+
+
+def _print_stages(found: Mapping[str, Any], fixture: str) -> None:
+    limits, rounds = found["limits"], len(found["rounds"])
     print(f"Measured limits: {limits['bytes'] / 1e9:.1f} GB/s read, {limits['operations'] / 1e9:.0f} GOP/s in int16")
     print(f"{fixture}: {found['tokens']} tokens, {found['audio_s']:.1f} s of audio; medians of {rounds} rounds")
     rows = [("STAGE", "KITTENML", "OURS", "RATIO", "OURS, OF THE LIMIT")]
     for name, stage in found["stages"].items():
-        bound = {"bytes": "memory bandwidth", "operations": "multiply rate"}.get(stage["bound"])
-        share = f"{stage['share']:.0%} of the {bound}" if bound else ""
+        share = f"{stage['share']:.0%} of the {BOUNDS[stage['bound']]}" if stage["bound"] else ""
         rows.append((name, f"{stage['kittenml']:.2f} s", f"{stage['ours']:.2f} s", f"{stage['ratio']:.1f}", share))
     print_table(rows)
+
+
+def _print_batching(found: Mapping[str, Any]) -> None:
+    rows: list[tuple[str, ...]] = [("WORK", "AUDIO", "BATCHING OFF", "ON", "RATIO", "SAME BITS")]
+    for name, case in found["cases"].items():
+        times = (f"{case[key]:.1f} s" for key in ("audio_s", "off_s", "on_s"))
+        rows.append((name, *times, f"{case['ratio']:.2f}", "yes" if case["same_bits"] else "NO"))
+    print_table(rows)
+    peaks = {side: f"{size / 1e9:.2f} GB" for side, size in found["peak_rss_bytes"].items()}
+    print(f"Peak RSS: {peaks['off']} off, {peaks['on']} on")
+    print(f"One request behind the long text takes {found['behind_long_text']:.1f} times its time alone, at worst")

@@ -10,10 +10,12 @@ from typer import Argument, Option
 
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import display, note
+from kitten_speech.engines import catalog
 from kitten_speech.errors import RequestError
 
 
 def clone(
+    *,
     name: Annotated[str, Argument(help="What to call the voice.")],
     clip: Annotated[Path, Argument(help="5 to 30 seconds of one person speaking, in any common format.")],
     transcript: Annotated[str | None, Option(metavar="TEXT", help="The clip's words. Default: ask Whisper.")] = None,
@@ -23,9 +25,7 @@ def clone(
         str | None, Option(metavar="NAME", help="The recognizer. Default: openai/whisper-small.")
     ] = None,
     weights: flags.Weights = None,
-    pins: flags.PinsFile = None,
-    device: flags.Device = None,
-    threads: flags.Threads = None,
+    options: Annotated[flags.Values, flags.options("clone", "pins", "device", "threads")],
 ) -> None:
     """Make a Kitten TTS 2 voice from a recording, and save it for --voice."""
     from kitten_speech.audio.clip import usable_clip
@@ -35,7 +35,8 @@ def clone(
     from kitten_speech.models import saved
     from kitten_speech.models.voice import check_transcript
 
-    saved.check_name(name, replace=replace)
+    built_in = catalog.reserved_voice_names()
+    saved.path_for(name, built_in, replace=replace)
     words = None if transcript is None else check_transcript(transcript)
     with usable_clip(clip, str(clip)) as usable:
         question = "Has the person in this recording agreed to have their voice cloned?"
@@ -43,13 +44,11 @@ def clone(
             raise RequestError("cloning needs the speaker's consent. In a script, confirm it with --consent.")
         with display() as shown, contextlib.redirect_stdout(sys.stderr):
             shown.step("Loading")
-            engine = LocalModel(
-                weights, {"pins": pins, "device": device, "threads": threads, "warm_voices": []}, shown
-            ).load()
+            loaded = LocalModel(weights, options | {"warm_voices": []}, shown).load()
             if words is None:
                 shown.step("Transcribing")
                 words = check_transcript(Whisper(whisper or DEFAULT_WHISPER).transcribe(usable))
                 note(f"Heard: {words}\nIf that is wrong, clone again with --replace and --transcript.")
             shown.step("Cloning")
-            path = saved.save(name, engine.clone(usable, words, Job()), replace=replace)
+            path = saved.save(name, loaded.clone(usable, words, Job()), built_in, replace=replace)
     note(f"Saved the voice {name} as {path}.")

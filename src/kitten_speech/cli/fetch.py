@@ -10,18 +10,18 @@ from kitten_speech.cli.console import display, note
 
 
 def fetch(
+    *,
     root: Annotated[Path | None, Argument(help="The folder to fill. Default: the cache.")] = None,
     extras: Annotated[
         list[str] | None, Option("--with", metavar="NAME", help="Also fetch full, emb4 or student_w4. Repeatable.")
     ] = None,
-    model: flags.Model = None,
-    pins: flags.PinsFile = None,
+    options: Annotated[flags.Values, flags.options("fetch", "model", "pins")],
 ) -> None:
     """Download a model's weights and check their hashes. Run it again to resume or repair."""
     from kitten_speech.local import LocalModel
 
     with display() as shown:
-        local = LocalModel(root, {"model": model, "pins": pins}, shown)
+        local = LocalModel(root, options, shown)
         shown.step("Fetching")
         count = local.fetch(extras or ())
     note(f"Every file of {local.entry.name} in {local.root} matches its pin. Downloaded: {count}.")

@@ -1,47 +1,100 @@
-"""The flags that several commands share."""
+"""The flags that several commands share. Those for options and request fields are made from their declarations."""
 
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_args
 
+from pydantic.fields import FieldInfo
 from typer import Argument, Option
+
+from kitten_speech.engines import catalog
+from kitten_speech.fields import describe, is_flag_of, replace_parameter, value_type
+from kitten_speech.options import MAX_CONCURRENCY, Options
+from kitten_speech.request import CHOICES
 
 Text = Annotated[str | None, Argument(help="The text, or - to read it from standard input.")]
 File = Annotated[Path | None, Option("--file", "-f", metavar="FILE", help="Read the text from a file, of any length.")]
-Voice = Annotated[str | None, Option(metavar="NAME", help="See `kitten-speech voices`. Or a cloned voice's file.")]
-Preset = Annotated[str | None, Option(metavar="NAME", help="stable (the default) or expressive.")]
-Speed = Annotated[float | None, Option(metavar="X", help="0.5 to 2, for the small models.")]
 Format = Literal["wav", "mp3", "flac", "opus", "aac", "pcm"]
 Subtitles = Annotated[Literal["srt", "vtt"] | None, Option(help="Also write subtitles, beside the audio.")]
-
-Model = Annotated[str | None, Option(metavar="NAME", help="See `kitten-speech models`. Default: kitten-tts-2.")]
 Weights = Annotated[
     Path | None,
     Option(metavar="DIR", help="A folder made by fetch or standin, or a small model's own. Default: the cache."),
 ]
-PinsFile = Annotated[
-    Path | None, Option(metavar="FILE", help="Another pins file. Default: the folder's pins.json, else the project's.")
-]
-Threads = Annotated[int | None, Option(metavar="N", help="CPU threads. Default: one per core.")]
-Device = Annotated[Literal["auto", "cpu", "cuda"] | None, Option(help="Default: a GPU if there is one.")]
-LmDecode = Annotated[
-    Literal["eager", "ternary", "graphs"] | None,
-    Option(help="eager is kittenml's own. Default: ternary on a CPU, eager on a GPU."),
-]
-AudioDecode = Annotated[
-    Literal["reference", "tuned"] | None, Option(help="reference is kittenml's own. Default: tuned with ternary.")
-]
-StreamPolicy = Annotated[
-    Literal["off", "grow", "fixed"] | None, Option(help="Stream inside a chunk: sooner, but not the same samples.")
-]
-TextMode = Annotated[
-    Literal["clean", "reference"] | None,
-    Option("--text", help="clean (the default) reads Markdown and every script. reference is kittenml's own."),
-]
-Normalize = Annotated[
-    Literal["auto", "locale", "on", "off"] | None,
-    Option(help="Spell out numbers: for English voices (auto), in the voice's language, always in English, or never."),
+Concurrency = Annotated[
+    int | None,
+    Option(metavar="N", min=1, max=MAX_CONCURRENCY, help="Requests that each model works on at once. Default: 4."),
 ]
 
+Values = dict[str, Any]  # what a FlagGroup's parameter receives: the flags that were given, by their fields' names
+METAVARS = {int: "N", float: "X", str: "NAME"}
+SWITCH_WORDS = {"on": True, "off": False}  # for an option whose choices include true and false
 
-def normalize_option(flag: str | None) -> str | bool | None:
-    return {"on": True, "off": False}.get(flag or "", flag)
+
+@dataclass(frozen=True)
+class FlagGroup:
+    """Marks a command's parameter, as in `Annotated[Values, group]`, that stands for one flag per field."""
+
+    fields: Mapping[str, FieldInfo]
+
+
+def options(command: str, *shared: str) -> FlagGroup:
+    """The named options of every family, and those that a family marks as flags of `command`."""
+    return FlagGroup({name: Options.model_fields[name] for name in shared} | family_options(command))
+
+
+def family_options(command: str) -> dict[str, FieldInfo]:
+    return {
+        name: field
+        for family in catalog.families()
+        for name, field in family.options_type.model_fields.items()
+        if is_flag_of(field, command)
+    }
+
+
+def request(*, without: tuple[str, ...] = ()) -> FlagGroup:
+    """A request's choices, and every family's sampling settings."""
+    fields = CHOICES | catalog.sampling_fields()
+    return FlagGroup({name: field for name, field in fields.items() if name not in without})
+
+
+def expand(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as typer should see it, with each FlagGroup's parameter replaced by its flags."""
+    groups = {
+        name: mark
+        for name, parameter in inspect.signature(command).parameters.items()
+        for mark in get_args(parameter.annotation)
+        if isinstance(mark, FlagGroup)
+    }
+
+    @functools.wraps(command)
+    def expanded(**arguments: Any) -> None:
+        for parameter, group in groups.items():
+            given = {name: arguments.pop(f"{parameter}_{name}") for name in group.fields}
+            arguments[parameter] = {
+                name: _value(value, group.fields[name]) for name, value in given.items() if value is not None
+            }
+        command(**arguments)
+
+    for parameter, group in groups.items():
+        flags = {f"{parameter}_{name}": _flag(name, field) for name, field in group.fields.items()}
+        replace_parameter(expanded, parameter, flags)
+    return expanded
+
+
+def _flag(name: str, field: FieldInfo) -> Any:
+    kind: Any = value_type(field)
+    metavar = "FILE" if name == "pins" else METAVARS.get(kind)
+    if _has_switch_words(field):
+        kind = Literal[(*(choice for choice in get_args(kind) if isinstance(choice, str)), *SWITCH_WORDS)]
+    return Annotated[kind | None, Option(f"--{name.replace('_', '-')}", metavar=metavar, help=describe(field))]
+
+
+def _value(given: Any, field: FieldInfo) -> Any:
+    return SWITCH_WORDS.get(given, given) if _has_switch_words(field) else given
+
+
+def _has_switch_words(field: FieldInfo) -> bool:
+    return any(isinstance(choice, bool) for choice in get_args(value_type(field)))

@@ -6,15 +6,14 @@ from kitten_speech.cli.console import print_table
 
 def models(weights: flags.Weights = None) -> None:
     """List the models with their sizes and licences, and whether they are on disk."""
-    from kitten_speech.models.catalog import MODELS
+    from kitten_speech.engines import catalog
     from kitten_speech.models.store import default_root
 
     rows = [("MODEL", "SIZE", "ON DISK", "VOICES", "SPEED", "CLONING", "LICENCE")]
-    for entry in MODELS.values():
+    for entry in catalog.entries():
         offered = entry.published
-        on_disk, cloning = (
-            "yes" if fact else "no" for fact in (entry.on_disk(weights or default_root()), offered.cloning)
-        )
+        on_disk = "yes" if entry.on_disk(weights or default_root()) else "no"
+        cloning = "yes" if offered.cloning else "no"
         voices = str(len(offered.voices))
         rows.append((entry.name, f"{entry.megabytes} MB", on_disk, voices, offered.speed_text, cloning, entry.licence))
     print_table(rows)

@@ -5,18 +5,23 @@ import json
 import signal
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from kitten_speech.cli.console import note, print_table, reporting_errors
+from kitten_speech.cli.flags import family_options
+from kitten_speech.engines import catalog
 from kitten_speech.errors import LoadError, RequestError
+from kitten_speech.fields import value_type
 
 if TYPE_CHECKING:
-    from kitten_speech.qualify.checks import Check
+    from kitten_speech.checks import Check
     from kitten_speech.qualify.plan import Plan
 
 LIMITS_S = {"tests": 900, "hashes": 900, "gate": 4 * 3600, "bench": 3600}  # the reference is slow on a CPU
-OPTIONS = ("lm_decode", "audio_decode", "stream_policy", "graph_backend", "graph_tokens", "device", "threads", "pins")
+FAMILY_OPTIONS = family_options("qualify")
+OPTIONS = (*FAMILY_OPTIONS, "device", "threads", "pins")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -25,11 +30,11 @@ def _parser() -> argparse.ArgumentParser:
     add = shared.add_argument
     add("root", type=Path, metavar="ROOT", help="the weights folder")
     add("out", type=Path, metavar="OUT", help="the folder for the evidence")
-    add("--lm-decode", choices=["eager", "graphs", "ternary"])
-    add("--audio-decode", choices=["reference", "tuned"])
-    add("--stream-policy", choices=["off", "grow", "fixed"])
-    add("--graph-backend", choices=["inductor", "cudagraphs"])
-    add("--graph-tokens", type=int, metavar="N")
+    for name, field in FAMILY_OPTIONS.items():
+        if choices := get_args(value_type(field)):
+            add(_flag(name), choices=choices)
+        else:
+            add(_flag(name), type=value_type(field), metavar="N")
     add("--device", choices=["cuda", "cpu"], default="cuda", help="cpu qualifies the CPU only (default: cuda)")
     add("--threads", type=int, metavar="N")
     add("--pins", metavar="FILE", help="another pins file, such as a stand-in's")
@@ -56,26 +61,35 @@ def main(project: Path, words: Sequence[str]) -> None:
     sys.exit(0 if passed else 1)
 
 
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
 def _plan(project: Path, arguments: argparse.Namespace) -> "Plan":
-    from kitten_speech.engines.load import open_model
-    from kitten_speech.options import Options
-    from kitten_speech.qualify.plan import FIXTURES, Plan
-    from kitten_speech.request import choose
+    from kitten_speech.capabilities import choose
+    from kitten_speech.qualify.plan import Plan
 
     given = {name: value for name in OPTIONS if (value := getattr(arguments, name)) is not None}
-    if arguments.device == "cuda" and (arguments.lm_decode == "ternary" or arguments.audio_decode == "tuned"):
+    if arguments.device == "cuda" and "cuda" not in catalog.parse_options(given | {"device": "auto"}).devices:
         raise RequestError("these decodes run on the CPU. Add --device cpu, which qualifies the CPU only.")
-    names = [
-        choose("fixture", name, FIXTURES) for name in (vars(arguments).get("fixtures") or ",".join(FIXTURES)).split(",")
-    ]
-    open_model(arguments.root, Options.parse(given)).device()
+    family, _ = catalog.find()
+    fixtures = family.gate().fixtures
+    if wanted := vars(arguments).get("fixtures"):
+        names = [choose("fixture", name, fixtures) for name in wanted.split(",")]
+        fixtures = {name: fixtures[name] for name in names}
+    model = catalog.open_model(arguments.root, catalog.parse_options(given))
+    family.device(model.options)  # refuses a GPU that is not there
     import torch
 
-    options = Options.parse({"threads": torch.get_num_threads()} | given)
-    asr = arguments.asr_url, arguments.asr_model
-    fixtures = {name: FIXTURES[name] for name in names}
+    model = replace(model, options=catalog.parse_options({"threads": torch.get_num_threads()} | given))
     return Plan(
-        arguments.root, arguments.out, options, project / "baselines", arguments.accept_baseline, *asr, fixtures
+        model=model,
+        out=arguments.out,
+        baselines=project / "baselines",
+        fixtures=fixtures,
+        accept_baseline=arguments.accept_baseline,
+        asr_url=arguments.asr_url,
+        asr_model=arguments.asr_model,
     )
 
 
@@ -96,13 +110,14 @@ def _bench(plan: "Plan") -> bool:
 
 
 def _hashes(plan: "Plan") -> bool:
-    from kitten_speech.engines.load import open_model
-
-    pins = open_model(plan.root, plan.options).pins
-    present = {
-        file.extra for repo in pins.repos for file in repo.files if (plan.root / repo.folder / file.path).exists()
+    root, pins = plan.model.root, plan.model.pins
+    extras_on_disk = {
+        file.extra
+        for repo in pins.repos
+        for file in repo.files
+        if file.extra and (root / repo.folder / file.path).exists()
     }
-    if problems := pins.problems(plan.root, {extra for extra in present if extra}, "sha256"):
+    if problems := pins.problems(root, extras_on_disk, "sha256"):
         raise LoadError("; ".join(problems))
     note("Every pinned file has its sha256.")
     return True
@@ -112,18 +127,21 @@ def _run(plan: "Plan", project: Path, arguments: argparse.Namespace) -> bool:
     from kitten_speech.qualify.run import MARKER, Step, qualify
 
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that the step is stopped too
+    tests = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "unit", str(project / "tests")]
+    if not plan.gate.needs_kernel(plan.model.options):
+        tests.append("--ignore-glob=*kernel.py")  # it need not be built
+    steps = [Step("tests", tests, LIMITS_S["tests"])]
+
     given = {name: getattr(arguments, name) for name in (*OPTIONS, "asr_url", "asr_model")}
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in given.items() if value is not None]
-    flags += ["--accept-baseline"] * plan.accept_baseline
-    script, root = [sys.executable, "-I", str(project / "qualify.py")], str(plan.root.absolute())
-    commands = {"tests": [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", str(project / "tests/unit")]}
-    commands["tests"] += ["--ignore-glob=*kernel.py"] * (not plan.options.uses_kernel)  # it need not be built
-    commands |= {
-        name: [*script, name, root, str(plan.out.absolute() / name), *flags] for name in ("hashes", "gate", "bench")
-    }
-    passed = qualify(
-        plan.out, [Step(name, command, LIMITS_S[name]) for name, command in commands.items()], arguments.marker
-    )
+    flags = [f"{_flag(name)}={value}" for name, value in given.items() if value is not None]
+    if plan.accept_baseline:
+        flags.append("--accept-baseline")
+    script = [sys.executable, "-I", str(project / "qualify.py")]
+    for name in ("hashes", "gate", "bench"):
+        folders = [str(plan.model.root.absolute()), str(plan.out.absolute() / name)]
+        steps.append(Step(name, [*script, name, *folders, *flags], LIMITS_S[name]))
+
+    passed = qualify(plan.out, steps, arguments.marker, list(plan.gate.fixtures))
     note(f"Qualified. The marker is {arguments.marker or plan.out / MARKER}." if passed else "NOT qualified.")
     return passed
 
@@ -136,24 +154,26 @@ def asr_main(words: Sequence[str]) -> None:
     parser.add_argument("--fixtures", type=Path, metavar="FILE", help='other texts: {"NAME": {"input": ...}}')
     arguments = parser.parse_args(words)
     with reporting_errors():
+        from kitten_speech.checks import Check
         from kitten_speech.qualify import asr
-        from kitten_speech.qualify.checks import Check
         from kitten_speech.qualify.plan import read_fixtures
 
         folder = arguments.gate / "gate" if (arguments.gate / "gate").is_dir() else arguments.gate
-        fixtures = read_fixtures(arguments.fixtures)
+        family, entry = catalog.find()
+        fixtures = read_fixtures(arguments.fixtures) if arguments.fixtures else family.gate().fixtures
         names = [name for name in fixtures if (folder / "reference" / f"{name}.wav").is_file()]
         if not names:
             raise RequestError(f"{folder / 'reference'} has no audio. Name the folder that the gate wrote.")
         recognize, found = asr.recognizer(arguments.url, arguments.model), []
         for name in names:
             clips = (folder / side / f"{name}.wav" for side in ("reference", "worker"))
-            found += [Check(name, "asr", *verdict) for verdict in asr.compare(recognize, fixtures[name], *clips)]
+            verdicts = asr.compare(recognize, fixtures[name], entry.published.voices, *clips)
+            found += [Check(name, "asr", *verdict) for verdict in verdicts]
     sys.exit(0 if _show(found) else 1)
 
 
 def _show(found: "list[Check]") -> bool:
-    from kitten_speech.qualify.checks import first_failure
+    from kitten_speech.checks import first_failure
 
     results = {True: "pass", False: "FAIL", None: "info"}
     rows = [(results[check.passed], check.fixture, check.level, check.name, check.detail) for check in found]

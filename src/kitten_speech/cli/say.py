@@ -3,49 +3,42 @@
 import contextlib
 import os
 import sys
-import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import display, note
 from kitten_speech.cli.source import Source
+from kitten_speech.engines import catalog
 from kitten_speech.errors import FetchError, RequestError
+from kitten_speech.job import Watcher
 
 if TYPE_CHECKING:
     from kitten_speech.audio.encode import Encoder
     from kitten_speech.local import LocalModel
+    from kitten_speech.request import Request
 
 STDOUT = Path("-")
 STDIN_PATIENCE_S = 0.1  # enough for `echo` or `cat`, whose text is then checked before a model loads
 
 
 def say(
+    *,
     text: flags.Text = None,
     file: flags.File = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Its extension is the format. - is standard output.")
     ] = None,
     format: Annotated[flags.Format | None, Option(help="For -o -. Default: wav.")] = None,
-    voice: flags.Voice = None,
-    preset: flags.Preset = None,
-    seed: Annotated[int | None, Option(metavar="N", help="Repeats an earlier run. Default: random.")] = None,
-    speed: flags.Speed = None,
+    choices: Annotated[flags.Values, flags.request()],
     play: Annotated[bool, Option("--play", help="Also play it.")] = False,
     subtitles: flags.Subtitles = None,
-    model: flags.Model = None,
     weights: flags.Weights = None,
-    pins: flags.PinsFile = None,
-    text_mode: flags.TextMode = None,
-    normalize: flags.Normalize = None,
-    clean_text: Annotated[bool, Option("--clean-text", help="Use KittenTTS 0.8's own normalizer.")] = False,
-    lm_decode: flags.LmDecode = None,
-    audio_decode: flags.AudioDecode = None,
-    stream_policy: flags.StreamPolicy = None,
-    device: flags.Device = None,
-    threads: flags.Threads = None,
+    options: Annotated[flags.Values, flags.options("say", "model", "pins", "text", "normalize", "device", "threads")],
 ) -> None:
     """Speak a text into an audio file, by default speech.wav."""
     from kitten_speech.audio.player import Player
@@ -57,33 +50,38 @@ def say(
     from kitten_speech.subtitles import write_subtitles
 
     output = output or Path(f"speech.{format or 'wav'}")
-    opened = _destination(output, format, file, subtitles)
-    player, source = Player() if play else None, Source(text, file)
+    open_output = _destination(output, format, file, subtitles)
+    player = Player() if play else None
+    source = Source(text, file)
     whole = source.whole(STDIN_PATIENCE_S)
-    fields = {"input": whole or "", "voice": voice, "preset": preset, "seed": seed, "speed": speed}
-    request = Request.parse(fields | {"stream": output == STDOUT and not play})
-    shared: dict[str, Any] = {"text": text_mode, "normalize": flags.normalize_option(normalize), "threads": threads}
-    options = shared | {"model": model, "pins": pins, "lm_decode": lm_decode, "audio_decode": audio_decode}
-    options |= {"stream_policy": stream_policy, "device": device, "clean_text": clean_text, "warm_voices": []}
+    request = Request.parse({"input": whole or "", **choices, "stream": output == STDOUT or play})
     with display() as shown, contextlib.redirect_stdout(sys.stderr):
-        local = LocalModel(weights, options, shown)
-        cloned = cloned_voice(request.voice, offered := local.capabilities(), files=True)
+        local = LocalModel(weights, options | {"warm_voices": []}, shown)
+        offered = local.capabilities()
+        cloned = cloned_voice(request.voice, offered, files=True)
+        offered.refuse_unknown_settings(request)
         offered.check(request, cloned=cloned is not None, live=whole is None)
+
         shown.step("Fetching")
-        if _unfetchable(local, may_change=not (model or weights or pins or voice)):
-            note("Using Piper instead, which has no presets." if preset else "Using Piper instead.")
-            local = LocalModel(None, shared | {"model": "piper"}, shown)
+        try:
+            local.fetch_if_missing()
+        except FetchError as error:
+            if weights or request.voice or "model" in options or "pins" in options:
+                raise
+            note(f"{local.family.title} cannot be fetched: {error}")
+            local = _fallback(options, request, shown)
             request = request.model_copy(update={"preset": ""})
-            local.complete()
+
         shown.step("Loading")
-        start = time.perf_counter()
-        engine = local.load()
-        job = Job(on_chunk=shown.progress, timings={"load": time.perf_counter() - start})
+        job = Job(shown.progress)
+        with job.stage("load"):
+            loaded = local.load()
+
         shown.step("Speaking")
         whole = source.whole()
         request = request.model_copy(update={"input": whole or ""})
-        utterance = Utterance(engine, request, job, cloned, source.arriving() if whole is None else None)
-        with opened as encoder:
+        utterance = Utterance(loaded, request, job, cloned, source.arriving() if whole is None else None)
+        with open_output(utterance.sample_rate) as encoder:
             for piece in utterance:
                 encoder.write(piece)
                 if player:
@@ -99,28 +97,28 @@ def say(
         player.finish()
 
 
-def _unfetchable(local: "LocalModel", *, may_change: bool) -> bool:
-    try:
-        local.complete()
-    except FetchError as error:
-        if not may_change:
-            raise
-        note(f"Kitten TTS 2 cannot be fetched: {error}")
-        return True
-    return False
+def _fallback(options: flags.Values, request: "Request", watcher: Watcher) -> "LocalModel":
+    """The model to speak with when the default one cannot be fetched."""
+    from kitten_speech.local import LocalModel
+
+    shared = {name: options.get(name) for name in ("text", "normalize", "threads")}
+    local = LocalModel(None, shared | {"model": catalog.FALLBACK_MODEL}, watcher)
+    lacking = ", which has no presets or sampling" if request.preset or request.sampling else ""
+    note(f"Using {local.family.title} instead{lacking}.")
+    local.fetch_if_missing()
+    return local
 
 
 def _destination(
     output: Path, name: str | None, source: Path | None, subtitles: str | None
-) -> "contextlib.AbstractContextManager[Encoder]":
-    """Checked now, before the work, and opened later."""
+) -> "Callable[[int], contextlib.AbstractContextManager[Encoder]]":
+    """Check the output now, before the work. The result opens it, once the sample rate is known."""
     from kitten_speech.audio.encode import audio_file, encoding, format_of
-    from kitten_speech.models.catalog import SAMPLE_RATE
 
     if output == STDOUT:
         if sys.stdout.isatty() or subtitles:
             raise RequestError("-o - needs a pipe or a redirection, and cannot have subtitles. Name a file.")
-        return encoding(sys.stdout.buffer, name or "wav", SAMPLE_RATE, rewind=False)
+        return partial(encoding, sys.stdout.buffer, name or "wav", rewind=False)
     if output.is_dir():
         raise RequestError(f"{output} is a folder. Name a file, such as {output / 'speech.wav'}.")
     if name not in (None, format_of(output)):
@@ -129,4 +127,4 @@ def _destination(
         raise RequestError(f"cannot write {output}: its folder is missing or read-only.")
     if source and source.resolve() in (output.resolve(), output.with_suffix(f".{subtitles}").resolve()):
         raise RequestError(f"that would overwrite {source}, the text to speak. Name another output.")
-    return audio_file(output, SAMPLE_RATE)
+    return partial(audio_file, output)

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -15,7 +15,9 @@ from kitten_speech.cli.console import display, note
 from kitten_speech.errors import RequestError, SpeechError
 
 if TYPE_CHECKING:
-    from kitten_speech.server.tools import Tool
+    from kitten_speech.server.tools import ServedTool
+
+DEFAULT_CONCURRENCY = 4
 
 Config = Annotated[Path | None, Option(metavar="FILE", help="A LocalRouter config. Its markers are enforced.")]
 Queue = Annotated[int, Option(metavar="N", min=0, help="Requests that may wait for each model.")]
@@ -23,6 +25,7 @@ Idle = Annotated[float | None, Option(metavar="SECONDS", min=0, help="Unload a m
 
 
 def serve(
+    *,
     host: Annotated[str, Option(metavar="ADDRESS", help="Any other needs a key, or --no-api-key.")] = "127.0.0.1",
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8190,
     api_key: Annotated[
@@ -35,16 +38,9 @@ def serve(
     config: Config = None,
     queue: Queue = 16,
     idle: Idle = None,
-    model: flags.Model = None,
+    concurrency: flags.Concurrency = None,
     weights: flags.Weights = None,
-    pins: flags.PinsFile = None,
-    text_mode: flags.TextMode = None,
-    normalize: flags.Normalize = None,
-    lm_decode: flags.LmDecode = None,
-    audio_decode: flags.AudioDecode = None,
-    stream_policy: flags.StreamPolicy = None,
-    device: flags.Device = None,
-    threads: flags.Threads = None,
+    options: Annotated[flags.Values, flags.options("serve", "model", "pins", "text", "normalize", "device", "threads")],
 ) -> None:
     """Serve OpenAI's speech API, MCP and a page to try them on."""
     import socket
@@ -66,10 +62,10 @@ def serve(
         raise RequestError(f"{host} is not an address.") from None
     except OSError as error:
         raise SpeechError(f"cannot listen on {host} port {port}: {error.strerror}. Try another --port.") from None
-    options = {"model": model, "pins": pins, "text": text_mode, "normalize": flags.normalize_option(normalize)}
-    more = {"lm_decode": lm_decode, "audio_decode": audio_decode, "stream_policy": stream_policy, "device": device}
-    tools = _tools(config, weights, {**options, **more, "threads": threads}, idle)
-    names = [*(allow_host or ()), host, *[socket.gethostname()] * public]
+    tools = _tools(config, weights, options, idle, concurrency)
+    names = [*(allow_host or ()), host]
+    if public:
+        names.append(socket.gethostname())
     with listener, Service(tools, queue) as service:
         app = create_app(service, Access(api_key or None, frozenset(map(str.lower, names)), any_address=public))
         shown = f"[{host}]" if ":" in host else host
@@ -79,20 +75,19 @@ def serve(
 
 
 def mcp(
+    *,
     config: Config = None,
     queue: Queue = 16,
     idle: Idle = None,
-    model: flags.Model = None,
+    concurrency: flags.Concurrency = None,
     weights: flags.Weights = None,
-    pins: flags.PinsFile = None,
-    device: flags.Device = None,
-    threads: flags.Threads = None,
+    options: Annotated[flags.Values, flags.options("mcp", "model", "pins", "device", "threads")],
 ) -> None:
     """Serve the MCP tools on standard input and output."""
     from kitten_speech.server.mcp_tools import create_mcp
     from kitten_speech.server.service import Service
 
-    tools = _tools(config, weights, {"model": model, "pins": pins, "device": device, "threads": threads}, idle)
+    tools = _tools(config, weights, options, idle, concurrency)
     with Service(tools, queue) as service:
 
         def stop(number: int, frame: object) -> None:
@@ -104,7 +99,9 @@ def mcp(
         create_mcp(service, over_http=False).run("stdio")
 
 
-def _tools(config: Path | None, weights: Path | None, options: dict[str, Any], idle: float | None) -> "list[Tool]":
+def _tools(
+    config: Path | None, weights: Path | None, options: flags.Values, idle: float | None, concurrency: int | None
+) -> "list[ServedTool]":
     from kitten_speech.server.tools import configured_tools, local_tools
 
     logging.basicConfig(format="%(asctime)s %(message)s")
@@ -113,9 +110,9 @@ def _tools(config: Path | None, weights: Path | None, options: dict[str, Any], i
     if config is None:
         with display() as shown:
             shown.step("Fetching")
-            tools = local_tools(weights, options, shown)
-    elif weights or any(value is not None for value in options.values()):
+            tools = local_tools(weights, options | {"concurrency": concurrency or DEFAULT_CONCURRENCY}, shown)
+    elif weights or options:
         raise RequestError("a config names its own models and options. Leave the other flags out, or --config.")
     else:
-        tools = configured_tools(config)
+        tools = configured_tools(config, concurrency)
     return tools if idle is None else [tool.model_copy(update={"idle_ttl_s": idle}) for tool in tools]

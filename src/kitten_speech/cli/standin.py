@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from kitten_speech.cli.console import display, note
+from kitten_speech.engines import catalog
 from kitten_speech.errors import RequestError
 
 STAMP = ".standin"  # written first, so that a build that was cut short can be run again
@@ -23,7 +24,6 @@ def standin(
     (folder / STAMP).touch()
     with display() as shown, warnings.catch_warnings(action="ignore", category=FutureWarning):
         shown.step("Building")
-        from kitten_speech.standin.build import build
-
-        build(folder, size)
+        family, _ = catalog.find()
+        family.write_standin(folder, size)
     note(f"Wrote the {size} stand-in and {folder / 'pins.json'}. Pass the folder to --weights.")

@@ -9,9 +9,9 @@ from kitten_speech.cli.console import note, print_table
 
 
 def voices(
-    model: flags.Model = None,
+    *,
     weights: flags.Weights = None,
-    pins: flags.PinsFile = None,
+    options: Annotated[flags.Values, flags.options("voices", "model", "pins")],
     remove: Annotated[str | None, Option(metavar="NAME", help="Delete a cloned voice.")] = None,
 ) -> None:
     """List the voices and their languages. Downloads nothing."""
@@ -21,8 +21,10 @@ def voices(
     if remove is not None:
         note(f"Removed {saved.remove(remove)}.")
         return
-    offered = LocalModel(weights, {"model": model, "pins": pins}).capabilities()
-    rows = [
-        (name, language, "(default)" * (name == offered.default_voice)) for name, language in offered.voices.items()
-    ]
-    print_table(rows + [(name, "en", f"(cloned: {path})") for name, path in saved.saved().items() if offered.cloning])
+    offered = LocalModel(weights, options).capabilities()
+    rows = []
+    for name, language in offered.voices.items():
+        rows.append((name, language, "(default)" if name == offered.default_voice else ""))
+    if offered.cloning:
+        rows += [(name, "en", f"(cloned: {path})") for name, path in saved.saved().items()]
+    print_table(rows)

@@ -1,1 +1,1 @@
-"""Engines turn chunks of text into waveforms. Importing this package loads none of them."""
+"""Model families, and the interface that they share. Importing this package loads none of them."""

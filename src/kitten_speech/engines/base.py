@@ -1,46 +1,80 @@
-"""What the pipeline needs from an engine."""
+"""The interface between the pipeline and a loaded model: an engine, its sessions, and their events.
 
-from collections.abc import Callable, Iterator, Sequence
+An engine and its sessions are used from one thread only. `loaded.py` sees to that.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from kitten_speech.audio.join import Seams
 from kitten_speech.audio.wav import Samples
+from kitten_speech.capabilities import CANNOT_CLONE
+from kitten_speech.errors import RequestError
 from kitten_speech.job import Job
 from kitten_speech.models.voice import Voice
-from kitten_speech.options import Options
-from kitten_speech.request import Capabilities, Request
-from kitten_speech.text.passage import Passage
+from kitten_speech.request import Request
+from kitten_speech.text.passage import Passage, Pause
 
 
 @dataclass(frozen=True)
-class Chunk:
-    """A passage's audio, or the next part of it."""
+class Audio:
+    """A chunk's audio, or the next part of it. A passage that was too long for the model becomes several chunks."""
 
     passage: Passage
     samples: Samples  # empty when the model said nothing
     tokens: Sequence[int] = ()
     cut: bool = False  # stopped by its token budget
-    final: bool = True  # False: more of this passage follows, and only the last part has the tokens
+    final: bool = True  # False: more of this chunk follows, and only its last part has the tokens
 
 
-Speak = Callable[[Passage], Iterator[Chunk]]
+@dataclass(frozen=True)
+class Spoken:
+    """Follows the audio of each passage or pause that was pushed."""
 
 
-class Engine(Protocol):
-    """Requests arrive already checked against `capabilities`."""
+@dataclass(frozen=True)
+class Done:
+    """A session's last event."""
 
-    capabilities: Capabilities
-    options: Options
+    error: BaseException | None = None
+
+
+Event = Audio | Pause | Spoken | Done
+
+
+class Session(ABC):
+    """One request's state: its random generators, its share of the caches, and its place in the text."""
+
+    @abstractmethod
+    def push(self, item: Passage | Pause) -> None:
+        """Add the next part of the text. Events come in the order of the pushes."""
+
+    @abstractmethod
+    def end(self) -> None:
+        """Say that no more text follows. `Done` comes once all of it is spoken."""
+
+    @abstractmethod
+    def cancel(self) -> None:
+        """Drop the work that is left and free what it holds. No further event comes."""
+
+
+class Engine(ABC):
+    """A model's weights and caches. It holds no request's state, so any number of sessions can be open."""
+
     seams: Seams
 
-    def split(self, text: str, language: str, job: Job) -> list[str]:
-        """The chunks of the option text=reference."""
+    @abstractmethod
+    def open(self, request: Request, cloned: Voice | None, job: Job) -> Session:
+        """Start a request that has passed `Capabilities.check`. `cloned` stands in for its voice."""
 
-    def begin(self, request: Request, cloned: Voice | None, job: Job) -> Speak:
-        """One seeding serves all the passages of a request."""
+    @abstractmethod
+    def step(self) -> list[tuple[Session, Event]]:
+        """Do the next piece of work. A session's failure is its `Done` event, and does not touch the others."""
 
-    def clone(self, clip: Path, transcript: str, job: Job) -> Voice: ...
+    def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
+        raise RequestError(f"this model cannot clone a voice. {CANNOT_CLONE}")
 
-    def gpu_bytes(self) -> int: ...
+    def gpu_bytes(self) -> int:
+        return 0

@@ -9,8 +9,8 @@ from filelock import FileLock, Timeout
 
 from kitten_speech.errors import FetchError
 from kitten_speech.job import Watcher
-from kitten_speech.models.catalog import RECORD, Entry
 from kitten_speech.models.download import download, part_of, size_of
+from kitten_speech.models.entry import RECORD, Entry
 from kitten_speech.models.pins import PinnedFile, PinnedRepo, Pins
 from kitten_speech.models.record import record
 

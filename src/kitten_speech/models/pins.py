@@ -11,8 +11,6 @@ from kitten_speech.errors import LoadError, explain
 from kitten_speech.files import sha256
 from kitten_speech.options import Verify
 
-PROJECT_PINS = Path(__file__).parent / "pinned" / "kitten-tts-2.json"
-
 
 def _inside(path: str) -> str:
     if not path or PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
@@ -84,13 +82,3 @@ class Pins(BaseModel):
             if problem := file.problem(path, depth):
                 found.append(f"{path} {problem}")
         return found
-
-
-def kitten2_pins(named: str | None) -> Pins:
-    """The file that the option `pins` names, or else the project's."""
-    return Pins.read(Path(named) if named else PROJECT_PINS)
-
-
-def own_pins(root: Path | None) -> Path | None:
-    """A stand-in's or a fine-tune's. The CLI and the API trust them; the worker wants them named."""
-    return root / "pins.json" if root is not None and (root / "pins.json").is_file() else None

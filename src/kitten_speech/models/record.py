@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from kitten_speech.errors import FetchError
 from kitten_speech.files import atomic, sha256
 from kitten_speech.job import Watcher
-from kitten_speech.models.catalog import RECORD, Entry, Unpinned
 from kitten_speech.models.download import download, part_of
+from kitten_speech.models.entry import RECORD, Entry, Unpinned
 from kitten_speech.models.pins import PinnedFile, PinnedRepo, Pins
 
 UNKNOWN = "0" * 64

@@ -2,15 +2,15 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import platformdirs
 
+from kitten_speech.capabilities import Capabilities, choose
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.files import atomic
-from kitten_speech.models.catalog import KITTEN2
 from kitten_speech.models.voice import MAX_BYTES, Voice
-from kitten_speech.request import Capabilities, choose
 
 SUFFIX = ".safetensors"
 
@@ -21,6 +21,12 @@ def folder() -> Path:
 
 def saved() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder().glob(f"*{SUFFIX}"))}
+
+
+def all_voices(offered: Capabilities) -> list[str]:
+    """A model's built-in voices, and then the cloned ones if it can speak in those."""
+    cloned = saved() if offered.cloning else {}
+    return list(dict.fromkeys([*offered.voices, *cloned]))
 
 
 def read(path: Path) -> Voice:
@@ -42,11 +48,11 @@ def cloned_voice(name: str, offered: Capabilities, *, files: bool = False) -> Vo
     return None if name in offered.voices else read(own[name])
 
 
-def check_name(name: str, *, replace: bool = False) -> Path:
-    """Where a new voice of this name would go."""
+def path_for(name: str, built_in: Iterable[str], *, replace: bool = False) -> Path:
+    """Where a new voice of this name would go. Refuses a name that is unusable, taken, or among `built_in`."""
     if not re.fullmatch(r"[^\W_]([\w -]{0,46}\w)?", name):
         raise RequestError(f"{quoted(name)} cannot name a voice. Use up to 48 letters, digits, spaces, - and _.")
-    if name.casefold() in map(str.casefold, KITTEN2.voices):
+    if name.casefold() in map(str.casefold, built_in):
         raise RequestError(f"{name} is a built-in voice. Choose another name.")
     taken = [path for other, path in saved().items() if other.casefold() == name.casefold()]
     if taken and not replace:
@@ -54,8 +60,8 @@ def check_name(name: str, *, replace: bool = False) -> Path:
     return taken[0] if taken else folder() / f"{name}{SUFFIX}"
 
 
-def save(name: str, voice: Voice, *, replace: bool = False) -> Path:
-    path = check_name(name, replace=replace)
+def save(name: str, voice: Voice, built_in: Iterable[str], *, replace: bool = False) -> Path:
+    path = path_for(name, built_in, replace=replace)
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     with atomic(path) as scratch, scratch.open("wb") as file:
         file.write(voice.to_bytes())

@@ -1,8 +1,10 @@
-"""All that Kitten TTS 2 needs to speak in a voice, as one safetensors file or one row of integers."""
+"""A voice made from a clip: a family, an encoder id and tensors, as one safetensors file or one row of integers."""
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,49 +17,45 @@ from kitten_speech.errors import RequestError
 FORMAT = 1
 MAX_BYTES = 1 << 20
 MAX_TRANSCRIPT_CHARS = 2000
-CODEBOOK = 6561
-# Each array's type and shape; a range stands for a length that varies.
-_LAYOUT: dict[str, tuple[str, tuple[range | int, ...]]] = {
-    "speaker": ("<f4", (512,)),
-    "tokens": ("<i4", (range(1, 1001),)),
-    "prompt_tokens": ("<i4", (range(1, 251),)),
-    "prompt_mel": ("<f4", (range(2, 502), 80)),
-    "x_vector": ("<f4", (192,)),
-}
+# Format 1 lets a file leave these two keys out.
+_IMPLIED = {"family": "kitten2", "tensors": ["speaker", "tokens", "prompt_tokens", "prompt_mel", "x_vector"]}
 
 
 @dataclass(frozen=True, eq=False)
 class Voice:
+    family: str
+    encoder: str  # identifies the networks that made the tensors. The voice fits only weights that have the same
     transcript: str
-    model: str  # identifies the encoders that made the arrays
-    speaker: NDArray[np.float32]  # these two are for the language model
-    tokens: NDArray[np.int32]
-    prompt_tokens: NDArray[np.int32]  # these three are for the flow
-    prompt_mel: NDArray[np.float32]
-    x_vector: NDArray[np.float32]
+    tensors: Mapping[str, NDArray[Any]]  # the family checks their names and shapes
 
-    @property
+    @cached_property
     def digest(self) -> str:
-        arrays = b"".join(getattr(self, name).tobytes() for name in _LAYOUT)
-        return hashlib.sha256(json.dumps([self.transcript, self.model]).encode() + arrays).hexdigest()
+        content = b"".join(tensor.tobytes() for tensor in self.tensors.values())
+        return hashlib.sha256(json.dumps([self.transcript, self.encoder]).encode() + content).hexdigest()
 
     def to_bytes(self) -> bytes:
-        facts = {"format": FORMAT, "transcript": self.transcript, "model": self.model, "sha256": self.digest}
-        # One key, because safetensors writes several in a random order.
-        return save({name: np.ascontiguousarray(getattr(self, name)) for name in _LAYOUT}, {"voice": json.dumps(facts)})
+        facts = {"format": FORMAT, "transcript": self.transcript, "model": self.encoder, "sha256": self.digest}
+        for key, value in (("family", self.family), ("tensors", list(self.tensors))):
+            if value != _IMPLIED[key]:
+                facts[key] = value
+        tensors = {name: np.ascontiguousarray(tensor) for name, tensor in self.tensors.items()}
+        return save(tensors, {"voice": json.dumps(facts)})  # one key, because several are written in a random order
 
     @classmethod
     def from_bytes(cls, data: bytes, source: str) -> Self:
+        """Read a voice file. `source` names it in the error."""
         try:
             if len(data) > MAX_BYTES:
                 raise ValueError("it is too large")
-            arrays = load(data)
-            facts = json.loads(json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"]["voice"])
+            tensors = load(data)
+            facts = _IMPLIED | json.loads(_metadata(data)["voice"])
             if facts["format"] != FORMAT:
                 raise ValueError(f"it has format {facts['format']}, and this version reads format {FORMAT}")
-            voice = cls(facts["transcript"], facts["model"], **arrays)
-            voice._check()
-            if voice.digest != facts["sha256"]:
+            in_order = {name: tensors[name] for name in facts["tensors"]}
+            voice = cls(facts["family"], facts["model"], facts["transcript"], in_order)
+            if len(voice.transcript.encode().decode().strip()) > MAX_TRANSCRIPT_CHARS:
+                raise ValueError("its transcript is too long")
+            if voice.digest != facts["sha256"] or len(in_order) != len(tensors):
                 raise ValueError("it is damaged")
         except (SafetensorError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             reason = error if type(error) is ValueError else "it was not made by kitten-speech, or is damaged"
@@ -71,23 +69,17 @@ class Voice:
 
     @classmethod
     def from_codes(cls, rows: Any) -> Self:
+        """Read the `vq_codes` of the worker protocol: a list that holds one row from `to_codes`."""
         row = rows[0] if isinstance(rows, list) and len(rows) == 1 else None
         if not isinstance(row, list) or not all(type(code) is int and 0 <= code < 2**16 for code in row):
             raise RequestError("vq_codes must be one row of integers from 0 to 65535, as this tool's cloning makes.")
         return cls.from_bytes(np.array(row, "<u2").tobytes(), "vq_codes")
 
-    def _check(self) -> None:
-        for name, (dtype, shape) in _LAYOUT.items():
-            array = getattr(self, name)
-            sizes = [size if isinstance(size, range) else [size] for size in shape]
-            fits = array.ndim == len(sizes) and all(n in allowed for n, allowed in zip(array.shape, sizes, strict=True))
-            valid = np.isfinite(array) if dtype == "<f4" else (array >= 0) & (array < CODEBOOK)
-            if array.dtype != dtype or not fits or not valid.all():
-                raise ValueError(f"its {name} does not fit the model")
-        if not 0 <= len(self.prompt_mel) - 2 * len(self.prompt_tokens) < 4:
-            raise ValueError("its prompt_mel does not fit its prompt_tokens")
-        if not 0 < len(self.transcript.encode().decode().strip()) <= MAX_TRANSCRIPT_CHARS:
-            raise ValueError("its transcript is empty or too long")
+
+def _metadata(data: bytes) -> Any:
+    """safetensors gives the metadata of a file, but not of bytes."""
+    header_bytes = int.from_bytes(data[:8], "little")
+    return json.loads(data[8 : 8 + header_bytes])["__metadata__"]
 
 
 def check_transcript(text: object) -> str:

@@ -10,10 +10,9 @@ import jiwer
 import soundfile
 
 from kitten_speech.audio.clip import loud_frames
+from kitten_speech.checks import similar_length
 from kitten_speech.engines.whisper import DEFAULT_WHISPER, Whisper
 from kitten_speech.errors import SpeechError
-from kitten_speech.models.catalog import KITTEN2
-from kitten_speech.qualify.checks import similar_length
 from kitten_speech.text.markup import without_markup
 
 EXTRA_WER = 0.05  # or one word, in a short text
@@ -57,9 +56,11 @@ def word_errors(text: str, heard: str, language: str = "en") -> tuple[int, int]:
 
 
 def compare(
-    recognize: Recognize, fixture: Mapping[str, Any], reference: Path, ours: Path
+    recognize: Recognize, fixture: Mapping[str, Any], languages: Mapping[str, str], reference: Path, ours: Path
 ) -> Iterator[tuple[str, bool, str]]:
-    language, errors, seconds, silence = KITTEN2.voices.get(fixture.get("voice", ""), "en"), [], [], []
+    """Each check's name, verdict and detail. `languages` has each voice's language."""
+    language = languages.get(fixture.get("voice", ""), "en")
+    errors, seconds, silence = [], [], []  # the reference's, then ours
     for path in (reference, ours):
         try:
             samples, rate = soundfile.read(path, dtype="float32", always_2d=True)

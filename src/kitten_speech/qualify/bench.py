@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from kitten_speech.qualify.plan import FIXTURES, Plan
+from kitten_speech.qualify.plan import Plan
 from kitten_speech.worker.client import WorkerClient, succeeded
 
 REQUIRED = ("cold_load_s", "warm_rtf", "long_rtf", "first_chunk_s", "peak_rss_bytes", "kill_s", "memory_returned")
@@ -21,14 +21,12 @@ RETURN_WAIT_S = 15
 
 
 def timed(worker: WorkerClient, request: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    steps: list[float] = []
     start = time.perf_counter()
-    worker.start(request, folder)
-    reply = succeeded(worker.reply(lambda progress: steps.append(time.perf_counter() - start)))
+    reply = succeeded(worker.generate(request, folder))
     seconds = time.perf_counter() - start
     with wave.open(str(folder / "speech.wav")) as file:
         audio = file.getnframes() / file.getframerate()
-    return {"seconds": seconds, "audio_s": audio, "rtf": seconds / audio, "first_chunk_s": steps[0], "reply": reply}
+    return {"seconds": seconds, "audio_s": audio, "rtf": seconds / audio, "reply": reply}
 
 
 def peak_rss(pid: int) -> int | None:
@@ -39,30 +37,38 @@ def peak_rss(pid: int) -> int | None:
 
 
 def bench(plan: Plan) -> dict[str, Any]:
+    """Times the family's first fixture, which is a sentence, and its longest."""
+    fixtures = list(plan.gate.fixtures.values())
+    sentence, paragraph = fixtures[0], max(fixtures, key=lambda fixture: len(fixture["input"]))
     start = time.perf_counter()
-    with plan.worker() as worker, tempfile.TemporaryDirectory() as folder:
+    with plan.worker(stream=True) as worker, tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
         found: dict[str, Any] = {"format": 1, "resident_bytes": succeeded(worker.load())["resident"]}
         found["cold_load_s"] = time.perf_counter() - start
-        runs = []
-        for name in ("F1", "F1", "F1", "F5"):
-            print(f"bench: {name}", file=sys.stderr, flush=True)
-            runs.append(timed(worker, FIXTURES[name], Path(folder)))
-        found["f1_rtf"] = [run["rtf"] for run in runs[:3]]
+        print("bench: a sentence, three times", file=sys.stderr, flush=True)
+        found["f1_rtf"] = [timed(worker, sentence, folder)["rtf"] for _ in range(3)]
         found["warm_rtf"] = statistics.mean(found["f1_rtf"][1:])
-        found |= {"long_rtf": runs[3]["rtf"], "first_chunk_s": runs[3]["first_chunk_s"]}
-        found |= {"peak_rss_bytes": peak_rss(worker.process.pid), "cuda_bytes": runs[3]["reply"]["gpu_bytes"] or None}
-        found |= _kill(worker, Path(folder), found["cuda_bytes"])
-    required = [*REQUIRED, *["cuda_bytes"] * (plan.options.device == "cuda")]
+        print("bench: a paragraph, whole and streamed", file=sys.stderr, flush=True)
+        whole = timed(worker, paragraph, folder)
+        found |= {"long_rtf": whole["rtf"], "cuda_bytes": whole["reply"]["gpu_bytes"] or None}
+
+        start = time.perf_counter()
+        worker.start(paragraph | {"stream": True}, folder)
+        if "progress" in worker.receive():
+            found["first_chunk_s"] = time.perf_counter() - start
+        found["peak_rss_bytes"] = peak_rss(worker.process.pid)
+        found |= _kill(worker, found["cuda_bytes"])
+    required = list(REQUIRED)
+    if plan.model.options.device == "cuda":
+        required.append("cuda_bytes")
     found["missing"] = [key for key in required if not found.get(key)]
     plan.out.mkdir(parents=True, exist_ok=True)
     (plan.out / "bench.json").write_text(json.dumps(found, indent=1))
     return found
 
 
-def _kill(worker: WorkerClient, folder: Path, cuda_bytes: int | None) -> dict[str, Any]:
+def _kill(worker: WorkerClient, cuda_bytes: int | None) -> dict[str, Any]:
     """The daemon's default cancel, in the middle of a job. Mapped files are not counted: they were never taken."""
-    worker.start(FIXTURES["F5"], folder)
-    time.sleep(1)
     memory = psutil.Process(worker.process.pid).memory_info()
     held, before = np.array([memory.rss - memory.shared, cuda_bytes or 0]), _free(cuda_bytes)
     start = time.perf_counter()

@@ -2,72 +2,112 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import wave
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kitten_speech.audio.wav import Samples, wav
+from kitten_speech.audio.wav import wav
+from kitten_speech.engines.proofs import Evidence, Trace, WorkerOutput
 from kitten_speech.errors import SpeechError
-from kitten_speech.models.catalog import SAMPLE_RATE
-from kitten_speech.qualify.plan import Plan, language_of
+from kitten_speech.qualify.plan import Plan
 from kitten_speech.worker.client import WorkerClient, succeeded
-
-Trace = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Spoken:
-    """What the worker wrote for one request."""
-
-    samples: Samples
-    pcm: Any
-    tokens: list[list[int]]
-    counts: list[int]
-    path: Path
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """For one fixture."""
-
-    reference: Trace
-    probe: Trace
-    worker: Spoken
-    warm: Spoken | None  # the first fixture again, after all the others
-    streamed: Spoken | None
 
 
 def record_reference(plan: Plan, folder: Path) -> None:
-    fixtures = {name: each | {"normalize": language_of(each) == "en"} for name, each in plan.fixtures.items()}
-    task: dict[str, Any] = {"root": str(plan.root), "device": plan.options.device, "threads": plan.options.threads}
-    task |= {"fixtures": fixtures, "float32": plan.options.lm_decode != "eager"}
-    _run([sys.executable, "-I", "-m", "kitten_speech.qualify.reference"], task, folder)
+    """Have the makers' code speak the fixtures, and keep its traces and its audio in `folder`."""
+    options = plan.model.options
+    task = {"root": str(plan.model.root), "device": options.device, "threads": options.threads}
+    task |= plan.gate.reference_task(options, plan.fixtures)
+    _run([sys.executable, "-I", "-m", plan.gate.reference_module], task, folder)
     for name in plan.fixtures:
-        (folder / f"{name}.wav").write_bytes(wav(_trace(folder, name)["joined"], SAMPLE_RATE))
+        samples = _trace(folder, name)["joined"]
+        (folder / f"{name}.wav").write_bytes(wav(samples, plan.model.capabilities.sample_rate))
 
 
 def gather(plan: Plan, reference: Path) -> tuple[dict[str, Evidence], dict[str, Any]]:
-    """Also returns the runtime."""
+    """Each fixture's evidence, and the runtime that made it."""
     stages, first = plan.out / "stages", next(iter(plan.fixtures))
-    task = plan.tool() | {"fixtures": dict(plan.fixtures), "reference": str(reference)}
-    _run([*plan.python, "kitten_speech.qualify.probe"], task, stages)
+    batches = plan.model.options.chunks_at_once > 1
+    _probe(plan, reference, stages)
     with plan.worker(keep_float=True, stream=True) as worker:
         succeeded(worker.load())
-        cold = {name: _speak(worker, each, plan.out / "worker", name) for name, each in plan.fixtures.items()}
-        warm = {first: _speak(worker, plan.fixtures[first], plan.out / "warm", first)}
-        streams = plan.fixtures if plan.options.stream_policy != "off" else {}
-        streamed = {n: _speak(worker, each | {"stream": True}, plan.out / "streamed", n) for n, each in streams.items()}
-    evidence = {
-        name: Evidence(_trace(reference, name), _trace(stages, name), cold[name], warm.get(name), streamed.get(name))
-        for name in plan.fixtures
-    }
+        cold = {name: _speak(plan, worker, name, "worker") for name in plan.fixtures}
+        warm = {first: _speak(plan, worker, first, "warm")}
+        streamed = {}
+        if plan.gate.stream_exception(plan.model.options):
+            streamed = {name: _speak(plan, worker, name, "streamed", stream=True) for name in plan.fixtures}
+    batched = _speak_together(plan) if batches else {}
+    evidence = {}
+    for name in plan.fixtures:
+        traces = _trace(reference, name), _trace(stages, name)
+        evidence[name] = Evidence(*traces, cold[name], warm.get(name), streamed.get(name), batched.get(name))
     return evidence, json.loads((stages / "runtime.json").read_bytes())
+
+
+def _probe(plan: Plan, reference: Path, folder: Path) -> None:
+    """It also speaks whole fixtures, with batching off: the first, and the longest, whose chunks the worker batches."""
+    speak_whole = [next(iter(plan.fixtures))]
+    if plan.model.options.chunks_at_once > 1:
+        speak_whole.append(max(plan.fixtures, key=lambda name: len(plan.fixtures[name]["input"])))
+    task = {
+        "tool": plan.tool(batch_size=1),
+        "fixtures": dict(plan.fixtures),
+        "reference": str(reference),
+        "speak_whole": speak_whole,
+    }
+    _run([*plan.python, "kitten_speech.qualify.probe"], task, folder)
+
+
+def _speak(plan: Plan, worker: WorkerClient, name: str, folder_name: str, **changes: Any) -> WorkerOutput:
+    print(f"{folder_name}: {name}", file=sys.stderr, flush=True)
+    folder = plan.out / folder_name
+    folder.mkdir(exist_ok=True)
+    succeeded(worker.generate(plan.fixtures[name] | changes, folder))
+    return _keep_output(plan, folder, folder, name)
+
+
+def _speak_together(plan: Plan) -> dict[str, WorkerOutput]:
+    """All fixtures at once in one worker, beside two more jobs. One of those is cancelled when the first job ends."""
+    print("batched: all fixtures at once", file=sys.stderr, flush=True)
+    first = next(iter(plan.fixtures.values()))
+    requests = {
+        **plan.fixtures,
+        "other seed": first | {"seed": first["seed"] + 1},
+        "cancelled": first | {"input": " ".join([first["input"]] * 4)},
+    }
+    (plan.out / "batched").mkdir(exist_ok=True)
+    with plan.worker(keep_float=True, concurrency=len(requests)) as worker, tempfile.TemporaryDirectory() as jobs:
+        succeeded(worker.load())
+        for name, request in reversed(requests.items()):
+            Path(jobs, name).mkdir()
+            worker.start(request, Path(jobs, name))
+        for reply in worker.replies(len(requests)):
+            worker.cancel_job("cancelled")
+            if reply["id"] != "cancelled":
+                succeeded(reply)
+        return {name: _keep_output(plan, Path(jobs, name), plan.out / "batched", name) for name in plan.fixtures}
+
+
+def _keep_output(plan: Plan, job_folder: Path, folder: Path, name: str) -> WorkerOutput:
+    """Move a job's files into `folder` under the fixture's name, and read them."""
+    kept = {kind: folder / f"{name}.{kind}" for kind in ("wav", "f32", "chunks.json")}
+    for kind, path in kept.items():
+        shutil.move(job_folder / f"speech.{kind}", path)
+    rate = plan.model.capabilities.sample_rate
+    with wave.open(str(kept["wav"])) as file:
+        if (file.getnchannels(), file.getsampwidth(), file.getframerate()) != (1, 2, rate):
+            raise SpeechError(f"{kept['wav']} is not mono 16-bit audio at {rate} Hz.")
+        pcm = np.frombuffer(file.readframes(file.getnframes()), "<i2")
+    chunks = json.loads(kept["chunks.json"].read_bytes())["chunks"]
+    tokens, counts = [chunk["tokens"] for chunk in chunks], [chunk["samples"] for chunk in chunks]
+    return WorkerOutput(np.fromfile(kept["f32"], "<f4"), pcm, tokens, counts, kept["wav"])
 
 
 def _run(command: Sequence[str], task: Mapping[str, Any], folder: Path) -> None:
@@ -81,19 +121,3 @@ def _run(command: Sequence[str], task: Mapping[str, Any], folder: Path) -> None:
 def _trace(folder: Path, name: str) -> Trace:
     with np.load(folder / f"{name}.npz") as arrays:
         return dict(arrays)
-
-
-def _speak(worker: WorkerClient, request: Mapping[str, Any], folder: Path, name: str) -> Spoken:
-    print(f"{folder.name}: {name}", file=sys.stderr, flush=True)
-    folder.mkdir(exist_ok=True)
-    succeeded(worker.generate(request, folder))
-    kept = {
-        kind: (folder / f"speech.{kind}").replace(folder / f"{name}.{kind}") for kind in ("wav", "f32", "chunks.json")
-    }
-    chunks = json.loads(kept["chunks.json"].read_bytes())["chunks"]
-    with wave.open(str(kept["wav"])) as file:
-        if (file.getnchannels(), file.getsampwidth(), file.getframerate()) != (1, 2, SAMPLE_RATE):
-            raise SpeechError(f"{kept['wav']} is not mono 16-bit audio at {SAMPLE_RATE} Hz.")
-        pcm = np.frombuffer(file.readframes(file.getnframes()), "<i2")
-    tokens, counts = [chunk["tokens"] for chunk in chunks], [chunk["samples"] for chunk in chunks]
-    return Spoken(np.fromfile(kept["f32"], "<f4"), pcm, tokens, counts, kept["wav"])

@@ -19,7 +19,6 @@ import psutil
 
 from kitten_speech.errors import SpeechError
 from kitten_speech.files import atomic, sha256
-from kitten_speech.qualify.plan import FIXTURES
 
 SAMPLE_S = 0.5
 TIMED_OUT = 124
@@ -33,8 +32,8 @@ class Step:
     limit_s: float
 
 
-def qualify(out: Path, steps: Sequence[Step], marker: Path | None) -> bool:
-    """The steps leave gate/report.json and bench/bench.json in `out`."""
+def qualify(out: Path, steps: Sequence[Step], marker: Path | None, fixtures: Sequence[str]) -> bool:
+    """The steps leave gate/report.json and bench/bench.json in `out`. A marker needs a report of all `fixtures`."""
     _prepare(out, marker)
     codes: dict[str, int | None] = dict.fromkeys(step.name for step in steps)
     with _sampling_memory(out / "memory.log"):
@@ -43,7 +42,7 @@ def qualify(out: Path, steps: Sequence[Step], marker: Path | None) -> bool:
             codes[step.name] = _run(step, out / f"{step.name}.log")
             if codes[step.name]:
                 break
-    content = _marker(out) if all(code == 0 for code in codes.values()) else None
+    content = _marker(out, fixtures) if all(code == 0 for code in codes.values()) else None
     _write(out / "status.json", json.dumps({"format": 1, "steps": codes, "qualified": bool(content)}, indent=1))
     write_manifest(out)
     if content:
@@ -125,9 +124,9 @@ def _sampling_memory(path: Path) -> Iterator[None]:
             sampler.join()
 
 
-def _marker(out: Path) -> dict[str, Any] | None:
+def _marker(out: Path, fixtures: Sequence[str]) -> dict[str, Any] | None:
     report, bench = (json.loads((out / name).read_bytes()) for name in ("gate/report.json", "bench/bench.json"))
-    if not report["passed"] or bench["missing"] or report["fixtures"] != list(FIXTURES):
+    if not report["passed"] or bench["missing"] or report["fixtures"] != list(fixtures):
         return None
     return {
         "format": 1,
@@ -150,7 +149,10 @@ def _publish(out: Path, marker: Path | None, content: str, codes: dict[str, int 
         if marker:
             _write(marker, content)
     except BaseException:
-        own.unlink(missing_ok=True) if previous is None else _write(own, previous)
+        if previous is None:
+            own.unlink(missing_ok=True)
+        else:
+            _write(own, previous)
         _write(out / "status.json", json.dumps({"format": 1, "steps": codes, "qualified": False}, indent=1))
         raise
 

@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import FileResponse, Response
 
 from kitten_speech.audio.encode import MEDIA_TYPES
+from kitten_speech.engines import catalog
 from kitten_speech.errors import LoadError, RequestError, SpeechError
 from kitten_speech.models import saved
 from kitten_speech.models.voice import Voice
@@ -76,12 +77,12 @@ def create_app(service: Service, access: Access) -> FastAPI:
                 raise RequestError("send a multipart form with file, name, transcript and consent=true.")
             if form.get("consent") not in ("true", "True"):
                 raise RequestError("cloning needs the speaker's consent. Confirm it with consent=true.")
-            saved.check_name(name)
+            saved.path_for(name, catalog.reserved_voice_names())
             job = service.clone(form.get("model"), name, await clip.read(), form.get("transcript"))
         try:
             await wait(job, request)
             [made] = json.loads((job.folder / "voice.json").read_bytes())["references"]
-            saved.save(name, Voice.from_codes(made["vq_codes"]))
+            saved.save(name, Voice.from_codes(made["vq_codes"]), catalog.reserved_voice_names())
         finally:
             job.close()
         return {"id": name, "name": name, "language": "en", "cloned": True}

@@ -10,6 +10,7 @@ from typing import Any
 
 from kitten_speech.audio.wav import HEADER_BYTES
 from kitten_speech.errors import SpeechError
+from kitten_speech.server.tools import ServedTool
 from kitten_speech.worker.protocol import Message
 
 POLL_S = 0.01
@@ -30,9 +31,12 @@ class NotFound(SpeechError):
 class WorkerJob:
     """Its folder goes when both the client and the worker are done with it."""
 
-    def __init__(self, root: Path, model: str, speech: Mapping[str, Any], files: Mapping[str, bytes]) -> None:
+    def __init__(self, root: Path, tool: ServedTool, speech: Mapping[str, Any], files: Mapping[str, bytes]) -> None:
+        """`speech` is the request as the worker takes it, and `files` go into the job's folder under `root`."""
         self.id = f"speech_{secrets.token_hex(8)}"
-        self.model, self.speech, self.folder = model, speech, root / self.id
+        self.model, self.sample_rate = tool.id, tool.offered.sample_rate
+        self.speech, self.folder = speech, root / self.id
+        self.ignored: list[str] = []  # sampling settings that were sent, and that the model does not have
         self.created = time.monotonic()
         self.started = self.done = False
         self.progress: Message = {}
@@ -51,7 +55,9 @@ class WorkerJob:
     def status(self) -> str:
         if not self.done:
             return "running" if self.started else "queued"
-        return "cancelled" if self.cancelled else "failed" if self.error else "succeeded"
+        if self.cancelled:
+            return "cancelled"
+        return "failed" if self.error else "succeeded"
 
     def finish(self, outcome: Message | SpeechError) -> None:
         """The first outcome stands."""

@@ -5,23 +5,27 @@ import base64
 import json
 import logging
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import anyio
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import AudioContent, CallToolResult, TextContent
+from pydantic import Field
 
 from kitten_speech.audio.encode import MEDIA_TYPES, encode_pcm
+from kitten_speech.engines import catalog
 from kitten_speech.errors import SpeechError
-from kitten_speech.models.catalog import SAMPLE_RATE
+from kitten_speech.fields import describe, replace_parameter, value_type
+from kitten_speech.request import CHOICES
 from kitten_speech.server.jobs import POLL_S, WorkerJob
 from kitten_speech.server.service import Service
 
 WAIT_S = 50  # many clients give up on a call after 60
 KEPT_JOBS, KEPT_S = 32, 900
+Tool = TypeVar("Tool", bound=Callable[..., Any])
 
 
 @contextmanager
@@ -30,6 +34,16 @@ def _as_tool_errors() -> Iterator[None]:
         yield
     except SpeechError as error:
         raise ToolError(str(error)) from None
+
+
+def _with_request_fields(tool: Tool) -> Tool:
+    """Show the SDK a request's fields, each as an optional argument, in the place of the tool's **fields."""
+    arguments = {
+        name: Annotated[value_type(field) | None, Field(description=describe(field))]
+        for name, field in (CHOICES | catalog.sampling_fields()).items()
+    }
+    replace_parameter(tool, "fields", arguments)
+    return tool
 
 
 class _Results:
@@ -62,6 +76,8 @@ class _Results:
             "model": job.model,
             "seed": job.speech.get("seed"),
         }
+        if job.ignored:
+            facts["ignored"] = job.ignored
         audio = []
         if job.error:
             facts["error"] = str(job.error)
@@ -71,8 +87,8 @@ class _Results:
             name, pcm = self.kept[job.id][1], job.pcm()
             path = job.folder / f"result.{name}"
             if not path.exists():
-                path.write_bytes(await anyio.to_thread.run_sync(encode_pcm, pcm, name, SAMPLE_RATE))
-            facts |= {"duration_s": len(pcm) / 2 / SAMPLE_RATE, "finish_reason": job.reply["finish_reason"]}
+                path.write_bytes(await anyio.to_thread.run_sync(encode_pcm, pcm, name, job.sample_rate))
+            facts |= {"duration_s": len(pcm) / 2 / job.sample_rate, "finish_reason": job.reply["finish_reason"]}
             facts |= {"url": f"/v1/jobs/{job.id}/audio"} if self._over_http else {"path": str(path)}
             if inline:
                 audio = [AudioContent(data=base64.b64encode(path.read_bytes()).decode(), mime_type=MEDIA_TYPES[name])]
@@ -91,25 +107,22 @@ def create_mcp(service: Service, *, over_http: bool) -> MCPServer[Any]:
         raise ToolError(f"no such job. The last {KEPT_JOBS} are kept, for {KEPT_S // 60} minutes.")
 
     @server.tool()
+    @_with_request_fields
     async def synthesize_speech(
+        *,
         input: str,
-        voice: str | None = None,
         model: str | None = None,
-        speed: float | None = None,
-        preset: str | None = None,
         format: Literal["wav", "mp3", "flac", "opus", "aac", "pcm"] = "wav",
-        seed: int | None = None,
         inline_audio: bool = True,
         wait: bool = True,
+        **fields: Any,
     ) -> CallToolResult:
         """Speak up to 4096 characters. If the status is queued or running, ask get_job for the audio later."""
         with _as_tool_errors():
-            job = service.speak(
-                {"input": input, "voice": voice, "model": model, "speed": speed, "preset": preset, "seed": seed}
-            )
+            job = service.speak({"input": input, "model": model, **fields})
         results.keep(job, format)
         try:
-            with anyio.move_on_after(WAIT_S * wait):
+            with anyio.move_on_after(WAIT_S if wait else 0):
                 while not job.done:
                     await anyio.sleep(POLL_S)
         except anyio.get_cancelled_exc_class():

@@ -8,22 +8,30 @@ from collections import deque
 from kitten_speech.errors import LoadError, SpeechError
 from kitten_speech.server.jobs import Busy, WorkerJob
 from kitten_speech.server.metrics import Metrics
-from kitten_speech.server.tools import Tool
+from kitten_speech.server.tools import ServedTool
 from kitten_speech.worker.client import WorkerClient, WorkerLost, succeeded
 from kitten_speech.worker.protocol import Message
 
 CANCEL_GRACE_S = 5
-LOOK_S = 0.05
+LOOK_S = 0.02  # between looks at the queue and the cancelled jobs, while the worker is silent
 log = logging.getLogger(__name__)
 
 
 class Runner:
-    def __init__(self, tool: Tool, queue: int, metrics: Metrics) -> None:
-        self.tool, self._room, self._metrics = tool, queue + 1, metrics
-        self._jobs: deque[WorkerJob] = deque()  # the first is under way
-        self._changed = threading.Condition()
+    def __init__(self, tool: ServedTool, queue: int, metrics: Metrics) -> None:
+        """`queue` jobs may wait, besides those that the tool's `concurrency` lets run."""
+        self.tool, self._metrics = tool, metrics
+        self._concurrency = tool.parsed_options.concurrency
+        self._room = queue + self._concurrency
+        self._changed = threading.Condition()  # guards the next three
+        self._waiting: deque[WorkerJob] = deque()
+        self._running: dict[str, WorkerJob] = {}  # by id, the oldest first
+        self._unloading = self._closing = False
+        # Only the runner's own thread changes these.
         self._worker: WorkerClient | None = None
-        self._unloading = self._closing = self._soft_cancel = False
+        self._cancels_softly = False
+        self._cancel_deadlines: dict[str, float] = {}
+        self._heard_at = 0.0
         metrics.watch(tool.id, lambda: self.pending, lambda: self.loaded)
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
@@ -34,22 +42,21 @@ class Runner:
 
     @property
     def pending(self) -> int:
-        return len(self._jobs)
+        with self._changed:
+            return len(self._waiting) + len(self._running)
 
     def submit(self, job: WorkerJob) -> None:
         with self._changed:
-            for left in [each for each in list(self._jobs)[1:] if each.done]:  # their clients have gone
-                self._jobs.remove(left)
-                self._retire(left)
-            if sum(not each.done for each in self._jobs) >= self._room:
+            self._drop_abandoned()
+            if len(self._waiting) + sum(not each.done for each in self._running.values()) >= self._room:
                 job.release("worker")
                 self._metrics.refused(self.tool.id)
                 raise Busy(f"{self.tool.id} has {self._room} requests already. Try again shortly.")
-            self._jobs.append(job)
+            self._waiting.append(job)
             self._changed.notify()
 
     def unload(self) -> None:
-        """As soon as no job is under way."""
+        """Stop the worker as soon as the jobs under way have ended."""
         with self._changed:
             self._unloading = True
             self._changed.notify()
@@ -57,85 +64,159 @@ class Runner:
     def close(self) -> None:
         with self._changed:
             self._closing = True
-            for job in self._jobs:
+            for job in [*self._waiting, *self._running.values()]:
                 job.cancel()
             self._changed.notify()
         self._thread.join()
 
     def _serve(self) -> None:
         while not self._closing:
-            with self._changed:
-                idle = self.tool.idle_ttl_s if self.loaded and not self.tool.keep_loaded else None
-                wanted = self._changed.wait_for(lambda: self._jobs or self._unloading or self._closing, idle)
-                unloading, self._unloading = self._unloading, False
-            if unloading or not wanted:
-                self._stop()
-            elif self._jobs:
-                self._run(self._jobs[0])
-                with self._changed:
-                    self._retire(self._jobs.popleft())
-        self._stop()
-
-    def _run(self, job: WorkerJob) -> None:
-        if job.done:
-            return
-        job.started = True
-        try:
-            worker = self._ready()
-            if not job.done:
-                worker.start(job.speech, job.folder)
-                job.finish(succeeded(self._reply(worker, self.tool.generate_timeout_s, job)))
-        except WorkerLost as error:
-            log.warning("%s: %s", self.tool.id, error)
-            self._stop()
-            job.finish(SpeechError(f"{str(error).splitlines()[0]} It will be replaced; send the request again."))
-        except SpeechError as error:
-            job.finish(error)
-        except Exception as error:  # such as a line that is not JSON. This thread must live
-            self._stop()
-            job.finish(SpeechError(f"the worker failed ({type(error).__name__}). It will be replaced."))
-
-    def _ready(self) -> WorkerClient:
-        if self._worker and self._worker.process.poll() is not None:  # it died idle, which costs no request
-            self._stop()
-        if self._worker is None:
+            if not self._running:
+                self._wait_for_work()
             try:
-                self._worker = WorkerClient(self.tool.model_dump(), self.tool.cmd)
-            except OSError as error:
-                raise LoadError(f"cannot start {self.tool.cmd[0]}: {error.strerror}. Correct the tool's cmd.") from None
-            self._metrics.started(self.tool.id)
-            self._worker.send({"op": "load", "id": "", "dir": ""})
-            try:
-                reply = self._reply(self._worker, self.tool.load_timeout_s, None)
+                self._start_jobs()
+                if self._running:
+                    self._listen()
             except WorkerLost as error:
                 log.warning("%s: %s", self.tool.id, error)
-                reply = {"ok": False, "error": "the worker died or hung while loading. See the server's log."}
-            if not reply["ok"]:
-                self._stop()
-                raise LoadError(reply["error"])
-            self._soft_cancel = reply.get("cancel") == "signal"
-        return self._worker
+                self._replace_worker(f"{str(error).splitlines()[0]} It will be replaced; send the request again.")
+            except Exception as error:  # such as a line that is not JSON. This thread must live
+                self._replace_worker(f"the worker failed ({type(error).__name__}). It will be replaced.")
+        self._stop_worker()
 
-    def _reply(self, worker: WorkerClient, timeout: float, job: WorkerJob | None) -> Message:
-        deadline, cancelling = time.monotonic() + timeout, False
-        while (message := worker.poll(LOOK_S)) is None or "progress" in message:
-            if job and job.done:
-                if not cancelling:
-                    deadline, cancelling = time.monotonic() + CANCEL_GRACE_S * self._soft_cancel, True
-                worker.cancel()  # at each look: one sent before the worker has read the job is ignored
-            elif job and message:
-                job.progress, deadline = message["progress"], time.monotonic() + timeout
-            if self._closing or time.monotonic() > deadline:
-                raise worker.lost("was stopped" if cancelling or self._closing else f"was silent for {timeout:g} s")
-        return message
+    def _wait_for_work(self) -> None:
+        """Stops the worker instead if that is asked for, or if it has been idle for too long."""
+        with self._changed:
+            idle_s = self.tool.idle_ttl_s if self.loaded and not self.tool.keep_loaded else None
+            woken = self._changed.wait_for(lambda: self._waiting or self._unloading or self._closing, idle_s)
+            unloading, self._unloading = self._unloading, False
+        died_idle = self._worker is not None and self._worker.process.poll() is not None  # which costs no request
+        if unloading or not woken or died_idle:
+            self._stop_worker()
+
+    def _start_jobs(self) -> None:
+        while job := self._next_job():
+            try:
+                worker = self._worker or self._start_worker()
+            except LoadError as error:
+                job.finish(error)
+                self._end(job)
+                return
+            if job.done:  # its client left during the load
+                self._end(job)
+                continue
+            if len(self._running) == 1:
+                self._heard_at = time.monotonic()
+            worker.start(job.speech, job.folder)
+
+    def _next_job(self) -> WorkerJob | None:
+        """Move the first waiting job to the running ones, if there is room."""
+        with self._changed:
+            self._drop_abandoned()
+            if not self._waiting or len(self._running) >= self._concurrency or self._unloading:
+                return None
+            job = self._waiting.popleft()
+            job.started = True
+            self._running[job.id] = job
+            return job
+
+    def _listen(self) -> None:
+        """Handle the worker's next line, if one comes soon. Raises WorkerLost if it has hung."""
+        worker = self._worker
+        assert worker is not None
+        if message := worker.poll(LOOK_S):
+            self._heard_at = time.monotonic()
+            self._handle(message)
+        for job in self._running.values():
+            if job.done:
+                self._cancel(worker, job)
+        now = time.monotonic()
+        if any(now > deadline for deadline in self._cancel_deadlines.values()):
+            raise worker.lost("was stopped")
+        if self._running and now > self._heard_at + self.tool.generate_timeout_s:
+            raise worker.lost(f"was silent for {self.tool.generate_timeout_s:g} s")
+
+    def _handle(self, message: Message) -> None:
+        job_id = message["id"] if self._concurrency > 1 else next(iter(self._running))
+        job = self._running[job_id]
+        if "progress" in message:
+            job.progress = message["progress"]
+            return
+        try:
+            job.finish(succeeded(message))
+        except SpeechError as error:
+            job.finish(error)
+        self._end(job)
+
+    def _cancel(self, worker: WorkerClient, job: WorkerJob) -> None:
+        if job.id not in self._cancel_deadlines:
+            self._cancel_deadlines[job.id] = time.monotonic() + (CANCEL_GRACE_S if self._cancels_softly else 0)
+            if self._concurrency > 1:
+                worker.cancel_job(job.id)
+        if self._concurrency == 1:
+            worker.cancel()  # at each look: a signal sent before the worker has read the job is ignored
+
+    def _start_worker(self) -> WorkerClient:
+        try:
+            worker = self._worker = WorkerClient(self.tool.model_dump(), self.tool.cmd)
+        except OSError as error:
+            raise LoadError(f"cannot start {self.tool.cmd[0]}: {error.strerror}. Correct the tool's cmd.") from None
+        self._metrics.started(self.tool.id)
+        try:
+            reply = self._load(worker)
+        except WorkerLost as error:
+            log.warning("%s: %s", self.tool.id, error)
+            reply = {"ok": False, "error": "the worker died or hung while loading. See the server's log."}
+        if not reply["ok"]:
+            self._stop_worker()
+            raise LoadError(reply["error"])
+        self._cancels_softly = reply.get("cancel") == "signal"
+        return worker
+
+    def _load(self, worker: WorkerClient) -> Message:
+        worker.send({"op": "load", "id": "", "dir": ""})
+        deadline = time.monotonic() + self.tool.load_timeout_s
+        while not self._closing and time.monotonic() < deadline:
+            message = worker.poll(LOOK_S)
+            if message is not None and "progress" not in message:
+                return message
+        raise worker.lost("was stopped" if self._closing else f"was silent for {self.tool.load_timeout_s:g} s")
+
+    def _replace_worker(self, reason: str) -> None:
+        """A lost worker costs one request: its oldest, or none if it was killed for not answering a cancel.
+
+        The others go to the next worker. It writes the same bytes again, so even a stream carries on.
+        """
+        self._stop_worker()
+        jobs = list(self._running.values())
+        cancel_overdue = any(time.monotonic() > deadline for deadline in self._cancel_deadlines.values())
+        if jobs and not cancel_overdue:
+            jobs[0].finish(SpeechError(reason))
+        with self._changed:
+            self._running.clear()
+            self._cancel_deadlines.clear()
+            self._waiting.extendleft(reversed(jobs))
+            self._drop_abandoned()
+
+    def _stop_worker(self) -> None:
+        if self._worker:
+            self._worker.close()
+            self._worker = None
+
+    def _end(self, job: WorkerJob) -> None:
+        self._cancel_deadlines.pop(job.id, None)
+        self._retire(job)
+        with self._changed:
+            del self._running[job.id]
+
+    def _drop_abandoned(self) -> None:
+        """Retire the waiting jobs that have ended, mostly because their clients left. Needs the lock."""
+        for job in [each for each in self._waiting if each.done]:
+            self._waiting.remove(job)
+            self._retire(job)
 
     def _retire(self, job: WorkerJob) -> None:
         seconds = time.monotonic() - job.created
         self._metrics.finished(self.tool.id, job.status, seconds)
         log.info("%s %s: %s after %.2f s", self.tool.id, job.id, job.status, seconds)
         job.release("worker")
-
-    def _stop(self) -> None:
-        if self._worker:
-            self._worker.close()
-            self._worker = None

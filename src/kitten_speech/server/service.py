@@ -12,21 +12,27 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from kitten_speech.capabilities import Capabilities
+from kitten_speech.engines import catalog
 from kitten_speech.errors import LoadError, RequestError, quoted, suggestion
+from kitten_speech.fields import bounds
 from kitten_speech.models import saved
 from kitten_speech.models.voice import check_transcript
-from kitten_speech.request import Capabilities, Request
+from kitten_speech.request import Request
 from kitten_speech.server.jobs import Busy, NotFound, WorkerJob
 from kitten_speech.server.metrics import Metrics
 from kitten_speech.server.runner import Runner
-from kitten_speech.server.tools import OPENAI_MODELS, OPENAI_VOICES, Tool
+from kitten_speech.server.tools import ServedTool
 from kitten_speech.worker.cloning import reference
 
 FOLDER_PREFIX = "kitten-speech-jobs-"
+OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
+OPENAI_VOICES = "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse".split()  # noqa: SIM905
+LISTED_CAPABILITIES = ("default_voice", "presets", "max_input_chars", "sample_rate", "stream", "cloning", "markup")
 
 
 class Service:
-    def __init__(self, tools: Sequence[Tool], queue: int) -> None:
+    def __init__(self, tools: Sequence[ServedTool], queue: int) -> None:
         """The first tool is the default."""
         _sweep()
         self.folder = Path(tempfile.mkdtemp(prefix=FOLDER_PREFIX))
@@ -60,60 +66,65 @@ class Service:
         """With `early`, the audio is written as it is made, if the tool can do that."""
         runner = self._qualified(fields.get("model"))
         offered, voice = runner.tool.offered, fields.get("voice")
-        voice = voice.get("id", voice) if isinstance(voice, dict) else voice
-        request = Request.parse(
-            {**fields, "voice": _without_alias(voice, offered) if isinstance(voice, str) else voice}
-        )
-        offered.check_length(request)
+        if isinstance(voice, dict):
+            voice = voice.get("id", voice)
+        if isinstance(voice, str):
+            voice = _resolve_alias(voice, offered)
+        request = Request.parse({**fields, "voice": voice})
+        offered.check_length(len(request.input))
         cloned = saved.cloned_voice(request.voice, offered)
-        speech = offered.check(request, cloned=cloned is not None).model_dump()
+        speech = offered.check(request, cloned=cloned is not None).flat()
         speech["stream"] = request.stream or (early and offered.stream)
-        if cloned is None:
-            return self._submit(runner, speech, {})
-        files = {"voice.json": json.dumps({"references": [reference(cloned)]}).encode()}
-        return self._submit(runner, speech | {"voice_references": "voice.json"}, files)
+        files = {}
+        if cloned is not None:
+            speech["voice_references"] = "voice.json"
+            files["voice.json"] = json.dumps({"references": [reference(cloned)]}).encode()
+        job = self._submit(runner, speech, files)
+        job.ignored = catalog.ignored_settings(request, offered)
+        return job
 
     def clone(self, model: object, name: str, clip: bytes, transcript: object) -> WorkerJob:
         runner = self._qualified(model)
         if not runner.tool.offered.cloning:
             raise RequestError(f"{runner.tool.id} does not clone voices. Name a model that does.")
         task = {"name": name, "references": [{"audio": "clip", "text": check_transcript(transcript)}]}
-        return self._submit(
-            runner, {"input": "", "clone": "clone.json"}, {"clip": clip, "clone.json": json.dumps(task).encode()}
-        )
+        files = {"clip": clip, "clone.json": json.dumps(task).encode()}
+        return self._submit(runner, {"input": "", "clone": "clone.json"}, files)
 
     def models(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "id": runner.tool.id,
-                "object": "model",
-                "created": 0,
-                "owned_by": "kitten-speech",
-                "qualified": runner.tool.unqualified() is None,
-                "loaded": runner.loaded,
-                "voices": [voice["id"] for voice in self.voices(runner.tool.id)],
-                "min_speed": runner.tool.offered.speed[0],
-                "max_speed": runner.tool.offered.speed[1],
-                **{key: getattr(runner.tool.offered, key) for key in _LISTED},
-            }
-            for runner in self.runners.values()
-        ]
+        return [self._describe(runner) for runner in self.runners.values()]
 
     def voices(self, model: object) -> list[dict[str, Any]]:
         offered = self.runner(model).tool.offered
-        languages = {**offered.voices, **dict.fromkeys(saved.saved() if offered.cloning else (), "en")}
         return [
-            {"id": n, "name": n, "language": each, "cloned": n not in offered.voices} for n, each in languages.items()
+            {"id": name, "name": name, "language": offered.voices.get(name, "en"), "cloned": name not in offered.voices}
+            for name in saved.all_voices(offered)
         ]
+
+    def _describe(self, runner: Runner) -> dict[str, Any]:
+        offered = runner.tool.offered
+        return {
+            "id": runner.tool.id,
+            "object": "model",
+            "created": 0,
+            "owned_by": "kitten-speech",
+            "qualified": runner.tool.why_unqualified() is None,
+            "loaded": runner.loaded,
+            "voices": saved.all_voices(offered),
+            "min_speed": offered.speed[0],
+            "max_speed": offered.speed[1],
+            "sampling": {name: bounds(field) for name, field in offered.sampling.model_fields.items()},
+            **{key: getattr(offered, key) for key in LISTED_CAPABILITIES},
+        }
 
     def _qualified(self, model: object) -> Runner:
         runner = self.runner(model)
-        if reason := runner.tool.unqualified():
+        if reason := runner.tool.why_unqualified():
             raise LoadError(reason)
         return runner
 
     def _submit(self, runner: Runner, speech: Mapping[str, Any], files: Mapping[str, bytes]) -> WorkerJob:
-        job = WorkerJob(self.folder, runner.tool.id, speech, files)
+        job = WorkerJob(self.folder, runner.tool, speech, files)
         try:
             runner.submit(job)
         except Busy:
@@ -123,15 +134,13 @@ class Service:
         return job
 
 
-_LISTED = ("default_voice", "presets", "max_input_chars", "sample_rate", "stream", "cloning", "markup")
-
-
-def _without_alias(name: str, offered: Capabilities) -> str:
-    """A voice of the user's own wins over an alias."""
-    own = [*offered.voices, *(saved.saved() if offered.cloning else ())]
-    if name.casefold() not in OPENAI_VOICES or name.casefold() in map(str.casefold, own):
+def _resolve_alias(name: str, offered: Capabilities) -> str:
+    """The voice that stands for one of OpenAI's. Any other name stays, and so does a voice of the user's own."""
+    alias = name.casefold()
+    if alias not in OPENAI_VOICES or alias in map(str.casefold, saved.all_voices(offered)):
         return name
-    return next((voice for voice in OPENAI_VOICES[name.casefold()] if voice in offered.voices), offered.default_voice)
+    voice = offered.openai_voices.get(alias, "")
+    return voice if voice in offered.voices else offered.default_voice
 
 
 def _sweep() -> None:

@@ -15,12 +15,12 @@ from starlette.types import Receive, Scope, Send
 
 from kitten_speech.audio.encode import MEDIA_TYPES, encode_pcm, encoding
 from kitten_speech.errors import RequestError, SpeechError, quoted
-from kitten_speech.models.catalog import SAMPLE_RATE
 from kitten_speech.server.jobs import POLL_S, WorkerJob
 from kitten_speech.server.service import Service
 
 KEEP_ALIVE_S = 5  # LiveKit gives up after 30 s of silence
-BLOCK_BYTES = 2 * SAMPLE_RATE  # a second
+BLOCK_BYTES = 48_000  # read and encoded at a time: about a second
+USAGE_TOKENS_PER_S = 25
 
 
 async def wait(job: WorkerJob, request: Request, enough: Callable[[], object] = lambda: False) -> None:
@@ -44,14 +44,16 @@ async def speech(service: Service, request: Request) -> Response:
     style = _choice(fields, "stream_format", ["audio", "sse"])
     job = service.speak(fields, early=style is not None)
     headers = {"x-job-id": job.id, "x-seed": str(job.speech["seed"])}
+    if job.ignored:
+        headers["x-ignored"] = ", ".join(job.ignored)
     if name == "pcm":
-        headers |= {"x-sample-rate": str(SAMPLE_RATE), "x-channels": "1", "x-sample-format": "s16le"}
+        headers |= {"x-sample-rate": str(job.sample_rate), "x-channels": "1", "x-sample-format": "s16le"}
     streaming = False
     try:
         if not (style or fields.get("stream")):
             await wait(job, request)
             headers |= {"x-finish-reason": job.reply["finish_reason"], "x-segments": job.reply["segments"]}
-            audio = await anyio.to_thread.run_sync(lambda: encode_pcm(job.pcm(), name, SAMPLE_RATE))
+            audio = await anyio.to_thread.run_sync(lambda: encode_pcm(job.pcm(), name, job.sample_rate))
             return Response(audio, headers=headers, media_type=MEDIA_TYPES[name])
         # The status waits for the first audio, so that most failures still get their own.
         await wait(
@@ -103,7 +105,7 @@ async def _audio(job: WorkerJob, name: str, *, ticks: bool = False) -> AsyncIter
         sink.truncate()
         return data
 
-    with encoding(sink, name, SAMPLE_RATE, rewind=False) as encoder:
+    with encoding(sink, name, job.sample_rate, rewind=False) as encoder:
         while True:
             done = job.done  # read first, or the last samples could be missed
             if job.error:
@@ -134,7 +136,8 @@ async def _events(job: WorkerJob, name: str) -> AsyncIterator[bytes]:
     except SpeechError as error:
         yield event(type="error", error={"message": str(error), "type": job.status, "param": None, "code": None})
         return
-    # Characters in, and 25 tokens a second out: the small models have no tokens to count.
-    spent = len(job.speech["input"]), (job.folder / "speech.wav").stat().st_size * 25 // BLOCK_BYTES
-    usage = {"input_tokens": spent[0], "output_tokens": spent[1], "total_tokens": sum(spent)}
+    # Characters in, and a fixed number of tokens a second out: the small models have no tokens to count.
+    characters = len(job.speech["input"])
+    tokens = (job.folder / "speech.wav").stat().st_size * USAGE_TOKENS_PER_S // (2 * job.sample_rate)
+    usage = {"input_tokens": characters, "output_tokens": tokens, "total_tokens": characters + tokens}
     yield event(type="speech.audio.done", usage=usage, finish_reason=job.reply["finish_reason"])

@@ -7,96 +7,87 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, ValidationError
+from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationError
 
-from kitten_speech.engines.load import open_model
+from kitten_speech.capabilities import Capabilities
+from kitten_speech.engines import catalog
 from kitten_speech.errors import LoadError, SpeechError, explain
 from kitten_speech.job import Watcher
 from kitten_speech.local import LocalModel
-from kitten_speech.models import catalog
-from kitten_speech.models.pins import kitten2_pins
-from kitten_speech.options import Options
-from kitten_speech.request import Capabilities
 from kitten_speech.text.decode import read_text
 from kitten_speech.worker.client import COMMAND
-from kitten_speech.worker.marker import Marker, Scope
+from kitten_speech.worker.marker import Marker
+from kitten_speech.worker.tool import Tool
 
-OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
-# For each of OpenAI's voices, a Kitten and a Kokoro one. A model with neither answers in its default voice.
-OPENAI_VOICES = {
-    "alloy": ("Bella", "af_alloy"),
-    "ash": ("Jasper", "am_adam"),
-    "ballad": ("Hugo", "bm_george"),
-    "cedar": ("Leo", "am_michael"),
-    "coral": ("Rosie", "af_heart"),
-    "echo": ("Bruno", "am_echo"),
-    "fable": ("Jasper", "bm_fable"),
-    "marin": ("Luna", "af_sarah"),
-    "nova": ("Kiki", "af_nova"),
-    "onyx": ("Bruno", "am_onyx"),
-    "sage": ("Luna", "af_river"),
-    "shimmer": ("Rosie", "af_bella"),
-    "verse": ("Hugo", "am_puck"),
-}
+SHARED_OPTIONS = ("threads", "text", "normalize", "concurrency")  # what the chosen model's flags mean for the others
 
 
-class Tool(BaseModel):
-    model_config = ConfigDict(extra="allow")  # the worker gets the whole entry
+class ServedTool(Tool):
+    """A tool with the keys that its daemon reads, which here is the server."""
 
     id: str = Field(pattern=r"^[\w.-]+$")
     name: str = ""
     cmd: list[str] = Field(default=list(COMMAND), min_length=1)
-    weights: str = Field(min_length=1)
-    qualification: str | None = None
-    capabilities: list[str] = ["text_to_speech"]
+    capabilities: list[str] = Field(default=["text_to_speech"])
     idle_ttl_s: NonNegativeFloat = 600
     keep_loaded: bool = False
     load_timeout_s: PositiveFloat = 600
     generate_timeout_s: PositiveFloat = 600
-    options: dict[str, Any] = {}
 
     @cached_property
     def offered(self) -> Capabilities:
         """With the weights missing, what they would offer: the worker then gives the reason."""
-        options = Options.parse(self.options)
+        options = self.parsed_options
         try:
-            offered = open_model(Path(self.weights), options).capabilities
+            offered = self.open().capabilities
         except LoadError:
-            offered = options.narrow(catalog.find(options.model).published)
+            _, entry = catalog.find(options.model)
+            offered = options.narrow(entry.published)
         return replace(offered, cloning=offered.cloning and "voice_clone" in self.capabilities)
 
-    def unqualified(self) -> str | None:
-        """The reason. Read each time, so that a new marker counts without a restart."""
+    def why_unqualified(self) -> str | None:
+        """The marker is read each time, so that a new one counts without a restart."""
+        if not self.qualification:
+            return None
+        options = self.parsed_options
+        family, _ = catalog.find(options.model)
         try:
-            if self.qualification:
-                marker, options = Marker.read(Path(self.qualification)), Options.parse(self.options)
-                device = marker.scope.device if options.device == "auto" else options.device  # the worker will know
-                marker.admit(Scope.of(options, device, kitten2_pins(options.pins)))
+            marker = Marker.read(Path(self.qualification))
+            device = marker.scope.device if options.device == "auto" else options.device  # the worker will know
+            marker.admit(options, device, family.pins(Path(self.weights), options))
         except LoadError as error:
             return f"{self.id} is not qualified: {error}"
         return None
 
 
-def local_tools(weights: Path | None, options: Mapping[str, Any], watcher: Watcher) -> list[Tool]:
-    """The chosen model first, then the other small ones that are on disk beside it."""
+def local_tools(weights: Path | None, options: Mapping[str, Any], watcher: Watcher) -> list[ServedTool]:
+    """The chosen model first, then the others that are on disk beside it."""
     chosen = LocalModel(weights, options, watcher)
-    chosen.complete()
-    chosen.capabilities()  # refuses a folder that will not load
-    shared = {key: options.get(key) for key in ("threads", "text", "normalize")}
-    shared["device"] = "cpu" if options.get("device") == "cpu" else None
-    others = [each for each in catalog.MODELS.values() if each is not chosen.entry and each.on_disk(chosen.root)]
-    models = [chosen, *(LocalModel(weights, shared | {"model": each.name}) for each in others)]
-    both = ["text_to_speech", "voice_clone"]
+    chosen.open()  # fetches it, and refuses a folder that will not load
+    shared = {key: options.get(key) for key in SHARED_OPTIONS}
+    if options.get("device") == "cpu":
+        shared["device"] = "cpu"
+    models = [chosen]
+    for entry in catalog.entries():
+        if entry is not chosen.entry and entry.on_disk(chosen.root):
+            models.append(LocalModel(weights, shared | {"model": entry.name}))
     return [
-        Tool(id=m.entry.name, weights=str(m.root.absolute()), options=m.options(), capabilities=both) for m in models
+        ServedTool(
+            id=model.entry.name,
+            weights=str(model.root.absolute()),
+            options=model.options,
+            capabilities=["text_to_speech", "voice_clone"],
+        )
+        for model in models
     ]
 
 
-def configured_tools(path: Path) -> list[Tool]:
-    """The default first. Tools of other kinds are left to LocalRouter."""
+def configured_tools(path: Path, concurrency: int | None) -> list[ServedTool]:
+    """The default first. Tools of other kinds are left to LocalRouter. `concurrency` overrides the tools' own."""
     try:
         config = json.loads(read_text(path))
-        tools = [Tool.model_validate(entry) for entry in config["tools"] if entry.get("kind", "speech") == "speech"]
+        entries = [entry for entry in config["tools"] if entry.get("kind", "speech") == "speech"]
+        tools = [ServedTool.model_validate(entry) for entry in entries]
         default = config.get("defaults", {}).get("text_to_speech")
     except ValidationError as error:
         raise LoadError(f"{path} has a bad tool: {explain(error)}") from None
@@ -106,6 +97,8 @@ def configured_tools(path: Path) -> list[Tool]:
     if not ids or len(set(ids)) < len(ids) or default not in (None, *ids):
         raise LoadError(f"{path} needs speech tools with distinct ids, and a default that is one of them.")
     for tool in tools:
+        if concurrency is not None:
+            tool.options = {**(tool.options or {}), "concurrency": concurrency}
         try:
             _ = tool.offered
         except SpeechError as error:

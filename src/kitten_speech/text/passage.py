@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Passage:
-    """The text of one call of a model."""
+    """The text of one chunk, which is one call of a model."""
 
     text: str
     written: str  # before it was normalized: for subtitles
-    alone: bool = False  # the whole request
+    only_chunk: bool = False  # it is the whole request
     expressive: bool = False  # switches on the model's emotion control
 
 

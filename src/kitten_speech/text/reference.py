@@ -1,35 +1,29 @@
-"""kittenml's own text handling."""
+"""The adapter to kittenml's text handling, which is the option `text: reference`.
 
-import functools
-import importlib.util
-from pathlib import Path
-from types import ModuleType
+Clean text borrows its normalizer through here. No other shared module uses kittenml.
+"""
 
+from kitten_speech.capabilities import Capabilities
 from kitten_speech.job import Job
+from kitten_speech.text.kittenml_files import kittenml_module
 from kitten_speech.text.markup import without_markup
 
 
-@functools.cache
-def kittenml_module(name: str) -> ModuleType:
-    """A module of `kittenml.kittentts2`, loaded from its file: the package takes seconds to import, and this not."""
-    package = importlib.util.find_spec("kittenml")
-    assert package is not None and package.origin is not None
-    path = Path(package.origin).parent / f"kittentts2/{name}.py"
-    spec = importlib.util.spec_from_file_location(f"kittenml_{name}", path)
-    assert spec is not None and spec.loader is not None
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    vars(module)["print"] = lambda *words, **settings: None  # its one message quotes the text, and logs must not
-    return module
+def normalize(text: str, *, spell_out: bool) -> str:
+    """Tidy the text. With `spell_out`, also turn numbers and abbreviations into English words, which is slow."""
+    return str(kittenml_module("text").normalize_text(text, normalize=spell_out))
 
 
-def kittenml_text() -> ModuleType:
-    return kittenml_module("text")
+def is_expressive(text: str) -> bool:
+    """Whether the text has markup that switches on a model's emotion control."""
+    return bool(kittenml_module("text").has_expression_tag(text))
 
 
-def split(text: str, job: Job, *, normalize: bool, tags: bool = True, **limits: int) -> list[str]:
+def split(text: str, offered: Capabilities, job: Job, *, spell_out: bool) -> list[str]:
     """The chunks that kittenml's generate would speak."""
-    upstream = kittenml_text()
+    if not offered.markup:
+        text = without_markup(text)
     with job.interruptible():  # seconds of pure Python for a long text
-        spoken = upstream.normalize_text(text if tags else without_markup(text), normalize=normalize)
-    return list(upstream.split_for_synthesis(spoken, **limits))
+        spoken = normalize(text, spell_out=spell_out)
+    shortest, longest = offered.chunk_chars
+    return list(kittenml_module("text").split_for_synthesis(spoken, max_chars=longest, min_chars=shortest))

@@ -9,10 +9,9 @@ from kitten_speech.errors import RequestError
 from kitten_speech.job import Job
 from kitten_speech.options import Options
 from kitten_speech.request import MAX_INPUT_CHARS
-from kitten_speech.text import feed, markup, splitting
+from kitten_speech.text import feed, markup, reference, splitting
 from kitten_speech.text.blocks import blocks
 from kitten_speech.text.passage import Passage, Pause
-from kitten_speech.text.reference import kittenml_text
 from kitten_speech.text.spoken import spoken
 
 MAX_PAUSES_S = 600  # in a text of up to MAX_INPUT_CHARS, which could otherwise ask for hours of silence
@@ -22,24 +21,27 @@ Draft = list[str] | Pause  # a chunk's sentences, not yet normalized
 
 
 class Script:
-    """A text that is still arriving is spoken sentence by sentence. `split` is the model's own front end."""
+    """Iterates over a request's steps. A text that is still arriving is spoken sentence by sentence."""
 
     def __init__(
         self, text: str | Iterable[str], language: str, options: Options, tags: bool, split: Split, job: Job
     ) -> None:
+        """`tags` says whether the model takes markup, and `split` is its own front end, for `text: reference`."""
         self._text, self._language, self._options, self._tags = text, language, options, tags
         self._split, self._job = split, job
+        self._is_live = not isinstance(text, str)
         self._emotion, self._mid_sentence = "", False
-        self.progress = (0, 0)  # done and in all: chunks, or for a long text characters. 0 in all is unknown
+        self.progress = (0, 0)  # done and in all: steps, or for a long text characters. 0 in all is unknown
 
     def __iter__(self) -> Iterator[Step]:
         texts = [self._text] if isinstance(self._text, str) else feed.finished_sentences(self._text)
-        steps = self._clean if self._options.text == "clean" else self._reference
+        steps_of = self._clean if self._options.text == "clean" else self._reference
         said = False
-        for text in texts:
-            for step in steps(text):
-                said = said or any(isinstance(item, Passage) for item in step)
-                yield step
+        for number, step in enumerate(itertools.chain.from_iterable(map(steps_of, texts)), 1):
+            if self._is_live:
+                self.progress = (number, 0)
+            said = said or any(isinstance(item, Passage) for item in step)
+            yield step
         if not said:
             raise markup.nothing_to_speak()
 
@@ -48,31 +50,33 @@ class Script:
             raise RequestError(f"input is not valid Unicode at character {broken.start() + 1}. Send UTF-8.")
         with self._job.stage("text"):
             chunks = self._split(text, self._language, self._job)
-        expressive, whole = kittenml_text().has_expression_tag(text), text is self._text
-        for index, chunk in enumerate(chunks if markup.has_words("".join(chunks)) else [], 1):
-            self.progress = (index, len(chunks) * whole)
-            yield [Passage(chunk, chunk, whole and len(chunks) == 1, expressive)]
+        if not markup.has_words("".join(chunks)):
+            return
+        only_chunk, expressive = len(chunks) == 1 and not self._is_live, reference.is_expressive(text)
+        for number, chunk in enumerate(chunks, 1):
+            self.progress = (number, len(chunks))
+            yield [Passage(chunk, chunk, only_chunk, expressive)]
 
     def _clean(self, text: str) -> Iterator[Step]:
-        whole, short = text is self._text, len(text) <= MAX_INPUT_CHARS
-        drafts, count = self._drafts(text), 0
+        """A short text is read whole, so that its steps can be counted. A long one is read as it is spoken."""
+        is_short, drafts = len(text) <= MAX_INPUT_CHARS, self._drafts(text)
         with self._job.stage("text"):
-            ahead = list(drafts if short else itertools.islice(drafts, 2))
-        if whole and short:
-            if all(isinstance(draft, Pause) for draft in ahead):
+            first_drafts = list(drafts if is_short else itertools.islice(drafts, 2))
+        if is_short and not self._is_live:
+            pauses = [draft for draft in first_drafts if isinstance(draft, Pause)]
+            if len(pauses) == len(first_drafts):
                 return
-            if sum(draft.seconds for draft in ahead if isinstance(draft, Pause)) > MAX_PAUSES_S:
-                raise RequestError(f"the pauses are too long in all. Allowed: {MAX_PAUSES_S} s.")
-        for draft in itertools.chain(ahead, drafts):
-            count += 1 if short else 0 if isinstance(draft, Pause) else len("".join(draft))
-            total = (len(ahead) if short else len(text)) * whole
-            self.progress = (min(count, total), total)
+            check_pauses(sum(pause.seconds for pause in pauses))
+        only_chunk, characters = len(first_drafts) == 1 and not self._is_live, 0
+        for number, draft in enumerate(itertools.chain(first_drafts, drafts), 1):
             if isinstance(draft, Pause):
-                yield [draft]
-                continue
-            with self._job.stage("text"), self._job.interruptible():
-                passages = self._passages(draft, alone=whole and len(ahead) == 1)
-            yield passages
+                step: Step = [draft]
+            else:
+                characters += len("".join(draft))
+                with self._job.stage("text"), self._job.interruptible():
+                    step = self._passages(draft, only_chunk=only_chunk)
+            self.progress = (number, len(first_drafts)) if is_short else (min(characters, len(text)), len(text))
+            yield step
 
     def _drafts(self, text: str) -> Iterator[Draft]:
         for pauses, items in itertools.groupby(self._sentences(text), lambda item: isinstance(item, Pause)):
@@ -95,7 +99,7 @@ class Script:
                     start = pause.end()
                     yield Pause(markup.pause_seconds(pause))
 
-    def _passages(self, draft: list[str], *, alone: bool) -> Step:
+    def _passages(self, draft: list[str], *, only_chunk: bool) -> Step:
         english = self._options.normalizes(self._language)
         locale = self._options.normalize == "locale" and not english
         text = "".join(spoken(each, self._language, english_rules=english, locale_rules=locale) for each in draft)
@@ -105,7 +109,8 @@ class Script:
         texts = [self._finished(each) for each in texts if markup.has_words(each)]
         written = "".join(draft).strip() if len(texts) == 1 else None
         return [
-            Passage(each, written or each, alone and bool(written), bool(markup.MARKUP.search(each))) for each in texts
+            Passage(each, written or each, only_chunk and bool(written), bool(markup.MARKUP.search(each)))
+            for each in texts
         ]
 
     def _finished(self, text: str) -> str:
@@ -119,6 +124,11 @@ class Script:
         self._emotion = "".join(markup.EMOTION.findall(text)[-1:])
         self._mid_sentence = text.endswith((",", ";"))
         return text
+
+
+def check_pauses(total_s: float) -> None:
+    if total_s > MAX_PAUSES_S:
+        raise RequestError(f"the pauses are too long in all. Allowed: {MAX_PAUSES_S} s.")
 
 
 def halved(passage: Passage) -> list[Passage]:

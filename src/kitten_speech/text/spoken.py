@@ -2,9 +2,8 @@
 
 import regex
 
-from kitten_speech.text import english
+from kitten_speech.text import english, reference
 from kitten_speech.text.markup import EMPHASIS, TAG
-from kitten_speech.text.reference import kittenml_text
 from kitten_speech.text.splitting import ABBREVIATIONS
 
 _OTHER = r"(?:(?![\p{Latin}\p{Common}\p{Inherited}])[\p{L}\p{M}\p{P}]|[\u3001-\u303f\u30fb\u30fc\uff01-\uff65\u0964])"
@@ -48,7 +47,7 @@ def spoken(sentence: str, language: str, *, english_rules: bool, locale_rules: b
         text += mask(EMPHASIS.sub(emphasized, markup)) if markup else ""
 
     text, ending = regex.fullmatch(r"(?s)(.*?)([,;:]*)", text.strip()).groups()  # type: ignore[union-attr]
-    out: str = kittenml_text().normalize_text(f"{first} {text}", english_rules and bool(_WRITTEN_FORM.search(text)))
+    out = reference.normalize(f"{first} {text}", spell_out=english_rules and bool(_WRITTEN_FORM.search(text)))
     if not regex.search(r"[.\u2026]$", text):
         out = out.removesuffix(".")
     out = regex.sub(f"[{first}-{chr(_MASK + len(kept) - 1)}]", lambda found: kept[ord(found[0]) - _MASK], out)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -38,6 +38,7 @@ class WorkerClient:
         self.timeout = timeout
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by `close`)
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._outgoing: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self.process = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
@@ -47,6 +48,7 @@ class WorkerClient:
             process_group=0,
         )
         threading.Thread(target=self._read, daemon=True).start()
+        threading.Thread(target=self._write, daemon=True).start()
 
     def __enter__(self) -> Self:
         return self
@@ -59,6 +61,7 @@ class WorkerClient:
         return self.reply()
 
     def start(self, speech: Mapping[str, Any], folder: Path) -> None:
+        """The folder's name is the job's id."""
         self.send({"op": "generate", "id": folder.name, "dir": str(folder), "request": {"speech": dict(speech)}})
 
     def generate(self, speech: Mapping[str, Any], folder: Path) -> Message:
@@ -66,10 +69,9 @@ class WorkerClient:
         return self.reply()
 
     def send(self, message: Message | bytes) -> None:
-        assert self.process.stdin is not None
-        with contextlib.suppress(BrokenPipeError):  # `receive` reports the death, with the log
-            self.process.stdin.write((message if isinstance(message, bytes) else json.dumps(message).encode()) + b"\n")
-            self.process.stdin.flush()
+        """Never blocks, even if the worker has stopped reading."""
+        line = message if isinstance(message, bytes) else json.dumps(message).encode()
+        self._outgoing.put(line + b"\n")
 
     def poll(self, seconds: float) -> Message | None:
         try:
@@ -91,8 +93,18 @@ class WorkerClient:
             on_progress(message["progress"])
         return message
 
+    def replies(self, count: int) -> Iterator[Message]:
+        """The next `count` final replies of a worker that runs several jobs at once, as they come."""
+        for _ in range(count):
+            yield self.reply()
+
     def cancel(self) -> None:
+        """Cancel whatever is under way."""
         self.process.send_signal(signal.SIGUSR1)
+
+    def cancel_job(self, job_id: str) -> None:
+        """For a worker whose `concurrency` is above 1."""
+        self.send({"op": "cancel", "id": job_id})
 
     def kill(self) -> None:
         if self.process.returncode is None:  # once it is reaped, its pid may be somebody else's
@@ -102,9 +114,7 @@ class WorkerClient:
 
     def close(self) -> None:
         self.kill()
-        assert self.process.stdin is not None
-        with contextlib.suppress(BrokenPipeError):
-            self.process.stdin.close()
+        self._outgoing.put(b"")
         self._log.close()
 
     def log(self) -> str:
@@ -117,6 +127,13 @@ class WorkerClient:
             for line in lines:
                 self._lines.put(line)
         self._lines.put(b"")
+
+    def _write(self) -> None:
+        assert self.process.stdin is not None
+        with contextlib.suppress(BrokenPipeError), self.process.stdin as pipe:  # `receive` reports the death
+            while line := self._outgoing.get():
+                pipe.write(line)
+                pipe.flush()
 
     def lost(self, how: str) -> WorkerLost:
         self.kill()

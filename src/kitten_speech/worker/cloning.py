@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kitten_speech.audio.clip import usable_clip
-from kitten_speech.engines.base import Engine
+from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.job import Job
 from kitten_speech.models.voice import Voice, check_transcript
@@ -20,14 +20,14 @@ def reference(voice: Voice) -> dict[str, Any]:
     return {"text": voice.transcript, "frames": len(codes), "vq_codes": [codes]}
 
 
-def clone(engine: Engine, folder: Path, name: object, job: Job) -> bytes:
+def clone(loaded: LoadedModel, folder: Path, name: object, job: Job) -> bytes:
     """The content of voice.json."""
     voices, entries = [], _references(folder, name)
     for entry in entries:
         transcript = check_transcript(entry.get("text"))
         with usable_clip(_inside(folder, entry.get("audio")), quoted(entry.get("audio"))) as clip:
-            voices.append(engine.clone(clip, transcript, job))
-        job.on_chunk(len(voices), len(entries))
+            voices.append(loaded.clone(clip, transcript, job))
+        job.on_progress(len(voices), len(entries))
     return json.dumps({"references": [reference(voice) for voice in voices]}, separators=(",", ":")).encode()
 
 

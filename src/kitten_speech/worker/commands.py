@@ -1,106 +1,99 @@
-"""What `load` and `generate` do."""
+"""What the commands `load` and `generate` do."""
 
+import logging
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import psutil
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
-from kitten_speech.engines.base import Engine
-from kitten_speech.engines.load import open_model
+from kitten_speech.engines import catalog
+from kitten_speech.engines.family import Model
+from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.errors import LoadError, RequestError, explain, quoted
 from kitten_speech.job import Job
 from kitten_speech.models.store import require_files
-from kitten_speech.options import Options
 from kitten_speech.pipeline import Utterance
 from kitten_speech.request import Request
 from kitten_speech.worker import cloning
-from kitten_speech.worker.marker import Marker, Scope
+from kitten_speech.worker.marker import Marker
 from kitten_speech.worker.output import write_files, write_speech
 from kitten_speech.worker.protocol import Message
+from kitten_speech.worker.tool import Tool
+
+log = logging.getLogger(__name__)
 
 
-class Tool(BaseModel):
-    """The keys of a config entry that matter to the worker."""
+def load(entry: str | None) -> LoadedModel:
+    """Load the tool whose config entry, as JSON, is `entry`, if its marker allows it."""
+    if not entry:
+        raise LoadError("LOCALROUTER_TOOL is not set. It must hold the tool's config entry as JSON.")
+    try:
+        tool = Tool.model_validate_json(entry)
+    except ValidationError as error:
+        raise LoadError(f"LOCALROUTER_TOOL is not a tool's config entry: {explain(error)}") from None
+    model = tool.open()
+    if tool.qualification:
+        _require_marker(model, Path(tool.qualification))
+    return LoadedModel(model)
 
-    weights: str = Field(min_length=1)
-    qualification: str | None = None
-    options: dict[str, Any] | None = None
+
+def _require_marker(model: Model[Any], path: Path) -> None:
+    marker = Marker.read(path)
+    marker.admit(model.options, model.family.device(model.options), model.pins)
+    if model.pins.standin:  # its files have the published sizes, so only their hashes tell them apart
+        require_files(model.root, model.pins, model.options.model_copy(update={"verify": "sha256"}))
 
 
-class Worker:
-    def __init__(self, tool: str | None, send: Callable[[Message], None]) -> None:
-        self._tool, self._send = tool, send
-        self._engine: Engine | None = None
-        self._job = Job()
+def load_reply(loaded: LoadedModel) -> Message:
+    resident = psutil.Process().memory_info().rss + loaded.engine.gpu_bytes()
+    return {"ok": True, "resident": resident, "cancel": "signal"}
 
-    def cancel(self) -> None:
-        """A signal that comes between two jobs reaches the finished one, and so does nothing."""
-        self._job.cancel()
 
-    def run(self, command: Message) -> Message:
-        if command.get("op") == "load":
-            return self._load()
-        if command.get("op") == "generate":
-            return self._generate(command)
-        raise RequestError(f"unknown op {quoted(command.get('op'))}. Allowed: load, generate, exit.")
+def generate(loaded: LoadedModel, command: Message, job: Job, live: Iterable[str] | None = None) -> Message:
+    """Speak or clone, write the job's files, and return the final reply. `live` is text that arrives in parts."""
+    start = time.perf_counter()
+    folder, speech = _job_folder(command), speech_of(command)
+    if speech.get("clone"):
+        write_files(folder, {"voice.json": cloning.clone(loaded, folder, speech["clone"], job)})
+        return {"ok": True, "files": ["voice.json"], "seed": 0, "ms": _ms_since(start)}
 
-    def _load(self) -> Message:
-        if self._engine is not None:
-            raise RequestError("the model is loaded already. Allowed: generate, exit.")
-        if not self._tool:
-            raise LoadError("LOCALROUTER_TOOL is not set. It must hold the tool's config entry as JSON.")
-        try:
-            tool = Tool.model_validate_json(self._tool)
-        except ValidationError as error:
-            raise LoadError(f"LOCALROUTER_TOOL is not a tool's config entry: {explain(error)}") from None
-        root, options = Path(tool.weights), Options.parse(tool.options or {})
-        try:
-            model = open_model(root, options)
-        except RequestError as error:  # an unknown model is the config's fault, not a client's
-            raise LoadError(str(error)) from None
-        if tool.qualification:
-            marker = Marker.read(Path(tool.qualification))
-            marker.admit(Scope.of(options, model.device(), model.pins))
-            if model.pins.standin:  # its files have the published sizes, so only their hashes tell them apart
-                require_files(root, model.pins, options.model_copy(update={"verify": "sha256"}))
-        self._engine = model.load()
-        resident = psutil.Process().memory_info().rss + self._engine.gpu_bytes()
-        return {"ok": True, "resident": resident, "cancel": "signal"}
+    request = Request.parse(speech if live is None else speech | {"input": ""})
+    if live is None:
+        loaded.capabilities.check_length(len(request.input))
+    if speech.get("references") and not loaded.options.references:
+        raise RequestError("this tool does not take references. Use a voice, or set the option references.")
+    if ignored := catalog.ignored_settings(request, loaded.capabilities):
+        log.warning("%s has no sampling, so these were ignored: %s", loaded.options.model, ", ".join(ignored))
+    voice_file = speech.get("references") or speech.get("voice_references")
+    cloned = cloning.read_voice(folder, voice_file) if voice_file else None
+    utterance = Utterance(loaded, request, job, cloned, live)
+    files = write_speech(utterance, folder, job, keep_float=loaded.options.keep_float)
+    return {
+        "ok": True,
+        "files": files,
+        "seed": request.seed,
+        "ms": _ms_since(start),
+        "finish_reason": utterance.finish_reason,
+        "segments": _segments(utterance),
+        "gpu_bytes": loaded.engine.gpu_bytes(),
+        "stage_ms": {stage: round(seconds * 1000) for stage, seconds in job.timings.items()},
+    }
 
-    def _generate(self, command: Message) -> Message:
-        start = time.perf_counter()
-        job = self._job = Job(on_chunk=self._progress)
-        if self._engine is None:
-            raise LoadError("the model is not loaded. Send load first.")
-        folder, speech, engine = _job_folder(command), _speech(command), self._engine
-        if speech.get("clone"):
-            write_files(folder, {"voice.json": cloning.clone(engine, folder, speech["clone"], job)})
-            return {"ok": True, "files": ["voice.json"], "seed": 0, "ms": _since(start)}
-        request = Request.parse(speech)
-        engine.capabilities.check_length(request)
-        if speech.get("references") and not engine.options.references:
-            raise RequestError("this tool does not take references. Use a voice, or set the option references.")
-        named = speech.get("references") or speech.get("voice_references")
-        utterance = Utterance(engine, request, job, cloning.read_voice(folder, named) if named else None)
-        files = write_speech(utterance, folder, job, keep_float=engine.options.keep_float)
-        starts = [str(segment.start) for segment in utterance.segments if segment.samples]
-        return {
-            "ok": True,
-            "files": files,
-            "seed": request.seed,
-            "ms": _since(start),
-            "finish_reason": utterance.finish_reason,
-            "segments": f"{len(starts)};{','.join(starts[1:])}".rstrip(";"),
-            "gpu_bytes": engine.gpu_bytes(),
-            "stage_ms": {stage: round(seconds * 1000) for stage, seconds in job.timings.items()},
-        }
 
-    def _progress(self, done: int, total: int) -> None:
-        self._send({"progress": {"phase": "speech", "step": done, "of": total}})
+def progress(done: int, total: int) -> Message:
+    return {"progress": {"phase": "speech", "step": done, "of": total}}
+
+
+def speech_of(command: Message) -> Message:
+    request = command.get("request")
+    speech = request.get("speech") if isinstance(request, dict) else None
+    if not isinstance(speech, dict):
+        raise RequestError("request.speech must be an object with an input.")
+    return speech
 
 
 def _job_folder(command: Message) -> Path:
@@ -110,13 +103,13 @@ def _job_folder(command: Message) -> Path:
     return Path(folder)
 
 
-def _speech(command: Message) -> Message:
-    request = command.get("request")
-    speech = request.get("speech") if isinstance(request, dict) else None
-    if not isinstance(speech, dict):
-        raise RequestError("request.speech must be an object with an input.")
-    return speech
+def _segments(utterance: Utterance) -> str:
+    """The number of chunks, then the samples at which the later ones start: "3;220500,431000"."""
+    starts = [str(segment.start) for segment in utterance.segments if segment.samples]
+    if len(starts) == 1:
+        return "1"
+    return f"{len(starts)};{','.join(starts[1:])}"
 
 
-def _since(start: float) -> int:
+def _ms_since(start: float) -> int:
     return round((time.perf_counter() - start) * 1000)

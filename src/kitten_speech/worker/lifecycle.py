@@ -44,7 +44,8 @@ def follow_parent() -> None:
 def leave(reason: str = "") -> NoReturn:
     """End at once, with every child. Tearing torch down in order takes seconds and saves nothing."""
     with contextlib.suppress(OSError):  # the log may have gone with the daemon
-        os.write(2, f"kitten-speech worker: {reason}\n".encode() if reason else b"")
+        if reason:
+            os.write(2, f"kitten-speech worker: {reason}\n".encode())
     for child in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.Error):
             child.kill()

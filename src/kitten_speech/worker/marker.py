@@ -1,7 +1,7 @@
 """The qualification marker: what the gate has passed, and so what a worker may serve."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, StrictBool, ValidationError
 
@@ -13,24 +13,20 @@ _REMEDY = "Run qualify.sh with this tool's settings."
 
 
 class Scope(BaseModel):
-    """Everything that a qualification holds for. A field added later needs a default that old markers meant."""
+    """Everything that a qualification holds for: these three, and the family's `marker_scope`.
+
+    A key that a marker lacks counts as None, so a key added later must be None for what older markers meant.
+    """
+
+    model_config = ConfigDict(extra="allow")
 
     model: str
-    lm_decode: str
-    lm_weights: str
-    decoder: str
-    audio_decode: str
-    stream_policy: str
-    graph_backend: str | None = None
-    graph_tokens: int | None = None
     device: str
     pins_sha256: str
 
     @classmethod
     def of(cls, options: Options, device: str, pins: Pins) -> Self:
-        unused = {"graph_backend", "graph_tokens"} if options.lm_decode != "graphs" else set()
-        chosen = options.model_dump(include=set(cls.model_fields) - unused)
-        return cls.model_validate(chosen | {"device": device, "pins_sha256": pins.sha256})
+        return cls(model=options.model, device=device, pins_sha256=pins.sha256, **options.marker_scope())
 
 
 class Marker(BaseModel):
@@ -52,10 +48,16 @@ class Marker(BaseModel):
             raise LoadError(f"the marker {path} says that the tool is not qualified. {_REMEDY}")
         return marker
 
-    def admit(self, wanted: Scope) -> None:
-        made_for = dict(self.scope)
-        differences = [f"{key} {made_for[key]}, not {value}" for key, value in wanted if made_for[key] != value]
-        if (wanted.lm_weights, wanted.decoder) != ("packed", "default") and differences:
-            raise LoadError("only the default lm_weights and decoder can be qualified. Use them, or name no marker.")
+    def admit(self, options: Options, device: str, pins: Pins) -> None:
+        """Raise LoadError unless this marker was made for these settings."""
+        made_for: dict[str, Any] = self.scope.model_dump()
+        differences = [
+            f"{key} {made_for.get(key)}, not {value}"
+            for key, value in Scope.of(options, device, pins).model_dump().items()
+            if made_for.get(key) != value
+        ]
+        if differences and options.extras:
+            optional = " or ".join(sorted(options.extras))
+            raise LoadError(f"only the default weights can be qualified, not {optional}. Use them, or name no marker.")
         if differences:
             raise LoadError(f"the qualification marker was made for {'; '.join(differences)}. {_REMEDY}")

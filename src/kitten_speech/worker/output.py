@@ -26,7 +26,8 @@ def write_speech(utterance: Utterance, folder: Path, job: Job, *, keep_float: bo
             with (folder / AUDIO).open("wb") as sink, encoding(sink, "wav", utterance.sample_rate, rewind=True) as out:
                 for piece in utterance:
                     out.write(piece)
-                    pieces += [piece] * keep_float
+                    if keep_float:
+                        pieces.append(piece)
         else:
             pieces = [utterance.collect().samples]
             files[AUDIO] = wav(pieces[0], utterance.sample_rate)

@@ -1,9 +1,13 @@
 """The lines of LocalRouter's worker protocol."""
 
 import json
+import threading
+import traceback
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from kitten_speech.errors import LoadError, RequestError, SpeechError
+from kitten_speech.job import Cancelled
 
 MAX_LINE_BYTES = 1 << 20
 MAX_ERROR_CHARS = 4000
@@ -14,8 +18,23 @@ Message = dict[str, Any]
 class Channel:
     def __init__(self, source: BinaryIO, sink: BinaryIO) -> None:
         self._source, self._sink = source, sink
+        self._sending = threading.Lock()
 
-    def receive(self) -> Message:
+    def commands(self) -> Iterator[Message]:
+        """Each command up to `exit` or the end of the input. A bad line is answered here."""
+        while True:
+            try:
+                command = self._receive()
+            except EOFError:
+                return
+            except RequestError as error:
+                self.send(failure(error))
+                continue
+            if command.get("op") == "exit":
+                return
+            yield command
+
+    def _receive(self) -> Message:
         """The next line's object. A bad line is consumed whole and raises RequestError; the end raises EOFError."""
         line = self._source.readline(MAX_LINE_BYTES + 1)
         if not line:
@@ -33,17 +52,23 @@ class Channel:
         return message
 
     def send(self, message: Message) -> None:
-        self._sink.write(json.dumps(message, separators=(",", ":")).encode() + b"\n")
-        self._sink.flush()
+        with self._sending:
+            self._sink.write(json.dumps(message, separators=(",", ":")).encode() + b"\n")
+            self._sink.flush()
 
 
-def failure(error: Exception) -> Message:
-    """The daemon turns these types into 400, 503 and 500."""
+def failure(error: BaseException) -> Message:
+    """The reply for an error. The daemon turns its type into a status: 400, 409, 503, or else 500."""
+    if isinstance(error, Cancelled):
+        return {"ok": False, "error": "cancelled", "type": "cancelled"}
     kind = "server_error"
     if isinstance(error, RequestError):
         kind = "invalid_request_error"
     elif isinstance(error, LoadError):
         kind = "service_unavailable"
-    text = str(error) if isinstance(error, SpeechError) else f"{type(error).__name__}: {error}"
+    text = str(error)
+    if not isinstance(error, SpeechError):
+        traceback.print_exception(error)
+        text = f"{type(error).__name__}: {error}"
     # A lone surrogate, as from an undecodable path, would make the daemon skip the line.
     return {"ok": False, "error": text[:MAX_ERROR_CHARS].encode(errors="replace").decode(), "type": kind}

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import torch
 
+from kitten_speech.engines.kitten2.options import Kitten2Options
 from kitten_speech.errors import LoadError
-from kitten_speech.options import Options
 
 
-def prepare_torch(options: Options) -> str:
+def prepare_torch(options: Kitten2Options) -> str:
     """Set the threads and return the device."""
     if torch.are_deterministic_algorithms_enabled() or torch.backends.cudnn.deterministic:
         raise LoadError("torch is in deterministic mode, which changes the vocoder's output. Switch it off.")

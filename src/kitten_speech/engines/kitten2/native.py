@@ -16,7 +16,7 @@ _ARGUMENTS = {  # as in csrc/kernel.h
     "ks_attend": "pppppppppiiiif",
     "ks_norm": "ppppiif",
     "ks_swiglu": "pppii",
-    "ks_head": "ppppii",
+    "ks_head": "ppppiii",
     "ks_pack_blocks": "pppii",
     "ks_convolve": "pppppppiiiiii",
     "ks_attend_all": "pppppii",

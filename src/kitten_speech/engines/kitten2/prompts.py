@@ -2,20 +2,21 @@
 
 import importlib.metadata
 from pathlib import Path
-from typing import Any
 
 import torch
 from tokenizers import Tokenizer
 
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
-from kitten_speech.engines.kitten2.lm.decode import Prompt
+from kitten_speech.engines.kitten2.conditioning import Conditioning
+from kitten_speech.engines.kitten2.lm.prompt import Prompt
+from kitten_speech.engines.kitten2.lm.sampler import Settings
 from kitten_speech.models.cache import cached
-from kitten_speech.models.voice import Voice
+from kitten_speech.request import Request
 from kitten_speech.text import splitting
+from kitten_speech.text.kittenml_files import kittenml_module
 from kitten_speech.text.passage import Passage
-from kitten_speech.text.reference import kittenml_module
 
-# kittenml's values. tests/test_upstream.py compares them.
+# kittenml's values. test_upstream.py compares them.
 PENALTIES = {"repetition_penalty": 1.1, "token_run_penalty": 1.3, "token_run_grace": 10}
 TOKENS_PER_SECOND, SLACK = 25, 1.8
 MIN_BUDGET, MAX_BUDGET = 200, 1000
@@ -26,6 +27,7 @@ class Prompts:
         self._config, self._generation = checkpoint.config, checkpoint.config.get("generation", {})
         self._clean = checkpoint.options.text == "clean"
         self.token_map = kittenml_module("tokens").TokenMap.from_config(self._config)
+        self.presets = list(self._config["decode_presets"])
         folder = checkpoint.lm_folder
 
         def write(path: Path) -> None:
@@ -33,31 +35,40 @@ class Prompts:
 
             path.write_bytes(AutoTokenizer.from_pretrained(folder).backend_tokenizer.to_str().encode())
 
-        sources = [*checkpoint.sources(*sorted(folder.glob("*.json"))), importlib.metadata.version("transformers")]
+        sources = checkpoint.cache_sources(*sorted(folder.glob("*.json")))
+        sources.append(importlib.metadata.version("transformers"))
         with cached(f"tokenizer {folder.resolve()}", sources, write) as path:
             self._tokenizer = Tokenizer.from_file(str(path))
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
 
-    def prompt(self, voice: Voice, passage: Passage, *, lasting: str = "") -> Prompt:
-        build, control = kittenml_module("prompt"), self._generation.get("emotion_control")
-        prefix = None
+    def prompt(self, voice: Conditioning, passage: Passage) -> Prompt:
+        builder, control = kittenml_module("prompt"), self._generation.get("emotion_control")
+        prefix = [self.token_map.start_id]
         if self._generation.get("use_reference_prompt", True):
-            transcript = self._encode(voice.transcript.strip())
-            prefix = build.build_reference_prefix(self.token_map, transcript, voice.tokens.tolist())
-        emotion = self._encode(control) if control and passage.expressive else None
-        tokens = build.build_generation_prompt(self.token_map, self._encode(passage.text), prefix, emotion)
-        return Prompt(voice.digest, torch.tensor(voice.speaker)[None], tokens, len(prefix) if prefix else 1, lasting)
+            transcript = self.tokenize(voice.transcript.strip())
+            prefix = builder.build_reference_prefix(self.token_map, transcript, voice.tokens.tolist())
+        emotion = self.tokenize(control) if control and passage.expressive else []
+        tokens = builder.build_generation_prompt(self.token_map, self.tokenize(passage.text), prefix, emotion)
+        speaker = torch.tensor(voice.speaker)[None]
+        return Prompt(voice.digest, speaker, tokens, len(prefix), voice.built_in_voice, passage.text, emotion)
 
-    def settings(self, preset: str) -> dict[str, Any]:
-        window = self._generation.get("repetition_window")
-        return {**self._config["decode_presets"][preset], **PENALTIES, "repetition_window": window}
+    def settings(self, request: Request) -> Settings:
+        """The preset's values and kittenml's penalties, and over them the request's own."""
+        preset = self._config["decode_presets"][request.preset]
+        window = {"repetition_window": self._generation.get("repetition_window")}
+        return {**preset, **PENALTIES, **window, **request.sampling}
 
     def budget(self, passage: Passage) -> int:
-        """kittenml counts characters, whatever the script."""
-        length = splitting.length(passage.text) if self._clean else len(passage.text)
-        expected = int(length / splitting.CHARS_PER_SECOND * TOKENS_PER_SECOND * SLACK)
-        return MAX_BUDGET if passage.alone else max(MIN_BUDGET, min(MAX_BUDGET, expected))
+        """The most tokens that a chunk may take."""
+        if passage.only_chunk:
+            return MAX_BUDGET
+        return max(MIN_BUDGET, min(MAX_BUDGET, int(self.expected_tokens(passage) * SLACK)))
 
-    def _encode(self, text: str) -> list[int]:
+    def expected_tokens(self, passage: Passage) -> float:
+        """kittenml counts characters, whatever the script. Clean text weighs them."""
+        length = splitting.length(passage.text) if self._clean else len(passage.text)
+        return length / splitting.CHARS_PER_SECOND * TOKENS_PER_SECOND
+
+    def tokenize(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)

@@ -1,145 +1,159 @@
-"""kittenml's own networks, and the only use of its private names. tests/test_upstream.py fails when those change.
+"""kittenml's own networks, and the only use of its private names. test_upstream.py fails when those change.
 
 Importing this takes seconds and hundreds of megabytes. The tuned CPU path does so only to make a new voice.
 """
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import torch
-from kittenml.kittentts2 import KittenTTS2, model, vocoder
+from kittenml.kittentts2 import KittenTTS2, TokenMap, vocoder
+from kittenml.kittentts2.s3gen import S3Gen
 from kittenml.kittentts2.speaker import SpeakerEncoder
 from safetensors import safe_open
 from torch import Tensor
+from torch.nn.utils.parametrize import is_parametrized
 from transformers.initialization import no_init_weights
 
 from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
 from kitten_speech.engines.kitten2.codec.base import FRAMES_PER_TOKEN
-from kitten_speech.engines.kitten2.lm.decode import Prompt
-from kitten_speech.job import Job
+from kitten_speech.engines.kitten2.conditioning import FAMILY, Conditioning
+from kitten_speech.engines.kitten2.lm.prompt import Prompt
+from kitten_speech.engines.kitten2.lm.sampler import Settings
+from kitten_speech.engines.kitten2.rng import Rng, preserve_rng_state
+from kitten_speech.job import Job, Poll, keep_going
 from kitten_speech.models.voice import Voice
 
 ENCODERS = ("tokenizer.", "speaker_encoder.")
+TENSORS_PER_MAPPING = 32
+_poll: ContextVar[Poll] = ContextVar("poll", default=keep_going)
 
 
-class Cancellation:
-    """Stops a network between two layers, where an exception leaves nothing half done."""
-
-    def __init__(self, *networks: Any) -> None:
-        self._check: Callable[[], None] = lambda: None
-        for network in filter(None, networks):
-            for module in network.modules():
-                if next(module.children(), None) is None or torch.nn.utils.parametrize.is_parametrized(module):
-                    module.register_forward_pre_hook(lambda module, arguments: self._check())
-
-    @contextmanager
-    def __call__(self, job: Job) -> Iterator[None]:
-        self._check = job.check
-        try:
-            with torch.inference_mode():
-                yield
-        finally:
-            self._check = lambda: None
+def _poll_between_layers(network: torch.nn.Module) -> None:
+    """Make a network poll before each layer, where an exception leaves nothing half done."""
+    for module in network.modules():
+        if next(module.children(), None) is None or is_parametrized(module):
+            module.register_forward_pre_hook(lambda module, arguments: _poll.get()())
 
 
-class LanguageModel:
+@contextmanager
+def _inference(poll: Poll) -> Iterator[None]:
+    token = _poll.set(poll)
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        _poll.reset(token)
+
+
+class _LanguageModelOnly(KittenTTS2):  # type: ignore[misc]
+    """kittenml's model without its codec, its encoders and its transcriber, which the engine has or does not need."""
+
+    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
+        self.repo_dir, self.config, self.device = checkpoint.folder, checkpoint.config, device
+        self.weights, self.backend = checkpoint.options.lm_weights, "torch"
+        self.token_map = TokenMap.from_config(checkpoint.config)
+        self._load_language_model()
+
+
+class EagerLM:
     """lm_decode=eager"""
 
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
-        with patch.object(model, "S3Codec"):  # the engine has its own
-            self.kitten = KittenTTS2(
-                checkpoint.folder, checkpoint.config, device, weights=checkpoint.options.lm_weights
-            )
-        self._cancellable = Cancellation(self.kitten.model)
+        with preserve_rng_state():
+            self.kitten = _LanguageModelOnly(checkpoint, device)
+        self.network = self.kitten.model
+        _poll_between_layers(self.network)
+        # kittenml returns only the audio tokens, which hides whether the budget cut them. So they are read on the way.
+        self._generate, self.network.generate = self.network.generate, self._generate_and_record
+        self._generated: list[int] = []
 
-    def generate(self, prompt: Prompt, settings: Mapping[str, Any], budget: int, job: Job) -> Iterator[int]:
-        """kittenml returns only the audio tokens, which hides whether it was cut, so its output is read on the way."""
-        kitten, generate = self.kitten, self.kitten.model.generate
-        tokens: list[int] = []
+    def generate(self, prompt: Prompt, settings: Settings, budget: int, rng: Rng, job: Job) -> list[int]:
+        """At most `budget` token ids, of which the last is an end token unless the budget ran out."""
+        voice = {"embedding": prompt.speaker.to(self.kitten.device, self.kitten.dtype), "prefix": prompt.prefix}
+        with job.stage("tokens"), rng.as_global(), _inference(job.check):
+            self.kitten._generate_tokens(voice, prompt.text, settings, budget, True, prompt.emotion, settings)
+        return self._generated
 
-        def recording(ids: Tensor, **arguments: Any) -> Any:
-            output = generate(ids, **arguments)
-            tokens.extend(output[0, ids.shape[1] :].tolist())
-            return output
+    def _generate_and_record(self, ids: Tensor, **arguments: Any) -> Any:
+        output = self._generate(ids, **arguments)
+        self._generated = output[0, ids.shape[1] :].tolist()
+        return output
 
-        reference = {"embedding": prompt.speaker.to(kitten.device, kitten.dtype)}
-        with (
-            job.stage("tokens"),
-            self._cancellable(job),
-            patch.object(kitten.model, "generate", recording),
-            patch.object(model, "build_generation_prompt", return_value=prompt.tokens),
-        ):
-            kitten._generate_tokens(reference, "", settings, budget, False, None, settings)
-        yield from tokens
+
+class _LocalCodec(vocoder.S3Codec):  # type: ignore[misc]
+    """kittenml's codec from the pinned file. Its own constructor would download the weights, and hold them twice."""
+
+    def __init__(self, checkpoint: Checkpoint, device: str, *, encoders_only: bool) -> None:
+        self.device, self._ref_cache = device, dict[Any, Any]()
+        self.s3gen = S3Gen(meanflow=True)
+        state = _read_weights(checkpoint.decoder_file, encoders_only=encoders_only)
+        self.s3gen.load_state_dict(state, strict=True, assign=True)
+        self.s3gen.to(device).eval()
+        self.student = None
+        if checkpoint.student_file is not None:
+            self.student = vocoder.load_student_flow(checkpoint.student_file, device=device)
+
+
+def _read_weights(path: Path, *, encoders_only: bool) -> dict[str, Tensor]:
+    """Those that will be used are copied, as kittenml's are: a BLAS's sums depend on alignment."""
+    with safe_open(path, "pt") as file:
+        state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    needed = [name for name in state if name.startswith(ENCODERS) or not encoders_only]
+    for start in range(0, len(needed), TENSORS_PER_MAPPING):
+        with safe_open(path, "pt") as file:  # a mapping's pages leave memory when it closes
+            state |= {name: file.get_tensor(name).clone() for name in needed[start : start + TENSORS_PER_MAPPING]}
+    return state
 
 
 class ReferenceCodec:
     """audio_decode=reference. With `encoders_only`, it makes voices and holds half the weights."""
 
     def __init__(self, checkpoint: Checkpoint, device: str, *, encoders_only: bool = False) -> None:
-        def read(path: str) -> dict[str, Tensor]:
-            with safe_open(path, "pt") as file:
-                state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
-            # Copied, as kittenml's are: a BLAS's sums depend on alignment. Each mapping's pages go when it closes.
-            needed = [name for name in state if name.startswith(ENCODERS) or not encoders_only]
-            for start in range(0, len(needed), 32):
-                with safe_open(path, "pt") as file:
-                    state |= {name: file.get_tensor(name).clone() for name in needed[start : start + 32]}
-            return state
-
-        def assign(network: torch.nn.Module, state: dict[str, Tensor], strict: bool) -> None:
-            torch.nn.Module.load_state_dict(network, state, strict, assign=True)
-
-        with (
-            patch.object(vocoder, "hf_hub_download", return_value=str(checkpoint.decoder_file)),  # its one download
-            patch.object(vocoder, "load_file", read),
-            patch.object(vocoder.S3Gen, "load_state_dict", assign),
-            no_init_weights(),
-            warnings.catch_warnings(action="ignore", category=FutureWarning),
-        ):
-            self.codec = vocoder.S3Codec(device, student_weights=checkpoint.student_file)
+        with preserve_rng_state(), no_init_weights(), warnings.catch_warnings(action="ignore", category=FutureWarning):
+            self.codec = _LocalCodec(checkpoint, device, encoders_only=encoders_only)
         self.device, self._checkpoint = torch.device(device), checkpoint
         self._hift = self.codec.s3gen.mel2wav
         self.mixer = self._hift.m_source.l_linear.weight.detach(), self._hift.m_source.l_linear.bias.detach()
-        self._cancellable = Cancellation(self.codec.s3gen, self.codec.student)
+        _poll_between_layers(self.codec.s3gen)
+        if self.codec.student is not None:
+            _poll_between_layers(self.codec.student)
 
-    def voice(self, clip: Path, transcript: str, known: Mapping[str, Any] | None, job: Job) -> Voice:
-        """`known` holds what the checkpoint has worked out already for a built-in voice."""
-        with self._cancellable(job):
-            if known is None:
+    def encode(self, clip: Path, transcript: str, precomputed: Mapping[str, Any] | None, poll: Poll) -> Voice:
+        with preserve_rng_state(), _inference(poll):
+            if precomputed is None:
                 speaker = SpeakerEncoder(self._checkpoint.speaker_file, device=self.device.type)(str(clip))
-                known = {"embedding": speaker, "reference_tokens": self.codec.encode_reference(clip)}
+                precomputed = {"embedding": speaker, "reference_tokens": self.codec.encode_reference(clip)}
             prompt = self.codec.reference_conditioning(clip)
             self.codec._ref_cache.clear()  # by path, and without a bound
-        return Voice(
-            transcript.strip(),
-            self._checkpoint.encoders,
-            np.asarray(known["embedding"], np.float32),
-            np.asarray(known["reference_tokens"], np.int32),
-            prompt["prompt_token"][0].int().cpu().numpy(),
-            prompt["prompt_feat"][0].cpu().numpy(),
-            prompt["embedding"][0].cpu().numpy(),
-        )
+        tensors = {
+            "speaker": np.asarray(precomputed["embedding"], np.float32),
+            "tokens": np.asarray(precomputed["reference_tokens"], np.int32),
+            "prompt_tokens": prompt["prompt_token"][0].int().cpu().numpy(),
+            "prompt_mel": prompt["prompt_feat"][0].cpu().numpy(),
+            "x_vector": prompt["embedding"][0].cpu().numpy(),
+        }
+        return Voice(FAMILY, self._checkpoint.encoder_id, transcript.strip(), tensors)
 
-    def decode(self, voice: Voice, codes: Sequence[int], job: Job) -> Samples:
-        with self._cancellable(job):
-            return np.asarray(self.codec.decode(self._conditioning(voice), codes))
+    def decode(self, voice: Conditioning, codes: Sequence[int], rng: Rng, poll: Poll) -> Samples:
+        with rng.as_global(), _inference(poll):
+            return np.asarray(self.codec.decode(self._arguments(voice), codes))
 
-    def flow(self, voice: Voice, codes: Sequence[int], noise: Tensor, job: Job) -> Tensor:
-        """kittenml draws noise even when it is given all that it needs, so the generator is put back."""
+    def flow(self, voice: Conditioning, codes: Sequence[int], noise: Tensor, poll: Poll) -> Tensor:
         tokens = torch.tensor([codes], device=self.device)
         assert noise.shape[1] == FRAMES_PER_TOKEN * (len(voice.prompt_tokens) + len(codes))
-        with self._cancellable(job), torch.random.fork_rng(devices=[self.device] * (self.device.type == "cuda")):
+        # kittenml draws noise even when it is given all that it needs.
+        with preserve_rng_state(self.device.type), _inference(poll):
             mel, _ = self.codec.s3gen.flow.inference(
                 tokens,
                 tokens.new_tensor([len(codes)]),
-                **self._conditioning(voice),
+                **self._arguments(voice),
                 finalize=True,
                 n_timesteps=vocoder.CFM_TIMESTEPS,
                 noised_mels=noise[None],
@@ -151,15 +165,21 @@ class ReferenceCodec:
         with torch.inference_mode():
             return torch.flatten(self._hift.f0_predictor(mel[None]))
 
-    def vocode(self, mel: Tensor, source: Tensor, job: Job) -> Tensor:
-        with self._cancellable(job):
+    def vocode(self, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
+        with _inference(poll):
             return torch.flatten(self._hift.decode(mel[None], source[None, None]))
 
-    def _conditioning(self, voice: Voice) -> dict[str, Any]:
-        def row(array: Any) -> Tensor:
-            return torch.tensor(array, device=self.device)[None]
-
-        given = {"prompt_token": voice.prompt_tokens, "prompt_token_len": len(voice.prompt_tokens)}
-        given |= {"prompt_feat": voice.prompt_mel, "embedding": voice.x_vector}
-        lengths = {} if self.codec.student else {"prompt_feat_len": None}
-        return {name: row(array) for name, array in given.items()} | lengths
+    def _arguments(self, voice: Conditioning) -> dict[str, Any]:
+        """A voice as kittenml's flow takes it."""
+        arrays = {
+            "prompt_token": voice.prompt_tokens,
+            "prompt_token_len": len(voice.prompt_tokens),
+            "prompt_feat": voice.prompt_mel,
+            "embedding": voice.x_vector,
+        }
+        arguments: dict[str, Any] = {
+            name: torch.tensor(array, device=self.device)[None] for name, array in arrays.items()
+        }
+        if self.codec.student is None:
+            arguments["prompt_feat_len"] = None
+        return arguments

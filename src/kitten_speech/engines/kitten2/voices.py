@@ -1,4 +1,4 @@
-"""Makes voices from clips. The built-in ones are made once and kept in the disk cache."""
+"""Makes voices from clips. A built-in one is made once, and kept in memory and in the disk cache."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
+from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.kitten2.device import numerics, return_freed_memory
-from kitten_speech.engines.kitten2.seed import aside
-from kitten_speech.job import Job
+from kitten_speech.job import Poll
 from kitten_speech.models.cache import cached
 from kitten_speech.models.voice import Voice
 
@@ -20,29 +20,41 @@ class Voices:
     def __init__(self, checkpoint: Checkpoint, device: str, encoders: "ReferenceCodec | None") -> None:
         """Without `encoders`, they are loaded for each new voice and dropped again: they are half a gigabyte."""
         self._checkpoint, self._device, self._encoders = checkpoint, device, encoders
+        self._prepared: dict[str, Conditioning] = {}  # 170 kB each
 
-    def built_in(self, name: str, job: Job) -> Voice:
+    def conditioning(self, name: str, cloned: Voice | None, poll: Poll) -> Conditioning:
+        """That of `cloned`, or else that of the built-in voice `name`."""
+        if cloned is not None:
+            return Conditioning.of(cloned, self._checkpoint.encoder_id)
+        return self.built_in(name, poll)
+
+    def built_in(self, name: str, poll: Poll) -> Conditioning:
+        if name not in self._prepared:
+            self._prepared[name] = Conditioning.of(self._from_disk(name, poll), self._checkpoint.encoder_id, name)
+        return self._prepared[name]
+
+    def encode(self, clip: Path, transcript: str, poll: Poll, precomputed: dict[str, Any] | None = None) -> Voice:
+        """`precomputed` holds what the checkpoint has worked out already for a built-in voice."""
+        from kitten_speech.engines.kitten2.upstream import ReferenceCodec
+
+        poll()
+        encoders = self._encoders or ReferenceCodec(self._checkpoint, self._device, encoders_only=True)
+        try:
+            return encoders.encode(clip, transcript, precomputed, poll)
+        finally:
+            del encoders
+            return_freed_memory()
+
+    def _from_disk(self, name: str, poll: Poll) -> Voice:
         checkpoint, entry = self._checkpoint, self._checkpoint.voices[name]
-        clip, known = (checkpoint.voices_file.parent / entry[key] for key in ("reference", "artifacts"))
-        sources = [*checkpoint.sources(clip, known, checkpoint.decoder_file), entry["transcript"], checkpoint.encoders]
+        clip = checkpoint.voices_file.parent / entry["reference"]
+        artifacts = checkpoint.voices_file.parent / entry["artifacts"]
+        sources = checkpoint.cache_sources(clip, artifacts, checkpoint.decoder_file)
+        sources += [entry["transcript"], checkpoint.encoder_id]
 
         def write(path: Path) -> None:
-            with np.load(known) as arrays:
-                path.write_bytes(self.make(clip, entry["transcript"], job, dict(arrays)).to_bytes())
+            with np.load(artifacts) as precomputed:
+                path.write_bytes(self.encode(clip, entry["transcript"], poll, dict(precomputed)).to_bytes())
 
         with cached(f"voice {clip.resolve()} {name} {numerics(self._device)}", sources, write) as path:
             return Voice.from_bytes(path.read_bytes(), f"the built-in voice {name}")
-
-    def make(self, clip: Path, transcript: str, job: Job, known: dict[str, Any] | None = None) -> Voice:
-        from kitten_speech.engines.kitten2.upstream import ReferenceCodec
-
-        job.check()
-        try:
-            with aside():
-                if self._encoders:
-                    return self._encoders.voice(clip, transcript, known, job)
-                return ReferenceCodec(self._checkpoint, self._device, encoders_only=True).voice(
-                    clip, transcript, known, job
-                )
-        finally:
-            return_freed_memory()

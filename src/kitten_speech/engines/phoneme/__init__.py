@@ -1,1 +1,1 @@
-"""Small ONNX models that turn phonemes straight into a waveform. Nothing here imports torch."""
+"""What the families of small ONNX models share. They turn phonemes straight into a waveform, without torch."""

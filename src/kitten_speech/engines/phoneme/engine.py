@@ -1,84 +1,71 @@
-"""The engine that all phoneme models share. What differs between the families is in their drivers."""
+"""The engine of the phoneme families. A family fills in how a voice is loaded and how a text becomes samples."""
 
 import threading
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from kitten_speech.audio.join import Seams
 from kitten_speech.audio.wav import Samples
-from kitten_speech.engines.base import Chunk, Speak
-from kitten_speech.engines.phoneme.session import Run
+from kitten_speech.engines.base import Audio
+from kitten_speech.engines.family import Model
+from kitten_speech.engines.phoneme.family import model_folder
+from kitten_speech.engines.phoneme.network import RequestState
+from kitten_speech.engines.turns import Speak, TurnTakingEngine
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.job import Job
 from kitten_speech.models.voice import Voice
-from kitten_speech.options import Options
-from kitten_speech.request import Capabilities, Request, choose
-from kitten_speech.text import reference
+from kitten_speech.request import Request
 from kitten_speech.text.passage import Passage
 from kitten_speech.text.script import halved
 
-_espeak = threading.Lock()  # it keeps global state
+_espeak_lock = threading.Lock()  # espeak keeps global state, and each loaded model has a thread
 
 
 class TooLong(Exception):
     """The text makes more tokens than the model takes."""
 
 
-class Driver(ABC):
-    """Made from a folder's small files. The networks wait for `load`."""
+class PhonemeEngine(TurnTakingEngine):
+    seams = Seams(gap_s=0.0)  # nothing is trimmed, so that no soft last sound can be lost
 
-    capabilities: Capabilities
-    pause_s = 0.0  # between chunks
-
-    def __init__(self, folder: Path, options: Options) -> None:
-        self.folder, self.options = folder, options
+    def __init__(self, model: Model[Any]) -> None:
+        super().__init__()
+        self.folder, self.options = model_folder(model.root, model.options), model.options
 
     @abstractmethod
-    def load(self, voice: str) -> None: ...
+    def load_voice(self, name: str) -> None:
+        """Load the network and the phonemizer that this voice needs, unless they are loaded."""
 
     @abstractmethod
-    def synthesize(self, text: str, request: Request, run: Run) -> Samples:
-        """At the capabilities' rate. Raises TooLong."""
+    def synthesize(self, text: str, request: Request, state: RequestState) -> Samples:
+        """The samples at the capabilities' rate. Raises TooLong."""
 
-    def split(self, text: str, language: str, job: Job) -> list[str]:
-        return reference.split(text, job, normalize=self.options.normalizes(language), tags=False)
-
-
-class PhonemeEngine:
-    def __init__(self, driver: Driver, options: Options, capabilities: Capabilities) -> None:
-        self.capabilities, self.options, self._driver = capabilities, options, driver
-        self.seams = Seams(driver.pause_s, trim=False)  # so that no soft last sound can be lost
-        for name in [capabilities.default_voice] if options.warm_voices is None else options.warm_voices:
-            driver.load(choose("voice", name, driver.capabilities.voices))
-
-    def split(self, text: str, language: str, job: Job) -> list[str]:
-        return self._driver.split(text, language, job)
+    def warm(self, names: list[str]) -> "PhonemeEngine":
+        with _espeak_lock:
+            for name in names:
+                self.load_voice(name)
+        return self
 
     def begin(self, request: Request, cloned: Voice | None, job: Job) -> Speak:
-        with job.stage("voice"), _espeak:
-            self._driver.load(request.voice)
-        run = Run(np.random.default_rng(request.seed), job)
+        with job.stage("voice"):
+            self.warm([request.voice])
+        state = RequestState(np.random.default_rng(request.seed), job)
 
-        def speak(passage: Passage) -> Iterator[Chunk]:
-            with job.stage("audio"), _espeak:
-                samples = self._synthesize(passage, request, run)
-            yield Chunk(passage, samples)
+        def speak(passage: Passage) -> Iterator[Audio]:
+            with job.stage("audio"), _espeak_lock:
+                samples = self._synthesize_in_parts(passage, request, state)
+            yield Audio(passage, samples)
 
         return speak
 
-    def _synthesize(self, passage: Passage, request: Request, run: Run) -> Samples:
+    def _synthesize_in_parts(self, passage: Passage, request: Request, state: RequestState) -> Samples:
         try:
-            return self._driver.synthesize(passage.text, request, run)
+            return self.synthesize(passage.text, request, state)
         except TooLong:
-            if len(halves := halved(passage)) < 2:
+            halves = halved(passage)
+            if len(halves) < 2:
                 raise RequestError(f"the model cannot say {quoted(passage.text)} in one breath.") from None
-            return np.concatenate([self._synthesize(half, request, run) for half in halves])
-
-    def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
-        raise RequestError("this model cannot clone a voice. Use kitten-tts-2.")
-
-    def gpu_bytes(self) -> int:
-        return 0
+            return np.concatenate([self._synthesize_in_parts(half, request, state) for half in halves])

@@ -1,4 +1,4 @@
-"""The decoder's stages, and the parts between them that every decoder shares."""
+"""The audio decoder's stages, and the parts between them that both implementations share."""
 
 import math
 from collections.abc import Sequence
@@ -9,10 +9,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from kitten_speech.audio.wav import Samples
+from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.kitten2.lm.sampler import SILENCE_TOKEN
-from kitten_speech.job import Job
-from kitten_speech.models.catalog import SAMPLE_RATE
-from kitten_speech.models.voice import Voice
+from kitten_speech.engines.kitten2.published import SAMPLE_RATE
+from kitten_speech.engines.kitten2.rng import Rng
+from kitten_speech.job import Poll
 
 MELS = 80
 FRAMES_PER_TOKEN = 2
@@ -28,37 +29,37 @@ class Codec(Protocol):
     device: torch.device
     mixer: tuple[Tensor, Tensor]  # the weight and bias that make one source of the harmonics
 
-    def decode(self, voice: Voice, codes: Sequence[int], job: Job) -> Samples:
-        """All stages, with noise from torch's generator."""
+    def decode(self, voice: Conditioning, codes: Sequence[int], rng: Rng, poll: Poll) -> Samples:
+        """Run all stages."""
 
-    def flow(self, voice: Voice, codes: Sequence[int], noise: Tensor, job: Job) -> Tensor:
+    def flow(self, voice: Conditioning, codes: Sequence[int], noise: Tensor, poll: Poll) -> Tensor:
         """The mel of `codes`. `noise` covers the voice's prompt too."""
 
     def pitch(self, mel: Tensor) -> Tensor: ...
 
-    def vocode(self, mel: Tensor, source: Tensor, job: Job) -> Tensor: ...
+    def vocode(self, mel: Tensor, source: Tensor, poll: Poll) -> Tensor: ...
 
 
-def closed(codes: Sequence[int]) -> list[int]:
-    """With silence for the last tokens to look ahead to."""
+def pad_with_silence(codes: Sequence[int]) -> list[int]:
+    """Add the silence that the last tokens look ahead to."""
     return [*codes, *[SILENCE_TOKEN] * LOOKAHEAD]
 
 
-def flow_noise(voice: Voice, tokens: int, device: torch.device) -> Tensor:
-    """Drawn as kittenml draws it, so that a seed means the same to both."""
-    own = torch.randn(MELS, FRAMES_PER_TOKEN * tokens, device=device)
-    noise = torch.randn(MELS, FRAMES_PER_TOKEN * (len(voice.prompt_tokens) + tokens), device=device)
+def flow_noise(voice: Conditioning, tokens: int, rng: Rng) -> Tensor:
+    """The flow's starting noise. It is drawn as kittenml draws it, so that a seed means the same to both."""
+    own = rng.normal(MELS, FRAMES_PER_TOKEN * tokens)
+    noise = rng.normal(MELS, FRAMES_PER_TOKEN * (len(voice.prompt_tokens) + tokens))
     noise[:, -own.shape[1] :] = own
     return noise
 
 
-def source_noise(frames: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Each harmonic's first phase, and its hiss. Drawn as kittenml draws them."""
-    turn = torch.tensor(math.pi)
-    phases = (torch.rand(HARMONICS, 1) * (2 * turn) - turn).to(device)
+def source_noise(frames: int, rng: Rng) -> tuple[Tensor, Tensor]:
+    """Each harmonic's first phase, and its hiss. They are drawn as kittenml draws them."""
+    half_turn = torch.tensor(math.pi)
+    phases = (torch.rand(HARMONICS, 1, generator=rng.cpu) * (2 * half_turn) - half_turn).to(rng.device.device)
     phases[0] = 0
-    hiss = torch.randn(HARMONICS, frames * SAMPLES_PER_FRAME, device=device)
-    torch.randn(frames * SAMPLES_PER_FRAME, device=device)  # which kittenml throws away
+    hiss = rng.normal(HARMONICS, frames * SAMPLES_PER_FRAME)
+    rng.normal(frames * SAMPLES_PER_FRAME)  # which kittenml throws away
     return phases, hiss
 
 

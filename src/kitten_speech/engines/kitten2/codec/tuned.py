@@ -11,10 +11,11 @@ from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.kitten2.codec import base, flow, vocoder
 from kitten_speech.engines.kitten2.codec.layers import Layers
 from kitten_speech.engines.kitten2.codec.repack import repack
+from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.kitten2.derived import derived
+from kitten_speech.engines.kitten2.rng import Rng
 from kitten_speech.errors import LoadError
-from kitten_speech.job import Job
-from kitten_speech.models.voice import Voice
+from kitten_speech.job import Poll
 
 
 class TunedCodec:
@@ -28,17 +29,17 @@ class TunedCodec:
             raise LoadError(f"audio_decode tuned cannot read {path}: {error}. Fetch it again.") from None
         self.mixer = weight.clone(), bias.clone()  # aligned as kittenml's are, which a BLAS's sums depend on
 
-    def decode(self, voice: Voice, codes: Sequence[int], job: Job) -> Samples:
-        codes = base.closed(codes)
-        mel = self.flow(voice, codes, base.flow_noise(voice, len(codes), self.device), job)
-        source, _ = base.source(self.pitch(mel), *base.source_noise(mel.shape[1], self.device), self.mixer)
-        return base.fade_in(self.vocode(mel, source, job)).numpy()
+    def decode(self, voice: Conditioning, codes: Sequence[int], rng: Rng, poll: Poll) -> Samples:
+        codes = base.pad_with_silence(codes)
+        mel = self.flow(voice, codes, base.flow_noise(voice, len(codes), rng), poll)
+        source, _ = base.source(self.pitch(mel), *base.source_noise(mel.shape[1], rng), self.mixer)
+        return base.fade_in(self.vocode(mel, source, poll)).numpy()
 
-    def flow(self, voice: Voice, codes: Sequence[int], noise: Tensor, job: Job) -> Tensor:
-        return flow.flow(self.net, voice, codes, noise, job)
+    def flow(self, voice: Conditioning, codes: Sequence[int], noise: Tensor, poll: Poll) -> Tensor:
+        return flow.flow(self.net, voice, codes, noise, poll)
 
     def pitch(self, mel: Tensor) -> Tensor:
         return vocoder.pitch(self.net, mel)
 
-    def vocode(self, mel: Tensor, source: Tensor, job: Job) -> Tensor:
-        return vocoder.vocode(self.net, mel, source, job)
+    def vocode(self, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
+        return vocoder.vocode(self.net, mel, source, poll)

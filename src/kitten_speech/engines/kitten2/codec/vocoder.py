@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from kitten_speech.engines.kitten2.codec.base import SAMPLES_PER_FRAME
 from kitten_speech.engines.kitten2.codec.layers import Layers
-from kitten_speech.job import Job
+from kitten_speech.job import Poll
 
 STAGES = (8, 5, 3)
 FFT, HOP, BINS = 16, 4, 9
@@ -25,17 +25,17 @@ def pitch(net: Layers, mel: Tensor) -> Tensor:
     return functional.linear(x.transpose(1, 2), weight.clone(), bias).abs().flatten()
 
 
-def vocode(net: Layers, mel: Tensor, source: Tensor, job: Job) -> Tensor:
+def vocode(net: Layers, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
     frames, pieces = mel.shape[1], []
     size = math.ceil(frames / math.ceil(frames / WINDOW_FRAMES))
     for start in range(0, frames, size):
         low, high = max(start - REACH_FRAMES, 0), start + size + REACH_FRAMES
-        wave = _window(net, mel[:, low:high], source[low * SAMPLES_PER_FRAME : high * SAMPLES_PER_FRAME], job)
+        wave = _window(net, mel[:, low:high], source[low * SAMPLES_PER_FRAME : high * SAMPLES_PER_FRAME], poll)
         pieces.append(wave[(start - low) * SAMPLES_PER_FRAME :][: size * SAMPLES_PER_FRAME])
     return torch.cat(pieces)
 
 
-def _window(net: Layers, mel: Tensor, source: Tensor, job: Job) -> Tensor:
+def _window(net: Layers, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
     window = torch.hann_window(FFT)
     spectrum = torch.stft(source, FFT, HOP, window=window, return_complex=True).T
     excitation = torch.cat([spectrum.real, spectrum.imag], 1)
@@ -48,9 +48,9 @@ def _window(net: Layers, mel: Tensor, source: Tensor, job: Job) -> Tensor:
         weight, bias = net.plain(f"mel2wav.source_downs.{stage}")
         taps = functional.pad(excitation, (0, 0, stride // 2, stride // 2)).unfold(0, weight.shape[2], stride)
         x += _residual(
-            net, f"source_resblocks.{stage}", functional.linear(taps.flatten(1), weight.flatten(1), bias), job
+            net, f"source_resblocks.{stage}", functional.linear(taps.flatten(1), weight.flatten(1), bias), poll
         )
-        first, second, third = (_residual(net, f"resblocks.{3 * stage + index}", x, job) for index in range(3))
+        first, second, third = (_residual(net, f"resblocks.{3 * stage + index}", x, poll) for index in range(3))
         x = first.add_(second).add_(third).div_(3)
     x = net.convolve("mel2wav.conv_post", functional.leaky_relu_(x))[:, : 2 * BINS].T.contiguous()
     magnitude, phase = x[:BINS].exp().clamp(max=100), x[BINS:].sin()
@@ -58,8 +58,8 @@ def _window(net: Layers, mel: Tensor, source: Tensor, job: Job) -> Tensor:
     return torch.istft(spectrum, FFT, HOP, window=window).clamp(-0.99, 0.99)
 
 
-def _residual(net: Layers, block: str, x: Tensor, job: Job) -> Tensor:
-    job.check()
+def _residual(net: Layers, block: str, x: Tensor, poll: Poll) -> Tensor:
+    poll()
     name = f"mel2wav.{block}"
     for index, dilation in enumerate((1, 3, 5)):
         hidden = net.convolve(f"{name}.convs1.{index}", x, dilation=dilation, snake=f"{name}.activations1.{index}")

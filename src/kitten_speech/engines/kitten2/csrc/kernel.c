@@ -96,13 +96,15 @@ int ks_linear(const Runtime *runtime, const float *x, const Tile *tiles, float *
     return 0;
 }
 
-/* Returns nonzero, having done nothing, when a position is outside the cache. */
+/* Returns nonzero, having done nothing, when a position is outside its sequence's own part of the cache. */
 int ks_attend(const Runtime *runtime, const float *qkv, const float *q_gain, const float *k_gain, const float *cos,
-              const float *sin, const int64_t *positions, Slot *cache, float *out, int64_t tokens, int64_t heads,
-              int64_t kv_heads, int64_t capacity, float eps) {
-    for (int64_t t = 0; t < tokens; t++)
-        if (positions[t] < 0 || positions[t] >= capacity) return 1;
-    Attention attention = {qkv, q_gain, k_gain, cos, sin, positions, cache, out, heads, kv_heads, capacity, eps};
+              const float *sin, const int64_t *positions, const Cache *caches, float *out, int64_t tokens,
+              int64_t layer, int64_t heads, int64_t kv_heads, float eps) {
+    for (int64_t t = 0; t < tokens; t++) {
+        int64_t slot = positions[t] - caches[t].prefix_length;
+        if (slot < 0 || slot >= caches[t].own_length) return 1;
+    }
+    Attention attention = {qkv, q_gain, k_gain, cos, sin, positions, caches, out, layer, heads, kv_heads, eps};
     run(runtime, runtime->isa->store, &attention, tokens);
     run(runtime, runtime->isa->attend, &attention, tokens * kv_heads);
     return 0;
@@ -117,8 +119,9 @@ void ks_swiglu(const Runtime *runtime, const float *gate_up, float *out, int64_t
     run(runtime, runtime->isa->swiglu, &(Rows){gate_up, NULL, out, width, 0}, tokens);
 }
 
-void ks_head(const Runtime *runtime, const float *x, const uint16_t *weights, float *out, int64_t rows, int64_t width) {
-    run(runtime, runtime->isa->head, &(Rows){x, weights, out, width, 0}, rows);
+void ks_head(const Runtime *runtime, const float *x, const uint16_t *weights, float *out, int64_t tokens, int64_t rows,
+             int64_t width) {
+    run(runtime, runtime->isa->head, &(Head){x, weights, out, tokens, rows, width}, rows);
 }
 
 void ks_pack_blocks(const Runtime *runtime, const float *weights, Block *blocks, int64_t outputs, int64_t inputs) {

@@ -32,6 +32,15 @@ typedef struct {
     float scale;
 } Slot;
 
+/* One sequence's keys and values. Its first positions are its voice's prefix, which other sequences read too.
+ * Both parts are [layers][2][kv_heads][their length]. */
+typedef struct {
+    const Slot *prefix;
+    int64_t prefix_length;
+    Slot *own;
+    int64_t own_length;
+} Cache;
+
 typedef struct {
     const float *x;
     Group *groups;
@@ -43,16 +52,22 @@ typedef struct {
 typedef struct {
     const float *qkv, *q_gain, *k_gain, *cos, *sin;
     const int64_t *positions;
-    Slot *cache; /* [2][kv_heads][capacity] */
+    const Cache *caches; /* one for each token, as the positions are */
     float *out;
-    int64_t heads, kv_heads, capacity;
+    int64_t layer, heads, kv_heads;
     float eps;
 } Attention;
 
-/* The row-wise operations. `weights` is a norm's float gain, or the head's bfloat16 rows. */
 typedef struct {
     const float *x;
-    const void *weights;
+    const uint16_t *weights; /* bfloat16, [rows][width] */
+    float *out;
+    int64_t tokens, rows, width;
+} Head;
+
+/* The row-wise operations. `weights` is a norm's gain. */
+typedef struct {
+    const float *x, *weights;
     float *out;
     int64_t width;
     float eps;
@@ -129,11 +144,12 @@ void ks_pack(const Runtime *, const uint8_t *trits, const uint16_t *scales, Tile
 int ks_linear(const Runtime *, const float *x, const Tile *tiles, float *out, int64_t tokens, int64_t rows,
               int64_t columns);
 int ks_attend(const Runtime *, const float *qkv, const float *q_gain, const float *k_gain, const float *cos,
-              const float *sin, const int64_t *positions, Slot *cache, float *out, int64_t tokens, int64_t heads,
-              int64_t kv_heads, int64_t capacity, float eps);
+              const float *sin, const int64_t *positions, const Cache *caches, float *out, int64_t tokens,
+              int64_t layer, int64_t heads, int64_t kv_heads, float eps);
 void ks_norm(const Runtime *, const float *x, const float *gain, float *out, int64_t tokens, int64_t width, float eps);
 void ks_swiglu(const Runtime *, const float *gate_up, float *out, int64_t tokens, int64_t width);
-void ks_head(const Runtime *, const float *x, const uint16_t *weights, float *out, int64_t rows, int64_t width);
+void ks_head(const Runtime *, const float *x, const uint16_t *weights, float *out, int64_t tokens, int64_t rows,
+             int64_t width);
 void ks_pack_blocks(const Runtime *, const float *weights, Block *blocks, int64_t outputs, int64_t inputs);
 int ks_convolve(const Runtime *, const float *x, const float *snake, const Block *blocks, const float *bias,
                 const float *residual, float *out, int64_t rows, int64_t inputs, int64_t outputs, int64_t taps,

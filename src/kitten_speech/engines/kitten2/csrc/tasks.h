@@ -146,9 +146,10 @@ static TARGET void swiglu(const void *arguments, int64_t first, int64_t last) {
 }
 
 static TARGET void head(const void *arguments, int64_t first, int64_t last) {
-    const Rows *a = arguments;
+    const Head *a = arguments;
     for (int64_t row = first; row < last; row++)
-        a->out[row] = INNER(a->x, bfloat16, (const uint16_t *)a->weights + row * a->width, a->width);
+        for (int64_t t = 0; t < a->tokens; t++)
+            a->out[t * a->rows + row] = INNER(a->x + t * a->width, bfloat16, a->weights + row * a->width, a->width);
 }
 
 /* A token's heads lie in one row: queries, then keys, then values. */
@@ -167,11 +168,32 @@ INLINE void norm_and_rotate(const Attention *a, int64_t token, int64_t index, co
     }
 }
 
+enum { KEYS, VALUES };
+
+/* The keys or the values of one KV head in this layer, for one token's sequence. */
+typedef struct {
+    const Slot *prefix;
+    int64_t prefix_length;
+    Slot *own;
+} Slots;
+
+INLINE Slots slots_of(const Attention *a, int64_t token, int part, int64_t kv_head) {
+    const Cache *cache = a->caches + token;
+    int64_t index = (2 * a->layer + part) * a->kv_heads + kv_head;
+    return (Slots){cache->prefix + index * cache->prefix_length, cache->prefix_length,
+                   cache->own + index * cache->own_length};
+}
+
+INLINE const Slot *slot_at(Slots slots, int64_t position) {
+    return position < slots.prefix_length ? slots.prefix + position : slots.own + (position - slots.prefix_length);
+}
+
 static TARGET void store(const void *arguments, int64_t first, int64_t last) {
     const Attention *a = arguments;
     for (int64_t t = first; t < last; t++)
         for (int64_t h = 0; h < a->kv_heads; h++) {
-            Slot *key = a->cache + h * a->capacity + a->positions[t], *value = key + a->kv_heads * a->capacity;
+            int64_t slot = a->positions[t] - a->caches[t].prefix_length;
+            Slot *key = slots_of(a, t, KEYS, h).own + slot, *value = slots_of(a, t, VALUES, h).own + slot;
             float rotated[GROUP];
             norm_and_rotate(a, t, a->heads + h, a->k_gain, rotated);
             key->scale = to_int16(rotated, key->values);
@@ -179,22 +201,23 @@ static TARGET void store(const void *arguments, int64_t first, int64_t last) {
         }
 }
 
-INLINE void attend_head(const Attention *a, int64_t token, int64_t index, const Slot *keys, const Slot *values) {
+INLINE void attend_head(const Attention *a, int64_t token, int64_t index, Slots keys, Slots values) {
     int64_t length = a->positions[token] + 1;
     float query[GROUP], weights[length], top = -INFINITY, sum = 0;
     norm_and_rotate(a, token, index, a->q_gain, query);
     for (int64_t p = 0; p < length; p++) {
-        prefetch(keys + p, sizeof *keys);
-        weights[p] = INNER(query, int16, keys[p].values, GROUP) * keys[p].scale * (1 / sqrtf(GROUP));
+        const Slot *key = slot_at(keys, p);
+        prefetch(key, sizeof *key);
+        weights[p] = INNER(query, int16, key->values, GROUP) * key->scale * (1 / sqrtf(GROUP));
         top = weights[p] > top ? weights[p] : top;
     }
     for (int64_t p = 0; p < length; p++) weights[p] = exponential(weights[p] - top);
     Vector out[GROUP / LANES] = {0};
     for (int64_t p = 0; p < length; p++) {
-        prefetch(values + p, sizeof *values);
+        const Slot *value = slot_at(values, p);
+        prefetch(value, sizeof *value);
         sum += weights[p];
-        for (int v = 0; v < GROUP / LANES; v++)
-            out[v] += int16(values[p].values + v * LANES) * (weights[p] * values[p].scale);
+        for (int v = 0; v < GROUP / LANES; v++) out[v] += int16(value->values + v * LANES) * (weights[p] * value->scale);
     }
     for (int v = 0; v < GROUP / LANES; v++) ((Vector *)(a->out + (token * a->heads + index) * GROUP))[v] = out[v] / sum;
 }
@@ -204,9 +227,8 @@ static TARGET void attend(const void *arguments, int64_t first, int64_t last) {
     const Attention *a = arguments;
     int64_t sharing = a->heads / a->kv_heads;
     for (int64_t item = first; item < last; item++) {
-        int64_t h = item % a->kv_heads;
-        const Slot *keys = a->cache + h * a->capacity;
+        int64_t token = item / a->kv_heads, h = item % a->kv_heads;
         for (int64_t index = h * sharing; index < (h + 1) * sharing; index++)
-            attend_head(a, item / a->kv_heads, index, keys, keys + a->kv_heads * a->capacity);
+            attend_head(a, token, index, slots_of(a, token, KEYS, h), slots_of(a, token, VALUES, h));
     }
 }

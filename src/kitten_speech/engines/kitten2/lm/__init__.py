@@ -1,1 +1,1 @@
-"""Our own decode of the language model: one Qwen3 step and one sampler, with static shapes and no host reads."""
+"""Our own decodes of the language model: one Qwen3 forward pass and one sampler, on the C kernel or in a CUDA graph."""

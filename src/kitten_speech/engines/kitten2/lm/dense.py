@@ -8,15 +8,17 @@ from torch.nn import functional
 
 from kitten_speech.engines.kitten2.lm.qwen3 import Config, Layer, Qwen3
 
+DenseCache = list[Tensor]  # a tensor for each layer: the compiler would copy a shared one at every write
+
+
+def new_cache(model: Qwen3[DenseCache], capacity: int) -> DenseCache:
+    shape = (2, model.config.num_key_value_heads, capacity, model.config.head_dim)
+    return [torch.zeros(shape, dtype=model.ops.dtype, device=model.ops.device) for _ in model.layers]
+
 
 class DenseOps:
     def __init__(self, config: Config, dtype: torch.dtype, device: torch.device) -> None:
         self.dtype, self.device, self._config = dtype, device, config
-
-    def new_cache(self, capacity: int) -> list[Tensor]:
-        """A tensor for each layer: the compiler would copy a shared one at every write."""
-        shape = (2, self._config.num_key_value_heads, capacity, self._config.head_dim)
-        return [torch.zeros(shape, dtype=self.dtype, device=self.device) for _ in range(self._config.num_hidden_layers)]
 
     def norm(self, x: Tensor, gain: Tensor) -> Tensor:
         wide = x.float()
@@ -25,19 +27,22 @@ class DenseOps:
     def linear(self, x: Tensor, matrix: Tensor) -> Tensor:
         return functional.linear(x, matrix)
 
-    def attend(self, qkv: Tensor, layer: Layer, cache: Tensor, positions: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    def attend(
+        self, qkv: Tensor, layer: Layer, cache: DenseCache, positions: Tensor, cos: Tensor, sin: Tensor
+    ) -> Tensor:
         def rotate(x: Tensor) -> Tensor:
             first, second = x.chunk(2, -1)
             return torch.cat([first * cos - second * sin, second * cos + first * sin], -1)
 
         tokens, heads = qkv.shape[0], self._config.num_attention_heads
-        _, kv_heads, capacity, size = cache.shape
+        stored = cache[layer.index]
+        _, kv_heads, capacity, size = stored.shape
         q, k, v = qkv.view(tokens, -1, size).transpose(0, 1).split([heads, kv_heads, kv_heads])
-        cache.index_copy_(2, positions, torch.stack([rotate(self.norm(k, layer.k_gain)), v]))
+        stored.index_copy_(2, positions, torch.stack([rotate(self.norm(k, layer.k_gain)), v]))
         # The queries that share a KV head become rows of one, so the cache is read once and never repeated.
         q = rotate(self.norm(q, layer.q_gain)).reshape(1, kv_heads, -1, size)
         visible = (torch.arange(capacity, device=qkv.device) <= positions[:, None]).repeat(heads // kv_heads, 1)
-        out = functional.scaled_dot_product_attention(q, cache[:1], cache[1:], visible)
+        out = functional.scaled_dot_product_attention(q, stored[:1], stored[1:], visible)
         return out.reshape(heads, tokens, size).transpose(0, 1).reshape(tokens, -1)
 
     def swiglu(self, gate_up: Tensor) -> Tensor:
@@ -45,10 +50,10 @@ class DenseOps:
         return functional.silu(gate) * up
 
     def head(self, x: Tensor, rows: Tensor) -> Tensor:
-        return functional.linear(x, rows)[0].float()
+        return functional.linear(x, rows).float()
 
 
-def share_weights(model: Any) -> Qwen3:
+def share_weights(model: Any) -> Qwen3[DenseCache]:
     """Our forward pass over a transformers model. Its linear weights become views of our stacked ones."""
     weights = dict(model.named_parameters())
 

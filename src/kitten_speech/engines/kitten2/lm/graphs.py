@@ -1,14 +1,14 @@
-"""Captures the decoder's whole step, sampler included, as one CUDA graph."""
+"""Captures the language model's whole step, sampler included, as one CUDA graph."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import torch
 
-from kitten_speech.engines.kitten2.lm.decode import Decoder, Prompt
-from kitten_speech.engines.kitten2.lm.sampler import Sampler
+from kitten_speech.engines.kitten2.lm.prompt import Prompt
+from kitten_speech.engines.kitten2.lm.sampler import Sampler, Settings
+from kitten_speech.engines.kitten2.lm.static import StaticLM
 from kitten_speech.errors import LoadError
-from kitten_speech.job import Job
+from kitten_speech.job import keep_going
 
 WARM_UP_STEPS = 4  # inductor runs one, records the next, and replays from the third on
 STEPS_PER_READ = 8  # on average, half as many are wasted after the end token
@@ -16,70 +16,71 @@ Step = Callable[[], None]
 
 
 @torch.no_grad()
-def capture(decoder: Decoder, backend: str) -> None:
-    """From now on the decoder replays a graph. Never falls back: a tool that says graphs must run them."""
+def capture(lm: StaticLM, backend: str) -> None:
+    """From now on `lm` replays a graph. Never falls back: a tool that says graphs must run them."""
 
     def warm_up(step: Step) -> None:
         for _ in range(WARM_UP_STEPS):
-            decoder.position.zero_()
+            lm.position.zero_()
             step()
-            if int(decoder.position) != 1:
+            if int(lm.position) != 1:
                 raise RuntimeError("the graph ran, but did not take a step")
 
     try:
-        decoder.run_step = (_inductor if backend == "inductor" else _cudagraphs)(decoder, warm_up)
+        lm.run_step = _inductor(lm, warm_up) if backend == "inductor" else _cudagraphs(lm, warm_up)
     except Exception as error:
         raise LoadError(
             f"graph_backend {backend} could not capture the decode step ({type(error).__name__}: {str(error)[:1000]}). "
             "Try the other graph_backend, or lm_decode eager."
         ) from error
-    decoder.steps_per_read = STEPS_PER_READ
+    lm.steps_per_read = STEPS_PER_READ
 
 
 @torch.no_grad()
 def audit_sampler(
-    decoder: Decoder, prompt: Prompt, settings: Mapping[str, Any], token_map: Any, steps: int
+    lm: StaticLM, prompt: Prompt, settings: Settings, generator: torch.Generator, steps: int
 ) -> list[bool]:
-    """For each free step, whether the graph chose what a plain sampler chooses from the same logits and noise.
+    """For each of `steps` sampled tokens, whether the graph chose what a plain sampler chooses.
 
-    Forced tokens cannot show this: they leave the sampler no choice.
+    Both see the same logits and noise. Forced tokens cannot show this: they leave the sampler no choice.
     """
-    plain, agreed = Sampler(token_map, decoder.position.device), []
-    decoder.prefill(prompt, Job())
-    for sampler in (plain, decoder.sampler):
-        sampler.reset(settings, prompt.tokens)
-    for position in range(len(prompt.tokens), min(len(prompt.tokens) + steps, len(decoder.sampled))):
-        decoder.draw_noise()
-        expected = (plain.filter(decoder.logits).softmax(0) / decoder.noise).argmax()
-        decoder.run_step()
-        row = torch.searchsorted(plain.tokens, decoder.sampled[position : position + 1])
+    plain = Sampler(lm.token_map, lm.position.device)
+    plain.reset(settings, prompt.tokens)
+    lm.prefill(prompt, settings, keep_going)
+    agreed = []
+    start = len(prompt.tokens)
+    for position in range(start, min(start + steps, len(lm.sampled))):
+        lm.draw_noise(generator)
+        expected = plain.choose(lm.logits, lm.noise)
+        lm.run_step()
+        row = torch.searchsorted(plain.tokens, lm.sampled[position : position + 1])
         plain.record(row)
         agreed.append(bool(row == expected))
     return agreed
 
 
-def _cudagraphs(decoder: Decoder, warm_up: Callable[[Step], None]) -> Step:
+def _cudagraphs(lm: StaticLM, warm_up: Callable[[Step], None]) -> Step:
     # cuBLAS sets itself up on first use, which a capture cannot record.
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):
-        warm_up(decoder.step)
+        warm_up(lm.step)
     torch.cuda.current_stream().wait_stream(side)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        decoder.step()
+        lm.step()
     warm_up(graph.replay)
     torch.cuda.synchronize()
     return graph.replay
 
 
-def _inductor(decoder: Decoder, warm_up: Callable[[Step], None]) -> Step:
+def _inductor(lm: StaticLM, warm_up: Callable[[Step], None]) -> Step:
     from torch._dynamo.utils import counters
     from torch._inductor import config
 
-    for tensor in decoder.tensors():
+    for tensor in lm.tensors():
         torch._dynamo.mark_static_address(tensor)  # or every replay would copy it first
-    compiled = torch.compile(decoder.step, mode="reduce-overhead", fullgraph=True, dynamic=False)
+    compiled = torch.compile(lm.step, mode="reduce-overhead", fullgraph=True, dynamic=False)
 
     def step() -> None:
         torch.compiler.cudagraph_mark_step_begin()
@@ -91,6 +92,6 @@ def _inductor(decoder: Decoder, warm_up: Callable[[Step], None]) -> Step:
     strict = {"triton.cudagraph_or_error": True, "graph_partition": False, "compile_threads": 1, "deterministic": True}
     with config.patch(strict):
         warm_up(step)
-    if counters["inductor"]["cudagraph_skips"] > skips or not decoder.position.is_cuda:
+    if counters["inductor"]["cudagraph_skips"] > skips or not lm.position.is_cuda:
         raise RuntimeError("inductor compiled the step but skipped the capture")
     return step

@@ -1,6 +1,10 @@
 """Qwen3's arithmetic on the C kernel. C trusts its pointers, so shapes and types are checked here."""
 
+import contextlib
 import ctypes
+import math
+import mmap
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -16,6 +20,31 @@ TILE_BYTES = ROWS * (GROUP // 4 + 2)  # two bits a weight, and a bfloat16 scale 
 SLOT = GROUP + 2  # a head's int16 values, and their float32 scale
 
 
+class KVCache:
+    """One sequence's keys and values: its voice's prefix, which it only reads, and room for its own positions.
+
+    Both are [layers, 2, KV heads, positions, SLOT].
+    """
+
+    def __init__(self, config: Config, prefix: Tensor | None, own_length: int) -> None:
+        layers, kv_heads = config.num_hidden_layers, config.num_key_value_heads
+        shape = (layers, 2, kv_heads, own_length, SLOT)
+        # A mapping of its own costs memory only where it is written, and all of it returns to the system at once.
+        memory = mmap.mmap(-1, math.prod(shape) * torch.int16.itemsize, mmap.MAP_PRIVATE)
+        if hasattr(mmap, "MADV_NOHUGEPAGE"):
+            with contextlib.suppress(OSError):  # a kernel without huge pages
+                memory.madvise(mmap.MADV_NOHUGEPAGE)
+        self.own = torch.frombuffer(memory, dtype=torch.int16).view(shape)
+        self.prefix = self.own.new_empty(layers, 2, kv_heads, 0, SLOT) if prefix is None else prefix
+        self.prefix_length = self.prefix.shape[3]
+        self.position_bytes = self.own.nbytes // own_length
+        prefix_address = address(self.prefix, torch.int16, layers * 2 * kv_heads * self.prefix_length * SLOT)
+        self.fields = (prefix_address, self.prefix_length, self.own.data_ptr(), own_length)  # Cache, in kernel.h
+
+
+KernelCache = Sequence[KVCache]  # one for each row of tokens, or one for all of them
+
+
 class KernelOps:
     """Matrices are [rows / 16, columns / 128] tiles, and the cache is int16 with a scale per head and position."""
 
@@ -25,7 +54,7 @@ class KernelOps:
     def __init__(self, config: Config, isa: str | None = None) -> None:
         if config.head_dim != GROUP or config.num_attention_heads % config.num_key_value_heads:
             raise LoadError(f"lm_decode ternary needs heads of size {GROUP}, evenly grouped. Use lm_decode eager.")
-        self._layers, self._eps = config.num_hidden_layers, config.rms_norm_eps
+        self._eps = config.rms_norm_eps
         self._heads, self._kv_heads = config.num_attention_heads, config.num_key_value_heads
         self._c = native.library()
         self.runtime = runtime(isa)
@@ -44,10 +73,6 @@ class KernelOps:
             )
         return tiles
 
-    def new_cache(self, capacity: int) -> list[Tensor]:
-        # No slot is read before it is written, and untouched pages cost no memory.
-        return list(torch.empty(self._layers, 2, self._kv_heads, capacity, SLOT, dtype=torch.int16))
-
     def norm(self, x: Tensor, gain: Tensor) -> Tensor:
         tokens, width = x.shape
         out = torch.empty_like(x)
@@ -64,8 +89,15 @@ class KernelOps:
             raise MemoryError
         return out
 
-    def attend(self, qkv: Tensor, layer: Layer, cache: Tensor, positions: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-        tokens, capacity = qkv.shape[0], cache.shape[2]
+    def attend(
+        self, qkv: Tensor, layer: Layer, cache: KernelCache, positions: Tensor, cos: Tensor, sin: Tensor
+    ) -> Tensor:
+        tokens = qkv.shape[0]
+        fields = [field for each in cache for field in each.fields]
+        if len(cache) == 1:
+            fields *= tokens
+        elif len(cache) != tokens:
+            raise ValueError(f"the kernel needs 1 or {tokens} caches, not {len(cache)}")
         out = qkv.new_empty(tokens, self._heads * GROUP)
         outside = self._c.ks_attend(
             self._runtime,
@@ -75,16 +107,16 @@ class KernelOps:
             floats(cos, tokens * GROUP // 2),
             floats(sin, tokens * GROUP // 2),
             address(positions, torch.int64, tokens),
-            address(cache, torch.int16, 2 * self._kv_heads * capacity * SLOT),
+            (ctypes.c_int64 * len(fields))(*fields),
             out.data_ptr(),
             tokens,
+            layer.index,
             self._heads,
             self._kv_heads,
-            capacity,
             self._eps,
         )
         if outside:
-            raise IndexError(f"a position is outside the cache of {capacity}")
+            raise IndexError("a position is outside its sequence's cache")
         return out
 
     def swiglu(self, gate_up: Tensor) -> Tensor:
@@ -94,8 +126,8 @@ class KernelOps:
         return out
 
     def head(self, x: Tensor, rows: Tensor) -> Tensor:
-        count, width = rows.shape
-        out = x.new_empty(count)
-        source, weights = floats(x, width - width % GROUP), address(rows, torch.bfloat16, count * width)
-        self._c.ks_head(self._runtime, source, weights, out.data_ptr(), count, width)
+        tokens, (count, width) = x.shape[0], rows.shape
+        out = x.new_empty(tokens, count)
+        source, weights = floats(x, tokens * (width - width % GROUP)), address(rows, torch.bfloat16, count * width)
+        self._c.ks_head(self._runtime, source, weights, out.data_ptr(), tokens, count, width)
         return out

@@ -1,14 +1,18 @@
-"""The Qwen3 forward pass over a static KV cache. Positions are tensors, and nothing is read back to the host."""
+"""The Qwen3 forward pass on rows of tokens. Positions are tensors, and nothing is read back to the host."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Protocol, Self
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from kitten_speech.job import Poll
+
+PREFILL_TOKENS = 32  # between two polls; their activations also fit a core's cache
 EMBEDDING = "model.embed_tokens.weight"
+Cache = TypeVar("Cache", contravariant=True)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Config:
 
 @dataclass(frozen=True)
 class Layer:
+    index: int
     attention_gain: Tensor
     qkv: Tensor
     q_gain: Tensor
@@ -47,39 +52,38 @@ class Layer:
     down: Tensor
 
 
-class Ops(Protocol):
+class Ops(Protocol[Cache]):
     """The arithmetic, on rows of tokens. Each implementation has its own layout for matrices and for the cache."""
 
     dtype: torch.dtype
     device: torch.device
 
-    def new_cache(self, capacity: int) -> list[Tensor]:
-        """For each layer, [2, KV heads, capacity, ...]"""
-
     def norm(self, x: Tensor, gain: Tensor) -> Tensor: ...
 
     def linear(self, x: Tensor, matrix: Tensor) -> Tensor: ...
 
-    def attend(self, qkv: Tensor, layer: Layer, cache: Tensor, positions: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    def attend(self, qkv: Tensor, layer: Layer, cache: Cache, positions: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
         """Store the keys and values at `positions`, and attend to everything up to each."""
 
     def swiglu(self, gate_up: Tensor) -> Tensor: ...
 
     def head(self, x: Tensor, rows: Tensor) -> Tensor:
-        """One token's float32 logits."""
+        """Each token's float32 logits for these rows of the embedding."""
 
 
-class Qwen3:
+class Qwen3(Generic[Cache]):
     def __init__(
-        self, config: Config, ops: Ops, tensor: Callable[[str], Tensor], matrix: Callable[[list[str]], Tensor]
+        self, config: Config, ops: Ops[Cache], tensor: Callable[[str], Tensor], matrix: Callable[[list[str]], Tensor]
     ) -> None:
         """`tensor` reads a dense weight by name; `matrix` stacks the named linear weights in the layout of `ops`."""
 
         def dense(name: str) -> Tensor:
             return tensor(name).to(ops.device, ops.dtype, copy=True)
 
-        def layer(prefix: str) -> Layer:
+        def layer(index: int) -> Layer:
+            prefix = f"model.layers.{index}"
             return Layer(
+                index=index,
                 attention_gain=dense(f"{prefix}.input_layernorm.weight"),
                 qkv=matrix([f"{prefix}.self_attn.{part}_proj.weight" for part in "qkv"]),
                 q_gain=dense(f"{prefix}.self_attn.q_norm.weight"),
@@ -90,32 +94,43 @@ class Qwen3:
                 down=matrix([f"{prefix}.mlp.down_proj.weight"]),
             )
 
-        self.ops = ops
+        self.config, self.ops = config, ops
         self.embedding = tensor(EMBEDDING)  # not copied: a request reads few of its rows, so it can stay mapped
-        self.layers = [layer(f"model.layers.{index}") for index in range(config.num_hidden_layers)]
+        self.layers = [layer(index) for index in range(config.num_hidden_layers)]
         self.final_gain = dense("model.norm.weight")
         self.speaker_head = [dense(f"spk_proj.{index}.{part}") for index in (0, 1) for part in ("weight", "bias")]
         exponents = torch.arange(0, config.head_dim, 2, dtype=torch.float32) / config.head_dim
         self.frequencies = (1 / config.rope_theta**exponents).to(ops.device)
 
     def embed(self, tokens: list[int]) -> Tensor:
-        return self.embedding[torch.tensor(tokens, dtype=torch.long, device=self.embedding.device)].to(
-            self.ops.device, self.ops.dtype
-        )
+        rows = self.embedding[torch.tensor(tokens, dtype=torch.long, device=self.embedding.device)]
+        return rows.to(self.ops.device, self.ops.dtype)
 
-    def embed_speaker(self, embedding: Tensor) -> Tensor:
-        """What stands at position 0 in place of a token."""
+    def embed_prefix(self, speaker: Tensor, tokens: list[int]) -> Tensor:
+        """The start of a prompt, where the projected speaker embedding takes the place of the first token."""
         weight, bias, gain, shift = self.speaker_head
-        return functional.layer_norm(functional.linear(embedding.to(weight), weight, bias), gain.shape, gain, shift)
+        first = functional.layer_norm(functional.linear(speaker.to(weight), weight, bias), gain.shape, gain, shift)
+        return torch.cat([first, self.embed(tokens[1:])])
 
-    def forward(self, x: Tensor, positions: Tensor, cache: list[Tensor]) -> Tensor:
-        """The last token's final hidden state, as one row."""
+    def forward(self, x: Tensor, positions: Tensor, cache: Cache) -> Tensor:
+        """Each token's hidden state after the last layer."""
         ops = self.ops
         angles = positions[:, None] * self.frequencies
         cos, sin = angles.cos().to(ops.dtype), angles.sin().to(ops.dtype)
-        for index, layer in enumerate(self.layers):
+        for layer in self.layers:
             qkv = ops.linear(ops.norm(x, layer.attention_gain), layer.qkv)
-            x = x + ops.linear(ops.attend(qkv, layer, cache[index], positions, cos, sin), layer.out)
+            x = x + ops.linear(ops.attend(qkv, layer, cache, positions, cos, sin), layer.out)
             gate_up = ops.linear(ops.norm(x, layer.mlp_gain), layer.gate_up)
             x = x + ops.linear(ops.swiglu(gate_up), layer.down)
-        return ops.norm(x[-1:], self.final_gain)
+        return x
+
+    def prefill(self, x: Tensor, start: int, cache: Cache, poll: Poll) -> Tensor:
+        """Run one sequence's tokens from position `start` on, and return the last one's hidden state as a row."""
+        positions = torch.arange(start, start + len(x), device=x.device)
+        for rows, row_positions in zip(x.split(PREFILL_TOKENS), positions.split(PREFILL_TOKENS), strict=True):
+            poll()
+            hidden = self.forward(rows, row_positions, cache)
+        return hidden[-1:]
+
+    def logits(self, hidden: Tensor, head: Tensor) -> Tensor:
+        return self.ops.head(self.ops.norm(hidden, self.final_gain), head)

@@ -7,19 +7,42 @@ import torch
 from torch import Tensor
 
 SILENCE_TOKEN = 4299  # of the codec
-NEVER = -(2**40)
+NEVER = -(2**40)  # the step at which a row that was never sampled was last seen
+NO_WINDOW = 2**39
+Settings = Mapping[str, Any]  # under kittenml's names: a preset's, and the advanced options'
+
+
+def end_tokens(token_map: Any) -> list[int]:
+    return [token_map.speech_end_id, token_map.stop_id]
+
+
+def speech_tokens(token_map: Any, device: torch.device) -> Tensor:
+    """The only tokens that are scored. They are in id order, which breaks ties as kittenml does."""
+    audio = range(token_map.audio_id_base, token_map.audio_id_end)
+    return torch.tensor(sorted([*end_tokens(token_map), *audio]), device=device)
+
+
+def draw_noise(generator: torch.Generator, vocabulary: int, tokens: Tensor) -> Tensor:
+    """Take from `generator` what kittenml's `multinomial` over the whole vocabulary takes, and keep that of `tokens`.
+
+    A seed then gives kittenml's tokens until rounding tips a close call. On a CPU, `exponential_` is the formula
+    below on float64 uniforms; applying it to the speech rows alone is five times faster.
+    """
+    if tokens.is_cpu:
+        uniform = torch.rand(vocabulary, dtype=torch.float64, generator=generator)
+        return (-torch.log1p(-uniform.index_select(0, tokens))).float()
+    return torch.empty(vocabulary, device=tokens.device).exponential_(generator=generator).index_select(0, tokens)
 
 
 class Sampler:
-    """Works on rows of the speech head: row r is the token `tokens[r]`."""
+    """One sequence's sampler. It works on rows of the speech head: row r is the token `tokens[r]`."""
 
     def __init__(self, token_map: Any, device: torch.device) -> None:
-        audio = range(token_map.audio_id_base, token_map.audio_id_end)
-        ends = [token_map.speech_end_id, token_map.stop_id]
-        self.tokens = torch.tensor(sorted([*ends, *audio]), device=device)  # in id order, which breaks ties
+        ends = end_tokens(token_map)
+        self.tokens = speech_tokens(token_map, device)
         self._rows = torch.arange(len(self.tokens), device=device)
         self._audio = ~self._among(ends)
-        self._repeatable = self._among([*ends, audio.start + SILENCE_TOKEN])
+        self._repeatable = self._among([*ends, token_map.audio_id_base + SILENCE_TOKEN])
         self._floats = torch.zeros(5, device=device)
         self._integers = torch.zeros(3, dtype=torch.long, device=device)
         self._last_seen = torch.zeros_like(self._rows)  # the step at which each row was last sampled
@@ -29,20 +52,14 @@ class Sampler:
     def _among(self, tokens: Sequence[int]) -> Tensor:
         return torch.isin(self.tokens, self.tokens.new_tensor(tokens))
 
-    def reset(self, settings: Mapping[str, Any], prompt: Sequence[int]) -> None:
-        """`settings` has kittenml's names: a preset's and the advanced options'. A prompt ends in speech_start."""
-        window = settings["repetition_window"]
-        top_p = settings["top_p"]
-        floats = [
-            settings["token_run_penalty"],
-            settings["repetition_penalty"],
-            settings["temperature"],
-            1 - top_p if top_p < 1 else -1,
-            settings.get("min_p", 0),
-        ]
-        kth = max(len(self.tokens) - settings["top_k"], 0) if settings["top_k"] else 0
-        self._floats.copy_(torch.tensor(floats))
-        self._integers.copy_(torch.tensor([settings["token_run_grace"], window or -NEVER // 2, kth]))
+    def reset(self, settings: Settings, prompt: Sequence[int]) -> None:
+        """Start a new sequence, whose prompt ends in speech_start."""
+        window, top_p, top_k = settings["repetition_window"], settings["top_p"], settings["top_k"]
+        tail = 1 - top_p if top_p < 1 else -1  # the share of the probability that top_p cuts off
+        kth = max(len(self.tokens) - top_k, 0) if top_k else 0  # the place of the k-th best in ascending order
+        penalties = [settings["token_run_penalty"], settings["repetition_penalty"]]
+        self._floats.copy_(torch.tensor([*penalties, settings["temperature"], tail, settings.get("min_p", 0)]))
+        self._integers.copy_(torch.tensor([settings["token_run_grace"], window or NO_WINDOW, kth]))
         self._last_seen.fill_(NEVER)
         if not window:  # only then does kittenml count the prompt
             self._last_seen.masked_fill_(self._among(prompt), -1)
@@ -68,9 +85,13 @@ class Sampler:
         ascending = ascending.masked_fill(probabilities < min_p * probabilities[-1:], -torch.inf)
         return scores.scatter(0, order, ascending)
 
-    def sample(self, logits: Tensor, noise: Tensor) -> Tensor:
+    def choose(self, logits: Tensor, noise: Tensor) -> Tensor:
         """One row, chosen as torch.multinomial chooses, given its exponential noise."""
-        row = (self.filter(logits).softmax(0) / noise).argmax(0, keepdim=True)
+        return (self.filter(logits).softmax(0) / noise).argmax(0, keepdim=True)
+
+    def sample(self, logits: Tensor, noise: Tensor) -> Tensor:
+        """Choose a row, and add it to the history."""
+        row = self.choose(logits, noise)
         self.record(row)
         return row
 

@@ -1,0 +1,53 @@
+"""Times our engine against the makers' code, stage by stage. Theirs is made to choose our tokens."""
+
+import statistics
+from functools import partial
+from typing import Any
+
+from kitten_speech.engines.loaded import LoadedModel
+from kitten_speech.engines.proofs import Fixture
+from kitten_speech.job import Job, Watcher
+from kitten_speech.pipeline import Utterance
+from kitten_speech.request import Request
+
+
+def compare_with_makers(loaded: LoadedModel, fixture: Fixture, rounds: int, watcher: Watcher) -> dict[str, Any]:
+    """Both sides run on the engine's thread, so that they use the same pool of threads."""
+    bench, utterances = loaded.model.family.bench(), []
+    loaded.call(partial(bench.load_makers, loaded))
+
+    def speak() -> Job:
+        job = Job()
+        utterances.append(Utterance(loaded, Request.parse(fixture), job))
+        utterances[-1].collect()
+        return job
+
+    runs = []
+    for index in range(rounds + 1):
+        ours = bench.time_ours(speak)
+        limits = loaded.call(bench.measure_limits)  # each round, because a shared machine's bandwidth comes and goes
+        chunks = [(segment.tokens, segment.cut) for segment in utterances[-1].segments]
+        theirs = loaded.call(partial(bench.time_makers, fixture, chunks))
+        runs.append({"ours": ours, "limits": limits, "kittenml": theirs})
+        watcher.progress(index + 1, rounds + 1)
+    del runs[0]  # the warm-up
+
+    def median(side: str, key: str) -> float:
+        return statistics.median(run[side][key] for run in runs)
+
+    work, stages = bench.count_work(speak), {}
+    for stage, bound in bench.stages.items():
+        our_time, their_time = median("ours", stage), median("kittenml", stage)
+        result: dict[str, Any] = {"ours": our_time, "kittenml": their_time, "ratio": their_time / our_time}
+        result |= {"bound": None, "share": None}
+        if bound and work.get(stage):
+            result |= {"bound": bound, "share": work[stage] / our_time / median("limits", bound)}
+        stages[stage] = result
+    return {
+        **loaded.call(bench.describe_machine),
+        "limits": {bound: median("limits", bound) for bound in limits},
+        "tokens": sum(len(tokens) for tokens, _ in chunks),
+        "audio_s": utterances[-1].duration,
+        "stages": stages,
+        "rounds": runs,
+    }

@@ -1,0 +1,87 @@
+"""What a model can do, and the one place where a request is checked against that."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from kitten_speech.errors import RequestError, quoted, suggestion
+from kitten_speech.request import MAX_INPUT_CHARS, Request, Sampling
+
+CANNOT_CLONE = "`kitten-speech models` shows which models can."
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    voices: Mapping[str, str]  # name -> language code
+    default_voice: str
+    sample_rate: int
+    presets: tuple[str, ...] = ()
+    default_preset: str = ""
+    speed: tuple[float, float] = (1.0, 1.0)
+    sampling: type[Sampling] = Sampling
+    max_input_chars: int = MAX_INPUT_CHARS
+    chunk_chars: tuple[int, int] = (130, 380)  # the shortest and longest chunk that `text: reference` aims for
+    stream: bool = False
+    cloning: bool = False
+    instructions: bool = False
+    markup: bool = False  # [emotion], <event> and (((emphasis)))
+    openai_voices: Mapping[str, str] = field(default_factory=dict)  # the voice that stands for each of OpenAI's
+
+    def check(self, request: Request, *, cloned: bool = False, live: bool = False) -> Request:
+        """Return the request with its defaults filled in and its names spelled as the model spells them.
+
+        `cloned` says that a cloned voice replaces `request.voice`, and `live` that more text is still to come.
+        Unknown fields are dropped, since newer daemons and clients add some.
+        """
+        if not live and not request.input.strip():
+            raise RequestError("input is empty. It needs at least one letter or digit.")
+        if cloned and not self.cloning:
+            raise RequestError(f"this model cannot speak in a cloned voice. {CANNOT_CLONE}")
+        if not self.speed[0] <= request.speed <= self.speed[1]:
+            raise RequestError(f"speed {request.speed:g} is not offered. Allowed: {self.speed_text}.")
+        if request.instructions and not self.instructions:
+            raise RequestError("instructions are not supported. Allowed: input, voice, preset, seed and speed.")
+        if request.stream and not self.stream:
+            raise RequestError("this tool does not offer a stream. Send the request without stream.")
+        voice, preset = self.default_voice, self.default_preset
+        if request.voice and not cloned:
+            voice = choose("voice", request.voice, self.voices)
+        if request.preset:
+            preset = choose("preset", request.preset, self.presets)
+        sampling = self.sampling.select(request.sampling)
+        return request.model_copy(update={"voice": voice, "preset": preset, "sampling": sampling})
+
+    def check_length(self, characters: int) -> None:
+        """For a worker or a server, which others wait for. The CLI and the API take any length."""
+        if not 0 < characters <= self.max_input_chars:
+            what = f"too long ({characters} characters)" if characters else "empty"
+            raise RequestError(f"input is {what}. Allowed: 1 to {self.max_input_chars} characters.")
+
+    def unknown_settings(self, request: Request) -> list[str]:
+        """The names of the fields that `check` would drop."""
+        return [name for name in request.sampling if name not in self.sampling.model_fields]
+
+    def refuse_unknown_settings(self, request: Request) -> None:
+        """For the CLI and the API, where a setting that does nothing is a mistake."""
+        known = self.sampling.model_fields
+        for name in self.unknown_settings(request):
+            raise RequestError(
+                f"this model has no setting {quoted(name)}.{suggestion(name, known)} "
+                f"Allowed: {', '.join(known) or 'none'}."
+            )
+
+    @property
+    def speed_text(self) -> str:
+        low, high = self.speed
+        return f"{low:g} only" if low == high else f"{low:g} to {high:g}"
+
+
+def choose(kind: str, name: str, known: Collection[str]) -> str:
+    """The member of `known` that `name` means, in any letter case. `kind` names it in the error."""
+    if name in known:
+        return name
+    for each in known:
+        if each.casefold() == name.casefold():
+            return each
+    raise RequestError(
+        f"unknown {kind} {quoted(name)}.{suggestion(name, known)} Allowed: {', '.join(known) or 'none'}."
+    )

@@ -1,0 +1,112 @@
+"""The families on offer, and the one way to open a model. Opening imports no torch, so refusals come at once."""
+
+import functools
+import importlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from kitten_speech.capabilities import Capabilities, choose
+from kitten_speech.engines.family import Family, Model
+from kitten_speech.errors import LoadError, RequestError, explain, quoted, suggestion
+from kitten_speech.models.entry import Entry
+from kitten_speech.models.store import require_files
+from kitten_speech.options import Options
+from kitten_speech.request import Request
+
+FAMILIES = (  # folders beside this file
+    "kitten2",
+    "kitten08",
+    "kokoro",
+    "piper",
+)
+DEFAULT_MODEL = "kitten-tts-2"
+FALLBACK_MODEL = "piper"  # for `say`, when the default cannot be fetched
+
+
+def families() -> Iterator[Family[Any]]:
+    """Each is imported when the iteration reaches it."""
+    for folder in FAMILIES:
+        yield importlib.import_module(f"{__package__}.{folder}.family").FAMILY
+
+
+def entries() -> list[Entry]:
+    return [entry for family in families() for entry in family.entries]
+
+
+def find(name: str | None = None) -> tuple[Family[Any], Entry]:
+    """The model with this name, in any letter case, or with this alias. None means the default."""
+    if name is None:
+        name = DEFAULT_MODEL
+    for family in families():
+        for entry in family.entries:
+            if name == entry.name or name in entry.aliases:
+                return family, entry
+    return find(choose("model", name, [entry.name for entry in entries()]))
+
+
+def reserved_voice_names() -> list[str]:
+    """The built-in voices of the models that clone. A cloned voice with such a name could never be chosen."""
+    return [name for entry in entries() if entry.published.cloning for name in entry.published.voices]
+
+
+@functools.cache
+def sampling_fields() -> dict[str, FieldInfo]:
+    """The per-request settings of all families, by name."""
+    return {name: field for entry in entries() for name, field in entry.published.sampling.model_fields.items()}
+
+
+def ignored_settings(request: Request, offered: Capabilities) -> list[str]:
+    """The request's settings that only other models have. Servers pass over them, as over any unknown field."""
+    return [name for name in offered.unknown_settings(request) if name in sampling_fields()]
+
+
+def parse_options(fields: Mapping[str, Any]) -> Options:
+    """Read a tool's flat `options` as the Options of the family that they name."""
+    if "deterministic" in fields:
+        raise LoadError(
+            "the option deterministic is refused: torch's deterministic mode changes the vocoder's output, "
+            "which then differs from the reference. Remove it; a seed already repeats bit for bit."
+        )
+    name = fields.get("model", DEFAULT_MODEL)
+    if not isinstance(name, str):
+        raise LoadError(f"bad option: model must be a name, not {quoted(name)}.")
+    family, entry = find(name)
+    for key, value in fields.items():
+        if key not in family.options_type.model_fields and not key.startswith("clone_"):
+            _check_foreign_option(key, value, family, entry)
+    try:
+        options: Options = family.options_type.model_validate({**fields, "model": entry.name})
+    except ValidationError as error:
+        raise LoadError(f"bad option: {explain(error)}") from None
+    if options.device == "cuda" and "cuda" not in options.devices:
+        raise LoadError(f"{entry.name} runs on the CPU only. Use device cpu.")
+    return options
+
+
+def _check_foreign_option(key: str, value: object, family: Family[Any], entry: Entry) -> None:
+    """Another family's option may stand at its default, so that one set of options serves several models."""
+    owners = [other for other in families() if key in other.options_type.model_fields]
+    if not owners:
+        known = family.options_type.model_fields
+        raise LoadError(f"unknown option {quoted(key)}.{suggestion(key, known)} Allowed: {', '.join(known)}.")
+    if all(value != owner.options_type.model_fields[key].default for owner in owners):
+        raise LoadError(f"the option {key} is for {owners[0].title}, not {entry.name}.")
+
+
+def open_model(root: Path, options: Options) -> Model[Any]:
+    """Check the files in `root` against their pins, and find out what the model offers."""
+    family, _ = find(options.model)
+    pins = family.pins(root, options)
+    require_files(root, pins, options, family.own_pins(root))
+    whole = family.describe(root, options)
+    offered = options.narrow(whole)
+    names = [offered.default_voice] if options.warm_voices is None else options.warm_voices
+    try:
+        warm_voices = [choose("warm voice", name, whole.voices) for name in names]
+    except RequestError as error:
+        raise LoadError(f"the config does not fit the checkpoint: {error}") from None
+    return Model(family, root, options, pins, offered, warm_voices)

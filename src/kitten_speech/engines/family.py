@@ -1,0 +1,92 @@
+"""What a family of models provides, and a model of it whose files have been checked.
+
+A family is a folder under `engines` whose module `family` has a FAMILY. That module imports no torch and no
+onnxruntime, so that help texts and refusals come at once.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from kitten_speech.capabilities import Capabilities
+from kitten_speech.errors import LoadError
+from kitten_speech.job import Job, Watcher
+from kitten_speech.models.entry import Entry
+from kitten_speech.models.pins import Pins
+from kitten_speech.options import Options
+from kitten_speech.text import reference
+
+if TYPE_CHECKING:
+    from kitten_speech.engines.base import Engine
+    from kitten_speech.engines.proofs import Bench, Gate
+
+FamilyOptions = TypeVar("FamilyOptions", bound=Options)
+
+
+@dataclass(frozen=True)
+class Model(Generic[FamilyOptions]):
+    """Checked files on disk, and the options to load them with. `catalog.open_model` makes one."""
+
+    family: "Family[FamilyOptions]"
+    root: Path
+    options: FamilyOptions
+    pins: Pins
+    capabilities: Capabilities  # narrowed to what the options offer
+    warm_voices: list[str]  # to prepare at load
+
+    def split(self, text: str, language: str, job: Job) -> list[str]:
+        return self.family.split(text, language, self.options, self.capabilities, job)
+
+
+class Family(ABC, Generic[FamilyOptions]):
+    title: str  # for messages
+    entries: tuple[Entry, ...]
+    options_type: type[FamilyOptions]
+
+    @abstractmethod
+    def describe(self, root: Path, options: FamilyOptions) -> Capabilities:
+        """What the model in `root` offers. Reads no weights, and raises LoadError if it could not be loaded."""
+
+    @abstractmethod
+    def load(self, model: Model[FamilyOptions]) -> "Engine": ...
+
+    def entry(self, options: FamilyOptions) -> Entry:
+        return next(entry for entry in self.entries if entry.name == options.model)
+
+    def pins(self, root: Path, options: FamilyOptions) -> Pins:
+        """What the files in `root` are checked against."""
+        if options.pins:
+            return Pins.read(Path(options.pins))
+        return self.entry(options).pins(root)
+
+    def own_pins(self, root: Path) -> Path | None:
+        """A pins file that came with the folder. The CLI and the API trust it; the worker wants it named."""
+        return None
+
+    def device(self, options: FamilyOptions) -> str:
+        """The device that `load` will use. This may import torch."""
+        return "cpu"
+
+    def split(self, text: str, language: str, options: FamilyOptions, offered: Capabilities, job: Job) -> list[str]:
+        """The chunks of `text: reference`."""
+        return reference.split(text, offered, job, spell_out=options.normalizes(language))
+
+    def local_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Options that the CLI, the server and the API add where the user's `given` ones are silent."""
+        return {"text": "clean"}
+
+    def fastest(self, options: FamilyOptions, given: Collection[str], watcher: Watcher) -> dict[str, Any]:
+        """Further such options, which choose the fastest way that this machine runs."""
+        return {}
+
+    def write_standin(self, folder: Path, size: str) -> None:
+        """Write seeded random weights, with their pins, that the makers' code loads."""
+        raise LoadError(f"{self.title} has no stand-in.")
+
+    def gate(self) -> "Gate[FamilyOptions]":
+        raise LoadError(f"{self.title} has no qualification gate.")
+
+    def bench(self) -> "Bench":
+        raise LoadError(f"{self.title} has no benchmark.")

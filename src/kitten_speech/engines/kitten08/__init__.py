@@ -1,0 +1,1 @@
+"""KittenTTS 0.8: four small ONNX models, whose inputs kittenml prepares."""

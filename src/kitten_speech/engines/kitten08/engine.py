@@ -1,0 +1,75 @@
+"""Speaks with KittenTTS 0.8. kittenml prepares the inputs and trims the output; only the network's run is ours."""
+
+import json
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from kittenml.kittentts_legacy.onnx_model import KittenTTS_1_Onnx
+from kittenml.preprocess import chunk_text
+
+from kitten_speech.audio.clip import loud_frames
+from kitten_speech.audio.wav import Samples
+from kitten_speech.engines.family import Model
+from kitten_speech.engines.kitten08.options import Kitten08Options
+from kitten_speech.engines.phoneme.engine import PhonemeEngine, TooLong
+from kitten_speech.engines.phoneme.family import SAMPLE_RATE
+from kitten_speech.engines.phoneme.network import Network, RequestState
+from kitten_speech.request import Request
+
+MAX_TOKENS = 512
+FRAME = SAMPLE_RATE // 50
+
+
+class Kitten08Engine(PhonemeEngine):
+    def __init__(self, model: Model[Kitten08Options]) -> None:
+        super().__init__(model)
+        self._config = json.loads((self.folder / "config.json").read_bytes())
+        self._network = Network(self.folder / self._config["model_file"], model.options.threads)
+        self._kitten: Any = None
+
+    def load_voice(self, name: str) -> None:
+        if self._kitten is None:
+            self._kitten = KittenTTS_1_Onnx(
+                _placeholder_network(),
+                self.folder / self._config["voices"],
+                speed_priors=self._config.get("speed_priors", {}),
+                voice_aliases=self._config.get("voice_aliases", {}),
+                backend="cpu",
+            )
+
+    def synthesize(self, text: str, request: Request, state: RequestState) -> Samples:
+        sentences = chunk_text(text) if self.options.text == "clean" else [text]  # kittenml takes one at a time
+        return np.concatenate([self._sentence(sentence, request, state) for sentence in sentences])
+
+    def _sentence(self, text: str, request: Request, state: RequestState) -> Samples:
+        outputs: list[Samples] = []
+
+        def run(names: None, feeds: dict[str, Any]) -> list[Samples]:
+            if feeds["input_ids"].size > MAX_TOKENS:
+                raise TooLong
+            outputs.append(self._network(feeds, state))
+            return outputs
+
+        self._kitten.session = SimpleNamespace(run=run)
+        length = self._kitten.generate_single_chunk(text, request.voice, request.speed).size
+        untrimmed = outputs[0].ravel()
+        if self.options.text == "clean":
+            length = end_of_word(untrimmed, length)
+        return untrimmed[:length]
+
+
+def _placeholder_network() -> bytes:
+    """kittenml's constructor insists on loading a network. It gets this empty one, and ours takes its place."""
+    import onnx
+
+    source = '<ir_version: 8, opset_import: ["" : 17]> placeholder (float x) => (float y) { y = Identity(x) }'
+    return bytes(onnx.parser.parse_model(source).SerializeToString())
+
+
+def end_of_word(wave: Samples, cut: int) -> int:
+    """kittenml drops a fixed tail. If a word sounds across that cut and then dies away, it is kept to its end."""
+    for end in range(max(cut, FRAME), len(wave) + 1, FRAME):
+        if not loud_frames(wave[end - FRAME : end], SAMPLE_RATE)[0]:
+            return end
+    return cut

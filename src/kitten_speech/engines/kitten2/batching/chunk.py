@@ -1,0 +1,99 @@
+"""One passage's work as a coroutine, which the scheduler advances a little at a time.
+
+It is a greenlet and not a generator because it also pauses deep inside the audio decoder, which may be kittenml's.
+"""
+
+import enum
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+
+from greenlet import getcurrent, greenlet
+
+from kitten_speech.audio.wav import Samples
+from kitten_speech.engines.base import Audio
+from kitten_speech.engines.kitten2.lm.prompt import Prompt
+from kitten_speech.engines.kitten2.lm.sampler import Settings
+from kitten_speech.engines.kitten2.lm.ternary import Sequence, TernaryLM
+from kitten_speech.engines.kitten2.rng import Rng, global_rng_released
+from kitten_speech.engines.kitten2.synthesis import Stages
+from kitten_speech.job import Job, Poll
+
+SLICE_S = 0.05  # how long a prompt or an audio decode runs before the scheduler looks again
+
+
+class Phase(enum.Enum):
+    """What a chunk needs next. The values are the names of the stages in a job's timings."""
+
+    PROMPT = "prompt"
+    TOKENS = "tokens"
+    AUDIO = "audio"
+    DONE = "done"
+
+
+class Chunk:
+    def __init__(
+        self, lm: TernaryLM, speak: Callable[[Stages], Iterator[Audio]], rng: Rng, expected_tokens: float, job: Job
+    ) -> None:
+        self.rng, self.job = rng, job
+        self.phase = Phase.PROMPT
+        self.sequence: Sequence | None = None  # while it makes tokens
+        self.audio_tokens = 0  # in the phase AUDIO: the size of the decode that waits or is under way
+        self.decoding = False  # that decode has begun, and holds its activations
+        self.output: deque[Audio] = deque()
+        self._lm, self._speak, self._expected_tokens = lm, speak, expected_tokens
+        self._coroutine = greenlet(self._run)
+        self._slice_end = 0.0
+
+    @property
+    def tokens_left(self) -> float:
+        """An estimate from the length of its text."""
+        return self._expected_tokens - (len(self.sequence.tokens) if self.sequence else 0)
+
+    def resume(self) -> None:
+        """Work until the next pause. In the phase TOKENS, the caller first adds a token to `sequence`."""
+        self._slice_end = time.perf_counter() + SLICE_S
+        self._coroutine.switch()
+
+    def close(self) -> None:
+        """Unwind the work that is paused, which frees its memory."""
+        self._coroutine.throw()
+        self.sequence = None
+
+    # The rest runs inside the coroutine.
+
+    def tokens(self, prompt: Prompt, settings: Settings, budget: int) -> Iterator[int]:
+        self.phase = Phase.PROMPT
+        self._lm.prefix(prompt, self.job.check)  # without a pause, or two chunks might compute the same one
+        self.sequence = self._lm.start(prompt, settings, budget, self.rng.cpu, self._poll)
+        while self.sequence is not None:
+            self.phase = Phase.TOKENS
+            self._pause()
+            token = self.sequence.tokens[-1]
+            if self.sequence.finished:
+                self.sequence = None
+            yield token
+
+    def audio(self, tokens: int, decode: Callable[[Poll], Samples]) -> Samples:
+        self.phase, self.audio_tokens = Phase.AUDIO, tokens
+        self._pause()
+        self.decoding = True
+        samples = decode(self._poll)
+        self.decoding = False
+        return samples
+
+    def _run(self) -> None:
+        for audio in self._speak(self):
+            self.output.append(audio)
+        self.phase = Phase.DONE
+
+    def _poll(self) -> None:
+        self.job.check()
+        if time.perf_counter() >= self._slice_end:
+            self._pause()
+
+    def _pause(self) -> None:
+        scheduler = getcurrent().parent
+        assert scheduler is not None
+        with global_rng_released():
+            scheduler.switch()

@@ -1,0 +1,173 @@
+"""The batching engine and its sessions."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from kitten_speech.engines.base import Done, Engine, Event, Session, Spoken
+from kitten_speech.engines.kitten2.batching.chunk import Chunk, Phase
+from kitten_speech.engines.kitten2.batching.scheduler import Queue, Scheduler
+from kitten_speech.engines.kitten2.checkpoint import Checkpoint
+from kitten_speech.engines.kitten2.conditioning import Conditioning
+from kitten_speech.engines.kitten2.derived import derived
+from kitten_speech.engines.kitten2.device import numerics
+from kitten_speech.engines.kitten2.lm.packed import load_packed
+from kitten_speech.engines.kitten2.lm.prompt import Prompt
+from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
+from kitten_speech.engines.kitten2.rng import Rng, chunk_seed
+from kitten_speech.engines.kitten2.synthesis import SEAMS, Synthesizer
+from kitten_speech.job import Cancelled, Job, keep_going
+from kitten_speech.models.voice import Voice
+from kitten_speech.request import Request
+from kitten_speech.text.passage import Passage, Pause
+
+
+class BatchingEngine(Engine):
+    seams = SEAMS
+
+    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
+        config_file = checkpoint.lm_folder / "config.json"
+        sources = checkpoint.cache_sources(checkpoint.packed_file, config_file)
+        network = load_packed(checkpoint.packed_file, config_file, sources)
+        self.synthesizer = Synthesizer(checkpoint, device)
+        store = partial(_prefix_from_disk, checkpoint.packed_file, sources)
+        self.lm = TernaryLM(network, self.synthesizer.prompts.token_map, store)
+        self._scheduler = Scheduler(checkpoint.options.batch_size)
+        self._sessions: list[_Session] = []
+
+    def warm(self, name: str) -> None:
+        """Prepare a built-in voice before its first request."""
+        voice = self.synthesizer.voices.built_in(name, keep_going)
+        self.lm.prefix(self.synthesizer.prompts.prompt(voice, Passage("", "")), keep_going)
+
+    def open(self, request: Request, cloned: Voice | None, job: Job) -> Session:
+        with job.stage("voice"):
+            voice = self.synthesizer.voices.conditioning(request.voice, cloned, job.check)
+        session = _Session(self.synthesizer, self.lm, request, voice, job)
+        self._sessions.append(session)
+        return session
+
+    def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
+        return self.synthesizer.voices.encode(clip, transcript, job.check)
+
+    # Chunks pause inside inference mode. With the whole step inside it too, their exits restore the right state.
+    @torch.inference_mode()
+    def step(self) -> list[tuple[Session, Event]]:
+        events = self._collect_events()  # a pause or an end needs no work
+        if not events:
+            self._work()
+            events = self._collect_events()
+        return events
+
+    def _collect_events(self) -> list[tuple[Session, Event]]:
+        events: list[tuple[Session, Event]] = []
+        for session in self._sessions:
+            events += [(session, event) for event in session.take_events()]
+        self._sessions = [session for session in self._sessions if not session.closed]
+        return events
+
+    def _work(self) -> None:
+        start = time.perf_counter()
+        sessions = sorted((each for each in self._sessions if each.chunks), key=lambda each: each.head_since)
+        queues = [Queue(session.chunks, start - session.head_since) for session in sessions]
+        chosen = self._scheduler.choose(queues, self.lm.prefixes.nbytes())
+        if not chosen:
+            return
+        phase = chosen[0].phase
+        owners = [session for session in sessions if any(chunk in chosen for chunk in session.chunks)]
+        try:
+            if phase is Phase.TOKENS:
+                self.lm.step([chunk.sequence for chunk in chosen if chunk.sequence])
+        except Exception as error:  # such as a lack of memory, after which their samplers are a token ahead
+            for session in owners:
+                session.error = error
+            return
+        for session in owners:
+            session.resume(chosen)
+        seconds = time.perf_counter() - start
+        self._scheduler.record(phase, seconds)
+        for session in owners:
+            session.job.add_time(phase.value, seconds)
+
+
+def _prefix_from_disk(weights: Path, sources: list[str], prompt: Prompt, compute: Callable[[], Tensor]) -> Tensor:
+    """A built-in voice's prefix is kept in the disk cache. A cloned one leaves nothing there."""
+    if not prompt.built_in_voice:
+        return compute()
+    slot = f"prefix {weights.resolve()} {prompt.built_in_voice} {numerics('cpu')}"
+    return derived(slot, [*sources, prompt.voice_digest, str(prompt.prefix)], lambda: {"kv": compute()})["kv"]
+
+
+class _Session(Session):
+    def __init__(self, synthesizer: Synthesizer, lm: TernaryLM, request: Request, voice: Conditioning, job: Job):
+        self.job = job
+        self.head_since = 0.0  # when its first unfinished chunk became the first
+        self.error: BaseException | None = None
+        self.closed = False
+        self._synthesizer, self._lm, self._request, self._voice = synthesizer, lm, request, voice
+        self._items: deque[Chunk | Pause] = deque()
+        self._chunks_pushed = 0
+        self._ended = False
+
+    @property
+    def chunks(self) -> list[Chunk]:
+        return [item for item in self._items if isinstance(item, Chunk)]
+
+    def push(self, item: Passage | Pause) -> None:
+        if isinstance(item, Pause):
+            self._items.append(item)
+            return
+        if not self.chunks:
+            self.head_since = time.perf_counter()
+        rng = Rng(chunk_seed(self._request.seed, self._chunks_pushed))
+        speak = partial(self._synthesizer.speak, item, self._request, self._voice)
+        self._items.append(Chunk(self._lm, speak, rng, self._synthesizer.prompts.expected_tokens(item), self.job))
+        self._chunks_pushed += 1
+
+    def end(self) -> None:
+        self._ended = True
+
+    @torch.inference_mode()
+    def cancel(self) -> None:
+        self.closed = True
+        for chunk in self.chunks:
+            chunk.close()
+        self._items.clear()
+
+    def resume(self, chosen: list[Chunk]) -> None:
+        """Advance those of `chosen` that are this session's."""
+        try:
+            for chunk in self.chunks:
+                if chunk in chosen:
+                    chunk.resume()
+        except (Exception, Cancelled) as error:
+            self.error = error
+
+    def take_events(self) -> Iterator[Event]:
+        """All that is ready, in the order of the text."""
+        if self.closed:
+            return
+        if self.error or self.job.cancelled:
+            self.cancel()
+            yield Done(self.error or Cancelled())
+            return
+        while self._items:
+            first = self._items[0]
+            if isinstance(first, Pause):
+                yield first
+            else:
+                while first.output:
+                    yield first.output.popleft()
+                if first.phase is not Phase.DONE:
+                    return
+                self.head_since = time.perf_counter()
+            self._items.popleft()
+            yield Spoken()
+        if self._ended:
+            self.closed = True
+            yield Done()

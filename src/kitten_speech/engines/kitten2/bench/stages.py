@@ -1,0 +1,163 @@
+"""Times the stages of our engine and of kittenml, and counts the work that ours need."""
+
+import time
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kitten_speech.engines.kitten2 import native
+from kitten_speech.engines.kitten2.batching.engine import BatchingEngine
+from kitten_speech.engines.kitten2.bench import limits
+from kitten_speech.engines.kitten2.checkpoint import DECODER_FILE, FOLDER
+from kitten_speech.engines.kitten2.codec.layers import SPAN
+from kitten_speech.engines.kitten2.codec.tuned import TunedCodec
+from kitten_speech.engines.kitten2.device import processor_name
+from kitten_speech.engines.kitten2.gate.compare import is_english
+from kitten_speech.engines.kitten2.lm.kernel import GROUP, ROWS
+from kitten_speech.engines.kitten2.spying import Call, spying
+from kitten_speech.engines.loaded import LoadedModel
+from kitten_speech.engines.proofs import Bench, Fixture, Times
+from kitten_speech.job import Job
+
+
+@contextmanager
+def _timing(times: Times, stage: str, owner: Any, method: str) -> Iterator[None]:
+    def add(call: Call) -> None:
+        times[stage] += call.seconds
+
+    with spying(owner, method, add):
+        yield
+
+
+class Kitten2Bench(Bench):
+    def __init__(self) -> None:
+        self.fast_options = {"lm_decode": "ternary"}
+        self.stages = {
+            "prompt": "operations",
+            "tokens": "bytes",
+            "flow": "operations",
+            "vocoder": "operations",
+            "whole": None,
+        }
+
+    def load_makers(self, loaded: LoadedModel) -> None:
+        from kittenml import KittenTTS
+        from kittenml.kittentts2 import vocoder
+
+        assert isinstance(loaded.engine, BatchingEngine)
+        self._engine, root = loaded.engine, loaded.model.root
+        vocoder.hf_hub_download = lambda **_: root / DECODER_FILE  # its one download
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            self._kitten = KittenTTS(str(root / FOLDER), device="cpu")
+
+    def time_ours(self, speak: Callable[[], Job]) -> Times:
+        times: Times = defaultdict(float)
+        codec: Any = self._engine.synthesizer.codec
+        flow = (codec, "flow") if isinstance(codec, TunedCodec) else (codec.codec.s3gen, "flow_inference")
+        start = time.perf_counter()
+        with _timing(times, "flow", *flow):
+            job = speak()
+        times["whole"] = time.perf_counter() - start
+        return job.timings | times | {"vocoder": job.timings["audio"] - times["flow"]}
+
+    def time_makers(self, fixture: Fixture, chunks: Sequence[tuple[Sequence[int], bool]]) -> Times:
+        kitten, ids = self._kitten, self._kitten.token_map
+        forced: list[int] = []
+        for codes, cut in chunks:
+            forced += [ids.audio_id_base + code for code in codes]
+            if not cut:
+                forced.append(ids.speech_end_id)
+        forced.reverse()
+        times: Times = defaultdict(float)
+
+        def add_prompt_time(call: Call) -> None:
+            if call.keywords["inputs_embeds"].shape[1] > 1:
+                times["prompt"] += call.seconds
+
+        choices = {key: fixture[key] for key in ("voice", "preset") if key in fixture}
+        with (
+            spying(torch, "multinomial", lambda call: call.result.fill_(forced.pop())),
+            spying(kitten.model.model, "forward", add_prompt_time),
+            _timing(times, "tokens", kitten.model, "generate"),
+            _timing(times, "flow", kitten.codec.s3gen, "flow_inference"),
+            _timing(times, "vocoder", kitten.codec.s3gen, "hift_inference"),
+            _timing(times, "whole", kitten, "generate"),
+        ):
+            kitten.generate(fixture["input"], **choices, normalize=is_english(fixture))
+        times["tokens"] -= times["prompt"]
+        return dict(times)
+
+    def count_work(self, speak: Callable[[], Job]) -> Mapping[str, int]:
+        """Counted where the kernel is called, in a run that is not timed."""
+        counter, lm, codec = _WorkCounter(), self._engine.lm, self._engine.synthesizer.codec
+        spies: list[tuple[Any, str, Callable[[Call], None]]] = [
+            (lm.model.ops, "linear", counter.linear),
+            (lm.model.ops, "attend", counter.attention),
+            (lm.model.ops, "head", counter.head),
+            (lm, "start", lambda call: counter.assign("prompt", "operations")),
+            (lm, "step", lambda call: counter.assign("tokens", "bytes")),
+        ]
+        if isinstance(codec, TunedCodec):
+            spies += [
+                (codec.net, "convolve", lambda call: counter.convolution(call, codec.net.weights)),
+                (codec.net, "attend", counter.full_attention),
+                (codec, "flow", lambda call: counter.assign("flow", "operations")),
+                (codec, "vocode", lambda call: counter.assign("vocoder", "operations")),
+            ]
+        with ExitStack() as stack:
+            for spy in spies:
+                stack.enter_context(spying(*spy))
+            speak()
+        return counter.by_stage
+
+    def measure_limits(self) -> dict[str, float]:
+        return limits.measure()
+
+    def describe_machine(self) -> dict[str, Any]:
+        [isa] = [name for name, address in native.instruction_sets().items() if address == native.choose_isa()]
+        return {"processor": processor_name("cpu"), "threads": torch.get_num_threads(), "isa": isa}
+
+
+class _WorkCounter:
+    """Adds up the layers' bytes and operations, and assigns them to a stage when that ends.
+
+    A multiply and its add are two operations.
+    """
+
+    def __init__(self) -> None:
+        self.by_stage: Counter[str] = Counter()
+        self._work: Counter[str] = Counter()
+
+    def assign(self, stage: str, bound: str) -> None:
+        self.by_stage[stage] += self._work[bound]
+        self._work.clear()
+
+    def linear(self, call: Call) -> None:
+        x, tiles = call.arguments
+        strips, groups, _ = tiles.shape
+        self._work["operations"] += 2 * len(x) * (strips * ROWS) * (groups * GROUP)
+        self._work["bytes"] += tiles.nbytes
+
+    def attention(self, call: Call) -> None:
+        _, _, caches, positions, _, _ = call.arguments
+        layers = len(caches[0].own)
+        self._work["bytes"] += int(positions.sum()) * caches[0].position_bytes // layers
+
+    def head(self, call: Call) -> None:
+        _, rows = call.arguments
+        self._work["bytes"] += rows.nbytes
+
+    def convolution(self, call: Call, weights: Mapping[str, Tensor]) -> None:
+        name, x = call.arguments
+        strips, taps, groups, _ = weights[f"{name}.blocks"].shape
+        self._work["operations"] += 2 * len(x) * (strips * SPAN) * taps * (groups * SPAN)
+
+    def full_attention(self, call: Call) -> None:
+        frames, width = call.result.shape
+        products = 3 if len(call.arguments) > 1 else 2  # scores and values, and perhaps relative positions
+        self._work["operations"] += 2 * products * frames**2 * width

@@ -1,0 +1,105 @@
+"""The Kitten TTS 2 family. Whatever needs torch is imported when it is first used."""
+
+import importlib.metadata
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kitten_speech.capabilities import Capabilities
+from kitten_speech.engines.family import Family, Model
+from kitten_speech.engines.gpu import has_gpu
+from kitten_speech.engines.kitten2 import native
+from kitten_speech.engines.kitten2.checkpoint import FOLDER, Checkpoint, read_config
+from kitten_speech.engines.kitten2.options import Kitten2Options
+from kitten_speech.engines.kitten2.published import ENTRY, PUBLISHED
+from kitten_speech.errors import LoadError
+from kitten_speech.job import Watcher
+
+if TYPE_CHECKING:
+    from kitten_speech.engines.base import Engine
+    from kitten_speech.engines.proofs import Bench, Gate
+
+KITTENML_VERSION = "0.9.4"
+
+
+class Kitten2(Family[Kitten2Options]):
+    title = "Kitten TTS 2"
+    entries = (ENTRY,)
+    options_type = Kitten2Options
+
+    def describe(self, root: Path, options: Kitten2Options) -> Capabilities:
+        if (installed := importlib.metadata.version("kittenml")) != KITTENML_VERSION:
+            raise LoadError(f"kittenml {installed} is installed, and {KITTENML_VERSION} is needed. Run setup.sh.")
+        if options.uses_kernel:
+            native.choose_isa()
+        try:
+            config, voices = read_config(root)
+            generation, (shortest, longest) = config.get("generation", {}), PUBLISHED.chunk_chars
+            return replace(
+                PUBLISHED,
+                voices={name: PUBLISHED.voices.get(name, "en") for name in voices},
+                default_voice=config.get("default_voice", PUBLISHED.default_voice),
+                presets=tuple(config["decode_presets"]),
+                default_preset=config.get("default_preset", PUBLISHED.default_preset),
+                chunk_chars=(generation.get("chunk_min_chars", shortest), generation.get("chunk_chars", longest)),
+            )
+        except (OSError, ValueError, KeyError) as error:
+            raise LoadError(f"{root / FOLDER} is not a Kitten TTS 2 checkpoint ({error!r}). Fetch it again.") from None
+
+    def load(self, model: Model[Kitten2Options]) -> "Engine":
+        from kitten_speech.engines.kitten2.batching.engine import BatchingEngine
+        from kitten_speech.engines.kitten2.device import return_freed_memory
+        from kitten_speech.engines.kitten2.serial import SerialEngine
+
+        engine_type = BatchingEngine if model.options.lm_decode == "ternary" else SerialEngine
+        engine = engine_type(Checkpoint(model), self.device(model.options))
+        for name in model.warm_voices:
+            engine.warm(name)
+        return_freed_memory()
+        return engine
+
+    def own_pins(self, root: Path) -> Path | None:
+        """A stand-in's or a fine-tune's."""
+        path = root / "pins.json"
+        return path if path.is_file() else None
+
+    def device(self, options: Kitten2Options) -> str:
+        from kitten_speech.engines.kitten2.device import prepare_torch
+
+        return prepare_torch(options)
+
+    def fastest(self, options: Kitten2Options, given: Collection[str], watcher: Watcher) -> dict[str, Any]:
+        if "lm_decode" in given and options.lm_decode != "ternary":
+            return {}  # asking for eager means asking for kittenml's bits, so the tuned decoder stays off too
+        if options.device == "cuda" or (options.device == "auto" and not options.uses_kernel and has_gpu()):
+            return {"device": "cuda"}
+        try:
+            native.library()
+        except LoadError as error:
+            watcher.note(f"Using eager, because {error}")
+            return {}
+        fastest = {}
+        if options.lm_weights == "packed":
+            fastest["lm_decode"] = "ternary"
+        if options.decoder == "default" and "audio_decode" not in given:
+            fastest["audio_decode"] = "tuned"
+        return fastest
+
+    def write_standin(self, folder: Path, size: str) -> None:
+        from kitten_speech.engines.kitten2.standin.build import build
+
+        build(folder, size)
+
+    def gate(self) -> "Gate[Kitten2Options]":
+        from kitten_speech.engines.kitten2.gate.compare import Kitten2Gate
+
+        return Kitten2Gate()
+
+    def bench(self) -> "Bench":
+        from kitten_speech.engines.kitten2.bench.stages import Kitten2Bench
+
+        return Kitten2Bench()
+
+
+FAMILY = Kitten2()

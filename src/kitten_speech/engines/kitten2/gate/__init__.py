@@ -1,0 +1,1 @@
+"""Kitten TTS 2's part of the qualification gate."""

@@ -1,0 +1,135 @@
+"""Compares our stages with kittenml's: bit for bit, or within the tolerances of a named exception."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kitten_speech.checks import Check, identical
+from kitten_speech.engines.family import Model
+from kitten_speech.engines.kitten2.gate import exceptions
+from kitten_speech.engines.kitten2.options import Kitten2Options
+from kitten_speech.engines.kitten2.published import PUBLISHED
+from kitten_speech.engines.loaded import LoadedModel
+from kitten_speech.engines.proofs import Evidence, Fixture, Gate, Trace
+from kitten_speech.request import Request
+
+FIXTURES: dict[str, Fixture] = json.loads(Path(__file__).with_name("fixtures.json").read_bytes())
+
+
+def is_english(fixture: Fixture) -> bool:
+    return PUBLISHED.voices[fixture["voice"]] == "en"
+
+
+class Kitten2Gate(Gate[Kitten2Options]):
+    fixtures = FIXTURES
+    reference_module = f"{__package__}.reference"
+    bits_version = 2  # 2: under lm_decode=ternary, each chunk has a generator of its own
+
+    def reference_task(self, options: Kitten2Options, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+        return {
+            "fixtures": {name: fixture | {"normalize": is_english(fixture)} for name, fixture in fixtures.items()},
+            "float32": options.lm_decode != "eager",
+        }
+
+    def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
+        from kitten_speech.engines.kitten2.gate.probe import probe
+
+        return probe(loaded, request, reference)
+
+    def runtime(self, model: Model[Kitten2Options]) -> dict[str, Any]:
+        from kitten_speech.engines.kitten2.gate.probe import runtime
+
+        return runtime(model)
+
+    def compare(self, fixture: str, evidence: Evidence, options: Kitten2Options) -> Iterator[Check]:
+        comparison = _Comparison(fixture, evidence, options)
+        yield from comparison.op_level()
+        yield from comparison.chained_level()
+        yield from comparison.full_level()
+
+    def compare_all(self, evidence: Mapping[str, Evidence], options: Kitten2Options) -> Iterator[Check]:
+        if options.lm_decode == "graphs":
+            used = any(key.startswith("logits.") for each in evidence.values() for key in each.probe)
+            detail = "" if used else "no chunk fits graph_tokens. Raise it."
+            yield Check("all", exceptions.decode_name(options), "the graph was used", used, detail)
+
+    def exceptions(self, options: Kitten2Options) -> dict[str, dict[str, Any]]:
+        return exceptions.declared(options)
+
+    def baseline_name(self, options: Kitten2Options) -> str | None:
+        if options.audio_decode == "tuned":
+            return f"{options.lm_decode}-tuned"
+        return None if options.lm_decode == "eager" else options.lm_decode
+
+    def stream_exception(self, options: Kitten2Options) -> str | None:
+        return None if options.stream_policy == "off" else exceptions.STREAM
+
+    def needs_kernel(self, options: Kitten2Options) -> bool:
+        return options.uses_kernel
+
+
+class _Comparison:
+    def __init__(self, fixture: str, evidence: Evidence, options: Kitten2Options) -> None:
+        self._fixture, self._evidence, self._options = fixture, evidence, options
+        self._theirs, self._ours, self._worker = evidence.reference, evidence.probe, evidence.worker
+        self._chunks = range(len(self._theirs["chunks"]))
+        self._same_tokens = options.lm_decode == "eager"
+        self._same_audio = options.audio_decode == "reference"
+
+    def op_level(self) -> Iterator[Check]:
+        """Each stage alone, on the reference's inputs."""
+        yield self._same("op", "normalized text", self._ours["spoken"], self._theirs["spoken"])
+        yield self._same("op", "chunks", self._ours["chunks"], self._theirs["chunks"])
+        yield self._same("op", "chunks of text=clean", self._ours["clean_chunks"], self._theirs["chunks"])
+        yield from self._stage("prompt", "prompt ids")
+        if self._same_tokens:
+            yield from self._stage("prefill", "prefill logits")
+        else:
+            verdicts = exceptions.decode(self._evidence, self._options)
+            yield from self._under(exceptions.decode_name(self._options), verdicts)
+        if self._same_audio:
+            yield from self._stage("mel", "mel")
+            yield from self._stage("wave", "waveform")
+        else:
+            yield from self._stage("source", "source signal")
+            yield from self._under(exceptions.TUNED, exceptions.tuned(self._evidence))
+
+    def chained_level(self) -> Iterator[Check]:
+        """Each chunk, from a real worker."""
+        if not self._same_tokens:
+            return
+        for index, tokens in zip(self._chunks, self._worker.tokens, strict=False):
+            yield self._same("chained", f"tokens, chunk {index}", tokens, self._theirs[f"codes.{index}"])
+        their_counts = [len(self._theirs[f"wave.{index}"]) for index in self._chunks]
+        yield self._same("chained", "sample counts", self._worker.sample_counts, their_counts)
+
+    def full_level(self) -> Iterator[Check]:
+        """The worker's files."""
+        if self._same_tokens and self._same_audio:
+            expected = self._theirs["joined"]
+            yield self._same("full", "waveform", self._worker.samples, expected)
+        else:
+            expected = self._worker.samples
+            name = exceptions.TUNED if self._same_tokens else exceptions.decode_name(self._options)
+            yield from self._under(name, exceptions.shape(self._evidence))
+        # Rounded here and not by the worker's own code, which is under test.
+        rounded = np.rint(np.clip(expected, -1, 1) * np.float32(32767)).astype(np.int16)
+        yield self._same("full", "PCM", self._worker.pcm, rounded)
+        if self._evidence.streamed:
+            yield from self._under(exceptions.STREAM, exceptions.stream(self._evidence))
+
+    def _same(self, level: str, name: str, actual: Any, expected: Any) -> Check:
+        return Check(self._fixture, level, name, *identical(actual, expected))
+
+    def _stage(self, key: str, label: str) -> Iterator[Check]:
+        for index in self._chunks:
+            expected = self._theirs.get(f"{key}.{index}", ())
+            if len(expected):
+                yield self._same("op", f"{label}, chunk {index}", self._ours.get(f"{key}.{index}", ()), expected)
+
+    def _under(self, exception: str, verdicts: Iterable[exceptions.Verdict]) -> Iterator[Check]:
+        for label, passed, detail in verdicts:
+            yield Check(self._fixture, exception, label, None if passed is None else bool(passed), detail)

@@ -1,0 +1,147 @@
+"""Runs each of our stages on the reference's inputs, which places a fault in the stage that has it."""
+
+import importlib.metadata
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kitten_speech.engines.family import Model
+from kitten_speech.engines.kitten2.batching.engine import BatchingEngine
+from kitten_speech.engines.kitten2.codec import base
+from kitten_speech.engines.kitten2.conditioning import Conditioning
+from kitten_speech.engines.kitten2.device import processor_name
+from kitten_speech.engines.kitten2.lm.graphs import audit_sampler
+from kitten_speech.engines.kitten2.lm.prompt import Prompt
+from kitten_speech.engines.kitten2.lm.sampler import Sampler, Settings, draw_noise
+from kitten_speech.engines.kitten2.lm.static import StaticLM
+from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
+from kitten_speech.engines.kitten2.options import Kitten2Options
+from kitten_speech.engines.kitten2.rng import Rng
+from kitten_speech.engines.kitten2.serial import SerialEngine
+from kitten_speech.engines.kitten2.spying import Call, spying
+from kitten_speech.engines.kitten2.synthesis import Synthesizer
+from kitten_speech.engines.loaded import LoadedModel
+from kitten_speech.engines.proofs import Trace
+from kitten_speech.job import Job, keep_going
+from kitten_speech.request import Request
+from kitten_speech.text.kittenml_files import kittenml_module
+from kitten_speech.text.passage import Passage
+from kitten_speech.text.script import Script
+
+AUDITED_STEPS = 100
+
+
+def probe(loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
+    """A chunk's entries are named KEY.CHUNK, as the reference's are."""
+    engine = loaded.engine
+    assert isinstance(engine, BatchingEngine | SerialEngine)
+    normalizations: list[Call] = []
+    with spying(kittenml_module("text"), "normalize_text", normalizations.append):
+        passages = _passages(loaded.model, request, "reference")
+    trace: Trace = {
+        "spoken": normalizations[-1].result,
+        "chunks": [passage.text for passage in passages],
+        "clean_chunks": [passage.text for passage in _passages(loaded.model, request, "clean")],
+    }
+    synthesizer = engine.synthesizer
+    voice = synthesizer.voices.built_in(request.voice, keep_going)
+    settings = synthesizer.prompts.settings(request)
+    for index, passage in enumerate(passages[: len(reference["chunks"])]):
+        theirs = {key.split(".")[0]: reference[key] for key in reference if key.endswith(f".{index}")}
+        prompt, tokens = synthesizer.prompts.prompt(voice, passage), theirs["tokens"].tolist()
+        ours: Trace = {"prompt": prompt.tokens}
+        if isinstance(engine, BatchingEngine):
+            ours |= _ternary(engine.lm, prompt, settings, tokens)
+        elif engine.graph is None:
+            ours |= _eager(engine, prompt, settings)
+        elif engine.graph.fits(prompt, synthesizer.prompts.budget(passage)):
+            ours |= _graph(engine.graph, prompt, settings, tokens)
+        else:
+            ours["eager"] = True
+        if len(theirs["codes"]):
+            ours |= _audio(synthesizer, voice, theirs)
+        trace |= {f"{key}.{index}": value for key, value in ours.items()}
+    return trace
+
+
+def _passages(model: Model[Kitten2Options], request: Request, text: str) -> list[Passage]:
+    options, language = model.options.model_copy(update={"text": text}), model.capabilities.voices[request.voice]
+    script = Script(request.input, language, options, model.capabilities.markup, model.split, Job())
+    return [item for step in script for item in step if isinstance(item, Passage)]
+
+
+def _eager(engine: SerialEngine, prompt: Prompt, settings: Settings) -> Trace:
+    calls: list[Call] = []
+    with spying(engine.eager.network.lm_head, "forward", calls.append):
+        engine.eager.generate(prompt, settings, 1, Rng(0, engine.eager.kitten.device), Job())
+    return {"prefill": calls[-1].result[0, -1].float().cpu().numpy()}
+
+
+def _graph(lm: StaticLM, prompt: Prompt, settings: Settings, tokens: list[int]) -> Trace:
+    lm.prefill(prompt, settings, keep_going)
+    logits = []
+    for token in tokens:
+        logits.append(lm.logits.clone())
+        lm.force(token)
+    generator = Rng(0, lm.position.device.type).device
+    agreed = audit_sampler(lm, prompt, settings, generator, min(len(tokens), AUDITED_STEPS))
+    return {"logits": torch.stack(logits).cpu().numpy(), "sampler": agreed}
+
+
+def _ternary(lm: TernaryLM, prompt: Prompt, settings: Settings, tokens: list[int]) -> Trace:
+    sequence = lm.start(prompt, settings, len(tokens), Rng(0).cpu, keep_going)
+    logits = []
+    for token in tokens:
+        logits.append(sequence.logits)
+        lm.forward([sequence], _row_of(lm, token))
+    return {"logits": torch.stack(logits).numpy(), "sampler": _audit_ternary(lm, prompt, settings, len(tokens))}
+
+
+def _audit_ternary(lm: TernaryLM, prompt: Prompt, settings: Settings, steps: int) -> list[bool]:
+    """For each sampled token, whether the step chose what a plain sampler chooses from the same logits and noise."""
+    sequence = lm.start(prompt, settings, min(steps, AUDITED_STEPS), Rng(0).cpu, keep_going)
+    plain, same_generator = Sampler(lm.token_map, lm.speech_tokens.device), Rng(0).cpu
+    plain.reset(settings, prompt.tokens)
+    agreed = []
+    while not sequence.finished:
+        noise = draw_noise(same_generator, len(lm.model.embedding), lm.speech_tokens)
+        expected = plain.choose(sequence.logits, noise)
+        lm.step([sequence])
+        row = _row_of(lm, sequence.tokens[-1])
+        plain.record(row)
+        agreed.append(bool(row == expected))
+    return agreed
+
+
+def _row_of(lm: TernaryLM, token: int) -> Tensor:
+    """A token outside the speech rows, which another check reports, counts as the first row."""
+    return (lm.speech_tokens == token).int().argmax(0, keepdim=True)
+
+
+def _audio(synthesizer: Synthesizer, voice: Conditioning, theirs: Trace) -> Trace:
+    codec: Any = synthesizer.codec
+    codes = theirs["codes"].tolist()
+    rng = Rng(0, codec.device.type)
+    rng.cpu.set_state(torch.tensor(theirs["cpu_random"]))
+    if "cuda_random" in theirs:
+        rng.device.set_state(torch.tensor(theirs["cuda_random"]))
+    if synthesizer.options.audio_decode == "reference":
+        calls: list[Call] = []
+        with spying(codec.codec.s3gen, "flow_inference", calls.append):
+            wave = codec.decode(voice, codes, rng, keep_going)
+        return {"mel": calls[-1].result[0].cpu().numpy(), "wave": wave}
+    codes, their_mel = base.pad_with_silence(codes), torch.tensor(theirs["mel"])
+    mel = codec.flow(voice, codes, base.flow_noise(voice, len(codes), rng), keep_going)
+    source, _ = base.source(codec.pitch(their_mel), *base.source_noise(their_mel.shape[1], rng), codec.mixer)
+    vocoded = codec.vocode(their_mel, torch.tensor(theirs["source"]), keep_going)
+    return {"mel": mel.numpy(), "source": source.numpy(), "vocoded": vocoded.numpy()}
+
+
+def runtime(model: Model[Kitten2Options]) -> dict[str, Any]:
+    options, device = model.options, model.family.device(model.options)
+    facts: dict[str, Any] = {name: importlib.metadata.version(name) for name in ("torch", "transformers", "kittenml")}
+    facts |= {"cuda": torch.version.cuda, "device": processor_name(device), "pins": model.pins.sha256}
+    if device == "cpu":
+        return facts | {"threads": options.threads}
+    return facts | {"graph_backend": options.graph_backend, "graph_tokens": options.graph_tokens}

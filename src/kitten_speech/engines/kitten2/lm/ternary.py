@@ -1,0 +1,100 @@
+"""lm_decode=ternary: the language model on the C kernel, for several sequences in one step.
+
+The kernel never mixes rows, and each sequence has its own sampler and generator. A sequence therefore gets the same
+bits whichever others share its steps.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kitten_speech.engines.kitten2.lm.kernel import KernelCache, KVCache
+from kitten_speech.engines.kitten2.lm.prompt import PrefixCache, Prompt
+from kitten_speech.engines.kitten2.lm.qwen3 import Qwen3
+from kitten_speech.engines.kitten2.lm.sampler import Sampler, Settings, draw_noise, end_tokens, speech_tokens
+from kitten_speech.job import Poll
+
+# Returns a prompt's prefix from a store on disk, or from the function that computes it.
+PrefixStore = Callable[[Prompt, Callable[[], Tensor]], Tensor]
+
+
+@dataclass(eq=False)
+class Sequence:
+    """The state of one chunk's tokens."""
+
+    cache: KVCache
+    sampler: Sampler
+    generator: torch.Generator
+    budget: int
+    position: int  # of the next token
+    logits: Tensor  # for the next token
+    tokens: list[int] = field(default_factory=list)
+    finished: bool = False  # by an end token, or by the budget
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that its own keys and values take so far."""
+        return (self.position - self.cache.prefix_length) * self.cache.position_bytes
+
+
+class TernaryLM:
+    def __init__(
+        self, model: Qwen3[KernelCache], token_map: Any, store: PrefixStore = lambda prompt, compute: compute()
+    ) -> None:
+        self.model, self.token_map, self._store = model, token_map, store
+        self.prefixes = PrefixCache()
+        self.speech_tokens = speech_tokens(token_map, model.ops.device)
+        self.head = model.embedding.index_select(0, self.speech_tokens)  # tied: also the sampled rows' embedding
+        self._end_tokens = end_tokens(token_map)
+
+    @torch.no_grad()
+    def prefix(self, prompt: Prompt, poll: Poll) -> Tensor:
+        """The keys and values of the prompt's voice. They are computed once, and all its sequences read them."""
+
+        def compute() -> Tensor:
+            cache = KVCache(self.model.config, None, prompt.prefix_length)
+            self.model.prefill(self.model.embed_prefix(prompt.speaker, prompt.prefix), 0, [cache], poll)
+            return cache.own
+
+        return self.prefixes.get(prompt, lambda: self._store(prompt, compute))
+
+    @torch.no_grad()
+    def start(
+        self, prompt: Prompt, settings: Settings, budget: int, generator: torch.Generator, poll: Poll
+    ) -> Sequence:
+        """Run the prompt, and return a sequence that is ready for at most `budget` steps."""
+        cache = KVCache(self.model.config, self.prefix(prompt, poll), len(prompt.suffix) + budget)
+        hidden = self.model.prefill(self.model.embed(prompt.suffix), prompt.prefix_length, [cache], poll)
+        sampler = Sampler(self.token_map, self.model.ops.device)
+        sampler.reset(settings, prompt.tokens)
+        logits = self.model.logits(hidden, self.head)[0]
+        return Sequence(cache, sampler, generator, budget, len(prompt.tokens), logits)
+
+    @torch.no_grad()
+    def step(self, sequences: list[Sequence]) -> None:
+        """Add one token to each sequence."""
+        running, rows = [], []
+        for sequence in sequences:
+            noise = draw_noise(sequence.generator, len(self.model.embedding), self.speech_tokens)
+            row = sequence.sampler.sample(sequence.logits, noise)
+            token = int(self.speech_tokens[row])
+            sequence.tokens.append(token)
+            sequence.finished = token in self._end_tokens or len(sequence.tokens) == sequence.budget
+            if not sequence.finished:
+                running.append(sequence)
+                rows.append(row)
+        if running:
+            self.forward(running, torch.cat(rows))
+
+    @torch.no_grad()
+    def forward(self, sequences: list[Sequence], rows: Tensor) -> None:
+        """Feed each sequence the token of its row of the head, reading every weight once for all of them."""
+        x = self.head.index_select(0, rows).to(self.model.ops.dtype)
+        positions = torch.tensor([sequence.position for sequence in sequences])
+        hidden = self.model.forward(x, positions, [sequence.cache for sequence in sequences])
+        for sequence, logits in zip(sequences, self.model.logits(hidden, self.head), strict=True):
+            sequence.logits = logits
+            sequence.position += 1

@@ -1,0 +1,102 @@
+"""A model in memory, which any number of threads may use at once."""
+
+import weakref
+from collections.abc import Callable
+from concurrent.futures import wait
+from functools import partial
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from kitten_speech.engines.base import Done, Engine, Event, Session
+from kitten_speech.engines.family import Model
+from kitten_speech.engines.thread import CANCEL_POLL_S, EngineThread, Inbox
+from kitten_speech.job import Cancelled, Job
+from kitten_speech.models.voice import Voice
+from kitten_speech.options import Options
+from kitten_speech.request import Request
+from kitten_speech.text.passage import Passage, Pause
+
+T = TypeVar("T")
+
+
+class LoadedModel:
+    def __init__(self, model: Model[Any]) -> None:
+        self.model, self.capabilities = model, model.capabilities
+        self.options: Options = model.options
+        self._thread = EngineThread()
+        weakref.finalize(self, self._thread.stop)
+        self.engine = self._thread.engine = self.call(partial(model.family.load, model))
+
+    def call(self, function: Callable[[], T], job: Job | None = None) -> T:
+        """Run `function` on the engine's thread and return its result. A cancel of `job` ends the wait."""
+        future = self._thread.submit(function)
+        while job and not wait([future], CANCEL_POLL_S).done:
+            job.check()
+        return future.result()
+
+    def open(self, request: Request, cloned: Voice | None, job: Job) -> "SessionProxy":
+        return SessionProxy(self._thread, self.engine, request, cloned, job)
+
+    def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
+        return self.call(partial(self.engine.clone, clip, transcript, job), job)
+
+
+class SessionProxy:
+    """A session, as the thread of its request sees it. Leaving the `with` block early cancels the job."""
+
+    def __init__(self, thread: EngineThread, engine: Engine, request: Request, cloned: Voice | None, job: Job) -> None:
+        self._thread, self._inbox = thread, Inbox(job)
+        self._session: Session | None = None
+        self._done = False
+        thread.submit(partial(self._open, engine, request, cloned))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if not self._done:
+            self._inbox.job.cancel()  # stops a step that is under way
+            self._thread.submit(self._cancel)
+
+    def push(self, item: Passage | Pause) -> None:
+        self._send(lambda session: session.push(item))
+
+    def end(self) -> None:
+        self._send(lambda session: session.end())
+
+    def next_event(self) -> Event:
+        """Wait for the next event. Raises the session's failure."""
+        event = self._thread.next_event(self._inbox)
+        if isinstance(event, Done):
+            self._done = event.error is None
+            if event.error is not None:
+                raise event.error
+        return event
+
+    def _send(self, action: Callable[[Session], None]) -> None:
+        self._thread.submit(partial(self._apply, action))
+
+    # The rest runs on the engine's thread.
+
+    def _open(self, engine: Engine, request: Request, cloned: Voice | None) -> None:
+        try:
+            self._inbox.job.check()
+            self._session = engine.open(request, cloned, self._inbox.job)
+        except (Exception, Cancelled) as error:
+            self._thread.deliver(self._inbox, Done(error))
+            return
+        self._thread.inboxes[self._session] = self._inbox
+
+    def _apply(self, action: Callable[[Session], None]) -> None:
+        if self._session is None or self._session not in self._thread.inboxes:
+            return
+        try:
+            action(self._session)
+        except Exception as error:
+            self._cancel()
+            self._thread.deliver(self._inbox, Done(error))
+
+    def _cancel(self) -> None:
+        if self._session is not None and self._session in self._thread.inboxes:
+            del self._thread.inboxes[self._session]
+            self._session.cancel()

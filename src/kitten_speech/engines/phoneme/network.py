@@ -1,0 +1,71 @@
+"""An ONNX network whose noise a seed repeats, and whose run a cancel stops."""
+
+import importlib.metadata
+import mmap
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kitten_speech.audio.wav import Samples
+from kitten_speech.errors import LoadError
+from kitten_speech.job import Job
+from kitten_speech.models.cache import cached, fingerprint
+
+NOISE_PREFIX = "kitten_speech_noise"
+NOISE_LENGTH = 262_139  # a prime, so that where the noise repeats it lines up with no tensor's rows
+CANCEL_POLL_S = 0.05
+
+
+@dataclass(frozen=True)
+class RequestState:
+    """What one request brings to each run of a network."""
+
+    random: np.random.Generator
+    job: Job
+
+
+class Network:
+    def __init__(self, path: Path, threads: int | None) -> None:
+        import onnxruntime
+
+        settings = onnxruntime.SessionOptions()
+        settings.intra_op_num_threads, settings.log_severity_level = threads or 0, 3
+        try:
+            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                draws_noise = data.find(b"RandomNormal") >= 0 or data.find(b"RandomUniform") >= 0
+            if draws_noise:
+                from kitten_speech.engines.phoneme.seeding import write_seeded
+
+                sources = [fingerprint(path), importlib.metadata.version("onnxruntime")]
+                settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # done already
+                with cached(
+                    f"onnx {path.resolve()}", sources, lambda out: write_seeded(path, out, NOISE_PREFIX)
+                ) as seeded:
+                    self._session = onnxruntime.InferenceSession(seeded, settings, ["CPUExecutionProvider"])
+            else:
+                self._session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
+        except Exception as error:  # onnxruntime's and protobuf's errors share no base class
+            raise LoadError(f"cannot load {path} as an ONNX model: {str(error)[:300]}") from None
+        self.inputs = [each.name for each in self._session.get_inputs()]
+        self._thread = ThreadPoolExecutor(1)
+
+    def __call__(self, feeds: dict[str, Any], state: RequestState) -> Samples:
+        """Run the network and return its first output. It runs on a second thread, so that this one can stop it."""
+        import onnxruntime
+
+        for name in self.inputs:
+            if name.startswith(NOISE_PREFIX):
+                draw = state.random.random if "Uniform" in name else state.random.standard_normal
+                feeds = feeds | {name: draw(NOISE_LENGTH, np.float32)}
+        control = onnxruntime.RunOptions()
+        control.log_severity_level = 4  # a cancel is no error
+        future = self._thread.submit(self._session.run, None, feeds, control)
+        try:
+            while not wait([future], CANCEL_POLL_S).done:
+                state.job.check()
+        finally:
+            control.terminate = True
+        return np.asarray(future.result()[0], np.float32)

@@ -1,0 +1,81 @@
+"""Speaks with a Piper voice, sentence by sentence."""
+
+import functools
+import re
+import unicodedata
+from typing import Any
+
+import numpy as np
+import soxr
+
+from kitten_speech.audio.join import NO_SAMPLES, Seams
+from kitten_speech.audio.wav import Samples
+from kitten_speech.engines.family import Model
+from kitten_speech.engines.phoneme import espeak
+from kitten_speech.engines.phoneme.engine import PhonemeEngine, TooLong
+from kitten_speech.engines.phoneme.family import SAMPLE_RATE
+from kitten_speech.engines.phoneme.network import Network, RequestState
+from kitten_speech.engines.piper.voices import PiperVoice, find_voices
+from kitten_speech.options import Options
+from kitten_speech.request import Request
+
+MAX_PHONEMES = 400  # the graph has no limit, but it was trained on single sentences
+LOADED_VOICES = 4
+SENTENCE_GAP_S = 0.2
+
+
+class PiperEngine(PhonemeEngine):
+    seams = Seams(SENTENCE_GAP_S)
+
+    def __init__(self, model: Model[Options]) -> None:
+        super().__init__(model)
+        self._voices = find_voices(self.folder)
+        self._network = functools.lru_cache(LOADED_VOICES)(lambda path: Network(path, model.options.threads))
+
+    def load_voice(self, name: str) -> None:
+        self._network(self._voices[name].network)
+        espeak.backend(self._voices[name].espeak_voice)
+
+    def synthesize(self, text: str, request: Request, state: RequestState) -> Samples:
+        voice = self._voices[request.voice]
+        network, rate = self._network(voice.network), voice.config["audio"]["sample_rate"]
+        feeds: dict[str, Any] = {"scales": _scales(voice, request.speed)}
+        if "sid" in network.inputs:
+            feeds["sid"] = np.array([voice.speaker])
+        waves: list[Samples] = []
+        for sentence in _phoneme_sentences(text, voice):
+            ids = _phoneme_ids(sentence, voice)
+            if not ids:
+                continue
+            if waves:
+                waves.append(np.zeros(int(SENTENCE_GAP_S * rate), np.float32))
+            inputs = {"input": np.array([ids]), "input_lengths": np.array([len(ids)])}
+            waves.append(network(feeds | inputs, state).ravel())
+        return np.asarray(soxr.resample(np.concatenate([NO_SAMPLES, *waves]), rate, SAMPLE_RATE))
+
+
+def _scales(voice: PiperVoice, speed: float) -> Samples:
+    settings = voice.config.get("inference", {})
+    length = settings.get("length_scale", 1) / speed
+    return np.array([settings.get("noise_scale", 0.667), length, settings.get("noise_w", 0.8)], np.float32)
+
+
+def _phoneme_sentences(text: str, voice: PiperVoice) -> list[str]:
+    if voice.config.get("phoneme_type") != "text":
+        text = espeak.phonemes(text, voice.espeak_voice)
+    sentences = re.split(r"(?<=[.!?])\s+", unicodedata.normalize("NFD", text))
+    if max(map(len, sentences)) > MAX_PHONEMES:
+        raise TooLong
+    return sentences
+
+
+def _phoneme_ids(phonemes: str, voice: PiperVoice) -> list[int]:
+    """Start, then each phoneme with a pad on both sides, then end. Empty if there is nothing but punctuation."""
+    table, renamed = voice.config["phoneme_id_map"], voice.config.get("phoneme_map", {})
+    known = [each for phoneme in phonemes for each in renamed.get(phoneme, [phoneme]) if each in table]
+    if not any(each.isalpha() for each in known):
+        return []
+    ids = []
+    for phoneme in ("^", *known):
+        ids += table[phoneme] + table["_"]
+    return [*ids, *table["$"]]

@@ -1,0 +1,114 @@
+"""What a family provides so that it can be held against its makers' code: for its bits, and for its speed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic
+
+from kitten_speech.audio.wav import Samples
+from kitten_speech.checks import Check
+from kitten_speech.engines.family import FamilyOptions, Model
+from kitten_speech.engines.loaded import LoadedModel
+from kitten_speech.job import Job
+from kitten_speech.request import Request
+
+Fixture = dict[str, Any]  # a request's fields
+Trace = dict[str, Any]  # arrays by name. The makers' has the whole waveform as "joined"
+Times = dict[str, float]  # seconds per stage
+
+
+@dataclass(frozen=True)
+class WorkerOutput:
+    """What a real worker wrote for one request."""
+
+    samples: Samples
+    pcm: Any
+    tokens: list[list[int]]  # of each chunk
+    sample_counts: list[int]  # of each chunk, before trimming
+    path: Path
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that the gate gathered for one fixture."""
+
+    reference: Trace
+    probe: Trace
+    worker: WorkerOutput
+    warm: WorkerOutput | None = None  # the first fixture again, after all the others
+    streamed: WorkerOutput | None = None
+    batched: WorkerOutput | None = None  # while the other fixtures ran in the same worker
+
+
+class Gate(ABC, Generic[FamilyOptions]):
+    """A family's part of the qualification gate."""
+
+    fixtures: Mapping[str, Fixture]
+    reference_module: str  # runs the makers' code and none of ours. It reads its task on stdin, and writes NAME.npz
+    bits_version: int  # raised when a release changes the bits of a fast decode
+
+    @abstractmethod
+    def reference_task(self, options: FamilyOptions, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+        """What the reference needs besides the root, the device and the threads."""
+
+    @abstractmethod
+    def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
+        """Run each of our stages on the reference's inputs. This is called on the engine's thread."""
+
+    @abstractmethod
+    def runtime(self, model: Model[FamilyOptions]) -> dict[str, Any]:
+        """What a baseline's bits depend on."""
+
+    @abstractmethod
+    def compare(self, fixture: str, evidence: Evidence, options: FamilyOptions) -> Iterator[Check]:
+        """Our stages against the reference's, in their order, so that the first failure is the cause."""
+
+    @abstractmethod
+    def compare_all(self, evidence: Mapping[str, Evidence], options: FamilyOptions) -> Iterator[Check]:
+        """The checks that span the fixtures."""
+
+    @abstractmethod
+    def exceptions(self, options: FamilyOptions) -> dict[str, dict[str, Any]]:
+        """The named exceptions that these options need, each with its scope and tolerances."""
+
+    @abstractmethod
+    def baseline_name(self, options: FamilyOptions) -> str | None:
+        """The first part of the baseline's file name, or None if these options give the makers' bits."""
+
+    @abstractmethod
+    def stream_exception(self, options: FamilyOptions) -> str | None:
+        """The exception under which a stream differs from the whole file, if it does."""
+
+    @abstractmethod
+    def needs_kernel(self, options: FamilyOptions) -> bool:
+        """Whether the tests of the compiled kernel must pass too."""
+
+
+class Bench(ABC):
+    """A family's part of `kitten-speech bench`. A `speak` argument speaks the fixture once with our engine."""
+
+    fast_options: Mapping[str, Any]  # the CPU decodes to time
+    stages: Mapping[str, str | None]  # each stage, and the limit that bounds it: "bytes" or "operations"
+
+    @abstractmethod
+    def load_makers(self, loaded: LoadedModel) -> None:
+        """Load the makers' model beside ours."""
+
+    @abstractmethod
+    def time_ours(self, speak: Callable[[], Job]) -> Times: ...
+
+    @abstractmethod
+    def time_makers(self, fixture: Fixture, chunks: Sequence[tuple[Sequence[int], bool]]) -> Times:
+        """`chunks` has the tokens that the makers' model is made to choose, and whether each chunk was cut."""
+
+    @abstractmethod
+    def count_work(self, speak: Callable[[], Job]) -> Mapping[str, int]:
+        """The bytes or operations that each of our stages needs."""
+
+    @abstractmethod
+    def measure_limits(self) -> dict[str, float]:
+        """The bytes and operations a second that this machine can do at all."""
+
+    @abstractmethod
+    def describe_machine(self) -> dict[str, Any]: ...

@@ -1,0 +1,115 @@
+"""The one thread that runs an engine, however many threads wait for its audio.
+
+One thread means one pool of OpenMP threads, one malloc arena and one owner of any CUDA graph. It steps the engine
+only while somebody waits for an event, so nothing runs while a lone caller handles a piece of audio.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+from kitten_speech.engines.base import Done, Engine, Event, Session
+from kitten_speech.job import Cancelled, Job
+
+T = TypeVar("T")
+CANCEL_POLL_S = 0.05
+
+
+class Inbox:
+    """The events of one session that its caller has not read yet."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.events: deque[Event] = deque()
+
+
+class EngineThread:
+    def __init__(self) -> None:
+        self.engine: Engine | None = None
+        self.inboxes: dict[Session, Inbox] = {}  # of the open sessions. Only this thread changes it
+        self._changed = threading.Condition()
+        self._calls: deque[Callable[[], None]] = deque()
+        self._awaited: set[Inbox] = set()
+        self._stopping = False
+        self._thread: threading.Thread | None = None
+
+    def submit(self, function: Callable[[], T]) -> Future[T]:
+        """Run `function` on this thread, between two steps and in the order of the calls."""
+        future: Future[T] = Future()
+
+        def call() -> None:
+            try:
+                future.set_result(function())
+            except BaseException as error:
+                future.set_exception(error)
+
+        with self._changed:
+            self._calls.append(call)
+            self._changed.notify_all()
+            alive = self._thread is not None and self._thread.is_alive()  # a fork leaves it behind
+            if not alive and not self._stopping:
+                self._thread = threading.Thread(target=self._run, name="kitten-speech engine", daemon=True)
+                self._thread.start()
+        return future
+
+    def next_event(self, inbox: Inbox) -> Event:
+        """Wait for a session's next event. Raises Cancelled soon after a cancel, whatever the engine is doing."""
+        with self._changed:
+            try:
+                self._awaited.add(inbox)
+                self._changed.notify_all()
+                while not inbox.events:
+                    inbox.job.check()
+                    self._changed.wait(CANCEL_POLL_S)
+                return inbox.events.popleft()
+            finally:
+                self._awaited.discard(inbox)
+
+    def deliver(self, inbox: Inbox, event: Event) -> None:
+        with self._changed:
+            inbox.events.append(event)
+            self._changed.notify_all()
+
+    def stop(self) -> None:
+        """End the thread. One that is still inside torch when the interpreter exits would abort the process."""
+        with self._changed:
+            self._stopping = True
+            self._changed.notify_all()
+        for inbox in list(self.inboxes.values()):
+            inbox.job.cancel()
+        if self._thread is not None and self._thread is not threading.current_thread():
+            self._thread.join()
+
+    def _run(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._stopping or self._calls or self._somebody_waits())
+                if self._stopping:
+                    break
+                work = self._calls.popleft() if self._calls else self._step
+            work()
+            del work  # it may hold the last reference to the model, whose finalizer stops this thread
+        self._fail_sessions(Cancelled())
+
+    def _somebody_waits(self) -> bool:
+        return any(not inbox.events for inbox in self._awaited)
+
+    def _step(self) -> None:
+        assert self.engine is not None
+        try:
+            events = self.engine.step()
+        except Exception as error:  # a bug in the engine, which must not leave its callers waiting
+            self._fail_sessions(error)
+            return
+        for session, event in events:
+            self.deliver(self.inboxes[session], event)
+            if isinstance(event, Done):
+                del self.inboxes[session]
+
+    def _fail_sessions(self, error: BaseException) -> None:
+        while self.inboxes:
+            session, inbox = self.inboxes.popitem()
+            self.deliver(inbox, Done(error))
+            session.cancel()

@@ -1,0 +1,119 @@
+"""The worker's loop when `concurrency` is above 1: it takes commands while it works, and its lines carry job ids."""
+
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from kitten_speech.engines.loaded import LoadedModel
+from kitten_speech.errors import RequestError, quoted
+from kitten_speech.job import Cancelled, Job
+from kitten_speech.worker import commands
+from kitten_speech.worker.live_text import LiveText
+from kitten_speech.worker.protocol import Channel, Message, failure
+
+MAX_OPEN_JOBS = 256  # running or waiting
+MAX_ID_CHARS = 256
+# The engine needs the GIL back after each of a step's hundreds of calls into C. With Python's default of 5 ms, one
+# job's text normalizer would stall all the others.
+SWITCH_INTERVAL_S = 0.00005
+
+
+@dataclass
+class _OpenJob:
+    command: Message
+    job: Job
+    text: LiveText  # ended from the start, unless the request says that more follows
+    is_live: bool
+    started: bool = False
+
+
+class ConcurrentWorker:
+    def __init__(self, channel: Channel, loaded: LoadedModel) -> None:
+        self._channel, self._loaded = channel, loaded
+        self._threads = ThreadPoolExecutor(loaded.options.concurrency)
+        self._jobs: dict[str, _OpenJob] = {}
+        self._lock = threading.Lock()  # for `_jobs` and `started`
+
+    def serve(self) -> None:
+        """Answer commands until `exit` or the end of the input, and then finish the jobs that were accepted."""
+        sys.setswitchinterval(SWITCH_INTERVAL_S)
+        signal.signal(signal.SIGUSR1, lambda number, frame: self._cancel_all())
+        for command in self._channel.commands():
+            try:
+                self._handle(command)
+            except RequestError as error:
+                self._channel.send(failure(error))  # without an id, so that it ends no job
+        for open_job in list(self._jobs.values()):
+            open_job.text.end()
+        self._threads.shutdown()
+
+    def _handle(self, command: Message) -> None:
+        op, job_id = command.get("op"), command.get("id")
+        if op not in ("generate", "text", "cancel"):
+            raise RequestError(f"op {quoted(op)} is not possible now. Allowed: generate, text, cancel, exit.")
+        if not isinstance(job_id, str) or not 0 < len(job_id) <= MAX_ID_CHARS:
+            raise RequestError(f"{op} needs an id of 1 to {MAX_ID_CHARS} characters, not {quoted(job_id)}.")
+        open_job = self._jobs.get(job_id)
+        if op == "generate":
+            if open_job:
+                raise RequestError(f"the job {quoted(job_id)} is still open. Give each job an id of its own.")
+            self._accept(job_id, command)
+        elif open_job is None:
+            return  # the job has just ended, and its reply is on the way
+        elif op == "cancel":
+            self._cancel(job_id, open_job)
+        else:
+            open_job.text.add(command.get("text", ""))
+            if command.get("more") is not True:
+                open_job.text.end()
+
+    def _accept(self, job_id: str, command: Message) -> None:
+        try:
+            speech = commands.speech_of(command)
+            if len(self._jobs) >= MAX_OPEN_JOBS:
+                raise RequestError(f"the worker has {MAX_OPEN_JOBS} jobs already. Wait for one to end.")
+        except RequestError as error:
+            self._send(job_id, failure(error))
+            return
+        job = Job(lambda done, total: self._send(job_id, commands.progress(done, total)))
+        open_job = _OpenJob(command, job, LiveText(self._loaded.capabilities, job), speech.get("more") is True)
+        if open_job.is_live:
+            open_job.text.add(speech.get("input", ""))
+        else:
+            open_job.text.end()
+        with self._lock:
+            self._jobs[job_id] = open_job
+        self._threads.submit(self._run, job_id, open_job)
+
+    def _cancel(self, job_id: str, open_job: _OpenJob) -> None:
+        """A job that runs replies by itself. One that still waits for a thread is answered here, at once."""
+        open_job.job.cancel()
+        with self._lock:
+            if open_job.started:
+                return
+            del self._jobs[job_id]
+        self._send(job_id, failure(Cancelled()))
+
+    def _cancel_all(self) -> None:
+        for open_job in list(self._jobs.values()):  # no lock, which the interrupted code may hold
+            open_job.job.cancel()
+
+    def _run(self, job_id: str, open_job: _OpenJob) -> None:
+        with self._lock:
+            if self._jobs.get(job_id) is not open_job:
+                return
+            open_job.started = True
+        live = open_job.text if open_job.is_live else None
+        try:
+            open_job.job.check()
+            reply = commands.generate(self._loaded, open_job.command, open_job.job, live)
+        except (Exception, Cancelled) as error:
+            reply = failure(open_job.text.error or error)
+        with self._lock:
+            del self._jobs[job_id]  # before the reply, after which the id may be used again
+        self._send(job_id, reply)
+
+    def _send(self, job_id: str, message: Message) -> None:
+        self._channel.send({"id": job_id, **message})

@@ -1,0 +1,74 @@
+"""Manifests, as people write them."""
+
+import pytest
+
+from kitten_speech.batch.manifest import read_rows
+from kitten_speech.engines import catalog
+from kitten_speech.engines.kitten2.published import PUBLISHED
+from kitten_speech.errors import RequestError
+from kitten_speech.job import Watcher
+
+
+def rows_of(path, content, offered=PUBLISHED):
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_rows(path, offered, {}, Watcher())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,input,voice,seed\r\n007,"Café, ""au""\r\nlait",luna,5\r\n,,,\r\n'.encode("utf-8-sig"),
+        'sep=;\nID ; Input;Voice;Seed;\n007;"Café, ""au""\nlait";Luna;5,0;\n'.encode("cp1252"),
+        'seed\tid\tinput\tvoice\tnotes\n5\t007\t"Café, ""au""\nlait"\tLuna\tx\n'.encode("utf-16"),
+        '\n{"id": "007", "input": "Café, \\"au\\"\\nlait", "voice": "Luna", "seed": 5, "preset": null}\r\n'.encode(
+            "utf-8-sig"
+        ),
+    ],
+)
+def test_manifests_as_people_save_them(tmp_path, content):
+    [row] = rows_of(tmp_path / "m.csv", content)
+    assert (row.id, row.request.input, row.request.voice, row.request.seed) == ("007", 'Café, "au"\nlait', "Luna", 5)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("../b,Hi.", "not a plain file name"),
+        ("/b,Hi.", "not a plain file name"),
+        ("a\\..\\b,Hi.", "not a plain file name"),
+        ("A,Hi.", "also that of row 2"),
+        (",Hi.", "id is missing"),
+        ("b,", "input is empty"),
+        ("b,Hi.,Lunna", "Did you mean Luna"),
+        ("b,Hi.,,1.2E+19", "seed"),
+        ("b,Hi, you, and, you", "more cells"),
+        ('b,"Hi.', "quote is not closed"),
+    ],
+)
+def test_an_error_names_its_row(tmp_path, row, message):
+    with pytest.raises(RequestError, match=f"row 3: .*{message}"):
+        rows_of(tmp_path / "m.csv", f"id,input,voice,seed\na,Hi.\n{row}\n")
+
+
+def test_every_error_is_listed_at_once(tmp_path):
+    with pytest.raises(RequestError, match=r"(?s)line 1: not a JSON.*line 3: unknown column 'voise'.*line 4: input"):
+        rows_of(tmp_path / "m.jsonl", '[1]\n\n{"id": 1, "input": "Hi.", "voise": "x"}\n{"id": 2, "input": 3}')
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id;input;Temperature;top_k;top_p;topic\na;Hi.;0,7;30.0;;cats\n",
+        '{"id": "a", "input": "Hi.", "temperature": 0.7, "top_k": 30, "top_p": null, "topic": "cats"}',
+    ],
+)
+def test_sampling_columns(tmp_path, content):
+    [row] = rows_of(tmp_path / "m.csv", content)
+    assert row.request.sampling == {"temperature": 0.7, "top_k": 30}
+    [row] = rows_of(tmp_path / "m.csv", content, catalog.find("piper")[1].published)
+    assert row.request.sampling == {}
+
+
+def test_a_setting_out_of_range_names_its_row_and_the_range(tmp_path):
+    with pytest.raises(RequestError, match=r"row 2: top_p.*0\.01 to 1"):
+        rows_of(tmp_path / "m.csv", "id,input,top_p\na,Hi.,80\n")

@@ -1,0 +1,122 @@
+"""The ternary decode against transformers' Qwen3, on the stand-in's weights."""
+
+import copy
+import dataclasses
+import random
+
+import pytest
+import torch
+from kittenml.kittentts2.ternary import pack_state_dict
+from safetensors.torch import save_file
+
+from kitten_speech.engines.kitten2.lm.packed import load_packed
+from kitten_speech.engines.kitten2.lm.prompt import RECENT_PREFIXES
+from kitten_speech.engines.kitten2.lm.sampler import draw_noise
+from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
+from kitten_speech.job import keep_going
+from kitten_speech.request import Request
+from kitten_speech.text.passage import Passage
+
+TEXT = "One day, a little girl named Lily found a needle in her room."
+
+
+def lm_for(model, token_map, folder):
+    state = {name: tensor for name, tensor in model.state_dict().items() if name != "lm_head.weight"}
+    tensors, metadata = pack_state_dict(state)
+    save_file(tensors, folder / "packed.safetensors", metadata)
+    model.config.to_json_file(folder / "config.json")
+    return TernaryLM(load_packed(folder / "packed.safetensors", folder / "config.json", []), token_map)
+
+
+def prompt_of(loaded, text=TEXT):
+    synthesizer = loaded.engine.synthesizer
+    return synthesizer.prompts.prompt(synthesizer.voices.built_in("Bruno", keep_going), Passage(text, text))
+
+
+def start(lm, loaded, prompt, seed=0, budget=100):
+    settings = loaded.engine.synthesizer.prompts.settings(Request.parse({"input": "", "preset": "stable"}))
+    return lm.start(prompt, settings, budget, torch.Generator().manual_seed(seed), keep_going)
+
+
+@pytest.fixture(scope="module")
+def lm(eager_model, tmp_path_factory):
+    kitten = eager_model.engine.eager.kitten
+    return lm_for(kitten.model, kitten.token_map, tmp_path_factory.mktemp("packed"))
+
+
+@pytest.mark.parametrize("outlier", [0, 1e6])
+@torch.no_grad()
+def test_logits_are_closer_to_float32_than_kittenmls_are(eager_model, tmp_path, outlier):
+    kitten = eager_model.engine.eager.kitten
+    model, prompt = copy.deepcopy(kitten.model), prompt_of(eager_model)
+    if outlier:  # the first layer writes it into the residual stream, and the later norms are made for it
+        down = model.model.layers[0].mlp.down_proj.weight
+        down[200] = down[200].sign() * outlier / 8
+        for norm in (model.model.layers[1].input_layernorm, model.model.layers[1].post_attention_layernorm):
+            norm.weight *= 2**14
+            norm.weight[200] = 0.01
+    lm = lm_for(model, kitten.token_map, tmp_path)
+    torch.manual_seed(0)
+    forced = torch.randint(2, 6563, (60,))
+    ids = torch.tensor([prompt.tokens + lm.speech_tokens[forced].tolist()])
+
+    def reference(model):
+        output = model(input_ids=ids, speaker_embedding=prompt.speaker, output_hidden_states=True, logits_to_keep=61)
+        assert output.hidden_states[1].abs().max() > outlier
+        return output.logits[0, :, lm.speech_tokens].float()
+
+    theirs, exact = reference(model), reference(model.float())
+    sequence = start(lm, eager_model, prompt)
+    ours = [sequence.logits]
+    for row in forced:
+        lm.forward([sequence], row[None])
+        ours.append(sequence.logits)
+    assert ((torch.stack(ours) - exact).norm(dim=1) < (theirs - exact).norm(dim=1) / 4).all()
+
+
+@torch.no_grad()
+def test_a_cached_prefix_gives_the_same_bits_and_the_cache_is_bounded(eager_model, lm):
+    def first_logits(voice):
+        prompt = prompt_of(eager_model)
+        tokens = [*prompt.tokens[:3], 100 + voice, *prompt.tokens[4:]]
+        return start(lm, eager_model, dataclasses.replace(prompt, voice_digest=str(voice), tokens=tokens)).logits
+
+    cold, other = first_logits(0), first_logits(1)
+    assert torch.equal(first_logits(0), cold)
+    assert not torch.equal(other, cold)
+    for voice in range(2, RECENT_PREFIXES + 3):
+        first_logits(voice)
+    assert len(lm.prefixes) == RECENT_PREFIXES
+    assert torch.equal(first_logits(0), cold)
+
+
+def test_the_noise_is_what_kittenmls_sampler_would_draw(lm):
+    torch.manual_seed(5)
+    expected, after = torch.empty(len(lm.model.embedding)).exponential_(), torch.rand(1)
+    generator = torch.Generator().manual_seed(5)
+    assert torch.equal(draw_noise(generator, len(expected), lm.speech_tokens), expected[lm.speech_tokens])
+    assert torch.rand(1, generator=generator) == after
+
+
+def test_only_the_speech_rows_are_scored_and_no_matrix_is_bf16(eager_model, lm):
+    assert start(lm, eager_model, prompt_of(eager_model)).logits.shape == (6561 + 2,)
+    layer = lm.model.layers[0]
+    assert {matrix.dtype for matrix in (layer.qkv, layer.out, layer.gate_up, layer.down)} == {torch.uint8}
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_sequence_gets_the_same_logits_whoever_joins_and_leaves_its_steps(eager_model, lm, seed):
+    def sequences():
+        prompts = [prompt_of(eager_model, TEXT[: 20 + 5 * number]) for number in range(8)]
+        prompts[::3] = [dataclasses.replace(each, voice_digest="other", prefix_length=9) for each in prompts[::3]]
+        return [start(lm, eager_model, prompt, number, budget=12) for number, prompt in enumerate(prompts)]
+
+    alone, together, dice = sequences(), sequences(), random.Random(seed)
+    for sequence in alone:
+        while not sequence.finished:
+            lm.step([sequence])
+    while running := [sequence for sequence in together if not sequence.finished]:
+        lm.step(dice.sample(running, dice.randint(1, len(running))))
+    assert [sequence.tokens for sequence in together] == [sequence.tokens for sequence in alone]
+    assert all(torch.equal(a.logits, b.logits) for a, b in zip(alone, together, strict=True))
+    assert len({sequence.cache.prefix.data_ptr() for sequence in together}) == 2  # one for each voice

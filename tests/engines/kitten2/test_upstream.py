@@ -1,0 +1,60 @@
+"""Fails when the private parts of kittenml that upstream.py relies on change, or the values that we repeat."""
+
+import inspect
+import re
+
+import pytest
+from kittenml.kittentts2 import EXPRESSION_TAGS, VOCAL_EVENT_TAGS, KittenTTS2, logits, model, text, vocoder
+from support import FIXTURES, PROJECT
+
+from kitten_speech.engines.kitten2 import prompts
+from kitten_speech.engines.kitten2.lm.sampler import SILENCE_TOKEN
+from kitten_speech.engines.kitten2.options import Kitten2Sampling
+from kitten_speech.engines.kitten2.published import PUBLISHED
+from kitten_speech.request import Request
+from kitten_speech.text import markup, splitting
+from kitten_speech.text.passage import Passage
+
+
+def attributes_set_by(function):
+    return set(re.findall(r"self\.(\w+) =", inspect.getsource(function)))
+
+
+def test_the_private_names_are_unchanged(eager_model):
+    expected = "self reference chunk settings max_new_tokens use_reference_prompt emotion_ids advanced"
+    assert list(inspect.signature(KittenTTS2._generate_tokens).parameters) == expected.split()
+    codec = eager_model.engine.synthesizer.codec.codec
+    assert codec._ref_cache == {}
+    assert set(vars(codec)) == attributes_set_by(vocoder.S3Codec.__init__)  # whose place our constructor takes
+
+
+def test_only_one_module_uses_private_names():
+    pattern = re.compile(r"\b(kitten|codec)\._[a-z]")
+    users = {path.name for path in (PROJECT / "src").rglob("*.py") if pattern.search(path.read_text())}
+    assert users == {"upstream.py"}
+
+
+def test_our_constants_are_kittenmls(eager_model):
+    config = eager_model.engine.eager.kitten.config
+    window = {"repetition_window": config["generation"]["repetition_window"]}
+    ours = eager_model.engine.synthesizer.prompts.settings(Request.parse({"input": "", "preset": "stable"}))
+    assert ours.items() <= (model.ADVANCED_OPTIONS | window | config["decode_presets"]["stable"]).items()
+    arguments = inspect.signature(KittenTTS2.generate).parameters
+    assert arguments["max_new_tokens"].default == prompts.MAX_BUDGET
+    assert set(Kitten2Sampling.model_fields) <= {*arguments, *model.ADVANCED_OPTIONS}
+    assert logits.SILENCE_TOKEN == SILENCE_TOKEN
+    assert (set(markup.EMOTIONS), set(markup.EVENTS)) == (EXPRESSION_TAGS, VOCAL_EVENT_TAGS)
+    assert (text.CHUNK_MIN_CHARS, text.CHUNK_CHARS) == (splitting.SHORTEST, splitting.LONGEST) == PUBLISHED.chunk_chars
+
+
+@pytest.mark.parametrize("only_chunk", [True, False])
+def test_our_budgets_are_kittenmls(eager_model, only_chunk):
+    for chunk in ("a" * length for length in range(600)):
+        expected = eager_model.engine.eager.kitten._chunk_budget(chunk, 1000, only_chunk)
+        assert eager_model.engine.synthesizer.prompts.budget(Passage(chunk, chunk, only_chunk)) == expected
+
+
+def test_the_cached_tokenizer_is_kittenmls(eager_model):
+    ours, theirs = eager_model.engine.synthesizer.prompts, eager_model.engine.eager.kitten.tokenizer
+    for words in [each["input"] for each in FIXTURES.values()] + ["I'm  e\u0301 123\n\n猫 <|endoftext|>"]:
+        assert ours.tokenize(words) == theirs.encode(words, add_special_tokens=False)

@@ -1,0 +1,52 @@
+"""The disk cache."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from kitten_speech.models import cache
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+    def read(source="a", before=lambda: None):
+        def write(path):
+            before()
+            read.writes += 1
+            path.write_text(source * 100)
+
+        with cache.cached("slot", [source], write) as path:
+            return path.read_text()
+
+    read.writes = 0
+    return read
+
+
+def test_an_entry_is_made_once_and_a_stale_one_is_replaced(read, monkeypatch):
+    assert (read(), read(), read.writes) == ("a" * 100, "a" * 100, 1)
+    assert (read("b"), read.writes) == ("b" * 100, 2)
+    monkeypatch.setattr(cache, "FORMAT", cache.FORMAT + 1)
+    assert (read("b"), read.writes) == ("b" * 100, 3)
+    assert len(list(cache.folder().iterdir())) == 1
+
+
+@pytest.mark.parametrize("damage", ["", "a" * 99 + "x"])
+def test_a_damaged_entry_is_made_again(read, damage):
+    read()
+    next(cache.folder().iterdir()).write_text(damage)
+    assert (read(), read(), read.writes) == ("a" * 100, "a" * 100, 2)
+
+
+def test_a_cache_that_cannot_be_written_is_bypassed(read, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", "/dev/null/cache")
+    assert (read(), read(), read.writes) == ("a" * 100, "a" * 100, 2)
+
+
+def test_two_can_fill_it_at_once(read):
+    both = threading.Barrier(2, timeout=10)
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(lambda _: read(before=both.wait), range(2))) == ["a" * 100] * 2
+    assert len(list(cache.folder().iterdir())) == 1

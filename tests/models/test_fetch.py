@@ -1,0 +1,134 @@
+import random
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hub import Hub, write_pins
+from huggingface_hub import constants
+from support import PROJECT, run_cli
+
+from kitten_speech.engines.kitten2.published import ENTRY, PINS
+from kitten_speech.errors import FetchError, LoadError
+from kitten_speech.job import Watcher
+from kitten_speech.models import download
+from kitten_speech.models.fetch import fetch
+from kitten_speech.models.pins import Pins
+
+BIG = random.Random(0).randbytes(400_000)
+FILES = {"lm/big.bin": BIG, "config.json": b"{}", "full": b"optional"}
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    with Hub(write_pins(tmp_path / "pins.json", "org/model", "model", FILES, extras=["full"])) as hub:
+        template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(download, "RETRY_PAUSE_S", 0)
+        hub.root, hub.pins = tmp_path / "root", tmp_path / "pins.json"
+        hub.big = hub.root / "model/lm/big.bin"
+        hub.fetch = lambda *extras: fetch(hub.root, ENTRY, Pins.read(hub.pins), extras, Watcher())
+        yield hub
+
+
+def test_fetches_the_default_set_once_and_extras_on_request(hub):
+    assert hub.fetch() == 2
+    assert hub.big.read_bytes() == BIG
+    assert not (hub.root / "model/full").exists()
+    assert hub.fetch() == 0
+    assert hub.fetch("full") == 1
+    assert len(hub.requests) == 3
+    with pytest.raises(LoadError, match="no file for emb4"):
+        hub.fetch("emb4")
+
+
+def test_a_cut_connection_resumes_where_it_stopped(hub):
+    hub.faults = ["cut", "cut", 503]
+    hub.fetch()
+    assert hub.big.read_bytes() == BIG
+    assert [start for path, start in hub.requests if "big" in path] == [0, 200_000, 300_000, 300_000]
+
+
+def test_a_later_fetch_resumes_one_that_gave_up(hub):
+    hub.faults = ["cut", *[500] * download.ATTEMPTS]
+    with pytest.raises(FetchError, match="fetch again to resume"):
+        hub.fetch()
+    assert not hub.big.exists()
+    hub.fetch()
+    assert hub.requests[-2][1] == 200_000
+    assert hub.big.read_bytes() == BIG
+
+
+def test_a_server_that_ignores_ranges_still_gives_the_file(hub):
+    hub.faults = ["cut", "no range"]
+    hub.fetch()
+    assert hub.big.read_bytes() == BIG
+    assert len(hub.requests) == 3
+
+
+def test_a_corrupt_download_never_gets_the_final_name(hub):
+    hub.faults = ["corrupt", "corrupt"]
+    with pytest.raises(FetchError, match="pinned sha256"):
+        hub.fetch()
+    assert list(hub.big.parent.iterdir()) == []
+
+
+def test_a_corrupt_file_on_disk_is_set_aside_and_replaced(hub):
+    hub.fetch()
+    hub.big.write_bytes(BIG[::-1])
+    assert hub.fetch() == 1
+    assert hub.big.read_bytes() == BIG
+    assert hub.big.with_name("big.bin.bad").read_bytes() == BIG[::-1]
+
+
+def test_a_403_is_explained_and_not_retried(hub):
+    hub.faults = [403]
+    with pytest.raises(FetchError, match=r"HTTP 403.*HF_TOKEN"):
+        hub.fetch()
+    assert len(hub.requests) == 1
+    assert not hub.big.exists()
+
+
+def test_a_disk_that_fills_up_is_named(hub):
+    hub.big.parent.mkdir(parents=True)
+    hub.big.with_name("big.bin.part").symlink_to("/dev/full")
+    with pytest.raises(FetchError, match="is full"):
+        hub.fetch()
+    assert not hub.big.exists()
+
+
+def test_too_little_space_is_refused_before_any_download(hub, monkeypatch):
+    usage = shutil.disk_usage(hub.pins)._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+    with pytest.raises(FetchError, match="MB are needed"):
+        hub.fetch()
+    assert hub.requests == []
+
+
+def test_two_fetches_at_once_download_each_file_once(hub):
+    hub.faults = ["slow"]
+    with ThreadPoolExecutor() as pool:
+        runs = list(pool.map(lambda _: run_cli("fetch", hub.root, "--pins", hub.pins, env=hub.env), range(2)))
+    assert [run.returncode for run in runs] == [0, 0]
+    assert len(hub.requests) == 2
+    assert hub.big.read_bytes() == BIG
+    assert "Stellon Labs Community License" in runs[0].err
+
+
+def test_fetch_sh_passes_its_arguments_on(hub, monkeypatch):
+    for name, value in hub.env.items():
+        monkeypatch.setenv(name, value)
+    subprocess.run([PROJECT / "fetch.sh", hub.root, "--pins", hub.pins, "--with", "full"], check=True)
+    assert (hub.root / "model/full").read_bytes() == b"optional"
+
+
+def test_pins_cannot_point_outside_the_folder(tmp_path):
+    write_pins(tmp_path / "pins.json", "org/model", "model", {"../../escape": b""})
+    with pytest.raises(LoadError, match="not a path inside"):
+        Pins.read(tmp_path / "pins.json")
+
+
+def test_the_default_set_is_2_08_gb(tmp_path):
+    assert (PROJECT / "pins.json").read_bytes() == PINS.read_bytes()
+    assert round(sum(file.bytes for _, file, _ in Pins.read(PINS).select(tmp_path)) / 1e9, 2) == 2.08

@@ -1,0 +1,378 @@
+"""The HTTP server, with the real openai client and real workers."""
+
+import base64
+import json
+import random
+import signal
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx2
+import numpy as np
+import openai
+import pytest
+from serving import serving
+from support import (
+    CLIP_TEXT,
+    FIXTURES,
+    SAMPLED,
+    SHORT,
+    WORKER,
+    decode_audio,
+    gone,
+    program,
+    read_pcm,
+    run_cli,
+    start_worker,
+    tool,
+    wait_for,
+)
+
+from kitten_speech.audio.wav import pcm16, wav
+
+LONG = FIXTURES["F5"]["input"]
+TWO_PARTS = f"Hello. [pause:0.1s] {LONG[:200]}"
+ENDLESS = {"input": LONG * 6, "speed": 0.5}
+
+
+TWO_SENTENCES = "Hello. [pause:0.2s] Bye."
+
+
+@pytest.fixture(scope="module")
+def two_sentences(piper):
+    return pcm16(piper.speak(TWO_SENTENCES, seed=1).samples)
+
+
+def abandon(server, after=0.0, **fields):
+    """Send a request and hang up."""
+    body = json.dumps(fields).encode()
+    with socket.create_connection(("127.0.0.1", httpx2.URL(server.url).port)) as connection:
+        connection.sendall(
+            b"POST /v1/audio/speech HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(body) + body
+        )
+        time.sleep(after)
+
+
+def test_one_seed_gives_one_pcm_by_every_way_in(server, small_models, hi, tmp_path):
+    with start_worker(small_models, model="piper") as worker:
+        worker.generate(SHORT, tmp_path)
+    run_cli(
+        "say",
+        "Hi.",
+        "--seed",
+        1,
+        "--model",
+        "piper",
+        "--weights",
+        small_models,
+        "--threads",
+        2,
+        "-o",
+        tmp_path / "say.wav",
+    )
+    whole, raw = server.speak(response_format="wav"), server.speak()
+    assert read_pcm(tmp_path / "speech.wav").tobytes() == raw.content == hi
+    assert (tmp_path / "speech.wav").read_bytes() == (tmp_path / "say.wav").read_bytes() == whole.content
+    assert [raw.headers[f"x-{key}"] for key in ("sample-rate", "channels", "sample-format", "finish-reason")] == [
+        "24000",
+        "1",
+        "s16le",
+        "stop",
+    ]
+
+
+@pytest.mark.parametrize("style", [openai.omit, "audio", "sse"])
+@pytest.mark.parametrize("name", [openai.omit, "opus", "aac", "flac", "wav", "pcm"])
+def test_each_format_whole_chunked_and_as_events(server, two_sentences, name, style):
+    text = TWO_SENTENCES
+    asked = {"model": "gpt-4o-mini-tts", "voice": "alloy", "input": text, "extra_body": {"seed": 1}}
+    reply = server.openai.audio.speech.create(**asked, response_format=name, stream_format=style)
+    data, expected = reply.content, two_sentences
+    if style == "sse":
+        *deltas, done = (json.loads(line[6:]) for line in reply.text.splitlines() if line.startswith("data: "))
+        assert {delta["type"] for delta in deltas} == {"speech.audio.delta"}
+        assert (done["type"], done["usage"]["input_tokens"]) == ("speech.audio.done", len(text))
+        data = b"".join(base64.b64decode(delta["audio"]) for delta in deltas)
+    elif name is openai.omit:
+        assert reply.response.headers["content-type"] == "audio/mpeg"
+    heard = data if name == "pcm" else decode_audio(data).tobytes()
+    assert heard == expected if name in ("wav", "flac", "pcm") else abs(len(heard) - len(expected)) < 4800
+
+
+def test_a_stream_starts_before_the_job_ends_and_equals_the_whole(server):
+    fields = {"input": TWO_PARTS, "seed": 1, "response_format": "pcm", "stream": True}
+    with server.http.stream("POST", "/v1/audio/speech", json=fields) as reply:
+        pieces = reply.iter_bytes()
+        first = next(pieces)
+        assert server.metric("pending") == 1
+        assert first + b"".join(pieces) == server.speak(input=TWO_PARTS).content
+
+
+@pytest.mark.parametrize(
+    ("fields", "status", "message"),
+    [
+        ({"model": "pipr"}, 404, "Did you mean piper"),
+        ({"model": ["x"]}, 404, "unknown model"),
+        ({"voice": {"id": "nobody"}}, 400, "unknown voice"),
+        ({"voice": 7}, 400, "voice"),
+        ({"response_format": {}}, 400, "Allowed: wav"),
+        ({"stream_format": "x"}, 400, "Allowed: audio, sse"),
+        ({"input": "a" * 4097}, 400, "4096"),
+        ({"input": "...", "stream": True}, 400, "nothing to speak"),
+        ({"instructions": "Whisper."}, 400, "instructions"),
+        ({"speed": 4}, 400, "0.5 to 2"),
+        ({"input": "a" * 200_000}, 413, "too large"),
+    ],
+)
+def test_errors_have_openais_form(server, fields, status, message):
+    reply = server.speak(**fields)
+    assert (reply.status_code, set(reply.json()["error"])) == (status, {"message", "type", "param", "code"})
+    assert message in reply.json()["error"]["message"]
+
+
+def test_bad_bodies(server):
+    assert server.http.post("/v1/audio/speech", content=b"[" * 50_000).status_code == 400
+    assert server.http.post("/v1/audio/speech", content=iter([b" " * 100_000] * 2)).status_code == 413
+    assert server.speak(clone="x", voice_references="../x").status_code == 200  # never passed on
+
+
+def test_the_listing_routes(server):
+    assert (
+        server.openai.models.list().data[0].model_dump().items()
+        >= {"id": "piper", "qualified": True, "max_speed": 2}.items()
+    )
+    assert server.http.get("/v1/audio/models").json()["models"][0] == {"id": "piper"}
+    assert server.http.get("/v1/audio/voices").json()["voices"][0]["name"] == "en_US-ljspeech-medium"
+    assert server.http.get("/health").json() == {"status": "ok"}
+
+
+@pytest.mark.parametrize(
+    "headers", [{"Host": "evil.example"}, {"Host": "["}, {"Origin": "http://evil.example"}, {"Origin": "null"}]
+)
+def test_foreign_hosts_and_origins_are_refused(server, headers):
+    for route in ("/v1/audio/speech", "/mcp"):
+        assert server.http.post(route, json=SHORT, headers=headers).status_code == 403
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_client_that_leaves_cancels_its_job_and_the_worker_stays(server, hi, stream):
+    server.speak()
+    workers, before = server.workers(), server.metric('requests_total{model="piper",status="cancelled"}')
+    kept = server.jobs()  # for MCP
+    abandon(server, 1 if stream else 0.3, **ENDLESS, stream=stream)
+    wait_for(lambda: server.metric("pending") == 0 and server.jobs() == kept, 3)
+    assert server.metric('requests_total{model="piper",status="cancelled"}') == before + 1
+    assert (server.speak().content, server.workers()) == (hi, workers)
+
+
+def test_a_full_queue_says_429(server):
+    with ThreadPoolExecutor() as pool:
+        for _ in range(4):
+            pool.submit(abandon, server, 1, **ENDLESS)
+        wait_for(lambda: server.metric("pending") == 4)
+        reply = server.speak()
+    assert (reply.status_code, reply.headers["retry-after"]) == (429, "1")
+    wait_for(lambda: server.metric("pending") == 0)
+
+
+def test_a_crash_fails_one_request_and_breaks_its_stream(server, hi):
+    with server.http.stream("POST", "/v1/audio/speech", json=ENDLESS | {"stream": True}) as reply:
+        assert reply.status_code == 200
+        server.workers()[0].kill()
+        with pytest.raises(httpx2.RemoteProtocolError):
+            reply.read()
+    assert server.speak().content == hi
+    server.workers()[0].kill()  # while it is idle
+    wait_for(lambda: gone(server.workers()[0]))
+    assert server.speak().content == hi
+
+
+def test_a_short_request_passes_a_long_one_and_its_failure_leaves_that_whole(server, piper, hi):
+    text = "One. [pause:0.1s] " * 12
+    fields = {"input": text, "seed": 1, "response_format": "pcm", "stream": True}
+    with server.http.stream("POST", "/v1/audio/speech", json=fields) as long:
+        assert server.speak().content == hi
+        assert server.speak(input="...").status_code == 400
+        assert server.metric("pending") >= 1
+        assert long.read() == pcm16(piper.speak(text, seed=1).samples)
+
+
+def test_a_crash_costs_the_oldest_request_only_and_another_stream_goes_on(server, piper):
+    text = "One. [pause:0.1s] " * 8
+    fields = {"input": text, "seed": 1, "response_format": "pcm", "stream": True}
+    with (
+        server.http.stream("POST", "/v1/audio/speech", json=fields | {"input": text * 20}) as oldest,
+        server.http.stream("POST", "/v1/audio/speech", json=fields) as other,
+    ):
+        starts = server.metric("worker_starts_total")
+        server.workers()[0].kill()
+        with pytest.raises(httpx2.RemoteProtocolError):
+            oldest.read()
+        assert other.read() == pcm16(piper.speak(text, seed=1).samples)
+    assert server.metric("worker_starts_total") == starts + 1
+
+
+def test_sampling_that_a_model_lacks_is_named_and_changes_nothing(server, hi):
+    reply = server.speak(temperature=0.5, top_k="many")
+    assert (reply.content, reply.headers["x-ignored"]) == (hi, "temperature, top_k")
+
+
+def test_unload_and_what_the_server_holds(server):
+    kept = set(server.jobs())  # for MCP
+    server.speak(input="A very private sentence.")
+    assert server.http.post("/v1/tools/piper/unload").json() == {"id": "piper", "loaded": False}
+    assert (server.workers(), set(server.jobs()) - kept) == ([], set())
+    assert "succeeded" in server.log()
+    assert "private" not in server.log()
+    assert "libtorch" not in Path(f"/proc/{server.process.pid}/maps").read_text()
+
+
+@pytest.mark.slow
+def test_a_config_with_markers_timeouts_and_a_key(small_models, hi, tmp_path):
+    entry = tool(small_models, model="piper") | {"cmd": WORKER, "idle_ttl_s": 1, "generate_timeout_s": 2}
+    tools = [entry | {"id": "gated", "qualification": str(tmp_path / "none")}, entry, {"id": "x", "kind": "image"}]
+    (tmp_path / "config.json").write_text(json.dumps({"defaults": {"text_to_speech": "test"}, "tools": tools}))
+    with serving("--config", tmp_path / "config.json", "--api-key", "sesame") as server:
+        assert [server.http.get(route).status_code for route in ("/v1/audio/voices", "/v1/models", "/metrics")] == [
+            200,
+            401,
+            401,
+        ]
+        server.http.headers["Authorization"] = "Bearer wrong"
+        assert server.speak().status_code == server.http.post("/mcp").status_code == 401
+        server.http.headers.update({"Authorization": "Bearer sesame", "Host": "any.example"})
+        assert [each["qualified"] for each in server.http.get("/v1/models").json()["data"]] == [True, False]
+        assert (server.speak(model="gated").status_code, server.workers()) == (503, [])
+        assert server.speak(stream=True).status_code == 400
+        assert server.speak(stream_format="audio").content == hi
+        server.workers()[0].send_signal(signal.SIGSTOP)
+        assert "was silent for 2 s" in server.speak().json()["error"]["message"]
+        assert server.speak().content == hi
+        wait_for(lambda: not server.workers())
+
+
+@pytest.mark.slow
+def test_nothing_outlives_a_killed_server(small_models, tmp_path):
+    arguments = ["--model", "piper", "--weights", small_models]
+    with serving(*arguments, folder=tmp_path) as server, ThreadPoolExecutor() as pool:
+        pool.submit(abandon, server, 2, **ENDLESS)
+        wait_for(server.workers)
+        [worker] = server.workers()
+        server.process.kill()
+        wait_for(lambda: gone(worker), 3)
+    assert server.jobs()
+    with serving(*arguments, folder=tmp_path) as server:
+        assert server.jobs() == []
+
+
+@pytest.mark.slow
+def test_the_stand_in_and_its_voices(standin, ternary_worker, clip, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    ternary_worker.generate(SAMPLED["narrow"], tmp_path)
+    narrow = read_pcm(tmp_path / "speech.wav").tobytes()
+    ternary_worker.generate(SHORT, tmp_path)
+    with serving("--weights", standin, "--threads", 2, "--device", "cpu") as server:
+        bruno = read_pcm(tmp_path / "speech.wav").tobytes()
+        assert server.speak(voice="onyx").content == server.speak(response_format="wav").content[44:] == bruno
+        with ThreadPoolExecutor() as pool:
+            replies = pool.map(lambda fields: server.speak(**fields).content, [SAMPLED["narrow"], SHORT] * 2)
+        assert list(replies) == [narrow, bruno] * 2
+        assert "0.01 to 2" in server.speak(temperature=9).json()["error"]["message"]
+        assert server.http.get("/v1/models").json()["data"][0]["sampling"]["top_p"] == [0.01, 1]
+
+        def clone(audio=clip.read_bytes(), **changes):  # noqa: B008
+            form = {"name": "Keeper", "transcript": CLIP_TEXT, "consent": "true"} | changes
+            return server.http.post("/v1/voices", data=form, files={"file": ("../a.wav", audio)})
+
+        for reply in (
+            clone(consent="no"),
+            clone(name="../x"),
+            clone(transcript=""),
+            clone(wav(np.zeros(9**6, "f4"), 24000)),
+        ):
+            assert reply.status_code == 400
+        assert [clone().status_code for _ in range(2)] == [201, 400]
+        assert server.http.get("/v1/voices").json()["voices"][-1] == {
+            "id": "Keeper",
+            "name": "Keeper",
+            "language": "en",
+            "cloned": True,
+        }
+        cloned = server.speak(voice="keeper")
+        assert (cloned.status_code, cloned.content == bruno) == (200, False)
+        assert [server.http.delete(f"/v1/voices/{name}").status_code for name in ("Keeper", "Keeper", "Bruno")] == [
+            200,
+            404,
+            404,
+        ]
+
+
+@pytest.mark.slow
+def test_the_page_speaks_in_a_browser(server, hi, tmp_path):
+    from playwright.sync_api import expect, sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=program("chromium")).new_page()
+        page.goto(server.url)
+        expect(page.get_by_label("Model")).to_have_value("piper")
+        page.get_by_label("Text").fill("Hi.")
+        page.get_by_label("Text").press("Control+Home")
+        page.get_by_role("button", name="[pause:1s]").click()
+        page.get_by_label("Seed").fill("1")
+        page.get_by_role("button", name="Speak").click()
+        expect(page.locator("#status")).to_contain_text("RTF", timeout=60_000)
+        with page.expect_download() as download:
+            page.get_by_text("Download WAV").click()
+        assert read_pcm(download.value.path()).tobytes() == bytes(48000) + hi
+        page.get_by_label("Text").fill("<b></b>")
+        page.get_by_role("button", name="Speak").click()
+        expect(page.locator("#status")).to_contain_text("nothing to speak")
+
+
+@pytest.mark.slow
+def test_200_requests_from_16_clients_with_disconnects_and_kills(small_models, piper):
+    expected = {seed: pcm16(piper.speak(f"Number {seed}. [pause:0.1s] Done.", seed=seed).samples) for seed in range(10)}
+    with serving("--model", "piper", "--weights", small_models, "--threads", 2, "--queue", 8) as server:
+        refusals = []
+
+        def client(number):
+            dice, seed = random.Random(number), number % 10
+            fields = {"input": f"Number {seed}. [pause:0.1s] Done.", "seed": seed, "stream": number % 3 == 0}
+            if dice.random() < 0.15:
+                return abandon(server, dice.random(), **fields) or "left"
+            for worker in server.workers() if number % 40 == 25 else ():
+                worker.kill()
+            try:
+                while (reply := server.speak(**fields)).status_code == 429:
+                    refusals.append(reply.headers["Retry-After"])
+                    time.sleep(0.2)
+            except httpx2.RemoteProtocolError:
+                return "broken"
+            if reply.status_code != 200:
+                assert reply.json()["error"]["message"]
+                return reply.status_code
+            assert reply.content == expected[seed]
+            return "right"
+
+        def held():
+            server.speak()
+            wait_for(lambda: server.metric("pending") == 0 and not server.jobs())
+            assert len(server.workers()) == 1
+            return server.process.memory_info().rss, server.process.num_fds()
+
+        # Clients that leave ask for mp3, and only by chance get as far as importing its encoder, which takes 20 MB.
+        for stream in (False, True) * 10:
+            assert server.speak(response_format="mp3", stream=stream).status_code == 200
+        with ThreadPoolExecutor(16) as pool:
+            list(pool.map(client, range(200, 225)))  # the first requests grow pools and import modules
+            memory, files = held()
+            outcomes = list(pool.map(client, range(200)))
+        memory_after, files_after = held()
+        print({each: outcomes.count(each) for each in set(outcomes)}, memory, memory_after, files, files_after)
+        assert set(outcomes) <= {"right", "left", "broken", 500}
+        assert refusals and all(int(seconds) > 0 for seconds in refusals)
+        assert 1 <= outcomes.count("broken") + outcomes.count(500) <= 5  # at most one for each kill
+        assert memory_after < memory + 10e6
+        assert files_after <= files + 16  # the clients' open connections

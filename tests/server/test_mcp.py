@@ -1,0 +1,78 @@
+"""The MCP tools, with the official client."""
+
+import asyncio
+import base64
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from mcp import Client, StdioServerParameters
+from support import CLI, FIXTURES, SAMPLED, SHORT
+
+from kitten_speech.audio.wav import wav
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_the_tools_over_http(server, piper, mode):
+    async def use(server):
+        async with Client(f"{server.url}/mcp", mode=mode) as client:
+
+            async def call(name, **arguments):
+                return (await client.call_tool(name, arguments)).structured_content
+
+            names = {tool.name for tool in (await client.list_tools()).tools}
+            assert names == {"synthesize_speech", "list_models", "list_voices", "get_job", "cancel_job"}
+            assert (await call("list_models"))["models"][0]["id"] == "piper"
+            assert (await call("list_voices"))["voices"][0]["language"] == "en"
+
+            spoken, expected = (
+                await client.call_tool("synthesize_speech", SHORT),
+                wav(piper.speak("Hi.", seed=1).samples, 24000),
+            )
+            assert base64.b64decode(spoken.content[1].data) == expected
+            again = await call("get_job", job_id=spoken.structured_content["job_id"], inline_audio=False)
+            assert server.http.get(again["url"]).content == expected
+
+            assert (await call("synthesize_speech", **SHORT, top_k=5, inline_audio=False))["ignored"] == ["top_k"]
+
+            long = await call("synthesize_speech", input=FIXTURES["F5"]["input"] * 6, wait=False)
+            assert long["status"] in ("queued", "running")
+            assert (await call("cancel_job", job_id=long["job_id"]))["status"] == "cancelled"
+            for name, arguments, message in (
+                ("synthesize_speech", {"input": "A secret.", "voice": "x"}, "unknown voice"),
+                ("synthesize_speech", {"input": "..."}, "nothing to speak"),
+                ("synthesize_speech", {"input": ["A secret."]}, "input"),
+                ("get_job", {"job_id": "x"}, "no such job"),
+            ):
+                refused = await client.call_tool(name, arguments)
+                assert refused.is_error
+                assert message in refused.content[0].text
+
+    asyncio.run(use(server))
+    assert "secret" not in server.log()
+
+
+@pytest.mark.slow
+def test_the_stand_in_over_stdio_speaks_as_the_worker_does(standin, ternary_worker, tmp_path):
+    arguments = ["mcp", "--weights", str(standin), "--threads", "2", "--device", "cpu"]
+
+    async def use():
+        async with Client(StdioServerParameters(command=str(CLI), args=arguments, env=dict(os.environ))) as client:
+            spoken = await client.call_tool("synthesize_speech", SAMPLED["wide"] | {"inline_audio": False})
+            assert len(spoken.content) == 1
+            return (path := Path(spoken.structured_content["path"])), path.read_bytes()
+
+    ternary_worker.generate(SAMPLED["wide"], tmp_path)
+    path, audio = asyncio.run(use())
+    assert audio == (tmp_path / "speech.wav").read_bytes()
+    assert not path.parent.parent.exists()
+
+
+def test_sigterm_ends_it_while_its_input_is_open(small_models):
+    command = [CLI, "mcp", "--model", "piper", "--weights", small_models]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        os.write(process.stdin.fileno(), b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        assert process.stdout.readline()
+        process.terminate()
+        assert process.wait(5) == 0
