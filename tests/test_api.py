@@ -1,6 +1,8 @@
 """The Python API."""
 
 import gc
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -60,3 +62,15 @@ def test_a_speaker_that_is_dropped_takes_its_thread_with_it(kitten08_folder):
     gc.collect()
     thread.join(5)
     assert not thread.is_alive()
+
+
+def test_an_exit_handler_may_speak_and_an_open_stream_does_not_hold_up_the_exit(kitten08_folder):
+    code = f"""
+import atexit
+atexit.register(lambda: print(speaker.speak("Bye.").duration > 0))
+from kitten_speech import Speaker
+speaker = Speaker("kitten-nano", weights={str(kitten08_folder)!r})
+next(stream := speaker.stream("One. [pause:1s] Two."))
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "True\n", "")

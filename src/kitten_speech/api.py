@@ -64,8 +64,8 @@ class Speaker:
         return iter(self._utterance(text, sampling, voice=voice, preset=preset, seed=seed, speed=speed, stream=True))
 
     def _utterance(self, text: str | Iterable[str], sampling: dict[str, float | None], **fields: Any) -> Utterance:
-        for name in sampling.keys() - catalog.sampling_fields().keys():
-            raise TypeError(f"unexpected keyword argument {name!r}")
+        if unknown := sampling.keys() - catalog.sampling_fields().keys():
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         is_live = isinstance(text, Iterable) and not isinstance(text, str | bytes)
         request = Request.parse({"input": "" if is_live else text, **fields, **sampling})
         offered = self._loaded.capabilities

@@ -63,9 +63,9 @@ class Capabilities:
     def refuse_unknown_settings(self, request: Request) -> None:
         """For the CLI and the API, where a setting that does nothing is a mistake."""
         known = self.sampling.model_fields
-        for name in self.unknown_settings(request):
+        if unknown := self.unknown_settings(request):
             raise RequestError(
-                f"this model has no setting {quoted(name)}.{suggestion(name, known)} "
+                f"this model has no setting {quoted(unknown[0])}.{suggestion(unknown[0], known)} "
                 f"Allowed: {', '.join(known) or 'none'}."
             )
 

@@ -59,6 +59,15 @@ class Segment:
     cut: bool
 
 
+@dataclass(frozen=True)
+class _PushedStep:
+    """A step of the text that the engine has been given."""
+
+    items: int  # its passages and pauses
+    done: int  # the progress after it
+    total: int
+
+
 class Utterance:
     """One request's audio. Iterate for the pieces as they are made, or `collect` them.
 
@@ -93,17 +102,17 @@ class Utterance:
         script = self._script()
         steps = iter(script)
         first_step = next(steps)  # a text that is refused costs no voice
-        pushed: deque[tuple[int, tuple[int, int]]] = deque()  # each step's number of items, and the progress after it
+        pushed: deque[_PushedStep] = deque()
         with self._loaded.open(self.request, self._cloned, self._job) as session:
             for step in itertools.chain([first_step], steps):
                 for item in step:
                     session.push(item)
-                pushed.append((len(step), script.progress))
+                pushed.append(_PushedStep(len(step), *script.progress))
                 if len(pushed) > self._steps_ahead():
-                    yield from self._receive(session, *pushed.popleft())
+                    yield from self._receive(session, pushed.popleft())
             session.end()
             while pushed:
-                yield from self._receive(session, *pushed.popleft())
+                yield from self._receive(session, pushed.popleft())
             session.next_event()  # Done
         if not any(segment.samples for segment in self.segments):
             raise SpeechError("the model made no audio for this input. Try another seed, preset or wording.")
@@ -124,15 +133,16 @@ class Utterance:
     def _steps_ahead(self) -> int:
         """How many steps of the text the engine is given beyond the one whose audio is due.
 
-        None for a stream, whose next audio comes first, or for live text, whose next sentence may be long in coming.
+        That is 0 for a stream, whose next audio comes first, and for live text, whose next sentence may come late.
         Otherwise enough to refill the engine's batch while finished chunks wait for earlier ones.
         """
         if self.request.stream or self._live is not None:
             return 0
         return 2 * (self._loaded.options.chunks_at_once - 1)
 
-    def _receive(self, session: SessionProxy, items: int, progress: tuple[int, int]) -> Iterator[Samples]:
-        """The audio of the session's next `items` passages and pauses."""
+    def _receive(self, session: SessionProxy, step: _PushedStep) -> Iterator[Samples]:
+        """The audio of one step. Its progress is reported once the caller has taken the last piece."""
+        items = step.items
         while items:
             event = session.next_event()
             if isinstance(event, Spoken):
@@ -141,7 +151,7 @@ class Utterance:
                 yield self._joiner.pause(event.seconds)
             elif isinstance(event, Audio) and len(piece := self._join(event)):
                 yield piece
-        self._job.on_progress(*progress)
+        self._job.on_progress(step.done, step.total)
 
     def _join(self, audio: Audio) -> Samples:
         if not np.isfinite(audio.samples).all():

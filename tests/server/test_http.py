@@ -199,18 +199,18 @@ def test_a_short_request_passes_a_long_one_and_its_failure_leaves_that_whole(ser
         assert long.read() == pcm16(piper.speak(text, seed=1).samples)
 
 
-def test_a_crash_costs_the_oldest_request_only_and_another_stream_goes_on(server, piper):
-    text = "One. [pause:0.1s] " * 8
+def test_streams_that_share_a_crashed_worker_go_on_in_the_next(server, piper):
+    text = "One. [pause:0.1s] " * 10
     fields = {"input": text, "seed": 1, "response_format": "pcm", "stream": True}
     with (
-        server.http.stream("POST", "/v1/audio/speech", json=fields | {"input": text * 20}) as oldest,
-        server.http.stream("POST", "/v1/audio/speech", json=fields) as other,
+        server.http.stream("POST", "/v1/audio/speech", json=fields) as first,
+        server.http.stream("POST", "/v1/audio/speech", json=fields) as second,
     ):
+        server.workers()[0].send_signal(signal.SIGSTOP)
+        assert server.metric("pending") == 2
         starts = server.metric("worker_starts_total")
         server.workers()[0].kill()
-        with pytest.raises(httpx2.RemoteProtocolError):
-            oldest.read()
-        assert other.read() == pcm16(piper.speak(text, seed=1).samples)
+        assert first.read() == second.read() == pcm16(piper.speak(text, seed=1).samples)
     assert server.metric("worker_starts_total") == starts + 1
 
 
@@ -373,6 +373,7 @@ def test_200_requests_from_16_clients_with_disconnects_and_kills(small_models, p
         print({each: outcomes.count(each) for each in set(outcomes)}, memory, memory_after, files, files_after)
         assert set(outcomes) <= {"right", "left", "broken", 500}
         assert refusals and all(int(seconds) > 0 for seconds in refusals)
-        assert 1 <= outcomes.count("broken") + outcomes.count(500) <= 5  # at most one for each kill
+        assert server.metric("worker_starts_total") > 2
+        assert outcomes.count("broken") + outcomes.count(500) <= 5  # at most one for each kill
         assert memory_after < memory + 10e6
         assert files_after <= files + 16  # the clients' open connections

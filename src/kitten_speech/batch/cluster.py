@@ -1,10 +1,8 @@
 """The rows on Ray actors. Ray places the actors, and restarts one that dies."""
 
 import logging
-import math
 import tempfile
 import threading
-from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
@@ -13,6 +11,7 @@ from typing import Any, Self
 
 from kitten_speech.batch import local_ray
 from kitten_speech.batch.manifest import Row
+from kitten_speech.batch.queue import RowQueue
 from kitten_speech.batch.render import Renderer, Result
 from kitten_speech.batch.settings import Settings
 from kitten_speech.errors import SpeechError
@@ -77,7 +76,7 @@ class Cluster:
             max_task_retries=RETRIES,
         )
         actors = [actor_class.remote(settings) for _ in range(min(workers or room, room, len(rows)))]
-        return self._hand_out(rows, actors, settings.rows_at_once, out)
+        return _Dispatcher(self._ray, actors, RowQueue(rows, settings.rows_at_once, len(actors)), out).results()
 
     @cached_property
     def _ray(self) -> Any:
@@ -101,42 +100,64 @@ class Cluster:
         """The resources of each."""
         return [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
 
-    def _hand_out(self, rows: Sequence[Row], actors: list[Any], room: int, out: Path) -> Iterator[tuple[Row, Result]]:
-        """An actor gets rows once it has loaded. One that cannot load would fail rows faster than others speak them."""
-        ray, waiting, cause = self._ray, deque(rows), ""
-        calls: dict[Any, tuple[Any, Row | None]] = {actor.load.remote(): (actor, None) for actor in actors}
-        rows_of: Counter[Any] = Counter()  # for each actor that has loaded
-        while calls and (waiting or rows_of.total()):
-            [call], _ = ray.wait(list(calls))
-            actor, row = calls.pop(call)
-            try:
-                value = ray.get(call)
-            except ray.exceptions.RayError as error:
-                cause, value = _last_line(error), None
-                if row is None:
-                    continue
-            if row is None:
-                rows_of[actor] = 0
+
+class _Dispatcher:
+    """An actor gets rows once it has loaded. One that cannot load would fail rows faster than others speak them."""
+
+    def __init__(self, ray: Any, actors: list[Any], queue: RowQueue, out: Path) -> None:
+        self._ray, self._queue, self._out = ray, queue, out
+        self._loading = {actor.load.remote(): actor for actor in actors}
+        self._speaking: dict[Any, dict[Any, Row]] = {}  # for each loaded actor, its calls and their rows
+        self._cause = ""  # of the latest failure
+
+    def results(self) -> Iterator[tuple[Row, Result]]:
+        while True:
+            owners = {call: actor for actor, calls in self._speaking.items() for call in calls}
+            if not owners and not (self._loading and self._queue.waiting):
+                break
+            [call], _ = self._ray.wait([*self._loading, *owners])
+            if call in owners:
+                yield from self._spoken(owners[call], call)
             else:
-                rows_of[actor] -= 1
-                yield row, _failure(cause) if value is None else _store(out, *value)
-            share = min(room, math.ceil((len(waiting) + rows_of.total()) / len(actors)))
-            while waiting and rows_of[actor] < share:
-                row = waiting.popleft()
-                calls[actor.speak.remote(row)] = actor, row
-                rows_of[actor] += 1
-            if not rows_of[actor]:
-                ray.kill(actor)  # its cores may be what a restarted actor is waiting for
-        for row in waiting:
-            yield row, _failure(cause)
+                self._loaded(call)
+            self._hand_out()
+        for row in self._queue.waiting:
+            yield row, self._failure()
+
+    def _loaded(self, call: Any) -> None:
+        actor = self._loading.pop(call)
+        try:
+            self._ray.get(call)
+            self._speaking[actor] = {}
+        except self._ray.exceptions.RayError as error:
+            self._cause = _last_line(error)
+
+    def _spoken(self, actor: Any, call: Any) -> Iterator[tuple[Row, Result]]:
+        calls = self._speaking[actor]
+        try:
+            result, files = self._ray.get(call)
+        except self._ray.exceptions.RayError as error:  # Ray has tried again already, with the same rows together
+            self._cause = _last_line(error)
+            failed = self._queue.blame(calls.values())
+            calls.clear()
+            yield from ((row, self._failure()) for row in failed)
+            return
+        yield calls.pop(call), _store(self._out, result, files)
+
+    def _hand_out(self) -> None:
+        for actor, calls in list(self._speaking.items()):
+            while row := self._queue.take(calls.values()):
+                calls[actor.speak.remote(row)] = row
+            if not calls:
+                self._ray.kill(actor)  # its cores may be what a restarted actor is waiting for
+                del self._speaking[actor]
+
+    def _failure(self) -> Result:
+        return {"error": f"Ray could not finish this row: {self._cause}"}
 
 
 def _last_line(error: Exception) -> str:
     return str(error).strip().rpartition("\n")[2]
-
-
-def _failure(cause: str) -> Result:
-    return {"error": f"Ray could not finish this row: {cause}"}
 
 
 def _store(out: Path, result: Result, files: dict[str, bytes]) -> Result:

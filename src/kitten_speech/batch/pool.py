@@ -5,7 +5,6 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection, wait
@@ -14,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from kitten_speech.batch.manifest import Row
+from kitten_speech.batch.queue import RowQueue
 from kitten_speech.batch.render import Renderer, Result
 from kitten_speech.batch.settings import Settings
 from kitten_speech.errors import SpeechError
@@ -30,23 +30,28 @@ def cores() -> int:
 
 
 def on_pool(rows: Sequence[Row], out: Path, settings: Settings, workers: int) -> Iterator[tuple[Row, Result]]:
-    """The rows' results as they finish. A process that is killed fails the rows that it had, and is replaced."""
+    """The rows' results as they finish. A process that is killed is replaced, and costs at most one row."""
     if workers * settings.options["threads"] > cores():
         os.environ["OMP_WAIT_POLICY"] = "passive"  # or idle threads would spin on the others' cores
     os.environ["LOCALROUTER_PARENT"] = str(os.getpid())
-    waiting, pool = deque(rows), list[_Process]()
+    queue, pool = RowQueue(rows, settings.rows_at_once, workers), list[_Process]()
     try:
-        while waiting or pool:
-            while waiting and len(pool) < workers:
-                pool.append(_Process(settings, out, waiting.popleft()))
-            while waiting and (roomy := [process for process in pool if process.has_room]):
-                min(roomy, key=lambda process: len(process.rows)).give(waiting.popleft())
+        while queue.waiting or pool:
+            while len(pool) < workers and (row := queue.take([])):
+                pool.append(_Process(settings, out, row))
             readable = wait([process.pipe for process in pool])
             for process in [each for each in pool if each.pipe in readable]:
-                yield from process.receive()
-                if process.dead or not (process.rows or waiting):
+                try:
+                    finished = process.receive()
+                    while row := queue.take(process.rows.values()):
+                        process.give(row)
+                except (EOFError, OSError):
+                    finished = [(row, {"error": KILLED}) for row in queue.blame(process.rows.values())]
+                    process.rows.clear()
+                if not process.rows:
                     process.kill()
                     pool.remove(process)
+                yield from finished
     finally:
         for process in pool:
             process.kill()
@@ -59,15 +64,10 @@ class _Process:
         context = multiprocessing.get_context("spawn")
         self.pipe, childs_end = context.Pipe()
         self.rows = {first_row.id: first_row}
-        self.dead = False
-        self._room, self._loaded = settings.rows_at_once, False
+        self._first_row = first_row
         self._process = context.Process(target=_serve, args=(childs_end, settings, out))
         self._process.start()
         childs_end.close()
-
-    @property
-    def has_room(self) -> bool:
-        return self._loaded and len(self.rows) < self._room
 
     def give(self, row: Row) -> None:
         self.rows[row.id] = row
@@ -75,17 +75,12 @@ class _Process:
             self.pipe.send(row)
 
     def receive(self) -> list[tuple[Row, Result]]:
-        """Read one message: that it has loaded, why it could not, or a row's result."""
-        try:
-            message = self.pipe.recv()
-        except (EOFError, OSError):
-            self.dead = True
-            return [(row, {"error": KILLED}) for row in self.rows.values()]
+        """Read one message: that it has loaded, why it could not, or a row's result. Raises EOFError if it died."""
+        message = self.pipe.recv()
         if isinstance(message, SpeechError):
             raise message
         if message == "loaded":
-            self._loaded = True
-            self.give(*self.rows.values())  # only now, because a long row would not fit in the pipe
+            self.give(self._first_row)  # only now, because a long row would not fit in the pipe
             return []
         row_id, result = message
         return [(self.rows.pop(row_id), result)]

@@ -8,6 +8,7 @@ from typing import Any
 
 from kitten_speech.audio.encode import audio_file
 from kitten_speech.batch.manifest import Row
+from kitten_speech.batch.queue import RowQueue
 from kitten_speech.batch.settings import Settings
 from kitten_speech.errors import SpeechError
 from kitten_speech.files import sha256
@@ -51,13 +52,12 @@ def in_this_process(
     rows: Sequence[Row], out: Path, settings: Settings, on_progress: Callable[[Row, int, int], None]
 ) -> Iterator[tuple[Row, Result]]:
     """The rows' results as they finish. Leaving early cancels the rows under way, which then leave no file."""
-    renderer, waiting = Renderer(settings), list(reversed(rows))
+    renderer, queue = Renderer(settings), RowQueue(rows, settings.rows_at_once)
     running: dict[Future[Result], tuple[Row, Job]] = {}
     with ThreadPoolExecutor(settings.rows_at_once) as threads:
         try:
-            while waiting or running:
-                while waiting and len(running) < settings.rows_at_once:
-                    row = waiting.pop()
+            while queue.waiting or running:
+                while row := queue.take([row for row, _ in running.values()]):
                     job = Job(partial(on_progress, row))
                     running[threads.submit(renderer.render, row, out, job)] = row, job
                 for future in wait(running, return_when=FIRST_COMPLETED).done:

@@ -1,6 +1,5 @@
 """Notes and progress, on stderr. Stdout is for results."""
 
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -35,7 +34,7 @@ def reporting_errors() -> Iterator[None]:
         note(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}.")
         sys.exit(1)
     except KeyboardInterrupt:
-        os._exit(130)  # all is cleaned up, and a normal exit would wait for a model that is still loading
+        sys.exit(130)
 
 
 class Display(Watcher):

@@ -25,7 +25,12 @@ Weights = Annotated[
 ]
 Concurrency = Annotated[
     int | None,
-    Option(metavar="N", min=1, max=MAX_CONCURRENCY, help="Requests that each model works on at once. Default: 4."),
+    Option(
+        metavar="N",
+        min=1,
+        max=MAX_CONCURRENCY,
+        help="Requests that each model works on at once. Default: 4, or with --config each tool's own.",
+    ),
 ]
 
 Values = dict[str, Any]  # what a FlagGroup's parameter receives: the flags that were given, by their fields' names

@@ -1,5 +1,6 @@
 """A model in memory, which any number of threads may use at once."""
 
+import sys
 import weakref
 from collections.abc import Callable
 from concurrent.futures import wait
@@ -24,8 +25,13 @@ class LoadedModel:
         self.model, self.capabilities = model, model.capabilities
         self.options: Options = model.options
         self._thread = EngineThread()
-        weakref.finalize(self, self._thread.stop)
-        self.engine = self._thread.engine = self.call(partial(model.family.load, model))
+        weakref.finalize(self, self._thread.stop).atexit = False  # the user's own exit handlers may still speak
+        loading = Job()
+        try:
+            self.engine = self._thread.engine = self.call(partial(_load, model, _chosen_gpu(), loading))
+        except KeyboardInterrupt:
+            loading.cancel()
+            raise
 
     def call(self, function: Callable[[], T], job: Job | None = None) -> T:
         """Run `function` on the engine's thread and return its result. A cancel of `job` ends the wait."""
@@ -34,11 +40,30 @@ class LoadedModel:
             job.check()
         return future.result()
 
+    def wait_until_idle(self) -> None:
+        """Return when the engine has ended its current step and all that was asked of it so far."""
+        self.call(lambda: None)
+
     def open(self, request: Request, cloned: Voice | None, job: Job) -> "SessionProxy":
         return SessionProxy(self._thread, self.engine, request, cloned, job)
 
     def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
         return self.call(partial(self.engine.clone, clip, transcript, job), job)
+
+
+def _chosen_gpu() -> int | None:
+    """What the caller chose with `torch.cuda.set_device`, which holds for its own thread only."""
+    torch = sys.modules.get("torch")
+    if torch is None or not torch.cuda.is_initialized():
+        return None
+    return int(torch.cuda.current_device())
+
+
+def _load(model: Model[Any], gpu: int | None, job: Job) -> Engine:
+    if gpu is not None:
+        sys.modules["torch"].cuda.set_device(gpu)
+    with job.interruptible():  # a load that is stopped is thrown away whole
+        return model.family.load(model)
 
 
 class SessionProxy:

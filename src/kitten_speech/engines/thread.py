@@ -4,7 +4,9 @@ One thread means one pool of OpenMP threads, one malloc arena and one owner of a
 only while somebody waits for an event, so nothing runs while a lone caller handles a piece of audio.
 """
 
+import atexit
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -34,6 +36,7 @@ class EngineThread:
         self._awaited: set[Inbox] = set()
         self._stopping = False
         self._thread: threading.Thread | None = None
+        _threads.add(self)
 
     def submit(self, function: Callable[[], T]) -> Future[T]:
         """Run `function` on this thread, between two steps and in the order of the calls."""
@@ -48,8 +51,7 @@ class EngineThread:
         with self._changed:
             self._calls.append(call)
             self._changed.notify_all()
-            alive = self._thread is not None and self._thread.is_alive()  # a fork leaves it behind
-            if not alive and not self._stopping:
+            if self._thread is None or not self._thread.is_alive():  # a fork leaves it behind
                 self._thread = threading.Thread(target=self._run, name="kitten-speech engine", daemon=True)
                 self._thread.start()
         return future
@@ -73,20 +75,27 @@ class EngineThread:
             self._changed.notify_all()
 
     def stop(self) -> None:
-        """End the thread. One that is still inside torch when the interpreter exits would abort the process."""
+        """End the thread, once its model is no longer used."""
         with self._changed:
             self._stopping = True
             self._changed.notify_all()
+
+    def settle(self) -> None:
+        """Cancel every session, and wait until the thread has left the engine."""
+        if self._thread is None or not self._thread.is_alive():
+            return
         for inbox in list(self.inboxes.values()):
             inbox.job.cancel()
-        if self._thread is not None and self._thread is not threading.current_thread():
+        if self._stopping:
             self._thread.join()
+        else:
+            self.submit(lambda: None).result()
 
     def _run(self) -> None:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._stopping or self._calls or self._somebody_waits())
-                if self._stopping:
+                if self._stopping and not self._calls:
                     break
                 work = self._calls.popleft() if self._calls else self._step
             work()
@@ -113,3 +122,13 @@ class EngineThread:
             session, inbox = self.inboxes.popitem()
             self.deliver(inbox, Done(error))
             session.cancel()
+
+
+_threads: weakref.WeakSet[EngineThread] = weakref.WeakSet()
+
+
+@atexit.register
+def _settle_all() -> None:
+    """A daemon thread that is still inside torch when the interpreter ends would abort the process."""
+    for thread in list(_threads):
+        thread.settle()

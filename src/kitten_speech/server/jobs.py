@@ -39,6 +39,7 @@ class WorkerJob:
         self.ignored: list[str] = []  # sampling settings that were sent, and that the model does not have
         self.created = time.monotonic()
         self.started = self.done = False
+        self.runs_alone = False  # because it was under way when a worker was lost
         self.progress: Message = {}
         self.reply: Message = {}
         self.error: SpeechError | None = None

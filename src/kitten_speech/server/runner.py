@@ -31,7 +31,7 @@ class Runner:
         self._worker: WorkerClient | None = None
         self._cancels_softly = False
         self._cancel_deadlines: dict[str, float] = {}
-        self._heard_at = 0.0
+        self._silent_s = 0.0  # spent waiting since the engine last showed that it works
         metrics.watch(tool.id, lambda: self.pending, lambda: self.loaded)
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
@@ -105,8 +105,6 @@ class Runner:
             if job.done:  # its client left during the load
                 self._end(job)
                 continue
-            if len(self._running) == 1:
-                self._heard_at = time.monotonic()
             worker.start(job.speech, job.folder)
 
     def _next_job(self) -> WorkerJob | None:
@@ -114,6 +112,8 @@ class Runner:
         with self._changed:
             self._drop_abandoned()
             if not self._waiting or len(self._running) >= self._concurrency or self._unloading:
+                return None
+            if self._running and any(job.runs_alone for job in (self._waiting[0], *self._running.values())):
                 return None
             job = self._waiting.popleft()
             job.started = True
@@ -124,8 +124,10 @@ class Runner:
         """Handle the worker's next line, if one comes soon. Raises WorkerLost if it has hung."""
         worker = self._worker
         assert worker is not None
-        if message := worker.poll(LOOK_S):
-            self._heard_at = time.monotonic()
+        start = time.monotonic()
+        message = worker.poll(LOOK_S)
+        self._silent_s += time.monotonic() - start
+        if message is not None:
             self._handle(message)
         for job in self._running.values():
             if job.done:
@@ -133,12 +135,15 @@ class Runner:
         now = time.monotonic()
         if any(now > deadline for deadline in self._cancel_deadlines.values()):
             raise worker.lost("was stopped")
-        if self._running and now > self._heard_at + self.tool.generate_timeout_s:
+        if self._running and self._silent_s > self.tool.generate_timeout_s:
             raise worker.lost(f"was silent for {self.tool.generate_timeout_s:g} s")
 
     def _handle(self, message: Message) -> None:
         job_id = message["id"] if self._concurrency > 1 else next(iter(self._running))
         job = self._running[job_id]
+        # A worker that runs several jobs refuses and cancels them without its engine, which may be stuck.
+        if self._concurrency == 1 or "progress" in message or message["ok"]:
+            self._silent_s = 0.0
         if "progress" in message:
             job.progress = message["progress"]
             return
@@ -170,6 +175,7 @@ class Runner:
         if not reply["ok"]:
             self._stop_worker()
             raise LoadError(reply["error"])
+        self._silent_s = 0.0
         self._cancels_softly = reply.get("cancel") == "signal"
         return worker
 
@@ -183,15 +189,16 @@ class Runner:
         raise worker.lost("was stopped" if self._closing else f"was silent for {self.tool.load_timeout_s:g} s")
 
     def _replace_worker(self, reason: str) -> None:
-        """A lost worker costs one request: its oldest, or none if it was killed for not answering a cancel.
+        """A lost worker fails the job that it had. If it had several, any may be the cause, so each runs again alone.
 
-        The others go to the next worker. It writes the same bytes again, so even a stream carries on.
+        The next worker writes the same bytes again, so even a stream carries on.
         """
         self._stop_worker()
         jobs = list(self._running.values())
-        cancel_overdue = any(time.monotonic() > deadline for deadline in self._cancel_deadlines.values())
-        if jobs and not cancel_overdue:
-            jobs[0].finish(SpeechError(reason))
+        for job in jobs:
+            if len(jobs) == 1:
+                job.finish(SpeechError(reason))
+            job.runs_alone = True
         with self._changed:
             self._running.clear()
             self._cancel_deadlines.clear()

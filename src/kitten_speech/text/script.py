@@ -11,6 +11,7 @@ from kitten_speech.options import Options
 from kitten_speech.request import MAX_INPUT_CHARS
 from kitten_speech.text import feed, markup, reference, splitting
 from kitten_speech.text.blocks import blocks
+from kitten_speech.text.gil import sharing_the_gil
 from kitten_speech.text.passage import Passage, Pause
 from kitten_speech.text.spoken import spoken
 
@@ -48,7 +49,7 @@ class Script:
     def _reference(self, text: str) -> Iterator[Step]:
         if broken := regex.search(r"\p{Cs}", text):
             raise RequestError(f"input is not valid Unicode at character {broken.start() + 1}. Send UTF-8.")
-        with self._job.stage("text"):
+        with self._job.stage("text"), sharing_the_gil():
             chunks = self._split(text, self._language, self._job)
         if not markup.has_words("".join(chunks)):
             return
@@ -60,7 +61,7 @@ class Script:
     def _clean(self, text: str) -> Iterator[Step]:
         """A short text is read whole, so that its steps can be counted. A long one is read as it is spoken."""
         is_short, drafts = len(text) <= MAX_INPUT_CHARS, self._drafts(text)
-        with self._job.stage("text"):
+        with self._job.stage("text"), sharing_the_gil():
             first_drafts = list(drafts if is_short else itertools.islice(drafts, 2))
         if is_short and not self._is_live:
             pauses = [draft for draft in first_drafts if isinstance(draft, Pause)]
@@ -73,7 +74,7 @@ class Script:
                 step: Step = [draft]
             else:
                 characters += len("".join(draft))
-                with self._job.stage("text"), self._job.interruptible():
+                with self._job.stage("text"), sharing_the_gil(), self._job.interruptible():
                     step = self._passages(draft, only_chunk=only_chunk)
             self.progress = (number, len(first_drafts)) if is_short else (min(characters, len(text)), len(text))
             yield step

@@ -1,7 +1,6 @@
 """The worker's loop when `concurrency` is above 1: it takes commands while it works, and its lines carry job ids."""
 
 import signal
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,9 +14,6 @@ from kitten_speech.worker.protocol import Channel, Message, failure
 
 MAX_OPEN_JOBS = 256  # running or waiting
 MAX_ID_CHARS = 256
-# The engine needs the GIL back after each of a step's hundreds of calls into C. With Python's default of 5 ms, one
-# job's text normalizer would stall all the others.
-SWITCH_INTERVAL_S = 0.00005
 
 
 @dataclass
@@ -38,7 +34,6 @@ class ConcurrentWorker:
 
     def serve(self) -> None:
         """Answer commands until `exit` or the end of the input, and then finish the jobs that were accepted."""
-        sys.setswitchinterval(SWITCH_INTERVAL_S)
         signal.signal(signal.SIGUSR1, lambda number, frame: self._cancel_all())
         for command in self._channel.commands():
             try:

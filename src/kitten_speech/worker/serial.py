@@ -25,6 +25,8 @@ class SerialWorker:
                 reply = self.run(command)
             except (Exception, Cancelled) as error:
                 reply = failure(error)
+                if isinstance(error, Cancelled) and self._loaded:
+                    self._loaded.wait_until_idle()  # an engine that is stuck must not answer, so that it is killed
             self._channel.send(reply)
             if self._loaded and self._loaded.options.concurrency > 1:
                 return self._loaded

@@ -5,12 +5,13 @@ import json
 
 import pytest
 import torch
-from support import PROJECT, SHORT, build_standin, linked_copy, load, load_reply, opened, replace, samples_of
+from support import PROJECT, SHORT, build_standin, linked_copy, load, load_reply, opened, replace, run_cli, samples_of
 
 from kitten_speech.engines.catalog import parse_options
 from kitten_speech.engines.kitten2.published import PUBLISHED
 from kitten_speech.errors import LoadError, RequestError
 from kitten_speech.job import Job
+from kitten_speech.models.pins import Pins
 from kitten_speech.request import Request
 
 
@@ -137,5 +138,12 @@ def test_the_optional_weights_speak(with_extras, eager_model, options, lossless)
 
 
 @pytest.mark.slow
-def test_the_stand_in_is_the_same_every_time(standin, with_extras):
+def test_the_stand_in_is_the_same_every_time(standin, with_extras, tmp_path):
+    def hashes(root):
+        """Without the clips, which the tests' stand-in has shorter."""
+        files = Pins.read(root / "pins.json").select(root)
+        return {file.path: file.sha256 for _, file, _ in files if not file.path.endswith(".wav")}
+
+    assert run_cli("standin", tmp_path).returncode == 0
+    assert hashes(tmp_path) == hashes(standin)
     assert set((standin / "pins.json").read_text().split()) <= set((with_extras / "pins.json").read_text().split())

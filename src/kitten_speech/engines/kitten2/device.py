@@ -51,7 +51,12 @@ def processor_name(device: str) -> str:
 
 
 def return_freed_memory() -> None:
-    """glibc keeps freed heap for itself, such as the host's copy of weights that went to the GPU."""
+    """Give back what a load left behind, such as the host's copy of weights that went to the GPU."""
     gc.collect()
+    trim_heap()
+
+
+def trim_heap() -> None:
+    """glibc keeps freed heap for itself unless it is told otherwise."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

@@ -78,7 +78,15 @@ class EagerLM:
         """At most `budget` token ids, of which the last is an end token unless the budget ran out."""
         voice = {"embedding": prompt.speaker.to(self.kitten.device, self.kitten.dtype), "prefix": prompt.prefix}
         with job.stage("tokens"), rng.as_global(), _inference(job.check):
-            self.kitten._generate_tokens(voice, prompt.text, settings, budget, True, prompt.emotion, settings)
+            self.kitten._generate_tokens(
+                reference=voice,
+                chunk=prompt.text,
+                settings=settings,
+                advanced=settings,  # ours holds the preset's values and the advanced options together
+                max_new_tokens=budget,
+                use_reference_prompt=True,  # without a reference, the prefix is just the start token
+                emotion_ids=prompt.emotion,
+            )
         return self._generated
 
     def _generate_and_record(self, ids: Tensor, **arguments: Any) -> Any:

@@ -6,7 +6,14 @@ from types import SimpleNamespace
 import pytest
 
 from kitten_speech.engines.kitten2.batching.chunk import Phase
-from kitten_speech.engines.kitten2.batching.scheduler import KV_LIMIT_BYTES, PATIENCE_S, Queue, Scheduler
+from kitten_speech.engines.kitten2.batching.scheduler import (
+    KV_HEADROOM_BYTES,
+    KV_LIMIT_BYTES,
+    MAX_PASSED_OVER_S,
+    PATIENCE_S,
+    Queue,
+    Scheduler,
+)
 
 pytestmark = pytest.mark.unit
 
@@ -64,7 +71,7 @@ def test_one_requests_audio_and_anothers_tokens_get_equal_time():
     for _ in range(1000):
         [chosen] = scheduler.choose([Queue([decode], 0), Queue([sentence], 0)], 0)
         seconds = 0.3 if chosen is decode else 0.02
-        scheduler.record(chosen.phase, seconds)
+        scheduler.record([chosen], chosen.phase, seconds)
         spent[chosen] = spent.get(chosen, 0) + seconds
     assert abs(spent[decode] - spent[sentence]) <= 0.3
 
@@ -75,13 +82,22 @@ def test_only_a_much_smaller_decode_interrupts_another(size, interrupts):
     assert choose([new], [under_way]) == choose([under_way], [new]) == [new if interrupts else under_way]
 
 
-def test_past_the_memory_limit_the_sequence_nearest_its_end_runs_alone():
+def test_endless_short_decodes_do_not_starve_a_long_one():
+    long, scheduler, chosen = Chunk(Phase.AUDIO, audio_tokens=600, decoding=True), Scheduler(8), []
+    for _ in range(MAX_PASSED_OVER_S + 3):
+        chosen += scheduler.choose([Queue([long], 0), Queue([Chunk(Phase.AUDIO, audio_tokens=50)], 0)], 0)
+        scheduler.record(chosen[-1:], Phase.AUDIO, 1)
+    assert [chunk is long for chunk in chosen] == [False] * (MAX_PASSED_OVER_S + 1) + [True] * 2
+
+
+def test_near_the_memory_limit_only_the_head_and_those_nearest_their_end_go_on():
     long = text(8)
     for chunk in long:
-        chunk.sequence = SimpleNamespace(nbytes=KV_LIMIT_BYTES // 8)
+        chunk.sequence = SimpleNamespace(nbytes=KV_LIMIT_BYTES // 8 - KV_HEADROOM_BYTES)
     long[5].tokens_left = 10
     assert choose(long) == long
-    assert choose(long, prefix_bytes=1) == [long[5]]
+    assert choose(long, prefix_bytes=6 * KV_HEADROOM_BYTES) == [long[0], long[5]]
+    assert choose(long, prefix_bytes=KV_LIMIT_BYTES) == [long[0]]
 
 
 def test_a_head_that_has_waited_long_runs_alone():

@@ -46,7 +46,8 @@ int main(void) {
                       2, 1, 1e-6f))
             return 1;
         absorb(z, TOKENS * 2 * GROUP);
-        if (ks_attend(&runtime, y, gain, gain, turn, turn, &next_position, &after_prefix, z, 1, 0, 2, 1, 1e-6f)) return 1;
+        if (ks_attend(&runtime, y, gain, gain, turn, turn, &next_position, &after_prefix, z, 1, 0, 2, 1, 1e-6f))
+            return 1;
         absorb(z, 2 * GROUP);
         ks_swiglu(&runtime, y, z, TOKENS, OUTPUTS / 2);
         absorb(z, TOKENS * OUTPUTS / 2);

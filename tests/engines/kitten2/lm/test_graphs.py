@@ -1,6 +1,7 @@
 """Everything of the graph decode but the capture itself, which needs a GPU."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -136,3 +137,13 @@ def test_the_audit_sees_a_graph_whose_noise_is_frozen(model):
     assert graphs.audit_sampler(lm, prompt_for(0), STABLE, generator, 50) == [True] * 50
     lm.run_step = lambda: (lm.noise.fill_(1), lm.step())
     assert graphs.audit_sampler(lm, prompt_for(0), STABLE, generator, 50).count(False) > 1
+
+
+def test_inductors_graph_state_exists_on_a_thread_that_did_not_import_it(model, monkeypatch):
+    from torch._inductor import cudagraph_trees
+
+    monkeypatch.setattr(torch, "compile", lambda step, **settings: lambda: cudagraph_trees.get_container(0))
+    lm = StaticLM(share_weights(model), IDS, 160)
+    with ThreadPoolExecutor(1) as thread:
+        error = thread.submit(graphs.capture, lm, "inductor").exception()
+    assert "did not take a step" in str(error)  # and not torch's AssertionError, which would come first

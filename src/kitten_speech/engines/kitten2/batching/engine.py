@@ -15,7 +15,7 @@ from kitten_speech.engines.kitten2.batching.scheduler import Queue, Scheduler
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
 from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.kitten2.derived import derived
-from kitten_speech.engines.kitten2.device import numerics
+from kitten_speech.engines.kitten2.device import numerics, trim_heap
 from kitten_speech.engines.kitten2.lm.packed import load_packed
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
 from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
@@ -89,8 +89,10 @@ class BatchingEngine(Engine):
             return
         for session in owners:
             session.resume(chosen)
+        if phase is Phase.AUDIO and not chosen[0].decoding and any(len(queue.chunks) > 1 for queue in queues):
+            trim_heap()  # what the decode has freed would otherwise stay, beside the caches that now grow
         seconds = time.perf_counter() - start
-        self._scheduler.record(phase, seconds)
+        self._scheduler.record(chosen, phase, seconds)
         for session in owners:
             session.job.add_time(phase.value, seconds)
 

@@ -9,9 +9,13 @@ from dataclasses import dataclass
 
 from kitten_speech.engines.kitten2.batching.chunk import Chunk, Phase
 
-KV_LIMIT_BYTES = 600 << 20  # past this, one sequence runs alone until it ends and gives its memory back
+# All sequences' keys and values stay near this limit. A step takes one sequence for each KV_HEADROOM_BYTES that is
+# left, and always one, so that some end and give their memory back before all are at their largest.
+KV_LIMIT_BYTES = 490_000_000
+KV_HEADROOM_BYTES = 15_000_000
 # A daemon kills a worker that is silent for long, and a worker speaks up only when a head is done.
 PATIENCE_S = 90
+MAX_PASSED_OVER_S = 30  # after other decodes have had this long, a waiting one is no longer interrupted
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Scheduler:
     def __init__(self, batch_size: int) -> None:
         self._batch_size = batch_size
         self._audio_lead_s = 0.0  # how much more time audio has had than tokens, while both had work
+        self._passed_over_s: dict[Chunk, float] = {}  # for each head whose decode waits or is under way
 
     def choose(self, queues: Sequence[Queue], prefix_bytes: int) -> list[Chunk]:
         """The chunks to advance: one in the phase PROMPT or AUDIO, or several in the phase TOKENS.
@@ -33,23 +38,43 @@ class Scheduler:
         `queues` has the request that has waited longest first.
         """
         heads = [queue.chunks[0] for queue in queues]
-        decode = _next_decode(heads)
-        batch = self._batch(queues, prefix_bytes)
-        if decode and any(chunk in heads for chunk in batch):
-            if self._audio_lead_s <= 0:  # the two halves of the model share the time equally
-                return [decode]
-        else:
+        decode, batch = self._next_decode(heads), self._batch(queues, prefix_bytes)
+        # When one head needs the audio decoder and another the language model, the two get equal time.
+        contested = decode is not None and any(chunk in heads for chunk in batch)
+        if not contested:
             self._audio_lead_s = 0.0
-            if decode:
-                return [decode]
+        if decode is not None and self._audio_lead_s <= 0:
+            return [decode]
         prompts = [chunk for chunk in batch if chunk.phase is Phase.PROMPT]
         if prompts:
-            return [min(prompts, key=lambda chunk: (chunk not in heads, chunk.tokens_left))]
+            return _by_urgency(prompts, heads)[:1]
         return batch
 
-    def record(self, phase: Phase, seconds: float) -> None:
-        """Note how long the chosen work took."""
-        self._audio_lead_s += seconds if phase is Phase.AUDIO else -seconds
+    def record(self, chosen: Sequence[Chunk], phase: Phase, seconds: float) -> None:
+        """Note how long the chosen chunks took, and in which phase they were."""
+        if phase is not Phase.AUDIO:
+            self._audio_lead_s -= seconds
+            return
+        self._audio_lead_s += seconds
+        for chunk in self._passed_over_s.keys() - chosen:
+            self._passed_over_s[chunk] += seconds
+
+    def _next_decode(self, heads: Sequence[Chunk]) -> Chunk | None:
+        """Audio is decoded in the order of the heads, but a decode of under half the size interrupts another.
+
+        A sentence therefore does not wait for a long chunk, and only a few paused decodes hold memory at once.
+        """
+        waiting = [chunk for chunk in heads if chunk.phase is Phase.AUDIO]
+        self._passed_over_s = {chunk: self._passed_over_s.get(chunk, 0.0) for chunk in waiting}
+        under_way = [chunk for chunk in waiting if chunk.decoding]
+        overdue = [chunk for chunk in waiting if self._passed_over_s[chunk] > MAX_PASSED_OVER_S]
+        if overdue:
+            return min(under_way or overdue, key=lambda chunk: chunk.audio_tokens)
+        chosen = min(under_way, key=lambda chunk: chunk.audio_tokens, default=None)
+        for chunk in waiting:
+            if chosen is None or chunk.audio_tokens < chosen.audio_tokens / 2:
+                chosen = chunk
+        return chosen
 
     def _batch(self, queues: Sequence[Queue], prefix_bytes: int) -> list[Chunk]:
         """The chunks that get the language model: all heads first, then all second chunks, and so on.
@@ -63,21 +88,12 @@ class Scheduler:
         in_order = [queue.chunks[rank] for rank in range(depth) for queue in queues]
         batch = [chunk for chunk in in_order if chunk.phase in (Phase.PROMPT, Phase.TOKENS)][: self._batch_size]
         own_bytes = sum(chunk.sequence.nbytes for queue in queues for chunk in queue.chunks if chunk.sequence)
-        if batch and prefix_bytes + own_bytes > KV_LIMIT_BYTES:
-            return [min(batch, key=lambda chunk: chunk.tokens_left)]
+        room = max((KV_LIMIT_BYTES - prefix_bytes - own_bytes) // KV_HEADROOM_BYTES, 1)
+        if len(batch) > room:
+            return _by_urgency(batch, in_order[: len(queues)])[:room]
         return batch
 
 
-def _next_decode(heads: Sequence[Chunk]) -> Chunk | None:
-    """Audio is decoded in the order of the heads, but a decode of under half the size interrupts the one under way.
-
-    A sentence therefore never waits for a long chunk, and the paused decodes together hold less than twice the
-    memory of the largest.
-    """
-    waiting = [chunk for chunk in heads if chunk.phase is Phase.AUDIO]
-    under_way = [chunk for chunk in waiting if chunk.decoding]
-    chosen = min(under_way, key=lambda chunk: chunk.audio_tokens, default=None)
-    for chunk in waiting:
-        if chosen is None or chunk.audio_tokens < chosen.audio_tokens / 2:
-            chosen = chunk
-    return chosen
+def _by_urgency(chunks: Sequence[Chunk], heads: Sequence[Chunk]) -> list[Chunk]:
+    """Heads first, and otherwise those nearest to their end."""
+    return sorted(chunks, key=lambda chunk: (chunk not in heads, chunk.tokens_left))

@@ -100,7 +100,7 @@ typedef struct {
 /* As many rows come out as go in: `before` rows of zeros go in front, and the rest of the taps' reach behind. */
 typedef struct {
     const float *x;
-    const float *snake; /* [2][inputs]: x becomes x + snake[1] * sin(pi * snake[0] * x)^2 first. Or NULL */
+    const float *snake;  /* [2][inputs]: x becomes x + snake[1] * sin(pi * snake[0] * x)^2 first. Or NULL */
     const Block *blocks; /* [outputs / SPAN][taps][inputs / SPAN] */
     const float *bias, *residual;
     float *out;

@@ -217,7 +217,8 @@ INLINE void attend_head(const Attention *a, int64_t token, int64_t index, Slots 
         const Slot *value = slot_at(values, p);
         prefetch(value, sizeof *value);
         sum += weights[p];
-        for (int v = 0; v < GROUP / LANES; v++) out[v] += int16(value->values + v * LANES) * (weights[p] * value->scale);
+        for (int v = 0; v < GROUP / LANES; v++)
+            out[v] += int16(value->values + v * LANES) * (weights[p] * value->scale);
     }
     for (int v = 0; v < GROUP / LANES; v++) ((Vector *)(a->out + (token * a->heads + index) * GROUP))[v] = out[v] / sum;
 }

@@ -1,5 +1,7 @@
 """Captures the language model's whole step, sampler included, as one CUDA graph."""
 
+import threading
+from collections import defaultdict
 from collections.abc import Callable
 
 import torch
@@ -76,8 +78,11 @@ def _cudagraphs(lm: StaticLM, warm_up: Callable[[Step], None]) -> Step:
 
 def _inductor(lm: StaticLM, warm_up: Callable[[Step], None]) -> Step:
     from torch._dynamo.utils import counters
-    from torch._inductor import config
+    from torch._inductor import config, cudagraph_trees
 
+    # torch makes this state only for the thread that imports it first, and each loaded model has a thread of its own.
+    vars(cudagraph_trees.local).setdefault("tree_manager_containers", {})
+    vars(cudagraph_trees.local).setdefault("tree_manager_locks", defaultdict(threading.Lock))
     for tensor in lm.tensors():
         torch._dynamo.mark_static_address(tensor)  # or every replay would copy it first
     compiled = torch.compile(lm.step, mode="reduce-overhead", fullgraph=True, dynamic=False)

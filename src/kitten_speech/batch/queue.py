@@ -1,0 +1,37 @@
+"""Hands out a batch's rows to the models that speak them, several at once to a model that can batch."""
+
+import math
+from collections import deque
+from collections.abc import Collection, Sequence
+
+from kitten_speech.batch.manifest import Row
+
+FULL_BATCH_CHARS = 3000  # this much text fills a model's batch; more rows would only finish later
+
+
+class RowQueue:
+    def __init__(self, rows: Sequence[Row], rows_at_once: int, workers: int = 1) -> None:
+        self.waiting = deque(rows)
+        self._room = min(rows_at_once, math.ceil(len(rows) / workers))  # so that the first to load does not take all
+        self._suspects: set[str] = set()
+
+    def take(self, running: Collection[Row]) -> Row | None:
+        """The next row for a model that is speaking `running`, if it should take one more."""
+        if not self.waiting:
+            return None
+        if running:
+            full = len(running) >= self._room or sum(len(row.request.input) for row in running) >= FULL_BATCH_CHARS
+            if full or any(row.id in self._suspects for row in (*running, self.waiting[0])):
+                return None
+        return self.waiting.popleft()
+
+    def blame(self, rows: Collection[Row]) -> list[Row]:
+        """Of the rows that a model had when it died, return the one that fails.
+
+        If it had several, any may be the cause. None fails yet, and each is spoken again alone.
+        """
+        if len(rows) == 1:
+            return list(rows)
+        self._suspects.update(row.id for row in rows)
+        self.waiting.extendleft(reversed(list(rows)))
+        return []

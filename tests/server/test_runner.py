@@ -1,0 +1,51 @@
+"""The runner, with a worker that speaks the protocol and misbehaves on request."""
+
+import sys
+import time
+
+import pytest
+from support import wait_for
+
+from kitten_speech.server.service import Service
+from kitten_speech.server.tools import ServedTool
+
+WORKER = """
+import json, os, sys, threading
+def send(**message):
+    print(json.dumps(message), flush=True)
+for line in sys.stdin:
+    command = json.loads(line)
+    if command["op"] == "load":
+        send(ok=True, cancel="signal")
+    elif command["op"] == "cancel":
+        send(id=command["id"], ok=False, type="cancelled", error="cancelled")
+    elif command["request"]["speech"]["input"] == "crash":
+        os._exit(1)
+    elif command["request"]["speech"]["input"] != "hang":
+        threading.Timer(0.2, send, kwargs={"id": command["id"], "ok": True}).start()
+"""
+
+
+@pytest.fixture
+def service(tmp_path):
+    options = {"model": "piper", "concurrency": 4}
+    tool = ServedTool(
+        id="a", weights=str(tmp_path), cmd=[sys.executable, "-c", WORKER], options=options, generate_timeout_s=1
+    )
+    with Service([tool], 4) as service:
+        yield service
+
+
+def test_a_request_that_crashes_the_worker_fails_alone(service):
+    jobs = [service.speak({"input": text}) for text in ("one", "two", "crash", "four")]
+    wait_for(lambda: all(job.done for job in jobs))
+    assert [job.status for job in jobs] == ["succeeded", "succeeded", "failed", "succeeded"]
+
+
+def test_a_stuck_engine_is_replaced_even_if_every_client_leaves_first(service):
+    jobs = []
+    while service.metrics.text().count(b'starts_total{model="a"} 2') == 0:
+        assert len(jobs) < 20
+        jobs.append(job := service.speak({"input": "hang"}))
+        time.sleep(0.3)
+        job.cancel()
