@@ -6,7 +6,6 @@ only while somebody waits for an event, so nothing runs while a lone caller hand
 
 import atexit
 import threading
-import weakref
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -36,7 +35,10 @@ class EngineThread:
         self._awaited: set[Inbox] = set()
         self._stopping = False
         self._thread: threading.Thread | None = None
-        _threads.add(self)
+
+    @property
+    def running(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
 
     def submit(self, function: Callable[[], T]) -> Future[T]:
         """Run `function` on this thread, between two steps and in the order of the calls."""
@@ -51,9 +53,10 @@ class EngineThread:
         with self._changed:
             self._calls.append(call)
             self._changed.notify_all()
-            if self._thread is None or not self._thread.is_alive():  # a fork leaves it behind
+            if not self.running:  # a fork leaves it behind
                 self._thread = threading.Thread(target=self._run, name="kitten-speech engine", daemon=True)
                 self._thread.start()
+                _remember(self)
         return future
 
     def next_event(self, inbox: Inbox) -> Event:
@@ -82,14 +85,13 @@ class EngineThread:
 
     def settle(self) -> None:
         """Cancel every session, and wait until the thread has left the engine."""
-        if self._thread is None or not self._thread.is_alive():
+        if self._thread is None or not self.running:
             return
         for inbox in list(self.inboxes.values()):
             inbox.job.cancel()
-        if self._stopping:
-            self._thread.join()
-        else:
-            self.submit(lambda: None).result()
+        idle = self.submit(lambda: None)
+        while self.running and (self._stopping or not idle.done()):
+            self._thread.join(CANCEL_POLL_S / 10)
 
     def _run(self) -> None:
         while True:
@@ -101,6 +103,7 @@ class EngineThread:
             work()
             del work  # it may hold the last reference to the model, whose finalizer stops this thread
         self._fail_sessions(Cancelled())
+        self.engine = None
 
     def _somebody_waits(self) -> bool:
         return any(not inbox.events for inbox in self._awaited)
@@ -124,7 +127,13 @@ class EngineThread:
             session.cancel()
 
 
-_threads: weakref.WeakSet[EngineThread] = weakref.WeakSet()
+# Not weak references: a thread whose model is gone is still inside torch while it frees the weights.
+_threads: set[EngineThread] = set()
+
+
+def _remember(thread: EngineThread) -> None:
+    _threads.difference_update([each for each in list(_threads) if not each.running])
+    _threads.add(thread)
 
 
 @atexit.register

@@ -1,0 +1,32 @@
+import subprocess
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.unit
+
+DROP_AND_EXIT = """
+import threading, time
+from kitten_speech.engines.thread import EngineThread
+
+freeing = threading.Event()
+
+class SlowToFree:
+    def __del__(self):
+        freeing.set()
+        time.sleep(0.3)
+        print("freed")
+
+thread = EngineThread()
+thread.engine = SlowToFree()
+thread.submit(lambda: time.sleep(0.1))
+thread.stop()
+del thread
+freeing.wait()
+"""
+
+
+def test_the_exit_waits_for_a_thread_that_is_freeing_its_engine():
+    """Stopped inside torch, that thread would abort the process."""
+    done = subprocess.run([sys.executable, "-c", DROP_AND_EXIT], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stdout) == (0, "freed\n")
