@@ -1,10 +1,11 @@
 """Files derived from the weights, kept on disk. Any of them can be deleted at any time.
 
-An entry is named SLOT.KEY.CHECKSUM, so one rename publishes it whole, and damage shows without a second file.
+An entry is named FORMAT-SLOT.KEY.CHECKSUM, so one rename publishes it whole, and damage shows without a second file.
 """
 
 import contextlib
 import os
+import re
 import secrets
 import tempfile
 import time
@@ -14,8 +15,9 @@ from pathlib import Path
 import platformdirs
 import xxhash
 
-FORMAT = 1
+FORMAT = 2  # of every entry: the kernel's layouts, and the arithmetic behind a cached result
 ABANDONED_S = 3600
+ENTRY_NAME = re.compile(r"((?P<format>\d+)-)?[0-9a-f]{32}\.[0-9a-f]{32}\.[0-9a-f]{16}")  # format 1 had no number
 
 
 def folder() -> Path:
@@ -34,7 +36,7 @@ def cached(slot: str, sources: Sequence[str], write: Callable[[Path], None]) -> 
 
     A slot keeps its newest entry only. Where the cache cannot be written, the file is a temporary one.
     """
-    prefix, key = _digest(slot), _digest("\0".join([str(FORMAT), *sources]))
+    prefix, key = f"{FORMAT}-{_digest(slot)}", _digest("\0".join(sources))
     with contextlib.ExitStack() as stack:
         try:
             path = _find(f"{prefix}.{key}.*") or _fill(prefix, key, write)
@@ -76,6 +78,12 @@ def _fill(prefix: str, key: str, write: Callable[[Path], None]) -> Path:
     for other in folder().iterdir():
         with contextlib.suppress(OSError):
             stale = other.name.startswith(prefix) and key not in other.name
-            if stale or (other.name.startswith("tmp.") and time.time() - other.stat().st_mtime > ABANDONED_S):
+            abandoned = other.name.startswith("tmp.") and time.time() - other.stat().st_mtime > ABANDONED_S
+            if stale or abandoned or _is_of_older_format(other.name):
                 other.unlink()
     return path
+
+
+def _is_of_older_format(name: str) -> bool:
+    entry = ENTRY_NAME.fullmatch(name)
+    return entry is not None and int(entry["format"] or 1) < FORMAT

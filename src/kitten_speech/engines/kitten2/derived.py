@@ -9,6 +9,16 @@ from torch import Tensor
 
 from kitten_speech.models.cache import cached
 
+CACHE_LINE = 64
+
+
+def _save_aligned(tensors: dict[str, Tensor], path: Path) -> None:
+    """Start the tensors at a cache line, or the kernel's loads would straddle two. safetensors aligns to 8 bytes."""
+    save_file(tensors, path, {"padding": ""})
+    header_bytes = path.stat().st_size - sum(tensor.nbytes for tensor in tensors.values())
+    if missing := -header_bytes % CACHE_LINE:
+        save_file(tensors, path, {"padding": " " * missing})
+
 
 def derived(slot: str, sources: Sequence[str], make: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
     """Always read back from the file, so that the first run computes with the same bytes as every later one."""
@@ -16,7 +26,7 @@ def derived(slot: str, sources: Sequence[str], make: Callable[[], dict[str, Tens
     def write(path: Path) -> None:
         tensors = {name: tensor.contiguous() for name, tensor in make().items()}
         try:
-            save_file(tensors, path)
+            _save_aligned(tensors, path)
         except SafetensorError as error:  # its word for a full disk
             raise OSError(str(error)) from None
 

@@ -20,6 +20,8 @@ def floats(tensor: Tensor, count: int) -> int:
 
 def runtime(isa: str | None) -> native.Runtime:
     """On torch's own OpenMP threads: a second pool would spin against them for the same cores."""
-    entry = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
-    pool = ctypes.cast(entry, ctypes.c_void_p).value if entry else None
-    return native.Runtime(native.choose_isa(isa), pool, torch.get_num_threads())
+    openmp, threads = ctypes.CDLL(torch._C.__file__), torch.get_num_threads()
+    if not hasattr(openmp, "GOMP_parallel"):
+        return native.Runtime(native.choose_isa(isa), None, None, threads)
+    parallel, barrier = (ctypes.cast(entry, ctypes.c_void_p) for entry in (openmp.GOMP_parallel, openmp.GOMP_barrier))
+    return native.Runtime(native.choose_isa(isa), parallel, barrier, threads)

@@ -182,6 +182,7 @@ def test_each_sampling_setting_changes_the_tokens_of_its_request_only(fast_model
 
     before = tokens(SHORT)
     for fields in SAMPLED.values():
+        fields = fields | {"input": "The cat sat on the mat. " * 12}  # long enough for a token to come up twice
         with_all = tokens(fields)
         for name in fields.keys() - {"input", "seed"}:
             assert tokens(fields | {name: None}) != with_all, name

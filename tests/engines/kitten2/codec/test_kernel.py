@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from kitten_speech.checks import snr_db
 from kitten_speech.engines.kitten2 import native
-from kitten_speech.engines.kitten2.codec.layers import Layers
+from kitten_speech.engines.kitten2.codec.layers import GELU, SILU, Layers, leaky_relu
 
 pytestmark = pytest.mark.unit
 
@@ -19,8 +19,8 @@ def net(request):
     return Layers({}, request.param)
 
 
-def add_layer(net, weight, bias=None):
-    net.weights["layer.blocks"], net.weights["layer.bias"] = net.pack(weight, bias)
+def add_layer(net, weight, bias=None, **form):
+    net.weights |= {f"layer.{key}": value for key, value in net.pack(weight, bias, **form).items()}
 
 
 @pytest.mark.parametrize(
@@ -35,11 +35,46 @@ def test_a_convolution(net, rows, taps, dilation, before):
     assert snr_db(ours.numpy(), expected.numpy()) > 78
 
 
+@pytest.mark.parametrize("values", ["normal", "smooth", "outliers"])
+@pytest.mark.parametrize(("rows", "taps", "dilation"), [(1, 7, 1), (3, 11, 5), (193, 7, 3), (401, 11, 1), (250, 11, 5)])
+def test_winograds_form_adds_10_db_of_noise_whatever_the_values(net, rows, taps, dilation, values):
+    x, weight, bias, plus = (
+        torch.randn(rows, 128),
+        torch.randn(128, 128, taps),
+        torch.randn(128),
+        torch.randn(rows, 128),
+    )
+    if values == "smooth":
+        x, weight = x.cumsum(0), weight.cumsum(2)
+    if values == "outliers":
+        x[rows // 2, 9] = 4e6
+    add_layer(net, weight, bias, as_winograd=True)
+    expected = (
+        functional.conv1d(x.T.double(), weight.double(), bias.double(), padding="same", dilation=dilation).T + plus
+    )
+    ours = net.convolve("layer", x, dilation=dilation, plus=plus)
+    assert snr_db(ours.numpy(), expected.numpy()) > 78 - 10
+
+
+@pytest.mark.parametrize("size", [0.01, 1, 30, 4e6])
+def test_activations(net, size):
+    x, gain, bias = (torch.randn(50, 128) + 0.3) * size, torch.randn(128), torch.randn(128)
+    add_layer(net, torch.eye(128))
+    net.weights |= {"norm.weight": gain, "norm.bias": bias}
+    for activation, expected in [
+        (GELU, functional.gelu(x.double())),
+        (SILU, functional.silu(x)),
+        (leaky_relu(0.1), functional.leaky_relu(x, 0.1)),
+        (net.normed("norm", 1e-3), functional.layer_norm(x, (128,), gain, bias, 1e-3)),
+    ]:
+        assert snr_db(net.convolve("layer", x, activation).numpy(), expected.numpy()) > 78, activation.kind
+
+
 def test_snake(net):
     x, alpha = torch.randn(50, 64) * 20, torch.rand(64) * 3 - 1
     add_layer(net, torch.eye(64))
     net.weights["act.snake"] = torch.stack([alpha / math.pi, 1 / alpha])
-    assert snr_db(net.convolve("layer", x, snake="act").numpy(), (x + (x * alpha).sin() ** 2 / alpha).numpy()) > 78
+    assert snr_db(net.convolve("layer", x, net.snake("act")).numpy(), (x + (x * alpha).sin() ** 2 / alpha).numpy()) > 78
 
 
 @pytest.mark.parametrize("row", [torch.ones(64), torch.eye(64)[3], torch.full((64,), -1e9), torch.full((64,), 1e-9)])
@@ -56,7 +91,7 @@ def test_a_nan_is_passed_on(net):
 
 
 @pytest.mark.parametrize("relative", [False, True])
-@pytest.mark.parametrize("rows", [1, 24, 64, 65, 211])
+@pytest.mark.parametrize("rows", [1, 24, 63, 64, 65, 211])
 def test_attention(net, rows, relative):
     qkv, positions, shift = torch.randn(rows, 384) * 1.5, torch.randn(2 * rows - 1, 128), torch.randn(128)
     q, k, v = qkv.double().view(rows, 3, 2, 64).permute(1, 2, 0, 3)
@@ -66,3 +101,10 @@ def test_attention(net, rows, relative):
         scores += terms.gather(2, (rows - 1 - torch.arange(rows)[:, None] + torch.arange(rows)).expand(2, -1, -1))
     expected = ((scores / 8).softmax(-1) @ v).transpose(0, 1).flatten(1)
     assert snr_db(net.attend(qkv, (positions, shift) if relative else None).numpy(), expected.numpy()) > 70
+
+
+@pytest.mark.parametrize("place", [0, 100, 199])
+def test_attention_finds_a_key_that_outweighs_all_before_and_after_it(net, place):
+    qkv = torch.randn(200, 192)
+    qkv[:, 0], qkv[place, 64] = 1, 4e6
+    assert snr_db(net.attend(qkv).numpy(), qkv[place, 128:].expand(200, 64).numpy()) > 70

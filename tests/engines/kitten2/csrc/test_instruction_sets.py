@@ -1,6 +1,9 @@
+"""The kernel on its own, on this CPU and on those that qemu can be."""
+
 import platform
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -8,26 +11,54 @@ from support import PROJECT, program
 
 from kitten_speech.engines.kitten2 import native
 
+pytestmark = pytest.mark.slow
+
 SOURCE = PROJECT / "src/kitten_speech/engines/kitten2/csrc"
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the compilers of an x86 machine")
 
 
-def driver_hashes(compiler, folder, *runner):
-    flags = (
-        re.search(r"extra_compile_args=\[(.*)\]", (PROJECT / "setup.py").read_text())[1].replace('"', "").split(", ")
-    )
+def build_driver(compiler, folder):
+    flags = re.search(r"extra_compile_args=\[(.*)\]", (PROJECT / "setup.py").read_text())[1]
+    command = [compiler, *flags.replace('"', "").split(", "), f"-I{SOURCE}"]
     sources = [Path(__file__).with_name("kernel_driver.c"), *SOURCE.glob("*.c")]
-    subprocess.run([compiler, *flags, "-static", f"-I{SOURCE}", *sources, "-lm", "-o", folder / compiler], check=True)
-    output = subprocess.run([*runner, folder / compiler], check=True, capture_output=True, text=True).stdout
-    return dict(line.split() for line in output.splitlines())
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda source: subprocess.run([*command, "-c", source], cwd=folder, check=True), sources))
+    subprocess.run([compiler, "-static", *folder.glob("*.o"), "-lm", "-o", folder / "driver"], check=True)
+    return folder / "driver"
 
 
-@pytest.mark.slow
-def test_neon_gives_the_same_bits_as_every_other_instruction_set(tmp_path):
-    hashes = driver_hashes("cc", tmp_path)
-    assert list(hashes) == list(native.instruction_sets())
-    assert len(set(hashes.values())) == 1
-    if platform.machine() == "aarch64":
-        return
-    program("aarch64-linux-gnu-gcc")
-    arm = driver_hashes("aarch64-linux-gnu-gcc", tmp_path, program("qemu-aarch64"), "-cpu", "max")
-    assert arm == dict.fromkeys(["neon", "portable"], hashes["portable"])
+def hashes(*command):
+    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return [tuple(line.split()) for line in output.splitlines()]
+
+
+@pytest.fixture(scope="module")
+def driver(tmp_path_factory):
+    return build_driver("cc", tmp_path_factory.mktemp("own"))
+
+
+@pytest.fixture(scope="module")
+def arm_driver(tmp_path_factory):
+    return build_driver(program("aarch64-linux-gnu-gcc"), tmp_path_factory.mktemp("arm"))
+
+
+@pytest.fixture(scope="module")
+def expected(driver):
+    return dict(hashes(driver))["portable"]
+
+
+def test_every_instruction_set_of_this_cpu_gives_the_same_bits(driver, expected):
+    assert hashes(driver) == [(name, expected) for name in native.instruction_sets()]
+
+
+@on_x86
+@pytest.mark.parametrize(("cpu", "names"), [("Haswell", ["avx2", "sse4"]), ("Nehalem", ["sse4"]), ("Conroe", [])])
+def test_so_do_older_x86_cpus(driver, expected, cpu, names):
+    assert hashes(program("qemu-x86_64"), "-cpu", cpu, driver) == [(name, expected) for name in [*names, "portable"]]
+
+
+@on_x86
+@pytest.mark.parametrize(("cpu", "names"), [("max", ["i8mm", "neon"]), ("cortex-a53", ["neon"])])
+def test_so_do_arm_cpus(arm_driver, expected, cpu, names):
+    found = hashes(program("qemu-aarch64"), "-cpu", cpu, arm_driver)
+    assert found == [(name, expected) for name in [*names, "portable"]]

@@ -5,6 +5,7 @@ import pytest
 import torch
 from kittenml.kittentts2.ternary import pack_state_dict
 
+from kitten_speech.checks import snr_db
 from kitten_speech.engines.kitten2 import native
 from kitten_speech.engines.kitten2.lm.kernel import KernelOps, KVCache
 from kitten_speech.errors import LoadError
@@ -14,6 +15,7 @@ pytestmark = pytest.mark.unit
 CONFIG = SimpleNamespace(
     head_dim=128, num_attention_heads=2, num_key_value_heads=1, num_hidden_layers=1, rms_norm_eps=1e-6
 )
+HALF_SUM = 16340  # inputs whose sizes add up to this in half a group have a scale of exactly 1
 
 
 def pack(ops, weight):
@@ -24,7 +26,7 @@ def pack(ops, weight):
 @pytest.fixture
 def weight():
     torch.manual_seed(0)
-    return (torch.randint(-1, 2, (96, 3, 128)) * (torch.rand(96, 3, 1) + 0.1).bfloat16()).reshape(96, 384)
+    return (torch.randint(-1, 2, (256, 3, 128)) * (torch.rand(256, 3, 1) + 0.1).bfloat16()).reshape(256, 384)
 
 
 @pytest.fixture(params=native.instruction_sets())
@@ -33,27 +35,51 @@ def ops(request):
 
 
 def test_every_trit_and_scale_is_read_exactly(ops, weight):
-    # This input's scale is exactly 1.
-    assert torch.equal(ops.linear(torch.eye(384) * 32512, pack(ops, weight)), weight.T.float() * 32512)
+    assert torch.equal(ops.linear(torch.eye(384) * HALF_SUM, pack(ops, weight)), weight.T.float() * HALF_SUM)
 
 
-def test_activations_keep_15_bits_per_group_beside_an_outlier(ops, weight):
+@pytest.mark.parametrize("tokens", [1, 8])
+def test_integers_are_summed_exactly_up_to_the_largest_sums(ops, tokens):
+    torch.manual_seed(0)
+    sizes = torch.randint(0, 255, (tokens, 2, 64))
+    sizes[..., 0] += HALF_SUM - sizes.sum(2)
+    x = (sizes * (2 * torch.randint(2, sizes.shape) - 1)).flatten(1).float()
+    weight = torch.randint(-1, 2, (128, 128)).float()
+    weight[:tokens], weight[-tokens:] = x.sign(), -x.sign()
+    assert torch.equal(ops.linear(x, pack(ops, weight.bfloat16())), x @ weight.T)
+
+
+def test_rounding_every_input_up_does_not_overflow(ops):
+    x = torch.full((1, 2, 64), 200.51)
+    x[..., 0] += HALF_SUM - x.sum(2)
+    signs = torch.tensor([[1.0], [-1.0]]).repeat(64, 128)
+    assert torch.allclose(ops.linear(x.flatten(1), pack(ops, signs.bfloat16())), x.sum() * signs[:, 0], rtol=0.002)
+
+
+@pytest.mark.parametrize("kind", ["flat", "normal", "heavy-tailed", "outliers"])
+def test_the_rounding_noise_is_below_bfloat16s_whatever_the_values(ops, weight, kind):
+    x = torch.rand(20, 384) - 0.5 if kind == "flat" else torch.randn(20, 384)
+    if kind == "heavy-tailed":
+        x /= torch.randn(20, 384)
+    if kind == "outliers":
+        x[:, 7] *= 4e6
+    exact = (x.double() @ weight.T.double()).numpy()
+    in_bfloat16 = snr_db((x.bfloat16().double() @ weight.T.double()).numpy(), exact)
+    assert snr_db(ops.linear(x, pack(ops, weight)).numpy(), exact) > max(in_bfloat16, 59)
+
+
+def test_an_outlier_costs_the_other_groups_nothing(ops, weight):
     x = torch.randn(5, 384)
-    x[:, 0], weight[:, :128] = 4e6, 0
-    error = (ops.linear(x, pack(ops, weight)) - x.double() @ weight.T.double()).abs()
-    step = x[:, 128:].abs().max() / 2**15
-    assert error.max() < 4 * step * weight.float().norm(dim=1).max() / 12**0.5 * 1.5
+    weight[:, :128] = 0
+    usual = ops.linear(x, pack(ops, weight))
+    x[:, 0] = 4e6
+    assert torch.equal(ops.linear(x, pack(ops, weight)), usual)
 
 
-def test_the_largest_sums_do_not_overflow(ops):
-    x = torch.full((4, 128), -32384.0)  # its low byte is -128
-    x[:, 0] = -32512
-    assert torch.equal(ops.linear(x, pack(ops, torch.ones(16, 128).bfloat16())), x.sum(1, keepdim=True).expand(4, 16))
-
-
-def test_a_nan_is_passed_on_and_not_hidden(ops, weight):
+@pytest.mark.parametrize("place", [5, 100])
+def test_a_nan_is_passed_on_and_not_hidden(ops, weight, place):
     x = torch.randn(2, 384)
-    x[1, 5] = torch.nan
+    x[1, place] = torch.nan
     assert ops.linear(x, pack(ops, weight)).isnan().all(1).tolist() == [False, True]
 
 
@@ -105,6 +131,6 @@ def test_attention_is_the_same_wherever_the_prefix_ends_and_whoever_shares_the_s
 
 
 def test_the_head_scores_each_token_as_it_would_alone(ops):
-    x, rows = torch.randn(3, 256), torch.randn(50, 256).bfloat16()
+    x, rows = torch.randn(6, 256), torch.randn(50, 256).bfloat16()
     assert torch.equal(ops.head(x, rows), torch.cat([ops.head(token[None], rows) for token in x]))
     assert torch.allclose(ops.head(x, rows), x @ rows.float().T, atol=1e-4)

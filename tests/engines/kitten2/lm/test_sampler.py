@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from kittenml.kittentts2 import TokenMap
 from kittenml.kittentts2.logits import SILENCE_TOKEN, build_logits_processors
 
+from kitten_speech.engines.kitten2.lm.host_sampler import HostSampler
 from kitten_speech.engines.kitten2.lm.sampler import Sampler
 
 pytestmark = pytest.mark.unit
@@ -34,8 +35,11 @@ def test_scores_and_choices_equal_kittenmls(settings, runs, seed):
     history = [token for token, length in runs for _ in range(length)]
     sampler = Sampler(MAP, torch.device("cpu"))
     sampler.reset(settings, prompt)
+    host = HostSampler(MAP, settings, prompt)
     for token in history:
-        sampler.record((sampler.tokens == token).nonzero()[0])
+        row = (sampler.tokens == token).nonzero()[0]
+        sampler.record(row)
+        host.record(int(row))
 
     torch.manual_seed(seed)
     logits = torch.full((MAP.audio_id_end,), -torch.inf)
@@ -44,12 +48,16 @@ def test_scores_and_choices_equal_kittenmls(settings, runs, seed):
     processors = build_logits_processors(MAP, **settings, prompt_length=len(prompt))
     expected = processors(torch.tensor([prompt + history]), logits[None].clone())[0]
     assert torch.equal(sampler.filter(logits[sampler.tokens]), expected[sampler.tokens])
+    rows, scores = host.filter(logits[sampler.tokens].numpy())
+    host_scores = torch.full_like(logits, -torch.inf).index_put([sampler.tokens[rows]], torch.tensor(scores))
+    assert torch.equal(host_scores, expected)
 
     torch.manual_seed(seed)
     chosen = torch.multinomial(expected.softmax(0), 1)
     torch.manual_seed(seed)
     noise = torch.empty_like(logits).exponential_()
     assert sampler.tokens[sampler.sample(logits[sampler.tokens], noise[sampler.tokens])] == chosen
+    assert sampler.tokens[host.sample(logits[sampler.tokens].numpy(), noise[sampler.tokens].numpy())] == chosen
 
 
 def test_a_reset_forgets_the_last_request():

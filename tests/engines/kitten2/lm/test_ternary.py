@@ -9,8 +9,10 @@ import torch
 from kittenml.kittentts2.ternary import pack_state_dict
 from safetensors.torch import save_file
 
+from kitten_speech.engines.kitten2.lm.kernel import KVCache
 from kitten_speech.engines.kitten2.lm.packed import load_packed
 from kitten_speech.engines.kitten2.lm.prompt import RECENT_PREFIXES
+from kitten_speech.engines.kitten2.lm.qwen3 import Qwen3
 from kitten_speech.engines.kitten2.lm.sampler import draw_noise
 from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
 from kitten_speech.job import keep_going
@@ -90,7 +92,18 @@ def test_a_cached_prefix_gives_the_same_bits_and_the_cache_is_bounded(eager_mode
     assert torch.equal(first_logits(0), cold)
 
 
-def test_the_noise_is_what_kittenmls_sampler_would_draw(lm):
+@pytest.mark.parametrize("tokens", [1, 2, 11])
+def test_one_call_for_all_layers_gives_the_bits_of_one_call_for_each_operation(lm, tokens):
+    model, x = lm.model, lm.model.embed(list(range(100, 100 + tokens)))
+    fused, plain = (KVCache(model.config, None, tokens) for _ in range(2))
+    positions = torch.arange(tokens)
+    assert torch.equal(model.forward(x, positions, [fused]), Qwen3.forward(model, x, positions, [plain]))
+    assert torch.equal(fused.own, plain.own)
+    with pytest.raises(IndexError):
+        model.forward(x, positions + 1, [fused])
+
+
+def test_the_graphs_noise_is_what_kittenmls_sampler_would_draw(lm):
     torch.manual_seed(5)
     expected, after = torch.empty(len(lm.model.embedding)).exponential_(), torch.rand(1)
     generator = torch.Generator().manual_seed(5)

@@ -1,5 +1,6 @@
 """Times the stages of our engine and of kittenml, and counts the work that ours need."""
 
+import math
 import time
 import warnings
 from collections import Counter, defaultdict
@@ -18,7 +19,8 @@ from kitten_speech.engines.kitten2.codec.layers import SPAN
 from kitten_speech.engines.kitten2.codec.tuned import TunedCodec
 from kitten_speech.engines.kitten2.device import processor_name
 from kitten_speech.engines.kitten2.gate.compare import is_english
-from kitten_speech.engines.kitten2.lm.kernel import GROUP, ROWS
+from kitten_speech.engines.kitten2.lm.kernel import matrix_shape
+from kitten_speech.engines.kitten2.lm.qwen3 import Layer
 from kitten_speech.engines.kitten2.spying import Call, spying
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.engines.proofs import Bench, Fixture, Times
@@ -96,8 +98,7 @@ class Kitten2Bench(Bench):
         """Counted where the kernel is called, in a run that is not timed."""
         counter, lm, codec = _WorkCounter(), self._engine.lm, self._engine.synthesizer.codec
         spies: list[tuple[Any, str, Callable[[Call], None]]] = [
-            (lm.model.ops, "linear", counter.linear),
-            (lm.model.ops, "attend", counter.attention),
+            (lm.model, "forward", lambda call: counter.layers(call, lm.model.layers)),
             (lm.model.ops, "head", counter.head),
             (lm, "start", lambda call: counter.assign("prompt", "operations")),
             (lm, "step", lambda call: counter.assign("tokens", "bytes")),
@@ -126,7 +127,7 @@ class Kitten2Bench(Bench):
 class _WorkCounter:
     """Adds up the layers' bytes and operations, and assigns them to a stage when that ends.
 
-    A multiply and its add are two operations.
+    A multiply and its add are two operations. A layer counts as its plain form, however few multiplies it needs.
     """
 
     def __init__(self) -> None:
@@ -137,24 +138,22 @@ class _WorkCounter:
         self.by_stage[stage] += self._work[bound]
         self._work.clear()
 
-    def linear(self, call: Call) -> None:
-        x, tiles = call.arguments
-        strips, groups, _ = tiles.shape
-        self._work["operations"] += 2 * len(x) * (strips * ROWS) * (groups * GROUP)
-        self._work["bytes"] += tiles.nbytes
-
-    def attention(self, call: Call) -> None:
-        _, _, caches, positions, _, _ = call.arguments
-        layers = len(caches[0].own)
-        self._work["bytes"] += int(positions.sum()) * caches[0].position_bytes // layers
+    def layers(self, call: Call, layers: Sequence[Layer]) -> None:
+        x, positions, caches = call.arguments
+        for layer in layers:
+            for matrix in (layer.qkv, layer.out, layer.gate_up, layer.down):
+                self._work["operations"] += 2 * len(x) * math.prod(matrix_shape(matrix))
+                self._work["bytes"] += matrix.nbytes
+        self._work["bytes"] += int(positions.sum()) * caches[0].position_bytes
 
     def head(self, call: Call) -> None:
         _, rows = call.arguments
         self._work["bytes"] += rows.nbytes
 
     def convolution(self, call: Call, weights: Mapping[str, Tensor]) -> None:
-        name, x = call.arguments
-        strips, taps, groups, _ = weights[f"{name}.blocks"].shape
+        name, x, *_ = call.arguments
+        strips, *_, taps, groups, _ = weights[f"{name}.blocks"].shape
+        taps = int(weights.get(f"{name}.taps", taps))
         self._work["operations"] += 2 * len(x) * (strips * SPAN) * taps * (groups * SPAN)
 
     def full_attention(self, call: Call) -> None:

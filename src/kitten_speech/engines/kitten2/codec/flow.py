@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from kitten_speech.engines.kitten2.codec.base import FRAMES_PER_TOKEN, MELS
-from kitten_speech.engines.kitten2.codec.layers import Layers
+from kitten_speech.engines.kitten2.codec.layers import GELU, SILU, Layers, leaky_relu
 from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.job import Poll
 
@@ -34,12 +34,12 @@ def flow(net: Layers, voice: Conditioning, codes: Sequence[int], noise: Tensor, 
 
 def _encode(net: Layers, x: Tensor, poll: Poll) -> Tensor:
     x = _embed(net, f"{ENCODER}.embed", x)
-    ahead = functional.leaky_relu_(net.convolve(f"{ENCODER}.pre_lookahead_layer.conv1", x, before=0))
-    x = net.convolve(f"{ENCODER}.pre_lookahead_layer.conv2", ahead, before=2, plus=x)
+    ahead = net.convolve(f"{ENCODER}.pre_lookahead_layer.conv1", x, before=0)
+    x = net.convolve(f"{ENCODER}.pre_lookahead_layer.conv2", ahead, leaky_relu(), before=2, plus=x)
     x = _conformer(net, f"{ENCODER}.encoders", 6, x, poll)
     x = net.convolve(f"{ENCODER}.up_layer.conv", x.repeat_interleave(FRAMES_PER_TOKEN, 0), before=4)
     x = _conformer(net, f"{ENCODER}.up_encoders", 4, _embed(net, f"{ENCODER}.up_embed", x), poll)
-    return net.convolve("flow.encoder_proj", net.norm(f"{ENCODER}.after_norm", x))[:, :MELS]
+    return net.convolve("flow.encoder_proj", x, net.normed(f"{ENCODER}.after_norm"))[:, :MELS]
 
 
 def _embed(net: Layers, name: str, x: Tensor) -> Tensor:
@@ -52,11 +52,11 @@ def _conformer(net: Layers, stack: str, depth: int, x: Tensor, poll: Poll) -> Te
     distances = torch.stack([angles.sin(), angles.cos()], 2).flatten(1)
     for name in (f"{stack}.{index}" for index in range(depth)):
         poll()
-        qkv = net.convolve(f"{name}.self_attn.qkv", net.norm(f"{name}.norm_mha", x, 1e-12))
+        qkv = net.convolve(f"{name}.self_attn.qkv", x, net.normed(f"{name}.norm_mha", 1e-12))
         relative = net.convolve(f"{name}.self_attn.linear_pos", distances), net.weights[f"{name}.self_attn.shift"]
         x = net.convolve(f"{name}.self_attn.linear_out", net.attend(qkv, relative), plus=x)
-        hidden = net.convolve(f"{name}.feed_forward.w_1", net.norm(f"{name}.norm_ff", x, 1e-12))
-        x = net.convolve(f"{name}.feed_forward.w_2", functional.silu(hidden, inplace=True), plus=x)
+        hidden = net.convolve(f"{name}.feed_forward.w_1", x, net.normed(f"{name}.norm_ff", 1e-12))
+        x = net.convolve(f"{name}.feed_forward.w_2", hidden, SILU, plus=x)
     return x
 
 
@@ -76,10 +76,10 @@ def _level(net: Layers, level: str, x: Tensor, step: int, poll: Poll) -> Tensor:
     x = net.convolve(f"{level}.0.res_conv", x, plus=_causal_block(net, f"{level}.0.block2", hidden))
     for name in (f"{level}.1.{index}" for index in range(4)):
         poll()
-        attended = net.attend(net.convolve(f"{name}.attn1.qkv", net.norm(f"{name}.norm1", x)))
+        attended = net.attend(net.convolve(f"{name}.attn1.qkv", x, net.normed(f"{name}.norm1")))
         x = net.convolve(f"{name}.attn1.to_out.0", attended, plus=x)
-        hidden = net.convolve(f"{name}.ff.net.0.proj", net.norm(f"{name}.norm3", x))
-        x = net.convolve(f"{name}.ff.net.2", torch.ops.aten.gelu_(hidden), plus=x)
+        hidden = net.convolve(f"{name}.ff.net.0.proj", x, net.normed(f"{name}.norm3"))
+        x = net.convolve(f"{name}.ff.net.2", hidden, GELU, plus=x)
     return x
 
 

@@ -1,18 +1,39 @@
 """The tuned decoder's layers, on the C kernel. Activations are [frames, channels] throughout."""
 
 import ctypes
+import enum
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from kitten_speech.engines.kitten2 import native
+from kitten_speech.engines.kitten2.codec import winograd
 from kitten_speech.engines.kitten2.pointers import address, floats, runtime
 
 SPAN = 64
 BLOCK_BYTES = SPAN * (2 * SPAN + 4)  # int16 weights, and a float32 scale for each output
-MAX_FRAMES = 4096  # attention's scores live on the stack
+BLOCK_WORDS = BLOCK_BYTES // torch.int64.itemsize  # safetensors puts the widest type first, where it is aligned
+
+Kind = enum.IntEnum("Kind", ["IDENTITY", "LAYER_NORM", "GELU", "SILU", "LEAKY_RELU", "SNAKE"], start=0)
+
+
+@dataclass(frozen=True)
+class Activation:
+    """What a layer's input goes through first. The kernel applies it while it rounds that input to integers."""
+
+    kind: Kind
+    constant: float = 0  # a norm's eps, or a leaky ReLU's slope
+    parameters: tuple[Tensor, ...] = ()  # two values for each channel, or none
+
+
+IDENTITY, GELU, SILU = Activation(Kind.IDENTITY), Activation(Kind.GELU), Activation(Kind.SILU)
+
+
+def leaky_relu(slope: float = 0.01) -> Activation:
+    return Activation(Kind.LEAKY_RELU, slope)
 
 
 class Layers:
@@ -23,64 +44,86 @@ class Layers:
         self.runtime, self._c = runtime(isa), native.library()
         self._runtime = ctypes.addressof(self.runtime)
 
-    def pack(self, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
-        """A linear or convolution weight as blocks, and its bias. Both sides are padded to whole spans."""
+    def pack(self, weight: Tensor, bias: Tensor | None, *, as_winograd: bool = False) -> dict[str, Tensor]:
+        """A linear or convolution layer's entries in `weights`. Both sides are padded to whole spans."""
         weight = weight.reshape(len(weight), weight.shape[1], -1).transpose(1, 2)
-        more = -len(weight) % SPAN
-        bias = functional.pad(torch.zeros(len(weight)) if bias is None else bias, (0, more))
-        weight = functional.pad(weight, (0, -weight.shape[2] % SPAN, 0, 0, 0, more)).contiguous()
-        outputs, taps, inputs = weight.shape
-        blocks = torch.empty(outputs // SPAN, taps, inputs // SPAN, BLOCK_BYTES, dtype=torch.uint8)
-        self._c.ks_pack_blocks(self._runtime, floats(weight, weight.numel()), blocks.data_ptr(), outputs, taps * inputs)
-        return blocks, bias
+        taps, more_outputs = weight.shape[1], -len(weight) % SPAN
+        bias = functional.pad(torch.zeros(len(weight)) if bias is None else bias, (0, more_outputs))
+        weight = functional.pad(weight, (0, -weight.shape[2] % SPAN, 0, 0, 0, more_outputs))
+        weight = (winograd.transform_taps(weight) if as_winograd else weight).contiguous()
+        outputs, *middle, inputs = weight.shape
+        blocks = torch.empty(outputs // SPAN, *middle, inputs // SPAN, BLOCK_WORDS, dtype=torch.int64)
+        source = floats(weight, weight.numel())
+        self._c.ks_pack_blocks(self._runtime, source, blocks.data_ptr(), outputs, weight[0].numel())
+        if as_winograd:
+            return {"blocks": blocks, "bias": bias, "taps": torch.tensor(taps, dtype=torch.int32)}
+        return {"blocks": blocks, "bias": bias}
 
     def convolve(
         self,
         name: str,
         x: Tensor,
+        activation: Activation = IDENTITY,
         *,
         before: int | None = None,
         dilation: int = 1,
-        snake: str | None = None,
         plus: Tensor | None = None,
     ) -> Tensor:
-        """`plus` + layer(snake(x)). A linear layer has one tap. Centred, unless `before` rows of zeros go in front."""
-        blocks = self.weights[f"{name}.blocks"]
-        strips, taps, groups, _ = blocks.shape
-        rows, inputs, outputs, reach = x.shape[0], groups * SPAN, strips * SPAN, (taps - 1) * dilation
+        """`plus` + layer(activation(x)). A linear layer has one tap.
+
+        The taps are centred, unless `before` says how many rows of zeros go in front.
+        """
+        blocks, winograd_taps = self.weights[f"{name}.blocks"], self.weights.get(f"{name}.taps")
+        strips, *_, stored_taps, groups, _ = blocks.shape
+        rows, inputs, outputs = x.shape[0], groups * SPAN, strips * SPAN
+        taps, points = (stored_taps, 1) if winograd_taps is None else (int(winograd_taps), winograd.POINTS)
+        reach = (taps - 1) * dilation
         before = reach // 2 if before is None else before
         if not 0 <= before <= reach:
             raise ValueError(f"{name} cannot be padded by {before}")
         if x.shape[1] % SPAN:
             x = functional.pad(x, (0, -x.shape[1] % SPAN)).contiguous()
         out = x.new_empty(rows, outputs)
-        failed = self._c.ks_convolve(
-            self._runtime,
-            floats(x, rows * inputs),
-            None if snake is None else floats(self.weights[f"{snake}.snake"], 2 * inputs),
-            address(blocks, torch.uint8, strips * taps * groups * BLOCK_BYTES),
-            floats(self.weights[f"{name}.bias"], outputs),
-            None if plus is None else floats(plus, rows * outputs),
-            out.data_ptr(),
-            *(rows, inputs, outputs, taps, dilation, before),
+        first, second = [floats(values, inputs) for values in activation.parameters] or (None, None)
+        layer = native.Convolution(
+            x=floats(x, rows * inputs),
+            activation=native.Activation(activation.kind, first, second, activation.constant),
+            blocks=address(blocks, torch.int64, strips * points * stored_taps * groups * BLOCK_WORDS),
+            bias=floats(self.weights[f"{name}.bias"], outputs),
+            residual=None if plus is None else floats(plus, rows * outputs),
+            out=out.data_ptr(),
+            rows=rows,
+            inputs=inputs,
+            outputs=outputs,
+            taps=stored_taps,
+            dilation=dilation,
+            before=before,
         )
-        if failed:
-            raise MemoryError
+        if winograd_taps is None:
+            native.check(self._c.ks_convolve(self._runtime, ctypes.byref(layer)))
+        else:
+            transforms = winograd.TO_POINTS.data_ptr(), winograd.FROM_POINTS.data_ptr()
+            native.check(self._c.ks_convolve_winograd(self._runtime, ctypes.byref(layer), *transforms))
         return out
 
     def attend(self, qkv: Tensor, relative: tuple[Tensor, Tensor] | None = None) -> Tensor:
         """`relative` is the 2 * frames - 1 relative positions' keys, and what the queries add to meet them."""
         rows, heads = qkv.shape[0], qkv.shape[1] // (3 * SPAN)
-        if not 0 < rows <= MAX_FRAMES:
-            raise ValueError(f"attention takes 1 to {MAX_FRAMES} frames, not {rows}")
         out, width = qkv.new_empty(rows, heads * SPAN), heads * SPAN
         terms = (floats(relative[0], (2 * rows - 1) * width), floats(relative[1], width)) if relative else (None, None)
-        if self._c.ks_attend_all(self._runtime, floats(qkv, 3 * rows * width), *terms, out.data_ptr(), rows, heads):
-            raise MemoryError
+        source = floats(qkv, 3 * rows * width)
+        native.check(self._c.ks_attend_all(self._runtime, source, *terms, out.data_ptr(), rows, heads))
         return out
 
-    def norm(self, name: str, x: Tensor, eps: float = 1e-5) -> Tensor:
-        return functional.layer_norm(x, x.shape[1:], *self.plain(name), eps)
+    def normed(self, name: str, eps: float = 1e-5) -> Activation:
+        """The layer norm of this name, as part of the layer that follows it."""
+        return Activation(Kind.LAYER_NORM, eps, self.plain(name))
+
+    def snake(self, name: str) -> Activation:
+        return Activation(Kind.SNAKE, parameters=self.weights[f"{name}.snake"].unbind())
+
+    def norm(self, name: str, x: Tensor) -> Tensor:
+        return functional.layer_norm(x, x.shape[1:], *self.plain(name))
 
     def plain(self, name: str) -> tuple[Tensor, Tensor]:
         """The weight and bias of a layer that stays in float32."""

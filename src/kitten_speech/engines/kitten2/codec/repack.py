@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
+from kitten_speech.engines.kitten2.codec import winograd
 from kitten_speech.engines.kitten2.codec.flow import ESTIMATOR, STEPS
 from kitten_speech.engines.kitten2.codec.layers import Layers
 from kitten_speech.engines.kitten2.codec.vocoder import STAGES
@@ -24,7 +25,8 @@ def repack(path: Path) -> State:
     for name in _named(state, ".weight"):
         if state[f"{name}.weight"].ndim > 1 and not any(part in name for part in FLOAT32):
             weight, bias = state.pop(f"{name}.weight"), state.get(f"{name}.bias")
-            state[f"{name}.blocks"], state[f"{name}.bias"] = layers.pack(weight, bias)
+            wide = "resblocks" in name and weight.shape[2] > winograd.STRIDE
+            state |= {f"{name}.{key}": value for key, value in layers.pack(weight, bias, as_winograd=wide).items()}
     for name in _named(state, ".alpha"):
         alpha = state.pop(f"{name}.alpha")
         state[f"{name}.snake"] = torch.stack([alpha / math.pi, 1 / (alpha + 1e-9)])

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from kitten_speech.engines.kitten2.codec.base import SAMPLES_PER_FRAME
-from kitten_speech.engines.kitten2.codec.layers import Layers
+from kitten_speech.engines.kitten2.codec.layers import Layers, leaky_relu
 from kitten_speech.job import Poll
 
 STAGES = (8, 5, 3)
@@ -41,7 +41,7 @@ def _window(net: Layers, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
     excitation = torch.cat([spectrum.real, spectrum.imag], 1)
     x = net.convolve("mel2wav.conv_pre", mel.T)
     for stage, rate in enumerate(STAGES):
-        x = net.convolve(f"mel2wav.ups.{stage}", functional.leaky_relu_(x, 0.1)).view(len(x) * rate, -1)
+        x = net.convolve(f"mel2wav.ups.{stage}", x, leaky_relu(0.1)).view(len(x) * rate, -1)
         stride = math.prod(STAGES[stage + 1 :])
         if stride == 1:  # a centred STFT has one more frame
             x = torch.cat([x[1:2], x])
@@ -52,7 +52,7 @@ def _window(net: Layers, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
         )
         first, second, third = (_residual(net, f"resblocks.{3 * stage + index}", x, poll) for index in range(3))
         x = first.add_(second).add_(third).div_(3)
-    x = net.convolve("mel2wav.conv_post", functional.leaky_relu_(x))[:, : 2 * BINS].T.contiguous()
+    x = net.convolve("mel2wav.conv_post", x, leaky_relu())[:, : 2 * BINS].T.contiguous()
     magnitude, phase = x[:BINS].exp().clamp(max=100), x[BINS:].sin()
     spectrum = torch.complex(magnitude * phase.cos(), magnitude * phase.sin())
     return torch.istft(spectrum, FFT, HOP, window=window).clamp(-0.99, 0.99)
@@ -62,6 +62,6 @@ def _residual(net: Layers, block: str, x: Tensor, poll: Poll) -> Tensor:
     poll()
     name = f"mel2wav.{block}"
     for index, dilation in enumerate((1, 3, 5)):
-        hidden = net.convolve(f"{name}.convs1.{index}", x, dilation=dilation, snake=f"{name}.activations1.{index}")
-        x = net.convolve(f"{name}.convs2.{index}", hidden, snake=f"{name}.activations2.{index}", plus=x)
+        hidden = net.convolve(f"{name}.convs1.{index}", x, net.snake(f"{name}.activations1.{index}"), dilation=dilation)
+        x = net.convolve(f"{name}.convs2.{index}", hidden, net.snake(f"{name}.activations2.{index}"), plus=x)
     return x

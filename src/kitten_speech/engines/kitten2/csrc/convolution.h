@@ -1,56 +1,60 @@
-/* The audio decoder's convolutions and linear layers. Included by dense.h. */
+/* The audio decoder's convolutions and linear layers. */
 
+/* An item is a block. */
 static TARGET void pack_blocks(const void *arguments, int64_t first, int64_t last) {
     const Packing *a = arguments;
+    int64_t across = a->inputs / SPAN;
     for (int64_t item = first; item < last; item++) {
-        int64_t across = a->inputs / SPAN;
         const float *corner = a->weights + (item / across * a->inputs + item % across) * SPAN;
-        to_block(corner, 1, a->inputs, SPAN, SPAN, a->blocks + item);
+        Square square;
+        for (int o = 0; o < SPAN; o++)
+            for (int i = 0; i < SPAN; i++) square[i][o] = corner[o * a->inputs + i];
+        to_block(square, SPAN, SPAN, a->blocks + item);
     }
-}
-
-/* sin(pi * turns) squared, within 2e-7. */
-INLINE float sine_squared(float turns) {
-    float r = (turns - nearest(turns)) * 3.14159265f, s = r * r;
-    r += r * s * (-1 / 6.0f + s * (1 / 120.0f + s * (-1 / 5040.0f + s * (1 / 362880.0f - s * (1 / 39916800.0f)))));
-    return r * r;
 }
 
 /* An item is a row of the padded input. */
 static TARGET void prepare(const void *arguments, int64_t first, int64_t last) {
-    const Convolution *a = arguments;
-    for (int64_t row = first; row < last; row++)
-        for (int64_t at = 0; at < a->inputs; at += SPAN) {
-            Span *span = a->spans + at / SPAN * a->padded + row;
-            if (row < a->before || row >= a->before + a->rows) {
-                memset(span, 0, sizeof *span);
-                continue;
-            }
-            const float *x = a->x + (row - a->before) * a->inputs + at;
-            float bent[SPAN];
-            if (a->snake) {
-                const float *turns = a->snake + at, *gain = turns + a->inputs;
-                for (int i = 0; i < SPAN; i++) bent[i] = x[i] + gain[i] * sine_squared(x[i] * turns[i]);
-            }
-            to_span(a->snake ? bent : x, span);
+    const Direct *a = arguments;
+    _Alignas(64) float x[a->layer.inputs];
+    for (int64_t row = first; row < last; row++) {
+        activate(&a->layer, row - a->layer.before, x);
+        for (int64_t g = 0; g < a->layer.inputs / SPAN; g++) to_span(x + g * SPAN, a->spans + g * a->padded + row);
+    }
+}
+
+/* SPAN outputs of `rows` rows, over all taps and inputs. `spans` is [inputs / SPAN][padded], from the first row on. */
+static TARGET void sum_taps(const Convolution *layer, const Span *spans, int64_t padded, int64_t dilation, int64_t rows,
+                            const Block *block, float sums[][SPAN]) {
+    Shape shape = {even(rows), SPAN, SPAN};
+    for (int64_t tap = 0; tap < layer->taps; tap++)
+        for (int64_t g = 0; g < layer->inputs / SPAN; g++, block++) {
+            Left left = rows_of(spans + g * padded + tap * dilation);
+            if (tap == 0 && g == 0)
+                multiply_block(left, block, shape, OVERWRITE, sums, block + 1);
+            else
+                multiply_block(left, block, shape, ADD, sums, block + 1);
         }
+}
+
+/* Writes SPAN outputs of a row, with their bias and residual. */
+INLINE void finish_row(const Convolution *layer, int64_t row, int64_t column, const float *sums) {
+    int64_t at = row * layer->outputs + column;
+    const float *residual = layer->residual ? layer->residual + at : ZEROS;
+    UNROLL for (int o = 0; o < SPAN; o += LANES) {
+        *(Vector *)(layer->out + at + o) = load(sums + o) + load(layer->bias + column + o) + load(residual + o);
+    }
 }
 
 /* An item is BAND rows of SPAN outputs. */
 static TARGET void convolve(const void *arguments, int64_t first, int64_t last) {
-    const Convolution *a = arguments;
-    int64_t strips = a->outputs / SPAN, groups = a->inputs / SPAN;
+    const Direct *a = arguments;
+    const Convolution *layer = &a->layer;
+    int64_t strips = layer->outputs / SPAN, strip_blocks = layer->taps * (layer->inputs / SPAN);
     for (int64_t item = first; item < last; item++) {
-        int64_t row = item / strips * BAND, column = item % strips * SPAN;
-        int64_t rows = a->rows - row < BAND ? a->rows - row : BAND;
-        const Block *block = a->blocks + item % strips * a->taps * groups;
-        float sums[BAND][SPAN] __attribute__((aligned(64)));
-        for (int64_t tap = 0; tap < a->taps; tap++)
-            for (int64_t g = 0; g < groups; g++)
-                accumulate(a->spans + g * a->padded + row + tap * a->dilation, rows, block++,
-                           tap + g ? sums[0] : a->bias + column, tap + g ? SPAN : 0, sums[0], SPAN);
-        for (int64_t r = 0, at = row * a->outputs + column; r < rows; r++, at += a->outputs)
-            for (int o = 0; o < SPAN; o += LANES)
-                *(Vector *)(a->out + at + o) = load(sums[r] + o) + load(a->residual ? a->residual + at + o : ZEROS);
+        int64_t strip = item % strips, row = item / strips * BAND, rows = smaller(layer->rows - row, BAND);
+        _Alignas(64) float sums[BAND][SPAN];
+        sum_taps(layer, a->spans + row, a->padded, layer->dilation, rows, layer->blocks + strip * strip_blocks, sums);
+        for (int64_t r = 0; r < rows; r++) finish_row(layer, row + r, strip * SPAN, sums[r]);
     }
 }

@@ -1,81 +1,114 @@
-/* The tuned audio decoder's arithmetic: convolutions and attention as 16-bit integer products.
+/* The audio decoder's matrix products, in 16-bit integers.
  *
- * Each SPAN inputs of a row, and of a weight column, are scaled to the length NORM. No sum can then overflow, by
- * Cauchy-Schwarz, and the rounding noise is 83 dB below the values whatever they are.
- *
- * Each isa_*.c includes this after tasks.h, having defined:
- *   WIDE          vectors of outputs that it sums at once, for each of TALL rows
- *   Sums          one vector's running sums
- *   add_pairs     sums += weights[2 * lane] * pair[0] + weights[2 * lane + 1] * pair[1]
- *   totals        Sums as Integers */
+ * Each SPAN inputs of a row, and of a weight column, are scaled to the length NORM. No sum can then overflow, and the
+ * rounding noise is 83 dB below the values whatever they are. */
 
-enum { NORM = 32700 };
+enum {
+    TALL = 6,            /* rows that are summed at once */
+    STEP = WIDE * LANES, /* and columns */
+};
+
 static const float ZEROS[SPAN];
 
-INLINE float norm_of(float squares) { return squares < 1e-30f ? 1e-15f : sqrtf(squares); } /* a NaN passes */
+typedef float Square[SPAN][SPAN];
 
-INLINE void to_span(const float *restrict x, Span *restrict span) {
-    float norm = norm_of(INNER(x, load, x, SPAN)), factor = NORM / norm;
-    for (int i = 0; i < SPAN; i++) span->values[i] = (int16_t)(int32_t)nearest(x[i] * factor);
-    span->scale = norm / NORM;
-}
+INLINE void to_span(const float *x, Span *span) { span->scale = to_int16(x, span->values, SPAN); }
 
-/* Weight (input, output) is at source[input * down + output * across]. Those past the edges are zero. */
-INLINE void to_block(const float *source, int64_t down, int64_t across, int64_t inputs, int64_t outputs, Block *block) {
-    float tile[SPAN][SPAN], factors[SPAN] = {0};
-    if (inputs < SPAN || outputs < SPAN) memset(tile, 0, sizeof tile);
-    inputs = inputs < SPAN ? inputs : SPAN, outputs = outputs < SPAN ? outputs : SPAN;
-    for (int64_t i = 0; i < inputs; i++)
-        if (across == 1)
-            memcpy(tile[i], source + i * down, outputs * sizeof(float));
-        else
-            for (int64_t o = 0; o < outputs; o++) tile[i][o] = source[i * down + o * across];
-    for (int i = 0; i < SPAN; i++)
-        for (int o = 0; o < SPAN; o++) factors[o] += tile[i][o] * tile[i][o];
-    for (int o = 0; o < SPAN; o++) {
-        block->scales[o] = norm_of(factors[o]) / NORM;
-        factors[o] = 1 / block->scales[o];
+/* `inputs` rows, an even number, of the first `columns` columns. Those are rounded up to a multiple of STEP. */
+INLINE void to_block(const Square square, int64_t inputs, int64_t columns, Block *block) {
+    for (int column = 0; column < columns; column += STEP) {
+        Vector squares[WIDE] = {0};
+        for (int i = 0; i < inputs; i++) {
+            UNROLL for (int v = 0; v < WIDE; v++) {
+                Vector x = load(square[i] + column + v * LANES);
+                squares[v] += x * x;
+            }
+        }
+        float norms[STEP];
+        memcpy(norms, squares, sizeof norms);
+        for (int o = 0; o < STEP; o++) norms[o] = norm_of(norms[o]);
+        UNROLL for (int v = 0; v < WIDE; v++) {
+            int at = column + v * LANES;
+            Vector factor = (float)NORM / load(norms + v * LANES);
+            *(Vector *)(block->scales + at) = load(norms + v * LANES) * (1.0f / NORM);
+            for (int i = 0; i < inputs; i += 2) {
+                Bits even = (Bits)(load(square[i] + at) * factor + ROUNDER);
+                Bits odd = (Bits)(load(square[i + 1] + at) * factor + ROUNDER);
+                *(Bits *)(block->pairs[i / 2] + at) = (even & 0xffff) | odd << 16;
+            }
+        }
     }
-    for (int i = 0; i < SPAN; i += 2)
-        for (int o = 0; o < SPAN; o++) {
-            uint32_t even = (int32_t)nearest(tile[i][o] * factors[o]),
-                     odd = (int32_t)nearest(tile[i + 1][o] * factors[o]);
-            block->pairs[i / 2][o] = (even & 0xffff) | odd << 16;
-        }
 }
 
-/* out[row][0..SPAN) = start[row][0..SPAN) + spans[row] * block. `rows` is rounded up to a multiple of TALL. */
-INLINE void accumulate(const Span *spans, int64_t rows, const Block *block, const float *start, int64_t start_stride,
-                       float *out, int64_t stride) {
-    for (int64_t row = 0; row < rows; row += TALL)
-        for (int column = 0; column < SPAN; column += WIDE * LANES) {
-            Sums sums[TALL][WIDE];
-            UNROLL for (int r = 0; r < TALL; r++) UNROLL for (int v = 0; v < WIDE; v++) sums[r][v] = (Sums){0};
+/* The left side of a product: rows of int16 pairs, each with a scale. The strides count 4 bytes. */
+typedef struct {
+    const void *pairs;
+    const float *scales;
+    int row_stride, pair_stride;
+} Left;
+
+INLINE Left rows_of(const Span *spans) { return (Left){spans->values, &spans->scale, sizeof(Span) / 4, 1}; }
+
+INLINE Left columns_of(const Block *block) { return (Left){block->pairs, block->scales, 1, SPAN}; }
+
+/* `rows` and `inputs` are even. `columns` is rounded up to a multiple of STEP. */
+typedef struct {
+    int64_t rows, inputs, columns;
+} Shape;
+
+enum { OVERWRITE, ADD };
+
+INLINE void multiply_patch(Left left, const Block *block, int64_t inputs, int64_t row, int tall, int column, int mode,
+                           float out[][SPAN]) {
+    const char *pairs = (const char *)left.pairs + 4 * row * left.row_stride;
+    Sums sums[TALL][WIDE];
+    UNROLL for (int r = 0; r < tall; r++) UNROLL for (int v = 0; v < WIDE; v++) sums[r][v] = (Sums){0};
 #pragma GCC unroll 2
-            for (int i = 0; i < SPAN / 2; i++) {
-                Integers weights[WIDE];
-                UNROLL for (int v = 0; v < WIDE; v++) weights[v] =
-                    *(const Integers *)(block->pairs[i] + column + v * LANES);
-                UNROLL for (int r = 0; r < TALL; r++) {
-                    int32_t pair;
-                    memcpy(&pair, spans[row + r].values + 2 * i, 4);
-                    UNROLL for (int v = 0; v < WIDE; v++) sums[r][v] =
-                        add_pairs(sums[r][v], weights[v], (Integers){0} + pair);
-                }
-            }
-            UNROLL for (int r = 0; r < TALL; r++) UNROLL for (int v = 0; v < WIDE; v++) {
-                int at = column + v * LANES;
-                Vector sum = __builtin_convertvector(totals(sums[r][v]), Vector) * load(block->scales + at);
-                *(Vector *)(out + (row + r) * stride + at) =
-                    load(start + (row + r) * start_stride + at) + sum * spans[row + r].scale;
-            }
+    for (int64_t i = 0; i < inputs / 2; i++) {
+        Integers weights[WIDE];
+        UNROLL for (int v = 0; v < WIDE; v++) weights[v] = *(const Integers *)(block->pairs[i] + column + v * LANES);
+        UNROLL for (int r = 0; r < tall; r++) {
+            int32_t pair;
+            memcpy(&pair, pairs + 4 * (r * left.row_stride + i * left.pair_stride), sizeof pair);
+            UNROLL for (int v = 0; v < WIDE; v++) sums[r][v] = add_pairs(sums[r][v], weights[v], (Integers){0} + pair);
         }
+    }
+    UNROLL for (int r = 0; r < tall; r++) UNROLL for (int v = 0; v < WIDE; v++) {
+        int at = column + v * LANES;
+        Vector sum =
+            to_floats(totals(sums[r][v])) * load(block->scales + at) * left.scales[(row + r) * left.row_stride];
+        if (mode == ADD) sum += load(out[row + r] + at);
+        *(Vector *)(out[row + r] + at) = sum;
+    }
 }
 
-#include "attention.h"
-#include "convolution.h"
-#include "measure.h"
+/* out = left * block, or out += that. `upcoming` is a block to fetch meanwhile, or NULL. */
+INLINE void multiply_block(Left left, const Block *block, Shape shape, int mode, float out[][SPAN],
+                           const Block *upcoming) {
+    enum { FETCH = 1024 }; /* bytes for each TALL rows */
+    int64_t row = 0;
+    for (; row + TALL <= shape.rows; row += TALL) {
+        if (upcoming && row / TALL * FETCH < (int64_t)sizeof(Block))
+            fetch((const char *)upcoming + row / TALL * FETCH, FETCH);
+        for (int column = 0; column < shape.columns; column += STEP)
+            multiply_patch(left, block, shape.inputs, row, TALL, column, mode, out);
+    }
+    for (; row < shape.rows; row += 2)
+        for (int column = 0; column < shape.columns; column += STEP)
+            multiply_patch(left, block, shape.inputs, row, 2, column, mode, out);
+}
 
-#define TASKS                                                                                                      \
-    quantize, multiply, store, attend, norm, swiglu, head, pack_blocks, prepare, convolve, pack_heads, attend_all, \
-        sweep, spin
+INLINE int64_t even(int64_t count) { return count + count % 2; }
+
+/* 2^x for x <= 0, within 4e-6. Its floor keeps even the squares clear of denormals, which are slow. */
+INLINE float decay(float x) {
+    x = x < -58.0f ? -58.0f : x;
+    float shifted = x + ROUNDER, r = x - (shifted - ROUNDER);
+    float fraction = 0.99999928f + r * (0.69312181f + r * (0.24024745f + r * (0.05591786f + r * 0.00957010f)));
+    uint32_t whole, bits;
+    memcpy(&whole, &shifted, 4);
+    memcpy(&bits, &fraction, 4);
+    bits += whole << 23;
+    memcpy(&fraction, &bits, 4);
+    return fraction;
+}

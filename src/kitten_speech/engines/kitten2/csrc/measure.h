@@ -1,4 +1,4 @@
-/* Loops that only read or only multiply, for `kitten-speech bench` to measure the machine by. Included by dense.h. */
+/* Loops that only read or only multiply, for `kitten-speech bench` to measure the machine by. */
 
 /* An item is SWEPT bytes. */
 static TARGET void sweep(const void *arguments, int64_t first, int64_t last) {
@@ -6,7 +6,7 @@ static TARGET void sweep(const void *arguments, int64_t first, int64_t last) {
     for (int64_t item = first; item < last; item++) {
         Integers seen = {0};
         for (const float *x = a->x + item * (SWEPT / 4), *end = x + SWEPT / 4; x < end; x += 16) {
-            prefetch(x, 64);
+            fetch_ahead(x, 64);
             seen |= *(const Integers *)x;
         }
         a->out[item] = seen[0];

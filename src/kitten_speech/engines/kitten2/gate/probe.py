@@ -12,8 +12,9 @@ from kitten_speech.engines.kitten2.codec import base
 from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.kitten2.device import processor_name
 from kitten_speech.engines.kitten2.lm.graphs import audit_sampler
+from kitten_speech.engines.kitten2.lm.host_sampler import draw_speech_noise
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
-from kitten_speech.engines.kitten2.lm.sampler import Sampler, Settings, draw_noise
+from kitten_speech.engines.kitten2.lm.sampler import Sampler, Settings
 from kitten_speech.engines.kitten2.lm.static import StaticLM
 from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
 from kitten_speech.engines.kitten2.options import Kitten2Options
@@ -105,7 +106,7 @@ def _audit_ternary(lm: TernaryLM, prompt: Prompt, settings: Settings, steps: int
     plain.reset(settings, prompt.tokens)
     agreed = []
     while not sequence.finished:
-        noise = draw_noise(same_generator, len(lm.model.embedding), lm.speech_tokens)
+        noise = draw_speech_noise(same_generator, len(lm.speech_tokens))
         expected = plain.choose(sequence.logits, noise)
         lm.step([sequence])
         row = _row_of(lm, sequence.tokens[-1])

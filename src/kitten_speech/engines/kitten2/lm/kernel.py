@@ -4,18 +4,18 @@ import contextlib
 import ctypes
 import math
 import mmap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 from kitten_speech.engines.kitten2 import native
-from kitten_speech.engines.kitten2.lm.qwen3 import Config, Layer
+from kitten_speech.engines.kitten2.lm.qwen3 import Config, Layer, Qwen3
 from kitten_speech.engines.kitten2.pointers import address, floats, runtime
 from kitten_speech.errors import LoadError
 
 GROUP = 128
-ROWS = 16
+ROWS = 128
 TILE_BYTES = ROWS * (GROUP // 4 + 2)  # two bits a weight, and a bfloat16 scale a row
 SLOT = GROUP + 2  # a head's int16 values, and their float32 scale
 
@@ -39,14 +39,35 @@ class KVCache:
         self.prefix_length = self.prefix.shape[3]
         self.position_bytes = self.own.nbytes // own_length
         prefix_address = address(self.prefix, torch.int16, layers * 2 * kv_heads * self.prefix_length * SLOT)
-        self.fields = (prefix_address, self.prefix_length, self.own.data_ptr(), own_length)  # Cache, in kernel.h
+        self.pointers = native.Cache(prefix_address, self.prefix_length, self.own.data_ptr(), own_length)
 
 
 KernelCache = Sequence[KVCache]  # one for each row of tokens, or one for all of them
 
 
+def matrix_shape(matrix: Tensor) -> tuple[int, int]:
+    """The rows and columns of the weights that these tiles hold."""
+    return matrix.shape[0] * ROWS, matrix.shape[1] * GROUP
+
+
+def _tiles(matrix: Tensor, rows: int, columns: int) -> int:
+    return address(matrix, torch.uint8, rows * columns * TILE_BYTES // (ROWS * GROUP))
+
+
+def _batch(tokens: int, cache: KernelCache, positions: Tensor, cos: Tensor, sin: Tensor) -> native.Batch:
+    if len(cache) == 1:
+        cache = [cache[0]] * tokens
+    elif len(cache) != tokens:
+        raise ValueError(f"the kernel needs 1 or {tokens} caches, not {len(cache)}")
+    caches = (native.Cache * tokens)(*(each.pointers for each in cache))
+    angles = tokens * GROUP // 2
+    return native.Batch(
+        tokens, address(positions, torch.int64, tokens), caches, floats(cos, angles), floats(sin, angles)
+    )
+
+
 class KernelOps:
-    """Matrices are [rows / 16, columns / 128] tiles, and the cache is int16 with a scale per head and position."""
+    """Matrices are [rows / 128, columns / 128] tiles, and the cache is int16 with a scale per head and position."""
 
     dtype = torch.float32
     device = torch.device("cpu")
@@ -81,42 +102,31 @@ class KernelOps:
         return out
 
     def linear(self, x: Tensor, matrix: Tensor) -> Tensor:
-        strips, groups, _ = matrix.shape
-        tokens, rows, columns = x.shape[0], strips * ROWS, groups * GROUP
-        tiles = address(matrix, torch.uint8, strips * groups * TILE_BYTES)
+        tokens, (rows, columns) = x.shape[0], matrix_shape(matrix)
+        tiles = _tiles(matrix, rows, columns)
         out = x.new_empty(tokens, rows)
-        if self._c.ks_linear(self._runtime, floats(x, tokens * columns), tiles, out.data_ptr(), tokens, rows, columns):
-            raise MemoryError
+        source = floats(x, tokens * columns)
+        native.check(self._c.ks_linear(self._runtime, source, tiles, out.data_ptr(), tokens, rows, columns))
         return out
 
     def attend(
         self, qkv: Tensor, layer: Layer, cache: KernelCache, positions: Tensor, cos: Tensor, sin: Tensor
     ) -> Tensor:
         tokens = qkv.shape[0]
-        fields = [field for each in cache for field in each.fields]
-        if len(cache) == 1:
-            fields *= tokens
-        elif len(cache) != tokens:
-            raise ValueError(f"the kernel needs 1 or {tokens} caches, not {len(cache)}")
         out = qkv.new_empty(tokens, self._heads * GROUP)
-        outside = self._c.ks_attend(
+        status = self._c.ks_attend(
             self._runtime,
             floats(qkv, tokens * (self._heads + 2 * self._kv_heads) * GROUP),
             floats(layer.q_gain, GROUP),
             floats(layer.k_gain, GROUP),
-            floats(cos, tokens * GROUP // 2),
-            floats(sin, tokens * GROUP // 2),
-            address(positions, torch.int64, tokens),
-            (ctypes.c_int64 * len(fields))(*fields),
+            ctypes.byref(_batch(tokens, cache, positions, cos, sin)),
             out.data_ptr(),
-            tokens,
             layer.index,
             self._heads,
             self._kv_heads,
             self._eps,
         )
-        if outside:
-            raise IndexError("a position is outside its sequence's cache")
+        native.check(status)
         return out
 
     def swiglu(self, gate_up: Tensor) -> Tensor:
@@ -131,3 +141,37 @@ class KernelOps:
         source, weights = floats(x, tokens * (width - width % GROUP)), address(rows, torch.bfloat16, count * width)
         self._c.ks_head(self._runtime, source, weights, out.data_ptr(), tokens, count, width)
         return out
+
+
+class FusedQwen3(Qwen3[KernelCache]):
+    """All layers in one call into C. Its bits are those of `Qwen3.forward` on the same `KernelOps`."""
+
+    def __init__(
+        self, config: Config, ops: KernelOps, tensor: Callable[[str], Tensor], matrix: Callable[[list[str]], Tensor]
+    ) -> None:
+        super().__init__(config, ops, tensor, matrix)
+        hidden, mlp = matrix_shape(self.layers[0].down)
+        heads, kv_heads = config.num_attention_heads, config.num_key_value_heads
+
+        def pointers(layer: Layer) -> native.Layer:
+            return native.Layer(
+                attention_gain=floats(layer.attention_gain, hidden),
+                q_gain=floats(layer.q_gain, GROUP),
+                k_gain=floats(layer.k_gain, GROUP),
+                mlp_gain=floats(layer.mlp_gain, hidden),
+                qkv=_tiles(layer.qkv, (heads + 2 * kv_heads) * GROUP, hidden),
+                out=_tiles(layer.out, hidden, heads * GROUP),
+                gate_up=_tiles(layer.gate_up, 2 * mlp, hidden),
+                down=_tiles(layer.down, hidden, mlp),
+            )
+
+        layers = (native.Layer * len(self.layers))(*map(pointers, self.layers))
+        self._model = native.Model(layers, len(layers), hidden, mlp, heads, kv_heads, config.rms_norm_eps)
+        self._runtime = ops.runtime
+
+    def forward(self, x: Tensor, positions: Tensor, cache: KernelCache) -> Tensor:
+        x, (cos, sin) = x.clone(), self.rotation(positions)
+        batch = _batch(len(x), cache, positions, cos, sin)
+        structures = map(ctypes.byref, (self._runtime, self._model, batch))
+        native.check(native.library().ks_forward(*structures, floats(x, len(x) * self._model.hidden)))
+        return x

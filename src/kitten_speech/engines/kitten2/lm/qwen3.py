@@ -112,11 +112,15 @@ class Qwen3(Generic[Cache]):
         first = functional.layer_norm(functional.linear(speaker.to(weight), weight, bias), gain.shape, gain, shift)
         return torch.cat([first, self.embed(tokens[1:])])
 
+    def rotation(self, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """The cosines and sines of each position's rotary angles."""
+        angles = positions[:, None] * self.frequencies
+        return angles.cos().to(self.ops.dtype), angles.sin().to(self.ops.dtype)
+
     def forward(self, x: Tensor, positions: Tensor, cache: Cache) -> Tensor:
         """Each token's hidden state after the last layer."""
         ops = self.ops
-        angles = positions[:, None] * self.frequencies
-        cos, sin = angles.cos().to(ops.dtype), angles.sin().to(ops.dtype)
+        cos, sin = self.rotation(positions)
         for layer in self.layers:
             qkv = ops.linear(ops.norm(x, layer.attention_gain), layer.qkv)
             x = x + ops.linear(ops.attend(qkv, layer, cache, positions, cos, sin), layer.out)

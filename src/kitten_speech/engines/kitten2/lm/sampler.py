@@ -25,12 +25,8 @@ def speech_tokens(token_map: Any, device: torch.device) -> Tensor:
 def draw_noise(generator: torch.Generator, vocabulary: int, tokens: Tensor) -> Tensor:
     """Take from `generator` what kittenml's `multinomial` over the whole vocabulary takes, and keep that of `tokens`.
 
-    A seed then gives kittenml's tokens until rounding tips a close call. On a CPU, `exponential_` is the formula
-    below on float64 uniforms; applying it to the speech rows alone is five times faster.
+    A seed then gives kittenml's tokens until rounding tips a close call.
     """
-    if tokens.is_cpu:
-        uniform = torch.rand(vocabulary, dtype=torch.float64, generator=generator)
-        return (-torch.log1p(-uniform.index_select(0, tokens))).float()
     return torch.empty(vocabulary, device=tokens.device).exponential_(generator=generator).index_select(0, tokens)
 
 

@@ -11,10 +11,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from kitten_speech.engines.kitten2.lm.host_sampler import HostSampler, draw_speech_noise
 from kitten_speech.engines.kitten2.lm.kernel import KernelCache, KVCache
 from kitten_speech.engines.kitten2.lm.prompt import PrefixCache, Prompt
 from kitten_speech.engines.kitten2.lm.qwen3 import Qwen3
-from kitten_speech.engines.kitten2.lm.sampler import Sampler, Settings, draw_noise, end_tokens, speech_tokens
+from kitten_speech.engines.kitten2.lm.sampler import Settings, end_tokens, speech_tokens
 from kitten_speech.job import Poll
 
 # Returns a prompt's prefix from a store on disk, or from the function that computes it.
@@ -26,7 +27,7 @@ class Sequence:
     """The state of one chunk's tokens."""
 
     cache: KVCache
-    sampler: Sampler
+    sampler: HostSampler
     generator: torch.Generator
     budget: int
     position: int  # of the next token
@@ -68,8 +69,7 @@ class TernaryLM:
         """Run the prompt, and return a sequence that is ready for at most `budget` steps."""
         cache = KVCache(self.model.config, self.prefix(prompt, poll), len(prompt.suffix) + budget)
         hidden = self.model.prefill(self.model.embed(prompt.suffix), prompt.prefix_length, [cache], poll)
-        sampler = Sampler(self.token_map, self.model.ops.device)
-        sampler.reset(settings, prompt.tokens)
+        sampler = HostSampler(self.token_map, settings, prompt.tokens)
         logits = self.model.logits(hidden, self.head)[0]
         return Sequence(cache, sampler, generator, budget, len(prompt.tokens), logits)
 
@@ -78,8 +78,8 @@ class TernaryLM:
         """Add one token to each sequence."""
         running, rows = [], []
         for sequence in sequences:
-            noise = draw_noise(sequence.generator, len(self.model.embedding), self.speech_tokens)
-            row = sequence.sampler.sample(sequence.logits, noise)
+            noise = draw_speech_noise(sequence.generator, len(self.speech_tokens))
+            row = sequence.sampler.sample(sequence.logits.numpy(), noise.numpy())
             token = int(self.speech_tokens[row])
             sequence.tokens.append(token)
             sequence.finished = token in self._end_tokens or len(sequence.tokens) == sequence.budget
@@ -87,7 +87,7 @@ class TernaryLM:
                 running.append(sequence)
                 rows.append(row)
         if running:
-            self.forward(running, torch.cat(rows))
+            self.forward(running, torch.tensor(rows))
 
     @torch.no_grad()
     def forward(self, sequences: list[Sequence], rows: Tensor) -> None:

@@ -1,0 +1,53 @@
+/* What a row goes through on its way into one of the audio decoder's layers. */
+
+/* sin(pi * turns) squared, within 2e-7. */
+INLINE float sine_squared(float turns) {
+    float r = (turns - nearest(turns)) * 3.14159265f, s = r * r;
+    r += r * s * (-1 / 6.0f + s * (1 / 120.0f + s * (-1 / 5040.0f + s * (1 / 362880.0f - s * (1 / 39916800.0f)))));
+    return r * r;
+}
+
+/* The exact GELU, within 2e-6. The polynomial is a fit to log2 of the normal distribution's tail. */
+INLINE float gelu(float x) {
+    float t = fabsf(x) < 6.0f ? fabsf(x) : 6.0f;
+    float high_terms = -0.05194467f + t * (0.00712695f - t * 0.000478853f);
+    float tail = decay(-1.0000245f + t * (-1.1508638f + t * (-0.4598486f + t * high_terms)));
+    return (x < 0 ? 0 : x) - t * tail;
+}
+
+INLINE void layer_norm(const float *restrict x, const Activation *a, float *restrict out, int64_t count) {
+    float mean = sum_of(x, count) / count;
+    for (int64_t i = 0; i < count; i++) out[i] = x[i] - mean;
+    float scale = 1 / sqrtf(sum_of_squares(out, count) / count + a->constant);
+    for (int64_t i = 0; i < count; i++) out[i] = out[i] * scale * a->first[i] + a->second[i];
+}
+
+/* The layer's input row, or zeros for a row of its padding. */
+static TARGET void activate(const Convolution *layer, int64_t row, float *restrict out) {
+    const Activation *a = &layer->activation;
+    int64_t count = layer->inputs;
+    if (row < 0 || row >= layer->rows) {
+        memset(out, 0, count * sizeof *out);
+        return;
+    }
+    const float *restrict x = layer->x + row * count;
+    switch (a->kind) {
+        case LAYER_NORM:
+            layer_norm(x, a, out, count);
+            break;
+        case GELU:
+            for (int64_t i = 0; i < count; i++) out[i] = gelu(x[i]);
+            break;
+        case SILU:
+            for (int64_t i = 0; i < count; i++) out[i] = silu(x[i]);
+            break;
+        case LEAKY_RELU:
+            for (int64_t i = 0; i < count; i++) out[i] = x[i] < 0 ? x[i] * a->constant : x[i];
+            break;
+        case SNAKE:
+            for (int64_t i = 0; i < count; i++) out[i] = x[i] + a->second[i] * sine_squared(x[i] * a->first[i]);
+            break;
+        default:
+            memcpy(out, x, count * sizeof *out);
+    }
+}

@@ -1,0 +1,85 @@
+/* The ternary linear layers.
+ *
+ * Each GROUP inputs are rounded to integers whose absolute values add up to under 2^14 in either half. Whatever the
+ * weights are, the sums then fit 16 bits and are exact, so each instruction set may get them in its own way. */
+
+enum {
+    HALF_SUM = 16340, /* rounding adds at most GROUP / 4 */
+    PASS_TOKENS = 8,  /* whose groups fit the second-level cache, or nearly */
+};
+
+/* Adds LANES rows' integer sums to their outputs. */
+INLINE void add_scaled(Integers sums, const Tile *tile, const Group *group, int row, float *out) {
+    *(Vector *)(out + row) += to_floats(sums) * (bfloat16(tile->scales + row) * group->scale);
+}
+
+/* Both define `encode`, `Unpacked`, `UNPACK_FROM`, `unpack` and `add_tile`. */
+#ifdef I8MM
+#include "ternary_i8mm.h"
+#else
+#include "ternary_lookup.h"
+#endif
+
+INLINE void to_group(const float *x, Group *group) {
+    float sizes[GROUP];
+    for (int i = 0; i < GROUP; i++) sizes[i] = fabsf(x[i]);
+    float first = sum_of(sizes, GROUP / 2), second = sum_of(sizes + GROUP / 2, GROUP / 2);
+    float largest = first > second ? first : second;
+    int finite = first + second < INFINITY;
+    int16_t values[GROUP] = {0};
+    if (finite && largest > 1e-30f)
+        for (int i = 0; i < GROUP; i++) values[i] = (int16_t)nearest_integer(x[i] * (HALF_SUM / largest));
+    group->scale = finite ? largest / HALF_SUM : NAN;
+    encode(values, group);
+}
+
+/* An item is one group of one token. */
+static TARGET void quantize(const void *arguments, int64_t first, int64_t last) {
+    const Linear *a = arguments;
+    int64_t width = a->columns / GROUP;
+    float scale = 0;
+    for (int64_t item = first; item < last; item++) {
+        int64_t token = item / width, g = item % width, at = g * GROUP;
+        const float *x = a->x + token * (a->gated ? 2 * a->columns : a->columns);
+        float inputs[GROUP];
+        if (a->gain) {
+            if (item == first || g == 0) scale = inverse_rms(x, a->columns, a->eps);
+            apply_gain(x + at, scale, a->gain + at, inputs, GROUP);
+        } else if (a->gated) {
+            apply_gate(x + at, x + a->columns + at, inputs, GROUP);
+        } else {
+            memcpy(inputs, x + at, sizeof inputs);
+        }
+        to_group(inputs, a->groups + g * a->tokens + token);
+    }
+}
+
+/* The outputs from `row` on, ROWS of them, for `tokens` tokens from `token` on. */
+INLINE void multiply_rows(const Linear *a, int64_t row, int64_t token, int64_t tokens) {
+    int64_t width = a->columns / GROUP;
+    _Alignas(64) float sums[PASS_TOKENS][ROWS];
+    memset(sums, 0, tokens * sizeof *sums);
+    for (int64_t g = 0; g < width; g++) {
+        const Tile *tile = a->tiles + row / ROWS * width + g;
+        const Group *groups = a->groups + g * a->tokens + token;
+        if (tokens >= UNPACK_FROM) {
+            Unpacked unpacked;
+            unpack(tile, &unpacked);
+            for (int t = 0; t < tokens; t++) add_tile(tile, &unpacked, groups + t, sums[t]);
+        } else {
+            for (int t = 0; t < tokens; t++) add_tile(tile, NULL, groups + t, sums[t]);
+        }
+    }
+    for (int t = 0; t < tokens; t++) {
+        float *out = a->out + (token + t) * a->rows + row;
+        for (int i = 0; i < ROWS; i++) out[i] = a->residual ? out[i] + sums[t][i] : sums[t][i];
+    }
+}
+
+/* An item is ROWS outputs of every token. */
+static TARGET void multiply(const void *arguments, int64_t first, int64_t last) {
+    const Linear *a = arguments;
+    for (int64_t token = 0; token < a->tokens; token += PASS_TOKENS)
+        for (int64_t item = first; item < last; item++)
+            multiply_rows(a, item * ROWS, token, smaller(a->tokens - token, PASS_TOKENS));
+}

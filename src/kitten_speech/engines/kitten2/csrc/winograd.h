@@ -1,0 +1,60 @@
+/* Wide convolutions in Winograd's form, which needs 7 products where the plain one needs 16. winograd.py has the sums.
+ *
+ * A dilated convolution is `dilation` plain ones, each of every dilation-th row. Such a *signal* is cut into *tiles*:
+ * POINTS input rows that make STRIDE output rows. Piece p of the taps meets the tile p further on, so at each point
+ * the layer is an ordinary convolution over tiles. */
+
+/* The layer's row that is the index-th of a tile. */
+INLINE int64_t row_of(const Winograd *a, int64_t tile, int index) {
+    int64_t signal = tile / a->tiles, place = tile % a->tiles * STRIDE + index;
+    return signal + place * a->layer.dilation;
+}
+
+/* out = the sum of factors[p] * rows[p * stride], for SPAN columns. */
+INLINE void combine(const float *factors, const float *rows, int64_t stride, float *out) {
+    UNROLL for (int at = 0; at < SPAN; at += LANES) {
+        Vector sum = factors[0] * load(rows + at);
+        UNROLL for (int p = 1; p < POINTS; p++) sum += factors[p] * load(rows + p * stride + at);
+        *(Vector *)(out + at) = sum;
+    }
+}
+
+/* An item is a tile. */
+static TARGET void prepare_tiles(const void *arguments, int64_t first, int64_t last) {
+    const Winograd *a = arguments;
+    int64_t inputs = a->layer.inputs, groups = inputs / SPAN;
+    _Alignas(64) float rows[POINTS][inputs], points[POINTS][SPAN];
+    for (int64_t tile = first; tile < last; tile++) {
+        int follows = tile > first && tile % a->tiles > 0, kept = follows ? POINTS - STRIDE : 0; /* tiles overlap */
+        memcpy(rows, rows + STRIDE, kept * sizeof *rows);
+        for (int i = kept; i < POINTS; i++) activate(&a->layer, row_of(a, tile, i) - a->layer.before, rows[i]);
+        for (int64_t g = 0; g < groups; g++) {
+            for (int p = 0; p < POINTS; p++) combine(a->to_points + p * POINTS, rows[0] + g * SPAN, inputs, points[p]);
+            for (int p = 0; p < POINTS; p++) to_span(points[p], a->spans + (p * groups + g) * a->padded + tile);
+        }
+    }
+}
+
+/* An item is WINOGRAD_BAND tiles of SPAN outputs. */
+static TARGET void convolve_tiles(const void *arguments, int64_t first, int64_t last) {
+    const Winograd *a = arguments;
+    const Convolution *layer = &a->layer;
+    int64_t strips = layer->outputs / SPAN, groups = layer->inputs / SPAN;
+    for (int64_t item = first; item < last; item++) {
+        int64_t strip = item % strips, tile = item / strips * WINOGRAD_BAND;
+        int64_t tiles = smaller(a->tiles * layer->dilation - tile, WINOGRAD_BAND);
+        _Alignas(64) float sums[POINTS][WINOGRAD_BAND + 1][SPAN]; /* the odd row spreads them over the cache's sets */
+        for (int p = 0; p < POINTS; p++) {
+            const Block *blocks = layer->blocks + (strip * POINTS + p) * layer->taps * groups;
+            sum_taps(layer, a->spans + p * groups * a->padded + tile, a->padded, 1, tiles, blocks, sums[p]);
+        }
+        for (int64_t t = 0; t < tiles; t++) {
+            int64_t row = row_of(a, tile + t, 0);
+            for (int i = 0; i < STRIDE && row < layer->rows; i++, row += layer->dilation) {
+                float outputs[SPAN];
+                combine(a->from_points + i * POINTS, sums[0][t], sizeof *sums / sizeof(float), outputs);
+                finish_row(layer, row, strip * SPAN, outputs);
+            }
+        }
+    }
+}
