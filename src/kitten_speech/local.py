@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from kitten_speech import cores
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines import catalog
 from kitten_speech.engines.family import Model
@@ -55,7 +56,11 @@ class LocalModel:
     @cached_property
     def options(self) -> dict[str, Any]:
         """The user's options, and where they are silent the fastest that this machine runs."""
-        return self._fields | self.family.fastest(self._options, self._fields, self._watcher)
+        fields = self._fields | self.family.fastest(self._options, self._fields, self._watcher)
+        if "threads" in fields or catalog.parse_options(fields).keeps_library_threads:
+            return fields
+        threads = cores.default_threads()
+        return fields | {"threads": threads} if threads else fields
 
     def open(self) -> Model[Any]:
         self.fetch_if_missing()
@@ -65,6 +70,7 @@ class LocalModel:
         model = self.open()
         if self.standin:
             self._watcher.note("These weights are a stand-in: the audio will be noise.")
+        cores.set_wait_policy(model.options.threads)
         return LoadedModel(model)
 
     def _needs_fetch(self) -> bool:

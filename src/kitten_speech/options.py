@@ -68,7 +68,7 @@ class Options(DaemonOptions):
     allow_lossy: bool = False
     device: Literal["auto", "cpu", "cuda"] = Field(default="auto", description="Default: a GPU if there is one.")
     threads: Annotated[int, Field(ge=1, le=1024)] | None = Field(
-        default=None, description="CPU threads. Default: one per core."
+        default=None, description="CPU threads. Default: one per core that this process may use."
     )
     batch_size: int = Field(default=MAX_BATCH_SIZE, ge=1, le=MAX_BATCH_SIZE)  # ignored by engines that take turns
     concurrency: int = Field(default=1, ge=1, le=MAX_CONCURRENCY)  # jobs that a worker runs at once
@@ -104,6 +104,11 @@ class Options(DaemonOptions):
     def chunks_at_once(self) -> int:
         """How many chunks the engine works on together."""
         return 1
+
+    @property
+    def keeps_library_threads(self) -> bool:
+        """Whether an unset `threads` must stay the library's own count, whatever cores the process may use."""
+        return False
 
     def marker_scope(self) -> dict[str, Any]:
         """The family's options that a qualification marker holds for."""

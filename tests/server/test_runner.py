@@ -49,3 +49,13 @@ def test_a_stuck_engine_is_replaced_even_if_every_client_leaves_first(service):
         jobs.append(job := service.speak({"input": "hang"}))
         time.sleep(0.3)
         job.cancel()
+
+
+def test_a_worker_with_more_threads_than_cores_is_told_not_to_spin(tmp_path, monkeypatch):
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    command = [sys.executable, "-c", f"import os; assert os.environ['OMP_WAIT_POLICY'] == 'passive'\n{WORKER}"]
+    tool = ServedTool(id="a", weights=str(tmp_path), cmd=command, options={"model": "piper", "threads": 1000})
+    with Service([tool], 4) as service:
+        job = service.speak({"input": "one"})
+        wait_for(lambda: job.done)
+    assert job.status == "succeeded"

@@ -10,8 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
-import psutil
-
+from kitten_speech import cores
 from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.queue import RowQueue
 from kitten_speech.batch.render import Renderer, Result
@@ -23,16 +22,9 @@ from kitten_speech.worker.lifecycle import follow_parent
 KILLED = "its worker was killed, perhaps for memory."
 
 
-def cores() -> int:
-    """The physical cores that this process may use."""
-    physical = psutil.cpu_count(logical=False) or 1
-    return min(physical, len(os.sched_getaffinity(0))) if psutil.LINUX else physical
-
-
 def on_pool(rows: Sequence[Row], out: Path, settings: Settings, workers: int) -> Iterator[tuple[Row, Result]]:
     """The rows' results as they finish. A process that is killed is replaced, and costs at most one row."""
-    if workers * settings.options["threads"] > cores():
-        os.environ["OMP_WAIT_POLICY"] = "passive"  # or idle threads would spin on the others' cores
+    cores.set_wait_policy(workers * settings.options["threads"])
     os.environ["LOCALROUTER_PARENT"] = str(os.getpid())
     queue, pool = RowQueue(rows, settings.rows_at_once, workers), list[_Process]()
     try:

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kitten_speech import cores
 from kitten_speech.batch.manifest import Row
 from kitten_speech.engines.family import Model
 from kitten_speech.files import sha256
+from kitten_speech.options import Options
 from kitten_speech.request import CHOICES
 from kitten_speech.subtitles import Kind
 
+MAX_DEFAULT_THREADS = 4
 # The keys of version 0.1.0 named these options for every model, with these values where a model had no such option.
 _FIRST_KEY_OPTIONS = {
     "lm_decode": "eager",
@@ -30,6 +33,12 @@ class Settings:
     format: str
     subtitles: Kind | None
     rows_at_once: int = 1  # for each loaded model
+
+
+def threads_per_worker(options: Options) -> int:
+    """The default. Threads can change the last bits, so their number does not follow the number of workers."""
+    threads = options.threads or min(cores.machine_cores(), len(cores.allowed_cpus()))
+    return min(threads, MAX_DEFAULT_THREADS)
 
 
 class ResumeKeys:

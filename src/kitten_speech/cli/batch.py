@@ -10,8 +10,6 @@ from typer import Argument, Option
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import display, note
 
-MAX_DEFAULT_THREADS = 4
-
 
 def batch(
     *,
@@ -36,15 +34,13 @@ def batch(
     """
     from kitten_speech.batch.cluster import Cluster
     from kitten_speech.batch.manifest import read_rows
-    from kitten_speech.batch.pool import cores
     from kitten_speech.batch.run import RESULTS, Batch
-    from kitten_speech.batch.settings import ResumeKeys, Settings
+    from kitten_speech.batch.settings import ResumeKeys, Settings, threads_per_worker
     from kitten_speech.engines.gpu import choose_device, has_gpu
     from kitten_speech.local import LocalModel
     from kitten_speech.request import Request
 
-    # Threads can change the last bits, so their number does not follow --workers.
-    options |= {"threads": threads or min(cores(), MAX_DEFAULT_THREADS), "warm_voices": []}
+    options |= {"threads": threads or None, "warm_voices": []}
     with display() as shown, Cluster(ray) if ray else contextlib.nullcontext() as cluster:
         local = LocalModel(weights, options, shown)
         offered = local.capabilities()
@@ -54,7 +50,8 @@ def batch(
         model = local.open()
         device = choose_device(model.options, cluster.has_gpu if cluster else has_gpu)
         folder = weights.absolute() if weights else None
-        settings = Settings(folder, local.options | {"device": device}, format, subtitles, model.options.chunks_at_once)
+        settled = local.options | {"device": device, "threads": threads or threads_per_worker(model.options)}
+        settings = Settings(folder, settled, format, subtitles, model.options.chunks_at_once)
         shown.step("Speaking")
         tally = Batch(output, settings, ResumeKeys(model, settings), workers, cluster).run(rows, source, shown)
     note(f"{tally['spoken']} spoken, {tally['kept']} up to date, {tally['failed']} failed. See {output / RESULTS}.")

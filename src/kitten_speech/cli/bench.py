@@ -29,12 +29,14 @@ def bench(
     as_json: Annotated[bool, Option("--json", help="Print every measurement.")] = False,
 ) -> None:
     """Time our CPU decodes against kittenml, in alternation and on the same tokens. Needs 8 GB of memory."""
+    from kitten_speech import cores
     from kitten_speech.bench.batching import compare_batching
     from kitten_speech.bench.makers import compare_with_makers
     from kitten_speech.capabilities import choose
     from kitten_speech.engines import catalog
     from kitten_speech.local import LocalModel
 
+    cores.set_wait_policy(options.get("threads") or cores.default_threads())  # now: the fixtures import torch
     family, _ = catalog.find()
     fixtures = family.gate().fixtures
     fixture = choose("fixture", fixture, fixtures)

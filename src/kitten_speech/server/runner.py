@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 
+from kitten_speech import cores
 from kitten_speech.errors import LoadError, SpeechError
 from kitten_speech.server.jobs import Busy, WorkerJob
 from kitten_speech.server.metrics import Metrics
@@ -162,8 +163,9 @@ class Runner:
             worker.cancel()  # at each look: a signal sent before the worker has read the job is ignored
 
     def _start_worker(self) -> WorkerClient:
+        policy = cores.wait_policy(self.tool.parsed_options.threads)  # for each start: the machine's load changes
         try:
-            worker = self._worker = WorkerClient(self.tool.model_dump(), self.tool.cmd)
+            worker = self._worker = WorkerClient(self.tool.model_dump(), self.tool.cmd, variables=policy)
         except OSError as error:
             raise LoadError(f"cannot start {self.tool.cmd[0]}: {error.strerror}. Correct the tool's cmd.") from None
         self._metrics.started(self.tool.id)

@@ -33,8 +33,15 @@ def succeeded(reply: Message) -> Message:
 
 
 class WorkerClient:
-    def __init__(self, tool: Mapping[str, Any], command: Sequence[str] = COMMAND, timeout: float = 600) -> None:
-        """`timeout` bounds each silence, not a whole command."""
+    def __init__(
+        self,
+        tool: Mapping[str, Any],
+        command: Sequence[str] = COMMAND,
+        timeout: float = 600,
+        variables: Mapping[str, str] | None = None,
+    ) -> None:
+        """`timeout` bounds each silence, not a whole command. `variables` are added to the worker's environment."""
+        daemons = {"LOCALROUTER_TOOL": json.dumps(dict(tool)), "LOCALROUTER_PARENT": str(os.getpid())}
         self.timeout = timeout
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by `close`)
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -44,7 +51,7 @@ class WorkerClient:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env=os.environ | {"LOCALROUTER_TOOL": json.dumps(dict(tool)), "LOCALROUTER_PARENT": str(os.getpid())},
+            env={**os.environ, **(variables or {}), **daemons},
             process_group=0,
         )
         threading.Thread(target=self._read, daemon=True).start()

@@ -41,3 +41,11 @@ def test_importing_the_package_switches_onnxruntimes_telemetry_off():
     environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
     code = "import os, kitten_speech; print(os.environ['ORT_DISABLE_TELEMETRY'])"
     assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"1\n"
+
+
+@pytest.mark.parametrize("policy", ["PASSIVE", "active"])
+def test_onnxruntime_spins_only_where_openmp_may(tmp_path, monkeypatch, policy):
+    monkeypatch.setenv("OMP_WAIT_POLICY", policy)
+    onnx.save(onnx.parser.parse_model(COUNTER), tmp_path / "counter.onnx")
+    settings = Network(tmp_path / "counter.onnx", 2)._session.get_session_options()
+    assert settings.get_session_config_entry("session.intra_op.allow_spinning") == str(int(policy == "active"))

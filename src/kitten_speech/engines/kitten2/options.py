@@ -75,6 +75,10 @@ class Kitten2Options(Options):
     def chunks_at_once(self) -> int:
         return self.batch_size if self.lm_decode == "ternary" else 1
 
+    @property
+    def keeps_library_threads(self) -> bool:
+        return self.lm_decode == "eager"  # it promises kittenml's bits, which depend on the count
+
     def marker_scope(self) -> dict[str, Any]:
         scope = self.model_dump(include={"lm_decode", "lm_weights", "decoder", "audio_decode", "stream_policy"})
         if self.lm_decode == "graphs":

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from kitten_speech import cores
 from kitten_speech.audio.wav import Samples
 from kitten_speech.errors import LoadError
 from kitten_speech.job import Job
@@ -33,6 +34,7 @@ class Network:
 
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads, settings.log_severity_level = threads or 0, 3
+        settings.add_session_config_entry("session.intra_op.allow_spinning", "1" if cores.may_spin() else "0")
         try:
             with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                 draws_noise = data.find(b"RandomNormal") >= 0 or data.find(b"RandomUniform") >= 0
