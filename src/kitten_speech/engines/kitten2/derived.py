@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import Tensor
 
+from kitten_speech.engines.kitten2.tensor_file import map_tensors
 from kitten_speech.models.cache import cached
 
 CACHE_LINE = 64
@@ -31,4 +32,4 @@ def derived(slot: str, sources: Sequence[str], make: Callable[[], dict[str, Tens
             raise OSError(str(error)) from None
 
     with cached(slot, sources, write) as path:
-        return load_file(path)
+        return map_tensors(path)

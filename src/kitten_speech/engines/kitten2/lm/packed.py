@@ -9,7 +9,8 @@ from torch import Tensor
 
 from kitten_speech.engines.kitten2.derived import derived
 from kitten_speech.engines.kitten2.lm.kernel import GROUP, FusedQwen3, KernelCache, KernelOps
-from kitten_speech.engines.kitten2.lm.qwen3 import Config, Qwen3
+from kitten_speech.engines.kitten2.lm.qwen3 import EMBEDDING, Config, Qwen3
+from kitten_speech.engines.kitten2.tensor_file import FileRows
 from kitten_speech.errors import LoadError
 
 FORMAT = "kittenml-ternary-1.58"
@@ -25,7 +26,7 @@ def load_packed(path: Path, config_path: Path, sources: Sequence[str]) -> Qwen3[
             if (metadata.get("format"), metadata.get("group_size")) != (FORMAT, str(GROUP)):
                 raise ValueError(f"it is not {FORMAT} in groups of {GROUP}")
             tiles = derived(f"tiles {path.resolve()}", sources, lambda: _repack(path, config, ops))
-            return FusedQwen3(config, ops, file.get_tensor, lambda names: tiles[names[0]])
+            return FusedQwen3(config, ops, file.get_tensor, lambda names: tiles[names[0]], FileRows(path, EMBEDDING))
     except (SafetensorError, ValueError) as error:
         raise LoadError(f"lm_decode ternary cannot read {path}: {error}. Fetch it again, or use eager.") from None
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from kitten_speech.engines.kitten2.tensor_file import FileRows
 from kitten_speech.job import Poll
 
 PREFILL_TOKENS = 32  # between two polls; their activations also fit a core's cache
@@ -73,7 +74,12 @@ class Ops(Protocol[Cache]):
 
 class Qwen3(Generic[Cache]):
     def __init__(
-        self, config: Config, ops: Ops[Cache], tensor: Callable[[str], Tensor], matrix: Callable[[list[str]], Tensor]
+        self,
+        config: Config,
+        ops: Ops[Cache],
+        tensor: Callable[[str], Tensor],
+        matrix: Callable[[list[str]], Tensor],
+        embedding: FileRows | None = None,
     ) -> None:
         """`tensor` reads a dense weight by name; `matrix` stacks the named linear weights in the layout of `ops`."""
 
@@ -95,7 +101,7 @@ class Qwen3(Generic[Cache]):
             )
 
         self.config, self.ops = config, ops
-        self.embedding = tensor(EMBEDDING)  # not copied: a request reads few of its rows, so it can stay mapped
+        self.embedding = embedding or tensor(EMBEDDING)  # not copied: a request reads few of its rows
         self.layers = [layer(index) for index in range(config.num_hidden_layers)]
         self.final_gain = dense("model.norm.weight")
         self.speaker_head = [dense(f"spk_proj.{index}.{part}") for index in (0, 1) for part in ("weight", "bias")]
@@ -103,7 +109,7 @@ class Qwen3(Generic[Cache]):
         self.frequencies = (1 / config.rope_theta**exponents).to(ops.device)
 
     def embed(self, tokens: list[int]) -> Tensor:
-        rows = self.embedding[torch.tensor(tokens, dtype=torch.long, device=self.embedding.device)]
+        rows = self.embedding.index_select(0, torch.tensor(tokens, dtype=torch.long, device=self.embedding.device))
         return rows.to(self.ops.device, self.ops.dtype)
 
     def embed_prefix(self, speaker: Tensor, tokens: list[int]) -> Tensor:
