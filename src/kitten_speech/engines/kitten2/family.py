@@ -48,14 +48,19 @@ class Kitten2(Family[Kitten2Options]):
             raise LoadError(f"{root / FOLDER} is not a Kitten TTS 2 checkpoint ({error!r}). Fetch it again.") from None
 
     def load(self, model: Model[Kitten2Options]) -> "Engine":
+        from kitten_speech.engines.kitten2 import child
         from kitten_speech.engines.kitten2.batching.engine import BatchingEngine
         from kitten_speech.engines.kitten2.device import return_freed_memory
+        from kitten_speech.engines.kitten2.libraries import release_library_pages
         from kitten_speech.engines.kitten2.serial import SerialEngine
 
         engine_type = BatchingEngine if model.options.lm_decode == "ternary" else SerialEngine
-        engine = engine_type(Checkpoint(model), self.device(model.options))
-        for name in model.warm_voices:
-            engine.warm(name)
+        if model.options.uses_kernel:
+            release_library_pages()
+        with child.shared():
+            engine = engine_type(Checkpoint(model), self.device(model.options))
+            for name in model.warm_voices:
+                engine.warm(name)
         return_freed_memory()
         return engine
 

@@ -1,15 +1,20 @@
 """Prompts, sampling settings and token budgets, as kittenml makes them but without its seconds of imports."""
 
 import importlib.metadata
+import sys
+from functools import partial
 from pathlib import Path
 
 import torch
 from tokenizers import Tokenizer
 
+from kitten_speech.engines.kitten2 import child
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
 from kitten_speech.engines.kitten2.conditioning import Conditioning
+from kitten_speech.engines.kitten2.device import return_freed_memory
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
 from kitten_speech.engines.kitten2.lm.sampler import Settings
+from kitten_speech.job import keep_going
 from kitten_speech.models.cache import cached
 from kitten_speech.request import Request
 from kitten_speech.text import splitting
@@ -22,6 +27,12 @@ TOKENS_PER_SECOND, SLACK = 25, 1.8
 MIN_BUDGET, MAX_BUDGET = 200, 1000
 
 
+def _tokenizer_json(folder: Path) -> bytes:
+    from transformers import AutoTokenizer  # which does not take tokenizer.json as it stands
+
+    return str(AutoTokenizer.from_pretrained(folder).backend_tokenizer.to_str()).encode()
+
+
 class Prompts:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._config, self._generation = checkpoint.config, checkpoint.config.get("generation", {})
@@ -31,9 +42,11 @@ class Prompts:
         folder = checkpoint.lm_folder
 
         def write(path: Path) -> None:
-            from transformers import AutoTokenizer  # which does not take tokenizer.json as it stands
-
-            path.write_bytes(AutoTokenizer.from_pretrained(folder).backend_tokenizer.to_str().encode())
+            if "transformers" in sys.modules:
+                path.write_bytes(_tokenizer_json(folder))
+            else:
+                return_freed_memory()
+                path.write_bytes(child.call(partial(_tokenizer_json, folder), keep_going))
 
         sources = checkpoint.cache_sources(*sorted(folder.glob("*.json")))
         sources.append(importlib.metadata.version("transformers"))

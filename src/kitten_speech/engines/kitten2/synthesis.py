@@ -44,7 +44,6 @@ class Synthesizer:
 
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         self.options = checkpoint.options
-        self.prompts = Prompts(checkpoint)
         self.codec: Codec
         if self.options.audio_decode == "tuned":
             self.codec = TunedCodec(checkpoint.decoder_file, checkpoint.cache_sources(checkpoint.decoder_file))
@@ -54,6 +53,7 @@ class Synthesizer:
 
             self.codec = ReferenceCodec(checkpoint, device)
             self.voices = Voices(checkpoint, device, encoders=self.codec)
+        self.prompts = Prompts(checkpoint)  # last: the process that it may start must not add to a repack's memory
 
     def speak(
         self, passage: Passage, request: Request, voice: Conditioning, stages: Stages, *, may_retry: bool = True

@@ -1,6 +1,6 @@
 """kittenml's own networks, and the only use of its private names. test_upstream.py fails when those change.
 
-Importing this takes seconds and hundreds of megabytes. The tuned CPU path does so only to make a new voice.
+Importing this takes seconds and hundreds of megabytes. The tuned CPU path leaves that to a child process.
 """
 
 import warnings
@@ -31,6 +31,7 @@ from kitten_speech.job import Job, Poll, keep_going
 from kitten_speech.models.voice import Voice
 
 ENCODERS = ("tokenizer.", "speaker_encoder.")
+LARGE_BLOCKS = "tokenizer.encoder.blocks"  # nine tenths of the encoders' weights
 TENSORS_PER_MAPPING = 32
 _poll: ContextVar[Poll] = ContextVar("poll", default=keep_going)
 
@@ -104,6 +105,9 @@ class _LocalCodec(vocoder.S3Codec):  # type: ignore[misc]
         state = _read_weights(checkpoint.decoder_file, encoders_only=encoders_only)
         self.s3gen.load_state_dict(state, strict=True, assign=True)
         self.s3gen.to(device).eval()
+        if encoders_only:
+            for number, block in enumerate(self.s3gen.get_submodule(LARGE_BLOCKS)):
+                _hold_weights_only_while_running(block, f"{LARGE_BLOCKS}.{number}.", checkpoint.decoder_file)
         self.student = None
         if checkpoint.student_file is not None:
             self.student = vocoder.load_student_flow(checkpoint.student_file, device=device)
@@ -113,15 +117,40 @@ def _read_weights(path: Path, *, encoders_only: bool) -> dict[str, Tensor]:
     """Those that will be used are copied, as kittenml's are: a BLAS's sums depend on alignment."""
     with safe_open(path, "pt") as file:
         state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
-    needed = [name for name in state if name.startswith(ENCODERS) or not encoders_only]
-    for start in range(0, len(needed), TENSORS_PER_MAPPING):
+    needed = list(state)
+    if encoders_only:
+        needed = [name for name in state if name.startswith(ENCODERS) and not name.startswith(LARGE_BLOCKS)]
+    return state | _copies(path, needed)
+
+
+def _copies(path: Path, names: list[str]) -> dict[str, Tensor]:
+    copies: dict[str, Tensor] = {}
+    for start in range(0, len(names), TENSORS_PER_MAPPING):
         with safe_open(path, "pt") as file:  # a mapping's pages leave memory when it closes
-            state |= {name: file.get_tensor(name).clone() for name in needed[start : start + TENSORS_PER_MAPPING]}
-    return state
+            copies |= {name: file.get_tensor(name).clone() for name in names[start : start + TENSORS_PER_MAPPING]}
+    return copies
+
+
+def _hold_weights_only_while_running(block: torch.nn.Module, prefix: str, path: Path) -> None:
+    """`block` gets copies of its weights for each call, and then the mapped ones back, which nothing reads."""
+    mapped = block.state_dict()
+
+    @torch.inference_mode(False)  # ordinary parameters, as kittenml's are
+    def before(*_: object) -> None:
+        # One at a time, or the whole block would be in memory twice.
+        copies = {name: _copies(path, [prefix + name])[prefix + name] for name in mapped}
+        block.load_state_dict(copies, assign=True)
+
+    @torch.inference_mode(False)
+    def after(*_: object) -> None:
+        block.load_state_dict(mapped, assign=True)
+
+    block.register_forward_pre_hook(before)
+    block.register_forward_hook(after)
 
 
 class ReferenceCodec:
-    """audio_decode=reference. With `encoders_only`, it makes voices and holds half the weights."""
+    """audio_decode=reference. With `encoders_only`, it only makes voices, and holds few weights at a time."""
 
     def __init__(self, checkpoint: Checkpoint, device: str, *, encoders_only: bool = False) -> None:
         with preserve_rng_state(), no_init_weights(), warnings.catch_warnings(action="ignore", category=FutureWarning):

@@ -1,24 +1,32 @@
 """Makes voices from clips. A built-in one is made once, and kept in memory and in the disk cache."""
 
+import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import torch
 
+from kitten_speech.engines.kitten2 import child
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
 from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.kitten2.device import numerics, return_freed_memory
-from kitten_speech.job import Poll
+from kitten_speech.engines.kitten2.libraries import release_library_pages
+from kitten_speech.engines.kitten2.tensor_file import release_mapped_pages
+from kitten_speech.job import Poll, keep_going
 from kitten_speech.models.cache import cached
 from kitten_speech.models.voice import Voice
 
 if TYPE_CHECKING:
     from kitten_speech.engines.kitten2.upstream import ReferenceCodec
 
+UPSTREAM = f"{__package__}.upstream"  # where it is imported anyway, a child process would save nothing
+
 
 class Voices:
     def __init__(self, checkpoint: Checkpoint, device: str, encoders: "ReferenceCodec | None") -> None:
-        """Without `encoders`, they are loaded for each new voice and dropped again: they are half a gigabyte."""
+        """Without `encoders`, they are loaded on the CPU for each new voice: with their imports, they are 0.9 GB."""
         self._checkpoint, self._device, self._encoders = checkpoint, device, encoders
         self._prepared: dict[str, Conditioning] = {}  # 170 kB each
 
@@ -35,14 +43,19 @@ class Voices:
 
     def encode(self, clip: Path, transcript: str, poll: Poll, precomputed: dict[str, Any] | None = None) -> Voice:
         """`precomputed` holds what the checkpoint has worked out already for a built-in voice."""
-        from kitten_speech.engines.kitten2.upstream import ReferenceCodec
-
         poll()
-        encoders = self._encoders or ReferenceCodec(self._checkpoint, self._device, encoders_only=True)
         try:
-            return encoders.encode(clip, transcript, precomputed, poll)
+            if self._encoders is not None:
+                return self._encoders.encode(clip, transcript, precomputed, poll)
+            # Nothing else runs until the voice is made, so the encoders can have the room of the other weights.
+            return_freed_memory()
+            release_mapped_pages()
+            release_library_pages()
+            encode = partial(_encode, self._checkpoint, torch.get_num_threads(), clip, transcript, precomputed)
+            if UPSTREAM in sys.modules:
+                return encode(poll)
+            return child.call(partial(encode, keep_going), poll)
         finally:
-            del encoders
             return_freed_memory()
 
     def _from_disk(self, name: str, poll: Poll) -> Voice:
@@ -58,3 +71,18 @@ class Voices:
 
         with cached(f"voice {clip.resolve()} {name} {numerics(self._device)}", sources, write) as path:
             return Voice.from_bytes(path.read_bytes(), f"the built-in voice {name}")
+
+
+def _encode(
+    checkpoint: Checkpoint, threads: int, clip: Path, transcript: str, precomputed: dict[str, Any] | None, poll: Poll
+) -> Voice:
+    """Load the encoders and make one voice. `threads` is the engine's count, which the bits depend on."""
+    from kitten_speech.engines.kitten2.upstream import ReferenceCodec
+
+    if checkpoint.options.threads or threads != torch.get_num_threads():
+        torch.set_num_threads(threads)
+    release_library_pages()
+    try:
+        return ReferenceCodec(checkpoint, "cpu", encoders_only=True).encode(clip, transcript, precomputed, poll)
+    finally:
+        return_freed_memory()
