@@ -20,6 +20,8 @@ from kitten_speech.job import Poll
 
 T = TypeVar("T")
 POLL_S = 0.05
+# By default glibc raises this limit as it goes, and then keeps freed tensors of up to 32 MB in its heap.
+RETURN_LARGE_BLOCKS = {"MALLOC_MMAP_THRESHOLD_": str(128 << 10)}
 # Not multiprocessing, which would run the user's main script again.
 START = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); import {__name__} as child; child.serve()"
 _shared: ContextVar["_Child | None"] = ContextVar("shared", default=None)
@@ -54,7 +56,8 @@ class _Child:
         if self._process is None:
             isolation = "-I" if sys.flags.isolated else "-P"  # either keeps the working folder off the path
             command = [sys.executable, isolation, "-c", START, json.dumps([str(entry) for entry in sys.path])]
-            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            environment = RETURN_LARGE_BLOCKS | os.environ
+            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
         requests, replies = self._process.stdin, self._process.stdout
         assert requests is not None and replies is not None
         reply_ready = select.poll()

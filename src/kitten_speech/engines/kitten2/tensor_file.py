@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 DTYPES = {
+    "F64": torch.float64,
     "F32": torch.float32,
     "F16": torch.float16,
     "BF16": torch.bfloat16,
@@ -20,6 +21,7 @@ DTYPES = {
     "I16": torch.int16,
     "I8": torch.int8,
     "U8": torch.uint8,
+    "BOOL": torch.bool,
 }
 _mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()  # each lives as long as one of its tensors
 

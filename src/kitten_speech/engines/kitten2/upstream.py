@@ -27,6 +27,7 @@ from kitten_speech.engines.kitten2.conditioning import FAMILY, Conditioning
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
 from kitten_speech.engines.kitten2.lm.sampler import Settings
 from kitten_speech.engines.kitten2.rng import Rng, preserve_rng_state
+from kitten_speech.engines.kitten2.tensor_file import map_tensors
 from kitten_speech.job import Job, Poll, keep_going
 from kitten_speech.models.voice import Voice
 
@@ -115,12 +116,12 @@ class _LocalCodec(vocoder.S3Codec):  # type: ignore[misc]
 
 def _read_weights(path: Path, *, encoders_only: bool) -> dict[str, Tensor]:
     """Those that will be used are copied, as kittenml's are: a BLAS's sums depend on alignment."""
-    with safe_open(path, "pt") as file:
-        state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
-    needed = list(state)
-    if encoders_only:
-        needed = [name for name in state if name.startswith(ENCODERS) and not name.startswith(LARGE_BLOCKS)]
-    return state | _copies(path, needed)
+    if not encoders_only:
+        with safe_open(path, "pt") as file:
+            return _copies(path, file.keys())
+    mapped = map_tensors(path)  # which, unlike safetensors, touches none of their pages
+    needed = [name for name in mapped if name.startswith(ENCODERS) and not name.startswith(LARGE_BLOCKS)]
+    return mapped | _copies(path, needed)
 
 
 def _copies(path: Path, names: list[str]) -> dict[str, Tensor]:
