@@ -12,6 +12,7 @@ from torch import Tensor
 from kitten_speech.engines.kitten2 import native
 from kitten_speech.engines.kitten2.lm.qwen3 import Config, Layer, Qwen3
 from kitten_speech.engines.kitten2.pointers import address, floats, runtime
+from kitten_speech.engines.kitten2.tensor_file import FileRows
 from kitten_speech.errors import LoadError
 
 GROUP = 128
@@ -147,9 +148,14 @@ class FusedQwen3(Qwen3[KernelCache]):
     """All layers in one call into C. Its bits are those of `Qwen3.forward` on the same `KernelOps`."""
 
     def __init__(
-        self, config: Config, ops: KernelOps, tensor: Callable[[str], Tensor], matrix: Callable[[list[str]], Tensor]
+        self,
+        config: Config,
+        ops: KernelOps,
+        tensor: Callable[[str], Tensor],
+        matrix: Callable[[list[str]], Tensor],
+        embedding: FileRows,
     ) -> None:
-        super().__init__(config, ops, tensor, matrix)
+        super().__init__(config, ops, tensor, matrix, embedding)
         hidden, mlp = matrix_shape(self.layers[0].down)
         heads, kv_heads = config.num_attention_heads, config.num_key_value_heads
 
