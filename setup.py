@@ -5,6 +5,8 @@ from pathlib import Path
 from setuptools import Extension, setup
 
 SOURCE = Path("src/kitten_speech/engines/kitten2/csrc")
+# No contraction: a fused multiply-add rounds differently, and only some instruction sets have one.
+FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv", "-Wno-psabi"]
 
 setup(
     ext_modules=[
@@ -12,8 +14,7 @@ setup(
             "kitten_speech.engines.kitten2._kernel",
             sources=sorted(str(path) for path in SOURCE.glob("*.c")),
             depends=sorted(str(path) for path in SOURCE.glob("*.h")),
-            # A fused multiply-add rounds differently, and only some instruction sets have one.
-            extra_compile_args=["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-Wno-psabi"],
+            extra_compile_args=FLAGS,
             libraries=["m"],
             py_limited_api=True,  # loaded with ctypes: one build serves every Python, and needs no Python.h
             optional=True,  # without a compiler, only the fast CPU decodes are lost

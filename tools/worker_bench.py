@@ -1,12 +1,17 @@
-"""Start-up, memory, scaling and first audio of the CPU tool, through a real worker.
+"""Start-up, speed, first audio and memory of the CPU tool, through real workers with two threads.
 
-Usage: .venv/bin/python tools/worker_bench.py ROOT [soak] [length] [stream]
+With --against, a worker of another checkout does the same jobs in alternation. Run that checkout's setup.sh first.
 """
 
+import argparse
 import itertools
-import sys
+import statistics
 import tempfile
 import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,62 +22,168 @@ from kitten_speech.engines.kitten2.family import FAMILY
 from kitten_speech.engines.kitten2.gate.compare import FIXTURES
 from kitten_speech.engines.kitten2.published import PINS, PUBLISHED
 from kitten_speech.qualify.bench import peak_rss, timed
-from kitten_speech.worker.client import WorkerClient, succeeded
+from kitten_speech.worker.client import COMMAND, WorkerClient, succeeded
 
 CPU_TOOL = {"lm_decode": "ternary", "audio_decode": "tuned", "text": "clean", "stream": True, "threads": 2}
+BYTES_PER_SECOND = 2 * PUBLISHED.sample_rate
+LOOK_S = 0.02
+Figures = dict[str, float]
 
 
-def start(root: Path, **options: Any) -> WorkerClient:
+@dataclass(frozen=True)
+class Side:
+    name: str
+    root: Path
+    command: list[str]
+    variables: dict[str, str]
+
+    def spawn(self, **options: Any) -> WorkerClient:
+        options = CPU_TOOL | {"pins": str(FAMILY.own_pins(self.root) or PINS)} | options
+        return WorkerClient({"weights": str(self.root), "options": options}, self.command, 3600, self.variables)
+
+    def start(self, **options: Any) -> WorkerClient:
+        worker = self.spawn(**options)
+        succeeded(worker.load())
+        return worker
+
+
+@dataclass(frozen=True)
+class Bench:
+    sides: list[Side]
+    rounds: int
+    folder: Path
+
+    def alternate(self, title: str, measure: Callable[[int], Figures]) -> None:
+        """Print the medians of what `measure` gives for each side's number."""
+        found: dict[str, list[list[float]]] = defaultdict(lambda: [[] for _ in self.sides])
+        for _, number in itertools.product(range(self.rounds), range(len(self.sides))):
+            for name, value in measure(number).items():
+                found[name][number].append(value)
+        for name, by_side in found.items():
+            medians = zip(self.sides, map(statistics.median, by_side), strict=True)
+            print(f"{title}, {name}:", "; ".join(f"{side.name} {median:.2f}" for side, median in medians), flush=True)
+
+    @contextmanager
+    def warm_workers(self, **options: Any) -> Iterator[list[WorkerClient]]:
+        with ExitStack() as stack:
+            workers = [stack.enter_context(side.start(**options)) for side in self.sides]
+            for worker in workers:
+                timed(worker, FIXTURES["F1"], self.folder)
+            yield workers
+
+
+def peak_gb(worker: WorkerClient) -> float:
+    return (peak_rss(worker.process.pid) or 0) / 1e9
+
+
+def load(bench: Bench) -> None:
+    def measure(number: int) -> Figures:
+        begun = time.perf_counter()
+        with bench.sides[number].start():
+            return {"seconds": time.perf_counter() - begun}
+
+    bench.alternate("process start to loaded", measure)
+
+
+def whole(bench: Bench, title: str, request: dict[str, Any]) -> None:
+    def measure(number: int) -> Figures:
+        run = timed(workers[number], request, bench.folder)
+        stages = {stage: run["reply"]["stage_ms"][stage] / 1000 for stage in ("prompt", "tokens", "audio")}
+        return {"seconds": run["seconds"], **stages, "RTF": run["rtf"], "peak GB": peak_gb(workers[number])}
+
+    with bench.warm_workers() as workers:
+        bench.alternate(title, measure)
+
+
+def sentence(bench: Bench) -> None:
+    whole(bench, "F1", FIXTURES["F1"])
+
+
+def length(bench: Bench) -> None:
+    whole(bench, "2,000 characters", {"input": (f"{FIXTURES['F5']['input']} " * 4)[:2000], "seed": 1})
+
+
+def listen(worker: WorkerClient, request: dict[str, Any], folder: Path) -> Figures:
+    """Play a stream from its first sample on. A gap is time in which the player has nothing left."""
+    file = folder / "speech.wav"
+    file.unlink(missing_ok=True)
     begun = time.perf_counter()
-    options = CPU_TOOL | {"pins": str(FAMILY.own_pins(root) or PINS)} | options
-    worker = WorkerClient({"weights": str(root), "options": options})
-    succeeded(worker.load())
-    print(f"loaded in {time.perf_counter() - begun:.1f} s; {memory(worker)}")
-    return worker
+    worker.start(request | {"stream": True}, folder)
+    waits, received_s, done = [], 0.0, False  # for each piece: how late a player must start to have it in time
+    while not done:
+        message = worker.poll(LOOK_S)
+        done = message is not None and "progress" not in message and bool(succeeded(message))
+        written_s = (file.stat().st_size - HEADER_BYTES) / BYTES_PER_SECOND if file.exists() else 0
+        if written_s > received_s:
+            waits.append(time.perf_counter() - begun - received_s)
+            received_s = written_s
+    return {"first audio": waits[0], "gaps": max(waits) - waits[0], "RTF": (time.perf_counter() - begun) / received_s}
 
 
-def memory(worker: WorkerClient) -> str:
-    pid = worker.process.pid
-    return f"RSS {psutil.Process(pid).memory_info().rss / 1e9:.2f} GB, peak {(peak_rss(pid) or 0) / 1e9:.2f} GB"
+def stream(bench: Bench, policy: str) -> None:
+    with bench.warm_workers(stream_policy=policy) as workers:
+        bench.alternate(f"{policy} F1", lambda number: listen(workers[number], FIXTURES["F1"], bench.folder))
+        bench.alternate(f"{policy} F5", lambda number: listen(workers[number], FIXTURES["F5"], bench.folder))
 
 
-def soak(root: Path, folder: Path) -> None:
-    """A first worker meets every voice, which fills the cache if it is empty. A second serves 100 requests."""
-    start(root, warm_voices=list(PUBLISHED.voices)).close()
-    words = FIXTURES["F1"]["input"].split()
-    with start(root) as worker:
+def peak_while_loading(worker: WorkerClient) -> float:
+    """In GB. Voices are made in a child process, whose memory counts too."""
+    process, peak = psutil.Process(worker.process.pid), 0
+    worker.send({"op": "load", "id": "", "dir": ""})
+    while (message := worker.poll(LOOK_S)) is None or "progress" in message:
+        try:
+            children = [child for child in process.children() if child.cmdline() != process.cmdline()]  # not mid-fork
+            peak = max(peak, sum(each.memory_info().rss for each in [process, *children]))
+        except psutil.NoSuchProcess:
+            continue
+    succeeded(message)
+    return max(peak / 1e9, peak_gb(worker))
+
+
+def soak(bench: Bench) -> None:
+    """This checkout alone. A first worker prepares every voice that is not in the cache. A second serves 100 jobs."""
+    side, words = bench.sides[0], FIXTURES["F1"]["input"].split()
+    with side.spawn(warm_voices=list(PUBLISHED.voices)) as worker:
+        print(f"loading every voice, peak GB: {peak_while_loading(worker):.2f}", flush=True)
+    with side.start() as worker:
         for number, voice in zip(range(1, 101), itertools.cycle(PUBLISHED.voices)):
-            timed(worker, {"input": " ".join(words[: 2 + number % 7]), "voice": voice, "seed": number}, folder)
+            timed(worker, {"input": " ".join(words[: 2 + number % 7]), "voice": voice, "seed": number}, bench.folder)
             if number in (1, 10, 25, 50, 75, 100):
-                print(f"after {number} requests: {memory(worker)}")
+                rss = psutil.Process(worker.process.pid).memory_info().rss / 1e9
+                print(f"after {number} requests: RSS {rss:.2f} GB, peak {peak_gb(worker):.2f} GB", flush=True)
 
 
-def length(root: Path, folder: Path) -> None:
-    with start(root) as worker:
-        for size in (1024, 2048, 4096):
-            run = timed(worker, {"input": (f"{FIXTURES['F5']['input']} " * 9)[:size], "seed": 1}, folder)
-            print(f"{size} characters: {run['seconds']:.0f} s, RTF {run['rtf']:.2f}, {memory(worker)}")
+PARTS: dict[str, Callable[[Bench], None]] = {
+    "load": load,
+    "sentence": sentence,
+    "length": length,
+    "off": lambda bench: stream(bench, "off"),
+    "grow": lambda bench: stream(bench, "grow"),
+    "fixed": lambda bench: stream(bench, "fixed"),
+    "soak": soak,
+}
 
 
-def stream(root: Path, folder: Path) -> None:
-    for policy in ("off", "grow", "fixed"):
-        with start(root, stream_policy=policy) as worker:
-            timed(worker, FIXTURES["F1"], folder)
-            for name in ("F1", "F5"):
-                (audio := folder / "speech.wav").unlink()
-                begun = time.perf_counter()
-                worker.start(FIXTURES[name] | {"stream": True}, folder)
-                while (
-                    not (audio.exists() and audio.stat().st_size > HEADER_BYTES) and time.perf_counter() < begun + 600
-                ):
-                    time.sleep(0.02)
-                first, seconds = time.perf_counter() - begun, succeeded(worker.reply())["ms"] / 1000
-                rtf = seconds / (audio.stat().st_size / 2 / PUBLISHED.sample_rate)
-                print(f"{policy} {name}: first audio after {first:.1f} s, RTF {rtf:.2f}")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("root", type=Path, help="the weights")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of: {' '.join(PARTS)}. Default: all")
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT")
+    parser.add_argument("--rounds", type=int, default=3, metavar="N", help="default: 3")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"there is no part {min(unknown)}")
+    root = arguments.root.resolve()
+    with tempfile.TemporaryDirectory() as scratch:
+        sides = [Side("this", root, list(COMMAND), {})]
+        if other := arguments.against:
+            command = [str(other / ".venv/bin/python"), str(other / "kitten_worker.py")]
+            # A cache of its own, or the two would remove each other's entries.
+            sides.append(Side("other", root, command, {"XDG_CACHE_HOME": f"{scratch}/cache"}))
+            sides[1].start().close()
+        for part in arguments.parts or PARTS:
+            PARTS[part](Bench(sides, arguments.rounds, Path(scratch)))
 
 
 if __name__ == "__main__":
-    parts = {"soak": soak, "length": length, "stream": stream}
-    with tempfile.TemporaryDirectory() as scratch:
-        for part in sys.argv[2:] or parts:
-            parts[part](Path(sys.argv[1]), Path(scratch))
+    main()

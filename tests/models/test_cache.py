@@ -50,3 +50,15 @@ def test_two_can_fill_it_at_once(read):
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(lambda _: read(before=both.wait), range(2))) == ["a" * 100] * 2
     assert len(list(cache.folder().iterdir())) == 1
+
+
+def test_entries_of_an_older_format_are_removed_and_other_files_stay(read):
+    first_format = f"{'a' * 32}.{'b' * 32}.{'c' * 16}"
+    others = {"notes.txt", f"{cache.FORMAT + 1}-{first_format}"}
+    cache.folder().mkdir(parents=True)
+    for name in (first_format, *others):
+        (cache.folder() / name).touch()
+    read()
+    left = {path.name for path in cache.folder().iterdir()}
+    assert first_format not in left
+    assert others < left

@@ -1,6 +1,7 @@
 """Streams of Kitten TTS 2: whole chunks, and windows inside a chunk."""
 
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -66,10 +67,16 @@ def test_a_policy_keeps_the_tokens_and_the_length(fast_model, short_voice, whole
     assert streamed.segments == whole[0].segments
 
 
-def test_a_windows_flow_is_bounded_however_long_the_chunk(short_voice):
-    sizes = []
+def windows_of(policy, voice, tokens):
+    """For each window: the tokens that its flow takes from the prompt and from the chunk, and its samples."""
+    prompts, sizes = [], []
 
-    def flow(voice, codes, noise, poll):
+    def flow(window_voice, codes, noise, poll):
+        kept = len(window_voice.prompt_tokens)
+        assert np.array_equal(window_voice.prompt_tokens, voice.prompt_tokens[-kept:])
+        assert np.array_equal(window_voice.prompt_mel, voice.prompt_mel[-2 * kept :])
+        assert noise.shape[1] == 2 * (kept + len(codes))
+        prompts.append(kept)
         sizes.append(len(codes))
         return torch.zeros(base.MELS, 2 * len(codes))
 
@@ -77,12 +84,45 @@ def test_a_windows_flow_is_bounded_however_long_the_chunk(short_voice):
         device=torch.device("cpu"), mixer=(torch.ones(1, base.HARMONICS), torch.zeros(1)), flow=flow
     )
     codec.pitch, codec.vocode = lambda mel: mel[0], lambda mel, source, poll: source
-    pieces = speak_in_windows(
-        Windows(codec, Conditioning.of(short_voice, short_voice.encoder), "grow", 1000, Rng(0)), 1000
-    )
+    pieces = speak_in_windows(Windows(codec, voice, policy, tokens, Rng(0)), tokens)
+    return prompts, sizes, [len(piece) for piece in pieces]
+
+
+@pytest.fixture
+def long_voice(short_voice):
+    tokens, mel = np.arange(250), np.arange(500.0)[:, None].repeat(80, 1)
+    return replace(Conditioning.of(short_voice, short_voice.encoder), prompt_tokens=tokens, prompt_mel=mel)
+
+
+def test_a_windows_flow_is_bounded_however_long_the_chunk(long_voice):
+    prompts, sizes, samples = windows_of("grow", long_voice, 1000)
     context = CONTEXT_TOKENS + base.LOOKAHEAD
-    assert sizes == [25 + 3, 50 + 25 + 3, 100 + context, *[LARGEST_TOKENS + context] * 4, 25 + context]
-    assert sum(map(len, pieces)) == (1000 + base.LOOKAHEAD) * 960
+    assert sizes[:3] == [30 + 3, 22 + 30 + 3, 26 + context]
+    assert sizes[-2:] == [LARGEST_TOKENS + context, 71 + context]
+    assert prompts == [60, 60, 60, 64, 80, 100, 128, 160, 200, 250, 250, 250, 250]
+    assert sum(samples) == (1000 + base.LOOKAHEAD) * 960
+
+
+def test_fixed_windows_keep_the_whole_prompt(long_voice):
+    prompts, _, _ = windows_of("fixed", long_voice, 160)
+    assert prompts == [250] * 4
+
+
+@pytest.mark.parametrize("tokens", [110, 500, 1000])
+def test_growing_windows_are_ready_before_the_player_needs_them(long_voice, tokens):
+    """With the stages' costs in their measured proportion, on a machine where a sentence's stream has RTF 0.8."""
+
+    def ready_and_played(tokens):
+        prompts, sizes, samples = map(np.array, windows_of("grow", long_voice, tokens))
+        new = samples / 960
+        made = np.minimum(new.cumsum() + 13.5, tokens)  # the vocoder and the flow look this far ahead
+        ready = 230 + 16.5 * made + (3.7 * (prompts + sizes) + 3.7 * (new + 16)).cumsum()
+        return ready, 40 * new.cumsum()
+
+    ready, played = ready_and_played(110)
+    scale = 0.8 * played[-1] / ready[-1]
+    ready, played = ready_and_played(tokens)
+    assert (scale * (ready[1:] - ready[0]) <= played[:-1]).all()
 
 
 def speak_in_windows(windows, tokens):
@@ -94,7 +134,7 @@ def speak_in_windows(windows, tokens):
     return [*pieces, windows.finish(codes, keep_going)]
 
 
-@pytest.mark.parametrize(("tokens", "count"), [(32, 2), pytest.param(185, 4, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("tokens", "count"), [(36, 2), pytest.param(185, 6, marks=pytest.mark.slow)])
 def test_windows_are_one_unbroken_signal(fast_model, short_voice, monkeypatch, tokens, count):
     codec = fast_model.engine.synthesizer.codec
     monkeypatch.setattr(codec, "pitch", lambda mel: torch.full(mel.shape[1:], 123.4))  # voiced, so the phase matters

@@ -21,6 +21,7 @@ _ARGUMENTS = {  # these and the structures below are as in csrc/kernel.h
     "ks_swiglu": "pppii",
     "ks_head": "ppppiii",
     "ks_pack_blocks": "pppii",
+    "ks_activate": "pp",
     "ks_convolve": "pp",
     "ks_convolve_winograd": "pppp",
     "ks_attend_all": "pppppii",

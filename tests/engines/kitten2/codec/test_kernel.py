@@ -65,9 +65,11 @@ def test_activations(net, size):
         (GELU, functional.gelu(x.double())),
         (SILU, functional.silu(x)),
         (leaky_relu(0.1), functional.leaky_relu(x, 0.1)),
-        (net.normed("norm", 1e-3), functional.layer_norm(x, (128,), gain, bias, 1e-3)),
+        (net.norm("norm", 1e-3), functional.layer_norm(x, (128,), gain, bias, 1e-3)),
+        (net.normed_mish("norm"), functional.mish(functional.layer_norm(x, (128,), gain, bias))),
     ]:
         assert snr_db(net.convolve("layer", x, activation).numpy(), expected.numpy()) > 78, activation.kind
+        assert snr_db(net.apply(activation, x).numpy(), expected.numpy()) > 80, activation.kind
 
 
 def test_snake(net):

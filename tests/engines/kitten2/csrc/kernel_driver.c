@@ -68,6 +68,8 @@ static void audio_decoder(const Runtime *runtime) {
     for (int kind = IDENTITY; kind <= SNAKE; kind++) {
         Activation activation = {kind, other, other + INPUTS, 0.1f};
         Convolution layer = {x, activation, blocks, weights, other, out, FRAMES, INPUTS, SPAN, TAPS, 3, 1};
+        ks_activate(runtime, &layer);
+        absorb(0, out, FRAMES * INPUTS);
         absorb(ks_convolve(runtime, &layer), out, FRAMES * SPAN);
         absorb(ks_convolve_winograd(runtime, &layer, other, weights), out, FRAMES * SPAN);
     }

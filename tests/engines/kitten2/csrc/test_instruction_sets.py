@@ -18,7 +18,7 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the co
 
 
 def build_driver(compiler, folder):
-    flags = re.search(r"extra_compile_args=\[(.*)\]", (PROJECT / "setup.py").read_text())[1]
+    flags = re.search(r"FLAGS = \[(.*)\]", (PROJECT / "setup.py").read_text())[1]
     command = [compiler, *flags.replace('"', "").split(", "), f"-I{SOURCE}"]
     sources = [Path(__file__).with_name("kernel_driver.c"), *SOURCE.glob("*.c")]
     with ThreadPoolExecutor(2) as pool:

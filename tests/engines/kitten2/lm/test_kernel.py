@@ -84,7 +84,7 @@ def test_a_nan_is_passed_on_and_not_hidden(ops, weight, place):
 
 
 def test_batch_size_threads_and_instruction_set_change_no_bit(ops, weight):
-    x, portable = torch.randn(11, 384), KernelOps(CONFIG, "portable")
+    x, portable = torch.randn(17, 384), KernelOps(CONFIG, "portable")
     portable.runtime.threads, ops.runtime.threads = 1, 3
     one_by_one = torch.cat([portable.linear(row[None], pack(portable, weight)) for row in x])
     assert torch.equal(ops.linear(x, pack(ops, weight)), one_by_one)

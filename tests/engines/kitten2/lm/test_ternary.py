@@ -114,7 +114,8 @@ def test_the_graphs_noise_is_what_kittenmls_sampler_would_draw(lm):
 def test_only_the_speech_rows_are_scored_and_no_matrix_is_bf16(eager_model, lm):
     assert start(lm, eager_model, prompt_of(eager_model)).logits.shape == (6561 + 2,)
     layer = lm.model.layers[0]
-    assert {matrix.dtype for matrix in (layer.qkv, layer.out, layer.gate_up, layer.down)} == {torch.uint8}
+    matrices = (layer.qkv, layer.out, layer.gate_up, layer.down)
+    assert {(matrix.dtype, matrix.data_ptr() % 64) for matrix in matrices} == {(torch.uint8, 0)}
 
 
 @pytest.mark.parametrize("seed", range(2))

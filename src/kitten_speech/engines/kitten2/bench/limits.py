@@ -10,6 +10,7 @@ from kitten_speech.engines.kitten2 import native
 from kitten_speech.engines.kitten2.pointers import runtime
 
 SWEEP_BYTES = 1 << 29  # far more than any cache holds
+SWEEP_ITEMS = SWEEP_BYTES >> 20
 SPIN_ITEMS = 4096
 
 
@@ -24,9 +25,9 @@ def _best(run: Callable[[], int]) -> float:
 def measure() -> dict[str, float]:
     """Bytes and operations a second. A multiply and its add are two operations."""
     kernel, pool = native.library(), runtime(None)
-    data, out = torch.ones(SWEEP_BYTES // 4), torch.zeros(SWEEP_BYTES >> 16)
+    data, out = torch.ones(SWEEP_BYTES // 4), torch.zeros(SPIN_ITEMS)
     return {
-        "bytes": _best(lambda: kernel.ks_sweep(ctypes.addressof(pool), data.data_ptr(), out.data_ptr(), len(out))),
+        "bytes": _best(lambda: kernel.ks_sweep(ctypes.addressof(pool), data.data_ptr(), out.data_ptr(), SWEEP_ITEMS)),
         "operations": _best(
             lambda: kernel.ks_spin(ctypes.addressof(pool), data.data_ptr(), out.data_ptr(), SPIN_ITEMS)
         ),

@@ -39,11 +39,11 @@ def _encode(net: Layers, x: Tensor, poll: Poll) -> Tensor:
     x = _conformer(net, f"{ENCODER}.encoders", 6, x, poll)
     x = net.convolve(f"{ENCODER}.up_layer.conv", x.repeat_interleave(FRAMES_PER_TOKEN, 0), before=4)
     x = _conformer(net, f"{ENCODER}.up_encoders", 4, _embed(net, f"{ENCODER}.up_embed", x), poll)
-    return net.convolve("flow.encoder_proj", x, net.normed(f"{ENCODER}.after_norm"))[:, :MELS]
+    return net.convolve("flow.encoder_proj", x, net.norm(f"{ENCODER}.after_norm"))[:, :MELS]
 
 
 def _embed(net: Layers, name: str, x: Tensor) -> Tensor:
-    return net.norm(f"{name}.out.1", net.convolve(f"{name}.out.0", x)) * math.sqrt(x.shape[1])
+    return net.apply(net.norm(f"{name}.out.1"), net.convolve(f"{name}.out.0", x)) * math.sqrt(x.shape[1])
 
 
 def _conformer(net: Layers, stack: str, depth: int, x: Tensor, poll: Poll) -> Tensor:
@@ -52,10 +52,10 @@ def _conformer(net: Layers, stack: str, depth: int, x: Tensor, poll: Poll) -> Te
     distances = torch.stack([angles.sin(), angles.cos()], 2).flatten(1)
     for name in (f"{stack}.{index}" for index in range(depth)):
         poll()
-        qkv = net.convolve(f"{name}.self_attn.qkv", x, net.normed(f"{name}.norm_mha", 1e-12))
+        qkv = net.convolve(f"{name}.self_attn.qkv", x, net.norm(f"{name}.norm_mha", 1e-12))
         relative = net.convolve(f"{name}.self_attn.linear_pos", distances), net.weights[f"{name}.self_attn.shift"]
         x = net.convolve(f"{name}.self_attn.linear_out", net.attend(qkv, relative), plus=x)
-        hidden = net.convolve(f"{name}.feed_forward.w_1", x, net.normed(f"{name}.norm_ff", 1e-12))
+        hidden = net.convolve(f"{name}.feed_forward.w_1", x, net.norm(f"{name}.norm_ff", 1e-12))
         x = net.convolve(f"{name}.feed_forward.w_2", hidden, SILU, plus=x)
     return x
 
@@ -76,12 +76,12 @@ def _level(net: Layers, level: str, x: Tensor, step: int, poll: Poll) -> Tensor:
     x = net.convolve(f"{level}.0.res_conv", x, plus=_causal_block(net, f"{level}.0.block2", hidden))
     for name in (f"{level}.1.{index}" for index in range(4)):
         poll()
-        attended = net.attend(net.convolve(f"{name}.attn1.qkv", x, net.normed(f"{name}.norm1")))
+        attended = net.attend(net.convolve(f"{name}.attn1.qkv", x, net.norm(f"{name}.norm1")))
         x = net.convolve(f"{name}.attn1.to_out.0", attended, plus=x)
-        hidden = net.convolve(f"{name}.ff.net.0.proj", x, net.normed(f"{name}.norm3"))
+        hidden = net.convolve(f"{name}.ff.net.0.proj", x, net.norm(f"{name}.norm3"))
         x = net.convolve(f"{name}.ff.net.2", hidden, GELU, plus=x)
     return x
 
 
 def _causal_block(net: Layers, name: str, x: Tensor) -> Tensor:
-    return functional.mish(net.norm(f"{name}.block.2", net.convolve(f"{name}.block.0", x, before=2)), inplace=True)
+    return net.apply(net.normed_mish(f"{name}.block.2"), net.convolve(f"{name}.block.0", x, before=2))

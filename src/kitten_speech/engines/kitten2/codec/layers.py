@@ -17,7 +17,7 @@ SPAN = 64
 BLOCK_BYTES = SPAN * (2 * SPAN + 4)  # int16 weights, and a float32 scale for each output
 BLOCK_WORDS = BLOCK_BYTES // torch.int64.itemsize  # safetensors puts the widest type first, where it is aligned
 
-Kind = enum.IntEnum("Kind", ["IDENTITY", "LAYER_NORM", "GELU", "SILU", "LEAKY_RELU", "SNAKE"], start=0)
+Kind = enum.IntEnum("Kind", ["IDENTITY", "LAYER_NORM", "NORMED_MISH", "GELU", "SILU", "LEAKY_RELU", "SNAKE"], start=0)
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,10 @@ class Activation:
     kind: Kind
     constant: float = 0  # a norm's eps, or a leaky ReLU's slope
     parameters: tuple[Tensor, ...] = ()  # two values for each channel, or none
+
+    def pointers(self, channels: int) -> native.Activation:
+        first, second = [floats(values, channels) for values in self.parameters] or (None, None)
+        return native.Activation(self.kind, first, second, self.constant)
 
 
 IDENTITY, GELU, SILU = Activation(Kind.IDENTITY), Activation(Kind.GELU), Activation(Kind.SILU)
@@ -84,10 +88,9 @@ class Layers:
         if x.shape[1] % SPAN:
             x = functional.pad(x, (0, -x.shape[1] % SPAN)).contiguous()
         out = x.new_empty(rows, outputs)
-        first, second = [floats(values, inputs) for values in activation.parameters] or (None, None)
         layer = native.Convolution(
             x=floats(x, rows * inputs),
-            activation=native.Activation(activation.kind, first, second, activation.constant),
+            activation=activation.pointers(inputs),
             blocks=address(blocks, torch.int64, strips * points * stored_taps * groups * BLOCK_WORDS),
             bias=floats(self.weights[f"{name}.bias"], outputs),
             residual=None if plus is None else floats(plus, rows * outputs),
@@ -115,15 +118,24 @@ class Layers:
         native.check(self._c.ks_attend_all(self._runtime, source, *terms, out.data_ptr(), rows, heads))
         return out
 
-    def normed(self, name: str, eps: float = 1e-5) -> Activation:
-        """The layer norm of this name, as part of the layer that follows it."""
+    def apply(self, activation: Activation, x: Tensor) -> Tensor:
+        """For an activation whose result is needed as it is."""
+        (rows, channels), out = x.shape, torch.empty_like(x)
+        source = floats(x, rows * (channels - channels % SPAN))
+        layer = native.Convolution(
+            source, activation.pointers(channels), out=out.data_ptr(), rows=rows, inputs=channels
+        )
+        self._c.ks_activate(self._runtime, ctypes.byref(layer))
+        return out
+
+    def norm(self, name: str, eps: float = 1e-5) -> Activation:
         return Activation(Kind.LAYER_NORM, eps, self.plain(name))
+
+    def normed_mish(self, name: str, eps: float = 1e-5) -> Activation:
+        return Activation(Kind.NORMED_MISH, eps, self.plain(name))
 
     def snake(self, name: str) -> Activation:
         return Activation(Kind.SNAKE, parameters=self.weights[f"{name}.snake"].unbind())
-
-    def norm(self, name: str, x: Tensor) -> Tensor:
-        return functional.layer_norm(x, x.shape[1:], *self.plain(name))
 
     def plain(self, name: str) -> tuple[Tensor, Tensor]:
         """The weight and bias of a layer that stays in float32."""

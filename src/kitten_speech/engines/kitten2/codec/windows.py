@@ -5,7 +5,9 @@ once a window has kept them: the vocoder sees the same settled frames and one un
 of every seam, so there is nothing to click.
 """
 
+import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -18,9 +20,13 @@ from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.kitten2.rng import Rng
 from kitten_speech.job import Poll
 
-FIRST_TOKENS = 25
-FIXED_TOKENS = 50
+# In tokens. Each window can be made while the one before it plays, wherever the stream's RTF is under 0.8.
+GROWING_TOKENS = (30, 22, 26, 32, 40, 50, 64, 80, 100, 125, 160)
 LARGEST_TOKENS = 200
+FIXED_TOKENS = 50
+# The voice's prompt is 250 tokens, and would be most of a small window's work. `grow` gives those only its end.
+LEAST_PROMPT_TOKENS = 60
+PROMPT_PER_TOKEN = 2
 CONTEXT_TOKENS = 50  # before a window; bounding it keeps the cost linear in the chunk's length
 BLEND_FRAMES = 2  # of a window's look-ahead, faded into the next window's first frames
 PITCH_REACH = 5  # how far a frame's pitch looks to each side
@@ -28,11 +34,9 @@ PITCH_REACH = 5  # how far a frame's pitch looks to each side
 
 def window_sizes(policy: str) -> Iterator[int]:
     """In tokens. `grow` starts sooner and costs less in all; `fixed` delivers evenly."""
-    size = FIRST_TOKENS if policy == "grow" else FIXED_TOKENS
-    while True:
-        yield size
-        if policy == "grow":
-            size = min(2 * size, LARGEST_TOKENS)
+    if policy == "fixed":
+        return itertools.repeat(FIXED_TOKENS)
+    return itertools.chain(GROWING_TOKENS, itertools.repeat(LARGEST_TOKENS))
 
 
 class Windows:
@@ -40,7 +44,7 @@ class Windows:
 
     def __init__(self, codec: Codec, voice: Conditioning, policy: str, budget: int, rng: Rng) -> None:
         self._codec, self._voice, self._rng = codec, voice, rng
-        self._sizes = window_sizes(policy)
+        self._policy, self._sizes = policy, window_sizes(policy)
         self._prompt_frames = FRAMES_PER_TOKEN * len(voice.prompt_tokens)
         self._generator = rng.branch()  # so that the windows' noise does not change the tokens
         self._noise = self._normal(base.MELS, self._prompt_frames + FRAMES_PER_TOKEN * (budget + LOOKAHEAD))
@@ -49,7 +53,7 @@ class Windows:
         self.mel = self._noise[:, :0]  # the settled frames
         self._tentative = self.mel  # the frames after those, as the last window saw them
         self._source = self._noise[0, :0]
-        self._window_end = next(self._sizes)  # in tokens
+        self._window_size = self._window_end = next(self._sizes)  # in tokens
         self._emitted_frames = 0
 
     def ready(self, codes: list[int]) -> bool:
@@ -63,8 +67,9 @@ class Windows:
     def decode(self, codes: list[int], poll: Poll) -> Samples:
         """The audio of the window that is ready."""
         frames = FRAMES_PER_TOKEN * self._window_end
-        self._window_end += next(self._sizes)
         self._extend_mel(codes, frames, poll)
+        self._window_size = next(self._sizes)
+        self._window_end += self._window_size
         self._extend_source(frames - PITCH_REACH)
         return self._vocode(frames - PITCH_REACH - REACH_FRAMES, poll)
 
@@ -83,8 +88,10 @@ class Windows:
         first_token = max(settled // FRAMES_PER_TOKEN - CONTEXT_TOKENS, 0)
         offset = FRAMES_PER_TOKEN * first_token
         own_noise = self._noise[:, prompt + offset : prompt + FRAMES_PER_TOKEN * len(codes)]
-        noise = torch.cat([self._noise[:, :prompt], own_noise], 1)
-        mel = self._codec.flow(self._voice, codes[first_token:], noise, poll)
+        voice = self._window_voice()
+        prompt_noise = self._noise[:, prompt - FRAMES_PER_TOKEN * len(voice.prompt_tokens) : prompt]
+        noise = torch.cat([prompt_noise, own_noise], 1)
+        mel = self._codec.flow(voice, codes[first_token:], noise, poll)
 
         new = mel[:, settled - offset : frames - offset].clone()
         blended = self._tentative.shape[1]
@@ -92,6 +99,15 @@ class Windows:
         new[:, :blended] = self._tentative.lerp(new[:, :blended], share)
         self.mel = torch.cat([self.mel, new], 1)
         self._tentative = mel[:, frames - offset :][:, :BLEND_FRAMES]
+
+    def _window_voice(self) -> Conditioning:
+        """The voice, with as much of its prompt as the current window gets."""
+        voice = self._voice
+        left_out = len(voice.prompt_tokens) - max(LEAST_PROMPT_TOKENS, PROMPT_PER_TOKEN * self._window_size)
+        if self._policy == "fixed" or left_out <= 0:
+            return voice
+        tokens, mel = voice.prompt_tokens[left_out:], voice.prompt_mel[FRAMES_PER_TOKEN * left_out :]
+        return replace(voice, prompt_tokens=tokens, prompt_mel=mel)
 
     def _extend_source(self, frames: int) -> None:
         have = len(self._source) // SAMPLES_PER_FRAME

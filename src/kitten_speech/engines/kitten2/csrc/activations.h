@@ -15,6 +15,12 @@ INLINE float gelu(float x) {
     return (x < 0 ? 0 : x) - t * tail;
 }
 
+/* x * tanh(log(1 + e^x)). Past 20, that factor is 1. */
+INLINE float mish(float x) {
+    float power = exponential(x < 20.0f ? x : 20.0f), n = power * (power + 2);
+    return x * (n / (n + 2));
+}
+
 INLINE void layer_norm(const float *restrict x, const Activation *a, float *restrict out, int64_t count) {
     float mean = sum_of(x, count) / count;
     for (int64_t i = 0; i < count; i++) out[i] = x[i] - mean;
@@ -35,6 +41,10 @@ static TARGET void activate(const Convolution *layer, int64_t row, float *restri
         case LAYER_NORM:
             layer_norm(x, a, out, count);
             break;
+        case NORMED_MISH:
+            layer_norm(x, a, out, count);
+            for (int64_t i = 0; i < count; i++) out[i] = mish(out[i]);
+            break;
         case GELU:
             for (int64_t i = 0; i < count; i++) out[i] = gelu(x[i]);
             break;
@@ -50,4 +60,10 @@ static TARGET void activate(const Convolution *layer, int64_t row, float *restri
         default:
             memcpy(out, x, count * sizeof *out);
     }
+}
+
+/* An item is a row. */
+static TARGET void apply(const void *arguments, int64_t first, int64_t last) {
+    const Convolution *layer = arguments;
+    for (int64_t row = first; row < last; row++) activate(layer, row, layer->out + row * layer->inputs);
 }

@@ -2,6 +2,7 @@
 
 enum { KEYS, VALUES };
 enum {
+    STRETCH = 32,     /* positions that are weighed at once, while the next as many are fetched */
     SHARERS = 2,      /* queries that take a key or value from one read */
     VALUE_VECTORS = 4 /* of a value that are summed at once, for each of those */
 };
@@ -62,47 +63,76 @@ INLINE float dot(const Slot *query, const Slot *key) {
     return (float)add_lanes(totals(sums)) * query->scale * key->scale;
 }
 
-/* Turns scores into unnormalized weights, and returns their sum. `scores` has room for `padded` of them. */
-INLINE float exponentiate(float *scores, int64_t length, int64_t padded) {
-    for (int64_t p = length; p < padded; p++) scores[p] = -INFINITY;
-    float top = largest_of(scores, padded);
-    for (int64_t p = 0; p < padded; p++) scores[p] = exponential(scores[p] - top);
-    return sum_of(scores, padded);
+/* One query's softmax so far: its largest score, and its sums of weights and of weighted values relative to that. */
+typedef struct {
+    _Alignas(64) float values[GROUP];
+    float top, mass;
+} Weighted;
+
+/* Turns a stretch's scores into weights, and brings the sums so far to the same footing. */
+INLINE void to_weights(float scores[STRETCH], Weighted *sums) {
+    float top = largest_of(scores, STRETCH);
+    if (top > sums->top) {
+        float correction = exponential(sums->top - top);
+        for (int i = 0; i < GROUP; i++) sums->values[i] *= correction;
+        sums->mass *= correction;
+        sums->top = top;
+    }
+    for (int p = 0; p < STRETCH; p++) scores[p] = exponential(scores[p] - sums->top);
+    sums->mass += sum_of(scores, STRETCH);
+}
+
+INLINE void add_weighted(const Slot *values[], int64_t length, const float weights[][STRETCH], int count,
+                         Weighted *sums) {
+    for (int at = 0; at < GROUP; at += VALUE_VECTORS * LANES) {
+        Vector running[SHARERS][VALUE_VECTORS];
+        UNROLL for (int q = 0; q < count; q++) UNROLL for (int v = 0; v < VALUE_VECTORS; v++) {
+            running[q][v] = load(sums[q].values + at + v * LANES);
+        }
+        for (int64_t p = 0; p < length; p++) {
+            fetch_far(values[p][STRETCH].values + at, VALUE_VECTORS * LANES * sizeof(int16_t));
+            UNROLL for (int v = 0; v < VALUE_VECTORS; v++) {
+                Vector part = to_floats(widen(values[p]->values + at + v * LANES));
+                UNROLL for (int q = 0; q < count; q++) running[q][v] += part * weights[q][p];
+            }
+        }
+        UNROLL for (int q = 0; q < count; q++) UNROLL for (int v = 0; v < VALUE_VECTORS; v++) {
+            *(Vector *)(sums[q].values + at + v * LANES) = running[q][v];
+        }
+    }
 }
 
 /* `count` queries of one token, from head `index` on, which share these keys and values. */
 INLINE void attend_heads(const Attention *a, int64_t token, int64_t index, int count, Slots keys, Slots values) {
-    int64_t length = a->batch.positions[token] + 1, padded = (length + SUMS - 1) / SUMS * SUMS;
     Slot queries[SHARERS];
-    float weights[SHARERS][padded], masses[SHARERS];
+    Weighted sums[SHARERS];
     for (int q = 0; q < count; q++) {
         to_rotated_slot(a, token, index + q, a->q_gain, queries + q);
         queries[q].scale /= sqrtf(GROUP);
+        sums[q] = (Weighted){.top = -INFINITY};
     }
-    for (int64_t p = 0; p < length; p++) {
-        const Slot *key = slot_at(keys, p);
-        fetch_ahead(key, sizeof *key);
-        fetch(slot_at(values, p), sizeof *key);
-        UNROLL for (int q = 0; q < count; q++) weights[q][p] = dot(queries + q, key);
-    }
-    for (int q = 0; q < count; q++) masses[q] = exponentiate(weights[q], length, padded);
-    for (int64_t p = 0; p < length; p++) {
-        UNROLL for (int q = 0; q < count; q++) weights[q][p] *= slot_at(values, p)->scale;
-    }
-    for (int at = 0; at < GROUP; at += VALUE_VECTORS * LANES) {
-        Vector sums[SHARERS][VALUE_VECTORS] = {0};
+    for (int64_t start = 0, end = a->batch.positions[token] + 1; start < end; start += STRETCH) {
+        int64_t length = smaller(end - start, STRETCH);
+        float weights[SHARERS][STRETCH];
+        const Slot *stretch[STRETCH];
         for (int64_t p = 0; p < length; p++) {
-            const int16_t *value = slot_at(values, p)->values + at;
-            UNROLL for (int v = 0; v < VALUE_VECTORS; v++) {
-                Vector part = to_floats(widen(value + v * LANES));
-                UNROLL for (int q = 0; q < count; q++) sums[q][v] += part * weights[q][p];
-            }
+            const Slot *key = slot_at(keys, start + p);
+            fetch_far(key + STRETCH, sizeof *key);
+            UNROLL for (int q = 0; q < count; q++) weights[q][p] = dot(queries + q, key);
         }
-        UNROLL for (int q = 0; q < count; q++) {
-            Vector *out = (Vector *)(a->out + (token * a->heads + index + q) * GROUP + at);
-            UNROLL for (int v = 0; v < VALUE_VECTORS; v++) out[v] = sums[q][v] / masses[q];
+        for (int q = 0; q < count; q++) {
+            for (int64_t p = length; p < STRETCH; p++) weights[q][p] = -INFINITY;
+            to_weights(weights[q], sums + q);
         }
+        for (int64_t p = 0; p < length; p++) {
+            stretch[p] = slot_at(values, start + p);
+            UNROLL for (int q = 0; q < count; q++) weights[q][p] *= stretch[p]->scale;
+        }
+        add_weighted(stretch, length, weights, count, sums);
     }
+    for (int q = 0; q < count; q++)
+        for (int i = 0; i < GROUP; i++)
+            a->out[(token * a->heads + index + q) * GROUP + i] = sums[q].values[i] / sums[q].mass;
 }
 
 /* An item is a KV head and a token. One head's tokens follow each other, so a shared prefix stays in the cache. */

@@ -24,8 +24,8 @@ static TARGET void prepare(const void *arguments, int64_t first, int64_t last) {
 }
 
 /* SPAN outputs of `rows` rows, over all taps and inputs. `spans` is [inputs / SPAN][padded], from the first row on. */
-static TARGET void sum_taps(const Convolution *layer, const Span *spans, int64_t padded, int64_t dilation, int64_t rows,
-                            const Block *block, float sums[][SPAN]) {
+APART void sum_taps(const Convolution *layer, const Span *spans, int64_t padded, int64_t dilation, int64_t rows,
+                    const Block *block, float sums[][SPAN]) {
     Shape shape = {even(rows), SPAN, SPAN};
     for (int64_t tap = 0; tap < layer->taps; tap++)
         for (int64_t g = 0; g < layer->inputs / SPAN; g++, block++) {
@@ -40,6 +40,7 @@ static TARGET void sum_taps(const Convolution *layer, const Span *spans, int64_t
 /* Writes SPAN outputs of a row, with their bias and residual. */
 INLINE void finish_row(const Convolution *layer, int64_t row, int64_t column, const float *sums) {
     int64_t at = row * layer->outputs + column;
+    fetch_far(layer->out + at + SPAN, SPAN * sizeof(float)); /* the next item's */
     const float *residual = layer->residual ? layer->residual + at : ZEROS;
     UNROLL for (int o = 0; o < SPAN; o += LANES) {
         *(Vector *)(layer->out + at + o) = load(sums + o) + load(layer->bias + column + o) + load(residual + o);

@@ -7,6 +7,11 @@ void ks_pack_blocks(const Runtime *runtime, const float *weights, Block *blocks,
     run(runtime, runtime->isa->pack_blocks, &(Packing){weights, blocks, inputs}, outputs / SPAN * (inputs / SPAN));
 }
 
+/* The layer's activation alone: it needs only x, out, rows and inputs besides. */
+void ks_activate(const Runtime *runtime, const Convolution *layer) {
+    run(runtime, runtime->isa->apply, layer, layer->rows);
+}
+
 static void direct_stages(Member *member, const void *arguments) {
     const Direct *direct = arguments;
     const Isa *isa = member->runtime->isa;

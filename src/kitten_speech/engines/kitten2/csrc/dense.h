@@ -63,8 +63,9 @@ INLINE void multiply_patch(Left left, const Block *block, int64_t inputs, int64_
     const char *pairs = (const char *)left.pairs + 4 * row * left.row_stride;
     Sums sums[TALL][WIDE];
     UNROLL for (int r = 0; r < tall; r++) UNROLL for (int v = 0; v < WIDE; v++) sums[r][v] = (Sums){0};
-#pragma GCC unroll 2
-    for (int64_t i = 0; i < inputs / 2; i++) {
+    int64_t count = inputs / 2;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++) {
         Integers weights[WIDE];
         UNROLL for (int v = 0; v < WIDE; v++) weights[v] = *(const Integers *)(block->pairs[i] + column + v * LANES);
         UNROLL for (int r = 0; r < tall; r++) {
@@ -102,10 +103,12 @@ INLINE int64_t even(int64_t count) { return count + count % 2; }
 
 /* 2^x for x <= 0, within 4e-6. Its floor keeps even the squares clear of denormals, which are slow. */
 INLINE float decay(float x) {
-    x = x < -58.0f ? -58.0f : x;
+    uint32_t whole, bits;
+    memcpy(&bits, &x, 4);
+    bits = bits < 0xc2680000 ? bits : 0xc2680000; /* -58. GCC makes one instruction of this, and two of the float's */
+    memcpy(&x, &bits, 4);
     float shifted = x + ROUNDER, r = x - (shifted - ROUNDER);
     float fraction = 0.99999928f + r * (0.69312181f + r * (0.24024745f + r * (0.05591786f + r * 0.00957010f)));
-    uint32_t whole, bits;
     memcpy(&whole, &shifted, 4);
     memcpy(&bits, &fraction, 4);
     bits += whole << 23;

@@ -40,7 +40,7 @@ INLINE void pack_queries(const FullAttention *a, int64_t head, int64_t row, cons
     }
 }
 
-static TARGET void score(const Span *keys, int64_t rows, const Block *queries, int64_t columns, float scores[][SPAN]) {
+APART void score(const Span *keys, int64_t rows, const Block *queries, int64_t columns, float scores[][SPAN]) {
     multiply_block(rows_of(keys), queries, (Shape){even(rows), SPAN, columns}, OVERWRITE, scores, NULL);
 }
 
@@ -66,7 +66,7 @@ typedef struct {
 } Softmax;
 
 /* Turns the scores of STEP queries into weights, and brings their sums so far to the same footing. */
-INLINE void weigh(Softmax *restrict softmax, float scores[restrict][SPAN], int64_t keys, int column) {
+APART void weigh(Softmax *restrict softmax, float scores[restrict][SPAN], int64_t keys, int64_t column) {
     float tops[STEP], masses[STEP], corrections[STEP];
     memcpy(tops, softmax->tops + column, sizeof tops);
     for (int64_t j = 0; j < keys; j++) {
@@ -91,9 +91,15 @@ INLINE void weigh(Softmax *restrict softmax, float scores[restrict][SPAN], int64
     memcpy(softmax->masses + column, masses, sizeof masses);
 }
 
+APART void add_values(Softmax *softmax, const Block *values, const Square weights, int64_t keys, int64_t columns) {
+    _Alignas(64) Block rounded;
+    to_block(weights, keys, columns, &rounded);
+    multiply_block(columns_of(values), &rounded, (Shape){SPAN, keys, columns}, ADD, softmax->values, NULL);
+}
+
 INLINE void attend_block(const FullAttention *a, int64_t head, int64_t row) {
     int64_t columns = smaller(a->rows - row, SPAN);
-    _Alignas(64) Block queries, weights;
+    _Alignas(64) Block queries;
     _Alignas(64) Square scores;
     Softmax softmax = {0};
     Relative relative;
@@ -108,13 +114,12 @@ INLINE void attend_block(const FullAttention *a, int64_t head, int64_t row) {
         score(a->keys + at * SPAN, keys, &queries, columns, scores); /* a key past the end scores 0, its weight */
         if (a->positions) add_relative(&relative, block, keys, columns, scores);
         for (int column = 0; column < columns; column += STEP) weigh(&softmax, scores, keys, column);
-        to_block(scores, even(keys), columns, &weights);
-        Shape shape = {SPAN, even(keys), columns};
-        multiply_block(columns_of(a->values + at), &weights, shape, ADD, softmax.values, NULL);
+        add_values(&softmax, a->values + at, scores, even(keys), columns);
     }
     for (int64_t r = 0; r < columns; r++) {
-        float *out = a->out + ((row + r) * a->heads + head) * SPAN, factor = 1 / softmax.masses[r];
-        for (int d = 0; d < SPAN; d++) out[d] = softmax.values[d][r] * factor;
+        float values[SPAN], *out = a->out + ((row + r) * a->heads + head) * SPAN;
+        UNROLL for (int d = 0; d < SPAN; d++) values[d] = softmax.values[d][r];
+        for (int d = 0; d < SPAN; d++) out[d] = values[d] / softmax.masses[r];
     }
 }
 

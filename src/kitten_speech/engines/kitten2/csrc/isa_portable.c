@@ -15,7 +15,7 @@ INLINE Bytes repeat_table(const void *table) { return *(const Bytes *)table; }
 
 static Bytes look_up(Bytes table, Bytes indices) {
     Bytes found;
-    for (int i = 0; i < 16; i++) found[i] = table[indices[i]];
+    for (int i = 0; i < 16; i++) found[i] = indices[i] < 16 ? table[indices[i]] : 0;
     return found;
 }
 

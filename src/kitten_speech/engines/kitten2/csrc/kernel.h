@@ -125,7 +125,7 @@ typedef struct {
     int64_t inputs;
 } Packing;
 
-enum { IDENTITY, LAYER_NORM, GELU, SILU, LEAKY_RELU, SNAKE };
+enum { IDENTITY, LAYER_NORM, NORMED_MISH, GELU, SILU, LEAKY_RELU, SNAKE };
 
 /* What a convolution's input goes through first. */
 typedef struct {
@@ -177,7 +177,7 @@ typedef struct {
     Span *distances; /* the positions, [heads][2 * reach * SPAN] */
 } FullAttention;
 
-enum { SWEPT = 1 << 16, SPUN = 3 << 20 };
+enum { SWEPT = 1 << 20, SPUN = 3 << 20 };
 
 /* Does items [first, last) of the work that `arguments` describes. */
 typedef void Task(const void *arguments, int64_t first, int64_t last);
@@ -186,7 +186,7 @@ typedef struct {
     const char *name;
     int (*supported)(void);
     Task *quantize, *multiply, *store, *attend, *norm, *swiglu, *head;
-    Task *pack_blocks, *prepare, *convolve, *prepare_tiles, *convolve_tiles, *pack_heads, *attend_all;
+    Task *pack_blocks, *apply, *prepare, *convolve, *prepare_tiles, *convolve_tiles, *pack_heads, *attend_all;
     Task *sweep, *spin;
 } Isa;
 
@@ -212,6 +212,7 @@ void ks_head(const Runtime *, const float *x, const uint16_t *weights, float *ou
              int64_t width);
 
 void ks_pack_blocks(const Runtime *, const float *weights, Block *blocks, int64_t outputs, int64_t inputs);
+void ks_activate(const Runtime *, const Convolution *);
 int ks_convolve(const Runtime *, const Convolution *);
 int ks_convolve_winograd(const Runtime *, const Convolution *, const float *to_points, const float *from_points);
 int ks_attend_all(const Runtime *, const float *qkv, const float *positions, const float *shift, float *out,

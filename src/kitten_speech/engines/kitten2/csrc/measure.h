@@ -1,13 +1,16 @@
 /* Loops that only read or only multiply, for `kitten-speech bench` to measure the machine by. */
 
-/* An item is SWEPT bytes. */
+/* An item is SWEPT bytes. It is read at STREAMS places side by side, which is fastest. */
 static TARGET void sweep(const void *arguments, int64_t first, int64_t last) {
+    enum { ITEM = SWEPT / sizeof(float), STREAM = ITEM / STREAMS, LINE = 64 / sizeof(float) };
     const Rows *a = arguments;
     for (int64_t item = first; item < last; item++) {
         Integers seen = {0};
-        for (const float *x = a->x + item * (SWEPT / 4), *end = x + SWEPT / 4; x < end; x += 16) {
-            fetch_ahead(x, 64);
-            seen |= *(const Integers *)x;
+        for (const float *x = a->x + item * ITEM, *end = x + STREAM; x < end; x += LINE) {
+            UNROLL for (int s = 0; s < STREAMS; s++) {
+                fetch(x + s * STREAM + 8 * LINE, 1);
+                seen |= *(const Integers *)(x + s * STREAM);
+            }
         }
         a->out[item] = seen[0];
     }

@@ -1,7 +1,7 @@
 /* All the arithmetic. Each isa_*.c compiles it once, having included vectors.h and defined:
  *   widen         as vectors.h declares it
  *   repeat_table  16 bytes, in the form that look_up wants
- *   look_up       table[indices[i]] for each byte, with indices under 16
+ *   look_up       table[indices[i]] within each 16 bytes. An index is under 16, or from 128 on and gives zero
  *   IN_REGISTER   pins a running sum, or GCC reorders the additions and runs out of registers
  *   WIDE          vectors of outputs that a dense product sums at once, for each of TALL rows
  *   Sums          one vector's running sums
@@ -22,6 +22,6 @@
 
 #include "measure.h"
 
-#define TASKS                                                                                             \
-    quantize, multiply, store, attend, norm, swiglu, head, pack_blocks, prepare, convolve, prepare_tiles, \
+#define TASKS                                                                                                    \
+    quantize, multiply, store, attend, norm, swiglu, head, pack_blocks, apply, prepare, convolve, prepare_tiles, \
         convolve_tiles, pack_heads, attend_all, sweep, spin

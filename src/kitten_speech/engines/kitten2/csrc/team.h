@@ -6,12 +6,17 @@
 
 #include "kernel.h"
 
-/* One thread's view of the work that its team has done. */
+/* Each member has its own range of a stage's items. This counts those that have been taken from it. */
+typedef struct {
+    _Alignas(64) _Atomic int64_t mark; /* the items of the earlier stages, plus those taken in this one */
+} Progress;
+
+/* One thread's view of its team's work. */
 typedef struct {
     const Runtime *runtime;
-    _Atomic int64_t *claimed; /* the items of all stages that some member has taken */
-    int64_t earlier;          /* the items of the stages that are over */
-    int alone;
+    Progress *progress; /* for each member. NULL for a thread that works alone */
+    int64_t number;
+    int64_t earlier; /* the items of the stages that are over */
 } Member;
 
 /* Wakes the threads once. Each runs `stages`, which must make the same calls of `share` in all of them. */

@@ -5,22 +5,51 @@
 
 enum {
     HALF_SUM = 16340, /* rounding adds at most GROUP / 4 */
-    PASS_TOKENS = 8,  /* whose groups fit the second-level cache, or nearly */
+    PASS_TOKENS = 16, /* that go through a tile while it is unpacked */
+    PAIRS = GROUP / 2,
+    VECTOR_BYTES = 4 * LANES,
 };
+
+INLINE Bytes low_nibbles(const uint8_t *codes) { return *(const Bytes *)codes & 15; }
+
+INLINE Bytes high_nibbles(const uint8_t *codes) { return (Bytes)(*(const Words *)codes >> 4) & 15; }
+
+/* A core reads memory faster at several places than at one. So the tiles after the current run of RUN_TILES are
+ * fetched as STREAMS streams side by side. */
+enum { RUN_TILES = 8, STREAM_BYTES = RUN_TILES / STREAMS * sizeof(Tile) };
+
+/* Where the first stream stands when tile `index` of `tiles` has its turn. */
+INLINE const char *upcoming_at(const Tile *tiles, int64_t index) {
+    int64_t within = index % RUN_TILES;
+    return (const char *)(tiles + index - within + RUN_TILES) + within * sizeof(Tile) / STREAMS;
+}
+
+INLINE void fetch_streams(const char *upcoming, int bytes) {
+    UNROLL for (int s = 0; s < STREAMS; s++) fetch_far(upcoming + s * STREAM_BYTES, bytes);
+}
 
 /* Adds LANES rows' integer sums to their outputs. */
 INLINE void add_scaled(Integers sums, const Tile *tile, const Group *group, int row, float *out) {
     *(Vector *)(out + row) += to_floats(sums) * (bfloat16(tile->scales + row) * group->scale);
 }
 
-/* Both define `encode`, `Unpacked`, `UNPACK_FROM`, `unpack` and `add_tile`. */
+/* The same for a vector of places, whose sums are int16. */
+INLINE void add_places(Shorts even, Shorts odd, const Tile *tile, const Group *group, int place, float *out) {
+    add_scaled(low_shorts(even), tile, group, place / 4, out);
+    add_scaled(low_shorts(odd), tile, group, place / 4 + QUARTER, out);
+    add_scaled(high_shorts(even), tile, group, place / 4 + 2 * QUARTER, out);
+    add_scaled(high_shorts(odd), tile, group, place / 4 + 3 * QUARTER, out);
+}
+
+#include "ternary_bytes.h"
+/* Either defines BATCH_FROM, encode_batch, Unpacked, unpack and add_batched. */
 #ifdef I8MM
 #include "ternary_i8mm.h"
 #else
-#include "ternary_lookup.h"
+#include "ternary_words.h"
 #endif
 
-INLINE void to_group(const float *x, Group *group) {
+INLINE void to_group(const float *x, int64_t tokens, Group *group) {
     float sizes[GROUP];
     for (int i = 0; i < GROUP; i++) sizes[i] = fabsf(x[i]);
     float first = sum_of(sizes, GROUP / 2), second = sum_of(sizes + GROUP / 2, GROUP / 2);
@@ -30,7 +59,10 @@ INLINE void to_group(const float *x, Group *group) {
     if (finite && largest > 1e-30f)
         for (int i = 0; i < GROUP; i++) values[i] = (int16_t)nearest_integer(x[i] * (HALF_SUM / largest));
     group->scale = finite ? largest / HALF_SUM : NAN;
-    encode(values, group);
+    if (tokens >= BATCH_FROM)
+        encode_batch(values, group);
+    else
+        encode_single(values, group);
 }
 
 /* An item is one group of one token. */
@@ -50,7 +82,7 @@ static TARGET void quantize(const void *arguments, int64_t first, int64_t last) 
         } else {
             memcpy(inputs, x + at, sizeof inputs);
         }
-        to_group(inputs, a->groups + g * a->tokens + token);
+        to_group(inputs, a->tokens, a->groups + g * a->tokens + token);
     }
 }
 
@@ -60,14 +92,15 @@ INLINE void multiply_rows(const Linear *a, int64_t row, int64_t token, int64_t t
     _Alignas(64) float sums[PASS_TOKENS][ROWS];
     memset(sums, 0, tokens * sizeof *sums);
     for (int64_t g = 0; g < width; g++) {
-        const Tile *tile = a->tiles + row / ROWS * width + g;
+        int64_t index = row / ROWS * width + g;
+        const Tile *tile = a->tiles + index;
         const Group *groups = a->groups + g * a->tokens + token;
-        if (tokens >= UNPACK_FROM) {
+        if (a->tokens >= BATCH_FROM) {
             Unpacked unpacked;
             unpack(tile, &unpacked);
-            for (int t = 0; t < tokens; t++) add_tile(tile, &unpacked, groups + t, sums[t]);
+            for (int t = 0; t < tokens; t++) add_batched(tile, &unpacked, groups + t, sums[t]);
         } else {
-            for (int t = 0; t < tokens; t++) add_tile(tile, NULL, groups + t, sums[t]);
+            for (int t = 0; t < tokens; t++) add_single(tile, groups + t, upcoming_at(a->tiles, index), sums[t]);
         }
     }
     for (int t = 0; t < tokens; t++) {

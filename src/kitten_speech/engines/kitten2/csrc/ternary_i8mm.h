@@ -1,9 +1,9 @@
-/* A tile's integer sums by Arm's matrix multiplication of bytes.
+/* A tile's integer sums for several tokens, by Arm's matrix multiplication of bytes.
  *
  * One instruction multiplies 8 weights of two rows by the low and by the high bytes of 8 inputs. A *slice* is such 8
  * inputs: slice 4b + s has the inputs 32b + s + {0, 4, ..., 28}, whose codes are the same bits of 8 bytes. */
 
-enum { SLICES = GROUP / 8, UNPACK_FROM = 1 };
+enum { SLICES = GROUP / 8, BATCH_FROM = 2 };
 
 typedef struct {
     int8_t low[8], high[8]; /* an input is low + 256 * high */
@@ -13,7 +13,7 @@ typedef struct {
     int8x16_t weights[ROWS / 2][SLICES]; /* of two neighbouring places */
 } Unpacked;
 
-INLINE void encode(const int16_t *values, Group *group) {
+INLINE void encode_batch(const int16_t *values, Group *group) {
     Slice *slices = (Slice *)group->encoded;
     for (int i = 0; i < GROUP; i++) {
         Slice *slice = slices + i / 32 * 4 + i % 4;
@@ -49,7 +49,7 @@ INLINE void unpack(const Tile *tile, Unpacked *unpacked) {
 }
 
 /* out[row] += the tile's row times the group. */
-INLINE void add_tile(const Tile *tile, const Unpacked *unpacked, const Group *group, float *out) {
+INLINE void add_batched(const Tile *tile, const Unpacked *unpacked, const Group *group, float *out) {
     int8x16_t inputs[SLICES];
     UNROLL for (int s = 0; s < SLICES; s++) inputs[s] = vld1q_s8((const int8_t *)group->encoded + s * sizeof(Slice));
     int32_t sums[ROWS]; /* by place */

@@ -9,6 +9,7 @@
 #define UNROLL _Pragma("GCC unroll 16")
 #define VECTORIZE _Pragma("GCC unroll 1") /* a short loop, which GCC would unroll instead */
 #define INLINE static inline __attribute__((always_inline)) TARGET
+#define APART static __attribute__((noinline)) TARGET /* a hot loop that needs all the registers */
 #define VECTOR_OF(type, name) typedef type name __attribute__((vector_size(4 * LANES), aligned(1), may_alias))
 
 VECTOR_OF(float, Vector);
@@ -21,6 +22,7 @@ VECTOR_OF(uint8_t, Bytes);
 enum {
     SUMS = 16,    /* partial sums of a float sum, whatever the vector width */
     AHEAD = 4096, /* bytes to prefetch */
+    STREAMS = 4,  /* places in memory that one core reads side by side */
     NORM = 32700, /* the length of a vector of int16. Two such have a dot product that fits, by Cauchy-Schwarz */
 };
 
@@ -51,6 +53,11 @@ INLINE int32_t add_lanes(Integers values) {
 /* Starts to load these bytes into the cache. They need not exist. */
 INLINE void fetch(const void *start, int bytes) {
     UNROLL for (int i = 0; i < bytes; i += 64) __builtin_prefetch((const char *)start + i);
+}
+
+/* The same, for data that can wait in the second-level cache. */
+INLINE void fetch_far(const void *start, int bytes) {
+    UNROLL for (int i = 0; i < bytes; i += 64) __builtin_prefetch((const char *)start + i, 0, 2);
 }
 
 /* For data that is read in order. */

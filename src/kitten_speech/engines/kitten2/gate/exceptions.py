@@ -44,7 +44,8 @@ def declared(options: Kitten2Options) -> dict[str, dict[str, Any]]:
         }
     if options.stream_policy != "off":
         found[STREAM] = {
-            "scope": "the audio of streamed requests; their tokens and sample counts stay bitwise",
+            "scope": "the audio of streamed requests, where grow's first windows get only the end of the voice's "
+            "prompt; their tokens and sample counts stay bitwise",
             "tolerances": {"asr": "as in asr_check.py", "mel_distance": "reported"},
         }
     return found
