@@ -6,7 +6,7 @@ from setuptools import Extension, setup
 
 SOURCE = Path("src/kitten_speech/engines/kitten2/csrc")
 # No contraction: a fused multiply-add rounds differently, and only some instruction sets have one.
-FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv", "-Wno-psabi"]
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv", "-Wno-psabi"]
 
 setup(
     ext_modules=[

@@ -110,3 +110,11 @@ def test_attention_finds_a_key_that_outweighs_all_before_and_after_it(net, place
     qkv = torch.randn(200, 192)
     qkv[:, 0], qkv[place, 64] = 1, 4e6
     assert snr_db(net.attend(qkv).numpy(), qkv[place, 128:].expand(200, 64).numpy()) > 70
+
+
+@pytest.mark.parametrize("value", [math.inf, math.nan, -math.nan])
+@pytest.mark.parametrize("column", [3, 64 + 3, 128 + 3])
+def test_attention_passes_on_a_query_key_or_value_that_is_not_finite(net, column, value):
+    qkv = torch.randn(70, 192)
+    qkv[5, column] = value
+    assert not net.attend(qkv)[5].isfinite().all()

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.unit
 CONFIG = SimpleNamespace(
     head_dim=128, num_attention_heads=2, num_key_value_heads=1, num_hidden_layers=1, rms_norm_eps=1e-6
 )
-HALF_SUM = 16340  # inputs whose sizes add up to this in half a group have a scale of exactly 1
+PART_SUM = 15280  # inputs whose sizes add up to this in a quarter of a group have a scale of exactly 1
 
 
 def pack(ops, weight):
@@ -35,14 +35,14 @@ def ops(request):
 
 
 def test_every_trit_and_scale_is_read_exactly(ops, weight):
-    assert torch.equal(ops.linear(torch.eye(384) * HALF_SUM, pack(ops, weight)), weight.T.float() * HALF_SUM)
+    assert torch.equal(ops.linear(torch.eye(384) * PART_SUM, pack(ops, weight)), weight.T.float() * PART_SUM)
 
 
 @pytest.mark.parametrize("tokens", [1, 8])
 def test_integers_are_summed_exactly_up_to_the_largest_sums(ops, tokens):
     torch.manual_seed(0)
-    sizes = torch.randint(0, 255, (tokens, 2, 64))
-    sizes[..., 0] += HALF_SUM - sizes.sum(2)
+    sizes = torch.randint(0, 480, (tokens, 4, 32))
+    sizes[..., 0] += PART_SUM - sizes.sum(2)
     x = (sizes * (2 * torch.randint(2, sizes.shape) - 1)).flatten(1).float()
     weight = torch.randint(-1, 2, (128, 128)).float()
     weight[:tokens], weight[-tokens:] = x.sign(), -x.sign()
@@ -50,8 +50,8 @@ def test_integers_are_summed_exactly_up_to_the_largest_sums(ops, tokens):
 
 
 def test_rounding_every_input_up_does_not_overflow(ops):
-    x = torch.full((1, 2, 64), 200.51)
-    x[..., 0] += HALF_SUM - x.sum(2)
+    x = torch.full((1, 4, 32), 400.51)
+    x[..., 0] += PART_SUM - x.sum(2)
     signs = torch.tensor([[1.0], [-1.0]]).repeat(64, 128)
     assert torch.allclose(ops.linear(x.flatten(1), pack(ops, signs.bfloat16())), x.sum() * signs[:, 0], rtol=0.002)
 
@@ -65,7 +65,7 @@ def test_the_rounding_noise_is_below_bfloat16s_whatever_the_values(ops, weight, 
         x[:, 7] *= 4e6
     exact = (x.double() @ weight.T.double()).numpy()
     in_bfloat16 = snr_db((x.bfloat16().double() @ weight.T.double()).numpy(), exact)
-    assert snr_db(ops.linear(x, pack(ops, weight)).numpy(), exact) > max(in_bfloat16, 59)
+    assert snr_db(ops.linear(x, pack(ops, weight)).numpy(), exact) > max(in_bfloat16, 62)
 
 
 def test_an_outlier_costs_the_other_groups_nothing(ops, weight):
@@ -134,3 +134,11 @@ def test_the_head_scores_each_token_as_it_would_alone(ops):
     x, rows = torch.randn(6, 256), torch.randn(50, 256).bfloat16()
     assert torch.equal(ops.head(x, rows), torch.cat([ops.head(token[None], rows) for token in x]))
     assert torch.allclose(ops.head(x, rows), x @ rows.float().T, atol=1e-4)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_sums_whose_high_bytes_all_round_down_are_exact(ops, sign):
+    x = torch.tensor([1.0, 0.0]).repeat(1, 4, 16)  # each pair's sum is just past a multiple of 128
+    x[..., 0] += PART_SUM - x.sum(2)
+    weight = torch.full((128, 128), float(sign))
+    assert torch.equal(ops.linear(x.flatten(1), pack(ops, weight.bfloat16())), x.flatten(1) @ weight.T)

@@ -69,3 +69,12 @@ def test_a_reset_forgets_the_last_request():
     assert not torch.equal(sampler.filter(logits), logits)
     sampler.reset(chosen, [1])
     assert torch.equal(sampler.filter(logits), logits)
+
+
+def test_both_samplers_end_a_sequence_whose_logits_are_nan():
+    chosen = {"temperature": 1, "top_k": 50, "top_p": 0.8, "repetition_window": 50}
+    chosen |= {"repetition_penalty": 2, "token_run_penalty": 1, "token_run_grace": 1}
+    sampler, logits, noise = Sampler(MAP, torch.device("cpu")), torch.full((6563,), torch.nan), torch.ones(6563)
+    sampler.reset(chosen, [1])
+    rows = [sampler.sample(logits, noise), HostSampler(MAP, chosen, [1]).sample(logits.numpy(), noise.numpy())]
+    assert [int(sampler.tokens[row]) for row in rows] == [MAP.speech_end_id] * 2

@@ -46,15 +46,17 @@ def lm(eager_model, tmp_path_factory):
     return lm_for(kitten.model, kitten.token_map, tmp_path_factory.mktemp("packed"))
 
 
-@pytest.mark.parametrize("outlier", [0, 1e6])
+@pytest.mark.parametrize("outlier", [0, 1e6, 4e6])
 @torch.no_grad()
 def test_logits_are_closer_to_float32_than_kittenmls_are(eager_model, tmp_path, outlier):
     kitten = eager_model.engine.eager.kitten
     model, prompt = copy.deepcopy(kitten.model), prompt_of(eager_model)
     if outlier:  # the first layer writes it into the residual stream, and the later norms are made for it
-        down = model.model.layers[0].mlp.down_proj.weight
-        down[200] = down[200].sign() * outlier / 8
-        for norm in (model.model.layers[1].input_layernorm, model.model.layers[1].post_attention_layernorm):
+        mlp = model.model.layers[0].mlp
+        mlp.up_proj.weight.copy_(mlp.gate_proj.weight)  # no term is negative, so it is large at every position
+        mlp.down_proj.weight[200] = outlier / 64
+        later = model.model.layers[1]
+        for norm in (later.input_layernorm, later.post_attention_layernorm, model.model.norm):
             norm.weight *= 2**14
             norm.weight[200] = 0.01
     lm = lm_for(model, kitten.token_map, tmp_path)

@@ -20,7 +20,8 @@ def _evaluation(coefficients: int) -> Tensor:
     return angles.sin() ** powers * angles.cos() ** powers.flip(0)
 
 
-TO_POINTS = torch.linalg.inv(_evaluation(POINTS)).T.float().contiguous()
+# Rounded, or its zeros would be noise that differs from one LAPACK to the next.
+TO_POINTS = torch.linalg.inv(_evaluation(POINTS)).T.round(decimals=9).float().contiguous()
 FROM_POINTS = _evaluation(STRIDE).T.float().contiguous()
 
 

@@ -69,16 +69,19 @@ typedef struct {
     float top, mass;
 } Weighted;
 
+/* e^x for x <= 0. Its floor keeps the weighted values clear of denormals, which are slow. */
+INLINE float weight_of(float x) { return exponential(x < -40.0f ? -40.0f : x); }
+
 /* Turns a stretch's scores into weights, and brings the sums so far to the same footing. */
 INLINE void to_weights(float scores[STRETCH], Weighted *sums) {
     float top = largest_of(scores, STRETCH);
     if (top > sums->top) {
-        float correction = exponential(sums->top - top);
+        float correction = weight_of(sums->top - top);
         for (int i = 0; i < GROUP; i++) sums->values[i] *= correction;
         sums->mass *= correction;
         sums->top = top;
     }
-    for (int p = 0; p < STRETCH; p++) scores[p] = exponential(scores[p] - sums->top);
+    for (int p = 0; p < STRETCH; p++) scores[p] = weight_of(scores[p] - sums->top);
     sums->mass += sum_of(scores, STRETCH);
 }
 

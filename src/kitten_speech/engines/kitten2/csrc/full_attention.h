@@ -14,6 +14,7 @@ static TARGET void pack_heads(const void *arguments, int64_t first, int64_t last
             const float *key = a->qkv + (3 * (row + r) + 1) * width + head * SPAN;
             to_span(inside ? key : ZEROS, a->keys + item * SPAN + r);
             memcpy(values[r], inside ? key + width : ZEROS, sizeof values[r]);
+            values[r][0] += 0 * a->keys[item * SPAN + r].scale; /* passes on a NaN, which `decay` would not */
         }
         to_block(values, SPAN, SPAN, a->values + item);
         if (!a->positions) continue;
@@ -105,6 +106,7 @@ INLINE void attend_block(const FullAttention *a, int64_t head, int64_t row) {
     Relative relative;
     for (int i = 0; i < SPAN; i++) softmax.tops[i] = -INFINITY;
     pack_queries(a, head, row, ZEROS, &queries);
+    for (int i = 0; i < SPAN; i++) softmax.masses[i] = 0 * queries.scales[i]; /* as for the keys */
     if (a->positions) {
         pack_queries(a, head, row, a->shift + head * SPAN, &relative.queries);
         relative.distances = a->distances + ((2 * head + 1) * a->reach - 1) * SPAN - row;

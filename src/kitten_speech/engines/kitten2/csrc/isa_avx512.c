@@ -2,7 +2,7 @@
 #ifdef __x86_64__
 #define TARGET __attribute__((target("avx512f,avx512bw,avx512vnni")))
 #define LANES 16
-#define VNNI "vpdpwssd"
+#define VNNI
 #include "x86.h"
 
 static int supported(void) { return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni"); }

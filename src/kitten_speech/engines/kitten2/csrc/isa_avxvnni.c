@@ -6,7 +6,7 @@
 
 #define TARGET __attribute__((target("avx2")))
 #define LANES 8
-#define VNNI "%{vex%} vpdpwssd"
+#define VNNI
 #include "x86.h"
 
 static int supported(void) {

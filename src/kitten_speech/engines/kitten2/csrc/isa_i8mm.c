@@ -1,4 +1,5 @@
 /* Arm with the matrix multiplication of bytes, which the GB10 has. */
+#undef _FORTIFY_SOURCE /* with -mcpu, GCC cannot inline the checked memcpy into another target */
 #include "kernel.h"
 
 #if defined(__aarch64__) && defined(__linux__) && (__GNUC__ >= 10 || __clang_major__ >= 16)

@@ -13,7 +13,7 @@ INLINE Integers widen(const void *values) {
 
 INLINE Bytes repeat_table(const void *table) { return *(const Bytes *)table; }
 
-static Bytes look_up(Bytes table, Bytes indices) {
+APART Bytes look_up(Bytes table, Bytes indices) {
     Bytes found;
     for (int i = 0; i < 16; i++) found[i] = indices[i] < 16 ? table[indices[i]] : 0;
     return found;

@@ -1,10 +1,12 @@
 /* The ternary linear layers.
  *
- * Each GROUP inputs are rounded to integers whose absolute values add up to under 2^14 in either half. Whatever the
- * weights are, the sums then fit 16 bits and are exact, so each instruction set may get them in its own way. */
+ * Each GROUP inputs are rounded to integers whose absolute values add up to under 2^14 in each PART of them.
+ * Whatever the weights are, a part's sum then fits 15 bits, and half a group's 16. The sums are exact, so each
+ * instruction set may get them in its own way. */
 
 enum {
-    HALF_SUM = 16340, /* rounding adds at most GROUP / 4 */
+    PART = GROUP / 4,
+    PART_SUM = 15280, /* rounding adds at most PART / 2. ternary_bytes.h needs the rest of the room */
     PASS_TOKENS = 16, /* that go through a tile while it is unpacked */
     PAIRS = GROUP / 2,
     VECTOR_BYTES = 4 * LANES,
@@ -24,8 +26,8 @@ INLINE const char *upcoming_at(const Tile *tiles, int64_t index) {
     return (const char *)(tiles + index - within + RUN_TILES) + within * sizeof(Tile) / STREAMS;
 }
 
-INLINE void fetch_streams(const char *upcoming, int bytes) {
-    UNROLL for (int s = 0; s < STREAMS; s++) fetch_far(upcoming + s * STREAM_BYTES, bytes);
+INLINE void fetch_stream(const char *upcoming, int stream, int bytes) {
+    fetch_far(upcoming + stream * STREAM_BYTES, bytes);
 }
 
 /* Adds LANES rows' integer sums to their outputs. */
@@ -33,12 +35,17 @@ INLINE void add_scaled(Integers sums, const Tile *tile, const Group *group, int 
     *(Vector *)(out + row) += to_floats(sums) * (bfloat16(tile->scales + row) * group->scale);
 }
 
-/* The same for a vector of places, whose sums are int16. */
-INLINE void add_places(Shorts even, Shorts odd, const Tile *tile, const Group *group, int place, float *out) {
-    add_scaled(low_shorts(even), tile, group, place / 4, out);
-    add_scaled(low_shorts(odd), tile, group, place / 4 + QUARTER, out);
-    add_scaled(high_shorts(even), tile, group, place / 4 + 2 * QUARTER, out);
-    add_scaled(high_shorts(odd), tile, group, place / 4 + 3 * QUARTER, out);
+/* Half a group's sums for one vector of places. */
+typedef struct {
+    Shorts even, odd;
+} Half;
+
+/* As add_scaled, for the vector of places from `place` on. */
+INLINE void add_halves(Half a, Half b, const Tile *tile, const Group *group, int place, float *out) {
+    add_scaled(low_shorts(a.even) + low_shorts(b.even), tile, group, place / 4, out);
+    add_scaled(low_shorts(a.odd) + low_shorts(b.odd), tile, group, place / 4 + QUARTER, out);
+    add_scaled(high_shorts(a.even) + high_shorts(b.even), tile, group, place / 4 + 2 * QUARTER, out);
+    add_scaled(high_shorts(a.odd) + high_shorts(b.odd), tile, group, place / 4 + 3 * QUARTER, out);
 }
 
 #include "ternary_bytes.h"
@@ -52,13 +59,17 @@ INLINE void add_places(Shorts even, Shorts odd, const Tile *tile, const Group *g
 INLINE void to_group(const float *x, int64_t tokens, Group *group) {
     float sizes[GROUP];
     for (int i = 0; i < GROUP; i++) sizes[i] = fabsf(x[i]);
-    float first = sum_of(sizes, GROUP / 2), second = sum_of(sizes + GROUP / 2, GROUP / 2);
-    float largest = first > second ? first : second;
-    int finite = first + second < INFINITY;
+    float largest = 0, all = 0;
+    for (int at = 0; at < GROUP; at += PART) {
+        float sum = sum_of(sizes + at, PART);
+        largest = sum > largest ? sum : largest;
+        all += sum;
+    }
+    int finite = all < INFINITY;
     int16_t values[GROUP] = {0};
     if (finite && largest > 1e-30f)
-        for (int i = 0; i < GROUP; i++) values[i] = (int16_t)nearest_integer(x[i] * (HALF_SUM / largest));
-    group->scale = finite ? largest / HALF_SUM : NAN;
+        for (int i = 0; i < GROUP; i++) values[i] = (int16_t)nearest_integer(x[i] * (PART_SUM / largest));
+    group->scale = finite ? largest / PART_SUM : NAN;
     if (tokens >= BATCH_FROM)
         encode_batch(values, group);
     else

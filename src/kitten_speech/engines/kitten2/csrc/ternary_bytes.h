@@ -2,13 +2,15 @@
  *
  * Two inputs have nine possible sums under ternary weights. A table holds them, and four bits of a row's codes are the
  * index. A byte shuffle looks up as many rows as a vector has bytes, so each sum is split into two bytes:
- * sum = low + 128 * high. Two low bytes add up without overflow, and are widened only then. High bytes are never
- * widened: they wrap around, which leaves the total right modulo 2^15. Half a group's total fits that. */
+ * sum = low + 128 * high. Two low bytes add up without overflow, and are widened only then. The high bytes of a whole
+ * PART do. */
 
 enum {
     STRIP = 2, /* vectors of rows that share the load of a table */
     STRIP_BYTES = STRIP * VECTOR_BYTES,
-    HALF_LINES = GROUP / 8, /* of a tile's codes */
+    HIGH_START = 136,                                /* a part's high bytes add up to between -136 and 119 */
+    PART_LINES = PART / 4,                           /* of a tile's codes */
+    PART_FETCH = PART_LINES * STRIP_BYTES / STREAMS, /* bytes of each stream */
 };
 
 typedef struct {
@@ -29,9 +31,9 @@ INLINE void encode_single(const int16_t *values, Group *group) {
 
 /* The running sums of one vector of rows. A 16-bit lane holds two rows, at an even and an odd place. */
 typedef struct {
-    Words low_both; /* the even place's low bytes, plus 256 times the odd place's */
-    Words low_odd;
-    Bytes high;
+    Words both; /* the even place's sum, plus 256 times the odd place's, modulo 2^16 */
+    Words odd;
+    Bytes high; /* of the current part, and not yet in the other two */
 } Running;
 
 /* Adds four inputs, for the STRIP vectors of rows whose codes these are. */
@@ -42,41 +44,48 @@ INLINE void add_four(const uint8_t *codes, const Table tables[2], Running runnin
         Bytes first = low_nibbles(codes + v * VECTOR_BYTES), second = high_nibbles(codes + v * VECTOR_BYTES);
         Words low = (Words)(look_up(first_low, first) + look_up(second_low, second));
         running[v].high += look_up(first_high, first) + look_up(second_high, second);
-        running[v].low_both += low;
-        running[v].low_odd += low >> 8;
+        running[v].both += low;
+        running[v].odd += low >> 8;
         IN_REGISTER(running[v].high);
-        IN_REGISTER(running[v].low_both);
-        IN_REGISTER(running[v].low_odd);
+        IN_REGISTER(running[v].both);
+        IN_REGISTER(running[v].odd);
     }
 }
 
-/* Adds half a group's sums, for the STRIP vectors of rows whose codes start here. It fetches as much as it reads. */
-INLINE void add_half(const uint8_t *codes, const Table *tables, const char *upcoming, Shorts even[STRIP],
-                     Shorts odd[STRIP]) {
-    Running running[STRIP] = {0};
-#pragma GCC unroll 1
-    for (int round = 0; round < HALF_LINES / STREAMS; round++) {
-        fetch_streams(upcoming + round * STRIP_BYTES, STRIP_BYTES);
-        UNROLL for (int i = 0; i < STREAMS; i++, codes += ROWS, tables += 2) add_four(codes, tables, running);
+/* Adds a PART's sums, for the STRIP vectors of rows whose codes start here. It fetches as much as it reads. */
+INLINE void add_part(const uint8_t *codes, const Table *tables, const char *upcoming, Running running[STRIP]) {
+    UNROLL for (int v = 0; v < STRIP; v++) running[v].high = (Bytes){0} + HIGH_START;
+    UNROLL for (int line = 0; line < PART_LINES; line++) {
+        fetch_stream(upcoming + line / STREAMS * STRIP_BYTES, line % STREAMS, STRIP_BYTES);
+        add_four(codes + line * ROWS, tables + 2 * line, running);
     }
-    /* Doubled, a sum modulo 2^15 fills 16 bits, and the shift back then restores its sign. */
     UNROLL for (int v = 0; v < STRIP; v++) {
-        Words high = (Words)running[v].high, low_even = running[v].low_both - (running[v].low_odd << 8);
-        even[v] += (Shorts)(2 * low_even + (high << 8)) >> 1;
-        odd[v] += (Shorts)(2 * running[v].low_odd + (high & 0xff00)) >> 1;
+        running[v].both += (Words)running[v].high << 7;
+        running[v].odd += (Words)running[v].high >> 8 << 7;
+    }
+}
+
+/* The sums of two parts. */
+APART void sum_parts(const uint8_t *codes, const Table *tables, const char *upcoming, Half sums[STRIP]) {
+    const Words start = (Words){0} - 2 * 128 * HIGH_START; /* takes out what the high bytes start with */
+    Running running[STRIP];
+    UNROLL for (int v = 0; v < STRIP; v++) running[v] = (Running){.both = start + (start << 8), .odd = start};
+    add_part(codes, tables, upcoming, running);
+    add_part(codes + PART_LINES * ROWS, tables + PART / 2, upcoming + PART_FETCH, running);
+    UNROLL for (int v = 0; v < STRIP; v++) {
+        sums[v] = (Half){(Shorts)(running[v].both - (running[v].odd << 8)), (Shorts)running[v].odd};
     }
 }
 
 /* out[row] += the tile's row times the group. Meanwhile it fetches a tile's worth of `upcoming`. */
 INLINE void add_single(const Tile *tile, const Group *group, const char *upcoming, float *out) {
-    fetch_streams(upcoming, sizeof tile->scales / STREAMS);
+    const Table *tables = (const Table *)group->encoded;
+    UNROLL for (int s = 0; s < STREAMS; s++) fetch_stream(upcoming, s, sizeof tile->scales / STREAMS);
     upcoming += sizeof tile->scales / STREAMS;
-    for (int place = 0; place < ROWS; place += STRIP_BYTES) {
-        Shorts even[STRIP] = {0}, odd[STRIP] = {0};
-        UNROLL for (int half = 0; half < 2; half++, upcoming += HALF_LINES * STRIP_BYTES / STREAMS) {
-            const Table *tables = (const Table *)group->encoded + half * PAIRS / 2;
-            add_half(tile->codes[half * HALF_LINES] + place, tables, upcoming, even, odd);
-        }
-        UNROLL for (int v = 0; v < STRIP; v++) add_places(even[v], odd[v], tile, group, place + v * VECTOR_BYTES, out);
+    for (int place = 0; place < ROWS; place += STRIP_BYTES, upcoming += 4 * PART_FETCH) {
+        Half a[STRIP], b[STRIP];
+        sum_parts(tile->codes[0] + place, tables, upcoming, a);
+        sum_parts(tile->codes[2 * PART_LINES] + place, tables + PAIRS / 2, upcoming + 2 * PART_FETCH, b);
+        UNROLL for (int v = 0; v < STRIP; v++) add_halves(a[v], b[v], tile, group, place + v * VECTOR_BYTES, out);
     }
 }

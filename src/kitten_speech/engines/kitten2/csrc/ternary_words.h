@@ -39,19 +39,26 @@ INLINE void unpack(const Tile *tile, Unpacked *unpacked) {
     fetch(tile[1].scales, sizeof tile->scales);
 }
 
+/* Half a group's sums, from the pair `start` on, for WORD_STRIP vectors of places from the vector `first` on. */
+INLINE void sum_half(const Unpacked *unpacked, const Group *group, int start, int first, Half sums[WORD_STRIP]) {
+    UNROLL for (int v = 0; v < WORD_STRIP; v++) sums[v] = (Half){0};
+#pragma GCC unroll 4
+    for (int pair = start; pair < start + PAIRS / 2; pair++) {
+        Bytes table = repeat_table(group->encoded + 16 * pair);
+        UNROLL for (int v = 0; v < WORD_STRIP; v++) {
+            sums[v].even += (Shorts)look_up(table, unpacked->indices[pair][first + v][0]);
+            sums[v].odd += (Shorts)look_up(table, unpacked->indices[pair][first + v][1]);
+        }
+    }
+}
+
 /* out[row] += the tile's row times the group. */
 INLINE void add_batched(const Tile *tile, const Unpacked *unpacked, const Group *group, float *out) {
     for (int first = 0; first < ROWS / VECTOR_BYTES; first += WORD_STRIP) {
-        Shorts sums[WORD_STRIP][2] = {0};
-#pragma GCC unroll 4
-        for (int pair = 0; pair < PAIRS; pair++) {
-            Bytes table = repeat_table(group->encoded + 16 * pair);
-            UNROLL for (int v = 0; v < WORD_STRIP; v++) UNROLL for (int parity = 0; parity < 2; parity++) {
-                sums[v][parity] += (Shorts)look_up(table, unpacked->indices[pair][first + v][parity]);
-            }
-        }
-        UNROLL for (int v = 0; v < WORD_STRIP; v++) {
-            add_places(sums[v][0], sums[v][1], tile, group, (first + v) * VECTOR_BYTES, out);
-        }
+        Half a[WORD_STRIP], b[WORD_STRIP];
+        sum_half(unpacked, group, 0, first, a);
+        sum_half(unpacked, group, PAIRS / 2, first, b);
+        UNROLL for (int v = 0; v < WORD_STRIP; v++)
+            add_halves(a[v], b[v], tile, group, (first + v) * VECTOR_BYTES, out);
     }
 }

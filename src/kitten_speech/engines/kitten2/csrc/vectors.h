@@ -9,7 +9,7 @@
 #define UNROLL _Pragma("GCC unroll 16")
 #define VECTORIZE _Pragma("GCC unroll 1") /* a short loop, which GCC would unroll instead */
 #define INLINE static inline __attribute__((always_inline)) TARGET
-#define APART static __attribute__((noinline)) TARGET /* a hot loop that needs all the registers */
+#define APART static __attribute__((noinline)) TARGET /* for a loop that needs all the registers, or is long */
 #define VECTOR_OF(type, name) typedef type name __attribute__((vector_size(4 * LANES), aligned(1), may_alias))
 
 VECTOR_OF(float, Vector);

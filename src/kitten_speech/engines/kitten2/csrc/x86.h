@@ -1,4 +1,4 @@
-/* What the x86 instruction sets have in common, at any vector width. With VNNI defined, that is its instruction. */
+/* What the x86 instruction sets have in common, at any vector width. Those that have VNNI define it. */
 #include <immintrin.h>
 
 #include "vectors.h"
@@ -30,8 +30,10 @@ typedef Integers Sums;
 
 /* In assembly, or GCC copies registers around the intrinsics and runs out of them. */
 INLINE Sums add_pairs(Sums sums, Integers a, Integers b) {
-#if defined(VNNI)
-    __asm__(VNNI " %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+#if defined(VNNI) && LANES == 16
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+#elif defined(VNNI) /* this encoding has only 16 registers, whatever -march allows */
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
 #elif LANES > 4
     Integers products;
     __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sums), "=&v"(products) : "v"(a), "v"(b));

@@ -37,6 +37,8 @@ class HostSampler:
     def sample(self, logits: Floats, noise: Floats) -> int:
         """Choose a row as torch.multinomial would with this exponential noise, and add it to the history."""
         rows, scores = self.filter(logits)
+        if np.isnan(scores[-1]):
+            return 0  # as `Sampler` does. It is an end token, where any other would repeat up to the budget
         row = int(rows[np.argmax(_relative_chances(scores) / noise[rows])])
         self.record(row)
         return row
