@@ -37,7 +37,7 @@ SHORT = {"input": "Hi.", "seed": 1}
 # With its default in the place of any one of these settings, the stand-in would choose other tokens.
 SAMPLED = {
     "wide": {"input": "Hi there.", "seed": 1, "temperature": 1.2, "top_k": 200, "top_p": 0.95},
-    "narrow": {"input": "Hi there.", "seed": 2, "min_p": 0.5, "repetition_penalty": 1.9},
+    "narrow": {"input": "Hi there.", "seed": 2, "min_p": 0.5, "repetition_penalty": 1.0},
 }
 
 

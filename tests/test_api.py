@@ -64,12 +64,13 @@ def test_a_speaker_that_is_dropped_takes_its_thread_with_it(kitten08_folder):
     assert not thread.is_alive()
 
 
-def test_an_exit_handler_may_speak_and_an_open_stream_does_not_hold_up_the_exit(kitten08_folder):
+@pytest.mark.slow
+def test_an_exit_handler_may_speak_and_an_open_stream_does_not_hold_up_the_exit(standin, fast_model):
     code = f"""
 import atexit
 atexit.register(lambda: print(speaker.speak("Bye.").duration > 0))
 from kitten_speech import Speaker
-speaker = Speaker("kitten-nano", weights={str(kitten08_folder)!r})
+speaker = Speaker(weights={str(standin)!r}, device="cpu", threads=2)
 next(stream := speaker.stream("One. [pause:1s] Two."))
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)

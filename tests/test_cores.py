@@ -61,6 +61,7 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setattr(cores, "PROC", tmp_path)
     monkeypatch.setattr(psutil, "cpu_count", lambda logical: 8)
     monkeypatch.setattr(os, "cpu_count", lambda: 16)
+    monkeypatch.setattr("torch.get_num_threads", lambda: 8)
     monkeypatch.setattr(os, "environ", {key: value for key, value in os.environ.items() if key[:4] not in "OMP_MKL_"})
 
     def describe(cpus=range(16), quota=math.inf, others_running=0, **variables):
@@ -120,6 +121,12 @@ def test_a_quota_sets_the_threads_except_for_eager_and_the_worker(machine, optio
     assert (local.threads, threads_per_worker(local)) == (threads, in_a_batch)
     assert LocalModel(None, options | {"threads": 7}).options["threads"] == 7
     assert Tool(weights="any", options=options).parsed_options.threads is None
+
+
+def test_a_programs_own_lower_count_stays(machine, monkeypatch):
+    machine(quota=4)
+    monkeypatch.setattr("torch.get_num_threads", lambda: 1)
+    assert LocalModel(None, {"lm_decode": "ternary"}).options["threads"] == 1
 
 
 def test_the_policy_is_set_before_torch_is_imported(tmp_path):

@@ -1,5 +1,6 @@
 """A model for the CLI, the server and the API: where its files are, fetching them, and this machine's defaults."""
 
+import sys
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -60,6 +61,8 @@ class LocalModel:
         if "threads" in fields or catalog.parse_options(fields).keeps_library_threads:
             return fields
         threads = cores.default_threads()
+        if threads and (torch := sys.modules.get("torch")):
+            threads = min(threads, torch.get_num_threads())  # the calling program may have lowered it
         return fields | {"threads": threads} if threads else fields
 
     def open(self) -> Model[Any]:

@@ -16,7 +16,7 @@ from support import (
     decode_audio,
     read_pcm,
     run_cli,
-    samples_of,
+    utterance,
     wait_for,
 )
 
@@ -106,7 +106,9 @@ def test_say_answers_a_pipe_that_is_still_open(small_models, piper):
 
 
 @pytest.mark.slow
-def test_play_follows_the_stream_policy_and_sampling_reaches_the_model(standin, fast_model, short_voice, tmp_path):
+def test_play_follows_the_stream_policy_and_sampling_reaches_the_model(
+    standin, fast_model, short_voice, tmp_path, monkeypatch
+):
     (tmp_path / "paplay").write_text('#!/bin/sh\necho "$1" >> played\n')
     (tmp_path / "paplay").chmod(0o755)
     (tmp_path / "short.safetensors").write_bytes(short_voice.to_bytes())
@@ -115,8 +117,10 @@ def test_play_follows_the_stream_policy_and_sampling_reaches_the_model(standin, 
     done = run_cli(*arguments, cwd=tmp_path, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert done.returncode == 0, done.err
     assert len((tmp_path / "played").read_text().splitlines()) == 2
+    synthesizer = fast_model.engine.synthesizer
+    monkeypatch.setattr(synthesizer, "options", synthesizer.options.model_copy(update={"stream_policy": "grow"}))
+    fields = {"input": arguments[1], "seed": 1, "stream": True}
     greedy, usual = (
-        len(samples_of(fast_model, {"input": arguments[1], "seed": 1, "top_k": top_k}, short_voice)) // 4
-        for top_k in (1, None)
+        pcm16(utterance(fast_model, fields | {"top_k": top_k}, short_voice).collect().samples) for top_k in (1, None)
     )
-    assert len(read_pcm(tmp_path / "speech.wav")) == greedy != usual
+    assert read_pcm(tmp_path / "speech.wav").tobytes() == greedy != usual

@@ -50,7 +50,7 @@ class ResumeKeys:
             self._unpinned = [sha256(path) for path in sorted(model.root.rglob("*.onnx*")) if path.is_file()]
 
     def key(self, row: Row) -> str:
-        """A hash that changes when the row's files would."""
+        """A hash of the row and its settings. It leaves out the release, so that an upgrade speaks no row again."""
         request = row.request.model_dump(include={"input", *CHOICES}) | row.request.sampling
         return self._hash(row, request, self._options | {"device": self._settings.options["device"]})
 

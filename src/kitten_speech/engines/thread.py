@@ -5,6 +5,7 @@ only while somebody waits for an event, so nothing runs while a lone caller hand
 """
 
 import atexit
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -43,6 +44,9 @@ class EngineThread:
     def submit(self, function: Callable[[], T]) -> Future[T]:
         """Run `function` on this thread, between two steps and in the order of the calls."""
         future: Future[T] = Future()
+        if sys.is_finalizing():  # a stream that was left open closes now, when no thread can run any more
+            future.set_exception(Cancelled())
+            return future
 
         def call() -> None:
             try:

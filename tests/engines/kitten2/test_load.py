@@ -140,9 +140,9 @@ def test_the_optional_weights_speak(with_extras, eager_model, options, lossless)
 @pytest.mark.slow
 def test_the_stand_in_is_the_same_every_time(standin, with_extras, tmp_path):
     def hashes(root):
-        """Without the clips, which the tests' stand-in has shorter."""
+        """Without the voices, which the tests' stand-ins make from shorter clips. Those two are compared below."""
         files = Pins.read(root / "pins.json").select(root)
-        return {file.path: file.sha256 for _, file, _ in files if not file.path.endswith(".wav")}
+        return {file.path: file.sha256 for _, file, _ in files if not file.path.endswith((".wav", ".npz"))}
 
     assert run_cli("standin", tmp_path).returncode == 0
     assert hashes(tmp_path) == hashes(standin)

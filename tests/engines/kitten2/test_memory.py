@@ -2,6 +2,8 @@
 
 import os
 import re
+import signal
+import sys
 import threading
 import time
 from functools import partial
@@ -80,6 +82,20 @@ def test_a_cancel_kills_the_child():
     assert not psutil.pid_exists(pid)
 
 
+def test_a_child_leaves_the_signals_of_a_cancel_to_its_parent():
+    with child.shared():
+        pid = child.call(os.getpid, keep_going)
+        os.kill(pid, signal.SIGUSR1)
+        os.kill(pid, signal.SIGINT)
+        assert child.call(os.getpid, keep_going) == pid
+
+
+def test_no_child_is_started_from_a_program_that_embeds_python(monkeypatch):
+    assert child.available()
+    monkeypatch.setattr(sys, "executable", "/usr/bin/uwsgi")
+    assert not child.available()
+
+
 def test_a_child_that_dies_is_reported():
     with pytest.raises(SpeechError, match="has died"):
         child.call(partial(os._exit, 1), keep_going)
@@ -91,6 +107,7 @@ def test_a_worker_holds_neither_the_embedding_nor_cudas_pages(ternary_worker, sh
     assert resident_bytes("/nvidia/", pid) < 50e6  # importing torch reads 130 MB
 
 
+@pytest.mark.slow
 def test_a_worker_makes_kittenmls_voice_without_importing_it(standin, eager_model, tmp_path, monkeypatch):
     expected = eager_model.engine.synthesizer.voices.built_in("Luna", keep_going)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
@@ -111,6 +128,7 @@ def test_a_worker_makes_kittenmls_voice_without_importing_it(standin, eager_mode
     assert Voice.from_bytes(entry.read_bytes(), "Luna").digest == expected.digest
 
 
+@pytest.mark.slow
 def test_the_encoders_hold_their_large_weights_only_while_they_run(eager_model, standin):
     from kitten_speech.engines.kitten2.upstream import LARGE_BLOCKS, ReferenceCodec
 

@@ -5,12 +5,13 @@ import re
 
 import pytest
 from kittenml.kittentts2 import EXPRESSION_TAGS, VOCAL_EVENT_TAGS, KittenTTS2, logits, model, text, vocoder
-from support import FIXTURES, PROJECT
+from support import FIXTURES, PROJECT, utterance
 
 from kitten_speech.engines.kitten2 import prompts
 from kitten_speech.engines.kitten2.lm.sampler import SILENCE_TOKEN
 from kitten_speech.engines.kitten2.options import Kitten2Sampling
 from kitten_speech.engines.kitten2.published import PUBLISHED
+from kitten_speech.engines.kitten2.spying import spying
 from kitten_speech.request import Request
 from kitten_speech.text import markup, splitting
 from kitten_speech.text.passage import Passage
@@ -58,3 +59,10 @@ def test_the_cached_tokenizer_is_kittenmls(eager_model):
     ours, theirs = eager_model.engine.synthesizer.prompts, eager_model.engine.eager.kitten.tokenizer
     for words in [each["input"] for each in FIXTURES.values()] + ["I'm  e\u0301 123\n\n猫 <|endoftext|>"]:
         assert ours.tokenize(words) == theirs.encode(words, add_special_tokens=False)
+
+
+def test_eager_hands_each_sampling_setting_to_kittenml(eager_model, short_voice):
+    sampling, calls = {"temperature": 1.2, "top_k": 200, "top_p": 0.95, "min_p": 0.1, "repetition_penalty": 1.9}, []
+    with spying(model, "build_logits_processors", calls.append):
+        utterance(eager_model, {"input": "Hi.", **sampling}, short_voice).collect()
+    assert {name: calls[0].keywords[name] for name in sampling} == sampling

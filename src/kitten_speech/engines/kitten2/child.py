@@ -13,6 +13,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from kitten_speech.errors import SpeechError
@@ -23,8 +24,21 @@ POLL_S = 0.05
 # By default glibc raises this limit as it goes, and then keeps freed tensors of up to 32 MB in its heap.
 RETURN_LARGE_BLOCKS = {"MALLOC_MMAP_THRESHOLD_": str(128 << 10)}
 # Not multiprocessing, which would run the user's main script again.
-START = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); import {__name__} as child; child.serve()"
+# The signals of Ctrl-C and of a cancel may reach the parent's whole process group, and are the parent's to act on.
+START = f"""
+import json, signal, sys
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+sys.path[:] = json.loads(sys.argv[1])
+import {__name__} as child
+child.serve()
+"""
 _shared: ContextVar["_Child | None"] = ContextVar("shared", default=None)
+
+
+def available() -> bool:
+    """False in a frozen or embedding program, whose executable is not a Python."""
+    return not getattr(sys, "frozen", False) and Path(sys.executable or "").name.startswith("python")
 
 
 def call(function: Callable[[], T], poll: Poll) -> T:
@@ -82,7 +96,6 @@ class _Child:
 
 def serve() -> None:
     """The child's side. It ends when it is killed, or when its parent has gone."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which decides
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must not pass for a reply

@@ -42,7 +42,7 @@ class Prompts:
         folder = checkpoint.lm_folder
 
         def write(path: Path) -> None:
-            if "transformers" in sys.modules:
+            if "transformers" in sys.modules or not child.available():
                 path.write_bytes(_tokenizer_json(folder))
             else:
                 return_freed_memory()

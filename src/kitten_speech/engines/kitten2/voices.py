@@ -52,7 +52,7 @@ class Voices:
             release_mapped_pages()
             release_library_pages()
             encode = partial(_encode, self._checkpoint, torch.get_num_threads(), clip, transcript, precomputed)
-            if UPSTREAM in sys.modules:
+            if UPSTREAM in sys.modules or not child.available():
                 return encode(poll)
             return child.call(partial(encode, keep_going), poll)
         finally:
