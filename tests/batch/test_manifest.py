@@ -59,6 +59,8 @@ def test_every_error_is_listed_at_once(tmp_path):
     "content",
     [
         "id;input;Temperature;top_k;top_p;topic\na;Hi.;0,7;30.0;;cats\n",
+        "ID,Input,Temperature,Top K,top-p\na,Hi.,7E-01,30,\n",
+        "id,input,temperature,TOP-K\na,Hi.,7.0e-1,30\n",
         '{"id": "a", "input": "Hi.", "temperature": 0.7, "top_k": 30, "top_p": null, "topic": "cats"}',
     ],
 )

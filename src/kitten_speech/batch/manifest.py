@@ -151,7 +151,7 @@ def _table(text: str, columns: Columns) -> Iterator[Record]:
             if header:
                 yield f"row {number}", _cells(header, cells, columns)
                 continue
-            header = [cell.lower() for cell in cells]
+            header = [_column_name(cell, columns) for cell in cells]
             if any(header.count(name) > 1 for name in columns) or not {"id", "input"} <= set(header):
                 yield (
                     f"row {number}",
@@ -160,6 +160,12 @@ def _table(text: str, columns: Columns) -> Iterator[Record]:
                 return
     except csv.Error:
         yield f"row {number + 1}", RequestError('a quote is not closed. Inside a quoted cell, write "" for a quote.')
+
+
+def _column_name(cell: str, columns: Columns) -> str:
+    """People write top_k as "Top K" or "top-k"."""
+    joined = re.sub(r"[\s-]+", "_", cell.lower())
+    return joined if joined in columns else cell.lower()
 
 
 def _cells(header: list[str], cells: list[str], columns: Columns) -> Mapping[str, Any] | RequestError:
@@ -176,6 +182,6 @@ def _typed(cell: str, kind: type) -> object:
     """A number as spreadsheets write it, with a decimal point or comma. Anything else stays text, to be refused."""
     if kind is int and (whole := re.fullmatch(r"([0-9]{1,20})(?:[.,]0+)?", cell)):
         return int(whole[1])
-    if kind is float and re.fullmatch(r"[0-9]*[.,]?[0-9]+", cell):
+    if kind is float and re.fullmatch(r"[0-9]*[.,]?[0-9]+(?:[eE][-+]?[0-9]{1,2})?", cell):
         return float(cell.replace(",", "."))
     return cell
