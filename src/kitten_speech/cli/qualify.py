@@ -70,8 +70,6 @@ def _plan(project: Path, arguments: argparse.Namespace) -> "Plan":
     from kitten_speech.qualify.plan import Plan
 
     given = {name: value for name in OPTIONS if (value := getattr(arguments, name)) is not None}
-    if arguments.device == "cuda" and "cuda" not in catalog.parse_options(given | {"device": "auto"}).devices:
-        raise RequestError("these decodes run on the CPU. Add --device cpu, which qualifies the CPU only.")
     family, _ = catalog.find()
     fixtures = family.gate().fixtures
     if wanted := vars(arguments).get("fixtures"):

@@ -47,8 +47,10 @@ class Kitten2Options(Options):
             raise ValueError(f"{' and '.join(lossy)} would change the output. Set allow_lossy to true to accept that.")
         if self.lm_decode == "ternary" and self.lm_weights != "packed":
             raise ValueError(f"lm_decode ternary reads the packed weights, not {self.lm_weights}. Use lm_decode eager.")
-        if self.uses_kernel and (self.device == "cuda" or self.lm_decode == "graphs"):
-            raise ValueError("lm_decode ternary and audio_decode tuned run on the CPU only. Use device cpu.")
+        if self.uses_kernel and self.lm_decode == "graphs" and self.device == "auto":
+            raise ValueError(
+                "audio_decode tuned with device auto means the CPU, where graphs cannot run. Use device cuda."
+            )
         if self.decoder != "default" and (self.audio_decode, self.stream_policy) != ("reference", "off"):
             raise ValueError(f"decoder {self.decoder} needs audio_decode reference and stream_policy off.")
         if self.lm_decode == "graphs" and self.device == "cpu":
@@ -57,7 +59,8 @@ class Kitten2Options(Options):
 
     @property
     def uses_kernel(self) -> bool:
-        return self.lm_decode == "ternary" or self.audio_decode == "tuned"
+        """Whether they run on the C kernel. Device auto means that for both, as it did when markers were first made."""
+        return self.device != "cuda" and (self.lm_decode == "ternary" or self.audio_decode == "tuned")
 
     @property
     def extras(self) -> frozenset[str]:
