@@ -2,14 +2,15 @@
 
 import dataclasses
 import random
+import threading
 from collections import defaultdict
 
 import pytest
 import torch
-from support import SAMPLED, SHORT, load, samples_of, utterance
+from support import FAST, SAMPLED, SHORT, job_folder, load, samples_of, start_worker, utterance
 
 from kitten_speech.engines.base import Audio, Done
-from kitten_speech.engines.kitten2.batching import chunk, scheduler
+from kitten_speech.engines.kitten2.batching import chunk, overlap, scheduler
 from kitten_speech.engines.kitten2.batching.chunk import Phase
 from kitten_speech.job import Job
 from kitten_speech.request import Request
@@ -158,6 +159,59 @@ def test_a_sentence_interrupts_a_long_decode_and_neither_changes(
     driver.finish(long)
     assert [driver.said[long], driver.said[sentence]] == [driver.said[session] for session in alone]
     assert torch.is_grad_enabled() and not torch.is_inference_mode_enabled()
+
+
+@pytest.fixture
+def overlapping(fast_model, monkeypatch):
+    """Makes the engine one of more than two threads. Returns a list of how each round divided them."""
+    engine, rounds = fast_model.engine, []
+    runtimes, step = (engine.lm.model.runtime, engine.synthesizer.codec.net.runtime), engine.lm.step
+
+    def note_round(sequences):
+        if threading.current_thread() is not threading.main_thread():
+            rounds.append([runtime.threads for runtime in runtimes])
+        step(sequences)
+
+    def overlapping():
+        monkeypatch.setattr(engine, "_overlap", overlap.Overlap(*runtimes))
+        monkeypatch.setattr(engine, "_scheduler", scheduler.Scheduler(2, overlaps=True))
+        monkeypatch.setattr(engine.lm, "step", note_round)
+        return rounds
+
+    return overlapping
+
+
+def test_tokens_that_are_made_beside_a_decode_change_no_bit(fast_model, short_voice, overlapping):
+    driver, request = Driver(fast_model), ({"seed": 1}, short_voice, ["Hi.", "One little cat sat on a mat.", "Go on."])
+    assert fast_model.engine._overlap is None  # two threads
+    driver.finish(apart := driver.open(*request))
+    rounds = overlapping()
+    driver.finish(together := driver.open(*request))
+    assert driver.said[together] == driver.said[apart]
+    assert rounds and all(threads == [1, 1] for threads in rounds)
+    assert fast_model.engine.lm.model.runtime.threads == fast_model.engine.synthesizer.codec.net.runtime.threads == 2
+
+
+def test_a_step_that_fails_beside_a_decode_fails_the_request(fast_model, short_voice, overlapping, monkeypatch):
+    driver, lm = Driver(fast_model), fast_model.engine.lm
+    overlapping()
+    session = driver.open({"seed": 1}, short_voice, ["Hi.", "One little cat sat on a mat."])
+    while session.chunks[0].phase is not Phase.AUDIO:
+        driver.step()
+    monkeypatch.setattr(lm, "step", lambda sequences: 1 / 0)
+    driver.finish(session)
+    assert (type(driver.done[session]), lm.model.runtime.threads) == (ZeroDivisionError, 2)
+
+
+@pytest.mark.slow
+def test_an_engine_of_three_threads_overlaps_and_its_batch_size_changes_no_bit(standin, tmp_path):
+    files = []
+    for batch_size in (1, 8):
+        with start_worker(standin, **FAST, threads=3, text="clean", batch_size=batch_size) as worker:
+            folder = job_folder(tmp_path, str(batch_size))
+            assert worker.generate({"input": "Hi. [pause:0.1s] Go on now. [pause:0.1s] So.", "seed": 1}, folder)["ok"]
+            files.append((folder / "speech.wav").read_bytes())
+    assert files[0] == files[1]
 
 
 def test_a_failing_chunk_fails_its_own_request_only(fast_model, short_voice, monkeypatch):

@@ -76,6 +76,19 @@ def test_one_requests_audio_and_anothers_tokens_get_equal_time():
     assert abs(spent[decode] - spent[sentence]) <= 0.3
 
 
+def test_with_overlap_the_next_chunks_make_their_tokens_beside_a_decode():
+    long = text(12)
+    long[0].phase = Phase.AUDIO
+    assert Scheduler(8, overlaps=True).choose([Queue(long, 0)], 0) == long[:9]
+
+
+def test_with_overlap_the_next_chunks_prompts_do_not_wait_for_all_decodes():
+    long, scheduler = [Chunk(Phase.AUDIO), Chunk(Phase.AUDIO), Chunk(Phase.PROMPT)], Scheduler(8, overlaps=True)
+    assert scheduler.choose([Queue(long, 0)], 0) == [long[0]]
+    scheduler.record([long[0]], Phase.AUDIO, 0.05)
+    assert scheduler.choose([Queue(long, 0)], 0) == [long[2]]
+
+
 @pytest.mark.parametrize(("size", "interrupts"), [(100, True), (300, False), (900, False)])
 def test_only_a_much_smaller_decode_interrupts_another(size, interrupts):
     under_way, new = Chunk(Phase.AUDIO, audio_tokens=600, decoding=True), Chunk(Phase.AUDIO, audio_tokens=size)

@@ -43,16 +43,17 @@ class Chunk:
         self.output: deque[Audio] = deque()
         self._lm, self._speak, self._expected_tokens = lm, speak, expected_tokens
         self._coroutine = greenlet(self._run)
-        self._slice_end = 0.0
+        self._should_pause: Callable[[], bool] = lambda: False
 
     @property
     def tokens_left(self) -> float:
         """An estimate from the length of its text."""
         return self._expected_tokens - (len(self.sequence.tokens) if self.sequence else 0)
 
-    def resume(self) -> None:
-        """Work until the next pause. In the phase TOKENS, the caller first adds a token to `sequence`."""
-        self._slice_end = time.perf_counter() + SLICE_S
+    def resume(self, should_pause: Callable[[], bool] | None = None) -> None:
+        """Work for one slice, or until `should_pause`. In the phase TOKENS, the caller first steps `sequence`."""
+        slice_end = time.perf_counter() + SLICE_S
+        self._should_pause = should_pause or (lambda: time.perf_counter() >= slice_end)
         self._coroutine.switch()
 
     def close(self) -> None:
@@ -67,12 +68,12 @@ class Chunk:
         self._lm.prefix(prompt, self.job.check)  # without a pause, or two chunks might compute the same one
         self.sequence = self._lm.start(prompt, settings, budget, self.rng.cpu, self._poll)
         while self.sequence is not None:
-            self.phase = Phase.TOKENS
+            self.phase, known = Phase.TOKENS, len(self.sequence.tokens)
             self._pause()
-            token = self.sequence.tokens[-1]
+            new_tokens = self.sequence.tokens[known:]
             if self.sequence.finished:
                 self.sequence = None
-            yield token
+            yield from new_tokens
 
     def audio(self, tokens: int, decode: Callable[[Poll], Samples]) -> Samples:
         self.phase, self.audio_tokens = Phase.AUDIO, tokens
@@ -89,7 +90,7 @@ class Chunk:
 
     def _poll(self) -> None:
         self.job.check()
-        if time.perf_counter() >= self._slice_end:
+        if self._should_pause():
             self._pause()
 
     def _pause(self) -> None:

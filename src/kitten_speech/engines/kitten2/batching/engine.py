@@ -10,12 +10,17 @@ import torch
 from torch import Tensor
 
 from kitten_speech.engines.base import Done, Engine, Event, Session, Spoken
+from kitten_speech.engines.kitten2.batching import overlap
 from kitten_speech.engines.kitten2.batching.chunk import Chunk, Phase
+from kitten_speech.engines.kitten2.batching.overlap import Overlap
 from kitten_speech.engines.kitten2.batching.scheduler import Queue, Scheduler
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
+from kitten_speech.engines.kitten2.codec.base import Codec
+from kitten_speech.engines.kitten2.codec.tuned import TunedCodec
 from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.kitten2.derived import derived
 from kitten_speech.engines.kitten2.device import numerics, trim_heap
+from kitten_speech.engines.kitten2.lm.kernel import FusedQwen3
 from kitten_speech.engines.kitten2.lm.packed import load_packed
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
 from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
@@ -37,7 +42,8 @@ class BatchingEngine(Engine):
         self.synthesizer = Synthesizer(checkpoint, device)
         store = partial(_prefix_from_disk, checkpoint.packed_file, sources)
         self.lm = TernaryLM(network, self.synthesizer.prompts.token_map, store)
-        self._scheduler = Scheduler(checkpoint.options.batch_size)
+        self._overlap = _overlap(network, self.synthesizer.codec)
+        self._scheduler = Scheduler(checkpoint.options.batch_size, overlaps=self._overlap is not None)
         self._sessions: list[_Session] = []
 
     def warm(self, name: str) -> None:
@@ -78,23 +84,49 @@ class BatchingEngine(Engine):
         chosen = self._scheduler.choose(queues, self.lm.prefixes.nbytes())
         if not chosen:
             return
-        phase = chosen[0].phase
+        phase, phases = chosen[0].phase, {chunk: chunk.phase for chunk in chosen}
         owners = [session for session in sessions if any(chunk in chosen for chunk in session.chunks)]
         try:
-            if phase is Phase.TOKENS:
-                self.lm.step([chunk.sequence for chunk in chosen if chunk.sequence])
-        except Exception as error:  # such as a lack of memory, after which their samplers are a token ahead
+            self._advance(chosen, owners)
+        except Exception as error:  # such as a lack of memory in a step, after which its samplers are a token ahead
             for session in owners:
-                session.error = error
+                session.error = session.error or error
             return
-        for session in owners:
-            session.resume(chosen)
         if phase is Phase.AUDIO and not chosen[0].decoding and any(len(queue.chunks) > 1 for queue in queues):
             trim_heap()  # what the decode has freed would otherwise stay, beside the caches that now grow
         seconds = time.perf_counter() - start
         self._scheduler.record(chosen, phase, seconds)
         for session in owners:
-            session.job.add_time(phase.value, seconds)
+            first_chosen = next(chunk for chunk in chosen if chunk in session.chunks)
+            session.job.add_time(phases[first_chosen].value, seconds)
+
+    def _advance(self, chosen: list[Chunk], owners: list["_Session"]) -> None:
+        stepping = [chunk for chunk in chosen if chunk.phase is Phase.TOKENS]
+        sequences = [chunk.sequence for chunk in stepping if chunk.sequence]
+
+        def step() -> bool:
+            self.lm.step([sequence for sequence in sequences if not sequence.finished])
+            return not all(sequence.finished for sequence in sequences)
+
+        def resume(chunks: list[Chunk], should_pause: Callable[[], bool] | None = None) -> None:
+            for session in owners:
+                session.resume(chunks, should_pause)
+
+        if not stepping:
+            resume(chosen)
+            return
+        if self._overlap and chosen[0].phase is Phase.AUDIO:
+            self._overlap.run(step, partial(resume, chosen[:1]))
+        else:
+            step()
+        resume(stepping)
+
+
+def _overlap(network: FusedQwen3, codec: Codec) -> Overlap | None:
+    """Only the C kernel's threads can be divided: torch's bits depend on their count."""
+    if not isinstance(codec, TunedCodec) or network.runtime.threads < overlap.LEAST_THREADS:
+        return None
+    return Overlap(network.runtime, codec.net.runtime)
 
 
 def _prefix_from_disk(weights: Path, sources: list[str], prompt: Prompt, compute: Callable[[], Tensor]) -> Tensor:
@@ -141,12 +173,12 @@ class _Session(Session):
             chunk.close()
         self._items.clear()
 
-    def resume(self, chosen: list[Chunk]) -> None:
+    def resume(self, chosen: list[Chunk], should_pause: Callable[[], bool] | None) -> None:
         """Advance those of `chosen` that are this session's."""
         try:
             for chunk in self.chunks:
-                if chunk in chosen:
-                    chunk.resume()
+                if chunk in chosen and not self.error:
+                    chunk.resume(should_pause)
         except (Exception, Cancelled) as error:
             self.error = error
 

@@ -27,25 +27,28 @@ class Queue:
 
 
 class Scheduler:
-    def __init__(self, batch_size: int) -> None:
-        self._batch_size = batch_size
+    def __init__(self, batch_size: int, *, overlaps: bool = False) -> None:
+        """With `overlaps`, tokens can be made while audio is decoded."""
+        self._batch_size, self._overlaps = batch_size, overlaps
         self._audio_lead_s = 0.0  # how much more time audio has had than tokens, while both had work
         self._passed_over_s: dict[Chunk, float] = {}  # for each head whose decode waits or is under way
 
     def choose(self, queues: Sequence[Queue], prefix_bytes: int) -> list[Chunk]:
         """The chunks to advance: one in the phase PROMPT or AUDIO, or several in the phase TOKENS.
 
+        Where the two overlap, one in the phase AUDIO may be followed by several in the phase TOKENS.
         `queues` has the request that has waited longest first.
         """
         heads = [queue.chunks[0] for queue in queues]
         decode, batch = self._next_decode(heads), self._batch(queues, prefix_bytes)
-        # When one head needs the audio decoder and another the language model, the two get equal time.
-        contested = decode is not None and any(chunk in heads for chunk in batch)
-        if not contested:
+        prompts = [chunk for chunk in batch if chunk.phase is Phase.PROMPT]
+        # A decode shares the time equally with its rivals: other heads, or the prompts whose tokens can overlap it.
+        rivals = prompts if self._overlaps else [chunk for chunk in batch if chunk in heads]
+        if decode is None or not rivals:
             self._audio_lead_s = 0.0
         if decode is not None and self._audio_lead_s <= 0:
-            return [decode]
-        prompts = [chunk for chunk in batch if chunk.phase is Phase.PROMPT]
+            beside = [chunk for chunk in batch if self._overlaps and chunk.phase is Phase.TOKENS]
+            return [decode, *beside]
         if prompts:
             return _by_urgency(prompts, heads)[:1]
         return batch

@@ -173,11 +173,11 @@ class FusedQwen3(Qwen3[KernelCache]):
 
         layers = (native.Layer * len(self.layers))(*map(pointers, self.layers))
         self._model = native.Model(layers, len(layers), hidden, mlp, heads, kv_heads, config.rms_norm_eps)
-        self._runtime = ops.runtime
+        self.runtime = ops.runtime
 
     def forward(self, x: Tensor, positions: Tensor, cache: KernelCache) -> Tensor:
         x, (cos, sin) = x.clone(), self.rotation(positions)
         batch = _batch(len(x), cache, positions, cos, sin)
-        structures = map(ctypes.byref, (self._runtime, self._model, batch))
+        structures = map(ctypes.byref, (self.runtime, self._model, batch))
         native.check(native.library().ks_forward(*structures, floats(x, len(x) * self._model.hidden)))
         return x

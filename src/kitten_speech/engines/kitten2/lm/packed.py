@@ -8,7 +8,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from kitten_speech.engines.kitten2.derived import derived
-from kitten_speech.engines.kitten2.lm.kernel import GROUP, FusedQwen3, KernelCache, KernelOps
+from kitten_speech.engines.kitten2.lm.kernel import GROUP, FusedQwen3, KernelOps
 from kitten_speech.engines.kitten2.lm.qwen3 import EMBEDDING, Config, Qwen3
 from kitten_speech.engines.kitten2.tensor_file import FileRows
 from kitten_speech.errors import LoadError
@@ -16,7 +16,7 @@ from kitten_speech.errors import LoadError
 FORMAT = "kittenml-ternary-1.58"
 
 
-def load_packed(path: Path, config_path: Path, sources: Sequence[str]) -> Qwen3[KernelCache]:
+def load_packed(path: Path, config_path: Path, sources: Sequence[str]) -> FusedQwen3:
     """`sources` identifies the two files to the cache."""
     try:
         config = Config.parse(json.loads(config_path.read_bytes()))
