@@ -7,14 +7,15 @@ import enum
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from greenlet import getcurrent, greenlet
 
 from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.base import Audio
+from kitten_speech.engines.kitten2.lm.batched import BatchedLM, Sequence
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
 from kitten_speech.engines.kitten2.lm.sampler import Settings
-from kitten_speech.engines.kitten2.lm.ternary import Sequence, TernaryLM
 from kitten_speech.engines.kitten2.rng import Rng, global_rng_released
 from kitten_speech.engines.kitten2.synthesis import Stages
 from kitten_speech.job import Job, Poll
@@ -33,7 +34,7 @@ class Phase(enum.Enum):
 
 class Chunk:
     def __init__(
-        self, lm: TernaryLM, speak: Callable[[Stages], Iterator[Audio]], rng: Rng, expected_tokens: float, job: Job
+        self, lm: BatchedLM[Any], speak: Callable[[Stages], Iterator[Audio]], rng: Rng, expected_tokens: float, job: Job
     ) -> None:
         self.rng, self.job = rng, job
         self.phase = Phase.PROMPT
@@ -66,7 +67,7 @@ class Chunk:
     def tokens(self, prompt: Prompt, settings: Settings, budget: int) -> Iterator[int]:
         self.phase = Phase.PROMPT
         self._lm.prefix(prompt, self.job.check)  # without a pause, or two chunks might compute the same one
-        self.sequence = self._lm.start(prompt, settings, budget, self.rng.cpu, self._poll)
+        self.sequence = self._lm.start(prompt, settings, budget, self.rng.device, self._poll)
         while self.sequence is not None:
             self.phase, known = Phase.TOKENS, len(self.sequence.tokens)
             self._pause()

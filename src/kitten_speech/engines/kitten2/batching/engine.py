@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,6 +21,7 @@ from kitten_speech.engines.kitten2.codec.tuned import TunedCodec
 from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.kitten2.derived import derived
 from kitten_speech.engines.kitten2.device import numerics, trim_heap
+from kitten_speech.engines.kitten2.lm.batched import BatchedLM
 from kitten_speech.engines.kitten2.lm.kernel import FusedQwen3
 from kitten_speech.engines.kitten2.lm.packed import load_packed
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
@@ -36,13 +38,13 @@ class BatchingEngine(Engine):
     seams = SEAMS
 
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
-        config_file = checkpoint.lm_folder / "config.json"
-        sources = checkpoint.cache_sources(checkpoint.packed_file, config_file)
-        network = load_packed(checkpoint.packed_file, config_file, sources)
-        self.synthesizer = Synthesizer(checkpoint, device)
-        store = partial(_prefix_from_disk, checkpoint.packed_file, sources)
-        self.lm = TernaryLM(network, self.synthesizer.prompts.token_map, store)
-        self._overlap = _overlap(network, self.synthesizer.codec)
+        self.device = device
+        self.lm: BatchedLM[Any]
+        if device == "cuda":
+            self.synthesizer, self.lm = _load_on_gpu(checkpoint)
+        else:
+            self.synthesizer, self.lm = _load_on_cpu(checkpoint)
+        self._overlap = _overlap(self.lm, self.synthesizer.codec)
         self._scheduler = Scheduler(checkpoint.options.batch_size, overlaps=self._overlap is not None)
         self._sessions: list[_Session] = []
 
@@ -54,12 +56,15 @@ class BatchingEngine(Engine):
     def open(self, request: Request, cloned: Voice | None, job: Job) -> Session:
         with job.stage("voice"):
             voice = self.synthesizer.voices.conditioning(request.voice, cloned, job.check)
-        session = _Session(self.synthesizer, self.lm, request, voice, job)
+        session = _Session(self, request, voice, job)
         self._sessions.append(session)
         return session
 
     def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
         return self.synthesizer.voices.encode(clip, transcript, job.check)
+
+    def gpu_bytes(self) -> int:
+        return int(torch.cuda.memory_reserved()) if self.device == "cuda" else 0
 
     # Chunks pause inside inference mode. With the whole step inside it too, their exits restore the right state.
     @torch.inference_mode()
@@ -122,11 +127,30 @@ class BatchingEngine(Engine):
         resume(stepping)
 
 
-def _overlap(network: FusedQwen3, codec: Codec) -> Overlap | None:
+def _load_on_cpu(checkpoint: Checkpoint) -> tuple[Synthesizer, TernaryLM]:
+    config_file = checkpoint.lm_folder / "config.json"
+    sources = checkpoint.cache_sources(checkpoint.packed_file, config_file)
+    network = load_packed(checkpoint.packed_file, config_file, sources)
+    synthesizer = Synthesizer(checkpoint, "cpu")
+    store = partial(_prefix_from_disk, checkpoint.packed_file, sources)
+    return synthesizer, TernaryLM(network, synthesizer.prompts.token_map, store)
+
+
+def _load_on_gpu(checkpoint: Checkpoint) -> tuple[Synthesizer, BatchedLM[Any]]:
+    from kitten_speech.engines.kitten2.cuda.load import load_cuda  # which imports Triton
+
+    synthesizer = Synthesizer(checkpoint, "cuda")
+    config_file = checkpoint.lm_folder / "config.json"
+    return synthesizer, load_cuda(checkpoint.packed_file, config_file, synthesizer.prompts.token_map)
+
+
+def _overlap(lm: BatchedLM[Any], codec: Codec) -> Overlap | None:
     """Only the C kernel's threads can be divided: torch's bits depend on their count."""
-    if not isinstance(codec, TunedCodec) or network.runtime.threads < overlap.LEAST_THREADS:
+    if not isinstance(lm, TernaryLM) or not isinstance(lm.model, FusedQwen3) or not isinstance(codec, TunedCodec):
         return None
-    return Overlap(network.runtime, codec.net.runtime)
+    if lm.model.runtime.threads < overlap.LEAST_THREADS:
+        return None
+    return Overlap(lm.model.runtime, codec.net.runtime)
 
 
 def _prefix_from_disk(weights: Path, sources: list[str], prompt: Prompt, compute: Callable[[], Tensor]) -> Tensor:
@@ -138,12 +162,13 @@ def _prefix_from_disk(weights: Path, sources: list[str], prompt: Prompt, compute
 
 
 class _Session(Session):
-    def __init__(self, synthesizer: Synthesizer, lm: TernaryLM, request: Request, voice: Conditioning, job: Job):
+    def __init__(self, engine: BatchingEngine, request: Request, voice: Conditioning, job: Job) -> None:
         self.job = job
         self.head_since = 0.0  # when its first unfinished chunk became the first
         self.error: BaseException | None = None
         self.closed = False
-        self._synthesizer, self._lm, self._request, self._voice = synthesizer, lm, request, voice
+        self._synthesizer, self._lm, self._device = engine.synthesizer, engine.lm, engine.device
+        self._request, self._voice = request, voice
         self._items: deque[Chunk | Pause] = deque()
         self._chunks_pushed = 0
         self._ended = False
@@ -158,7 +183,7 @@ class _Session(Session):
             return
         if not self.chunks:
             self.head_since = time.perf_counter()
-        rng = Rng(chunk_seed(self._request.seed, self._chunks_pushed))
+        rng = Rng(chunk_seed(self._request.seed, self._chunks_pushed), self._device)
         speak = partial(self._synthesizer.speak, item, self._request, self._voice)
         self._items.append(Chunk(self._lm, speak, rng, self._synthesizer.prompts.expected_tokens(item), self.job))
         self._chunks_pushed += 1

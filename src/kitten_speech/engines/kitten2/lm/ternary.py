@@ -1,16 +1,13 @@
-"""lm_decode=ternary: the language model on the C kernel, for several sequences in one step.
-
-The kernel never mixes rows, and each sequence has its own sampler and generator. A sequence therefore gets the same
-bits whichever others share its steps.
-"""
+"""lm_decode=ternary on a CPU: the language model on the C kernel, for several sequences in one step."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from kitten_speech.engines.kitten2.lm.batched import BatchedLM, Sequence
 from kitten_speech.engines.kitten2.lm.host_sampler import HostSampler, draw_speech_noise
 from kitten_speech.engines.kitten2.lm.kernel import KernelCache, KVCache
 from kitten_speech.engines.kitten2.lm.prompt import PrefixCache, Prompt
@@ -22,26 +19,18 @@ from kitten_speech.job import Poll
 PrefixStore = Callable[[Prompt, Callable[[], Tensor]], Tensor]
 
 
-@dataclass(eq=False)
-class Sequence:
-    """The state of one chunk's tokens."""
-
+@dataclass(eq=False, kw_only=True)
+class KernelSequence(Sequence):
     cache: KVCache
     sampler: HostSampler
-    generator: torch.Generator
-    budget: int
-    position: int  # of the next token
     logits: Tensor  # for the next token
-    tokens: list[int] = field(default_factory=list)
-    finished: bool = False  # by an end token, or by the budget
 
     @property
     def nbytes(self) -> int:
-        """The memory that its own keys and values take so far."""
         return (self.position - self.cache.prefix_length) * self.cache.position_bytes
 
 
-class TernaryLM:
+class TernaryLM(BatchedLM[KernelSequence]):
     def __init__(
         self, model: Qwen3[KernelCache], token_map: Any, store: PrefixStore = lambda prompt, compute: compute()
     ) -> None:
@@ -53,8 +42,6 @@ class TernaryLM:
 
     @torch.no_grad()
     def prefix(self, prompt: Prompt, poll: Poll) -> Tensor:
-        """The keys and values of the prompt's voice. They are computed once, and all its sequences read them."""
-
         def compute() -> Tensor:
             cache = KVCache(self.model.config, None, prompt.prefix_length)
             self.model.prefill(self.model.embed_prefix(prompt.speaker, prompt.prefix), 0, [cache], poll)
@@ -65,24 +52,22 @@ class TernaryLM:
     @torch.no_grad()
     def start(
         self, prompt: Prompt, settings: Settings, budget: int, generator: torch.Generator, poll: Poll
-    ) -> Sequence:
-        """Run the prompt, and return a sequence that is ready for at most `budget` steps."""
+    ) -> KernelSequence:
         cache = KVCache(self.model.config, self.prefix(prompt, poll), len(prompt.suffix) + budget)
         hidden = self.model.prefill(self.model.embed(prompt.suffix), prompt.prefix_length, [cache], poll)
         sampler = HostSampler(self.token_map, settings, prompt.tokens)
         logits = self.model.logits(hidden, self.head)[0]
-        return Sequence(cache, sampler, generator, budget, len(prompt.tokens), logits)
+        return KernelSequence(
+            generator=generator, budget=budget, position=len(prompt.tokens), cache=cache, sampler=sampler, logits=logits
+        )
 
     @torch.no_grad()
-    def step(self, sequences: list[Sequence]) -> None:
-        """Add one token to each sequence."""
+    def step(self, sequences: list[KernelSequence]) -> None:
         running, rows = [], []
         for sequence in sequences:
             noise = draw_speech_noise(sequence.generator, len(self.speech_tokens))
             row = sequence.sampler.sample(sequence.logits.numpy(), noise.numpy())
-            token = int(self.speech_tokens[row])
-            sequence.tokens.append(token)
-            sequence.finished = token in self._end_tokens or len(sequence.tokens) == sequence.budget
+            sequence.append(int(self.speech_tokens[row]), self._end_tokens)
             if not sequence.finished:
                 running.append(sequence)
                 rows.append(row)
@@ -90,7 +75,7 @@ class TernaryLM:
             self.forward(running, torch.tensor(rows))
 
     @torch.no_grad()
-    def forward(self, sequences: list[Sequence], rows: Tensor) -> None:
+    def forward(self, sequences: list[KernelSequence], rows: Tensor) -> None:
         """Feed each sequence the token of its row of the head, reading every weight once for all of them."""
         x = self.head.index_select(0, rows).to(self.model.ops.dtype)
         positions = torch.tensor([sequence.position for sequence in sequences])
