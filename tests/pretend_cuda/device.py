@@ -1,0 +1,48 @@
+"""Puts the pretend device into this process, and takes it out again."""
+
+import threading
+from contextlib import ExitStack, contextmanager
+
+import torch
+
+from pretend_cuda import generators, kernels, runtime
+from pretend_cuda.rules import DeviceRules
+
+_for_good = ExitStack()
+
+
+def install():
+    """From now on this thread, and every thread that starts later, has a CUDA device.
+
+    It imports Triton, so set TRITON_INTERPRET=1 first if kernels are to run.
+    """
+    _for_good.enter_context(pretend())
+
+
+@contextmanager
+def pretend():
+    """`install` for the length of a block."""
+    with ExitStack() as undo:
+        if not DeviceRules.enforced:
+            for owner, name, replacement in _replacements():
+                undo.callback(setattr, owner, name, getattr(owner, name))
+                setattr(owner, name, replacement)
+            undo.enter_context(DeviceRules())
+        yield
+
+
+def _replacements():
+    run_thread = threading.Thread._bootstrap_inner  # not `run`, which subclasses override
+
+    def run_thread_under_rules(thread):
+        with DeviceRules():
+            run_thread(thread)
+
+    return [
+        *[(torch.cuda, name, replacement) for name, replacement in runtime.TORCH_CUDA.items()],
+        *kernels.triton_replacements(),
+        (torch, "Generator", generators.Generator),
+        (torch.backends.cudnn.m, "is_acceptable", lambda tensor: False),  # or an LSTM would hand cuDNN its weights
+        (threading.Thread, "_bootstrap_inner", run_thread_under_rules),
+        (DeviceRules, "enforced", True),
+    ]
