@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+from kitten_speech.engines.kitten2.rng import preserve_rng_state
+
 Work = Callable[[], None]
 
 
@@ -23,7 +25,11 @@ class GraphPool:
             work()
         torch.cuda.current_stream().wait_stream(self._stream)
         graph = torch.cuda.CUDAGraph()
-        # By default, a CUDA call on any of the program's other threads would break the capture.
-        with torch.cuda.graph(graph, pool=self._pool, stream=self._stream, capture_error_mode="thread_local"):
+        with (
+            # No thread may draw from torch's CUDA generator during a capture, so wait for kittenml in another model.
+            preserve_rng_state(),
+            # By default, a CUDA call on any of the program's other threads would break the capture.
+            torch.cuda.graph(graph, pool=self._pool, stream=self._stream, capture_error_mode="thread_local"),
+        ):
             work()
         return graph.replay

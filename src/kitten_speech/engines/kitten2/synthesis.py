@@ -9,6 +9,7 @@ from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.base import Audio
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
 from kitten_speech.engines.kitten2.codec.base import Codec
+from kitten_speech.engines.kitten2.codec.cuda import CudaCodec
 from kitten_speech.engines.kitten2.codec.tuned import TunedCodec
 from kitten_speech.engines.kitten2.codec.windows import Windows
 from kitten_speech.engines.kitten2.conditioning import Conditioning
@@ -45,7 +46,10 @@ class Synthesizer:
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         self.options = checkpoint.options
         self.codec: Codec
-        if self.options.audio_decode == "tuned":
+        if self.options.audio_decode == "tuned" and device == "cuda":
+            self.codec = CudaCodec.load(checkpoint.decoder_file)
+            self.voices = Voices(checkpoint, device, encoders=None)
+        elif self.options.audio_decode == "tuned":
             self.codec = TunedCodec(checkpoint.decoder_file, checkpoint.cache_sources(checkpoint.decoder_file))
             self.voices = Voices(checkpoint, device, encoders=None)
         else:

@@ -8,7 +8,8 @@ from torch.nn import functional
 
 from kitten_speech.checks import snr_db
 from kitten_speech.engines.kitten2 import native
-from kitten_speech.engines.kitten2.codec.layers import GELU, SILU, Layers, leaky_relu
+from kitten_speech.engines.kitten2.codec.kernel_layers import KernelLayers
+from kitten_speech.engines.kitten2.codec.layers import GELU, SILU, leaky_relu
 
 pytestmark = pytest.mark.unit
 
@@ -16,7 +17,7 @@ pytestmark = pytest.mark.unit
 @pytest.fixture(params=native.instruction_sets())
 def net(request):
     torch.manual_seed(0)
-    return Layers({}, request.param)
+    return KernelLayers({}, request.param)
 
 
 def add_layer(net, weight, bias=None, **form):

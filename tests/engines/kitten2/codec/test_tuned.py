@@ -8,7 +8,7 @@ from support import FAST, SHORT, load, samples_of
 
 from kitten_speech.checks import snr_db
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
-from kitten_speech.engines.kitten2.codec import base, vocoder
+from kitten_speech.engines.kitten2.codec import base, staged
 from kitten_speech.engines.kitten2.rng import Rng
 from kitten_speech.engines.kitten2.voices import Voices
 from kitten_speech.job import keep_going
@@ -51,7 +51,7 @@ def test_the_vocoders_windows_leave_no_seam(fast_model, monkeypatch):
     torch.manual_seed(3)
     mel, source = torch.randn(80, 101), torch.randn(101 * 480) / 10
     whole = codec.vocode(mel, source, keep_going)
-    monkeypatch.setattr(vocoder, "WINDOW_FRAMES", 30)
+    monkeypatch.setattr(staged, "WINDOW_FRAMES", 30)
     assert (codec.vocode(mel, source, keep_going) - whole).abs().max() < 1e-3 * whole.std()
 
 

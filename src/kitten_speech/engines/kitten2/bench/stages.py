@@ -15,7 +15,7 @@ from kitten_speech.engines.kitten2 import native
 from kitten_speech.engines.kitten2.batching.engine import BatchingEngine
 from kitten_speech.engines.kitten2.bench import limits
 from kitten_speech.engines.kitten2.checkpoint import DECODER_FILE, FOLDER
-from kitten_speech.engines.kitten2.codec.layers import SPAN
+from kitten_speech.engines.kitten2.codec.kernel_layers import SPAN
 from kitten_speech.engines.kitten2.codec.tuned import TunedCodec
 from kitten_speech.engines.kitten2.device import processor_name
 from kitten_speech.engines.kitten2.gate.compare import is_english

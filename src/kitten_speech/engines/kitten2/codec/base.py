@@ -1,4 +1,4 @@
-"""The audio decoder's stages, and the parts between them that both implementations share."""
+"""The audio decoder's stages, and the parts between them that all implementations share."""
 
 import math
 from collections.abc import Sequence
@@ -9,14 +9,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from kitten_speech.audio.wav import Samples
+from kitten_speech.engines.kitten2.codec.precision import default_precision
 from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.kitten2.lm.sampler import SILENCE_TOKEN
-from kitten_speech.engines.kitten2.published import SAMPLE_RATE
 from kitten_speech.engines.kitten2.rng import Rng
 from kitten_speech.job import Poll
 
 MELS = 80
 FRAMES_PER_TOKEN = 2
+FRAMES_PER_SECOND = 50
 SAMPLES_PER_FRAME = 480
 LOOKAHEAD = 3  # tokens that the flow's first convolution sees ahead
 HARMONICS = 9
@@ -66,11 +67,13 @@ def source_noise(frames: int, rng: Rng) -> tuple[Tensor, Tensor]:
 def source(pitch: Tensor, phases: Tensor, hiss: Tensor, mixer: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
     """Sines at the harmonics of the pitch where it is voiced, and noise elsewhere. Also returns the last phases."""
     hertz = pitch.repeat_interleave(SAMPLES_PER_FRAME)
-    turns = (hertz * torch.arange(1, HARMONICS + 1, device=pitch.device)[:, None]).div_(SAMPLE_RATE).cumsum_(1)
+    harmonics = hertz * torch.arange(1, HARMONICS + 1, device=pitch.device)[:, None]
+    turns = harmonics.div_(FRAMES_PER_SECOND * SAMPLES_PER_FRAME).cumsum_(1)
     angles = turns.frac_().mul_(2 * math.pi).add_(phases)
     last, voiced = angles[:, -1:] % (2 * math.pi), (hertz > VOICED_HZ).float()
     waves = angles.sin_().mul_(0.1).mul_(voiced).add_((voiced * 0.003 + (1 - voiced) * 0.1 / 3) * hiss)
-    return functional.linear(waves.T[None], *mixer).tanh().flatten(), last
+    with default_precision(pitch.device):
+        return functional.linear(waves.T[None], *mixer).tanh().flatten(), last
 
 
 def fade_in(wave: Tensor) -> Tensor:

@@ -1,10 +1,6 @@
-"""The flow: a conformer encodes the tokens, and an estimator moves noise to the mel in two steps.
-
-There is one sequence and no padding, so there are no masks.
-"""
+"""The flow: a conformer encodes the tokens, and an estimator moves noise to the mel in two steps."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -12,76 +8,124 @@ from torch.nn import functional
 
 from kitten_speech.engines.kitten2.codec.base import FRAMES_PER_TOKEN, MELS
 from kitten_speech.engines.kitten2.codec.layers import GELU, SILU, Layers, leaky_relu
+from kitten_speech.engines.kitten2.codec.precision import default_precision
 from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.job import Poll
 
 ENCODER = "flow.encoder"
 ESTIMATOR = "flow.decoder.estimator"
 STEPS = 2
+TOKEN_BLOCKS, FRAME_BLOCKS = 6, 4  # of the conformer, before and after it repeats each token as frames
+CONFORMER_EPS = 1e-12
+MIDDLE_LEVELS = 12
+BLOCKS_PER_LEVEL = 4
 
 
-def flow(net: Layers, voice: Conditioning, codes: Sequence[int], noise: Tensor, poll: Poll) -> Tensor:
-    tokens = torch.tensor([*voice.prompt_tokens.tolist(), *codes])
-    content = _encode(net, net.weights["flow.input_embedding.weight"][tokens], poll)
-    x_vector = functional.normalize(torch.tensor(voice.x_vector), dim=0)
-    speaker = functional.linear(x_vector, *net.plain("flow.spk_embed_affine_layer")).expand(len(content), MELS)
-    prompt = functional.pad(torch.tensor(voice.prompt_mel), (0, 0, 0, len(content) - len(voice.prompt_mel)))
-    x = noise.T
+def describe_voice(net: Layers, voice: Conditioning, frames: int, device: torch.device) -> Tensor:
+    """What the estimator is told of the voice in each frame: the speaker, and the prompt's mel while that lasts."""
+    x_vector = functional.normalize(torch.tensor(voice.x_vector, device=device), dim=0)
+    with default_precision(device):
+        speaker = functional.linear(x_vector, *net.plain("flow.spk_embed_affine_layer"))
+    prompt = torch.tensor(voice.prompt_mel, device=device)
+    prompt = functional.pad(prompt, (0, 0, 0, frames - len(prompt)))
+    return torch.cat([speaker.expand(frames, MELS), prompt], 1)
+
+
+def network(net: Layers, tokens: Tensor, voice: Tensor, noise: Tensor, poll: Poll) -> Tensor:
+    """The mel of `tokens`, as [frames, MELS] like `noise`. `voice` is from `describe_voice`."""
+    content = _encode(net, tokens, poll)
+    mel = noise
     for step in range(STEPS):
-        x = x + _estimate(net, torch.cat([x, content, speaker, prompt], 1), step, poll) / STEPS
-    return x[len(voice.prompt_mel) :].T.contiguous()
+        velocity = _estimate(net, torch.cat([mel, content, voice], 1), step, poll)
+        mel = mel + velocity / STEPS
+    return mel
 
 
-def _encode(net: Layers, x: Tensor, poll: Poll) -> Tensor:
+def _encode(net: Layers, tokens: Tensor, poll: Poll) -> Tensor:
+    x = net.weights["flow.input_embedding.weight"].index_select(0, tokens)
     x = _embed(net, f"{ENCODER}.embed", x)
     ahead = net.convolve(f"{ENCODER}.pre_lookahead_layer.conv1", x, before=0)
     x = net.convolve(f"{ENCODER}.pre_lookahead_layer.conv2", ahead, leaky_relu(), before=2, plus=x)
-    x = _conformer(net, f"{ENCODER}.encoders", 6, x, poll)
-    x = net.convolve(f"{ENCODER}.up_layer.conv", x.repeat_interleave(FRAMES_PER_TOKEN, 0), before=4)
-    x = _conformer(net, f"{ENCODER}.up_encoders", 4, _embed(net, f"{ENCODER}.up_embed", x), poll)
-    return net.convolve("flow.encoder_proj", x, net.norm(f"{ENCODER}.after_norm"))[:, :MELS]
+    x = _conformer(net, f"{ENCODER}.encoders", TOKEN_BLOCKS, x, poll)
+
+    x = x.repeat_interleave(FRAMES_PER_TOKEN, 0)
+    x = net.convolve(f"{ENCODER}.up_layer.conv", x, before=4)
+    x = _embed(net, f"{ENCODER}.up_embed", x)
+    x = _conformer(net, f"{ENCODER}.up_encoders", FRAME_BLOCKS, x, poll)
+    x = net.linear("flow.encoder_proj", x, net.norm(f"{ENCODER}.after_norm"))
+    return x[:, :MELS]
 
 
 def _embed(net: Layers, name: str, x: Tensor) -> Tensor:
-    return net.apply(net.norm(f"{name}.out.1"), net.convolve(f"{name}.out.0", x)) * math.sqrt(x.shape[1])
+    x = net.linear(f"{name}.out.0", x)
+    x = net.apply(net.norm(f"{name}.out.1"), x)
+    return x * math.sqrt(x.shape[1])
 
 
-def _conformer(net: Layers, stack: str, depth: int, x: Tensor, poll: Poll) -> Tensor:
-    rows, width = x.shape
-    angles = torch.arange(rows - 1, -rows, -1)[:, None] * (torch.arange(0, width, 2) * -(math.log(1e4) / width)).exp()
-    distances = torch.stack([angles.sin(), angles.cos()], 2).flatten(1)
-    for name in (f"{stack}.{index}" for index in range(depth)):
+def _conformer(net: Layers, name: str, blocks: int, x: Tensor, poll: Poll) -> Tensor:
+    positions = _relative_positions(x)
+    for index in range(blocks):
         poll()
-        qkv = net.convolve(f"{name}.self_attn.qkv", x, net.norm(f"{name}.norm_mha", 1e-12))
-        relative = net.convolve(f"{name}.self_attn.linear_pos", distances), net.weights[f"{name}.self_attn.shift"]
-        x = net.convolve(f"{name}.self_attn.linear_out", net.attend(qkv, relative), plus=x)
-        hidden = net.convolve(f"{name}.feed_forward.w_1", x, net.norm(f"{name}.norm_ff", 1e-12))
-        x = net.convolve(f"{name}.feed_forward.w_2", hidden, SILU, plus=x)
+        x = _conformer_block(net, f"{name}.{index}", x, positions)
     return x
+
+
+def _relative_positions(x: Tensor) -> Tensor:
+    """Sines and cosines, interleaved, for each distance between two rows of `x`, from the largest to its negative."""
+    rows, width = x.shape
+    distances = torch.arange(rows - 1, -rows, -1, device=x.device)
+    frequencies = torch.exp(torch.arange(0, width, 2, device=x.device) * -(math.log(10_000) / width))
+    angles = distances[:, None] * frequencies
+    return torch.stack([angles.sin(), angles.cos()], 2).flatten(1)
+
+
+def _conformer_block(net: Layers, name: str, x: Tensor, positions: Tensor) -> Tensor:
+    qkv = net.linear(f"{name}.self_attn.qkv", x, net.norm(f"{name}.norm_mha", CONFORMER_EPS))
+    position_keys = net.linear(f"{name}.self_attn.linear_pos", positions)
+    attended = net.attend(qkv, (position_keys, net.weights[f"{name}.self_attn.shift"]))
+    x = net.linear(f"{name}.self_attn.linear_out", attended, plus=x)
+
+    hidden = net.linear(f"{name}.feed_forward.w_1", x, net.norm(f"{name}.norm_ff", CONFORMER_EPS))
+    return net.linear(f"{name}.feed_forward.w_2", hidden, SILU, plus=x)
 
 
 def _estimate(net: Layers, x: Tensor, step: int, poll: Poll) -> Tensor:
+    """A U-Net with one level down and one up, all at the frames' rate."""
     skip = _level(net, f"{ESTIMATOR}.down_blocks.0", x, step, poll)
     x = net.convolve(f"{ESTIMATOR}.down_blocks.0.2", skip, before=2)
-    for index in range(12):
+    for index in range(MIDDLE_LEVELS):
         x = _level(net, f"{ESTIMATOR}.mid_blocks.{index}", x, step, poll)
     x = _level(net, f"{ESTIMATOR}.up_blocks.0", torch.cat([x, skip], 1), step, poll)
-    x = _causal_block(net, f"{ESTIMATOR}.final_block", net.convolve(f"{ESTIMATOR}.up_blocks.0.2", x, before=2))
-    return net.convolve(f"{ESTIMATOR}.final_proj", x)[:, :MELS]
+    x = net.convolve(f"{ESTIMATOR}.up_blocks.0.2", x, before=2)
+
+    x = _causal_block(net, f"{ESTIMATOR}.final_block", x)
+    x = net.linear(f"{ESTIMATOR}.final_proj", x)
+    return x[:, :MELS]
 
 
-def _level(net: Layers, level: str, x: Tensor, step: int, poll: Poll) -> Tensor:
-    """A residual block, then four transformer blocks."""
-    hidden = _causal_block(net, f"{level}.0.block1", x).add_(net.weights[f"{level}.0.time"][step])
-    x = net.convolve(f"{level}.0.res_conv", x, plus=_causal_block(net, f"{level}.0.block2", hidden))
-    for name in (f"{level}.1.{index}" for index in range(4)):
+def _level(net: Layers, name: str, x: Tensor, step: int, poll: Poll) -> Tensor:
+    x = _residual_block(net, f"{name}.0", x, step)
+    for index in range(BLOCKS_PER_LEVEL):
         poll()
-        attended = net.attend(net.convolve(f"{name}.attn1.qkv", x, net.norm(f"{name}.norm1")))
-        x = net.convolve(f"{name}.attn1.to_out.0", attended, plus=x)
-        hidden = net.convolve(f"{name}.ff.net.0.proj", x, net.norm(f"{name}.norm3"))
-        x = net.convolve(f"{name}.ff.net.2", hidden, GELU, plus=x)
+        x = _transformer_block(net, f"{name}.1.{index}", x)
     return x
 
 
+def _residual_block(net: Layers, name: str, x: Tensor, step: int) -> Tensor:
+    hidden = _causal_block(net, f"{name}.block1", x)
+    hidden += net.weights[f"{name}.time"][step]
+    hidden = _causal_block(net, f"{name}.block2", hidden)
+    return net.linear(f"{name}.res_conv", x, plus=hidden)
+
+
 def _causal_block(net: Layers, name: str, x: Tensor) -> Tensor:
-    return net.apply(net.normed_mish(f"{name}.block.2"), net.convolve(f"{name}.block.0", x, before=2))
+    x = net.convolve(f"{name}.block.0", x, before=2)
+    return net.apply(net.normed_mish(f"{name}.block.2"), x)
+
+
+def _transformer_block(net: Layers, name: str, x: Tensor) -> Tensor:
+    qkv = net.linear(f"{name}.attn1.qkv", x, net.norm(f"{name}.norm1"))
+    x = net.linear(f"{name}.attn1.to_out.0", net.attend(qkv), plus=x)
+
+    hidden = net.linear(f"{name}.ff.net.0.proj", x, net.norm(f"{name}.norm3"))
+    return net.linear(f"{name}.ff.net.2", hidden, GELU, plus=x)

@@ -1,21 +1,18 @@
-"""The tuned decoder's layers, on the C kernel. Activations are [frames, channels] throughout."""
+"""The layers in which the flow and the vocoder are written. The C kernel implements them, and so does plain torch.
 
-import ctypes
+Activations are [rows, channels] throughout, where a row is a step in time.
+"""
+
 import enum
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
-from torch.nn import functional
 
-from kitten_speech.engines.kitten2 import native
-from kitten_speech.engines.kitten2.codec import winograd
-from kitten_speech.engines.kitten2.pointers import address, floats, runtime
-
-SPAN = 64
-BLOCK_BYTES = SPAN * (2 * SPAN + 4)  # int16 weights, and a float32 scale for each output
-BLOCK_WORDS = BLOCK_BYTES // torch.int64.itemsize  # safetensors puts the widest type first, where it is aligned
+HEAD_SIZE = 64
+FFT, HOP = 16, 4  # of the vocoder's STFT, in samples
+BINS = FFT // 2 + 1
 
 Kind = enum.IntEnum("Kind", ["IDENTITY", "LAYER_NORM", "NORMED_MISH", "GELU", "SILU", "LEAKY_RELU", "SNAKE"], start=0)
 
@@ -28,10 +25,6 @@ class Activation:
     constant: float = 0  # a norm's eps, or a leaky ReLU's slope
     parameters: tuple[Tensor, ...] = ()  # two values for each channel, or none
 
-    def pointers(self, channels: int) -> native.Activation:
-        first, second = [floats(values, channels) for values in self.parameters] or (None, None)
-        return native.Activation(self.kind, first, second, self.constant)
-
 
 IDENTITY, GELU, SILU = Activation(Kind.IDENTITY), Activation(Kind.GELU), Activation(Kind.SILU)
 
@@ -40,29 +33,13 @@ def leaky_relu(slope: float = 0.01) -> Activation:
     return Activation(Kind.LEAKY_RELU, slope)
 
 
-class Layers:
-    """Runs the weights that `pack` made, by their names in the checkpoint."""
+class Layers(ABC):
+    """Runs layers by their names in the checkpoint. Each implementation has its own form of `weights`."""
 
-    def __init__(self, weights: Mapping[str, Tensor], isa: str | None = None) -> None:
+    def __init__(self, weights: Mapping[str, Tensor]) -> None:
         self.weights = weights
-        self.runtime, self._c = runtime(isa), native.library()
-        self._runtime = ctypes.addressof(self.runtime)
 
-    def pack(self, weight: Tensor, bias: Tensor | None, *, as_winograd: bool = False) -> dict[str, Tensor]:
-        """A linear or convolution layer's entries in `weights`. Both sides are padded to whole spans."""
-        weight = weight.reshape(len(weight), weight.shape[1], -1).transpose(1, 2)
-        taps, more_outputs = weight.shape[1], -len(weight) % SPAN
-        bias = functional.pad(torch.zeros(len(weight)) if bias is None else bias, (0, more_outputs))
-        weight = functional.pad(weight, (0, -weight.shape[2] % SPAN, 0, 0, 0, more_outputs))
-        weight = (winograd.transform_taps(weight) if as_winograd else weight).contiguous()
-        outputs, *middle, inputs = weight.shape
-        blocks = torch.empty(outputs // SPAN, *middle, inputs // SPAN, BLOCK_WORDS, dtype=torch.int64)
-        source = floats(weight, weight.numel())
-        self._c.ks_pack_blocks(self._runtime, source, blocks.data_ptr(), outputs, weight[0].numel())
-        if as_winograd:
-            return {"blocks": blocks, "bias": bias, "taps": torch.tensor(taps, dtype=torch.int32)}
-        return {"blocks": blocks, "bias": bias}
-
+    @abstractmethod
     def convolve(
         self,
         name: str,
@@ -73,60 +50,33 @@ class Layers:
         dilation: int = 1,
         plus: Tensor | None = None,
     ) -> Tensor:
-        """`plus` + layer(activation(x)). A linear layer has one tap.
+        """`plus` + layer(activation(x)), with as many rows as `x`. Spare channels may follow the layer's own.
 
         The taps are centred, unless `before` says how many rows of zeros go in front.
         """
-        blocks, winograd_taps = self.weights[f"{name}.blocks"], self.weights.get(f"{name}.taps")
-        strips, *_, stored_taps, groups, _ = blocks.shape
-        rows, inputs, outputs = x.shape[0], groups * SPAN, strips * SPAN
-        taps, points = (stored_taps, 1) if winograd_taps is None else (int(winograd_taps), winograd.POINTS)
-        reach = (taps - 1) * dilation
-        before = reach // 2 if before is None else before
-        if not 0 <= before <= reach:
-            raise ValueError(f"{name} cannot be padded by {before}")
-        if x.shape[1] % SPAN:
-            x = functional.pad(x, (0, -x.shape[1] % SPAN)).contiguous()
-        out = x.new_empty(rows, outputs)
-        layer = native.Convolution(
-            x=floats(x, rows * inputs),
-            activation=activation.pointers(inputs),
-            blocks=address(blocks, torch.int64, strips * points * stored_taps * groups * BLOCK_WORDS),
-            bias=floats(self.weights[f"{name}.bias"], outputs),
-            residual=None if plus is None else floats(plus, rows * outputs),
-            out=out.data_ptr(),
-            rows=rows,
-            inputs=inputs,
-            outputs=outputs,
-            taps=stored_taps,
-            dilation=dilation,
-            before=before,
-        )
-        if winograd_taps is None:
-            native.check(self._c.ks_convolve(self._runtime, ctypes.byref(layer)))
-        else:
-            transforms = winograd.TO_POINTS.data_ptr(), winograd.FROM_POINTS.data_ptr()
-            native.check(self._c.ks_convolve_winograd(self._runtime, ctypes.byref(layer), *transforms))
-        return out
 
+    @abstractmethod
     def attend(self, qkv: Tensor, relative: tuple[Tensor, Tensor] | None = None) -> Tensor:
-        """`relative` is the 2 * frames - 1 relative positions' keys, and what the queries add to meet them."""
-        rows, heads = qkv.shape[0], qkv.shape[1] // (3 * SPAN)
-        out, width = qkv.new_empty(rows, heads * SPAN), heads * SPAN
-        terms = (floats(relative[0], (2 * rows - 1) * width), floats(relative[1], width)) if relative else (None, None)
-        source = floats(qkv, 3 * rows * width)
-        native.check(self._c.ks_attend_all(self._runtime, source, *terms, out.data_ptr(), rows, heads))
-        return out
+        """Full attention. A row of `qkv` is its queries, keys and values side by side.
 
+        `relative` is the keys of the 2 * rows - 1 relative positions, and what the queries add to meet them.
+        """
+
+    @abstractmethod
     def apply(self, activation: Activation, x: Tensor) -> Tensor:
         """For an activation whose result is needed as it is."""
-        (rows, channels), out = x.shape, torch.empty_like(x)
-        source = floats(x, rows * (channels - channels % SPAN))
-        layer = native.Convolution(
-            source, activation.pointers(channels), out=out.data_ptr(), rows=rows, inputs=channels
-        )
-        self._c.ks_activate(self._runtime, ctypes.byref(layer))
-        return out
+
+    @abstractmethod
+    def stft(self, signal: Tensor) -> Tensor:
+        """A row for every HOP samples, and one more. It has the BINS real parts, and then the imaginary ones."""
+
+    @abstractmethod
+    def inverse_stft(self, real: Tensor, imaginary: Tensor) -> Tensor:
+        """The signal of a spectrum whose parts are [BINS, rows]."""
+
+    def linear(self, name: str, x: Tensor, activation: Activation = IDENTITY, *, plus: Tensor | None = None) -> Tensor:
+        """A convolution of one tap."""
+        return self.convolve(name, x, activation, plus=plus)
 
     def norm(self, name: str, eps: float = 1e-5) -> Activation:
         return Activation(Kind.LAYER_NORM, eps, self.plain(name))
@@ -138,5 +88,5 @@ class Layers:
         return Activation(Kind.SNAKE, parameters=self.weights[f"{name}.snake"].unbind())
 
     def plain(self, name: str) -> tuple[Tensor, Tensor]:
-        """The weight and bias of a layer that stays in float32."""
+        """The weight and bias of a layer that keeps its published form."""
         return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]

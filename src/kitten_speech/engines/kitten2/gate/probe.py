@@ -132,11 +132,11 @@ def _audio(synthesizer: Synthesizer, voice: Conditioning, theirs: Trace) -> Trac
         with spying(codec.codec.s3gen, "flow_inference", calls.append):
             wave = codec.decode(voice, codes, rng, keep_going)
         return {"mel": calls[-1].result[0].cpu().numpy(), "wave": wave}
-    codes, their_mel = base.pad_with_silence(codes), torch.tensor(theirs["mel"])
+    codes, their_mel = base.pad_with_silence(codes), torch.tensor(theirs["mel"], device=codec.device)
     mel = codec.flow(voice, codes, base.flow_noise(voice, len(codes), rng), keep_going)
     source, _ = base.source(codec.pitch(their_mel), *base.source_noise(their_mel.shape[1], rng), codec.mixer)
-    vocoded = codec.vocode(their_mel, torch.tensor(theirs["source"]), keep_going)
-    return {"mel": mel.numpy(), "source": source.numpy(), "vocoded": vocoded.numpy()}
+    vocoded = codec.vocode(their_mel, torch.tensor(theirs["source"], device=codec.device), keep_going)
+    return {"mel": mel.cpu().numpy(), "source": source.cpu().numpy(), "vocoded": vocoded.cpu().numpy()}
 
 
 def runtime(model: Model[Kitten2Options]) -> dict[str, Any]:
