@@ -103,6 +103,12 @@ def test_a_mix_up_is_refused(x, case):
         case(x)
 
 
+def test_integers_have_no_matrix_product(x):
+    assert x @ x == 14
+    with pytest.raises(NotImplementedError, match="integers"):
+        x.int()[None] @ x.int()[:, None]
+
+
 def test_the_device_draws_its_own_numbers(x):
     torch.manual_seed(1)
     host_state = torch.get_rng_state()

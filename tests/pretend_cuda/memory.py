@@ -41,13 +41,15 @@ def names_cuda(device):
 
 
 def tensors_in(values):
-    """The tensors among `values` and inside their lists and tuples."""
+    """The tensors among `values` and inside their lists, tuples and dicts."""
     found = []
     for value in values:
         if isinstance(value, torch.Tensor):
             found.append(value)
         elif isinstance(value, (list, tuple)):
             found += tensors_in(value)
+        elif isinstance(value, dict):
+            found += tensors_in(value.values())
     return found
 
 

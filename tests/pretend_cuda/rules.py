@@ -182,6 +182,12 @@ def _waits_for_device(function, name, args, kwargs):
     return _compute(function, name, args, kwargs)
 
 
+def _matrix_product(function, name, args, kwargs):
+    if any(on_device(each) and not (each.is_floating_point() or each.is_complex()) for each in tensors_in(args)):
+        raise NotImplementedError(f"{name} is not implemented for integers on CUDA")
+    return _compute(function, name, args, kwargs)
+
+
 def _pin_memory(function, name, args, kwargs):
     if on_device(args[0]):
         raise RuntimeError("cannot pin a CUDA tensor: only dense CPU tensors can be pinned")
@@ -196,6 +202,8 @@ SPECIAL = {
     "get_device": lambda function, name, args, kwargs: 0 if on_device(args[0]) else -1,
     "copy_": _copy,
     "pin_memory": _pin_memory,
+    "record_stream": lambda function, name, args, kwargs: None,
+    **dict.fromkeys(["matmul", "__matmul__", "mm", "bmm", "mv", "addmm", "linear"], _matrix_product),
     **dict.fromkeys(["tensor", "as_tensor", "asarray", "new_tensor"], _from_data),
     **dict.fromkeys(["__getitem__", "__setitem__"], _index),
     **dict.fromkeys(["numpy", "__array__"], _host_only),
