@@ -24,7 +24,9 @@ class Speaker:
     def __init__(
         self, model: str | None = None, *, weights: str | os.PathLike[str] | None = None, **options: Any
     ) -> None:
-        self._loaded = LocalModel(None if weights is None else Path(weights), options | {"model": model}).load()
+        given = {key: value for key, value in (options | {"model": model}).items() if value is not None}
+        catalog.refuse_unknown_options(given)
+        self._loaded = LocalModel(None if weights is None else Path(weights), given).load()
 
     @property
     def voices(self) -> list[str]:

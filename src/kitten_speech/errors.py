@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+LONG_NAME = 10  # characters
+
 
 class SpeechError(Exception):
     """Speech could not be made."""
@@ -35,6 +37,17 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     folded = {each.casefold(): each for each in known}
     close = difflib.get_close_matches(name[:100].casefold(), folded, n=1)
     return f" Did you mean {folded[close[0]]}?" if close else ""
+
+
+def misspelled(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` is a slip of the keys away from: one for a short name, and two for a long one."""
+    typed = name[:100].strip().casefold().replace("-", "_").replace(" ", "_")
+    for each in difflib.get_close_matches(typed, list(known)):
+        shared = sum(block.size for block in difflib.SequenceMatcher(None, each, typed).get_matching_blocks())
+        unshared = len(typed) + len(each) - 2 * shared  # a wrong letter, or a swap of two, counts as two
+        if unshared <= (4 if len(each) >= LONG_NAME else 2):
+            return each
+    return None
 
 
 def explain(error: "ValidationError") -> str:

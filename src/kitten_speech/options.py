@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from kitten_speech.capabilities import Capabilities, choose
 from kitten_speech.errors import LoadError, RequestError
@@ -12,6 +12,7 @@ from kitten_speech.request import MAX_INPUT_CHARS
 Verify = Literal["size", "sha256", "none"]
 MAX_BATCH_SIZE = 8
 MAX_CONCURRENCY = 64
+INSTRUCTIONS_SLOT = "{s}"
 
 
 class DaemonOptions(BaseModel):
@@ -22,12 +23,21 @@ class DaemonOptions(BaseModel):
     voices: list[str] | None = None
     default_voice: str | None = None
     presets: list[str] | None = None
+    default_preset: str | None = None
+    instructions: str | None = None  # a template, with which the daemon writes a client's instructions into the input
     min_speed: float | None = None
     max_speed: float | None = None
     max_input_chars: int = Field(default=MAX_INPUT_CHARS, ge=1, le=MAX_INPUT_CHARS)
     stream: bool = False
     references: bool = False
     clone_codebooks: Literal[1] = 1
+
+    @field_validator("instructions")
+    @classmethod
+    def _check_template(cls, template: str | None) -> str | None:
+        if template and template.count(INSTRUCTIONS_SLOT) != 1:
+            raise ValueError('must be a template with one {s}, such as "[{s}] "')
+        return template
 
     def narrow(self, model: Capabilities) -> Capabilities:
         """The part of a model that the tool offers. Offering more than the model has is refused."""
@@ -43,6 +53,9 @@ class DaemonOptions(BaseModel):
             presets = [choose("preset", name, model.presets) for name in self.presets or model.presets]
             default_voice = model.default_voice if model.default_voice in voices else voices[0]
             default_voice = choose("default_voice", self.default_voice or default_voice, voices)
+            default_preset = model.default_preset if model.default_preset in presets else next(iter(presets), "")
+            if self.default_preset:
+                default_preset = choose("default_preset", self.default_preset, presets)
         except RequestError as error:
             raise LoadError(f"the config does not fit the checkpoint: {error}") from None
         return replace(
@@ -50,7 +63,7 @@ class DaemonOptions(BaseModel):
             voices={name: model.voices[name] for name in voices},
             default_voice=default_voice,
             presets=tuple(presets),
-            default_preset=model.default_preset if model.default_preset in presets else next(iter(presets), ""),
+            default_preset=default_preset,
             speed=(low, high),
             max_input_chars=self.max_input_chars,
             stream=self.stream,

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import logging
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from pydantic.fields import FieldInfo
 
 from kitten_speech.capabilities import Capabilities, choose
 from kitten_speech.engines.family import Family, Model
-from kitten_speech.errors import LoadError, RequestError, explain, quoted, suggestion
+from kitten_speech.errors import LoadError, RequestError, explain, misspelled, quoted, suggestion
 from kitten_speech.models.entry import Entry
 from kitten_speech.models.store import require_files
 from kitten_speech.options import Options
@@ -23,8 +24,10 @@ FAMILIES = (  # folders beside this file
     "kokoro",
     "piper",
 )
+CLONE_PREFIX = "clone_"  # of the daemon's options for cloning
 DEFAULT_MODEL = "kitten-tts-2"
 FALLBACK_MODEL = "piper"  # for `say`, when the default cannot be fetched
+log = logging.getLogger(__name__)
 
 
 def families() -> Iterator[Family[Any]]:
@@ -76,8 +79,8 @@ def parse_options(fields: Mapping[str, Any]) -> Options:
         raise LoadError(f"bad option: model must be a name, not {quoted(name)}.")
     family, entry = find(name)
     for key, value in fields.items():
-        if key not in family.options_type.model_fields and not key.startswith("clone_"):
-            _check_foreign_option(key, value, family, entry)
+        if key not in family.options_type.model_fields:
+            _check_foreign_option(key, value, entry)
     try:
         options: Options = family.options_type.model_validate({**fields, "model": entry.name})
     except ValidationError as error:
@@ -87,14 +90,36 @@ def parse_options(fields: Mapping[str, Any]) -> Options:
     return options
 
 
-def _check_foreign_option(key: str, value: object, family: Family[Any], entry: Entry) -> None:
-    """Another family's option may stand at its default, so that one set of options serves several models."""
-    owners = [other for other in families() if key in other.options_type.model_fields]
-    if not owners:
-        known = family.options_type.model_fields
-        raise LoadError(f"unknown option {quoted(key)}.{suggestion(key, known)} Allowed: {', '.join(known)}.")
-    if all(value != owner.options_type.model_fields[key].default for owner in owners):
-        raise LoadError(f"the option {key} is for {owners[0].title}, not {entry.name}.")
+def refuse_unknown_options(fields: Mapping[str, Any]) -> None:
+    """For the API, where no daemon reads the options, and so one that does nothing is a mistake."""
+    family, _ = find(str(fields.get("model", DEFAULT_MODEL)))
+    known = family.options_type.model_fields
+    for key in fields:
+        if key in known or key.startswith(CLONE_PREFIX) or key == "deterministic":  # which has a refusal of its own
+            continue
+        if key not in _all_options():
+            raise LoadError(f"unknown option {quoted(key)}.{suggestion(key, known)} Allowed: {', '.join(known)}.")
+
+
+def _all_options() -> set[str]:
+    return {key for family in families() for key in family.options_type.model_fields}
+
+
+def _check_foreign_option(key: str, value: object, entry: Entry) -> None:
+    """A key that the model's own family does not have.
+
+    Another family's may stand at its default, so that one set of options serves several models. Any other is probably
+    the daemon's, which gains new ones over time.
+    """
+    if key.startswith(CLONE_PREFIX):
+        return
+    if owners := [other for other in families() if key in other.options_type.model_fields]:
+        if all(value != owner.options_type.model_fields[key].default for owner in owners):
+            raise LoadError(f"the option {key} is for {owners[0].title}, not {entry.name}.")
+    elif meant := misspelled(key, _all_options()):
+        raise LoadError(f"unknown option {quoted(key)}. Did you mean {meant}?")
+    else:
+        log.warning("kitten-speech has no option %s, and ignores it.", quoted(key))
 
 
 def open_model(root: Path, options: Options) -> Model[Any]:

@@ -19,6 +19,7 @@ from kitten_speech.fields import bounds
 from kitten_speech.models import saved
 from kitten_speech.models.voice import check_transcript
 from kitten_speech.request import Request
+from kitten_speech.server.instructions import with_instructions
 from kitten_speech.server.jobs import Busy, NotFound, WorkerJob
 from kitten_speech.server.metrics import Metrics
 from kitten_speech.server.runner import Runner
@@ -71,6 +72,8 @@ class Service:
         if isinstance(voice, str):
             voice = _resolve_alias(voice, offered)
         request = Request.parse({**fields, "voice": voice})
+        if template := runner.tool.parsed_options.instructions:
+            request = with_instructions(request, template)
         offered.check_length(len(request.input))
         cloned = saved.cloned_voice(request.voice, offered)
         speech = offered.check(request, cloned=cloned is not None).flat()

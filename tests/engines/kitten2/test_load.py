@@ -24,6 +24,10 @@ from kitten_speech.request import Request
         ({"warm_voices": ["Nobody"]}, "Nobody"),
         ({"presets": ["wild"]}, "wild"),
         ({"thread": 2}, "Did you mean threads"),
+        ({"default_preset": "wild"}, "default_preset 'wild'"),
+        ({"presets": ["stable"], "default_preset": "expressive"}, "Allowed: stable"),
+        ({"instructions": "[] "}, "template with one"),
+        ({"instructions": "{s} {s}"}, "template with one"),
         ({"threads": "2"}, "threads"),
         ({"deterministic": False}, "deterministic"),
         ({"lm_weights": "emb4"}, "allow_lossy"),
@@ -60,6 +64,12 @@ def test_the_daemons_keys_narrow_what_is_offered(standin):
         offered.check(Request.parse(SHORT | {"voice": "Bruno"}))
     with pytest.raises(RequestError, match="1 to 5"):
         offered.check_length(6)
+
+
+def test_a_default_preset_serves_the_requests_that_name_none(standin):
+    offered = opened(standin, default_preset="Expressive", instructions="[{s}] ").capabilities
+    assert offered.check(Request.parse(SHORT | {"preset": ""})).preset == "expressive"
+    assert offered.check(Request.parse(SHORT | {"preset": "stable"})).preset == "stable"
 
 
 def test_each_depth_of_verify(standin, tmp_path):

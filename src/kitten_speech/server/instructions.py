@@ -1,0 +1,32 @@
+"""Writes a client's `instructions` into the text, as LocalRouter does for a tool with the option of that name."""
+
+import re
+
+from kitten_speech.errors import RequestError, quoted
+from kitten_speech.options import INSTRUCTIONS_SLOT
+from kitten_speech.request import Request
+
+MAX_CHARS = 500
+CONTROL = re.compile(r"[\x00-\x1f\x7f]|<\|")
+OPENING = re.compile(r"[ \t\r\n]*(<\|.*?\|>)*")  # white space and tags such as a speaker's, which stay first
+
+
+def with_instructions(request: Request, template: str) -> Request:
+    """The request with its instructions moved to the front of its input."""
+    instructions = request.instructions.strip()
+    text = request.input
+    if instructions and text.strip():
+        _check(instructions, template)
+        filled = template.replace(INSTRUCTIONS_SLOT, instructions)
+        text = OPENING.sub(lambda opening: opening[0] + filled, text, count=1)
+    return request.model_copy(update={"input": text, "instructions": ""})
+
+
+def _check(instructions: str, template: str) -> None:
+    if len(instructions) > MAX_CHARS:
+        raise RequestError(f"instructions are too long ({len(instructions)} characters). Allowed: {MAX_CHARS}.")
+    if control := CONTROL.search(instructions):
+        raise RequestError(f"instructions must be one line of plain text, without {quoted(control[0])}.")
+    delimiters = set(template.replace(INSTRUCTIONS_SLOT, "")) - {" "}
+    if clashes := delimiters & set(instructions):
+        raise RequestError(f"instructions cannot hold {min(clashes)!r}, because they are written as {template!r}.")
