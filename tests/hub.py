@@ -12,6 +12,9 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.files = files  # URL path -> bytes
         self.faults = []  # one is used up per request: "cut", "corrupt", "slow", "no range" or a status
+        self.rate_limit = {}  # the headers of a 429
+        self.tokens = set()  # the Authorization headers that came, None for a request without one
+        self.times = []  # of the requests
         self.requests = []  # (path, first byte)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.env = {"HF_ENDPOINT": self.url, "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
@@ -29,7 +32,15 @@ class Handler(BaseHTTPRequestHandler):
             return
         start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").rstrip("-"))
         self.server.requests.append((self.path, start))
+        self.server.tokens.add(self.headers.get("Authorization"))
+        self.server.times.append(time.monotonic())
         fault = self.server.faults.pop(0) if self.server.faults else None
+        if fault == 429:
+            self.send_response(429)
+            for name, value in (self.server.rate_limit | {"Content-Length": "0"}).items():
+                self.send_header(name, value)
+            self.end_headers()
+            return
         if isinstance(fault, int) or self.path not in self.server.files:
             self.send_error(fault if isinstance(fault, int) else 403)
             return
@@ -60,3 +71,15 @@ def write_pins(path, repo, folder, files, extras=()):
     repos = [{"repo": repo, "revision": "r1", "folder": folder, "files": pinned}]
     path.write_text(json.dumps({"format": 1, "repos": repos}))
     return {f"/{repo}/resolve/r1/{name}": data for name, data in files.items()}
+
+
+def write_hub_cache(cache, repo, revision, files):
+    """A snapshot as `hf_hub_download` leaves it, which is also the one that main names."""
+    folder = cache / f"models--{repo.replace('/', '--')}"
+    for name, data in files.items():
+        blob, link = folder / "blobs" / hashlib.sha256(data).hexdigest(), folder / "snapshots" / revision / name
+        for path in (blob, link, folder / "refs/main"):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        blob.write_bytes(data)
+        link.symlink_to(blob)
+    (folder / "refs/main").write_text(revision)

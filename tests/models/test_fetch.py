@@ -4,7 +4,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hub import Hub, write_pins
+from hub import Hub, write_hub_cache, write_pins
 from huggingface_hub import constants
 from support import PROJECT, run_cli
 
@@ -25,6 +25,7 @@ def hub(tmp_path, monkeypatch):
         template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub-cache"))
         monkeypatch.setattr(download, "RETRY_PAUSE_S", 0)
         hub.root, hub.pins = tmp_path / "root", tmp_path / "pins.json"
         hub.big = hub.root / "model/lm/big.bin"
@@ -88,6 +89,65 @@ def test_a_403_is_explained_and_not_retried(hub):
         hub.fetch()
     assert len(hub.requests) == 1
     assert not hub.big.exists()
+
+
+@pytest.mark.parametrize("headers", [{"RateLimit": '"resolvers";r=0;t=1'}, {"Retry-After": "1"}])
+def test_a_429_is_waited_out_as_the_hub_asks(hub, headers):
+    hub.faults, hub.rate_limit = ["cut", 429], headers
+    hub.fetch()
+    assert hub.big.read_bytes() == BIG
+    assert [start for path, start in hub.requests if "big" in path] == [0, 200_000, 200_000]
+    assert hub.times[2] - hub.times[1] >= 2  # the client adds a second. Without a header it waits for one only
+
+
+def test_a_rate_limit_that_never_lifts_is_explained(hub, monkeypatch):
+    monkeypatch.setattr(download, "RATE_LIMIT_WAITS", 1)
+    hub.faults, hub.rate_limit = [429] * 10, {"Retry-After": "0"}
+    with pytest.raises(FetchError, match=r"HTTP 429.*Fetch again later"):
+        hub.fetch()
+    assert len(hub.requests) == 2
+
+
+@pytest.mark.parametrize(("disabled", "sent"), [("0", "Bearer made-up"), ("1", None)])
+def test_the_token_is_sent_unless_the_user_has_switched_that_off(hub, disabled, sent):
+    env = hub.env | {"HF_TOKEN": "made-up", "HF_HUB_DISABLE_IMPLICIT_TOKEN": disabled}
+    assert run_cli("fetch", hub.root, "--pins", hub.pins, env=env).returncode == 0
+    assert hub.tokens == {sent}
+
+
+@pytest.mark.parametrize("revision", ["r1", "another"])
+def test_a_matching_file_in_the_hubs_cache_is_not_downloaded(hub, tmp_path, revision):
+    write_hub_cache(tmp_path / "hub-cache", "org/model", revision, {"lm/big.bin": BIG, "config.json": b"[]"})
+    assert hub.fetch() == 1
+    assert [path for path, _ in hub.requests] == ["/org/model/resolve/r1/config.json"]
+    shutil.rmtree(tmp_path / "hub-cache")
+    assert (hub.big.read_bytes(), (hub.root / "model/config.json").read_bytes()) == (BIG, b"{}")
+
+
+def test_a_full_hub_cache_needs_no_network(hub, tmp_path):
+    write_hub_cache(tmp_path / "hub-cache", "org/model", "r1", FILES)
+    env = hub.env | {"HF_HUB_CACHE": str(tmp_path / "hub-cache"), "HF_HUB_OFFLINE": "1"}
+    done = run_cli("fetch", hub.root, "--pins", hub.pins, env=env)
+    assert (done.returncode, "cache: 2." in done.err, "Downloaded: 0." in done.err) == (0, True, True)
+
+
+def test_localrouters_layout_is_checked_and_completed_where_it_is(hub):
+    big = hub.root / "model/r1/lm/big.bin"
+    big.parent.mkdir(parents=True)
+    big.write_bytes(BIG)
+    (hub.root / "model/config.json").write_bytes(b"{}")  # from a fetch that was given up
+    assert (hub.fetch(), hub.fetch(), hub.fetch("full")) == (1, 0, 1)
+    big.write_bytes(BIG[::-1])
+    assert hub.fetch() == 1
+    assert {name: (hub.root / "model/r1" / name).read_bytes() for name in FILES} == FILES
+    assert not hub.big.exists()
+
+
+def test_a_whole_folder_of_ours_wins_over_a_partial_one_of_localrouters(hub):
+    hub.fetch()
+    (hub.root / "model/r1").mkdir()
+    (hub.root / "model/r1/config.json").write_bytes(b"{}")
+    assert hub.fetch() == 0
 
 
 def test_a_disk_that_fills_up_is_named(hub):

@@ -113,7 +113,7 @@ def _hashes(plan: "Plan") -> bool:
         file.extra
         for repo in pins.repos
         for file in repo.files
-        if file.extra and (root / repo.folder / file.path).exists()
+        if file.extra and (repo.location(root) / file.path).exists()
     }
     if problems := pins.problems(root, extras_on_disk, "sha256"):
         raise LoadError("; ".join(problems))

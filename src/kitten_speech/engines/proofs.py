@@ -50,7 +50,7 @@ class Gate(ABC, Generic[FamilyOptions]):
 
     @abstractmethod
     def reference_task(self, options: FamilyOptions, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
-        """What the reference needs besides the root, the device and the threads."""
+        """What the reference needs besides the weights' folders, the device and the threads."""
 
     @abstractmethod
     def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:

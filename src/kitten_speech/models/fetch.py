@@ -2,74 +2,107 @@
 
 import errno
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from kitten_speech.errors import FetchError
 from kitten_speech.job import Watcher
-from kitten_speech.models.download import download, part_of, size_of
+from kitten_speech.models.download import OnBytes, copy_from_hub_cache, download, part_of, size_of
 from kitten_speech.models.entry import RECORD, Entry
-from kitten_speech.models.pins import PinnedFile, PinnedRepo, Pins
+from kitten_speech.models.pins import PinnedFile, PinnedRepo, Pins, PlacedFile
 from kitten_speech.models.record import record
+
+DOWNLOADS_PER_FILE = 2  # the damage may be in an old partial file, so the second starts from nothing
 
 
 def fetch(root: Path, entry: Entry, pins: Pins | None, extras: Collection[str], watcher: Watcher) -> int:
     """Make every file of a model whole and correct, by `pins` or else its own. Returns how many were downloaded."""
     try:
         root.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(root / ".fetch.lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            watcher.note(f"Waiting for another fetch into {root}.")
-            lock.acquire()
-        try:
+        with _one_fetch_at_a_time(root, watcher):
             if pins is None and entry.unpinned and not (root / entry.name / RECORD).is_file():
                 record(root, entry, entry.unpinned, watcher)
             return _fetch_missing(root, pins or entry.pins(root), extras, watcher)
-        finally:
-            lock.release()
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise FetchError(f"the disk of {root} is full. Free some space and fetch again to resume.") from None
         raise FetchError(f"cannot write to {root}: {error.strerror or error}. Choose another folder.") from None
 
 
+@contextmanager
+def _one_fetch_at_a_time(root: Path, watcher: Watcher) -> Iterator[None]:
+    lock = FileLock(root / ".fetch.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        watcher.note(f"Waiting for another fetch into {root}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def _fetch_missing(root: Path, pins: Pins, extras: Collection[str], watcher: Watcher) -> int:
-    missing = [(repo, file, path) for repo, file, path in pins.select(root, extras) if file.problem(path, "sha256")]
+    missing = [placed for placed in pins.select(root, extras) if placed.file.problem(placed.path, "sha256")]
     if missing and pins.standin:
         raise FetchError(f"{root} is a damaged stand-in, which no hub has. Make it again with `kitten-speech standin`.")
-    for _, _, path in missing:
-        if path.is_file():
-            aside = path.replace(path.with_name(path.name + ".bad"))  # it may be somebody's only copy
-            watcher.note(f"{path} is not the pinned file. Kept it as {aside.name}.")
-    total = sum(file.bytes for _, file, _ in missing)
-    needed, free = total - sum(size_of(part_of(path)) for _, _, path in missing), shutil.disk_usage(root).free
+    for placed in missing:
+        _keep_wrong_file(placed.path, watcher)
+    _require_space(root, missing)
+
+    total_bytes = sum(placed.file.bytes for placed in missing)
+
+    def report(earlier_files_bytes: int, this_files_bytes: int) -> None:
+        watcher.progress(earlier_files_bytes + this_files_bytes, total_bytes)
+
+    done_bytes = copies = 0
+    for repo, file, path in missing:
+        if copy_from_hub_cache(repo, file, part_of(path)) and _accept(file, path):
+            copies += 1
+        else:
+            _download_checked(repo, file, path, partial(report, done_bytes))
+        done_bytes += file.bytes
+        watcher.progress(done_bytes, total_bytes)
+    if copies:
+        watcher.note(f"Copied from the hub's cache: {copies}.")
+    return len(missing) - copies
+
+
+def _keep_wrong_file(path: Path, watcher: Watcher) -> None:
+    """It is renamed and not deleted, because it may be somebody's only copy."""
+    if path.is_file():
+        kept = path.replace(path.with_name(path.name + ".bad"))
+        watcher.note(f"{path} is not the pinned file. Kept it as {kept.name}.")
+
+
+def _require_space(root: Path, missing: list[PlacedFile]) -> None:
+    needed = sum(placed.file.bytes - size_of(part_of(placed.path)) for placed in missing)
+    free = shutil.disk_usage(root).free
     if needed > free:
         raise FetchError(f"the disk of {root} has {free / 1e6:.0f} MB free, and {needed / 1e6:.0f} MB are needed.")
-    done = 0
-
-    def progress(have: int) -> None:
-        watcher.progress(done + have, total)
-
-    for repo, file, path in missing:
-        _fetch_file(repo, file, path, progress)
-        done += file.bytes
-    return len(missing)
 
 
-def _fetch_file(repo: PinnedRepo, file: PinnedFile, path: Path, progress: Callable[[int], None]) -> None:
-    part = part_of(path)
-    for _ in range(2):  # the damage may be in an old partial file, so a second try starts from nothing
-        download(repo, file, part, progress)
-        problem = file.problem(part, "sha256")
-        if problem is None:
-            part.replace(path)
+def _download_checked(repo: PinnedRepo, file: PinnedFile, path: Path, on_bytes: OnBytes) -> None:
+    for _ in range(DOWNLOADS_PER_FILE):
+        download(repo, file, part_of(path), on_bytes)
+        if _accept(file, path):
             return
-        part.unlink()
     raise FetchError(
-        f"{file.path} from {repo.repo} {problem}, in two downloads, and was discarded. "
+        f"{file.path} from {repo.repo} did not have the pinned sha256 in two downloads, and was discarded. "
         "A proxy or mirror may be changing it; check HF_ENDPOINT."
     )
+
+
+def _accept(file: PinnedFile, path: Path) -> bool:
+    """Give the partial file its final name if it matches the pin, and otherwise delete it."""
+    part = part_of(path)
+    if file.problem(part, "sha256"):
+        part.unlink()
+        return False
+    part.replace(path)
+    return True

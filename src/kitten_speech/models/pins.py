@@ -1,9 +1,10 @@
 """A pins file: the revision, size and sha256 of every file of a model."""
 
 import hashlib
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
@@ -41,6 +42,26 @@ class PinnedRepo(BaseModel):
     folder: Annotated[str, AfterValidator(_inside)]
     files: list[PinnedFile]
 
+    def location(self, root: Path) -> Path:
+        """The folder that has its files: ROOT/FOLDER, or ROOT/FOLDER/REVISION, where LocalRouter keeps them.
+
+        If both exist, one may be a download that was given up, so the fuller one counts.
+        """
+        own = root / self.folder
+        by_revision = own / self.revision
+        if not re.fullmatch(r"\w+", self.revision) or not by_revision.is_dir():
+            return own
+        return max(own, by_revision, key=self._bytes_present)
+
+    def _bytes_present(self, folder: Path) -> int:
+        return sum(file.bytes for file in self.files if file.extra is None and (folder / file.path).is_file())
+
+
+class PlacedFile(NamedTuple):
+    repo: PinnedRepo
+    file: PinnedFile
+    path: Path  # where it belongs on disk
+
 
 class Pins(BaseModel):
     format: Literal[1]
@@ -64,15 +85,23 @@ class Pins(BaseModel):
         pins.sha256 = hashlib.sha256(data).hexdigest()
         return pins
 
-    def select(self, root: Path, extras: Collection[str] = ()) -> Iterator[tuple[PinnedRepo, PinnedFile, Path]]:
+    def location(self, root: Path, folder: str) -> Path:
+        """Where the files are of the repository whose folder has this name."""
+        for repo in self.repos:
+            if repo.folder == folder:
+                return repo.location(root)
+        return root / folder
+
+    def select(self, root: Path, extras: Collection[str] = ()) -> Iterator[PlacedFile]:
         """The default files and those of `extras`, each with its place under `root`."""
         pinned = {file.extra for repo in self.repos for file in repo.files}
         if unpinned := sorted(set(extras) - pinned):
             raise LoadError(f"the pins have no file for {' or '.join(unpinned)}.")
         for repo in self.repos:
+            folder = repo.location(root)
             for file in repo.files:
                 if file.extra is None or file.extra in extras:
-                    yield repo, file, root / repo.folder / file.path
+                    yield PlacedFile(repo, file, folder / file.path)
 
     def problems(self, root: Path, extras: Collection[str] = (), verify: Verify = "size") -> list[str]:
         found = []

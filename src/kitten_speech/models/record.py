@@ -6,12 +6,13 @@ from pathlib import Path
 
 import httpx2
 from huggingface_hub import get_hf_file_metadata, hf_hub_url
+from huggingface_hub.errors import HfHubHTTPError
 from pydantic import ValidationError
 
 from kitten_speech.errors import FetchError
 from kitten_speech.files import atomic, sha256
 from kitten_speech.job import Watcher
-from kitten_speech.models.download import download, part_of
+from kitten_speech.models.download import copy_from_hub_cache, download, part_of
 from kitten_speech.models.entry import RECORD, Entry, Unpinned
 from kitten_speech.models.pins import PinnedFile, PinnedRepo, Pins
 
@@ -40,9 +41,9 @@ def _add(repo: PinnedRepo, folder: Path, name: str, watcher: Watcher) -> Path:
     path, announced = folder / file.path, None
     if not path.is_file():
         try:
-            remote = get_hf_file_metadata(hf_hub_url(repo.repo, name, revision=repo.revision))
+            remote = get_hf_file_metadata(hf_hub_url(repo.repo, name, revision=repo.revision), retry_on_errors=True)
         except (httpx2.HTTPError, OSError, ValueError) as error:
-            cause = f"HTTP {error.response.status_code}" if isinstance(error, httpx2.HTTPStatusError) else error
+            cause = f"HTTP {error.response.status_code}" if isinstance(error, HfHubHTTPError) else error
             raise FetchError(
                 f"cannot get {name} of {repo.repo} ({cause}). Fetch again, or copy it to {path}."
             ) from None
@@ -50,9 +51,12 @@ def _add(repo: PinnedRepo, folder: Path, name: str, watcher: Watcher) -> Path:
             raise FetchError(f"the hub gives no size for {name} of {repo.repo}. Check HF_ENDPOINT.")
         repo.revision, file.bytes, path = remote.commit_hash or repo.revision, remote.size, part_of(path)
         announced = re.fullmatch("[0-9a-f]{64}", remote.etag or "")  # the hub gives large files' sha256
-        if not announced:
+        if announced:
+            file.sha256 = announced[0]
+        else:
             path.unlink(missing_ok=True)  # nothing could show that a resumed file is whole
-        download(repo, file, path, lambda have: watcher.progress(have, file.bytes))
+        if not copy_from_hub_cache(repo, file, path):
+            download(repo, file, path, lambda have: watcher.progress(have, file.bytes))
     size, file.sha256 = path.stat().st_size, sha256(path)
     if (announced and announced[0] != file.sha256) or file.bytes not in (0, size):
         path.unlink()

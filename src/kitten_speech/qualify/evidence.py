@@ -23,7 +23,8 @@ from kitten_speech.worker.client import WorkerClient, succeeded
 def record_reference(plan: Plan, folder: Path) -> None:
     """Have the makers' code speak the fixtures, and keep its traces and its audio in `folder`."""
     options = plan.model.options
-    task = {"root": str(plan.model.root), "device": options.device, "threads": options.threads}
+    folders = {repo.folder: str(repo.location(plan.model.root)) for repo in plan.model.pins.repos}
+    task = {"folders": folders, "device": options.device, "threads": options.threads}
     task |= plan.gate.reference_task(options, plan.fixtures)
     _run([sys.executable, "-I", "-m", plan.gate.reference_module], task, folder)
     for name in plan.fixtures:

@@ -2,12 +2,14 @@
 
 import importlib.metadata
 import json
+import shutil
 
 import pytest
 import torch
 from support import PROJECT, SHORT, build_standin, linked_copy, load, load_reply, opened, replace, run_cli, samples_of
 
 from kitten_speech.engines.catalog import parse_options
+from kitten_speech.engines.kitten2.checkpoint import Checkpoint
 from kitten_speech.engines.kitten2.published import PUBLISHED
 from kitten_speech.errors import LoadError, RequestError
 from kitten_speech.job import Job
@@ -86,6 +88,30 @@ def test_each_depth_of_verify(standin, tmp_path):
     clip.unlink()
     with pytest.raises(LoadError, match=r"luna\.wav is missing"):
         opened(root, verify="none")
+
+
+def in_localrouters_layout(standin, root):
+    for repo in Pins.read(standin / "pins.json").repos:
+        linked_copy(standin / repo.folder, root / repo.folder / repo.revision)
+    shutil.copy(standin / "pins.json", root)
+    return root
+
+
+def test_localrouters_layout_is_checked_like_ours(standin, tmp_path):
+    root = in_localrouters_layout(standin, tmp_path)
+    checkpoint = Checkpoint(opened(root))
+    assert checkpoint.encoder_id == Checkpoint(opened(standin)).encoder_id  # so cloned voices fit both
+    assert checkpoint.decoder_file == root / "chatterbox-turbo/standin/s3gen_meanflow.safetensors"
+    clip = root / "kitten-tts-2/standin/voices/luna.wav"
+    replace(clip, clip.read_bytes()[::-1])
+    with pytest.raises(LoadError, match=r"standin/voices/luna\.wav does not have the pinned sha256"):
+        opened(root, verify="sha256")
+
+
+@pytest.mark.slow
+def test_localrouters_layout_gives_the_same_bits(standin, eager_model, short_voice, tmp_path):
+    loaded = load(in_localrouters_layout(standin, tmp_path), warm_voices=[])
+    assert samples_of(loaded, SHORT, short_voice) == samples_of(eager_model, SHORT, short_voice)
 
 
 def test_another_kittenml_is_refused(standin, monkeypatch):

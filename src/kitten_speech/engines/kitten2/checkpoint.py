@@ -11,25 +11,24 @@ from kitten_speech.engines.kitten2.options import Kitten2Options
 from kitten_speech.models.cache import fingerprint
 
 FOLDER = "kitten-tts-2"
-DECODER_FILE = "chatterbox-turbo/s3gen_meanflow.safetensors"
+DECODER_FOLDER, DECODER_NAME = "chatterbox-turbo", "s3gen_meanflow.safetensors"
+DECODER_FILE = f"{DECODER_FOLDER}/{DECODER_NAME}"
 VOICES_FILE = "voices/voices.json"
 
 
-def read_config(root: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+def read_config(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """The checkpoint's config, and its index of voices."""
-    config = json.loads((root / FOLDER / "config.json").read_bytes())
-    voices = json.loads((root / FOLDER / config.get("voices", VOICES_FILE)).read_bytes())
+    config = json.loads((folder / "config.json").read_bytes())
+    voices = json.loads((folder / config.get("voices", VOICES_FILE)).read_bytes())
     return config, voices
 
 
 class Checkpoint:
     def __init__(self, model: Model[Kitten2Options]) -> None:
         self.root, self.options, self.pins = model.root, model.options, model.pins
-        self.config, self.voices = read_config(model.root)
-
-    @property
-    def folder(self) -> Path:
-        return self.root / FOLDER
+        self.folder = model.pins.location(model.root, FOLDER)
+        self.decoder_file = model.pins.location(model.root, DECODER_FOLDER) / DECODER_NAME
+        self.config, self.voices = read_config(self.folder)
 
     @property
     def lm_folder(self) -> Path:
@@ -46,10 +45,6 @@ class Checkpoint:
     @property
     def speaker_file(self) -> Path:
         return self._named("speaker_embedding", "speaker/model.safetensors")
-
-    @property
-    def decoder_file(self) -> Path:
-        return self.root / DECODER_FILE
 
     @property
     def student_file(self) -> Path | None:

@@ -33,8 +33,9 @@ class Kitten2(Family[Kitten2Options]):
             raise LoadError(f"kittenml {installed} is installed, and {KITTENML_VERSION} is needed. Run setup.sh.")
         if options.uses_kernel:
             native.choose_isa()
+        folder = self.pins(root, options).location(root, FOLDER)
         try:
-            config, voices = read_config(root)
+            config, voices = read_config(folder)
             generation, (shortest, longest) = config.get("generation", {}), PUBLISHED.chunk_chars
             return replace(
                 PUBLISHED,
@@ -45,7 +46,7 @@ class Kitten2(Family[Kitten2Options]):
                 chunk_chars=(generation.get("chunk_min_chars", shortest), generation.get("chunk_chars", longest)),
             )
         except (OSError, ValueError, KeyError) as error:
-            raise LoadError(f"{root / FOLDER} is not a Kitten TTS 2 checkpoint ({error!r}). Fetch it again.") from None
+            raise LoadError(f"{folder} is not a Kitten TTS 2 checkpoint ({error!r}). Fetch it again.") from None
 
     def load(self, model: Model[Kitten2Options]) -> "Engine":
         from kitten_speech.engines.kitten2 import child

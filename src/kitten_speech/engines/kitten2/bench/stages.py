@@ -14,7 +14,7 @@ from torch import Tensor
 from kitten_speech.engines.kitten2 import native
 from kitten_speech.engines.kitten2.batching.engine import BatchingEngine
 from kitten_speech.engines.kitten2.bench import limits
-from kitten_speech.engines.kitten2.checkpoint import DECODER_FILE, FOLDER
+from kitten_speech.engines.kitten2.checkpoint import Checkpoint
 from kitten_speech.engines.kitten2.codec.kernel_layers import SPAN
 from kitten_speech.engines.kitten2.codec.tuned import TunedCodec
 from kitten_speech.engines.kitten2.device import processor_name
@@ -52,10 +52,10 @@ class Kitten2Bench(Bench):
         from kittenml.kittentts2 import vocoder
 
         assert isinstance(loaded.engine, BatchingEngine)
-        self._engine, root = loaded.engine, loaded.model.root
-        vocoder.hf_hub_download = lambda **_: root / DECODER_FILE  # its one download
+        self._engine, checkpoint = loaded.engine, Checkpoint(loaded.model)
+        vocoder.hf_hub_download = lambda **_: checkpoint.decoder_file  # its one download
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            self._kitten = KittenTTS(str(root / FOLDER), device="cpu")
+            self._kitten = KittenTTS(str(checkpoint.folder), device="cpu")
 
     def time_ours(self, speak: Callable[[], Job]) -> Times:
         times: Times = defaultdict(float)

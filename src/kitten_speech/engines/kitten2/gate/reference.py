@@ -89,10 +89,10 @@ def add_float32_logits(model: Any, trace: dict[str, Any], voice: str, rows: list
 
 def main() -> None:
     task = json.load(sys.stdin)
-    root, traces = Path(task["root"]), {}
+    folders, traces = task["folders"], {}
     torch.set_num_threads(task["threads"])
-    vocoder.hf_hub_download = lambda filename, **_: root / "chatterbox-turbo" / filename
-    model = KittenTTS(str(root / "kitten-tts-2"), device=task["device"])
+    vocoder.hf_hub_download = lambda filename, **_: Path(folders["chatterbox-turbo"], filename)
+    model = KittenTTS(folders["kitten-tts-2"], device=task["device"])
     recorder = Recorder(model)
     for name, request in task["fixtures"].items():
         print(f"reference: {name}", file=sys.stderr, flush=True)
