@@ -1,4 +1,4 @@
-"""The gate and the bench: VENV/bin/python qualify.py gate|bench ROOT OUT [options]"""
+"""The gate, the bench, and a qualified tool's config entry: VENV/bin/python qualify.py --help"""
 
 import sys
 from pathlib import Path

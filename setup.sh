@@ -55,4 +55,9 @@ install --require-hashes --compile-bytecode -r "$lock"
 install --no-build-isolation --reinstall-package kitten-speech --editable "$here"
 compgen -G "$here/src/kitten_speech/engines/kitten2/_kernel*.so" >/dev/null ||
   echo "setup.sh: the CPU kernel was not built, so Kitten TTS 2 will be slow on a CPU. It needs gcc or clang." >&2
+# Only a warning, since a CPU needs none of this. The load repeats it where it matters.
+"$venv/bin/python" -I -c '
+from kitten_speech.engines.kitten2.compiler import build_tools_problem
+if problem := build_tools_problem():
+    print("setup.sh:", problem)' >&2
 stamp >"$venv/.stamp"

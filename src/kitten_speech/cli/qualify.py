@@ -2,17 +2,18 @@
 
 import argparse
 import json
+import shlex
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from kitten_speech.cli.console import note, print_table, reporting_errors
 from kitten_speech.cli.flags import family_options
 from kitten_speech.engines import catalog
-from kitten_speech.errors import LoadError, RequestError
+from kitten_speech.errors import LoadError, RequestError, SpeechError
 from kitten_speech.fields import value_type
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ OPTIONS = (*FAMILY_OPTIONS, "device", "threads", "pins")
 
 
 def _parser() -> argparse.ArgumentParser:
-    """argparse, because the four commands share their flags and `run` hands them on."""
+    """argparse, because four commands share their flags and `run` hands them on."""
     shared = argparse.ArgumentParser(add_help=False)
     add = shared.add_argument
     add("root", type=Path, metavar="ROOT", help="the weights folder")
@@ -49,12 +50,18 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("hashes", parents=[shared], help="check the sha256 of every pinned file")
     run = commands.add_parser("run", parents=[shared], help="all steps and the marker: what qualify.sh does")
     run.add_argument("--marker", type=Path, metavar="FILE", help="where the daemon looks; OUT/marker.json is a copy")
+    entry = commands.add_parser("entry", help="print the tool's entry for the daemon's config, from a finished run")
+    entry.add_argument("out", type=Path, metavar="OUT", help="the folder that qualify.sh wrote")
+    entry.add_argument("--config", action="store_true", help="print a whole config, with this as its only tool")
     return parser
 
 
 def main(project: Path, words: Sequence[str]) -> None:
     arguments = _parser().parse_args(words)
     with reporting_errors():
+        if arguments.command == "entry":
+            _print_entry(arguments.out, whole=arguments.config)
+            return
         plan = _plan(project, arguments)
         steps = {"gate": _gate, "bench": _bench, "hashes": _hashes}
         passed = _run(plan, project, arguments) if arguments.command == "run" else steps[arguments.command](plan)
@@ -76,9 +83,11 @@ def _plan(project: Path, arguments: argparse.Namespace) -> "Plan":
         names = [choose("fixture", name, fixtures) for name in wanted.split(",")]
         fixtures = {name: fixtures[name] for name in names}
     model = catalog.open_model(arguments.root, catalog.parse_options(given))
-    family.device(model.options)  # refuses a GPU that is not there
     import torch
 
+    if arguments.device == "cuda" and not torch.cuda.is_available() and _runs_on_a_cpu(given):
+        raise LoadError("torch finds no GPU, so check the driver. Add --device cpu to qualify the CPU only.")
+    family.device(model.options)  # refuses what cannot run here
     model = replace(model, options=catalog.parse_options({"threads": torch.get_num_threads()} | given))
     return Plan(
         model=model,
@@ -91,20 +100,32 @@ def _plan(project: Path, arguments: argparse.Namespace) -> "Plan":
     )
 
 
+def _runs_on_a_cpu(given: Mapping[str, Any]) -> bool:
+    try:
+        catalog.parse_options({**given, "device": "cpu"})
+    except LoadError:
+        return False
+    return True
+
+
 def _gate(plan: "Plan") -> bool:
     from kitten_speech.qualify.gate import gate
 
-    passed = _show(gate(plan))
+    found = gate(plan)
     note(f"The audio is in {plan.out / 'reference'} and {plan.out / 'worker'}.")
-    return passed
+    return _show(found)
 
 
 def _bench(plan: "Plan") -> bool:
     from kitten_speech.qualify.bench import bench
 
     found = bench(plan)
-    print(json.dumps(found, indent=1))
-    return not found["missing"]
+    print(json.dumps(found, indent=1), flush=True)
+    for remark in found["notes"]:
+        note(f"Note: {remark}")
+    if found["failures"]:
+        raise SpeechError("\n".join(found["failures"]))
+    return True
 
 
 def _hashes(plan: "Plan") -> bool:
@@ -139,9 +160,33 @@ def _run(plan: "Plan", project: Path, arguments: argparse.Namespace) -> bool:
         folders = [str(plan.model.root.absolute()), str(plan.out.absolute() / name)]
         steps.append(Step(name, [*script, name, *folders, *flags], LIMITS_S[name]))
 
-    passed = qualify(plan.out, steps, arguments.marker, list(plan.gate.fixtures))
-    note(f"Qualified. The marker is {arguments.marker or plan.out / MARKER}." if passed else "NOT qualified.")
-    return passed
+    tool = _tool_as_the_daemon_runs_it(plan, project, arguments.marker)
+    if not qualify(plan.out, steps, arguments.marker, list(plan.gate.fixtures), tool):
+        note("NOT qualified.")
+        return False
+    note(f"Qualified. The marker is {arguments.marker or plan.out / MARKER}.")
+    entry_command = [sys.executable, str(project / "qualify.py"), "entry", str(plan.out)]
+    note(f"This prints the tool's entry for the daemon's config: {shlex.join(entry_command)}")
+    return True
+
+
+def _tool_as_the_daemon_runs_it(plan: "Plan", project: Path, marker: Path | None) -> dict[str, Any]:
+    """With absolute paths. Links are not followed: the environment's python is one, and would lose its packages."""
+    tool = plan.tool()
+    tool["cmd"] = [sys.executable, "-I", str(project / "kitten_worker.py")]
+    tool["weights"] = str(plan.model.root.absolute())
+    if plan.model.options.pins:
+        tool["options"]["pins"] = str(Path(plan.model.options.pins).absolute())
+    if marker:
+        tool["qualification"] = str(marker.absolute())
+    return tool
+
+
+def _print_entry(out: Path, *, whole: bool) -> None:
+    from kitten_speech.qualify.entry import tool_entry, whole_config
+
+    entry = tool_entry(out)
+    print(json.dumps(whole_config(entry) if whole else entry, indent=2))
 
 
 def asr_main(words: Sequence[str]) -> None:

@@ -7,83 +7,131 @@ import tempfile
 import time
 import wave
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import psutil
-
+from kitten_speech.qualify import memory
 from kitten_speech.qualify.plan import Plan
 from kitten_speech.worker.client import WorkerClient, succeeded
 
-REQUIRED = ("cold_load_s", "warm_rtf", "long_rtf", "first_chunk_s", "peak_rss_bytes", "kill_s", "memory_returned")
-RETURN_WAIT_S = 15
+FORMAT = 1
+REQUIRED = ("first_load_s", "cold_load_s", "warm_rtf", "long_rtf", "first_chunk_s", "peak_rss_bytes", "kill_s")
+CACHE_VARIABLES = ("XDG_CACHE_HOME", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
+DRIVER_POOLS = (
+    "From version 590 on, NVIDIA's driver keeps freed memory in pools, where MemAvailable does not count it. "
+    "The nvidia module's option NVreg_EnableSystemMemoryPools=0 turns them off."
+)
+
+Figures = dict[str, Any]
 
 
-def timed(worker: WorkerClient, request: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    start = time.perf_counter()
-    reply = succeeded(worker.generate(request, folder))
-    seconds = time.perf_counter() - start
-    with wave.open(str(folder / "speech.wav")) as file:
-        audio = file.getnframes() / file.getframerate()
-    return {"seconds": seconds, "audio_s": audio, "rtf": seconds / audio, "reply": reply}
-
-
-def peak_rss(pid: int) -> int | None:
-    for line in Path(f"/proc/{pid}/status").read_text().splitlines():
-        if line.startswith("VmHWM:"):
-            return int(line.split()[1]) * 1024
-    return None
-
-
-def bench(plan: Plan) -> dict[str, Any]:
-    """Times the family's first fixture, which is a sentence, and its longest."""
-    fixtures = list(plan.gate.fixtures.values())
-    sentence, paragraph = fixtures[0], max(fixtures, key=lambda fixture: len(fixture["input"]))
-    start = time.perf_counter()
-    with plan.worker(stream=True) as worker, tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        found: dict[str, Any] = {"format": 1, "resident_bytes": succeeded(worker.load())["resident"]}
-        found["cold_load_s"] = time.perf_counter() - start
-        print("bench: a sentence, three times", file=sys.stderr, flush=True)
-        found["f1_rtf"] = [timed(worker, sentence, folder)["rtf"] for _ in range(3)]
-        found["warm_rtf"] = statistics.mean(found["f1_rtf"][1:])
-        print("bench: a paragraph, whole and streamed", file=sys.stderr, flush=True)
-        whole = timed(worker, paragraph, folder)
-        found |= {"long_rtf": whole["rtf"], "cuda_bytes": whole["reply"]["gpu_bytes"] or None}
-
-        start = time.perf_counter()
-        worker.start(paragraph | {"stream": True}, folder)
-        if "progress" in worker.receive():
-            found["first_chunk_s"] = time.perf_counter() - start
-        found["peak_rss_bytes"] = peak_rss(worker.process.pid)
-        found |= _kill(worker, found["cuda_bytes"])
-    required = list(REQUIRED)
-    if plan.model.options.device == "cuda":
-        required.append("cuda_bytes")
-    found["missing"] = [key for key in required if not found.get(key)]
+def bench(plan: Plan) -> Figures:
+    """Measure, and write bench.json. It has passed if its `failures` are empty."""
+    on_gpu = plan.model.options.device == "cuda"
     plan.out.mkdir(parents=True, exist_ok=True)
+    (plan.out / "bench.json").unlink(missing_ok=True)
+    # Caches of its own, since the gate has filled the user's. Not in /tmp, which may be memory.
+    with tempfile.TemporaryDirectory(dir=plan.out.absolute()) as scratch:
+        caches = {name: str(Path(scratch, name)) for name in CACHE_VARIABLES}
+        found = {"format": FORMAT} | _first_load(plan, caches)
+        with plan.worker(caches, stream=True) as worker:
+            found |= _later_load(worker)
+            found |= _speed(plan, worker, Path(scratch))
+            found["peak_rss_bytes"] = memory.peak_rss(worker.process.pid)
+            kill = memory.kill(worker, found["cuda_bytes"] or 0)
+    found |= {"kill_s": kill.seconds, "memory_held": asdict(kill.held), "memory_returned": asdict(kill.returned)}
+    found["integrated_gpu"] = on_gpu and memory.gpu_is_integrated()
+
+    required = [*REQUIRED, "cuda_bytes"] if on_gpu else REQUIRED
+    found["missing"] = [key for key in required if not found.get(key)]
+    found["failures"], found["notes"] = judge_kill(kill, found["integrated_gpu"])
+    if found["missing"]:
+        found["failures"].append(f"the bench could not measure {', '.join(found['missing'])}.")
     (plan.out / "bench.json").write_text(json.dumps(found, indent=1))
     return found
 
 
-def _kill(worker: WorkerClient, cuda_bytes: int | None) -> dict[str, Any]:
-    """The daemon's default cancel, in the middle of a job. Mapped files are not counted: they were never taken."""
-    memory = psutil.Process(worker.process.pid).memory_info()
-    held, before = np.array([memory.rss - memory.shared, cuda_bytes or 0]), _free(cuda_bytes)
+def judge_kill(kill: memory.Kill, integrated_gpu: bool) -> tuple[list[str], list[str]]:
+    """The failures, and the notes, which fail nothing."""
+    failures, notes = [], []
+    if kill.survivors:
+        failures.append(f"these processes of the worker outlived its kill: {', '.join(map(str, kill.survivors))}.")
+    if not kill.half_returned:
+        figures = (
+            f"{memory.RETURN_WAIT_S} s after the worker was killed, {_megabytes(kill.returned.host)} of its "
+            f"{_megabytes(kill.held.host)} of host memory had come back"
+        )
+        if kill.held.cuda:
+            figures += f", and {_megabytes(kill.returned.cuda)} of its {_megabytes(kill.held.cuda)} of CUDA memory"
+        if integrated_gpu:
+            notes.append(f"{figures}. On an integrated GPU that does not fail the bench. {DRIVER_POOLS}")
+        else:
+            failures.append(f"{figures}. Half must. If another program was taking memory, run again when it is idle.")
+    return failures, notes
+
+
+def _first_load(plan: Plan, caches: Mapping[str, str]) -> Figures:
+    """With empty caches it compiles, repacks and prepares a voice, partly in child processes."""
+    _say("the first load, with empty caches")
+    samples: list[int] = []
+    with plan.worker(caches, stream=True) as worker:
+        with memory.sampling(lambda: samples.append(memory.descendants_rss()), memory.POLL_S):
+            seconds, drop, _ = _load(worker)
+        peak = max(*samples, memory.peak_rss(worker.process.pid) or 0)
+    return {"first_load_s": seconds, "first_load_available_drop_bytes": drop, "first_load_peak_rss_bytes": peak}
+
+
+def _later_load(worker: WorkerClient) -> Figures:
+    _say("a later load")
+    seconds, drop, resident = _load(worker)
+    return {"cold_load_s": seconds, "available_drop_bytes": drop, "resident_bytes": resident}
+
+
+def _load(worker: WorkerClient) -> tuple[float, int, int]:
+    """For a worker that has just been started: the seconds, the drop in MemAvailable, and the bytes it says it holds."""
+    start, available = time.perf_counter(), memory.available()
+    reply = succeeded(worker.load())
+    return time.perf_counter() - start, available - memory.available(), reply["resident"]
+
+
+def _speed(plan: Plan, worker: WorkerClient, folder: Path) -> Figures:
+    """Times the family's first fixture, which is a sentence, and its longest. The worker is left in mid-job."""
+    fixtures = list(plan.gate.fixtures.values())
+    sentence, paragraph = fixtures[0], max(fixtures, key=lambda fixture: len(fixture["input"]))
+    _say("a sentence, three times")
+    sentence_rtfs = [_speak(worker, sentence, folder)[0] for _ in range(3)]
+    _say("a paragraph, whole and streamed")
+    long_rtf, cuda_bytes = _speak(worker, paragraph, folder)
+    found: Figures = {
+        "f1_rtf": sentence_rtfs,
+        "warm_rtf": statistics.mean(sentence_rtfs[1:]),
+        "long_rtf": long_rtf,
+        "cuda_bytes": cuda_bytes or None,
+    }
     start = time.perf_counter()
-    worker.kill()
-    killed = time.perf_counter() - start
-    while ((returned := _free(cuda_bytes) - before) < held / 2).any():
-        if time.perf_counter() - start > RETURN_WAIT_S:
-            return {"kill_s": killed, "memory_returned": None}
-        time.sleep(0.1)
-    return {"kill_s": killed, "memory_returned": {"host": int(returned[0]), "cuda": int(returned[1])}}
+    worker.start(paragraph | {"stream": True}, folder)
+    message = worker.receive()
+    if "progress" in message:
+        found["first_chunk_s"] = time.perf_counter() - start
+    else:
+        succeeded(message)  # raises the worker's reason, if it gave one
+    return found
 
 
-def _free(cuda_bytes: int | None) -> np.ndarray:
-    """On the host and on the GPU."""
-    import torch
+def _speak(worker: WorkerClient, request: Mapping[str, Any], folder: Path) -> tuple[float, int]:
+    """The real-time factor, and the GPU memory that the worker then holds."""
+    start = time.perf_counter()
+    reply = succeeded(worker.generate(request, folder))
+    seconds = time.perf_counter() - start
+    with wave.open(str(folder / "speech.wav")) as file:
+        audio_seconds = file.getnframes() / file.getframerate()
+    return seconds / audio_seconds, reply["gpu_bytes"]
 
-    on_gpu = torch.cuda.mem_get_info()[0] if cuda_bytes else 0
-    return np.array([psutil.virtual_memory().available, on_gpu])
+
+def _megabytes(count: int) -> str:
+    return f"{max(count, 0) / 1e6:.0f} MB"
+
+
+def _say(what: str) -> None:
+    print(f"bench: {what}", file=sys.stderr, flush=True)

@@ -9,6 +9,7 @@ import tempfile
 import wave
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ import numpy as np
 from kitten_speech.audio.wav import wav
 from kitten_speech.engines.proofs import Evidence, Trace, WorkerOutput
 from kitten_speech.errors import SpeechError
+from kitten_speech.qualify.failures import ending, last_error
 from kitten_speech.qualify.plan import Plan
 from kitten_speech.worker.client import WorkerClient, succeeded
 
@@ -112,11 +114,21 @@ def _keep_output(plan: Plan, job_folder: Path, folder: Path, name: str) -> Worke
 
 
 def _run(command: Sequence[str], task: Mapping[str, Any], folder: Path) -> None:
+    """Give `command` its task on stdin, and show its output as it comes."""
     folder.mkdir(parents=True, exist_ok=True)
-    quiet = {"HF_HUB_OFFLINE": "1", "PYTHONWARNINGS": "ignore"}
-    line = json.dumps({**task, "out": str(folder)})
-    if status := subprocess.run(command, input=line, text=True, stdout=2, env=os.environ | quiet).returncode:
-        raise SpeechError(f"{command[-1]} ended with status {status}. Its error is above.")
+    environment = os.environ | {"HF_HUB_OFFLINE": "1", "PYTHONWARNINGS": "ignore"}
+    output = ""
+    with tempfile.TemporaryFile() as stdin:
+        stdin.write(json.dumps({**task, "out": str(folder)}).encode())
+        stdin.seek(0)
+        with subprocess.Popen(command, stdin=stdin, stdout=PIPE, stderr=STDOUT, env=environment) as process:
+            assert process.stdout is not None
+            for line in process.stdout:
+                text = line.decode(errors="replace")
+                print(text, end="", file=sys.stderr, flush=True)
+                output += text
+    if process.returncode:
+        raise SpeechError(f"{command[-1]} {ending(process.returncode)}. {last_error(output)}")
 
 
 def _trace(folder: Path, name: str) -> Trace:

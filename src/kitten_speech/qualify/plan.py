@@ -47,5 +47,7 @@ class Plan:
         options = self.model.options.model_dump(exclude_defaults=True)
         return {"weights": str(self.model.root), "options": options | changes}
 
-    def worker(self, **changes: Any) -> WorkerClient:
-        return WorkerClient(self.tool(**changes), [*self.python, "kitten_speech.worker.main"], SILENCE_LIMIT_S)
+    def worker(self, variables: Mapping[str, str] | None = None, **changes: Any) -> WorkerClient:
+        """`variables` are added to its environment."""
+        command = [*self.python, "kitten_speech.worker.main"]
+        return WorkerClient(self.tool(**changes), command, SILENCE_LIMIT_S, variables)

@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationError
 
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines import catalog
+from kitten_speech.engines.gpu import choose_device
 from kitten_speech.errors import LoadError, SpeechError, explain
 from kitten_speech.job import Watcher
 from kitten_speech.local import LocalModel
@@ -53,7 +54,7 @@ class ServedTool(Tool):
         family, _ = catalog.find(options.model)
         try:
             marker = Marker.read(Path(self.qualification))
-            device = marker.scope.device if options.device == "auto" else options.device  # the worker will know
+            device = choose_device(options, lambda: marker.scope.device == "cuda")  # the worker will know
             marker.admit(options, device, family.pins(Path(self.weights), options))
         except LoadError as error:
             return f"{self.id} is not qualified: {error}"

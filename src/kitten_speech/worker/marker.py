@@ -59,5 +59,10 @@ class Marker(BaseModel):
         if differences and options.extras:
             optional = " or ".join(sorted(options.extras))
             raise LoadError(f"only the default weights can be qualified, not {optional}. Use them, or name no marker.")
+        if differences and options.device == "auto" and self.scope.device != device:
+            raise LoadError(
+                f"the qualification marker was made for {'; '.join(differences)}. Device auto means {device} here. "
+                f"Set the option device to {self.scope.device}, or run qualify.sh with --device {device}."
+            )
         if differences:
             raise LoadError(f"the qualification marker was made for {'; '.join(differences)}. {_REMEDY}")

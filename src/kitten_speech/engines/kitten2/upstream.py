@@ -3,6 +3,7 @@
 Importing this takes seconds and hundreds of megabytes. The tuned CPU path leaves that to a child process.
 """
 
+import json
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from kittenml.kittentts2 import KittenTTS2, TokenMap, vocoder
+from kittenml.kittentts2 import KittenTTS2, TokenMap, ternary, vocoder
 from kittenml.kittentts2.s3gen import S3Gen
 from kittenml.kittentts2.speaker import SpeakerEncoder
 from safetensors import safe_open
@@ -63,6 +64,24 @@ class _LanguageModelOnly(KittenTTS2):  # type: ignore[misc]
         self.token_map = TokenMap.from_config(checkpoint.config)
         self._load_language_model()
 
+    def _load_lm_weights(self, lm_dir: Path) -> dict[str, Tensor]:
+        """kittenml unpacks all on the host and then moves them, and the host's heap never gives that memory back."""
+        if self.device != "cpu" and self.weights == "packed":
+            return _unpack_onto(self.device, self._weights_path("packed"))
+        return dict(super()._load_lm_weights(lm_dir))  # `full` is only mapped, and `emb4` unpacks whole or not at all
+
+
+def _unpack_onto(device: str, path: Path) -> dict[str, Tensor]:
+    """kittenml's own unpacking, of one tensor at a time. Each leaves the host before the next is made."""
+    with safe_open(path, "pt") as file:
+        metadata, stored_names = file.metadata() or {}, file.keys()
+    state = _copies(path, [name for name in stored_names if "::" not in name], device)
+    for name, layout in json.loads(metadata.get("packed", "{}")).items():
+        parts = _copies(path, [f"{name}::codes", f"{name}::scale"])
+        only_this = metadata | {"packed": json.dumps({name: layout})}
+        state[name] = ternary.unpack_state_dict(parts, only_this)[name].to(device)
+    return state
+
 
 class EagerLM:
     """lm_decode=eager"""
@@ -103,7 +122,7 @@ class _LocalCodec(vocoder.S3Codec):  # type: ignore[misc]
     def __init__(self, checkpoint: Checkpoint, device: str, *, encoders_only: bool) -> None:
         self.device, self._ref_cache = device, dict[Any, Any]()
         self.s3gen = S3Gen(meanflow=True)
-        state = _read_weights(checkpoint.decoder_file, encoders_only=encoders_only)
+        state = _read_weights(checkpoint.decoder_file, device, encoders_only=encoders_only)
         self.s3gen.load_state_dict(state, strict=True, assign=True)
         self.s3gen.to(device).eval()
         if encoders_only:
@@ -114,21 +133,22 @@ class _LocalCodec(vocoder.S3Codec):  # type: ignore[misc]
             self.student = vocoder.load_student_flow(checkpoint.student_file, device=device)
 
 
-def _read_weights(path: Path, *, encoders_only: bool) -> dict[str, Tensor]:
+def _read_weights(path: Path, device: str, *, encoders_only: bool) -> dict[str, Tensor]:
     """Those that will be used are copied, as kittenml's are: a BLAS's sums depend on alignment."""
     if not encoders_only:
         with safe_open(path, "pt") as file:
-            return _copies(path, file.keys())
+            return _copies(path, file.keys(), device)
     mapped = map_tensors(path)  # which, unlike safetensors, touches none of their pages
     needed = [name for name in mapped if name.startswith(ENCODERS) and not name.startswith(LARGE_BLOCKS)]
     return mapped | _copies(path, needed)
 
 
-def _copies(path: Path, names: list[str]) -> dict[str, Tensor]:
+def _copies(path: Path, names: list[str], device: str = "cpu") -> dict[str, Tensor]:
     copies: dict[str, Tensor] = {}
     for start in range(0, len(names), TENSORS_PER_MAPPING):
         with safe_open(path, "pt") as file:  # a mapping's pages leave memory when it closes
-            copies |= {name: file.get_tensor(name).clone() for name in names[start : start + TENSORS_PER_MAPPING]}
+            for name in names[start : start + TENSORS_PER_MAPPING]:
+                copies[name] = file.get_tensor(name).to(device, copy=True)
     return copies
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from kitten_speech import checks
 from kitten_speech.engines.kitten2.options import Kitten2Options
 from kitten_speech.engines.kitten2.published import SAMPLE_RATE
-from kitten_speech.engines.proofs import Evidence
+from kitten_speech.engines.proofs import Evidence, Trace
 
 LOGIT_FACTOR = {"ternary": 1, "graphs": 2}  # graphs is bfloat16 too, so it errs as much as the reference does
 CLOSE_CALLS = 1  # in 100 steps: a compiled sampler rounds differently
@@ -54,6 +54,7 @@ def declared(options: Kitten2Options) -> dict[str, dict[str, Any]]:
 def decode(evidence: Evidence, options: Kitten2Options) -> Iterator[Verdict]:
     theirs, ours = evidence.reference, evidence.probe
     chunks = range(len(theirs["chunks"]))
+    yield strays(theirs, options)  # first: a stray token that the reference did pick spoils the logits after it
     for index in chunks:
         if f"logits.{index}" not in ours:
             if f"eager.{index}" in ours:
@@ -67,12 +68,27 @@ def decode(evidence: Evidence, options: Kitten2Options) -> Iterator[Verdict]:
         agreed = ours[f"sampler.{index}"]
         detail = f"{agreed.sum()} of {len(agreed)} sampled tokens are those of a plain sampler"
         yield f"sampler, chunk {index}", (~agreed).sum() <= CLOSE_CALLS, detail
-    strays = np.concatenate([theirs[f"strays.{index}"] for index in chunks])
-    where = f", first at step {np.argmax(strays > 0)}" if strays.any() else ""
-    yield "tokens outside the speech rows", not strays.any(), f"{strays.sum()} in {len(strays)} steps{where}"
     wanted = np.concatenate([theirs[f"codes.{index}"] for index in chunks])
     same = np.cumprod([a == b for a, b in zip(np.concatenate(evidence.worker.tokens), wanted, strict=False)]).sum()
     yield "tokens that match", None, f"the first {int(same)} of {len(wanted)}"
+
+
+def strays(reference: Trace, options: Kitten2Options) -> Verdict:
+    """The fast decodes score only the speech rows, which is exact while the reference's filters leave nothing else."""
+    name, chunks = "tokens outside the speech rows", range(len(reference["chunks"]))
+    counts = np.concatenate([reference[f"strays.{index}"] for index in chunks])
+    found = f"{counts.sum()} in {len(counts)} steps"
+    if not counts.any():
+        return name, True, found
+    chances = np.concatenate([reference[f"stray_chances.{index}"] for index in chunks])
+    detail = (
+        f"{found}, first at step {np.argmax(counts > 0)}. The probability that kittenml picks one is "
+        f"{1 - np.prod(1 - chances):.2g} over this fixture, and at most {chances.max():.2g} in a step. "
+        f"lm_decode {options.lm_decode} never picks one, so it would sample differently that often. "
+        "To get a marker, qualify with --lm-decode eager. To accept the difference, remove `qualification` from the "
+        "tool's entry, and if only one preset fails, remove that from its `presets`."
+    )
+    return name, False, detail
 
 
 def tuned(evidence: Evidence) -> Iterator[Verdict]:

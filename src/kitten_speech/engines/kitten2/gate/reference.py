@@ -52,6 +52,7 @@ class Recorder:
     def _tokens(self, prompt: Tensor, **arguments: Any) -> Any:
         self._chunk += 1
         rows, logits, strays = prompt.new_tensor(self.rows), list[Tensor](), []
+        stray_chances = []  # at each step, that the sampler picks a token outside the speech rows
 
         def note_logits(module: Any, inputs: Any, output: Tensor) -> None:
             if not logits:
@@ -60,12 +61,14 @@ class Recorder:
 
         def count_strays(ids: Tensor, scores: Tensor) -> Tensor:
             strays.append(int(scores.isfinite().sum() - scores[0, rows].isfinite().sum()))
+            stray_chances.append(float(scores[0].double().softmax(0).index_fill(0, rows, 0).sum()))
             return scores
 
         arguments["logits_processor"].append(count_strays)
         with self._model.model.lm_head.register_forward_hook(note_logits):
             output = self._generate(prompt, **arguments)
         self._keep(prompt=prompt[0], tokens=output[0, prompt.shape[1] :], logits=torch.stack(logits), strays=strays)
+        self._keep(stray_chances=stray_chances)
         return output
 
     def _audio(self, conditioning: Any, codes: list[int]) -> Any:

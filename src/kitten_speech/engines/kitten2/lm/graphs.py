@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import torch
 
+from kitten_speech.engines.kitten2.compiler import prepare_compiler
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
 from kitten_speech.engines.kitten2.lm.sampler import Sampler, Settings
 from kitten_speech.engines.kitten2.lm.static import StaticLM
@@ -28,6 +29,8 @@ def capture(lm: StaticLM, backend: str) -> None:
             if int(lm.position) != 1:
                 raise RuntimeError("the graph ran, but did not take a step")
 
+    if backend == "inductor":  # the other backend compiles nothing
+        prepare_compiler()
     try:
         lm.run_step = _inductor(lm, warm_up) if backend == "inductor" else _cudagraphs(lm, warm_up)
     except Exception as error:
