@@ -23,7 +23,7 @@ from kitten_speech.engines.kitten2.lm.static import StaticLM
 from kitten_speech.engines.kitten2.rng import Rng
 from kitten_speech.engines.kitten2.standin.lm import SHAPES, SPEAKER_DIM, TOKEN_MAP, lm_config, lm_state
 from kitten_speech.errors import LoadError
-from kitten_speech.job import Job, keep_going
+from kitten_speech.job import Job
 
 STEPS = 200
 SETTINGS = {"temperature": 0.8, "top_p": 0.8, "top_k": 50, "repetition_window": 50, "repetition_penalty": 1.1}
@@ -42,6 +42,17 @@ def build(size: str, device: str) -> Any:
     return model.eval()
 
 
+def example_prompt() -> Prompt:
+    voice = [*range(1000, 1100), *range(IDS.audio_id_base, IDS.audio_id_base + 100)]
+    return Prompt("voice", torch.randn(1, SPEAKER_DIM), [*voice, *range(2000, 2100), IDS.speech_start_id], len(voice))
+
+
+def transformers_tokens(model: Any, prompt: Prompt, budget: int) -> list[int]:
+    sampling = {key: SETTINGS[key] for key in ("temperature", "top_p", "top_k", "repetition_penalty")}
+    ids = torch.tensor([prompt.tokens], device=model.device)
+    return list(model.generate(ids, do_sample=True, max_new_tokens=budget, **sampling)[0, ids.shape[1] :].tolist())
+
+
 def ms_per_token(make: Callable[[int], list[int]]) -> float:
     """The prompt's time is taken off. Reading the tokens waits for the GPU."""
     times = []
@@ -53,12 +64,7 @@ def ms_per_token(make: Callable[[int], list[int]]) -> float:
 
 
 def logits_for(lm: StaticLM, prompt: Prompt, tokens: list[int]) -> torch.Tensor:
-    lm.prefill(prompt, SETTINGS, keep_going)
-    logits = []
-    for token in tokens:
-        logits.append(lm.logits.clone())
-        lm.force(token)
-    return torch.stack(logits)
+    return graphs.forced_logits(lm, prompt, SETTINGS, tokens)
 
 
 @torch.no_grad()
@@ -71,20 +77,7 @@ def main() -> bool:
         parser.error("torch finds no GPU")
     model = build(arguments.size, arguments.device)
     ours = dense.share_weights(model)
-    ids = [
-        *range(1000, 1100),
-        *range(IDS.audio_id_base, IDS.audio_id_base + 100),
-        *range(2000, 2100),
-        IDS.speech_start_id,
-    ]
-    prompt = Prompt("voice", torch.randn(1, SPEAKER_DIM), ids, 200)
-
-    def theirs(budget: int) -> list[int]:
-        sampling = {key: SETTINGS[key] for key in ("temperature", "top_p", "top_k", "repetition_penalty")}
-        output = model.generate(
-            torch.tensor([ids], device=model.device), do_sample=True, max_new_tokens=budget, **sampling
-        )
-        return list(output[0, len(ids) :].tolist())
+    prompt = example_prompt()
 
     def sample(lm: StaticLM, budget: int = STEPS) -> list[int]:
         return list(lm.generate(prompt, SETTINGS, budget, Rng(7, arguments.device).device, Job()))
@@ -93,7 +86,8 @@ def main() -> bool:
     expected = sample(plain)
     logits = logits_for(plain, prompt, expected)
     print(torch.cuda.get_device_name() if arguments.device == "cuda" else "CPU", "with torch", torch.__version__)
-    print(f"transformers' generate: {ms_per_token(theirs):.2f} ms per token")
+    eager_ms = ms_per_token(lambda budget: transformers_tokens(model, prompt, budget))
+    print(f"transformers' generate: {eager_ms:.2f} ms per token")
     print(f"uncaptured: {ms_per_token(lambda budget: sample(plain, budget)):.2f} ms per token")
 
     # The measure of rounding noise: how far the uncaptured step is from the same step in float32.

@@ -22,6 +22,10 @@ class LoadError(SpeechError):
     """The model cannot be loaded as it is configured."""
 
 
+class DeviceLost(SpeechError):
+    """The GPU has faulted, and this process cannot use it again."""
+
+
 class FetchError(SpeechError):
     """A model's files could not be downloaded."""
 

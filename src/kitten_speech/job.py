@@ -1,6 +1,7 @@
 """What travels with one request: its cancel flag, its timings and its progress."""
 
 import ctypes
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -16,10 +17,14 @@ class Cancelled(BaseException):
 
 
 class Watcher:
-    """Receives notes and progress from a long task, such as a download. This one ignores them."""
+    """Receives notes and progress from a long task, such as a download. This one logs only the warnings."""
 
     def note(self, message: str) -> None:
         pass
+
+    def warn(self, message: str) -> None:
+        """For what changes the output, and so must reach the user of the API too."""
+        logging.getLogger("kitten_speech").warning(message)
 
     def progress(self, done: int, total: int) -> None:
         pass

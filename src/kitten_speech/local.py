@@ -1,7 +1,9 @@
 """A model for the CLI, the server and the API: where its files are, fetching them, and this machine's defaults."""
 
+import gc
+import itertools
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,7 @@ from kitten_speech.errors import LoadError
 from kitten_speech.job import Watcher
 from kitten_speech.models.pins import Pins
 from kitten_speech.models.store import default_root
+from kitten_speech.options import Options
 
 
 class LocalModel:
@@ -55,26 +58,39 @@ class LocalModel:
             self.fetch()
 
     @cached_property
+    def candidates(self) -> list[dict[str, Any]]:
+        """The user's options, completed in each way that may run on this machine. The fastest comes first."""
+        found = self.family.candidates(self._options, self._fields, self._watcher)
+        return [_with_default_threads(self._fields | choices) for choices in found]
+
+    @property
     def options(self) -> dict[str, Any]:
-        """The user's options, and where they are silent the fastest that this machine runs."""
-        fields = self._fields | self.family.fastest(self._options, self._fields, self._watcher)
-        if "threads" in fields or catalog.parse_options(fields).keeps_library_threads:
-            return fields
-        threads = cores.default_threads()
-        if threads and (torch := sys.modules.get("torch")):
-            threads = min(threads, torch.get_num_threads())  # the calling program may have lowered it
-        return fields | {"threads": threads} if threads else fields
+        return self.candidates[0]
 
     def open(self) -> Model[Any]:
         self.fetch_if_missing()
         return catalog.open_model(self.root, catalog.parse_options(self.options))
 
-    def load(self) -> LoadedModel:
-        model = self.open()
+    def load(self, candidates: Sequence[Mapping[str, Any]] | None = None) -> LoadedModel:
+        """With the first of the candidates that loads. Each step down is a warning that says why."""
+        self.fetch_if_missing()
+        *faster, slowest = [catalog.parse_options(fields) for fields in candidates or self.candidates]
         if self.standin:
             self._watcher.note("These weights are a stand-in: the audio will be noise.")
-        cores.set_wait_policy(model.options.threads)
-        return LoadedModel(model)
+        for options, fallback in itertools.pairwise([*faster, slowest]):
+            model = self._ready_to_load(options)
+            self.family.device(options)  # a GPU that is not there is no reason to try the next on it
+            try:
+                return LoadedModel(model)
+            except LoadError as error:
+                self._watcher.warn(step_down_note(error, fallback))
+            gc.collect()  # the failed load's weights
+        return LoadedModel(self._ready_to_load(slowest))
+
+    def _ready_to_load(self, options: Options) -> Model[Any]:
+        model = catalog.open_model(self.root, options)
+        cores.set_wait_policy(options.threads)
+        return model
 
     def _needs_fetch(self) -> bool:
         if not self._in_cache:
@@ -86,3 +102,16 @@ class LocalModel:
         except LoadError:
             return True
         return bool(pins.problems(self.root, self._options.extras))
+
+
+def step_down_note(error: LoadError, fallback: Options) -> str:
+    return f"Stepping down to {fallback.summary}, because {error}"
+
+
+def _with_default_threads(fields: dict[str, Any]) -> dict[str, Any]:
+    if "threads" in fields or catalog.parse_options(fields).keeps_library_threads:
+        return fields
+    threads = cores.default_threads()
+    if threads and (torch := sys.modules.get("torch")):
+        threads = min(threads, torch.get_num_threads())  # the calling program may have lowered it
+    return fields | {"threads": threads} if threads else fields

@@ -10,7 +10,7 @@ from kitten_speech.errors import LoadError, RequestError
 from kitten_speech.request import MAX_INPUT_CHARS
 
 Verify = Literal["size", "sha256", "none"]
-MAX_BATCH_SIZE = 8
+DEFAULT_BATCH_SIZE, MAX_BATCH_SIZE = 8, 32
 MAX_CONCURRENCY = 64
 INSTRUCTIONS_SLOT = "{s}"
 
@@ -83,7 +83,7 @@ class Options(DaemonOptions):
     threads: Annotated[int, Field(ge=1, le=1024)] | None = Field(
         default=None, description="CPU threads. Default: one per core that this process may use."
     )
-    batch_size: int = Field(default=MAX_BATCH_SIZE, ge=1, le=MAX_BATCH_SIZE)  # ignored by engines that take turns
+    batch_size: int = Field(default=DEFAULT_BATCH_SIZE, ge=1, le=MAX_BATCH_SIZE)  # ignored by engines that take turns
     concurrency: int = Field(default=1, ge=1, le=MAX_CONCURRENCY)  # jobs that a worker runs at once
     warm_voices: list[str] | None = None
     keep_float: bool = False
@@ -122,6 +122,11 @@ class Options(DaemonOptions):
     def keeps_library_threads(self) -> bool:
         """Whether an unset `threads` must stay the library's own count, whatever cores the process may use."""
         return False
+
+    @property
+    def summary(self) -> str:
+        """How the model runs, for a message."""
+        return f"device {self.device}"
 
     def marker_scope(self) -> dict[str, Any]:
         """The family's options that a qualification marker holds for."""

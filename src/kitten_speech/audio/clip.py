@@ -1,7 +1,8 @@
 """A recording to clone: decoded, and refused if it cannot make a voice."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +13,9 @@ from kitten_speech.errors import RequestError
 
 SHORTEST_S, LONGEST_S = 5, 30
 SLACK_S = 0.1  # encoders pad
+JOIN_GAP_S = 0.2
+LOWEST_RATE = 4000
+ALLOWED = f"Allowed: {SHORTEST_S} to {LONGEST_S} s of one person speaking."
 SILENCE = 10 ** (-45 / 20)
 CONTAINERS = "wav,w64,aiff,caf,flac,mp3,ogg,aac,mov,matroska,asf,amr,ac3"  # no playlists, which open other files
 
@@ -22,22 +26,79 @@ def loud_frames(samples: Samples, rate: int) -> np.ndarray:
     return np.asarray(np.sqrt(np.square(samples[: len(samples) // size * size].reshape(-1, size)).mean(1)) > SILENCE)
 
 
+@dataclass(frozen=True)
+class Clip:
+    name: str  # for messages
+    samples: Samples
+    rate: int
+    path: Path  # a file that kittenml reads: the user's own if it can, so that the voice is the one kittenml makes
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.rate
+
+    @property
+    def is_short(self) -> bool:
+        return self.seconds < SHORTEST_S - SLACK_S
+
+
 @contextmanager
 def usable_clip(path: Path, name: str) -> Iterator[Path]:
-    """Yield a file that kittenml reads: the clip itself if it can, so that the voice is the one kittenml would make."""
+    """Yield a file with the clip, if that is enough for a voice."""
+    with TemporaryDirectory() as folder:
+        clip = read_clip(path, name, Path(folder) / "clip.wav")
+        require_enough_speech(clip)
+        yield clip.path
+
+
+def read_clip(path: Path, name: str, scratch: Path) -> Clip:
+    """It may still be too short. A clip that must be converted is written to `scratch`."""
     import av
 
-    with TemporaryDirectory() as folder:
-        try:
-            samples, rate, path = _read(path, Path(folder) / "clip.wav")
-        except (av.FFmpegError, IndexError):
-            raise RequestError(
-                f"{name} holds no audio in a known format. Use WAV, FLAC, MP3, Ogg, M4A or WebM."
-            ) from None
-        except OSError as error:
-            raise RequestError(f"cannot read {name}: {error.strerror}.") from None
-        _check(samples, rate, name)
-        yield path
+    try:
+        clip = Clip(name, *_read(path, scratch))
+    except (av.FFmpegError, IndexError):
+        raise RequestError(f"{name} holds no audio in a known format. Use WAV, FLAC, MP3, Ogg, M4A or WebM.") from None
+    except OSError as error:
+        raise RequestError(f"cannot read {name}: {error.strerror}.") from None
+    if clip.seconds > LONGEST_S + SLACK_S:
+        raise RequestError(f"{name} is longer than {LONGEST_S} s. {ALLOWED}")
+    if clip.rate < LOWEST_RATE or not len(clip.samples):
+        raise _too_short(clip)
+    if not np.isfinite(clip.samples).all():
+        raise RequestError(f"{name} is damaged: some of its samples are not numbers.")
+    return clip
+
+
+def require_enough_speech(clip: Clip) -> None:
+    if clip.is_short:
+        raise _too_short(clip)
+    require_sound(clip, frames=50)
+
+
+def require_sound(clip: Clip, frames: int) -> None:
+    if loud_frames(clip.samples - clip.samples.mean(), clip.rate).sum() < frames:
+        raise RequestError(f"{clip.name} is silent, or nearly so. {ALLOWED}")
+
+
+def joined(clips: Sequence[Clip], target: Path) -> Clip:
+    """The clips one after another, with a breath between them and at the highest of their rates."""
+    import soundfile
+    import soxr
+
+    rate = max(clip.rate for clip in clips)
+    pieces: list[Samples] = []
+    for clip in clips:
+        if pieces:
+            pieces.append(np.zeros(round(JOIN_GAP_S * rate), np.float32))
+        pieces.append(clip.samples if clip.rate == rate else soxr.resample(clip.samples, clip.rate, rate))
+    samples = np.concatenate(pieces)
+    soundfile.write(target, samples, rate, "FLOAT")
+    return Clip(" with ".join(clip.name for clip in clips), samples, rate, target)
+
+
+def _too_short(clip: Clip) -> RequestError:
+    return RequestError(f"{clip.name} is too short ({clip.seconds:.1f} s at {clip.rate} Hz). {ALLOWED}")
 
 
 def _read(path: Path, converted: Path) -> tuple[Samples, int, Path]:
@@ -64,15 +125,3 @@ def _decode(path: Path) -> tuple[Samples, int]:
             if (count := count + frame.samples) > (LONGEST_S + 1) * stream.rate:
                 break
         return np.concatenate(pieces), stream.rate
-
-
-def _check(samples: Samples, rate: int, name: str) -> None:
-    allowed = f"Allowed: {SHORTEST_S} to {LONGEST_S} s of one person speaking."
-    if len(samples) > (LONGEST_S + SLACK_S) * rate:
-        raise RequestError(f"{name} is longer than {LONGEST_S} s. {allowed}")
-    if len(samples) < (SHORTEST_S - SLACK_S) * rate or rate < 4000:
-        raise RequestError(f"{name} is too short ({len(samples) / rate:.1f} s at {rate} Hz). {allowed}")
-    if not np.isfinite(samples).all():
-        raise RequestError(f"{name} is damaged: some of its samples are not numbers.")
-    if loud_frames(samples - samples.mean(), rate).sum() < 50:
-        raise RequestError(f"{name} is silent, or nearly so. {allowed}")

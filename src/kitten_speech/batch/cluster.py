@@ -14,9 +14,10 @@ from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.queue import RowQueue
 from kitten_speech.batch.render import Renderer, Result
 from kitten_speech.batch.settings import Settings
-from kitten_speech.errors import SpeechError
+from kitten_speech.errors import DeviceLost, SpeechError
 from kitten_speech.files import atomic
 from kitten_speech.job import Job
+from kitten_speech.worker.lifecycle import leave
 
 RETRIES = 2  # of a row whose actor died
 
@@ -38,8 +39,13 @@ class SpeechActor:
         self.load()  # again after a restart
         assert self._renderer is not None
         with tempfile.TemporaryDirectory() as folder:
-            result = self._renderer.render(row, Path(folder), Job())
-            return result, {name: Path(folder, name).read_bytes() for name in result.get("files", ())}
+            try:
+                result = self._renderer.render(row, Path(folder), Job())
+            except DeviceLost as error:
+                reason = str(error)
+            else:
+                return result, {name: Path(folder, name).read_bytes() for name in result.get("files", ())}
+        leave(reason)  # Ray starts a new process, and sends the row again
 
 
 class Cluster:

@@ -15,7 +15,7 @@ from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.queue import RowQueue
 from kitten_speech.batch.render import Renderer, Result
 from kitten_speech.batch.settings import Settings
-from kitten_speech.errors import SpeechError
+from kitten_speech.errors import DeviceLost, SpeechError
 from kitten_speech.job import Job
 from kitten_speech.worker.lifecycle import follow_parent
 
@@ -23,7 +23,7 @@ KILLED = "its worker was killed, perhaps for memory."
 
 
 def on_pool(rows: Sequence[Row], out: Path, settings: Settings, workers: int) -> Iterator[tuple[Row, Result]]:
-    """The rows' results as they finish. A process that is killed is replaced, and costs at most one row."""
+    """The rows' results as they finish. A process that dies or loses its GPU is replaced, and costs one row at most."""
     cores.set_wait_policy(workers * settings.options["threads"])
     os.environ["LOCALROUTER_PARENT"] = str(os.getpid())
     queue, pool = RowQueue(rows, settings.rows_at_once, workers), list[_Process]()
@@ -37,8 +37,9 @@ def on_pool(rows: Sequence[Row], out: Path, settings: Settings, workers: int) ->
                     finished = process.receive()
                     while row := queue.take(process.rows.values()):
                         process.give(row)
-                except (EOFError, OSError):
-                    finished = [(row, {"error": KILLED}) for row in queue.blame(process.rows.values())]
+                except (EOFError, OSError, DeviceLost) as error:
+                    reason = str(error) if isinstance(error, DeviceLost) else KILLED
+                    finished = [(row, {"error": reason}) for row in queue.blame(process.rows.values())]
                     process.rows.clear()
                 if not process.rows:
                     process.kill()
@@ -67,7 +68,7 @@ class _Process:
             self.pipe.send(row)
 
     def receive(self) -> list[tuple[Row, Result]]:
-        """Read one message: that it has loaded, why it could not, or a row's result. Raises EOFError if it died."""
+        """Read one message: that it has loaded, why it cannot go on, or a row's result. Raises EOFError if it died."""
         message = self.pipe.recv()
         if isinstance(message, SpeechError):
             raise message
@@ -94,9 +95,13 @@ def _serve(pipe: Connection, settings: Settings, out: Path) -> None:
     sending = threading.Lock()
 
     def speak(row: Row) -> None:
-        result = renderer.render(row, out, Job())
+        message: tuple[str, Result] | DeviceLost
+        try:
+            message = row.id, renderer.render(row, out, Job())
+        except DeviceLost as error:
+            message = error
         with sending:
-            pipe.send((row.id, result))
+            pipe.send(message)
 
     pipe.send("loaded")
     with ThreadPoolExecutor(settings.rows_at_once) as threads, contextlib.suppress(EOFError, OSError):

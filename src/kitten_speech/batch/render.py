@@ -1,6 +1,6 @@
 """One row to its files. The same code runs in this process, in a pool and on a Ray actor."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
@@ -10,9 +10,9 @@ from kitten_speech.audio.encode import audio_file
 from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.queue import RowQueue
 from kitten_speech.batch.settings import Settings
-from kitten_speech.errors import SpeechError
+from kitten_speech.errors import DeviceLost, SpeechError
 from kitten_speech.files import sha256
-from kitten_speech.job import Job
+from kitten_speech.job import Job, Watcher
 from kitten_speech.local import LocalModel
 from kitten_speech.pipeline import Utterance
 from kitten_speech.subtitles import write_subtitles
@@ -20,16 +20,29 @@ from kitten_speech.subtitles import write_subtitles
 Result = dict[str, Any]
 
 
+class _StepsDown(Watcher):
+    """Keeps their reasons, which travel with the results: a Ray actor's own output is not shown."""
+
+    def __init__(self) -> None:
+        self.reasons: list[str] = []
+
+    def warn(self, message: str) -> None:
+        self.reasons.append(message)
+
+
 class Renderer:
     """Holds one loaded model. Several threads may render at once."""
 
     def __init__(self, settings: Settings) -> None:
         """Raises if the model does not load, since no row could succeed then."""
-        self._settings = settings
-        self._loaded = LocalModel(settings.weights, settings.options).load()
+        self._settings, self._steps_down = settings, _StepsDown()
+        self._loaded = LocalModel(settings.weights, settings.options, self._steps_down).load(settings.candidates)
 
     def render(self, row: Row, folder: Path, job: Job) -> Result:
-        """A row's failure is its result."""
+        """A row's failure is its result. Raises DeviceLost, after which this process can speak no other row."""
+        return self._render(row, folder, job) | {"steps_down": self._steps_down.reasons}
+
+    def _render(self, row: Row, folder: Path, job: Job) -> Result:
         path = folder / f"{row.id}.{self._settings.format}"
         try:
             utterance = Utterance(self._loaded, row.request, job, row.cloned)
@@ -41,6 +54,8 @@ class Renderer:
             if self._settings.subtitles:
                 paths.append(write_subtitles(path, self._settings.subtitles, utterance.segments, utterance.sample_rate))
             files = {each.relative_to(folder).as_posix(): sha256(each) for each in paths}
+        except DeviceLost:
+            raise
         except SpeechError as error:
             return {"error": str(error)}
         except Exception as error:
@@ -50,7 +65,7 @@ class Renderer:
 
 def in_this_process(
     rows: Sequence[Row], out: Path, settings: Settings, on_progress: Callable[[Row, int, int], None]
-) -> Iterator[tuple[Row, Result]]:
+) -> Generator[tuple[Row, Result], None, None]:
     """The rows' results as they finish. Leaving early cancels the rows under way, which then leave no file."""
     renderer, queue = Renderer(settings), RowQueue(rows, settings.rows_at_once)
     running: dict[Future[Result], tuple[Row, Job]] = {}

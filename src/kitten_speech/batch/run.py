@@ -15,7 +15,7 @@ from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.pool import on_pool
 from kitten_speech.batch.render import Result, in_this_process
 from kitten_speech.batch.settings import ResumeKeys, Settings
-from kitten_speech.errors import RequestError, SpeechError
+from kitten_speech.errors import DeviceLost, RequestError, SpeechError
 from kitten_speech.files import atomic, sha256
 from kitten_speech.job import Watcher
 
@@ -51,11 +51,17 @@ class Batch:
         _write_results(path, results)
         todo = [row for row in rows if not self._up_to_date(row, results.get(row.id, {}))]
         tally, progress = Counter(kept=len(rows) - len(todo)), _Progress(todo, watcher)
+        announced: set[str] = set()
         # A line a row, so that a kill loses only the rows under way.
-        with path.open("a") as journal, contextlib.closing(self._speak(todo, progress)) as outcomes:
+        with path.open("a") as journal, contextlib.closing(self._speak(todo, progress, watcher)) as outcomes:
             for row, result in outcomes:
+                steps_down = result.pop("steps_down", [])
+                for reason in steps_down:
+                    if reason not in announced:
+                        watcher.warn(reason)
+                announced.update(steps_down)
                 facts = {"format": FORMAT, "id": row.id, "seed": row.request.seed, "error": None}
-                results[row.id] = {**facts, **result, "key": self._keys.key(row)}
+                results[row.id] = {**facts, **result, "key": self._keys.key(row, len(steps_down))}
                 print(json.dumps(results[row.id]), file=journal, flush=True)
                 tally["failed" if "error" in result else "spoken"] += 1
                 if "error" in result:
@@ -66,7 +72,9 @@ class Batch:
         _write_results(path, {row.id: results[row.id] for row in rows} | results)
         return tally
 
-    def _speak(self, rows: Sequence[Row], progress: "_Progress") -> Generator[tuple[Row, Result], None, None]:
+    def _speak(
+        self, rows: Sequence[Row], progress: "_Progress", watcher: Watcher
+    ) -> Generator[tuple[Row, Result], None, None]:
         if not rows:
             return
         if self._cluster:
@@ -74,7 +82,22 @@ class Batch:
         elif self._workers and min(self._workers, len(rows)) > 1:
             yield from on_pool(rows, self._out, self._settings, self._workers)
         else:
-            yield from in_this_process(rows, self._out, self._settings, progress.update)
+            yield from self._speak_here(rows, progress, watcher)
+
+    def _speak_here(
+        self, rows: Sequence[Row], progress: "_Progress", watcher: Watcher
+    ) -> Generator[tuple[Row, Result], None, None]:
+        """If the GPU is lost, the rows that are left go to a process that can be replaced."""
+        left = {row.id: row for row in rows}
+        try:
+            with contextlib.closing(in_this_process(rows, self._out, self._settings, progress.update)) as outcomes:
+                for row, result in outcomes:
+                    del left[row.id]
+                    yield row, result
+        except DeviceLost as error:
+            watcher.note(f"Starting a new worker: {error}")
+        if left:
+            yield from on_pool(list(left.values()), self._out, self._settings, 1)
 
     def _up_to_date(self, row: Row, result: Result) -> bool:
         if not result.get("files") or not self._keys.matches(row, result.get("key")):

@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from kitten_speech import cores
 from kitten_speech.batch.manifest import Row
+from kitten_speech.engines import catalog
 from kitten_speech.engines.family import Model
 from kitten_speech.files import sha256
 from kitten_speech.options import Options
@@ -33,6 +35,11 @@ class Settings:
     format: str
     subtitles: Kind | None
     rows_at_once: int = 1  # for each loaded model
+    fallbacks: Sequence[dict[str, Any]] = ()  # slower options, for a worker on which `options` do not load
+
+    @property
+    def candidates(self) -> list[dict[str, Any]]:
+        return [self.options, *self.fallbacks]
 
 
 def threads_per_worker(options: Options) -> int:
@@ -43,23 +50,32 @@ def threads_per_worker(options: Options) -> int:
 
 class ResumeKeys:
     def __init__(self, model: Model[Any], settings: Settings) -> None:
-        self._settings, self._options = settings, model.options.audio_settings()
+        self._settings = settings
+        self._candidates = [catalog.parse_options(fields) for fields in settings.candidates]
         self._pinned = [file.sha256 for repo in model.pins.repos for file in repo.files]
         self._unpinned = []
         if not self._pinned:
             self._unpinned = [sha256(path) for path in sorted(model.root.rglob("*.onnx*")) if path.is_file()]
 
-    def key(self, row: Row) -> str:
+    def key(self, row: Row, steps_down: int = 0) -> str:
         """A hash of the row and its settings. It leaves out the release, so that an upgrade speaks no row again."""
         request = row.request.model_dump(include={"input", *CHOICES}) | row.request.sampling
-        return self._hash(row, request, self._options | {"device": self._settings.options["device"]})
+        options = self._candidates[steps_down]
+        return self._hash(row, request, options.audio_settings() | {"device": options.device})
 
     def matches(self, row: Row, stored: object) -> bool:
-        """Also accepts a key of version 0.1.0, which knew no sampling and did not say on which device it was made."""
-        if stored == self.key(row):
-            return True
+        """Where the user left the choice of a decode to us, a row is done with any that we might have chosen."""
+        for steps_down, options in enumerate(self._candidates):
+            if stored == self.key(row, steps_down):
+                return True
+            if not row.request.sampling and stored == self._first_release_key(row, options):
+                return True
+        return False
+
+    def _first_release_key(self, row: Row, options: Options) -> str:
+        """Version 0.1.0 knew no sampling, and did not say on which device a row was made."""
         request = row.request.model_dump(include=_FIRST_KEY_FIELDS)
-        return not row.request.sampling and stored == self._hash(row, request, _FIRST_KEY_OPTIONS | self._options)
+        return self._hash(row, request, _FIRST_KEY_OPTIONS | options.audio_settings())
 
     def _hash(self, row: Row, request: dict[str, Any], options: dict[str, Any]) -> str:
         model = json.dumps([options, self._pinned, self._unpinned], sort_keys=True)

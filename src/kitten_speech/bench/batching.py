@@ -15,12 +15,12 @@ from typing import Any
 from kitten_speech.engines.proofs import Fixture
 from kitten_speech.job import Watcher
 from kitten_speech.local import LocalModel
-from kitten_speech.options import MAX_BATCH_SIZE
+from kitten_speech.options import DEFAULT_BATCH_SIZE
 from kitten_speech.qualify.bench import peak_rss
 from kitten_speech.request import MAX_INPUT_CHARS
 from kitten_speech.worker.client import WorkerClient, succeeded
 
-BATCH_SIZES = {"off": 1, "on": MAX_BATCH_SIZE}
+BATCH_SIZES = {"off": 1, "on": DEFAULT_BATCH_SIZE}
 REQUESTS_AT_ONCE = (1, 4, 8)
 ARRIVALS = (0.02, 0.3, 0.55, 0.7)  # when a request arrives behind the long text, as shares of that text's time alone
 SILENCE_LIMIT_S = 3600
@@ -47,7 +47,7 @@ def compare_batching(
 
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        _start(local, MAX_BATCH_SIZE, fixture, folder).close()  # fills the disk cache, which would count in the peaks
+        _start(local, DEFAULT_BATCH_SIZE, fixture, folder).close()  # fills the disk cache, which would count in the peaks
         workers = {
             side: stack.enter_context(_start(local, size, fixture, folder)) for side, size in BATCH_SIZES.items()
         }

@@ -50,8 +50,10 @@ def batch(
         model = local.open()
         device = choose_device(model.options, cluster.has_gpu if cluster else has_gpu)
         folder = weights.absolute() if weights else None
-        settled = local.options | {"device": device, "threads": threads or threads_per_worker(model.options)}
-        settings = Settings(folder, settled, format, subtitles, model.options.chunks_at_once)
+        worker_threads = {"threads": threads or threads_per_worker(model.options)}
+        fastest, *slower = [fields | worker_threads for fields in local.candidates]
+        rows_at_once = model.options.chunks_at_once
+        settings = Settings(folder, fastest | {"device": device}, format, subtitles, rows_at_once, slower)
         shown.step("Speaking")
         tally = Batch(output, settings, ResumeKeys(model, settings), workers, cluster).run(rows, source, shown)
     note(f"{tally['spoken']} spoken, {tally['kept']} up to date, {tally['failed']} failed. See {output / RESULTS}.")

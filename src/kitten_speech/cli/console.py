@@ -52,6 +52,9 @@ class Display(Watcher):
     def note(self, message: str) -> None:
         note(message)
 
+    def warn(self, message: str) -> None:
+        note(message)
+
     def progress(self, done: int, total: int) -> None:
         self._bar.update(self._task, completed=done, total=total or None)
         if self._bar.disable and 0 < done < total and 10 * done // total > self._tenth:

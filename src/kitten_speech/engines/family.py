@@ -77,9 +77,9 @@ class Family(ABC, Generic[FamilyOptions]):
         """Options that the CLI, the server and the API add where the user's `given` ones are silent."""
         return {"text": "clean"}
 
-    def fastest(self, options: FamilyOptions, given: Collection[str], watcher: Watcher) -> dict[str, Any]:
-        """Further such options, which choose the fastest way that this machine runs."""
-        return {}
+    def candidates(self, options: FamilyOptions, given: Collection[str], watcher: Watcher) -> list[dict[str, Any]]:
+        """Further such options, for each way to run that is worth trying on this machine. The fastest comes first."""
+        return [{}]
 
     def write_standin(self, folder: Path, size: str) -> None:
         """Write seeded random weights, with their pins, that the makers' code loads."""

@@ -41,14 +41,23 @@ class LoadedModel:
         return future.result()
 
     def wait_until_idle(self) -> None:
-        """Return when the engine has ended its current step and all that was asked of it so far."""
-        self.call(lambda: None)
+        """Return when the engine has ended its current step and all that was asked of it so far.
+
+        It does not wait for a voice that is being prepared, which stops by itself once its imports are done.
+        """
+        idle = self._thread.submit(lambda: None)
+        while not wait([idle], CANCEL_POLL_S).done and not self._thread.preparing_voice:
+            pass
 
     def open(self, request: Request, cloned: Voice | None, job: Job) -> "SessionProxy":
         return SessionProxy(self._thread, self.engine, request, cloned, job)
 
     def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
-        return self.call(partial(self.engine.clone, clip, transcript, job), job)
+        def clone() -> Voice:
+            with self._thread.voice_preparation():
+                return self.engine.clone(clip, transcript, job)
+
+        return self.call(clone, job)
 
 
 def _chosen_gpu() -> int | None:
@@ -106,7 +115,8 @@ class SessionProxy:
     def _open(self, engine: Engine, request: Request, cloned: Voice | None) -> None:
         try:
             self._inbox.job.check()
-            self._session = engine.open(request, cloned, self._inbox.job)
+            with self._thread.voice_preparation():
+                self._session = engine.open(request, cloned, self._inbox.job)
         except (Exception, Cancelled) as error:
             self._thread.deliver(self._inbox, Done(error))
             return

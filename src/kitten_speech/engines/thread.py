@@ -8,11 +8,14 @@ import atexit
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import TypeVar
 
 from kitten_speech.engines.base import Done, Engine, Event, Session
+from kitten_speech.engines.gpu import device_lost
+from kitten_speech.errors import RequestError
 from kitten_speech.job import Cancelled, Job
 
 T = TypeVar("T")
@@ -31,6 +34,7 @@ class EngineThread:
     def __init__(self) -> None:
         self.engine: Engine | None = None
         self.inboxes: dict[Session, Inbox] = {}  # of the open sessions. Only this thread changes it
+        self.preparing_voice = False  # which may import libraries for seconds, where no cancel can stop it
         self._changed = threading.Condition()
         self._calls: deque[Callable[[], None]] = deque()
         self._awaited: set[Inbox] = set()
@@ -52,7 +56,7 @@ class EngineThread:
             try:
                 future.set_result(function())
             except BaseException as error:
-                future.set_exception(error)
+                future.set_exception(_explained(error))
 
         with self._changed:
             self._calls.append(call)
@@ -62,6 +66,14 @@ class EngineThread:
                 self._thread.start()
                 _remember(self)
         return future
+
+    @contextmanager
+    def voice_preparation(self) -> Iterator[None]:
+        self.preparing_voice = True
+        try:
+            yield
+        finally:
+            self.preparing_voice = False
 
     def next_event(self, inbox: Inbox) -> Event:
         """Wait for a session's next event. Raises Cancelled soon after a cancel, whatever the engine is doing."""
@@ -77,6 +89,8 @@ class EngineThread:
                 self._awaited.discard(inbox)
 
     def deliver(self, inbox: Inbox, event: Event) -> None:
+        if isinstance(event, Done) and event.error is not None:
+            event = Done(_explained(event.error))
         with self._changed:
             inbox.events.append(event)
             self._changed.notify_all()
@@ -129,6 +143,13 @@ class EngineThread:
             session, inbox = self.inboxes.popitem()
             self.deliver(inbox, Done(error))
             session.cancel()
+
+
+def _explained(error: BaseException) -> BaseException:
+    """A dead GPU is named as that, so that whoever runs this process can replace it."""
+    if isinstance(error, Cancelled | RequestError):
+        return error
+    return device_lost(error) or error
 
 
 # Not weak references: a thread whose model is gone is still inside torch while it frees the weights.

@@ -7,6 +7,7 @@ from collections import deque
 
 from kitten_speech import cores
 from kitten_speech.errors import LoadError, SpeechError
+from kitten_speech.local import step_down_note
 from kitten_speech.server.jobs import Busy, WorkerJob
 from kitten_speech.server.metrics import Metrics
 from kitten_speech.server.tools import ServedTool
@@ -29,6 +30,7 @@ class Runner:
         self._running: dict[str, WorkerJob] = {}  # by id, the oldest first
         self._unloading = self._closing = False
         # Only the runner's own thread changes these.
+        self._candidates = tool.candidates()
         self._worker: WorkerClient | None = None
         self._cancels_softly = False
         self._cancel_deadlines: dict[str, float] = {}
@@ -140,6 +142,8 @@ class Runner:
             raise worker.lost(f"was silent for {self.tool.generate_timeout_s:g} s")
 
     def _handle(self, message: Message) -> None:
+        if message.get("exiting"):
+            raise WorkerLost(message["error"])
         job_id = message["id"] if self._concurrency > 1 else next(iter(self._running))
         job = self._running[job_id]
         # A worker that runs several jobs refuses and cancels them without its engine, which may be stuck.
@@ -163,11 +167,26 @@ class Runner:
             worker.cancel()  # at each look: a signal sent before the worker has read the job is ignored
 
     def _start_worker(self) -> WorkerClient:
-        policy = cores.wait_policy(self.tool.parsed_options.threads)  # for each start: the machine's load changes
+        """With the fastest options that load. Once slower ones have served they stay, so that a seed repeats."""
+        candidates = self._candidates
+        while True:
+            try:
+                worker = self._start_worker_of(candidates[0])
+            except LoadError as error:
+                if len(candidates) == 1 or self._closing:
+                    raise
+                log.warning("%s: %s", self.tool.id, step_down_note(error, candidates[1].parsed_options))
+                candidates = candidates[1:]
+            else:
+                self._candidates = candidates[:1]
+                return worker
+
+    def _start_worker_of(self, tool: ServedTool) -> WorkerClient:
+        policy = cores.wait_policy(tool.parsed_options.threads)  # for each start: the machine's load changes
         try:
-            worker = self._worker = WorkerClient(self.tool.model_dump(), self.tool.cmd, variables=policy)
+            worker = self._worker = WorkerClient(tool.model_dump(), tool.cmd, variables=policy)
         except OSError as error:
-            raise LoadError(f"cannot start {self.tool.cmd[0]}: {error.strerror}. Correct the tool's cmd.") from None
+            raise LoadError(f"cannot start {tool.cmd[0]}: {error.strerror}. Correct the tool's cmd.") from None
         self._metrics.started(self.tool.id)
         try:
             reply = self._load(worker)

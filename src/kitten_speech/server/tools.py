@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationError
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PrivateAttr, ValidationError
 
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines import catalog
@@ -34,6 +34,22 @@ class ServedTool(Tool):
     keep_loaded: bool = False
     load_timeout_s: PositiveFloat = 600
     generate_timeout_s: PositiveFloat = 600
+    _fallbacks: list[dict[str, Any]] = PrivateAttr(default=[])  # private, since a config's tool never steps down
+
+    @classmethod
+    def of(cls, model: LocalModel) -> Self:
+        tool = cls(
+            id=model.entry.name,
+            weights=str(model.root.absolute()),
+            options=model.options,
+            capabilities=["text_to_speech", "voice_clone"],
+        )
+        tool._fallbacks = model.candidates[1:]
+        return tool
+
+    def candidates(self) -> list[Self]:
+        """This tool, and then the same with the slower options to try if it does not load."""
+        return [self, *(self.model_validate(self.model_dump() | {"options": each}) for each in self._fallbacks)]
 
     @cached_property
     def offered(self) -> Capabilities:
@@ -72,15 +88,7 @@ def local_tools(weights: Path | None, options: Mapping[str, Any], watcher: Watch
     for entry in catalog.entries():
         if entry is not chosen.entry and entry.on_disk(chosen.root):
             models.append(LocalModel(weights, shared | {"model": entry.name}))
-    return [
-        ServedTool(
-            id=model.entry.name,
-            weights=str(model.root.absolute()),
-            options=model.options,
-            capabilities=["text_to_speech", "voice_clone"],
-        )
-        for model in models
-    ]
+    return [ServedTool.of(model) for model in models]
 
 
 def configured_tools(path: Path, concurrency: int | None) -> list[ServedTool]:

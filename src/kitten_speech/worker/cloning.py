@@ -1,17 +1,26 @@
 """The protocol's cloning: clips to `voice.json`, and `voice.json` back to a voice."""
 
 import json
+import logging
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
-from kitten_speech.audio.clip import usable_clip
+from kitten_speech.audio.clip import JOIN_GAP_S, LONGEST_S, SHORTEST_S, Clip, joined, read_clip, require_enough_speech, require_sound
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.job import Job
-from kitten_speech.models.voice import Voice, check_transcript
+from kitten_speech.models.voice import MAX_TRANSCRIPT_CHARS, Voice, check_transcript
 
 MAX_JSON_BYTES = 32 << 20
-MAX_CLIPS = 8
+MAX_CLIPS = 32
+log = logging.getLogger(__name__)
+
+
+class Recording(NamedTuple):
+    clip: Clip
+    transcript: str
 
 
 def reference(voice: Voice) -> dict[str, Any]:
@@ -21,14 +30,60 @@ def reference(voice: Voice) -> dict[str, Any]:
 
 
 def clone(loaded: LoadedModel, folder: Path, name: object, job: Job) -> bytes:
-    """The content of voice.json."""
-    voices, entries = [], _references(folder, name)
-    for entry in entries:
-        transcript = check_transcript(entry.get("text"))
-        with usable_clip(_inside(folder, entry.get("audio")), quoted(entry.get("audio"))) as clip:
-            voices.append(loaded.clone(clip, transcript, job))
-        job.on_progress(len(voices), len(entries))
-    return json.dumps({"references": [reference(voice) for voice in voices]}, separators=(",", ":")).encode()
+    """The content of voice.json. The daemon wants an entry for each clip, so clips that are joined share a voice."""
+    with TemporaryDirectory() as scratch:
+        recordings = []
+        for number, entry in enumerate(_references(folder, name)):
+            job.check()
+            transcript, audio = check_transcript(entry.get("text")), entry.get("audio")
+            clip = read_clip(_inside(folder, audio), quoted(audio), Path(scratch, f"{number}.wav"))
+            recordings.append(Recording(clip, transcript))
+        if any(each.clip.is_short for each in recordings):
+            voices = _voices(loaded, [_join(recordings, Path(scratch, "joined.wav"))], job) * len(recordings)
+        else:
+            voices = _voices(loaded, recordings, job)
+    entries = [reference(voice) | {"text": each.transcript} for voice, each in zip(voices, recordings, strict=True)]
+    return json.dumps({"references": entries}, separators=(",", ":")).encode()
+
+
+def _voices(loaded: LoadedModel, recordings: Sequence[Recording], job: Job) -> list[Voice]:
+    for recording in recordings:
+        require_enough_speech(recording.clip)
+    voices = []
+    for clip, transcript in recordings:
+        voices.append(loaded.clone(clip.path, transcript, job))
+        job.on_progress(len(voices), len(recordings))
+    return voices
+
+
+def _join(recordings: Sequence[Recording], target: Path) -> Recording:
+    """As many as fit into one clip. If those are too short even together, a longer one goes first."""
+    chosen = _those_that_fit(recordings)
+    if _seconds(chosen) < SHORTEST_S:
+        chosen = _those_that_fit(sorted(recordings, key=lambda each: each.clip.is_short))
+    for recording in chosen:
+        require_sound(recording.clip, frames=1)  # or its words would be in the transcript and not in the clip
+    names = [each.clip.name for each in chosen]
+    if left_out := [each.clip.name for each in recordings if each.clip.name not in names]:
+        log.warning("A voice holds %d s of speech, so these clips were left out: %s", LONGEST_S, ", ".join(left_out))
+    return Recording(joined([each.clip for each in chosen], target), _transcript(chosen))
+
+
+def _those_that_fit(recordings: Sequence[Recording]) -> list[Recording]:
+    chosen = [recordings[0]]
+    for recording in recordings[1:]:
+        with_it = [*chosen, recording]
+        if _seconds(with_it) <= LONGEST_S and len(_transcript(with_it)) <= MAX_TRANSCRIPT_CHARS:
+            chosen = with_it
+    return chosen
+
+
+def _seconds(recordings: Sequence[Recording]) -> float:
+    return sum(each.clip.seconds for each in recordings) + JOIN_GAP_S * (len(recordings) - 1)
+
+
+def _transcript(recordings: Sequence[Recording]) -> str:
+    return " ".join(each.transcript for each in recordings)
 
 
 def read_voice(folder: Path, name: object) -> Voice:

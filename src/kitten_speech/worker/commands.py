@@ -66,6 +66,8 @@ def generate(loaded: LoadedModel, command: Message, job: Job, live: Iterable[str
         loaded.capabilities.check_length(len(request.input))
     if speech.get("references") and not loaded.options.references:
         raise RequestError("this tool does not take references. Use a voice, or set the option references.")
+    if speech.get("references") and speech.get("voice_references"):
+        raise RequestError("references cannot go with a cloned voice, since the model takes one. Leave one out.")
     if ignored := catalog.ignored_settings(request, loaded.capabilities):
         log.warning("%s has no sampling, so these were ignored: %s", loaded.options.model, ", ".join(ignored))
     voice_file = speech.get("references") or speech.get("voice_references")

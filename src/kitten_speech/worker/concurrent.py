@@ -2,18 +2,21 @@
 
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NoReturn
 
 from kitten_speech.engines.loaded import LoadedModel
-from kitten_speech.errors import RequestError, quoted
+from kitten_speech.errors import DeviceLost, RequestError, quoted
 from kitten_speech.job import Cancelled, Job
-from kitten_speech.worker import commands
+from kitten_speech.worker import commands, lifecycle
 from kitten_speech.worker.live_text import LiveText
 from kitten_speech.worker.protocol import Channel, Message, failure
 
 MAX_OPEN_JOBS = 256  # running or waiting
 MAX_ID_CHARS = 256
+LAST_REPLIES_S = 0.5  # for the other jobs to fail by themselves, and so remove their files
 
 
 @dataclass
@@ -101,14 +104,27 @@ class ConcurrentWorker:
                 return
             open_job.started = True
         live = open_job.text if open_job.is_live else None
+        lost = None
         try:
             open_job.job.check()
             reply = commands.generate(self._loaded, open_job.command, open_job.job, live)
+        except DeviceLost as error:
+            reply, lost = failure(error), error
         except (Exception, Cancelled) as error:
             reply = failure(open_job.text.error or error)
         with self._lock:
             del self._jobs[job_id]  # before the reply, after which the id may be used again
         self._send(job_id, reply)
+        if lost:
+            self._leave(lost)
+
+    def _leave(self, error: DeviceLost) -> NoReturn:
+        """Answer the jobs that are still open, and exit."""
+        time.sleep(LAST_REPLIES_S)
+        with self._lock:
+            for job_id in self._jobs:
+                self._send(job_id, failure(error))
+            lifecycle.leave(str(error))
 
     def _send(self, job_id: str, message: Message) -> None:
         self._channel.send({"id": job_id, **message})

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from kitten_speech.errors import LoadError, RequestError, SpeechError
+from kitten_speech.errors import DeviceLost, LoadError, RequestError, SpeechError
 from kitten_speech.job import Cancelled
 
 MAX_LINE_BYTES = 1 << 20
@@ -64,11 +64,14 @@ def failure(error: BaseException) -> Message:
     kind = "server_error"
     if isinstance(error, RequestError):
         kind = "invalid_request_error"
-    elif isinstance(error, LoadError):
+    elif isinstance(error, LoadError | DeviceLost):
         kind = "service_unavailable"
     text = str(error)
     if not isinstance(error, SpeechError):
         traceback.print_exception(error)
         text = f"{type(error).__name__}: {error}"
     # A lone surrogate, as from an undecodable path, would make the daemon skip the line.
-    return {"ok": False, "error": text[:MAX_ERROR_CHARS].encode(errors="replace").decode(), "type": kind}
+    reply = {"ok": False, "error": text[:MAX_ERROR_CHARS].encode(errors="replace").decode(), "type": kind}
+    if isinstance(error, DeviceLost):
+        reply["exiting"] = True
+    return reply

@@ -3,9 +3,9 @@
 import signal
 
 from kitten_speech.engines.loaded import LoadedModel
-from kitten_speech.errors import LoadError, RequestError, quoted
+from kitten_speech.errors import DeviceLost, LoadError, RequestError, quoted
 from kitten_speech.job import Cancelled, Job
-from kitten_speech.worker import commands
+from kitten_speech.worker import commands, lifecycle
 from kitten_speech.worker.protocol import Channel, Message, failure
 
 
@@ -23,6 +23,9 @@ class SerialWorker:
         for command in self._channel.commands():
             try:
                 reply = self.run(command)
+            except DeviceLost as error:
+                self._channel.send(failure(error))
+                lifecycle.leave(str(error))
             except (Exception, Cancelled) as error:
                 reply = failure(error)
                 if isinstance(error, Cancelled) and self._loaded:

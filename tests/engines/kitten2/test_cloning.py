@@ -80,7 +80,7 @@ def relabelled(references, **changes):
 
 
 BAD_REFERENCES = {
-    "1 to 8": lambda good: [],
+    "1 to 32": lambda good: [],
     "one row": lambda good: [{"vq_codes": [[1, 2], [3, 4]]}],
     "0 to 65535": lambda good: [{"vq_codes": [[-1, 1.5, None]]}],
     "not a usable voice": lambda good: [{"vq_codes": [good[0]["vq_codes"][0][:-1]]}],

@@ -38,7 +38,7 @@ from kitten_speech.request import Request
         ({"lm_decode": "ternary", "lm_weights": "full"}, "packed"),
         ({"audio_decode": "tuned", "lm_decode": "graphs", "device": "auto"}, "Use device cuda"),
         ({"normalize": "locale"}, "needs text clean"),
-        ({"batch_size": 9}, "batch_size"),
+        ({"batch_size": 33}, "batch_size"),
         ({"concurrency": 0}, "concurrency"),
         ({"clean_text": True}, "is for KittenTTS 0.8"),
         ({"pins": "nowhere.json"}, "nowhere.json"),

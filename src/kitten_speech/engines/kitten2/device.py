@@ -51,8 +51,10 @@ def processor_name(device: str) -> str:
 
 
 def return_freed_memory() -> None:
-    """Give back what a load left behind, such as the host's copy of weights that went to the GPU."""
+    """Give back what a load left behind, on the host and on the GPU."""
     gc.collect()
+    if torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
     trim_heap()
 
 

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines.family import Family, Model
-from kitten_speech.engines.gpu import has_gpu
-from kitten_speech.engines.kitten2 import native
+from kitten_speech.engines.kitten2 import defaults, native
 from kitten_speech.engines.kitten2.checkpoint import FOLDER, Checkpoint, read_config
 from kitten_speech.engines.kitten2.options import Kitten2Options
 from kitten_speech.engines.kitten2.published import ENTRY, PUBLISHED
@@ -75,22 +74,8 @@ class Kitten2(Family[Kitten2Options]):
 
         return prepare_torch(options)
 
-    def fastest(self, options: Kitten2Options, given: Collection[str], watcher: Watcher) -> dict[str, Any]:
-        if "lm_decode" in given and options.lm_decode != "ternary":
-            return {}  # asking for eager means asking for kittenml's bits, so the tuned decoder stays off too
-        if options.device == "cuda" or (options.device == "auto" and not options.uses_kernel and has_gpu()):
-            return {"device": "cuda"}
-        try:
-            native.library()
-        except LoadError as error:
-            watcher.note(f"Using eager, because {error}")
-            return {}
-        fastest = {}
-        if options.lm_weights == "packed":
-            fastest["lm_decode"] = "ternary"
-        if options.decoder == "default" and "audio_decode" not in given:
-            fastest["audio_decode"] = "tuned"
-        return fastest
+    def candidates(self, options: Kitten2Options, given: Collection[str], watcher: Watcher) -> list[dict[str, Any]]:
+        return defaults.candidates(options, given, watcher)
 
     def write_standin(self, folder: Path, size: str) -> None:
         from kitten_speech.engines.kitten2.standin.build import build

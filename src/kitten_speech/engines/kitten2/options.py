@@ -25,7 +25,7 @@ class Kitten2Options(Options):
     lm_decode: Annotated[
         Literal["eager", "ternary", "graphs"],
         Flag("say", "batch", "serve", "qualify"),
-        Field(description="eager is kittenml's own. Default: ternary on a CPU, eager on a GPU."),
+        Field(description="eager is kittenml's own. Default: ternary, or the fastest that passes its check."),
     ] = "eager"
     audio_decode: Annotated[
         Literal["reference", "tuned"],
@@ -81,6 +81,10 @@ class Kitten2Options(Options):
     @property
     def keeps_library_threads(self) -> bool:
         return self.lm_decode == "eager"  # it promises kittenml's bits, which depend on the count
+
+    @property
+    def summary(self) -> str:
+        return f"lm_decode {self.lm_decode} and audio_decode {self.audio_decode} on {super().summary}"
 
     def marker_scope(self) -> dict[str, Any]:
         scope = self.model_dump(include={"lm_decode", "lm_weights", "decoder", "audio_decode", "stream_policy"})

@@ -42,6 +42,7 @@ class SerialEngine(TurnTakingEngine):
             self.graph = StaticLM(dense.share_weights(self.eager.network), prompts.token_map, options.graph_tokens)
             self.graph.sampler.reset(self._warm_settings, [])
             graphs.capture(self.graph, options.graph_backend)
+            graphs.check(self.graph)
 
     def warm(self, name: str) -> None:
         """Prepare a built-in voice before its first request."""

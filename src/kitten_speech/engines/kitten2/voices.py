@@ -3,7 +3,7 @@
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,9 +24,16 @@ if TYPE_CHECKING:
 UPSTREAM = f"{__package__}.upstream"  # where it is imported anyway, a child process would save nothing
 
 
+class _Place(NamedTuple):
+    """Where the engine runs. A voice's bits depend on it, and must be those that kittenml gets there."""
+
+    threads: int
+    gpu: int | None
+
+
 class Voices:
     def __init__(self, checkpoint: Checkpoint, device: str, encoders: "ReferenceCodec | None") -> None:
-        """Without `encoders`, they are loaded on the CPU for each new voice: with their imports, they are 0.9 GB."""
+        """Without `encoders`, they are loaded for each new voice: with their imports, they are 0.9 GB."""
         self._checkpoint, self._device, self._encoders = checkpoint, device, encoders
         self._prepared: dict[str, Conditioning] = {}  # 170 kB each
 
@@ -51,7 +58,8 @@ class Voices:
             return_freed_memory()
             release_mapped_pages()
             release_library_pages()
-            encode = partial(_encode, self._checkpoint, torch.get_num_threads(), clip, transcript, precomputed)
+            place = _Place(torch.get_num_threads(), torch.cuda.current_device() if self._device == "cuda" else None)
+            encode = partial(_encode, self._checkpoint, place, clip, transcript, precomputed)
             if UPSTREAM in sys.modules or not child.available():
                 return encode(poll)
             return child.call(partial(encode, keep_going), poll)
@@ -74,15 +82,18 @@ class Voices:
 
 
 def _encode(
-    checkpoint: Checkpoint, threads: int, clip: Path, transcript: str, precomputed: dict[str, Any] | None, poll: Poll
+    checkpoint: Checkpoint, place: _Place, clip: Path, transcript: str, precomputed: dict[str, Any] | None, poll: Poll
 ) -> Voice:
-    """Load the encoders and make one voice. `threads` is the engine's count, which the bits depend on."""
+    """Load the encoders and make one voice."""
     from kitten_speech.engines.kitten2.upstream import ReferenceCodec
 
-    if checkpoint.options.threads or threads != torch.get_num_threads():
-        torch.set_num_threads(threads)
+    if checkpoint.options.threads or place.threads != torch.get_num_threads():
+        torch.set_num_threads(place.threads)
     release_library_pages()
     try:
-        return ReferenceCodec(checkpoint, "cpu", encoders_only=True).encode(clip, transcript, precomputed, poll)
+        if place.gpu is None:
+            return ReferenceCodec(checkpoint, "cpu", encoders_only=True).encode(clip, transcript, precomputed, poll)
+        torch.cuda.set_device(place.gpu)
+        return ReferenceCodec(checkpoint, "cuda").encode(clip, transcript, precomputed, poll)
     finally:
         return_freed_memory()

@@ -18,6 +18,7 @@ from kitten_speech.engines.kitten2.batching.scheduler import Queue, Scheduler
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
 from kitten_speech.engines.kitten2.codec.base import Codec
 from kitten_speech.engines.kitten2.codec.tuned import TunedCodec
+from kitten_speech.engines.kitten2.compiler import prepare_compiler
 from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.kitten2.derived import derived
 from kitten_speech.engines.kitten2.device import numerics, trim_heap
@@ -28,6 +29,7 @@ from kitten_speech.engines.kitten2.lm.prompt import Prompt
 from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
 from kitten_speech.engines.kitten2.rng import Rng, chunk_seed
 from kitten_speech.engines.kitten2.synthesis import SEAMS, Synthesizer
+from kitten_speech.errors import LoadError
 from kitten_speech.job import Cancelled, Job, keep_going
 from kitten_speech.models.voice import Voice
 from kitten_speech.request import Request
@@ -137,7 +139,11 @@ def _load_on_cpu(checkpoint: Checkpoint) -> tuple[Synthesizer, TernaryLM]:
 
 
 def _load_on_gpu(checkpoint: Checkpoint) -> tuple[Synthesizer, BatchedLM[Any]]:
-    from kitten_speech.engines.kitten2.cuda.load import load_cuda  # which imports Triton
+    prepare_compiler()  # first, so that a machine without one learns it at once
+    try:
+        from kitten_speech.engines.kitten2.cuda.load import load_cuda
+    except ImportError as error:
+        raise LoadError(f"lm_decode ternary needs Triton on a GPU ({error}). Run setup.sh.") from None
 
     synthesizer = Synthesizer(checkpoint, "cuda")
     config_file = checkpoint.lm_folder / "config.json"

@@ -8,9 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kitten_speech.engines.kitten2.batching.chunk import Chunk, Phase
+from kitten_speech.options import DEFAULT_BATCH_SIZE
 
-# All sequences' keys and values stay near this limit. A step takes one sequence for each KV_HEADROOM_BYTES that is
-# left, and always one, so that some end and give their memory back before all are at their largest.
+# All sequences' keys and values stay near this limit, which grows with a batch size above the default. A step takes one
+# sequence for each KV_HEADROOM_BYTES that is left, and always one, so that some end and give their memory back before
+# all are at their largest.
 KV_LIMIT_BYTES = 490_000_000
 KV_HEADROOM_BYTES = 15_000_000
 # A daemon kills a worker that is silent for long, and a worker speaks up only when a head is done.
@@ -91,7 +93,8 @@ class Scheduler:
         in_order = [queue.chunks[rank] for rank in range(depth) for queue in queues]
         batch = [chunk for chunk in in_order if chunk.phase in (Phase.PROMPT, Phase.TOKENS)][: self._batch_size]
         own_bytes = sum(chunk.sequence.nbytes for queue in queues for chunk in queue.chunks if chunk.sequence)
-        room = max((KV_LIMIT_BYTES - prefix_bytes - own_bytes) // KV_HEADROOM_BYTES, 1)
+        limit = KV_LIMIT_BYTES * max(self._batch_size, DEFAULT_BATCH_SIZE) // DEFAULT_BATCH_SIZE
+        room = max((limit - prefix_bytes - own_bytes) // KV_HEADROOM_BYTES, 1)
         if len(batch) > room:
             return _by_urgency(batch, in_order[: len(queues)])[:room]
         return batch

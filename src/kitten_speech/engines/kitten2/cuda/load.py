@@ -32,5 +32,4 @@ def load_cuda(path: Path, config_path: Path, token_map: Any) -> CudaLM:
             f"lm_decode ternary failed its check on this GPU ({type(error).__name__}: {str(error)[-1000:]}). "
             "Use lm_decode graphs or eager. `python tools/check_gpu.py` says more."
         ) from error
-    torch.cuda.empty_cache()  # of the repacking and the check
     return lm

@@ -11,7 +11,7 @@ from kitten_speech.engines.kitten2.batching.engine import BatchingEngine
 from kitten_speech.engines.kitten2.codec import base
 from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.kitten2.device import processor_name
-from kitten_speech.engines.kitten2.lm.graphs import audit_sampler
+from kitten_speech.engines.kitten2.lm.graphs import audit_sampler, forced_logits
 from kitten_speech.engines.kitten2.lm.host_sampler import draw_speech_noise
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
 from kitten_speech.engines.kitten2.lm.sampler import Sampler, Settings
@@ -53,7 +53,10 @@ def probe(loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
         prompt, tokens = synthesizer.prompts.prompt(voice, passage), theirs["tokens"].tolist()
         ours: Trace = {"prompt": prompt.tokens}
         if isinstance(engine, BatchingEngine):
-            ours |= _ternary(engine.lm, prompt, settings, tokens)
+            if isinstance(engine.lm, TernaryLM):
+                ours |= _ternary(engine.lm, prompt, settings, tokens)
+            else:
+                ours |= _ternary_on_gpu(engine.lm, prompt, settings, tokens)
         elif engine.graph is None:
             ours |= _eager(engine, prompt, settings)
         elif engine.graph.fits(prompt, synthesizer.prompts.budget(passage)):
@@ -80,14 +83,10 @@ def _eager(engine: SerialEngine, prompt: Prompt, settings: Settings) -> Trace:
 
 
 def _graph(lm: StaticLM, prompt: Prompt, settings: Settings, tokens: list[int]) -> Trace:
-    lm.prefill(prompt, settings, keep_going)
-    logits = []
-    for token in tokens:
-        logits.append(lm.logits.clone())
-        lm.force(token)
+    logits = forced_logits(lm, prompt, settings, tokens)
     generator = Rng(0, lm.position.device.type).device
     agreed = audit_sampler(lm, prompt, settings, generator, min(len(tokens), AUDITED_STEPS))
-    return {"logits": torch.stack(logits).cpu().numpy(), "sampler": agreed}
+    return {"logits": logits.cpu().numpy(), "sampler": agreed}
 
 
 def _ternary(lm: TernaryLM, prompt: Prompt, settings: Settings, tokens: list[int]) -> Trace:
@@ -97,6 +96,14 @@ def _ternary(lm: TernaryLM, prompt: Prompt, settings: Settings, tokens: list[int
         logits.append(sequence.logits)
         lm.forward([sequence], _row_of(lm, token))
     return {"logits": torch.stack(logits).numpy(), "sampler": _audit_ternary(lm, prompt, settings, len(tokens))}
+
+
+def _ternary_on_gpu(lm: Any, prompt: Prompt, settings: Settings, tokens: list[int]) -> Trace:
+    from kitten_speech.engines.kitten2.cuda import audit  # which imports Triton
+
+    logits = audit.forced_logits(lm, prompt, settings, tokens)
+    agreed = audit.audit_sampler(lm, prompt, settings, min(len(tokens), AUDITED_STEPS))
+    return {"logits": logits.cpu().numpy(), "sampler": agreed}
 
 
 def _audit_ternary(lm: TernaryLM, prompt: Prompt, settings: Settings, steps: int) -> list[bool]:
@@ -145,4 +152,6 @@ def runtime(model: Model[Kitten2Options]) -> dict[str, Any]:
     facts |= {"cuda": torch.version.cuda, "device": processor_name(device), "pins": model.pins.sha256}
     if device == "cpu":
         return facts | {"threads": options.threads}
+    if options.lm_decode == "ternary":
+        return facts | {"triton": importlib.metadata.version("triton")}
     return facts | {"graph_backend": options.graph_backend, "graph_tokens": options.graph_tokens}

@@ -2,12 +2,13 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 
 from kitten_speech.engines.kitten2.compiler import prepare_compiler
-from kitten_speech.engines.kitten2.lm.prompt import Prompt
+from kitten_speech.engines.kitten2.lm import load_check
+from kitten_speech.engines.kitten2.lm.prompt import PrefixCache, Prompt
 from kitten_speech.engines.kitten2.lm.sampler import Sampler, Settings
 from kitten_speech.engines.kitten2.lm.static import StaticLM
 from kitten_speech.errors import LoadError
@@ -39,6 +40,37 @@ def capture(lm: StaticLM, backend: str) -> None:
             "Try the other graph_backend, or lm_decode eager."
         ) from error
     lm.steps_per_read = STEPS_PER_READ
+
+
+def check(lm: StaticLM) -> None:
+    """Raises LoadError if the captured step differs from plain torch."""
+    prompt, tokens = load_check.check_prompt(lm.model, lm.token_map), load_check.check_tokens(lm.token_map)
+    if not lm.fits(prompt, len(tokens)):
+        return  # nor would any chunk, so the graph is never used
+    generator = torch.Generator(lm.position.device).manual_seed(0)
+    try:
+        load_check.judge(
+            forced_logits(lm, prompt, load_check.SETTINGS, tokens),
+            load_check.plain_logits(lm.model, lm.head, prompt, tokens),
+            audit_sampler(lm, prompt, load_check.SETTINGS, generator, load_check.STEPS),
+        )
+    except RuntimeError as error:
+        raise LoadError(
+            f"lm_decode graphs failed its check on this GPU ({str(error)[:1000]}). "
+            "Try the other graph_backend, or lm_decode eager."
+        ) from error
+    lm.prefixes = PrefixCache()
+
+
+@torch.no_grad()
+def forced_logits(lm: StaticLM, prompt: Prompt, settings: Settings, tokens: Sequence[int]) -> torch.Tensor:
+    """The logits before each of `tokens`, when the step that decodes is left no other choice."""
+    lm.prefill(prompt, settings, keep_going)
+    logits = []
+    for token in tokens:
+        logits.append(lm.logits.clone())
+        lm.force(token)
+    return torch.stack(logits)
 
 
 @torch.no_grad()

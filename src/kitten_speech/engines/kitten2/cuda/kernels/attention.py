@@ -95,7 +95,8 @@ def _attend(
     top = tl.sum(query * key)
     mass = 1.0
     weighted = value
-    for page in range(tl.cdiv(position, PAGE_POSITIONS)):
+    page = 0
+    while page * PAGE_POSITIONS < position:  # Triton's interpreter cannot take a `range` of a tensor
         block = tl.load(table + page) + pair * 2 * BLOCK_BYTES
         earlier = page * PAGE_POSITIONS + tl.arange(0, PAGE_POSITIONS) < position
         keys, key_scales = _load_block(block, earlier)
@@ -107,6 +108,7 @@ def _attend(
         mass = mass * correction + tl.sum(chances)
         weighted = weighted * correction + tl.sum(values * (chances * value_scales)[:, None], 0)
         top = new_top
+        page += 1
 
     group = token * HEADS + head + tl.arange(0, 1)  # a head is one group of the next layer's input
     store_quantized((weighted / mass)[None, :], planes, scales, group, group >= 0)

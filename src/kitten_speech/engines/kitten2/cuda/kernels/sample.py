@@ -97,8 +97,8 @@ def _sample(
     latest = tl.max(tl.where(present & (seen == position - 1), rows, -1))
 
     scores = tl.load(logits + own, present, -float("inf"))
-    stuck = (rows == latest) & (tl.load(is_audio + rows, present, 0) != 0) & (run >= grace)
-    scores = tl.where(stuck, scores - (run - grace + 1) * run_penalty, scores)
+    stuck = (rows == latest) & (tl.load(is_audio + rows, present, 0) != 0)
+    scores = tl.where(stuck, scores - tl.maximum(run - grace + 1, 0.0) * run_penalty, scores)
     repeated = (seen >= position - window) & (tl.load(is_penalized + rows, present, 0) != 0)
     penalized = tl.where(scores < 0, scores * repetition_penalty, scores / repetition_penalty)
     scores = tl.where(repeated, penalized, scores) / temperature

@@ -1,0 +1,87 @@
+"""The audio decoder's graphs: that padding changes nothing, that a seed repeats, and their time against eager torch."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gpu_checks.findings import Findings, Setup
+from gpu_checks.measuring import median_ms, same_bits
+from gpu_checks.random_decoder import X_VECTOR, random_decoder
+from kitten_speech.engines.kitten2.codec import flow, vocoder
+from kitten_speech.engines.kitten2.codec.base import FRAMES_PER_TOKEN, LOOKAHEAD, MELS, SAMPLES_PER_FRAME
+from kitten_speech.engines.kitten2.codec.cuda import CHECK_SNR_DB, CudaCodec, snr_db
+from kitten_speech.engines.kitten2.codec.graphs import PaddedNetwork
+from kitten_speech.engines.kitten2.codec.staged import StagedCodec
+from kitten_speech.engines.kitten2.codec.windows import GROWING_TOKENS, Windows
+from kitten_speech.engines.kitten2.conditioning import CODEBOOK, Conditioning
+from kitten_speech.engines.kitten2.cuda_graph import GraphPool
+from kitten_speech.engines.kitten2.rng import Rng
+from kitten_speech.job import Poll, keep_going
+
+# For each size: tokens of the voice's prompt, tokens of a sentence (4.6 s), and the lengths that are checked.
+CASES = {"full": (250, 115, (1, 95, 96, 97, 300)), "tiny": (2, 3, (5,))}
+
+
+class EagerCodec(StagedCodec):
+    """The same networks, with a launch from Python for each operation, as kittenml runs its own."""
+
+    def _run_flow(self, tokens: Tensor, voice: Tensor, noise: Tensor, poll: Poll) -> Tensor:
+        return flow.network(self.net, tokens, voice, noise, poll)
+
+    def _run_vocoder(self, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
+        return vocoder.network(self.net, mel, source, poll)
+
+
+@torch.inference_mode()
+def check(setup: Setup, findings: Findings) -> None:
+    prompt_tokens, sentence_tokens, lengths = CASES[setup.size]
+    codec = CudaCodec(random_decoder(), torch.device(setup.device), GraphPool().capture)
+    findings.note("weights_bytes", torch.cuda.memory_allocated())
+    for length in lengths:
+        check_padding("flow", codec.flow_graphs, _flow_inputs(length), _flow_inputs(length + 1), findings)
+        check_padding("vocoder", codec.vocoder_graphs, _vocoder_inputs(length), _vocoder_inputs(length + 1), findings)
+    time_decodes(codec, _voice(prompt_tokens), list(range(sentence_tokens)), findings)
+    findings.note("reserved_bytes", torch.cuda.memory_reserved())
+
+
+def check_padding(
+    name: str, network: PaddedNetwork, inputs: list[Tensor], longer: list[Tensor], findings: Findings
+) -> None:
+    first = network.replay(*inputs)
+    snr = snr_db(first, network.uncaptured(*inputs))
+    case = f"the {name}'s graph at length {len(inputs[0])}"
+    findings.expect(snr >= CHECK_SNR_DB, f"{case} is within {CHECK_SNR_DB} dB of eager, unpadded torch ({snr:.0f} dB)")
+    network.replay(*longer)
+    findings.expect(same_bits(network.replay(*inputs), first), f"{case} keeps its bits after a longer input")
+
+
+def time_decodes(codec: CudaCodec, voice: Conditioning, codes: list[int], findings: Findings) -> None:
+    def sentence(decoder: StagedCodec) -> Tensor:
+        return torch.from_numpy(decoder.decode(voice, codes, Rng(1, "cuda"), keep_going))
+
+    def first_window(decoder: StagedCodec) -> None:
+        windows = Windows(decoder, voice, "grow", 200, Rng(1, "cuda"))
+        windows.decode(list(range(GROWING_TOKENS[0] + LOOKAHEAD)), keep_going)
+
+    findings.expect(same_bits(sentence(codec), sentence(codec)), "a seed repeats")
+    eager = EagerCodec(codec.net)
+    findings.note("sentence_ms", median_ms(lambda: sentence(codec)))
+    findings.note("eager_sentence_ms", median_ms(lambda: sentence(eager)))
+    findings.note("first_window_ms", median_ms(lambda: first_window(codec)))
+    findings.note("eager_first_window_ms", median_ms(lambda: first_window(eager)))
+
+
+def _flow_inputs(tokens: int) -> list[Tensor]:
+    frames = FRAMES_PER_TOKEN * tokens
+    inputs = torch.randint(CODEBOOK, (tokens,)), torch.randn(frames, 2 * MELS), torch.randn(frames, MELS)
+    return [each.cuda() for each in inputs]
+
+
+def _vocoder_inputs(frames: int) -> list[Tensor]:
+    return [torch.randn(frames, MELS).cuda(), 0.1 * torch.randn(frames * SAMPLES_PER_FRAME).cuda()]
+
+
+def _voice(prompt_tokens: int) -> Conditioning:
+    tokens = np.arange(prompt_tokens, dtype=np.int32)
+    mel, x_vector = torch.randn(FRAMES_PER_TOKEN * prompt_tokens, MELS).numpy(), torch.randn(X_VECTOR).numpy()
+    return Conditioning("", "", "", x_vector, tokens, tokens, mel, x_vector)  # the decoder reads the last three

@@ -1,0 +1,37 @@
+"""Timing on a GPU, and comparing tensors."""
+
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from kitten_speech.engines.kitten2.codec.cuda import snr_db
+
+ROUNDS = 3
+
+
+def median_ms(work: Callable[[], object]) -> float:
+    """After one run that is not timed."""
+    times = []
+    for _ in range(1 + ROUNDS):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        work()
+        torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return 1000 * statistics.median(times[1:])
+
+
+def same_bits(ours: Tensor, expected: Tensor) -> bool:
+    """Of float32 tensors. Any NaN equals any other."""
+    ours, expected = ours.cpu(), expected.cpu()
+    if ours.shape != expected.shape:
+        return False
+    return bool(((ours.view(torch.int32) == expected.view(torch.int32)) | (ours.isnan() & expected.isnan())).all())
+
+
+def worst_row_snr_db(ours: Tensor, expected: Tensor) -> float:
+    """Row by row, or one row's outlier would hide the other rows' errors."""
+    return float(torch.tensor([snr_db(*pair) for pair in zip(ours.cpu(), expected.cpu(), strict=True)]).min())

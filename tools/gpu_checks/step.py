@@ -1,0 +1,100 @@
+"""The ternary decode's captured step: its bits in and out of a graph and in any batch, its time and its memory."""
+
+import time
+
+import torch
+from torch import Tensor
+
+from gpu_checks.findings import Findings, Setup
+from gpu_checks.measuring import median_ms, same_bits
+from gpu_checks.random_lm import IDS, random_model, random_prompt
+from kitten_speech.engines.kitten2.compiler import prepare_compiler
+from kitten_speech.engines.kitten2.cuda import audit
+from kitten_speech.engines.kitten2.cuda.kernels.sample import SpeechRows
+from kitten_speech.engines.kitten2.cuda.lm import STEPS_PER_READ, CudaLM, CudaSequence
+from kitten_speech.engines.kitten2.cuda.step import Step
+from kitten_speech.engines.kitten2.lm import load_check
+from kitten_speech.engines.kitten2.standin.lm import SHAPES
+from kitten_speech.job import keep_going
+
+BATCH_SIZES = (2, 16, 17, 32)  # the linear layers take 16 tokens at a time
+TIMED_BATCH_SIZES = (1, 8, 32)
+TIMED_PROMPT = 300
+MIN_SNR_DB = 35  # bfloat16 gives about this much over all the layers
+
+
+@torch.inference_mode()
+def check(setup: Setup, findings: Findings) -> None:
+    prepare_compiler()
+    lm = CudaLM(random_model(SHAPES[setup.size], setup.device), IDS)
+    torch.cuda.empty_cache()
+    findings.note("weights_bytes", torch.cuda.memory_allocated())
+    start = time.perf_counter()
+    audit.check(lm)
+    findings.note("check_at_load_s", time.perf_counter() - start)
+    check_logits(lm, findings)
+    check_capture(lm, findings)
+    check_batches(lm, findings)
+    time_steps(lm, findings)
+
+
+def check_logits(lm: CudaLM, findings: Findings) -> None:
+    prompt, tokens = random_prompt(125), load_check.check_tokens(IDS)
+    logits = audit.forced_logits(lm, prompt, load_check.SETTINGS, tokens)
+    snr = load_check.snr_db(logits, load_check.plain_logits(lm.model, lm.head, prompt, tokens))
+    findings.expect(snr >= MIN_SNR_DB, f"the logits are within {MIN_SNR_DB} dB of plain torch's ({snr:.0f} dB)")
+
+
+def check_capture(lm: CudaLM, findings: Findings) -> None:
+    captured, uncaptured = _start(lm, 0), _start(lm, 0)
+    noise = _noise(lm, 0)
+    [rows] = lm.advance([captured], noise[None])
+
+    uncaptured.cache.reserve(uncaptured.position + len(noise))
+    step = Step(lm.model, lm.head, SpeechRows.of(IDS, lm.device), [uncaptured.state])
+    uncaptured_rows = []
+    for step_noise in noise:
+        step.noise.copy_(step_noise)
+        step()
+        uncaptured_rows.append(int(step.chosen))
+    same = rows == uncaptured_rows and same_bits(captured.state.logits, step.state.logits)
+    findings.expect(same, "a graph's tokens and logits have the bits of the uncaptured step")
+
+
+def check_batches(lm: CudaLM, findings: Findings) -> None:
+    def run(numbers: list[int]) -> tuple[list[list[int]], Tensor]:
+        sequences = [_start(lm, number) for number in numbers]
+        rows = lm.advance(sequences, torch.stack([_noise(lm, number) for number in numbers]))
+        return rows, torch.cat([sequence.state.logits for sequence in sequences])
+
+    alone = [run([number]) for number in range(max(BATCH_SIZES))]
+    for size in BATCH_SIZES:
+        numbers = list(reversed(range(size)))
+        rows, logits = run(numbers)
+        same = rows == [alone[number][0][0] for number in numbers]
+        same &= same_bits(logits, torch.cat([alone[number][1] for number in numbers]))
+        findings.expect(same, f"each of {size} sequences in one step gets the bits that it gets alone")
+
+
+def time_steps(lm: CudaLM, findings: Findings) -> None:
+    prompt = random_prompt(TIMED_PROMPT)
+
+    def start() -> CudaSequence:
+        return lm.start(prompt, load_check.SETTINGS, 1000, torch.Generator(lm.device), keep_going)
+
+    findings.note(f"ms_for_a_prompt_of_{len(prompt.suffix)}", median_ms(start))
+    for size in TIMED_BATCH_SIZES:
+        sequences = [start() for _ in range(size)]
+        ms = median_ms(lambda: lm.step(sequences))  # noqa: B023 (it is called at once)
+        findings.note(f"ms_per_step_of_{size}", ms / STEPS_PER_READ)
+
+
+def _start(lm: CudaLM, number: int) -> CudaSequence:
+    """Their lengths differ, and some cross into a new page during their steps."""
+    prompt = random_prompt(60 + 3 * number, voice=number)
+    return lm.start(prompt, load_check.SETTINGS, 1000, torch.Generator(lm.device), keep_going)
+
+
+def _noise(lm: CudaLM, number: int) -> Tensor:
+    generator = torch.Generator(lm.device).manual_seed(number)
+    return torch.empty(STEPS_PER_READ, len(lm.head), device=lm.device).exponential_(generator=generator)
