@@ -37,6 +37,7 @@ from kitten_speech.engines.kitten2.bench.stages import Kitten2Bench
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
 from kitten_speech.engines.kitten2.gate.compare import FIXTURES
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
+from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
 from kitten_speech.engines.kitten2.spying import Call, spying
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.engines.proofs import Fixture, Times
@@ -178,7 +179,7 @@ def compare(weights: Path, gguf_folder: Path, fixture_name: str, threads: int, r
     local = LocalModel(weights, {**OPTIONS, "threads": threads})
     loaded, fixture = local.load(), FIXTURES[fixture_name]
     engine, checkpoint = loaded.engine, Checkpoint(loaded.model)
-    assert isinstance(engine, BatchingEngine)
+    assert isinstance(engine, BatchingEngine) and isinstance(engine.lm, TernaryLM)
     speech_tokens = engine.lm.speech_tokens
 
     recording = record(loaded, engine, fixture)

@@ -21,7 +21,8 @@ from kitten_speech.audio.wav import HEADER_BYTES
 from kitten_speech.engines.kitten2.family import FAMILY
 from kitten_speech.engines.kitten2.gate.compare import FIXTURES
 from kitten_speech.engines.kitten2.published import PINS, PUBLISHED
-from kitten_speech.qualify.bench import peak_rss, timed
+from kitten_speech.qualify.bench import timed
+from kitten_speech.qualify.memory import peak_rss
 from kitten_speech.worker.client import COMMAND, WorkerClient, succeeded
 
 CPU_TOOL = {"lm_decode": "ternary", "audio_decode": "tuned", "text": "clean", "stream": True, "threads": 2}

@@ -14,7 +14,6 @@ from support import (
 
 from kitten_speech.models.entry import RECORD
 
-
 REPO, NAMES = "KittenML/kitten-tts-micro-0.8", ("config.json", "tiny.onnx", "voices.npz")
 
 

@@ -36,7 +36,7 @@ def _python():
     packages.mkdir(parents=True)
     ours = [folder for folder in sys.path if folder in (*site.getsitepackages(), site.getusersitepackages())]
     lines = [f"import site; site.addsitedir({folder!r})" for folder in ours]
-    lines += [str(STARTUP.parent.parent), "import pretend_cuda_startup"]
+    lines += [str(STARTUP.parents[1]), str(STARTUP.parents[2] / "tools"), "import pretend_cuda_startup"]
     (packages / "pretend_cuda.pth").write_text("\n".join(lines) + "\n")
     (packages / "pretend_cuda_startup.py").symlink_to(STARTUP)
     return python

@@ -1,4 +1,4 @@
-"""Each Triton kernel against plain torch, and the linear layer against the C kernel. On a GPU, or in the interpreter."""
+"""Each Triton kernel against plain torch, and the linear layer against the C kernel, on a GPU or interpreted."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gpu_checks import plain
+from gpu_checks import interpreter, plain
 from gpu_checks.findings import Findings, Setup
 from gpu_checks.measuring import same_bits, worst_row_snr_db
 from gpu_checks.random_lm import IDS, random_codes, random_model
@@ -46,6 +46,8 @@ SAMPLER_CASES: list[Settings] = [
 def check(setup: Setup, findings: Findings) -> None:
     if setup.on_gpu:
         prepare_compiler()
+    else:
+        interpreter.prepare_once_a_launch()
     shape = replace(SHAPES["full"], layers=2) if setup.on_gpu and setup.size == "full" else INTERPRETED_SHAPE
     model = random_model(shape, setup.device)
     for each in (check_linear, check_norm, check_swiglu, check_attention, check_head, check_sampler):
@@ -105,7 +107,7 @@ def _base_3(codes: Tensor) -> Tensor:
 def check_norm(model: Model, findings: Findings) -> None:
     gain = model.layers[0].mlp_gain
     x = activations(5, len(gain)).to(gain.device)
-    out = Quantized.empty(*x.shape, x.device)
+    out = Quantized.empty(5, len(gain), x.device)
     quantize.quantize(x, gain, model.config.rms_norm_eps, out)
     _expect_close(findings, "the norm", plain.dequantize(out), model.ops.norm(x, gain), ROUNDED_SNR_DB)
 
@@ -182,7 +184,9 @@ def check_sampler(model: Model, findings: Findings) -> None:
         for index, row in enumerate(chosen.cpu().split(1)):
             misses += int(row != plains[index].choose(logits[index], noise[index]))
             plains[index].record(row)
-    findings.expect(misses == 0, f"the sampler chooses as plain torch does ({misses} of {count * SAMPLER_STEPS} differ)")
+    findings.expect(
+        misses == 0, f"the sampler chooses as plain torch does ({misses} of {count * SAMPLER_STEPS} differ)"
+    )
 
 
 def _expect_close(findings: Findings, name: str, ours: Tensor, expected: Tensor, least_db: float) -> None:

@@ -1,4 +1,4 @@
-"""The ternary linear layer in plain torch, with the C kernel's very roundings. A GPU's machine may not have that built."""
+"""The ternary linear layer in plain torch, rounded as the C kernel rounds, which a GPU's machine may not have built."""
 
 import torch
 from torch import Tensor

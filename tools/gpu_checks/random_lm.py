@@ -1,5 +1,6 @@
 """A ternary language model of random weights. Its vocabulary has the speech rows and only a few more."""
 
+import math
 from types import SimpleNamespace
 
 import torch
@@ -37,7 +38,7 @@ def random_model(shape: Shape, device: str) -> Model:
         if name == "spk_proj.0.weight":
             return torch.randn(shape.hidden, SPEAKER_DIM)
         if name == "model.norm.weight":  # random signs keep a token from voting for itself through the tied head
-            return torch.randn(shape.hidden).sign() * 2.5 * shape.hidden**-0.5
+            return torch.randn(shape.hidden).sign() * 2.5 / math.sqrt(shape.hidden)
         return 1 + 0.1 * torch.randn(HEAD_DIM if "self_attn" in name else shape.hidden)
 
     config = Config.parse(lm_config(shape))

@@ -13,10 +13,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from triton.runtime.interpreter import InterpretedFunction, InterpreterBuilder
 
+from gpu_checks import interpreter
 from gpu_checks.example_step import ExampleStep
 from gpu_checks.findings import Findings, Setup
 from gpu_checks.random_lm import random_model
-from kitten_speech.engines.kitten2.cuda.kernels import head, linear
 from kitten_speech.engines.kitten2.standin.lm import SHAPES, Shape
 
 POSITIONS = 400
@@ -33,8 +33,8 @@ class Traffic:
 
 def check(setup: Setup, findings: Findings) -> None:
     shape = SHAPES[setup.size]
-    # Larger blocks read the same addresses, and the interpreter's time goes by the number of programs.
-    linear.BLOCK_ROWS, head.BLOCK_WEIGHTS = shape.hidden, 1 << 20
+    interpreter.prepare_once_a_launch()
+    interpreter.use_large_blocks(shape)
     one, two = (measure(replace(shape, layers=layers)) for layers in (1, 2))
     per_layer = two.launches - one.launches
     total_bytes = one.bytes + (shape.layers - 1) * (two.bytes - one.bytes)
@@ -59,7 +59,8 @@ def _watching_triton(traffic: Traffic) -> Iterator[None]:
     sectors: list[Any] = []
 
     def watched_load(builder: Any, pointers: Any, mask: Any, *arguments: Any) -> Any:
-        sectors.append(np.unique(pointers.data[mask.data.astype(bool)] // SECTOR_BYTES))
+        read = pointers.data[mask.data.astype(bool)] // SECTOR_BYTES
+        sectors.append(read[np.diff(read, prepend=np.uint64(0)) != 0])  # neighbours mostly share one
         return load(builder, pointers, mask, *arguments)
 
     def watched_launch(function: Any, *arguments: Any, **keywords: Any) -> None:
@@ -78,7 +79,7 @@ def _watching_triton(traffic: Traffic) -> Iterator[None]:
 
 class _WatchingTorch(TorchDispatchMode):
     def __init__(self, traffic: Traffic) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._traffic = traffic
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -38,14 +38,12 @@ class SpeechActor:
     def speak(self, row: Row) -> tuple[Result, dict[str, bytes]]:
         self.load()  # again after a restart
         assert self._renderer is not None
-        with tempfile.TemporaryDirectory() as folder:
-            try:
+        try:
+            with tempfile.TemporaryDirectory() as folder:
                 result = self._renderer.render(row, Path(folder), Job())
-            except DeviceLost as error:
-                reason = str(error)
-            else:
                 return result, {name: Path(folder, name).read_bytes() for name in result.get("files", ())}
-        leave(reason)  # Ray starts a new process, and sends the row again
+        except DeviceLost as error:
+            leave(str(error))  # Ray starts a new process, and sends the row again
 
 
 class Cluster:

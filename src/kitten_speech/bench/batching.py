@@ -16,7 +16,7 @@ from kitten_speech.engines.proofs import Fixture
 from kitten_speech.job import Watcher
 from kitten_speech.local import LocalModel
 from kitten_speech.options import DEFAULT_BATCH_SIZE
-from kitten_speech.qualify.bench import peak_rss
+from kitten_speech.qualify.memory import peak_rss
 from kitten_speech.request import MAX_INPUT_CHARS
 from kitten_speech.worker.client import WorkerClient, succeeded
 
@@ -47,7 +47,8 @@ def compare_batching(
 
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        _start(local, DEFAULT_BATCH_SIZE, fixture, folder).close()  # fills the disk cache, which would count in the peaks
+        # This fills the disk cache, which would count in the peaks.
+        _start(local, DEFAULT_BATCH_SIZE, fixture, folder).close()
         workers = {
             side: stack.enter_context(_start(local, size, fixture, folder)) for side, size in BATCH_SIZES.items()
         }

@@ -34,7 +34,7 @@ def bench(plan: Plan) -> Figures:
     # Caches of its own, since the gate has filled the user's. Not in /tmp, which may be memory.
     with tempfile.TemporaryDirectory(dir=plan.out.absolute()) as scratch:
         caches = {name: str(Path(scratch, name)) for name in CACHE_VARIABLES}
-        found = {"format": FORMAT} | _first_load(plan, caches)
+        found: Figures = {"format": FORMAT} | _first_load(plan, caches)
         with plan.worker(caches, stream=True) as worker:
             found |= _later_load(worker)
             found |= _speed(plan, worker, Path(scratch))
@@ -89,7 +89,7 @@ def _later_load(worker: WorkerClient) -> Figures:
 
 
 def _load(worker: WorkerClient) -> tuple[float, int, int]:
-    """For a worker that has just been started: the seconds, the drop in MemAvailable, and the bytes it says it holds."""
+    """For a worker that has just started: the seconds, the drop in MemAvailable, and the bytes it says it holds."""
     start, available = time.perf_counter(), memory.available()
     reply = succeeded(worker.load())
     return time.perf_counter() - start, available - memory.available(), reply["resident"]
@@ -100,14 +100,14 @@ def _speed(plan: Plan, worker: WorkerClient, folder: Path) -> Figures:
     fixtures = list(plan.gate.fixtures.values())
     sentence, paragraph = fixtures[0], max(fixtures, key=lambda fixture: len(fixture["input"]))
     _say("a sentence, three times")
-    sentence_rtfs = [_speak(worker, sentence, folder)[0] for _ in range(3)]
+    sentence_rtfs = [timed(worker, sentence, folder)["rtf"] for _ in range(3)]
     _say("a paragraph, whole and streamed")
-    long_rtf, cuda_bytes = _speak(worker, paragraph, folder)
+    long_run = timed(worker, paragraph, folder)
     found: Figures = {
         "f1_rtf": sentence_rtfs,
         "warm_rtf": statistics.mean(sentence_rtfs[1:]),
-        "long_rtf": long_rtf,
-        "cuda_bytes": cuda_bytes or None,
+        "long_rtf": long_run["rtf"],
+        "cuda_bytes": long_run["reply"]["gpu_bytes"] or None,
     }
     start = time.perf_counter()
     worker.start(paragraph | {"stream": True}, folder)
@@ -119,14 +119,13 @@ def _speed(plan: Plan, worker: WorkerClient, folder: Path) -> Figures:
     return found
 
 
-def _speak(worker: WorkerClient, request: Mapping[str, Any], folder: Path) -> tuple[float, int]:
-    """The real-time factor, and the GPU memory that the worker then holds."""
+def timed(worker: WorkerClient, request: Mapping[str, Any], folder: Path) -> Figures:
     start = time.perf_counter()
     reply = succeeded(worker.generate(request, folder))
     seconds = time.perf_counter() - start
     with wave.open(str(folder / "speech.wav")) as file:
         audio_seconds = file.getnframes() / file.getframerate()
-    return seconds / audio_seconds, reply["gpu_bytes"]
+    return {"seconds": seconds, "audio_s": audio_seconds, "rtf": seconds / audio_seconds, "reply": reply}
 
 
 def _megabytes(count: int) -> str:

@@ -7,7 +7,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from kitten_speech.audio.clip import JOIN_GAP_S, LONGEST_S, SHORTEST_S, Clip, joined, read_clip, require_enough_speech, require_sound
+from kitten_speech.audio.clip import (
+    JOIN_GAP_S,
+    LONGEST_S,
+    SHORTEST_S,
+    Clip,
+    joined,
+    read_clip,
+    require_enough_speech,
+    require_sound,
+)
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.job import Job

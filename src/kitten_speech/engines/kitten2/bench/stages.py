@@ -21,6 +21,7 @@ from kitten_speech.engines.kitten2.device import processor_name
 from kitten_speech.engines.kitten2.gate.compare import is_english
 from kitten_speech.engines.kitten2.lm.kernel import matrix_shape
 from kitten_speech.engines.kitten2.lm.qwen3 import Layer
+from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
 from kitten_speech.engines.kitten2.spying import Call, spying
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.engines.proofs import Bench, Fixture, Times
@@ -97,6 +98,7 @@ class Kitten2Bench(Bench):
     def count_work(self, speak: Callable[[], Job]) -> Mapping[str, int]:
         """Counted where the kernel is called, in a run that is not timed."""
         counter, lm, codec = _WorkCounter(), self._engine.lm, self._engine.synthesizer.codec
+        assert isinstance(lm, TernaryLM)
         spies: list[tuple[Any, str, Callable[[Call], None]]] = [
             (lm.model, "forward", lambda call: counter.layers(call, lm.model.layers)),
             (lm.model.ops, "head", counter.head),

@@ -54,7 +54,11 @@ class _Graph:
     """One bucket's graph, and the tensors at whose addresses it reads and writes."""
 
     def __init__(
-        self, run: Callable[[Sequence[Tensor], Padding], Tensor], examples: Sequence[Tensor], size: int, capture: Capture
+        self,
+        run: Callable[[Sequence[Tensor], Padding], Tensor],
+        examples: Sequence[Tensor],
+        size: int,
+        capture: Capture,
     ) -> None:
         length = len(examples[0])
         self._inputs = [each.new_zeros(len(each) // length * size, *each.shape[1:]) for each in examples]

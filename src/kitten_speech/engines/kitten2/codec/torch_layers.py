@@ -164,7 +164,7 @@ def _layer_norm(norm: Activation, x: Tensor) -> Tensor:
 
 def _heads(x: Tensor) -> Tensor:
     """From [rows, channels] to [1, heads, rows, HEAD_SIZE]."""
-    return x.unflatten(1, (-1, HEAD_SIZE)).transpose(0, 1)[None]
+    return torch.unflatten(x, 1, (-1, HEAD_SIZE)).transpose(0, 1)[None]
 
 
 def _attend_relative(
@@ -176,8 +176,8 @@ def _attend_relative(
     for start in range(0, rows, QUERY_BLOCK):
         end = min(start + QUERY_BLOCK, rows)
         positions_met = position_keys[:, :, rows - end : 2 * rows - 1 - start]
-        scores = _by_key(shifted[:, :, start:end] @ positions_met.mT, rows)
-        pieces.append(functional.scaled_dot_product_attention(queries[:, :, start:end], keys, values, scores + key_bias))
+        bias = _by_key(shifted[:, :, start:end] @ positions_met.mT, rows) + key_bias
+        pieces.append(functional.scaled_dot_product_attention(queries[:, :, start:end], keys, values, bias))
     return torch.cat(pieces, 2)
 
 

@@ -50,11 +50,11 @@ def unpack(matrix: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _by_tile(by_row: Tensor) -> Tensor:
-    return by_row.unflatten(0, (-1, TILE_ROWS)).transpose(1, 2).flatten(2)
+    return torch.unflatten(by_row, 0, (-1, TILE_ROWS)).transpose(1, 2).flatten(2)
 
 
 def _by_row(by_tile: Tensor) -> Tensor:
-    return by_tile.unflatten(2, (TILE_ROWS, -1)).transpose(1, 2).flatten(0, 1)
+    return torch.unflatten(by_tile, 2, (TILE_ROWS, -1)).transpose(1, 2).flatten(0, 1)
 
 
 class UnpackingOps(DenseOps):

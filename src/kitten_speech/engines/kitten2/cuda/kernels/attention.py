@@ -172,7 +172,7 @@ def _load_block(block: tl.tensor, wanted: tl.tensor) -> tl.tensor:
 
 @triton.jit
 def _pointers(block: tl.tensor) -> tl.tensor:
-    """To the integers and the scales of the block at this address. Told of the alignment, Triton loads 16 bytes at once."""
+    """To the integers and scales of a block. Told of their alignment, Triton loads 16 bytes at once."""
     integers = block.to(tl.pointer_type(tl.int16))
     scales = (block + VALUE_BYTES).to(tl.pointer_type(tl.float32))
     return tl.multiple_of(integers, 16), tl.multiple_of(scales, 16)

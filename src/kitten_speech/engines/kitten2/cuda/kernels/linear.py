@@ -1,4 +1,4 @@
-"""The ternary matrix product. Its integer sums are exact and its float sums have the C kernel's order, and so its bits."""
+"""The ternary matrix product. It has the C kernel's bits: exact integer sums, then float sums in the same order."""
 
 import triton
 import triton.language as tl

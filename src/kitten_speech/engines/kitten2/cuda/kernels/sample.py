@@ -1,4 +1,4 @@
-"""The rules of lm/sampler.py as one kernel, which finds the limits of top-k and top-p by bisection and sorts nothing."""
+"""The rules of lm/sampler.py as one kernel. It finds the limits of top-k and top-p by bisection, with no sort."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self

@@ -1,0 +1,30 @@
+"""Two ways to make Triton's interpreter quicker. Neither changes a result."""
+
+from typing import Any
+
+from triton.runtime import interpreter
+
+from kitten_speech.engines.kitten2.cuda.kernels import head, linear
+from kitten_speech.engines.kitten2.standin.lm import Shape
+
+
+def prepare_once_a_launch() -> None:
+    """Triton patches its language anew at each call inside a kernel, which takes most of the time."""
+    launch, patch = interpreter.GridExecutor.__call__, interpreter._patch_lang
+    scopes: dict[str, Any] = {}
+
+    def patch_once(function: Any) -> Any:
+        if function.__module__ not in scopes:
+            scopes[function.__module__] = patch(function)
+        return scopes[function.__module__]
+
+    def launch_afresh(*arguments: Any, **keywords: Any) -> None:
+        scopes.clear()
+        launch(*arguments, **keywords)
+
+    interpreter.GridExecutor.__call__, interpreter._patch_lang = launch_afresh, patch_once
+
+
+def use_large_blocks(shape: Shape) -> None:
+    """Its time goes by the number of programs. Fewer and larger ones read and sum the same."""
+    linear.BLOCK_ROWS, head.BLOCK_WEIGHTS = shape.hidden, 1 << 20
