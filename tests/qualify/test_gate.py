@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from serving import serving
 from support import FAST, FIXTURES, PROJECT, load_reply, opened, tool
 
 from kitten_speech.checks import first_failure
@@ -139,3 +140,28 @@ def test_qualify_sh_makes_a_marker_for_its_own_mode_only(standin, qualification)
             load_reply(tool(standin, **options) | {"qualification": str(qualification / "marker.json")})["ok"]
             is admitted
         )
+
+
+def test_a_stray_tokens_failure_gives_its_probability_and_a_remedy(sound):
+    plan, found, _ = sound
+    reference = found["F"].reference
+    assert not reference["stray_chances.0"].any()
+    first_two = np.arange(len(reference["strays.0"])) < 2
+    strays = {"strays.0": first_two.astype(int), "stray_chances.0": first_two * 0.1}
+    failure = first_failure(list(compare(plan, "F", dataclasses.replace(found["F"], reference=reference | strays))))
+    assert "is 0.19 over this fixture, and at most 0.1 in a step" in failure.detail
+    assert "--lm-decode eager" in failure.detail
+
+
+def test_the_printed_entry_loads_and_books_what_was_measured(standin, qualification, tmp_path):
+    command = [sys.executable, PROJECT / "qualify.py", "entry", qualification / "out", "--config"]
+    (tmp_path / "config.json").write_bytes(subprocess.check_output(command, cwd=tmp_path))
+    [entry] = json.loads((tmp_path / "config.json").read_bytes())["tools"]
+    bench = json.loads((qualification / "out/bench/bench.json").read_bytes())
+    assert (entry["weights"], entry["qualification"]) == (str(standin), str(qualification / "marker.json"))
+    assert entry["resident_bytes"] >= bench["resident_bytes"] and bench["first_load_s"] > 0
+    assert entry["resident_bytes"] + entry["working_bytes"] >= bench["peak_rss_bytes"]
+    example = json.loads((PROJECT / "config.example.json").read_bytes())["tools"][-1]
+    assert (entry.keys(), entry["id"]) == (example.keys(), example["id"])
+    with serving("--config", tmp_path / "config.json") as server:
+        assert server.speak().status_code == 200

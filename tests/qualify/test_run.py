@@ -9,6 +9,7 @@ import pytest
 
 from kitten_speech.errors import SpeechError
 from kitten_speech.qualify import run
+from kitten_speech.qualify.entry import tool_entry
 from kitten_speech.qualify.run import Step, qualify
 
 FIXTURES = ["F1", "F2"]
@@ -115,3 +116,22 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
     (tmp_path / "thesis.txt").touch()
     with pytest.raises(SpeechError, match="other files"):
         qualify(tmp_path, steps(tmp_path), None, FIXTURES)
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"bench": Step("bench", ["sleep", "60"], 0.2)}, "ran out of time after 0.2 s"),
+        ({"bench": Step("bench", ["sh", "-c", "kill -9 $$"], 10)}, "was killed, perhaps for lack of memory"),
+        ({"bench": Step("bench", ["sh", "-c", "echo Error: no disk.; echo Bye; false"], 10)}, "Error: no disk."),
+        ({"bench": Step("bench", [sys.executable, "-c", "1 / 0"], 10)}, "ZeroDivisionError"),
+        ({"missing": ["peak_rss_bytes"]}, "could not measure peak_rss_bytes"),
+        ({"report": {"fixtures": ["F1"]}}, "a marker needs F1, F2"),
+    ],
+)
+def test_every_failure_says_why(places, capsys, changes, reason):
+    out, marker = places
+    assert not qualify(out, steps(out, **changes), marker, FIXTURES)
+    assert reason in status(out)["failure"] and reason in capsys.readouterr().err
+    with pytest.raises(SpeechError, match="did not qualify"):
+        tool_entry(out)

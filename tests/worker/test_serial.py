@@ -185,3 +185,17 @@ time.sleep(100)
 
     wait_for(lambda: gone(worker), 3)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [FAST, {"lm_decode": "eager"}], ids=["in a child process", "in the worker"])
+def test_a_cancel_is_answered_within_a_second_while_a_voice_is_first_prepared(standin, tmp_path, options):
+    """The worker is new, so the libraries that the encoders need are being imported."""
+    with start_worker(standin, **options, warm_voices=[]) as worker:
+        for _ in range(3):
+            worker.start(SHORT | {"voice": "Victoria"}, tmp_path)
+            time.sleep(0.4)
+            worker.cancel()
+            sent = time.monotonic()
+            assert worker.receive()["type"] == "cancelled"
+            assert time.monotonic() - sent < 1

@@ -1,5 +1,7 @@
 """The audio decoder's graphs: that padding changes nothing, that a seed repeats, and their time against eager torch."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -40,7 +42,7 @@ def check(setup: Setup, findings: Findings) -> None:
     for length in lengths:
         check_padding("flow", codec.flow_graphs, _flow_inputs(length), _flow_inputs(length + 1), findings)
         check_padding("vocoder", codec.vocoder_graphs, _vocoder_inputs(length), _vocoder_inputs(length + 1), findings)
-    time_decodes(codec, _voice(prompt_tokens), list(range(sentence_tokens)), findings)
+    time_decodes(codec, _voice(prompt_tokens), list(range(sentence_tokens)), setup, findings)
     findings.note("reserved_bytes", torch.cuda.memory_reserved())
 
 
@@ -55,7 +57,7 @@ def check_padding(
     findings.expect(same_bits(network.replay(*inputs), first), f"{case} keeps its bits after a longer input")
 
 
-def time_decodes(codec: CudaCodec, voice: Conditioning, codes: list[int], findings: Findings) -> None:
+def time_decodes(codec: CudaCodec, voice: Conditioning, codes: list[int], setup: Setup, findings: Findings) -> None:
     def sentence(decoder: StagedCodec) -> Tensor:
         return torch.from_numpy(decoder.decode(voice, codes, Rng(1, "cuda"), keep_going))
 
@@ -64,11 +66,9 @@ def time_decodes(codec: CudaCodec, voice: Conditioning, codes: list[int], findin
         windows.decode(list(range(GROWING_TOKENS[0] + LOOKAHEAD)), keep_going)
 
     findings.expect(same_bits(sentence(codec), sentence(codec)), "a seed repeats")
-    eager = EagerCodec(codec.net)
-    findings.note("sentence_ms", median_ms(lambda: sentence(codec)))
-    findings.note("eager_sentence_ms", median_ms(lambda: sentence(eager)))
-    findings.note("first_window_ms", median_ms(lambda: first_window(codec)))
-    findings.note("eager_first_window_ms", median_ms(lambda: first_window(eager)))
+    for name, decoder in (("captured", codec), ("eager", EagerCodec(codec.net))):
+        findings.note(f"{name}_sentence_ms", median_ms(partial(sentence, decoder), setup))
+        findings.note(f"{name}_first_window_ms", median_ms(partial(first_window, decoder), setup))
 
 
 def _flow_inputs(tokens: int) -> list[Tensor]:

@@ -15,6 +15,10 @@ class Setup:
     def on_gpu(self) -> bool:
         return self.device == "cuda"
 
+    @property
+    def is_rehearsal(self) -> bool:
+        return self.size == "tiny"
+
 
 class Findings:
     """Saved after each addition, so that a section which is cut short still reports what it had."""

@@ -1,5 +1,6 @@
 """Two ways to make Triton's interpreter quicker. Neither changes a result."""
 
+from dataclasses import replace
 from typing import Any
 
 from triton.runtime import interpreter
@@ -8,8 +9,10 @@ from kitten_speech.engines.kitten2.cuda.kernels import head, linear
 from kitten_speech.engines.kitten2.standin.lm import Shape
 
 
-def prepare_once_a_launch() -> None:
-    """Triton patches its language anew at each call inside a kernel, which takes most of the time."""
+def skip_needless_work() -> None:
+    """Triton patches its language anew at each call in a kernel, and prepares overflow checks that it never makes."""
+    builder = interpreter.interpreter_builder
+    builder.options = replace(builder.options, sanitize_overflow=False)
     launch, patch = interpreter.GridExecutor.__call__, interpreter._patch_lang
     scopes: dict[str, Any] = {}
 

@@ -27,7 +27,7 @@ OUTLIER = 4e6
 ROUNDED_SNR_DB = 55  # for a result that is rounded to the next layer's integers, which costs about 65 dB
 FLOAT_SNR_DB = 100
 INTERPRETED_SHAPE = Shape(hidden=384, mlp=1280, layers=2, heads=2, kv_heads=1)  # no width is a power of two
-PROMPT_LENGTHS = (1, 63, 64, 130)  # around the ends of pages
+PROMPT_LENGTHS = {"cuda": (1, 5, 63, 64, 130, 700), "cpu": (1, 5, 66)}  # a page has 64 positions
 SAMPLER_STEPS = 12
 SAMPLER_CASES: list[Settings] = [
     load_check.SETTINGS | changes
@@ -47,8 +47,8 @@ def check(setup: Setup, findings: Findings) -> None:
     if setup.on_gpu:
         prepare_compiler()
     else:
-        interpreter.prepare_once_a_launch()
-    shape = replace(SHAPES["full"], layers=2) if setup.on_gpu and setup.size == "full" else INTERPRETED_SHAPE
+        interpreter.skip_needless_work()
+    shape = replace(SHAPES["full"], layers=2) if setup.on_gpu and not setup.is_rehearsal else INTERPRETED_SHAPE
     model = random_model(shape, setup.device)
     for each in (check_linear, check_norm, check_swiglu, check_attention, check_head, check_sampler):
         each(model, findings)
@@ -126,10 +126,11 @@ def check_attention(model: Model, findings: Findings) -> None:
     device, layer = model.ops.device, model.layers[1]
     width, _ = weights.matrix_shape(layer.qkv)
     caches, last_tokens, expected_last = [], [], []
-    for length in PROMPT_LENGTHS:
+    lengths = PROMPT_LENGTHS[device.type]
+    for length in lengths:
         qkv = torch.randn(length + 1, width)
         qkv[0, 3], qkv[length // 2, width // 2 + 5] = OUTLIER, OUTLIER  # in a query, and in a key
-        if length == PROMPT_LENGTHS[1]:
+        if length == lengths[1]:
             qkv[0, -1] = OUTLIER  # in a value
         qkv, positions = qkv.to(device), torch.arange(length + 1, device=device)
         expected = model.ops.attend(qkv, layer, new_cache(model, length + 1), positions, *model.rotation(positions))
@@ -140,7 +141,7 @@ def check_attention(model: Model, findings: Findings) -> None:
         caches.append(cache)
         last_tokens.append(qkv[-1])
         expected_last.append(expected[-1])
-    positions, tables = torch.tensor(PROMPT_LENGTHS, device=device), torch.cat([cache.table for cache in caches])
+    positions, tables = torch.tensor(lengths, device=device), torch.cat([cache.table for cache in caches])
     ours = _attend(model, torch.stack(last_tokens), positions, tables)
     _expect_close(findings, "attention in a step of ragged lengths", ours, torch.stack(expected_last), ROUNDED_SNR_DB)
 

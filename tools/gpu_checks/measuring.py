@@ -7,21 +7,22 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from gpu_checks.findings import Setup
 from kitten_speech.engines.kitten2.codec.cuda import snr_db
 
 ROUNDS = 3
 
 
-def median_ms(work: Callable[[], object]) -> float:
-    """After one run that is not timed."""
+def median_ms(work: Callable[[], object], setup: Setup) -> float:
+    """Of ROUNDS runs after a first one, which may capture a graph. A rehearsal has only that."""
     times = []
-    for _ in range(1 + ROUNDS):
+    for _ in range(1 if setup.is_rehearsal else 1 + ROUNDS):
         torch.cuda.synchronize()
         start = time.perf_counter()
         work()
         torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times[1:])
+    return 1000 * statistics.median(times[-ROUNDS:])
 
 
 def same_bits(ours: Tensor, expected: Tensor) -> bool:

@@ -1,6 +1,7 @@
 """The ternary decode's captured step: its bits in and out of a graph and in any batch, its time and its memory."""
 
 import time
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -19,6 +20,7 @@ from kitten_speech.job import keep_going
 
 BATCH_SIZES = (2, 16, 17, 32)  # the linear layers take 16 tokens at a time
 TIMED_BATCH_SIZES = (1, 8, 32)
+REHEARSED_BATCH_SIZES = (3,)
 TIMED_PROMPT = 300
 MIN_SNR_DB = 35  # bfloat16 gives about this much over all the layers
 
@@ -34,8 +36,8 @@ def check(setup: Setup, findings: Findings) -> None:
     findings.note("check_at_load_s", time.perf_counter() - start)
     check_logits(lm, findings)
     check_capture(lm, findings)
-    check_batches(lm, findings)
-    time_steps(lm, findings)
+    check_batches(lm, REHEARSED_BATCH_SIZES if setup.is_rehearsal else BATCH_SIZES, findings)
+    time_steps(lm, setup, findings)
 
 
 def check_logits(lm: CudaLM, findings: Findings) -> None:
@@ -61,14 +63,14 @@ def check_capture(lm: CudaLM, findings: Findings) -> None:
     findings.expect(same, "a graph's tokens and logits have the bits of the uncaptured step")
 
 
-def check_batches(lm: CudaLM, findings: Findings) -> None:
+def check_batches(lm: CudaLM, sizes: tuple[int, ...], findings: Findings) -> None:
     def run(numbers: list[int]) -> tuple[list[list[int]], Tensor]:
         sequences = [_start(lm, number) for number in numbers]
         rows = lm.advance(sequences, torch.stack([_noise(lm, number) for number in numbers]))
         return rows, torch.cat([sequence.state.logits for sequence in sequences])
 
-    alone = [run([number]) for number in range(max(BATCH_SIZES))]
-    for size in BATCH_SIZES:
+    alone = [run([number]) for number in range(max(sizes))]
+    for size in sizes:
         numbers = list(reversed(range(size)))
         rows, logits = run(numbers)
         same = rows == [alone[number][0][0] for number in numbers]
@@ -76,16 +78,16 @@ def check_batches(lm: CudaLM, findings: Findings) -> None:
         findings.expect(same, f"each of {size} sequences in one step gets the bits that it gets alone")
 
 
-def time_steps(lm: CudaLM, findings: Findings) -> None:
+def time_steps(lm: CudaLM, setup: Setup, findings: Findings) -> None:
     prompt = random_prompt(TIMED_PROMPT)
 
     def start() -> CudaSequence:
         return lm.start(prompt, load_check.SETTINGS, 1000, torch.Generator(lm.device), keep_going)
 
-    findings.note(f"ms_for_a_prompt_of_{len(prompt.suffix)}", median_ms(start))
-    for size in TIMED_BATCH_SIZES:
+    findings.note(f"ms_for_a_prompt_of_{len(prompt.suffix)}", median_ms(start, setup))
+    for size in REHEARSED_BATCH_SIZES if setup.is_rehearsal else TIMED_BATCH_SIZES:
         sequences = [start() for _ in range(size)]
-        ms = median_ms(lambda: lm.step(sequences))  # noqa: B023 (it is called at once)
+        ms = median_ms(partial(lm.step, sequences), setup)
         findings.note(f"ms_per_step_of_{size}", ms / STEPS_PER_READ)
 
 

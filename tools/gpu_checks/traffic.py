@@ -1,12 +1,12 @@
 """Counts a step's launches, and the bytes that they read, in Triton's interpreter and at the published shapes.
 
-It runs a model of one layer and one of two. The difference is a layer's share.
+The bytes are those of a model of one layer. All but the sampler's and the head's count once for each published layer.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -22,39 +22,39 @@ from kitten_speech.engines.kitten2.standin.lm import SHAPES, Shape
 POSITIONS = 400
 MAX_LAUNCHES_PER_LAYER = 8
 MAX_BYTES = 500_000_000
+ONCE_A_STEP = ("_sample", "_score")
 SECTOR_BYTES = 32  # the least that a GPU reads from memory
 
 
-@dataclass
-class Traffic:
-    launches: int = 0
-    bytes: int = 0  # a sector counts once in each launch that reads it: the launch's programs share a cache
+class Launch(NamedTuple):
+    name: str
+    bytes: int  # a sector counts once, however many of the launch's programs read it: they share a cache
 
 
 def check(setup: Setup, findings: Findings) -> None:
     shape = SHAPES[setup.size]
-    interpreter.prepare_once_a_launch()
+    interpreter.skip_needless_work()
     interpreter.use_large_blocks(shape)
-    one, two = (measure(replace(shape, layers=layers)) for layers in (1, 2))
-    per_layer = two.launches - one.launches
-    total_bytes = one.bytes + (shape.layers - 1) * (two.bytes - one.bytes)
+    one_layer = watch(replace(shape, layers=1), run_kernels=True)
+    per_layer = len(watch(replace(shape, layers=2), run_kernels=False)) - len(one_layer)
+    total_bytes = sum(each.bytes * (1 if each.name in ONCE_A_STEP else shape.layers) for each in one_layer)
     findings.note("launches_per_layer", per_layer)
-    findings.note("launches_outside_the_layers", one.launches - per_layer)
+    findings.note("launches_outside_the_layers", len(one_layer) - per_layer)
     findings.note("bytes_read", total_bytes)
     findings.expect(0 < per_layer <= MAX_LAUNCHES_PER_LAYER, f"a layer is at most {MAX_LAUNCHES_PER_LAYER} launches")
     findings.expect(0 < total_bytes <= MAX_BYTES, f"a step at position {POSITIONS} reads at most {MAX_BYTES} bytes")
 
 
 @torch.no_grad()
-def measure(shape: Shape) -> Traffic:
-    step, traffic = ExampleStep(random_model(shape, "cpu"), POSITIONS), Traffic()
-    with _watching_triton(traffic), _WatchingTorch(traffic):
+def watch(shape: Shape, *, run_kernels: bool) -> list[Launch]:
+    step, launches = ExampleStep(random_model(shape, "cpu"), POSITIONS), list[Launch]()
+    with _watching_triton(launches, run_kernels), _WatchingTorch(launches):
         step()
-    return traffic
+    return launches
 
 
 @contextmanager
-def _watching_triton(traffic: Traffic) -> Iterator[None]:
+def _watching_triton(launches: list[Launch], run_kernels: bool) -> Iterator[None]:
     launch, load = InterpretedFunction.run, InterpreterBuilder.create_masked_load
     sectors: list[Any] = []
 
@@ -64,11 +64,11 @@ def _watching_triton(traffic: Traffic) -> Iterator[None]:
         return load(builder, pointers, mask, *arguments)
 
     def watched_launch(function: Any, *arguments: Any, **keywords: Any) -> None:
-        sectors.clear()
-        with _disable_current_modes():  # the interpreter's own use of torch is no launch
-            launch(function, *arguments, **keywords)
-        traffic.launches += 1
-        traffic.bytes += SECTOR_BYTES * len(np.unique(np.concatenate(sectors)))
+        sectors[:] = [np.empty(0, np.uint64)]
+        if run_kernels:
+            with _disable_current_modes():  # the interpreter's own use of torch is no launch
+                launch(function, *arguments, **keywords)
+        launches.append(Launch(function.__name__, SECTOR_BYTES * len(np.unique(np.concatenate(sectors)))))
 
     InterpretedFunction.run, InterpreterBuilder.create_masked_load = watched_launch, watched_load
     try:
@@ -78,14 +78,14 @@ def _watching_triton(traffic: Traffic) -> Iterator[None]:
 
 
 class _WatchingTorch(TorchDispatchMode):
-    def __init__(self, traffic: Traffic) -> None:
+    def __init__(self, launches: list[Launch]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._traffic = traffic
+        self._launches = launches
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = operation(*args, **(kwargs or {}))
         if not operation.is_view and "empty" not in operation.name():
             read = [result] if operation is torch.ops.aten.index_select.default else args
-            self._traffic.launches += 1
-            self._traffic.bytes += sum(each.nbytes for each in read if isinstance(each, torch.Tensor))
+            read_bytes = sum(each.nbytes for each in read if isinstance(each, torch.Tensor))
+            self._launches.append(Launch(operation.name(), read_bytes))
         return result

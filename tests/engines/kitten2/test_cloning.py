@@ -9,10 +9,12 @@ from support import CLIP_TEXT, SHORT, read_pcm, run_cli
 from kitten_speech.audio.wav import pcm16, wav
 from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.kitten2.rng import Rng
+from kitten_speech.errors import RequestError
 from kitten_speech.job import Job, keep_going
 from kitten_speech.models import saved
 from kitten_speech.models.voice import Voice
 from kitten_speech.qualify.asr import word_errors
+from kitten_speech.worker import commands
 from kitten_speech.worker.cloning import reference
 
 CLONE = {"input": "", "clone": "clone.json"}
@@ -123,3 +125,11 @@ def test_a_clip_of_an_odd_length_speaks_in_the_tuned_decoder(fast_model, eager_m
     codecs = (loaded.engine.synthesizer.codec for loaded in (fast_model, eager_model))
     ours, theirs = (codec.decode(voice, [1, 2, 3], Rng(0), keep_going) for codec in codecs)
     assert len(ours) == len(theirs)
+
+
+def test_references_beside_a_cloned_voice_are_refused(fast_model, references, tmp_path, monkeypatch):
+    monkeypatch.setattr(fast_model, "options", fast_model.options.model_copy(update={"references": True}))
+    (tmp_path / "voice.json").write_text(json.dumps(references))
+    speech = SHORT | {"references": "voice.json", "voice_references": "voice.json"}
+    with pytest.raises(RequestError, match="the model takes one"):
+        commands.generate(fast_model, {"dir": str(tmp_path), "request": {"speech": speech}}, Job())

@@ -137,11 +137,14 @@ def test_the_example_config_is_valid():
     options = {entry["id"]: parse_options(entry["options"]) for entry in config["tools"]}
     assert {name: each.lm_decode for name, each in options.items()} == {
         "kitten-tts-2": "eager",
+        "kitten-tts-2-ternary-tuned": "ternary",
         "kitten-tts-2-graphs": "graphs",
         "kitten-tts-2-cpu": "ternary",
     }
-    assert config["defaults"] == {"text_to_speech": "kitten-tts-2-graphs"}
-    assert len({entry["qualification"] for entry in config["tools"]}) == 3
+    assert config["defaults"] == dict.fromkeys(["text_to_speech", "voice_clone"], "kitten-tts-2-ternary-tuned")
+    assert len({entry["qualification"] for entry in config["tools"]}) == 4
+    on_a_gpu = [entry for entry in config["tools"] if entry["options"]["device"] == "cuda"]
+    assert min(entry["resident_bytes"] for entry in on_a_gpu) >= 12 << 30  # what LocalRouter books on a GB10
     assert {len(each.narrow(PUBLISHED).voices) for each in options.values()} == {47}
 
 

@@ -38,7 +38,7 @@ def test_every_kernel_compiles_for_each_gpu_without_spills():
 def test_the_sections_for_a_gpu_run_on_the_pretend_device(children_have_the_device):
     with children_have_the_device("kernel_twins"):
         sections = run("--size", "tiny", "--only", "step,audio")
-    assert "each of 32 sequences in one step gets the bits that it gets alone" in sections["step"]["passed"]
+    assert "each of 3 sequences in one step gets the bits that it gets alone" in sections["step"]["passed"]
     assert sections["audio"]["figures"]["eager_sentence_ms"] > 0
 
 
