@@ -13,7 +13,7 @@ from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines import catalog
 from kitten_speech.engines.family import Model
 from kitten_speech.engines.loaded import LoadedModel
-from kitten_speech.errors import LoadError
+from kitten_speech.errors import DeviceLost, LoadError
 from kitten_speech.job import Watcher
 from kitten_speech.models.pins import Pins
 from kitten_speech.models.store import default_root
@@ -84,6 +84,10 @@ class LocalModel:
                 return LoadedModel(model)
             except LoadError as error:
                 self._watcher.warn(step_down_note(error, fallback))
+            except DeviceLost as error:
+                raise LoadError(
+                    f"{options.summary} cannot run: {error} Start again with {fallback.summary}."
+                ) from error
             gc.collect()  # the failed load's weights
         return LoadedModel(self._ready_to_load(slowest))
 

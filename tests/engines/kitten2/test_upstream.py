@@ -4,10 +4,12 @@ import inspect
 import re
 
 import pytest
+import torch
 from kittenml.kittentts2 import EXPRESSION_TAGS, VOCAL_EVENT_TAGS, KittenTTS2, logits, model, text, vocoder
 from support import FIXTURES, PROJECT, utterance
 
-from kitten_speech.engines.kitten2 import prompts
+from kitten_speech.engines.kitten2 import prompts, upstream
+from kitten_speech.engines.kitten2.checkpoint import Checkpoint
 from kitten_speech.engines.kitten2.lm.sampler import SILENCE_TOKEN
 from kitten_speech.engines.kitten2.options import Kitten2Sampling
 from kitten_speech.engines.kitten2.published import PUBLISHED
@@ -66,3 +68,10 @@ def test_eager_hands_each_sampling_setting_to_kittenml(eager_model, short_voice)
     with spying(model, "build_logits_processors", calls.append):
         utterance(eager_model, {"input": "Hi.", **sampling}, short_voice).collect()
     assert {name: calls[0].keywords[name] for name in sampling} == sampling
+
+
+def test_unpacking_a_tensor_at_a_time_gives_kittenmls_weights(eager_model):
+    ours = upstream._unpack_onto("cpu", Checkpoint(eager_model.model).packed_file)
+    theirs = eager_model.engine.eager.network.state_dict()
+    assert theirs.keys() - ours.keys() == {"lm_head.weight"}  # which is tied to the embedding
+    assert all(torch.equal(tensor, theirs[name]) for name, tensor in ours.items())

@@ -13,7 +13,7 @@ from kitten_speech.batch.settings import ResumeKeys, Settings
 from kitten_speech.engines import catalog
 from kitten_speech.engines.kitten2 import defaults
 from kitten_speech.engines.kitten2.family import Kitten2
-from kitten_speech.errors import LoadError
+from kitten_speech.errors import DeviceLost, LoadError
 from kitten_speech.job import Watcher
 from kitten_speech.local import LocalModel
 from kitten_speech.request import Request
@@ -72,6 +72,15 @@ def test_the_api_logs_each_step_and_its_reason(only_eager_loads, standin, eager_
     ]
     with pytest.raises(LoadError, match="ternary is broken"):
         LocalModel(standin, {"lm_decode": "ternary", "device": "cuda"}).load()
+
+
+def test_a_fault_in_the_check_leaves_no_gpu_to_step_down_on_and_names_the_next_decode(gpu, standin, monkeypatch):
+    def fault(model):
+        raise DeviceLost("the GPU has faulted.")
+
+    monkeypatch.setattr(local, "LoadedModel", fault)
+    with pytest.raises(LoadError, match=r"faulted\. Start again with lm_decode graphs"):
+        LocalModel(standin, {}).load()
 
 
 def test_a_batch_says_so_once_and_keys_its_rows_by_the_decode_that_spoke(
