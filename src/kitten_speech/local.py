@@ -71,10 +71,10 @@ class LocalModel:
         self.fetch_if_missing()
         return catalog.open_model(self.root, catalog.parse_options(self.options))
 
-    def load(self, candidates: Sequence[Mapping[str, Any]] | None = None) -> LoadedModel:
-        """With the first of the candidates that loads. Each step down is a warning that says why."""
+    def load(self, fallbacks: Sequence[Mapping[str, Any]] = ()) -> LoadedModel:
+        """With the first of the candidates, or else of `fallbacks`, that loads. Each step down is a warning that says why."""
         self.fetch_if_missing()
-        *faster, slowest = [catalog.parse_options(fields) for fields in candidates or self.candidates]
+        *faster, slowest = [catalog.parse_options(fields) for fields in (*self.candidates, *fallbacks)]
         if self.standin:
             self._watcher.note("These weights are a stand-in: the audio will be noise.")
         for options, fallback in itertools.pairwise([*faster, slowest]):

@@ -36,7 +36,7 @@ class Renderer:
     def __init__(self, settings: Settings) -> None:
         """Raises if the model does not load, since no row could succeed then."""
         self._settings, self._steps_down = settings, _StepsDown()
-        self._loaded = LocalModel(settings.weights, settings.options, self._steps_down).load(settings.candidates)
+        self._loaded = LocalModel(settings.weights, settings.options, self._steps_down).load(settings.fallbacks)
 
     def render(self, row: Row, folder: Path, job: Job) -> Result:
         """A row's failure is its result. Raises DeviceLost, after which this process can speak no other row."""
