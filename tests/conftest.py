@@ -160,7 +160,7 @@ def clip(piper, tmp_path_factory):
 def server(small_models):
     """Piper behind a real server. Two requests run at once, and two more may wait."""
     arguments = ["--model", "piper", "--weights", small_models, "--threads", 2, "--concurrency", 2, "--queue", 2]
-    with serving(*arguments) as server:
+    with serving(*arguments, "--wyoming-port", 0, "--cors-origin", "http://App.example:80/") as server:
         yield server
 
 

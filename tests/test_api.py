@@ -1,14 +1,17 @@
 """The Python API."""
 
+import asyncio
 import gc
+import io
 import subprocess
 import sys
 import threading
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import THREADS
+from support import CLIP_TEXT, PROJECT, THREADS, run_cli, wait_for
 
 import kitten_speech
 
@@ -75,3 +78,91 @@ next(stream := speaker.stream("One. [pause:1s] Two."))
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout, done.stderr) == (0, "True\n", "")
+
+
+async def fragments(*texts, then_wait=None):
+    for text in texts:
+        await asyncio.sleep(0)
+        yield text
+    if then_wait:
+        try:
+            await asyncio.Event().wait()
+        finally:
+            then_wait.set()
+
+
+def test_the_async_forms_give_the_same_audio_and_errors(piper):
+    parts = ["Hello th", "ere. Bye."]
+
+    async def use():
+        whole = await piper.aspeak("Hi.", seed=1)
+        live = await piper.aspeak(fragments(*parts), seed=1)
+        pieces = [piece async for piece in piper.astream(fragments(*parts), seed=1)]
+        with pytest.raises(kitten_speech.SpeechError, match="unknown voice"):
+            await piper.aspeak("Hi.", voice="Nobody")
+        return whole.samples, live.samples, np.concatenate(pieces)
+
+    whole, live, streamed = asyncio.run(use())
+    assert np.array_equal(whole, piper.speak("Hi.", seed=1).samples)
+    assert np.array_equal(live, streamed) and np.array_equal(live, piper.speak(parts, seed=1).samples)
+
+
+def test_the_loop_runs_meanwhile_and_a_cancelled_task_stops_its_speech_and_its_source(piper):
+    def request_threads():
+        return [thread for thread in threading.enumerate() if "kitten-speech request" in thread.name]
+
+    async def use():
+        source_closed = asyncio.Event()
+        texts = ["Go on and on. " * 5000, fragments("Unfinished", then_wait=source_closed)]
+        tasks = [asyncio.create_task(piper.aspeak(text)) for text in texts]
+        await asyncio.sleep(0.5)
+        assert len(request_threads()) == 2 and not any(task.done() for task in tasks)
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait_for(source_closed.wait(), 5)
+        assert all(task.cancelled() for task in tasks)
+
+    asyncio.run(use())
+    wait_for(lambda: not request_threads(), 5)
+
+
+def test_speech_is_saved_to_a_file_object(piper, tmp_path):
+    speech = piper.speak("Hi.", seed=1)
+    for name, arguments in (("a.wav", {}), ("a.flac", {"format": "flac"})):
+        speech.save(tmp_path / name)
+        speech.save(buffer := io.BytesIO(), **arguments)
+        assert buffer.getvalue() == (tmp_path / name).read_bytes()
+    with pytest.raises(kitten_speech.SpeechError, match="unknown format"):
+        speech.save(buffer, format="midi")
+
+
+def test_closing_ends_an_open_stream_and_frees_the_model(kitten08_folder):
+    before = set(threading.enumerate())
+    with kitten_speech.Speaker("kitten-nano", weights=kitten08_folder) as speaker:
+        next(stream := speaker.stream("One. [pause:1s] Two."))
+        [thread] = [each for each in set(threading.enumerate()) - before if "engine" in each.name]
+    speaker.close()
+    for use in (lambda: next(stream), lambda: speaker.speak("Hi.")):
+        with pytest.raises(kitten_speech.SpeechError, match="closed"):
+            use()
+    gc.collect()
+    thread.join(5)
+    assert not thread.is_alive()
+
+
+def test_the_models_and_the_version():
+    assert kitten_speech.list_models()[0] == "kitten-tts-2" and "piper" in kitten_speech.list_models()
+    version = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["version"]
+    assert (kitten_speech.__version__, run_cli("--version").out) == (version, f"kitten-speech {version}\n")
+
+
+@pytest.mark.slow
+def test_a_voice_is_cloned_with_consent_only(standin, fast_model, piper, clip, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    with pytest.raises(kitten_speech.SpeechError, match="cannot clone"):
+        piper.clone("Ada", clip, consent=True)
+    with kitten_speech.Speaker(weights=standin, device="cpu", threads=THREADS) as speaker:
+        with pytest.raises(kitten_speech.SpeechError, match="consent"):
+            speaker.clone("Ada", clip, transcript=CLIP_TEXT)
+        assert speaker.clone("Ada", clip, transcript=CLIP_TEXT, consent=True) == speaker.voices[-1] == "Ada"
+        assert speaker.speak("Hi.", voice="Ada").duration > 0

@@ -5,18 +5,24 @@ import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kitten_speech.api import Speaker
+    from kitten_speech.api import Speaker, list_models
     from kitten_speech.errors import SpeechError
     from kitten_speech.pipeline import Speech
+
+    __version__: str
 
 # onnxruntime reports to Microsoft unless this is set before its first import, which kittenml may do too.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__all__ = ["Speaker", "Speech", "SpeechError"]
-_MODULES = {"Speaker": "api", "Speech": "pipeline", "SpeechError": "errors"}
+__all__ = ["Speaker", "Speech", "SpeechError", "__version__", "list_models"]
+_MODULES = {"Speaker": "api", "Speech": "pipeline", "SpeechError": "errors", "list_models": "api"}
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        from importlib import metadata
+
+        return metadata.version("kitten-speech")
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,24 +1,50 @@
 """The Python API."""
 
+import asyncio
+import gc
 import os
-from collections.abc import Iterable, Iterator
+import weakref
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
+from contextlib import aclosing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from kitten_speech import asynchronous
+from kitten_speech.audio.clip import usable_clip
 from kitten_speech.audio.wav import Samples
 from kitten_speech.engines import catalog
-from kitten_speech.job import Job
+from kitten_speech.engines.loaded import LoadedModel
+from kitten_speech.engines.whisper import Whisper
+from kitten_speech.errors import RequestError, SpeechError
+from kitten_speech.job import Cancelled, Job
 from kitten_speech.local import LocalModel
 from kitten_speech.models import saved
+from kitten_speech.models.voice import check_transcript
 from kitten_speech.pipeline import Speech, Utterance
 from kitten_speech.request import Request
+
+Text = str | Iterable[str]
+CLOSED = "this Speaker has been closed. Make a new one."
+
+
+def list_models() -> list[str]:
+    """The names that `Speaker` takes, the default first. Nothing is fetched or loaded.
+
+    Example:
+        for name in kitten_speech.list_models():
+            print(name)
+    """
+    return [entry.name for entry in catalog.entries()]
 
 
 class Speaker:
     """A loaded model, by default Kitten TTS 2. Without `weights`, it is fetched into the cache folder on first use.
 
     `options` are the worker's, such as `threads`, `device` and `lm_decode`. Failures raise SpeechError.
-    Threads may share a Speaker: each request gets the audio that it would get alone.
+    Threads and tasks may share a Speaker: each request gets the audio that it would get alone.
+
+        with Speaker("piper") as speaker:
+            speaker.speak("Hello there.").save("hello.wav")
     """
 
     def __init__(
@@ -26,19 +52,37 @@ class Speaker:
     ) -> None:
         given = {key: value for key, value in (options | {"model": model}).items() if value is not None}
         catalog.refuse_unknown_options(given)
-        self._loaded = LocalModel(None if weights is None else Path(weights), given).load()
+        self._loaded: LoadedModel | None = LocalModel(None if weights is None else Path(weights), given).load()
+        self._offered = self._loaded.capabilities
+        self._jobs: weakref.WeakSet[Job] = weakref.WeakSet()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Free the model. Requests under way, and any later ones, raise SpeechError."""
+        loaded, self._loaded = self._loaded, None
+        if loaded is not None:
+            for job in list(self._jobs):
+                job.cancel()
+            loaded.wait_until_idle()
+            del loaded
+            gc.collect()
 
     @property
     def voices(self) -> list[str]:
-        return saved.all_voices(self._loaded.capabilities)
+        return saved.all_voices(self._offered)
 
     @property
     def sample_rate(self) -> int:
-        return self._loaded.capabilities.sample_rate
+        return self._offered.sample_rate
 
     def speak(
         self,
-        text: str | Iterable[str],
+        text: Text,
         *,
         voice: str | None = None,
         preset: str | None = None,
@@ -48,13 +92,16 @@ class Speaker:
     ) -> Speech:
         """Return the whole audio. Without a seed, a random one is drawn and reported in the result.
 
-        `sampling` overrides the preset, for a model that samples: `speak("Hello.", temperature=0.6, top_k=30)`.
+        `sampling` overrides the preset, for a model that samples.
+
+            speech = speaker.speak("Hello.", voice="Luna", temperature=0.6, top_k=30)
         """
-        return self._utterance(text, sampling, voice=voice, preset=preset, seed=seed, speed=speed).collect()
+        fields = _fields(sampling, voice=voice, preset=preset, seed=seed, speed=speed)
+        return _collect(self._utterance(text, fields, self._new_job()))
 
     def stream(
         self,
-        text: str | Iterable[str],
+        text: Text,
         *,
         voice: str | None = None,
         preset: str | None = None,
@@ -62,15 +109,142 @@ class Speaker:
         speed: float = 1,
         **sampling: float | None,
     ) -> Iterator[Samples]:
-        """Yield the audio in pieces, as it is made. Text from an iterator is spoken as each sentence ends."""
-        return iter(self._utterance(text, sampling, voice=voice, preset=preset, seed=seed, speed=speed, stream=True))
+        """Yield the audio in pieces, as it is made. Text from an iterator is spoken as each sentence ends.
 
-    def _utterance(self, text: str | Iterable[str], sampling: dict[str, float | None], **fields: Any) -> Utterance:
-        if unknown := sampling.keys() - catalog.sampling_fields().keys():
-            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        Example:
+            for samples in speaker.stream(["One sentence. And ", "then another."]):
+                play(samples, speaker.sample_rate)
+        """
+        fields = _fields(sampling, voice=voice, preset=preset, seed=seed, speed=speed, stream=True)
+        job = self._new_job()
+        return _pieces(self._utterance(text, fields, job), job)
+
+    async def aspeak(
+        self,
+        text: Text | AsyncIterable[str],
+        *,
+        voice: str | None = None,
+        preset: str | None = None,
+        seed: int | None = None,
+        speed: float = 1,
+        **sampling: float | None,
+    ) -> Speech:
+        """`speak` for asyncio. Cancelling the task stops the speech.
+
+        Example:
+            speech = await speaker.aspeak("Hello there.")
+        """
+        fields = _fields(sampling, voice=voice, preset=preset, seed=seed, speed=speed)
+        job = self._new_job()
+        source = _for_another_thread(text, job)
+
+        def work() -> Iterator[Speech]:
+            yield _collect(self._utterance(source, fields, job))
+
+        async with aclosing(asynchronous.on_a_thread(work, job)) as results:
+            return await anext(results)
+
+    async def astream(
+        self,
+        text: Text | AsyncIterable[str],
+        *,
+        voice: str | None = None,
+        preset: str | None = None,
+        seed: int | None = None,
+        speed: float = 1,
+        **sampling: float | None,
+    ) -> AsyncGenerator[Samples, None]:
+        """`stream` for asyncio. Cancelling the task, or leaving the loop, stops the speech.
+
+        Example:
+            async for samples in speaker.astream(chat_models_words()):
+                await play(samples)
+        """
+        fields = _fields(sampling, voice=voice, preset=preset, seed=seed, speed=speed, stream=True)
+        job = self._new_job()
+        source = _for_another_thread(text, job)
+
+        def work() -> Iterator[Samples]:
+            return _pieces(self._utterance(source, fields, job), job)
+
+        async with aclosing(asynchronous.on_a_thread(work, job)) as pieces:
+            async for piece in pieces:
+                yield piece
+
+    def clone(
+        self,
+        name: str,
+        clip: str | os.PathLike[str],
+        *,
+        transcript: str | None = None,
+        consent: bool = False,
+        replace: bool = False,
+    ) -> str:
+        """Save a voice from 5 to 30 s of one person speaking, and return its name.
+
+        `consent` says that this person has agreed. Without a `transcript`, Whisper is downloaded and writes one.
+
+            ada = speaker.clone("Ada", "ada.m4a", transcript="The words in the clip.", consent=True)
+            speaker.speak("Hello there.", voice=ada)
+        """
+        job = self._new_job()
+        loaded, built_in = self._model(), catalog.reserved_voice_names()
+        self._offered.require_cloning()
+        if consent is not True:
+            raise RequestError("cloning needs the speaker's consent. Confirm it with consent=True.")
+        saved.path_for(name, built_in, replace=replace)
+        with usable_clip(Path(clip), str(clip)) as usable, _explaining_a_close():
+            words = Whisper().transcribe(usable) if transcript is None else transcript
+            voice = loaded.clone(usable, check_transcript(words), job)
+        return saved.save(name, voice, built_in, replace=replace).stem
+
+    def _model(self) -> LoadedModel:
+        if (loaded := self._loaded) is None:
+            raise SpeechError(CLOSED)
+        return loaded
+
+    def _new_job(self) -> Job:
+        self._jobs.add(job := Job())
+        return job
+
+    def _utterance(self, text: Text, fields: dict[str, Any], job: Job) -> Utterance:
+        if isinstance(text, AsyncIterable):
+            raise TypeError("an async iterable needs aspeak or astream")
         is_live = isinstance(text, Iterable) and not isinstance(text, str | bytes)
-        request = Request.parse({"input": "" if is_live else text, **fields, **sampling})
-        offered = self._loaded.capabilities
-        offered.refuse_unknown_settings(request)
-        cloned = saved.cloned_voice(request.voice, offered, files=True)
-        return Utterance(self._loaded, request, Job(), cloned, text if is_live else None)
+        request = Request.parse({"input": "" if is_live else text, **fields})
+        self._offered.refuse_unknown_settings(request)
+        cloned = saved.cloned_voice(request.voice, self._offered, files=True)
+        return Utterance(self._model(), request, job, cloned, text if is_live else None)
+
+
+def _fields(sampling: dict[str, float | None], **choices: Any) -> dict[str, Any]:
+    if unknown := sampling.keys() - catalog.sampling_fields().keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    return choices | sampling
+
+
+def _for_another_thread(text: Text | AsyncIterable[str], job: Job) -> Text:
+    if isinstance(text, AsyncIterable):
+        return asynchronous.blocking(text, asyncio.get_running_loop(), job)
+    return text
+
+
+def _collect(utterance: Utterance) -> Speech:
+    with _explaining_a_close():
+        return utterance.collect()
+
+
+def _pieces(utterance: Utterance, job: Job) -> Iterator[Samples]:
+    with _explaining_a_close():
+        for piece in utterance:
+            yield piece
+            job.check()
+
+
+@contextmanager
+def _explaining_a_close() -> Iterator[None]:
+    """Nothing else cancels a request whose caller still waits for it."""
+    try:
+        yield
+    except Cancelled:
+        raise SpeechError(CLOSED) from None

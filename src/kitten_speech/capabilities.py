@@ -17,6 +17,8 @@ class Capabilities:
     presets: tuple[str, ...] = ()
     default_preset: str = ""
     speed: tuple[float, float] = (1.0, 1.0)
+    # Set where `speed` goes past the model's own control, whose range this is. A tempo filter does the rest.
+    own_speed: tuple[float, float] | None = None
     sampling: type[Sampling] = Sampling
     max_input_chars: int = MAX_INPUT_CHARS
     chunk_chars: tuple[int, int] = (130, 380)  # the shortest and longest chunk that `text: reference` aims for
@@ -49,6 +51,16 @@ class Capabilities:
             preset = choose("preset", request.preset, self.presets)
         sampling = self.sampling.select(request.sampling)
         return request.model_copy(update={"voice": voice, "preset": preset, "sampling": sampling})
+
+    def require_cloning(self) -> None:
+        if not self.cloning:
+            raise RequestError(f"this model cannot clone a voice. {CANNOT_CLONE}")
+
+    def split_speed(self, speed: float) -> tuple[float, float]:
+        """The part of `speed` that the model's own control gives, and the tempo that is left for a filter."""
+        low, high = self.own_speed or self.speed
+        own = min(max(speed, low), high)
+        return own, speed / own
 
     def check_length(self, characters: int) -> None:
         """For a worker or a server, which others wait for. The CLI and the API take any length."""

@@ -18,6 +18,10 @@ class RequestError(SpeechError):
     """The request breaks a rule. The model is unharmed."""
 
 
+class NothingToSpeak(RequestError):
+    """The input has only punctuation, emoji or markup."""
+
+
 class LoadError(SpeechError):
     """The model cannot be loaded as it is configured."""
 

@@ -7,10 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def scratch_beside(path: Path) -> Path:
+    return path.with_name(f".{secrets.token_hex(6)}.tmp")
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` on success, and vanishes on failure."""
-    scratch = path.with_name(f".{secrets.token_hex(6)}.tmp")
+    scratch = scratch_beside(path)
     try:
         yield scratch
         scratch.replace(path)

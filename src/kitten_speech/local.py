@@ -13,11 +13,14 @@ from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines import catalog
 from kitten_speech.engines.family import Model
 from kitten_speech.engines.loaded import LoadedModel
-from kitten_speech.errors import DeviceLost, LoadError
+from kitten_speech.errors import DeviceLost, FetchError, LoadError
 from kitten_speech.job import Watcher
 from kitten_speech.models.pins import Pins
 from kitten_speech.models.store import default_root
 from kitten_speech.options import Options
+from kitten_speech.request import MAX_SPEED, MIN_SPEED
+
+FALLBACK_KEEPS = ("text", "normalize", "threads", "concurrency", "stream_policy")  # of the options
 
 
 class LocalModel:
@@ -25,12 +28,13 @@ class LocalModel:
 
     def __init__(self, weights: Path | None, options: Mapping[str, Any], watcher: Watcher | None = None) -> None:
         """An option that is None counts as not given."""
-        given = {key: value for key, value in options.items() if value is not None}
+        given = self._given = {key: value for key, value in options.items() if value is not None}
         self.family, self.entry = catalog.find(str(given.get("model", catalog.DEFAULT_MODEL)))
         self.root = weights or default_root()
         self._in_cache = weights is None
         self._watcher = watcher or Watcher()
-        self._fields = {"stream": True, **self.family.local_defaults(given), **given, "model": self.entry.name}
+        everything = {"stream": True, "min_speed": MIN_SPEED, "max_speed": MAX_SPEED}
+        self._fields = {**everything, **self.family.local_defaults(given), **given, "model": self.entry.name}
         pins_file = given.get("pins") or (weights and self.family.own_pins(weights))
         self._fields["pins"] = str(Path(pins_file).absolute()) if pins_file else None
         self._options = catalog.parse_options(self._fields)
@@ -57,6 +61,23 @@ class LocalModel:
         if self._needs_fetch():
             self.fetch()
 
+    def fetched_or_replaced(self) -> "LocalModel":
+        """This model, with its files. If the user has chosen none and it cannot be fetched, a small one instead."""
+        try:
+            self.fetch_if_missing()
+        except FetchError as error:
+            if not self._in_cache or "model" in self._given or "pins" in self._given:
+                raise
+            self._watcher.note(f"{self.family.title} cannot be fetched: {error}")
+            kept = {name: self._given.get(name) for name in FALLBACK_KEEPS}
+            if kept["stream_policy"] not in (None, "off"):
+                kept["stream_policy"] = None if kept["text"] == "reference" else "sentence"
+            fallback = LocalModel(None, kept | {"model": catalog.FALLBACK_MODEL}, self._watcher)
+            self._watcher.note(f"Using {fallback.family.title} instead.")
+            fallback.fetch_if_missing()
+            return fallback
+        return self
+
     @cached_property
     def candidates(self) -> list[dict[str, Any]]:
         """The user's options, completed in each way that may run on this machine. The fastest comes first."""
@@ -72,7 +93,7 @@ class LocalModel:
         return catalog.open_model(self.root, catalog.parse_options(self.options))
 
     def load(self, fallbacks: Sequence[Mapping[str, Any]] = ()) -> LoadedModel:
-        """With the first of the candidates, or else of `fallbacks`, that loads. Each step down is a warning that says why."""
+        """With the first candidate, or else of `fallbacks`, that loads. Each step down is a warning that says why."""
         self.fetch_if_missing()
         *faster, slowest = [catalog.parse_options(fields) for fields in (*self.candidates, *fallbacks)]
         if self.standin:

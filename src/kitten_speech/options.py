@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from kitten_speech.capabilities import Capabilities, choose
 from kitten_speech.errors import LoadError, RequestError
-from kitten_speech.request import MAX_INPUT_CHARS
+from kitten_speech.request import MAX_INPUT_CHARS, MAX_SPEED, MIN_SPEED
 
 Verify = Literal["size", "sha256", "none"]
 DEFAULT_BATCH_SIZE, MAX_BATCH_SIZE = 8, 32
@@ -40,12 +40,12 @@ class DaemonOptions(BaseModel):
         return template
 
     def narrow(self, model: Capabilities) -> Capabilities:
-        """The part of a model that the tool offers. Offering more than the model has is refused."""
+        """The part of a model that the tool offers. Offering more than the model has is refused, but for speed."""
         low = model.speed[0] if self.min_speed is None else self.min_speed
         high = model.speed[1] if self.max_speed is None else self.max_speed
-        if not model.speed[0] <= low <= high <= model.speed[1]:
+        if not MIN_SPEED <= low <= high <= MAX_SPEED:
             raise LoadError(
-                f"the config offers speed {low:g} to {high:g}, but the model has {model.speed_text}. "
+                f"the config offers speed {low:g} to {high:g}. Allowed: {MIN_SPEED:g} to {MAX_SPEED:g}. "
                 "Correct min_speed and max_speed."
             )
         try:
@@ -65,6 +65,7 @@ class DaemonOptions(BaseModel):
             presets=tuple(presets),
             default_preset=default_preset,
             speed=(low, high),
+            own_speed=model.speed,
             max_input_chars=self.max_input_chars,
             stream=self.stream,
         )
@@ -87,6 +88,7 @@ class Options(DaemonOptions):
     concurrency: int = Field(default=1, ge=1, le=MAX_CONCURRENCY)  # jobs that a worker runs at once
     warm_voices: list[str] | None = None
     keep_float: bool = False
+    stream_policy: Literal["off", "sentence"] = "off"  # a family may add ways to stream inside a chunk
     text: Literal["clean", "reference"] = Field(
         default="reference",
         description="clean (the default) reads Markdown and every script. reference is kittenml's own.",
@@ -101,6 +103,8 @@ class Options(DaemonOptions):
     def _check_text(self) -> Self:
         if self.text == "reference" and self.normalize == "locale":
             raise ValueError("normalize locale needs text clean: kittenml's own text handling knows English only.")
+        if self.text == "reference" and self.stream_policy == "sentence":
+            raise ValueError("stream_policy sentence needs text clean: kittenml's own text handling cuts elsewhere.")
         return self
 
     @property

@@ -5,15 +5,17 @@ import os
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 import numpy as np
 
-from kitten_speech.audio.encode import audio_file
+from kitten_speech.audio.encode import FILE_FORMATS, audio_file, encode_pcm
 from kitten_speech.audio.join import Joiner
-from kitten_speech.audio.wav import Samples
+from kitten_speech.audio.tempo import TempoFilter
+from kitten_speech.audio.wav import Samples, pcm16
+from kitten_speech.capabilities import choose
 from kitten_speech.engines.base import Audio, Spoken
 from kitten_speech.engines.loaded import LoadedModel, SessionProxy
 from kitten_speech.errors import SpeechError
@@ -40,10 +42,21 @@ class Speech:
     def duration(self) -> float:
         return len(self.samples) / self.sample_rate
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a .wav, .mp3, .flac, .opus, .aac or .pcm file. It appears whole or not at all."""
-        with audio_file(Path(path), self.sample_rate) as encoder:
-            encoder.write(self.samples)
+    def save(self, path: str | os.PathLike[str] | BinaryIO, format: str | None = None) -> None:
+        """Write wav, mp3, flac, opus, aac or pcm, to a named file or to an open binary one.
+
+        A named file has the format of its extension, and appears whole or not at all. An open one gets wav by default.
+
+            speech.save("hello.mp3")
+            speech.save(buffer := io.BytesIO(), format="opus")
+        """
+        if format is not None:
+            format = choose("format", format, FILE_FORMATS)
+        if isinstance(path, str | os.PathLike):
+            with audio_file(Path(path), self.sample_rate, format) as encoder:
+                encoder.write(self.samples)
+        else:
+            path.write(encode_pcm(pcm16(self.samples), format or "wav", self.sample_rate))
 
 
 @dataclass(frozen=True)
@@ -87,6 +100,8 @@ class Utterance:
         self.segments: list[Segment] = []
         self._loaded, self._job, self._cloned, self._live = loaded, job, cloned, live
         self._joiner = Joiner(loaded.engine.seams, self.sample_rate)
+        self._own_speed, self._tempo = loaded.capabilities.split_speed(self.request.speed)
+        self._tempo_filter: TempoFilter | None = None  # of the chunk under way
         self._chunk_samples = 0  # of the chunk under way, before trimming
         self._sole_audio: Samples | None = None  # untrimmed, for as long as only one chunk has made any
 
@@ -103,7 +118,8 @@ class Utterance:
         steps = iter(script)
         first_step = next(steps)  # a text that is refused costs no voice
         pushed: deque[_PushedStep] = deque()
-        with self._loaded.open(self.request, self._cloned, self._job) as session:
+        for_the_model = self.request.model_copy(update={"speed": self._own_speed})
+        with self._loaded.open(for_the_model, self._cloned, self._job) as session:
             for step in itertools.chain([first_step], steps):
                 for item in step:
                     session.push(item)
@@ -128,7 +144,8 @@ class Utterance:
         offered = self._loaded.capabilities
         language = "en" if self._cloned else offered.voices[self.request.voice]
         text = self.request.input if self._live is None else self._live
-        return Script(text, language, self._loaded.options, offered.markup, self._loaded.model.split, self._job)
+        options, split = self._loaded.options, self._loaded.model.split
+        return Script(text, language, options, offered.markup, split, self._job, streamed=self.request.stream)
 
     def _steps_ahead(self) -> int:
         """How many steps of the text the engine is given beyond the one whose audio is due.
@@ -156,6 +173,8 @@ class Utterance:
     def _join(self, audio: Audio) -> Samples:
         if not np.isfinite(audio.samples).all():
             raise SpeechError("the model made samples that are not numbers. Check the weights with verify=sha256.")
+        if self._tempo != 1:
+            audio = self._at_tempo(audio)
         joiner, passage = self._joiner, audio.passage
         if len(audio.samples):
             self._sole_audio = audio.samples if joiner.position == 0 else None
@@ -166,3 +185,11 @@ class Utterance:
             self.segments.append(Segment(passage.text, passage.written, *place, tokens, self._chunk_samples, audio.cut))
             self._chunk_samples = 0
         return piece
+
+    def _at_tempo(self, audio: Audio) -> Audio:
+        """Chunk by chunk, so that a timed pause keeps its length and a segment its place."""
+        self._tempo_filter = self._tempo_filter or TempoFilter(self._tempo, self.sample_rate)
+        samples = self._tempo_filter.add(audio.samples, final=audio.final)
+        if audio.final:
+            self._tempo_filter = None
+        return replace(audio, samples=samples)

@@ -11,6 +11,8 @@ from kitten_speech.fields import range_text
 
 MAX_INPUT_CHARS = 4096
 MAX_SEED = 2**64 - 1
+RANDOM_SEED_BITS = 53  # JavaScript would round a larger one, and so could not repeat it
+MIN_SPEED, MAX_SPEED = 0.25, 4.0
 
 
 class Request(BaseModel):
@@ -22,12 +24,12 @@ class Request(BaseModel):
     voice: str = Field("", description="A voice's name. Default: the model's default voice.")
     preset: str = Field("", description="A named set of sampling settings, such as stable or expressive.")
     seed: int = Field(
-        default_factory=lambda: secrets.randbits(64),
+        default_factory=lambda: secrets.randbits(RANDOM_SEED_BITS),
         ge=0,
         le=MAX_SEED,
         description="The same seed gives the same audio. Default: random.",
     )
-    speed: float = Field(1.0, description="The speaking rate, for models that have a speed control. Default: 1.")
+    speed: float = Field(1.0, description="The speaking rate, from 0.25 to 4. Default: 1.")
     instructions: str = ""
     stream: bool = False
     # On the wire these stand beside the other fields. `Capabilities.check` keeps those that the model takes.

@@ -1,4 +1,5 @@
 import io
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,3 +57,15 @@ def test_a_wav_has_the_canonical_header_and_true_sizes():
     data = wav(np.zeros(10, "f4"), 24000)
     assert (len(data), data[:4], data[36:40]) == (64, b"RIFF", b"data")
     assert (int.from_bytes(data[4:8], "little"), int.from_bytes(data[40:44], "little")) == (56, 20)
+
+
+@pytest.mark.parametrize("rewind", [False, True])
+@pytest.mark.parametrize("name", ["wav", "mp3", "flac", "opus", "aac"])
+def test_a_full_disk_is_one_error_and_prints_nothing(name, rewind, capfd):
+    with (
+        pytest.raises(OSError, match="No space left"),
+        Path("/dev/full").open("wb") as sink,
+        encoding(sink, name, 24000, rewind=rewind) as encoder,
+    ):
+        encoder.write(np.random.default_rng(0).random(240_000, "f4"))
+    assert capfd.readouterr().err == ""

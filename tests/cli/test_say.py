@@ -124,3 +124,12 @@ def test_play_follows_the_stream_policy_and_sampling_reaches_the_model(
         pcm16(utterance(fast_model, fields | {"top_k": top_k}, short_voice).collect().samples) for top_k in (1, None)
     )
     assert read_pcm(tmp_path / "speech.wav").tobytes() == greedy != usual
+
+
+def test_sigterm_leaves_no_half_written_file(small_models, tmp_path):
+    command = [CLI, "say", "Go on. [pause:0.1s] " * 200, "--model", "piper", "--weights", small_models, "-o", "a.mp3"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as process:
+        wait_for(lambda: any(path.stat().st_size for path in tmp_path.iterdir()), 60)
+        process.terminate()
+        assert b"Traceback" not in process.communicate(timeout=10)[1]
+    assert (process.returncode, list(tmp_path.iterdir())) == (143, [])

@@ -49,7 +49,7 @@ def test_what_it_offers_is_consistent(subject):
     assert offered.default_voice in offered.voices
     assert offered.default_preset in (offered.presets or [""])
     assert offered.sample_rate == published.sample_rate == 24000
-    assert (offered.speed, offered.cloning, offered.sampling) == (
+    assert (offered.own_speed, offered.cloning, offered.sampling) == (
         published.speed,
         published.cloning,
         published.sampling,

@@ -165,3 +165,4 @@ def test_the_printed_entry_loads_and_books_what_was_measured(standin, qualificat
     assert (entry.keys(), entry["id"]) == (example.keys(), example["id"])
     with serving("--config", tmp_path / "config.json") as server:
         assert server.speak().status_code == 200
+        assert server.http.get("/v1/models").json()["data"][0]["gate_passed"]

@@ -13,7 +13,7 @@ import httpx2
 import numpy as np
 import openai
 import pytest
-from serving import serving
+from serving import audio_of, kinds, serving
 from support import (
     CLIP_TEXT,
     FIXTURES,
@@ -31,9 +31,9 @@ from support import (
 )
 
 from kitten_speech.audio.wav import pcm16, wav
+from kitten_speech.qualify.asr import word_errors
 
 LONG = FIXTURES["F5"]["input"]
-TWO_PARTS = f"Hello. [pause:0.1s] {LONG[:200]}"
 ENDLESS = {"input": LONG * 6, "speed": 0.5}
 
 
@@ -101,13 +101,14 @@ def test_each_format_whole_chunked_and_as_events(server, two_sentences, name, st
     assert heard == expected if name in ("wav", "flac", "pcm") else abs(len(heard) - len(expected)) < 4800
 
 
-def test_a_stream_starts_before_the_job_ends_and_equals_the_whole(server):
-    fields = {"input": TWO_PARTS, "seed": 1, "response_format": "pcm", "stream": True}
+def test_a_stream_starts_before_the_job_ends_and_of_single_sentences_equals_the_whole(server):
+    text = f"Hello. [pause:0.1s] {LONG[:200].replace('.', ',')}"
+    fields = {"input": text, "seed": 1, "response_format": "pcm", "stream": True}
     with server.http.stream("POST", "/v1/audio/speech", json=fields) as reply:
         pieces = reply.iter_bytes()
         first = next(pieces)
         assert server.metric("pending") == 1
-        assert first + b"".join(pieces) == server.speak(input=TWO_PARTS).content
+        assert first + b"".join(pieces) == server.speak(input=text).content
 
 
 @pytest.mark.parametrize(
@@ -120,9 +121,15 @@ def test_a_stream_starts_before_the_job_ends_and_equals_the_whole(server):
         ({"response_format": {}}, 400, "Allowed: wav"),
         ({"stream_format": "x"}, 400, "Allowed: audio, sse"),
         ({"input": "a" * 4097}, 400, "4096"),
-        ({"input": "...", "stream": True}, 400, "nothing to speak"),
-        ({"instructions": "Whisper."}, 400, "instructions"),
-        ({"speed": 4}, 400, "0.5 to 2"),
+        ({"input": "", "stream": True}, 400, "empty"),
+        ({"input": " \n"}, 400, "empty"),
+        ({"input": "Hi. [pause:61s]", "stream": True}, 400, "too long"),
+        ({"speed": 4.1}, 400, "0.25 to 4"),
+        ({"speed": "fast"}, 400, "speed"),
+        ({"speed": "nan"}, 400, "speed"),
+        ({"sample_rate": 7999}, 400, "8000 to 48000"),
+        ({"sample_rate": 8000.5}, 400, "8000 to 48000"),
+        ({"sample_rate": 44100, "response_format": "opus"}, 400, "Allowed: 8000, 12000"),
         ({"input": "a" * 200_000}, 413, "too large"),
     ],
 )
@@ -141,7 +148,7 @@ def test_bad_bodies(server):
 def test_the_listing_routes(server):
     assert (
         server.openai.models.list().data[0].model_dump().items()
-        >= {"id": "piper", "qualified": True, "max_speed": 2}.items()
+        >= {"id": "piper", "qualified": True, "gate_passed": False, "max_speed": 4}.items()
     )
     assert server.http.get("/v1/audio/models").json()["models"][0] == {"id": "piper"}
     assert server.http.get("/v1/audio/voices").json()["voices"][0]["name"] == "en_US-ljspeech-medium"
@@ -194,7 +201,7 @@ def test_a_short_request_passes_a_long_one_and_its_failure_leaves_that_whole(ser
     fields = {"input": text, "seed": 1, "response_format": "pcm", "stream": True}
     with server.http.stream("POST", "/v1/audio/speech", json=fields) as long:
         assert server.speak().content == hi
-        assert server.speak(input="...").status_code == 400
+        assert server.speak(input="Hi. [pause:61s]").status_code == 400
         assert server.metric("pending") >= 1
         assert long.read() == pcm16(piper.speak(text, seed=1).samples)
 
@@ -244,6 +251,7 @@ def test_a_config_with_markers_timeouts_and_a_key(small_models, hi, tmp_path):
         assert server.speak().status_code == server.http.post("/mcp").status_code == 401
         server.http.headers.update({"Authorization": "Bearer sesame", "Host": "any.example"})
         assert [each["qualified"] for each in server.http.get("/v1/models").json()["data"]] == [True, False]
+        assert server.http.get("/openapi.json").json()["components"]["securitySchemes"]
         assert (server.speak(model="gated").status_code, server.workers()) == (503, [])
         assert server.speak(stream=True).status_code == 400
         assert server.speak(stream_format="audio").content == hi
@@ -273,7 +281,7 @@ def test_the_stand_in_and_its_voices(standin, ternary_worker, clip, tmp_path, mo
     ternary_worker.generate(SAMPLED["narrow"], tmp_path)
     narrow = read_pcm(tmp_path / "speech.wav").tobytes()
     ternary_worker.generate(SHORT, tmp_path)
-    with serving("--weights", standin, "--threads", 2, "--device", "cpu") as server:
+    with serving("--weights", standin, "--threads", 2, "--device", "cpu", "--whisper", "openai/whisper-base") as server:
         bruno = read_pcm(tmp_path / "speech.wav").tobytes()
         assert server.speak(voice="onyx").content == server.speak(response_format="wav").content[44:] == bruno
         with ThreadPoolExecutor() as pool:
@@ -289,11 +297,15 @@ def test_the_stand_in_and_its_voices(standin, ternary_worker, clip, tmp_path, mo
         for reply in (
             clone(consent="no"),
             clone(name="../x"),
-            clone(transcript=""),
+            clone(transcript="..."),
+            clone(b"not audio", transcript=""),
             clone(wav(np.zeros(9**6, "f4"), 24000)),
         ):
             assert reply.status_code == 400
-        assert [clone().status_code for _ in range(2)] == [201, 400]
+        heard = clone(transcript="")
+        assert (heard.status_code, clone().status_code) == (201, 400)
+        assert word_errors(CLIP_TEXT, heard.json()["transcript"])[0] <= 1
+        assert len(server.speak(speed="1.25").content) == pytest.approx(len(bruno) / 1.25, abs=2)
         assert server.http.get("/v1/voices").json()["voices"][-1] == {
             "id": "Keeper",
             "name": "Keeper",
@@ -326,22 +338,41 @@ def test_the_page_speaks_in_a_browser(server, hi, tmp_path):
         with page.expect_download() as download:
             page.get_by_text("Download WAV").click()
         assert read_pcm(download.value.path()).tobytes() == bytes(48000) + hi
-        page.get_by_label("Text").fill("<b></b>")
+        page.get_by_label("Text").fill("Hi. [pause:61s]")
         page.get_by_role("button", name="Speak").click()
-        expect(page.locator("#status")).to_contain_text("nothing to speak")
+        expect(page.locator("#status")).to_contain_text("too long")
+
+        asked = []
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto(f"{server.url}/docs")
+        expect(page.get_by_text("Create Speech")).to_be_visible()
+        assert all(url.startswith((server.url, "data:")) for url in asked)
 
 
 @pytest.mark.slow
 def test_200_requests_from_16_clients_with_disconnects_and_kills(small_models, piper):
     expected = {seed: pcm16(piper.speak(f"Number {seed}. [pause:0.1s] Done.", seed=seed).samples) for seed in range(10)}
-    with serving("--model", "piper", "--weights", small_models, "--threads", 2, "--queue", 8) as server:
+    with serving("--model", "piper", "--weights", small_models, "--threads", 2, "--queue", 8, patience_s=2) as server:
         refusals = []
+
+        def over_a_websocket(seed):
+            with server.websocket(seed=seed, response_format="pcm") as connection:
+                connection.say(f"Number {seed}. [pause:0.1s] Done.")
+                messages = connection.until("session.done")
+            if any(kind == "error" for kind in kinds(messages)):
+                return "refused"
+            assert audio_of(messages) == expected[seed]
+            return "right"
 
         def client(number):
             dice, seed = random.Random(number), number % 10
             fields = {"input": f"Number {seed}. [pause:0.1s] Done.", "seed": seed, "stream": number % 3 == 0}
             if dice.random() < 0.15:
                 return abandon(server, dice.random(), **fields) or "left"
+            if number % 10 == 7:
+                return over_a_websocket(seed)
+            if number % 25 == 4:
+                return abandon(server, 4, input="Hi. " + "[pause:60s] " * 10, response_format="wav") or "left"
             for worker in server.workers() if number % 40 == 25 else ():
                 worker.kill()
             try:
@@ -371,9 +402,9 @@ def test_200_requests_from_16_clients_with_disconnects_and_kills(small_models, p
             outcomes = list(pool.map(client, range(200)))
         memory_after, files_after = held()
         print({each: outcomes.count(each) for each in set(outcomes)}, memory, memory_after, files, files_after)
-        assert set(outcomes) <= {"right", "left", "broken", 500}
+        assert set(outcomes) <= {"right", "left", "refused", "broken", 500}
         assert refusals and all(int(seconds) > 0 for seconds in refusals)
         assert server.metric("worker_starts_total") > 2
         assert outcomes.count("broken") + outcomes.count(500) <= 5  # at most one for each kill
-        assert memory_after < memory + 10e6
+        assert memory_after < min(memory + 10e6, 1.1 * memory)
         assert files_after <= files + 16  # the clients' open connections

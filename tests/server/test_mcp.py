@@ -21,8 +21,9 @@ def test_the_tools_over_http(server, piper, mode):
             async def call(name, **arguments):
                 return (await client.call_tool(name, arguments)).structured_content
 
-            names = {tool.name for tool in (await client.list_tools()).tools}
-            assert names == {"synthesize_speech", "list_models", "list_voices", "get_job", "cancel_job"}
+            read_only = {tool.name: tool.annotations.read_only_hint for tool in (await client.list_tools()).tools}
+            assert {name for name, is_so in read_only.items() if is_so} == {"list_models", "list_voices", "get_job"}
+            assert {name for name, is_so in read_only.items() if not is_so} == {"synthesize_speech", "cancel_job"}
             assert (await call("list_models"))["models"][0]["id"] == "piper"
             assert (await call("list_voices"))["voices"][0]["language"] == "en"
 
@@ -33,6 +34,10 @@ def test_the_tools_over_http(server, piper, mode):
             assert base64.b64decode(spoken.content[1].data) == expected
             again = await call("get_job", job_id=spoken.structured_content["job_id"], inline_audio=False)
             assert server.http.get(again["url"]).content == expected
+            assert again["absolute_url"] == server.url + again["url"]
+            large = await client.call_tool("synthesize_speech", {"input": "Hi. " + "[pause:60s] " * 5})
+            assert len(base64.b64decode(large.content[1].data)) > 300 * 48000  # 4096 characters take about 260 s
+            assert large.structured_content["seed"] < 2**53
 
             assert (await call("synthesize_speech", **SHORT, top_k=5, inline_audio=False))["ignored"] == ["top_k"]
 
@@ -41,7 +46,7 @@ def test_the_tools_over_http(server, piper, mode):
             assert (await call("cancel_job", job_id=long["job_id"]))["status"] == "cancelled"
             for name, arguments, message in (
                 ("synthesize_speech", {"input": "A secret.", "voice": "x"}, "unknown voice"),
-                ("synthesize_speech", {"input": "..."}, "nothing to speak"),
+                ("synthesize_speech", {"input": " "}, "empty"),
                 ("synthesize_speech", {"input": ["A secret."]}, "input"),
                 ("get_job", {"job_id": "x"}, "no such job"),
             ):

@@ -1,6 +1,7 @@
 """The runner, with a worker that speaks the protocol and misbehaves on request."""
 
 import sys
+import tempfile
 import time
 
 import pytest
@@ -59,3 +60,14 @@ def test_a_worker_with_more_threads_than_cores_is_told_not_to_spin(tmp_path, mon
         job = service.speak({"input": "one"})
         wait_for(lambda: job.done)
     assert job.status == "succeeded"
+
+
+def test_health_names_a_folder_that_cannot_be_written_and_a_runner_that_has_ended(service, monkeypatch):
+    assert service.problem() is None
+    with monkeypatch.context() as patch:
+        service._folders.root().rmdir()
+        patch.setattr(tempfile, "tempdir", "/dev/null/tmp")
+        assert "temporary folder" in service.problem()
+    assert service.problem() is None
+    service.runner("a").close()
+    assert "supervises a has ended" in service.problem()

@@ -1,8 +1,8 @@
-"""The six output formats. Each is written piece by piece, as one container with one header."""
+"""The output formats. Each is written piece by piece, as one container with one header."""
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,83 +19,161 @@ MEDIA_TYPES = {
     "opus": "audio/ogg",
     "aac": "audio/aac",
     "pcm": "audio/pcm",
+    "mulaw": "audio/PCMU",
+    "alaw": "audio/PCMA",
 }
-_CODECS = {"mp3": ("mp3", "libmp3lame"), "flac": ("flac", "flac"), "opus": ("ogg", "libopus"), "aac": ("adts", "aac")}
+TELEPHONE_FORMATS = ("mulaw", "alaw")  # G.711: a byte a sample, and no header
+FILE_FORMATS = [name for name in MEDIA_TYPES if name not in TELEPHONE_FORMATS]
+_CODECS = {  # FFmpeg's container and encoder
+    "mp3": ("mp3", "libmp3lame"),
+    "flac": ("flac", "flac"),
+    "opus": ("ogg", "libopus"),
+    "aac": ("adts", "aac"),
+    "mulaw": ("mulaw", "pcm_mulaw"),
+    "alaw": ("alaw", "pcm_alaw"),
+}
+# Without these, a muxer holds audio back, and stamps each file with its own random serial number.
+_MUXER_SETTINGS = {"flush_packets": "1", "fflags": "+bitexact", "page_duration": "100000"}
 BIT_RATE = 64_000
+MAX_BITS_PER_SAMPLE = 4  # AAC has no room for more
 
 
 def format_of(path: Path) -> str:
     name = path.suffix.lower().removeprefix(".")
-    if name not in MEDIA_TYPES:
-        raise RequestError(f"cannot tell the format of {path}. End its name with .{', .'.join(MEDIA_TYPES)}.")
+    if name not in FILE_FORMATS:
+        raise RequestError(f"cannot tell the format of {path}. End its name with .{', .'.join(FILE_FORMATS)}.")
     return name
 
 
+def possible_rates(name: str) -> list[int]:
+    """The sample rates that a format can hold, in ascending order. Empty if it can hold any."""
+    if name not in _CODECS:
+        return []
+    import av
+
+    return sorted(av.Codec(_CODECS[name][1], "w").audio_rates or [])
+
+
 class Encoder:
-    """True sizes are written at the end if `rewind` allows going back for them."""
+    """Takes audio at `rate`, and writes it at `output_rate`. True sizes are written at the end if `rewind` allows."""
 
-    def __init__(self, sink: BinaryIO, name: str, rate: int, *, rewind: bool) -> None:
-        self._sink, self._name, self._rate, self._rewind = sink, name, rate, rewind
-        self._bytes = 0
+    def __init__(self, sink: BinaryIO, name: str, rate: int, *, rewind: bool, output_rate: int | None = None) -> None:
+        self._sink, self._name, self._rewind = sink, name, rewind
+        self._rate, self._output_rate = rate, output_rate or rate
+        self._samples = 0  # written so far, at the output's rate
         self._container: Any = None
+        self._resampler: Any = None
+        self._ffmpeg_sink = _SeekableSink(sink) if rewind else _Sink(sink)
         if name == "wav":
-            sink.write(header(rate))
-        elif name in _CODECS:
-            import av  # a tenth of a second that WAV does not need
+            sink.write(header(self._output_rate))
+        if name not in _CODECS and self._output_rate == rate:
+            return
+        import av  # a tenth of a second that plain WAV does not need
 
+        if self._output_rate != rate:
+            self._resampler = av.AudioResampler("s16", "mono", self._output_rate)
+        if name in _CODECS:
             container, codec = _CODECS[name]
-            # Without these, a muxer holds audio back, and stamps each file with its own random serial number.
-            settings = {"flush_packets": "1", "fflags": "+bitexact", "page_duration": "100000"}
-            self._container = av.open(sink if rewind else _Forward(sink), "w", container, container_options=settings)
-            self._stream = self._container.add_stream(codec, rate=rate, layout="mono")
-            self._stream.bit_rate = BIT_RATE
+            self._container = av.open(self._ffmpeg_sink, "w", container, container_options=dict(_MUXER_SETTINGS))
+            self._stream = self._container.add_stream(codec, rate=self._output_rate, layout="mono")
+            self._stream.bit_rate = min(BIT_RATE, MAX_BITS_PER_SAMPLE * self._output_rate)
 
     def write(self, samples: Samples) -> None:
         self.write_pcm(pcm16(samples))
 
     def write_pcm(self, data: bytes) -> None:
-        if self._container is None:
-            self._sink.write(data)
-        elif data:
-            import av
-
-            frame = av.AudioFrame.from_ndarray(np.frombuffer(data, "<i2")[None], "s16", "mono")
-            frame.sample_rate, frame.pts = self._rate, self._bytes // 2
-            self._container.mux(self._stream.encode(frame))
-        self._bytes += len(data)
-        self._sink.flush()
+        if data and self._resampler is not None:
+            data = self._resampled(_frame(data, self._rate))
+        self._write(data)
 
     def close(self) -> None:
+        if self._resampler is not None:
+            self._write(self._resampled(None))
         if self._container is not None:
             self._container.mux(self._stream.encode(None))
             self._container.close()
         elif self._name == "wav" and self._rewind:
             self._sink.seek(0)
-            self._sink.write(header(self._rate, self._bytes))
-        self._sink.flush()
+            self._sink.write(header(self._output_rate, 2 * self._samples))
+        self._flush()
 
     def abandon(self) -> None:
         """Let go of the sink while it is still open."""
         if self._container is not None:
-            self._container.close()
+            import av
+
+            with suppress(av.FFmpegError):
+                self._container.close()
+
+    def _resampled(self, frame: Any) -> bytes:
+        """None asks for what the resampler still holds."""
+        return b"".join(each.to_ndarray().tobytes() for each in self._resampler.resample(frame))
+
+    def _write(self, data: bytes) -> None:
+        if self._container is None:
+            self._sink.write(data)
+        elif data:
+            frame = _frame(data, self._output_rate)
+            frame.pts = self._samples
+            self._container.mux(self._stream.encode(frame))
+        self._samples += len(data) // 2
+        self._flush()
+
+    def _flush(self) -> None:
+        if self._ffmpeg_sink.error:
+            raise self._ffmpeg_sink.error
+        self._sink.flush()
 
 
-class _Forward:
-    """A sink that FFmpeg cannot seek in."""
+def _frame(data: bytes, rate: int) -> Any:
+    import av
 
-    def __init__(self, sink: BinaryIO) -> None:
-        self.write = sink.write
+    frame = av.AudioFrame.from_ndarray(np.frombuffer(data, "<i2")[None], "s16", "mono")
+    frame.sample_rate = rate
+    return frame
+
+
+class _Sink:
+    """What FFmpeg writes to. It keeps an error for later, because PyAV prints a traceback for one in a callback."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.error: BaseException | None = None
+
+    def write(self, data: bytes) -> int:
+        with self._keeping_errors():
+            self._file.write(data)
+        return len(data)
+
+    @contextmanager
+    def _keeping_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:  # Ctrl-C too
+            self.error = self.error or error
+
+
+class _SeekableSink(_Sink):
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        with self._keeping_errors():
+            return self._file.seek(offset, whence)
+        return offset
+
+    def tell(self) -> int:
+        return self._file.tell()
 
 
 @contextmanager
-def encoding(sink: BinaryIO, name: str, rate: int, *, rewind: bool) -> Iterator[Encoder]:
-    encoder = Encoder(sink, name, rate, rewind=rewind)
+def encoding(
+    sink: BinaryIO, name: str, rate: int, *, rewind: bool, output_rate: int | None = None
+) -> Iterator[Encoder]:
+    encoder = Encoder(sink, name, rate, rewind=rewind, output_rate=output_rate)
     try:
         yield encoder
+        encoder.close()
     except BaseException:
         encoder.abandon()
         raise
-    encoder.close()
 
 
 def encode_pcm(data: bytes, name: str, rate: int) -> bytes:
@@ -106,8 +184,8 @@ def encode_pcm(data: bytes, name: str, rate: int) -> bytes:
 
 
 @contextmanager
-def audio_file(path: Path, rate: int) -> Iterator[Encoder]:
-    """A file in the format of its extension. It appears whole or not at all."""
-    name = format_of(path)
+def audio_file(path: Path, rate: int, name: str | None = None) -> Iterator[Encoder]:
+    """A file in the named format, or else in that of its extension. It appears whole or not at all."""
+    name = name or format_of(path)
     with atomic(path) as scratch, scratch.open("wb") as sink, encoding(sink, name, rate, rewind=True) as encoder:
         yield encoder

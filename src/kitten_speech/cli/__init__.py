@@ -1,10 +1,13 @@
 """The `kitten-speech` command. Each command imports what it needs when it runs, so that --help is quick."""
 
 import io
+import signal
 import sys
+from typing import Annotated
 
 import typer
 
+import kitten_speech
 from kitten_speech.cli import batch, bench, clone, fetch, flags, models, say, serve, standin, text, voices
 from kitten_speech.cli.console import reporting_errors
 
@@ -30,6 +33,21 @@ for command in (
     standin.standin,
 ):
     app.command()(flags.expand(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"kitten-speech {kitten_speech.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_the_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that half-written files go
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ from typer import Option
 
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import display, note, print_table
+from kitten_speech.errors import RequestError
 
 BOUNDS = {"bytes": "memory bandwidth", "operations": "multiply rate"}
 
@@ -21,14 +22,23 @@ def bench(
         bool,
         Option("--batching", help="Time a long text, and 1, 4 and 8 requests at once, with batching on and off."),
     ] = False,
+    first_audio: Annotated[
+        bool, Option("--first-audio", help="Time a server's first audio for 1 and 4 clients. It takes any --model.")
+    ] = False,
     fixture: Annotated[str, Option(metavar="F1..F5", help="F1 is a sentence, F5 a paragraph.")] = "F1",
     rounds: Annotated[
         int | None, Option(metavar="N", min=1, help="Timed rounds, after a warm-up. Default: 3, or 1 with --batching.")
     ] = None,
-    options: Annotated[flags.Values, flags.options("bench", "pins", "threads")],
+    options: Annotated[flags.Values, flags.options("bench", "model", "pins", "threads")],
     as_json: Annotated[bool, Option("--json", help="Print every measurement.")] = False,
 ) -> None:
     """Time our CPU decodes against kittenml, in alternation and on the same tokens. Needs 8 GB of memory."""
+    if first_audio:
+        if batching:
+            raise RequestError("--first-audio and --batching are two benchmarks. Run one at a time.")
+        _first_audio(options | {"weights": weights}, rounds or 3, as_json=as_json)
+        return
+
     from kitten_speech import cores
     from kitten_speech.bench.batching import compare_batching
     from kitten_speech.bench.makers import compare_with_makers
@@ -37,7 +47,7 @@ def bench(
     from kitten_speech.local import LocalModel
 
     cores.set_wait_policy(options.get("threads") or cores.default_threads())  # now: the fixtures import torch
-    family, _ = catalog.find()
+    family, _ = catalog.find(options.get("model"))
     fixtures = family.gate().fixtures
     fixture = choose("fixture", fixture, fixtures)
     with display() as shown, contextlib.redirect_stdout(sys.stderr):
@@ -59,6 +69,25 @@ def bench(
     else:
         _print_stages(found, fixture)
         note("For a long text and for several requests at once, add --batching.")
+
+
+def _first_audio(options: flags.Values, rounds: int, *, as_json: bool) -> None:
+    from kitten_speech.bench.first_audio import time_first_audio
+    from kitten_speech.engines.catalog import DEFAULT_MODEL
+
+    named = {"model": DEFAULT_MODEL} | options  # so that the server does not fall back to another
+    serve_flags = [f"--{name.replace('_', '-')}={value}" for name, value in named.items() if value is not None]
+    with display() as shown:
+        shown.step("Timing")
+        found = time_first_audio(serve_flags, rounds, shown)
+    if as_json:
+        print(json.dumps(found, indent=1))
+        return
+    rows: list[tuple[str, ...]] = [("CLIENTS", "STREAM POLICY", "FIRST AUDIO", "AT WORST", "WHOLE REPLY")]
+    for case in found["cases"]:
+        times = (f"{case[key]:.2f} s" for key in ("first_audio_s", "latest_first_audio_s", "whole_s"))
+        rows.append((str(case["clients"]), case["policy"], *times))
+    print_table(rows)
 
 
 def _print_stages(found: Mapping[str, Any], fixture: str) -> None:

@@ -21,9 +21,7 @@ def clone(
     transcript: Annotated[str | None, Option(metavar="TEXT", help="The clip's words. Default: ask Whisper.")] = None,
     consent: Annotated[bool, Option("--consent", help="The speaker has agreed to this. Default: ask.")] = False,
     replace: Annotated[bool, Option("--replace", help="Overwrite a cloned voice of this name.")] = False,
-    whisper: Annotated[
-        str | None, Option(metavar="NAME", help="The recognizer. Default: openai/whisper-small.")
-    ] = None,
+    whisper: flags.Whisper = None,
     weights: flags.Weights = None,
     options: Annotated[flags.Values, flags.options("clone", "pins", "device", "threads")],
 ) -> None:

@@ -23,6 +23,9 @@ Weights = Annotated[
     Path | None,
     Option(metavar="DIR", help="A folder made by fetch or standin, or a small model's own. Default: the cache."),
 ]
+Whisper = Annotated[
+    str | None, Option(metavar="NAME", help="Transcribes a clip to clone. Default: openai/whisper-small.")
+]
 Concurrency = Annotated[
     int | None,
     Option(

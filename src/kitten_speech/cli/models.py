@@ -9,7 +9,7 @@ def models(weights: flags.Weights = None) -> None:
     from kitten_speech.engines import catalog
     from kitten_speech.models.store import default_root
 
-    rows = [("MODEL", "SIZE", "ON DISK", "VOICES", "SPEED", "CLONING", "LICENCE")]
+    rows = [("MODEL", "SIZE", "ON DISK", "VOICES", "OWN SPEED", "CLONING", "LICENCE")]
     for entry in catalog.entries():
         offered = entry.published
         on_disk = "yes" if entry.on_disk(weights or default_root()) else "no"

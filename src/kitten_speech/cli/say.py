@@ -13,14 +13,10 @@ from typer import Option
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import display, note
 from kitten_speech.cli.source import Source
-from kitten_speech.engines import catalog
-from kitten_speech.errors import FetchError, RequestError
-from kitten_speech.job import Watcher
+from kitten_speech.errors import RequestError
 
 if TYPE_CHECKING:
     from kitten_speech.audio.encode import Encoder
-    from kitten_speech.local import LocalModel
-    from kitten_speech.request import Request
 
 STDOUT = Path("-")
 STDIN_PATIENCE_S = 0.1  # enough for `echo` or `cat`, whose text is then checked before a model loads
@@ -63,14 +59,12 @@ def say(
         offered.check(request, cloned=cloned is not None, live=whole is None)
 
         shown.step("Fetching")
-        try:
-            local.fetch_if_missing()
-        except FetchError as error:
-            if weights or request.voice or "model" in options or "pins" in options:
-                raise
-            note(f"{local.family.title} cannot be fetched: {error}")
-            local = _fallback(options, request, shown)
-            request = request.model_copy(update={"preset": ""})
+        if not request.voice:  # which the other model would not have
+            wanted, local = local, local.fetched_or_replaced()
+            if local is not wanted and (request.preset or request.sampling):
+                note(f"{local.family.title} has no presets or sampling.")
+                request = request.model_copy(update={"preset": ""})
+        local.fetch_if_missing()
 
         shown.step("Loading")
         job = Job(shown.progress)
@@ -95,18 +89,6 @@ def say(
     note(f"Wrote {where}: {utterance.duration:.1f} s of audio, seed {request.seed}. Time: {stages}.")
     if player:
         player.finish()
-
-
-def _fallback(options: flags.Values, request: "Request", watcher: Watcher) -> "LocalModel":
-    """The model to speak with when the default one cannot be fetched."""
-    from kitten_speech.local import LocalModel
-
-    shared = {name: options.get(name) for name in ("text", "normalize", "threads")}
-    local = LocalModel(None, shared | {"model": catalog.FALLBACK_MODEL}, watcher)
-    lacking = ", which has no presets or sampling" if request.preset or request.sampling else ""
-    note(f"Using {local.family.title} instead{lacking}.")
-    local.fetch_if_missing()
-    return local
 
 
 def _destination(

@@ -1,7 +1,8 @@
 """kitten-speech serve, and kitten-speech mcp"""
 
-import ipaddress
+import contextlib
 import logging
+import math
 import os
 import signal
 import sys
@@ -12,7 +13,7 @@ from typer import Option
 
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import display, note
-from kitten_speech.errors import RequestError, SpeechError
+from kitten_speech.errors import RequestError
 
 if TYPE_CHECKING:
     from kitten_speech.server.tools import ServedTool
@@ -35,6 +36,19 @@ def serve(
     allow_host: Annotated[
         list[str] | None, Option(metavar="NAME", help="Without a key: a further name that clients may use.")
     ] = None,
+    cors_origin: Annotated[
+        list[str] | None, Option(metavar="URL", help="Let pages from this origin use the server. Repeatable.")
+    ] = None,
+    wyoming_port: Annotated[
+        int | None, Option(metavar="N", min=0, max=65535, help="Also serve Home Assistant, usually on 10200.")
+    ] = None,
+    wyoming_no_key: Annotated[
+        bool, Option("--wyoming-no-key", help="Serve Wyoming to the network, although it has no key.")
+    ] = False,
+    stream_by_default: Annotated[
+        bool, Option("--stream-by-default", help="Stream to clients that send neither stream nor stream_format.")
+    ] = False,
+    whisper: flags.Whisper = None,
     config: Config = None,
     queue: Queue = 16,
     idle: Idle = None,
@@ -42,36 +56,38 @@ def serve(
     weights: flags.Weights = None,
     options: Annotated[flags.Values, flags.options("serve", "model", "pins", "text", "normalize", "device", "threads")],
 ) -> None:
-    """Serve OpenAI's speech API, MCP and a page to try them on."""
+    """Serve OpenAI's speech API, a WebSocket, MCP, Wyoming and a page to try them on."""
     import socket
 
-    import uvicorn
-
-    from kitten_speech.server.app import create_app
-    from kitten_speech.server.guard import Access
+    from kitten_speech.engines.whisper import DEFAULT_WHISPER
+    from kitten_speech.server.app import Behavior, create_app
+    from kitten_speech.server.guard import Access, origin_of
+    from kitten_speech.server.listening import Server, is_loopback, listen
     from kitten_speech.server.service import Service
 
-    try:
-        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        public = not ipaddress.ip_address(address[0]).is_loopback
-        if public and not (api_key or no_api_key):
-            raise RequestError(f"{host} is open to other machines. Set --api-key, or waive it with --no-api-key.")
-        listener = socket.create_server(address, family=family)
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does not, on a socket it is given
-    except UnicodeError:
-        raise RequestError(f"{host} is not an address.") from None
-    except OSError as error:
-        raise SpeechError(f"cannot listen on {host} port {port}: {error.strerror}. Try another --port.") from None
-    tools = _tools(config, weights, options, idle, concurrency)
+    public = not is_loopback(host)
+    if public and not (api_key or no_api_key):
+        raise RequestError(f"{host} is open to other machines. Set --api-key, or waive it with --no-api-key.")
+    if public and wyoming_port is not None and not wyoming_no_key:
+        raise RequestError(f"{host} is open to other machines, and Wyoming has no key. Allow it with --wyoming-no-key.")
     names = [*(allow_host or ()), host]
     if public:
         names.append(socket.gethostname())
-    with listener, Service(tools, queue) as service:
-        app = create_app(service, Access(api_key or None, frozenset(map(str.lower, names)), any_address=public))
+    origins = frozenset(map(origin_of, cors_origin or ()))
+    access = Access(api_key or None, frozenset(map(str.lower, names)), any_address=public, origins=origins)
+
+    with contextlib.ExitStack() as stack:
+        listener, wyoming_listener = stack.enter_context(listen(host, port, "--port")), None
+        if wyoming_port is not None:
+            wyoming_listener = stack.enter_context(listen(host, wyoming_port, "--wyoming-port"))
+        tools = _tools(config, weights, options, idle, concurrency)
+        service = stack.enter_context(Service(tools, queue))
+        app = create_app(service, access, Behavior(stream_by_default, whisper or DEFAULT_WHISPER))
         shown = f"[{host}]" if ":" in host else host
+        if wyoming_listener:
+            note(f"Wyoming is at tcp://{shown}:{wyoming_listener.getsockname()[1]}")
         note(f"Serving {', '.join(tool.id for tool in tools)} at http://{shown}:{listener.getsockname()[1]}/")
-        settings = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=3)
-        uvicorn.Server(settings).run([listener])
+        Server(app, service, wyoming_listener).run([listener])
 
 
 def mcp(
@@ -104,6 +120,8 @@ def _tools(
 ) -> "list[ServedTool]":
     from kitten_speech.server.tools import configured_tools, local_tools
 
+    if idle is not None and math.isnan(idle):
+        raise RequestError("--idle must be a number of seconds.")
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("kitten_speech").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))  # so that the job folders are removed

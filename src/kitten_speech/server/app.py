@@ -1,32 +1,80 @@
 """The HTTP routes."""
 
-import json
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import anyio
-from fastapi import FastAPI, Request
+from fastapi import APIRouter, Depends, Request, WebSocket
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
 from mcp.server.transport_security import TransportSecuritySettings
 from prometheus_client import CONTENT_TYPE_LATEST
-from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.responses import FileResponse, Response
+from starlette.types import ASGIApp
 
+import kitten_speech
 from kitten_speech.audio.encode import MEDIA_TYPES
-from kitten_speech.engines import catalog
-from kitten_speech.errors import LoadError, RequestError, SpeechError
+from kitten_speech.engines.whisper import DEFAULT_WHISPER
+from kitten_speech.errors import RequestError, SpeechError
 from kitten_speech.models import saved
-from kitten_speech.models.voice import Voice
-from kitten_speech.server.guard import MAX_BODY_BYTES, Access, Guard, error_response
-from kitten_speech.server.jobs import POLL_S, Busy, JobCancelled, NotFound
+from kitten_speech.server import schemas, speech
+from kitten_speech.server.cloning import Cloner
+from kitten_speech.server.failures import NotFound, error_response, message_of, status_of
+from kitten_speech.server.guard import DOCS_FILES, MAX_BODY_BYTES, Access, Guard
 from kitten_speech.server.mcp_tools import create_mcp
+from kitten_speech.server.mcp_transport import LargeEventsAsJson
 from kitten_speech.server.service import Service
-from kitten_speech.server.speech import speech, wait
+from kitten_speech.server.websocket import Session
 
 PAGE = Path(__file__).parent / "page"
 POLICY = "default-src 'self'; style-src 'unsafe-inline'; media-src blob:; img-src data:; frame-ancestors 'none'"
-STATUSES: dict[type, int] = {RequestError: 400, NotFound: 404, JobCancelled: 409, Busy: 429, LoadError: 503}
+UNLOAD_POLL_S = 0.01
+
+
+@dataclass(frozen=True)
+class Behavior:
+    stream_by_default: bool = False
+    recognizer: str = DEFAULT_WHISPER
+
+
+def create_app(service: Service, access: Access, behavior: Behavior) -> ASGIApp:
+    mcp = create_mcp(service, over_http=True)
+    unguarded = TransportSecuritySettings(enable_dns_rebinding_protection=False)  # Guard does that for every route
+    mcp_app = mcp.streamable_http_app(transport_security=unguarded, max_request_body_size=MAX_BODY_BYTES)
+    app = FastAPIOffline(
+        title="kitten-speech",
+        version=kitten_speech.__version__,
+        description="OpenAI's speech API. There is also a WebSocket at /v1/audio/speech/stream, and MCP at /mcp.",
+        redoc_url=None,
+        static_url=DOCS_FILES,
+        swagger_ui_parameters={"validatorUrl": None},  # which is a service on the internet
+        lifespan=lambda app: mcp.session_manager.run(),
+    )
+    app.router.routes += mcp_app.routes
+    # The dependency only gives /docs a place to type the key. Guard checks it.
+    key = [Depends(HTTPBearer(auto_error=False))] if access.key else []
+    failures: dict[int | str, dict[str, Any]] = {"default": {"model": schemas.Failure, "description": "A failure."}}
+    for routes in (_speech_routes(service, behavior), _model_routes(service), _voice_routes(service, behavior)):
+        app.include_router(routes, dependencies=key, responses=failures)
+    app.include_router(_own_routes(service))
+    app.add_middleware(LargeEventsAsJson)
+    app.add_middleware(Guard, access=access)
+    for kind in (SpeechError, HTTPException, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, _failure)
+    if not access.origins:
+        return app
+    return CORSMiddleware(  # outermost, so that a page can also read why it was refused
+        app,
+        allow_origins=access.origins,
+        allow_methods=["GET", "POST", "DELETE"],
+        allow_headers=["*"],
+        allow_private_network=True,
+        expose_headers=[*speech.HEADERS, *speech.HEADERS_OF_RAW_AUDIO, "retry-after", "mcp-session-id"],
+    )
 
 
 def _failure(request: Request, error: Exception) -> Response:
@@ -34,94 +82,109 @@ def _failure(request: Request, error: Exception) -> Response:
         return error_response(error.status_code, error.detail)
     if isinstance(error, ClientDisconnect):
         return error_response(409, "the client left.")
-    message = str(error) if isinstance(error, SpeechError) else f"the server failed ({type(error).__name__})."
-    return error_response(STATUSES.get(type(error), 500), message)
+    return error_response(status_of(error), message_of(error))
 
 
-def create_app(service: Service, access: Access) -> FastAPI:
-    mcp = create_mcp(service, over_http=True)
-    unguarded = TransportSecuritySettings(enable_dns_rebinding_protection=False)  # Guard does that for every route
-    mcp_app = mcp.streamable_http_app(transport_security=unguarded, max_request_body_size=MAX_BODY_BYTES)
-    app = FastAPI(openapi_url=None, lifespan=lambda app: mcp.session_manager.run())
-    app.router.routes += mcp_app.routes
-    app.add_middleware(Guard, access=access)
-    for kind in (SpeechError, HTTPException, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, _failure)
+def _speech_routes(service: Service, behavior: Behavior) -> APIRouter:
+    routes = APIRouter(tags=["speech"])
 
-    @app.post("/v1/audio/speech")
+    @routes.post(
+        "/v1/audio/speech",
+        response_class=Response,
+        responses={200: schemas.speech_reply()},
+        openapi_extra=schemas.speech_request(),
+    )
     async def create_speech(request: Request) -> Response:
-        return await speech(service, request)
+        """Speak a text. A field that changes nothing is named in the header x-ignored."""
+        return await speech.speech(service, request, stream_by_default=behavior.stream_by_default)
 
-    @app.get("/v1/models")
+    @routes.get("/v1/jobs/{name}/audio", response_class=Response)
+    def job_audio(name: str) -> Response:
+        """The audio of an MCP job."""
+        if job := service.jobs.get(name):
+            for path in job.folder.glob("result.*"):
+                return FileResponse(path, media_type=MEDIA_TYPES[job.output.format])
+        raise NotFound("no such audio. Only MCP jobs keep theirs, and not for long.")
+
+    return routes
+
+
+def _model_routes(service: Service) -> APIRouter:
+    routes = APIRouter(tags=["models"])
+
+    @routes.get("/v1/models", responses={200: {"model": schemas.ModelList}}, response_model=None)
     def models() -> dict[str, Any]:
         return {"object": "list", "data": service.models()}
 
-    @app.get("/v1/models/{model}")
+    @routes.get("/v1/models/{model}", responses={200: {"model": schemas.ModelInfo}}, response_model=None)
     def model(model: str) -> dict[str, Any]:
         return next(each for each in service.models() if each["id"] == service.runner(model).tool.id)
 
-    @app.get("/v1/audio/models")
+    @routes.get("/v1/audio/models")
     def model_names() -> dict[str, Any]:
+        """In the form that Open WebUI reads."""
         return {"models": [{"id": name} for name in service.runners]}
 
-    @app.get("/v1/audio/voices")
-    @app.get("/v1/voices")
+    @routes.post("/v1/tools/{model}/unload")
+    async def unload(model: str) -> dict[str, Any]:
+        """Stop the model's worker as soon as no job is under way."""
+        runner = service.runner(model)
+        runner.unload()
+        while runner.loaded and not runner.pending:
+            await anyio.sleep(UNLOAD_POLL_S)
+        return {"id": runner.tool.id, "loaded": runner.loaded}
+
+    return routes
+
+
+def _voice_routes(service: Service, behavior: Behavior) -> APIRouter:
+    routes, cloner = APIRouter(tags=["voices"]), Cloner(service, behavior.recognizer)
+
+    @routes.get("/v1/audio/voices", response_model=schemas.VoiceList)
+    @routes.get("/v1/voices", response_model=schemas.VoiceList)
     def voices(model: str | None = None) -> dict[str, Any]:
         return {"voices": service.voices(model)}
 
-    @app.post("/v1/voices", status_code=201)
+    @routes.post("/v1/voices", status_code=201, response_model=schemas.NewVoice, openapi_extra=schemas.clone_request())
     async def create_voice(request: Request) -> dict[str, Any]:
-        async with request.form(max_files=1, max_fields=10) as form:
-            clip, name = form.get("file"), form.get("name")
-            if not isinstance(clip, UploadFile) or not isinstance(name, str):
-                raise RequestError("send a multipart form with file, name, transcript and consent=true.")
-            if form.get("consent") not in ("true", "True"):
-                raise RequestError("cloning needs the speaker's consent. Confirm it with consent=true.")
-            saved.path_for(name, catalog.reserved_voice_names())
-            job = service.clone(form.get("model"), name, await clip.read(), form.get("transcript"))
-        try:
-            await wait(job, request)
-            [made] = json.loads((job.folder / "voice.json").read_bytes())["references"]
-            saved.save(name, Voice.from_codes(made["vq_codes"]), catalog.reserved_voice_names())
-        finally:
-            job.close()
-        return {"id": name, "name": name, "language": "en", "cloned": True}
+        """Clone a voice from a recording."""
+        return await cloner.create_voice(request)
 
-    @app.delete("/v1/voices/{name}")
+    @routes.delete("/v1/voices/{name}")
     def delete_voice(name: str) -> dict[str, Any]:
         try:
             return {"id": saved.remove(name), "deleted": True}
         except RequestError as error:
             raise NotFound(str(error)) from None
 
-    @app.post("/v1/tools/{model}/unload")
-    async def unload(model: str) -> dict[str, Any]:
-        runner = service.runner(model)
-        runner.unload()
-        while runner.loaded and not runner.pending:
-            await anyio.sleep(POLL_S)
-        return {"id": runner.tool.id, "loaded": runner.loaded}
+    return routes
 
-    @app.get("/v1/jobs/{name}/audio")
-    def job_audio(name: str) -> Response:
-        for path in service.jobs[name].folder.glob("result.*") if name in service.jobs else ():
-            return FileResponse(path, media_type=MEDIA_TYPES[path.suffix[1:]])
-        raise NotFound("no such audio. Only MCP jobs keep theirs, and not for long.")
 
-    @app.get("/health")
-    async def health() -> dict[str, Any]:
+def _own_routes(service: Service) -> APIRouter:
+    routes = APIRouter(tags=["server"])
+
+    @routes.websocket("/v1/audio/speech/stream")
+    async def stream_speech(socket: WebSocket) -> None:
+        await Session(service, socket).run()
+
+    @routes.get("/health", responses={503: {"model": schemas.Failure}}, response_model=None)
+    async def health() -> dict[str, str] | Response:
+        """Whether the server can take a request. It loads no model to find out."""
+        if problem := service.problem():
+            return error_response(503, problem)
         return {"status": "ok"}
 
-    @app.get("/metrics")
+    @routes.get("/metrics", response_class=Response)
     def metrics() -> Response:
+        """For Prometheus."""
         return Response(service.metrics.text(), media_type=CONTENT_TYPE_LATEST)
 
-    @app.get("/")
+    @routes.get("/", include_in_schema=False)
     def page() -> Response:
         return FileResponse(PAGE / "index.html", headers={"Content-Security-Policy": POLICY})
 
-    @app.get("/page.js")
+    @routes.get("/page.js", include_in_schema=False)
     def script() -> Response:
         return FileResponse(PAGE / "page.js")
 
-    return app
+    return routes

@@ -10,10 +10,15 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from kitten_speech.errors import RequestError, quoted
+from kitten_speech.server.failures import error_response
+
 MAX_BODY_BYTES = 128 << 10  # 4096 characters fit even as JSON escapes
 MAX_CLIP_BYTES = 48 << 20
-# Open WebUI sends no key to the two lists. The page holds nothing, and asks for the key.
-OPEN_ROUTES = ("/", "/page.js", "/health", "/v1/audio/voices", "/v1/audio/models")
+DOCS_FILES = "/docs/static"
+# Open WebUI sends no key to the two lists. The pages hold nothing, and ask for the key.
+OPEN_ROUTES = ("/", "/page.js", "/docs", "/openapi.json", "/health", "/v1/audio/voices", "/v1/audio/models")
+DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
 @dataclass(frozen=True)
@@ -21,15 +26,19 @@ class Access:
     key: str | None = None
     names: frozenset[str] = frozenset()  # besides localhost
     any_address: bool = False  # a Host that is an IP address cannot have been rebound
+    origins: frozenset[str] = frozenset()  # whose pages may use the server, as `origin_of` spells them
 
 
-def error_response(status: int, message: str, code: str | None = None) -> JSONResponse:
-    """In OpenAI's form."""
-    kinds = {401: "authentication_error", 409: "cancelled", 429: "rate_limit_error", 503: "service_unavailable"}
-    kind = kinds.get(status, "invalid_request_error" if status < 500 else "server_error")
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}.get(status)
-    message = message.encode(errors="replace").decode()
-    return JSONResponse({"error": {"message": message, "type": kind, "param": None, "code": code}}, status, headers)
+def origin_of(url: str) -> str:
+    """As a browser sends it."""
+    try:
+        parts = urlsplit(url.strip().lower())
+        is_origin = parts.scheme and parts.hostname and parts.path in ("", "/") and (parts.port or 1) > 0
+    except ValueError:
+        is_origin = False
+    if not is_origin or set(url) & set("*?#@") or not url.isascii():
+        raise RequestError(f"{quoted(url)} is not an origin. Name each with no path, such as http://localhost:3000.")
+    return f"{parts.scheme}://{parts.netloc.removesuffix(DEFAULT_PORTS.get(parts.scheme, ''))}"
 
 
 class Guard:
@@ -37,48 +46,72 @@ class Guard:
         self._app, self._access = app, access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        headers, received = Headers(scope=scope), 0
-        limit = MAX_CLIP_BYTES if scope["path"] == "/v1/voices" else MAX_BODY_BYTES
-        too_large = f"the body is too large. Allowed: {limit} bytes."
-        refusal = self._refusal(scope, headers)
-        if not refusal and int(headers.get("content-length", 0)) > limit:
-            refusal = error_response(413, too_large)
-        if refusal:
-            return await refusal(scope, receive, send)
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+        elif refusal := self._refusal(scope):
+            await refusal(scope, receive, send)
+        else:
+            await self._app(scope, _limited(receive, _body_limit(scope)), send)
 
-        async def counted() -> Message:
-            nonlocal received
-            message = await receive()
-            if (received := received + len(message.get("body", b""))) > limit:
-                raise HTTPException(413, too_large)
-            return message
-
-        return await self._app(scope, counted, send)
-
-    def _refusal(self, scope: Scope, headers: Headers) -> JSONResponse | None:
+    def _refusal(self, scope: Scope) -> JSONResponse | None:
+        headers = Headers(scope=scope)
         if self._access.key:
-            scheme, _, token = headers.get("authorization", "").partition(" ")
-            right = scheme.lower() == "bearer" and hmac.compare_digest(
-                token.encode("latin-1"), self._access.key.encode()
-            )
-            if right or (scope["method"] == "GET" and scope["path"] in OPEN_ROUTES):
-                return None
-            return error_response(401, "this server needs its API key, as a bearer token.", "invalid_api_key")
-        # Without a key, any page in the user's browser could reach this server, directly or by rebinding its name.
-        host, origin = headers.get("host", ""), headers.get("origin")
-        if not self._known(host):
+            if not self._has_key(headers, self._access.key) and not _is_open(scope):
+                return error_response(401, "this server needs its API key, as a bearer token.", "invalid_api_key")
+        elif not self._is_own_host(headers):
+            # Without a key, any page in the user's browser could reach this server by rebinding its name.
             return error_response(403, "this Host is not the server's. Start it with --allow-host or --api-key.")
-        if origin is not None and origin.lower() not in (f"http://{host.lower()}", f"https://{host.lower()}"):
-            return error_response(403, "pages from other origins may not use this server without an API key.")
+        checks_origin = not self._access.key or scope["path"].startswith("/mcp")  # as MCP's specification asks
+        if checks_origin and not self._is_allowed_origin(headers):
+            return error_response(403, "pages from this origin may not use the server. Name it with --cors-origin.")
+        if int(headers.get("content-length", 0)) > _body_limit(scope):
+            return error_response(413, _too_large(_body_limit(scope)))
         return None
 
-    def _known(self, host: str) -> bool:
+    def _has_key(self, headers: Headers, key: str) -> bool:
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        return scheme.lower() == "bearer" and hmac.compare_digest(token.encode("latin-1"), key.encode())
+
+    def _is_allowed_origin(self, headers: Headers) -> bool:
+        if "origin" not in headers:
+            return True
+        origin, host = headers["origin"].lower(), headers.get("host", "").lower()
+        is_own_page = origin in (f"http://{host}", f"https://{host}") and self._is_own_host(headers)
+        return is_own_page or origin in self._access.origins
+
+    def _is_own_host(self, headers: Headers) -> bool:
         try:
-            name = urlsplit(f"//{host}").hostname or ""
+            name = urlsplit(f"//{headers.get('host', '')}").hostname or ""
             if name == "localhost" or name in self._access.names:
                 return True
             return ipaddress.ip_address(name).is_loopback or self._access.any_address
         except ValueError:
             return False
+
+
+def _is_open(scope: Scope) -> bool:
+    path = scope["path"]
+    return scope.get("method") == "GET" and (path in OPEN_ROUTES or path.startswith(f"{DOCS_FILES}/"))
+
+
+def _body_limit(scope: Scope) -> int:
+    return MAX_CLIP_BYTES if scope["path"] == "/v1/voices" else MAX_BODY_BYTES
+
+
+def _too_large(limit: int) -> str:
+    return f"the body is too large. Allowed: {limit} bytes."
+
+
+def _limited(receive: Receive, limit: int) -> Receive:
+    """For a body that does not say its length."""
+    received = 0
+
+    async def counted() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        if received > limit:
+            raise HTTPException(413, _too_large(limit))
+        return message
+
+    return counted

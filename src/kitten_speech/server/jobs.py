@@ -1,42 +1,36 @@
 """One request on its way through a worker."""
 
+import asyncio
+import contextlib
 import secrets
 import shutil
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from kitten_speech.audio.wav import HEADER_BYTES
+import numpy as np
+
+from kitten_speech.audio.wav import HEADER_BYTES, wav
 from kitten_speech.errors import SpeechError
+from kitten_speech.server.failures import JobCancelled
+from kitten_speech.server.orders import Order
 from kitten_speech.server.tools import ServedTool
 from kitten_speech.worker.protocol import Message
 
-POLL_S = 0.01
-
-
-class JobCancelled(SpeechError):
-    pass
-
-
-class Busy(SpeechError):
-    pass
-
-
-class NotFound(SpeechError):
-    pass
+SILENCE_S = 0.2  # the answer to a text with nothing to speak
 
 
 class WorkerJob:
     """Its folder goes when both the client and the worker are done with it."""
 
-    def __init__(self, root: Path, tool: ServedTool, speech: Mapping[str, Any], files: Mapping[str, bytes]) -> None:
-        """`speech` is the request as the worker takes it, and `files` go into the job's folder under `root`."""
+    def __init__(self, root: Path, tool: ServedTool, order: Order) -> None:
         self.id = f"speech_{secrets.token_hex(8)}"
         self.model, self.sample_rate = tool.id, tool.offered.sample_rate
-        self.speech, self.folder = speech, root / self.id
-        self.ignored: list[str] = []  # sampling settings that were sent, and that the model does not have
+        self.speech, self.output, self.ignored = order.speech, order.output, order.ignored
+        self.folder = root / self.id
+        self.audio_path = self.folder / "speech.wav"
         self.created = time.monotonic()
         self.started = self.done = False
         self.runs_alone = False  # because it was under way when a worker was lost
@@ -44,9 +38,14 @@ class WorkerJob:
         self.reply: Message = {}
         self.error: SpeechError | None = None
         self._lock, self._holders = threading.Lock(), {"client", "worker"}
+        self._waiters: set[Callable[[], object]] = set()
         self.folder.mkdir()
-        for name, content in files.items():
-            (self.folder / name).write_bytes(content)
+        try:
+            for name, content in order.files.items():
+                (self.folder / name).write_bytes(content)
+        except OSError:
+            shutil.rmtree(self.folder, ignore_errors=True)
+            raise
 
     @property
     def cancelled(self) -> bool:
@@ -60,12 +59,43 @@ class WorkerJob:
             return "cancelled"
         return "failed" if self.error else "succeeded"
 
+    async def wait(self, enough: Callable[[], object] = lambda: False) -> None:
+        """Until the job has ended, or `enough` holds. That is asked again whenever the worker reports on the job."""
+        changed = asyncio.Event()
+        wake = partial(asyncio.get_running_loop().call_soon_threadsafe, changed.set)
+        self._waiters.add(wake)
+        try:
+            while not self.done and not enough():
+                await changed.wait()
+                changed.clear()
+        finally:
+            self._waiters.discard(wake)
+
+    def notify(self) -> None:
+        """Wake whoever waits. Any thread may call this."""
+        for wake in list(self._waiters):
+            with contextlib.suppress(RuntimeError):  # its loop has closed
+                wake()
+
     def finish(self, outcome: Message | SpeechError) -> None:
         """The first outcome stands."""
         with self._lock:
-            if not self.done:
-                self.reply, self.error = ({}, outcome) if isinstance(outcome, SpeechError) else (outcome, None)
-                self.done = True
+            if self.done:
+                return
+            if isinstance(outcome, SpeechError):
+                self.error = outcome
+            else:
+                self.reply = outcome
+            self.done = True
+        self.notify()
+
+    def finish_with_silence(self) -> None:
+        """A voice agent sends a reply sentence by sentence, and would give up the rest of it over one lone emoji."""
+        try:
+            self.audio_path.write_bytes(wav(np.zeros(round(SILENCE_S * self.sample_rate), "f4"), self.sample_rate))
+        except OSError as error:
+            self.finish(SpeechError(f"cannot write the job's files: {error.strerror}."))
+        self.finish({"ok": True, "finish_reason": "stop", "segments": "1"})
 
     def cancel(self) -> None:
         self.finish(JobCancelled("the request was cancelled."))
@@ -81,12 +111,21 @@ class WorkerJob:
             if not self._holders:
                 shutil.rmtree(self.folder, ignore_errors=True)
 
-    def pcm(self, offset: int = 0, limit: int = -1) -> bytes:
-        """The samples that the worker has written so far."""
+    def pcm_bytes(self) -> int:
+        """The size of the samples that the worker has written so far."""
         try:
-            with (self.folder / "speech.wav").open("rb") as file:
+            return max(self.audio_path.stat().st_size - HEADER_BYTES, 0) // 2 * 2
+        except FileNotFoundError:
+            return 0
+
+    def pcm(self, offset: int, limit: int) -> bytes:
+        """A part of those samples."""
+        try:
+            with self.audio_path.open("rb") as file:
                 file.seek(HEADER_BYTES + offset)
                 data = file.read(limit)
         except FileNotFoundError:
+            if self.done and not self.error:
+                raise SpeechError("the job's audio was removed from the disk. Send the request again.") from None
             return b""
         return data[: len(data) // 2 * 2]

@@ -10,21 +10,25 @@ from contextlib import contextmanager
 from typing import Annotated, Any, Literal, TypeVar
 
 import anyio
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import AudioContent, CallToolResult, TextContent
+from mcp.types import AudioContent, CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
-from kitten_speech.audio.encode import MEDIA_TYPES, encode_pcm
+from kitten_speech.audio.encode import MEDIA_TYPES
 from kitten_speech.engines import catalog
 from kitten_speech.errors import SpeechError
 from kitten_speech.fields import describe, replace_parameter, value_type
 from kitten_speech.request import CHOICES
-from kitten_speech.server.jobs import POLL_S, WorkerJob
+from kitten_speech.server import delivery
+from kitten_speech.server.jobs import WorkerJob
 from kitten_speech.server.service import Service
 
 WAIT_S = 50  # many clients give up on a call after 60
 KEPT_JOBS, KEPT_S = 32, 900
+LOOKS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+SPEAKS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=False, open_world_hint=False)
+CANCELS = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False)
 Tool = TypeVar("Tool", bound=Callable[..., Any])
 
 
@@ -51,25 +55,26 @@ class _Results:
 
     def __init__(self, *, over_http: bool) -> None:
         self._over_http = over_http
-        self.kept: OrderedDict[str, tuple[WorkerJob, str]] = OrderedDict()
+        self._kept: OrderedDict[str, WorkerJob] = OrderedDict()
 
-    def keep(self, job: WorkerJob, name: str) -> None:
-        self.kept[job.id] = job, name
-        for old in [each for each, _ in self.kept.values() if each.done][:-KEPT_JOBS]:
+    def keep(self, job: WorkerJob) -> None:
+        self._kept[job.id] = job
+        for old in [each for each in self._kept.values() if each.done][:-KEPT_JOBS]:
             self._forget(old.id)
-        self._expire(job.id)
+        self._expire_when_done(job.id)
 
-    def _expire(self, name: str, *, due: bool = False) -> None:
-        if name in self.kept and not due:
-            done = self.kept[name][0].done
-            asyncio.get_running_loop().call_later(KEPT_S if done else 60, lambda: self._expire(name, due=done))
-        elif name in self.kept:
-            self._forget(name)
+    def _expire_when_done(self, job_id: str) -> None:
+        if job := self._kept.get(job_id):
+            if job.done:
+                asyncio.get_running_loop().call_later(KEPT_S, self._forget, job_id)
+            else:
+                asyncio.get_running_loop().call_later(60, self._expire_when_done, job_id)
 
-    def _forget(self, name: str) -> None:
-        self.kept.pop(name)[0].close()
+    def _forget(self, job_id: str) -> None:
+        if job := self._kept.pop(job_id, None):
+            job.close()
 
-    async def describe(self, job: WorkerJob, *, inline: bool) -> CallToolResult:
+    async def describe(self, job: WorkerJob, context: Context[Any, Any], *, inline: bool) -> CallToolResult:
         facts: dict[str, Any] = {
             "job_id": job.id,
             "status": job.status,
@@ -77,23 +82,29 @@ class _Results:
             "seed": job.speech.get("seed"),
         }
         if job.ignored:
-            facts["ignored"] = job.ignored
+            facts["ignored"] = list(job.ignored)
         audio = []
         if job.error:
             facts["error"] = str(job.error)
         elif not job.done:
             facts["progress"] = job.progress
-        elif job.id in self.kept:
-            name, pcm = self.kept[job.id][1], job.pcm()
-            path = job.folder / f"result.{name}"
-            if not path.exists():
-                path.write_bytes(await anyio.to_thread.run_sync(encode_pcm, pcm, name, job.sample_rate))
-            facts |= {"duration_s": len(pcm) / 2 / job.sample_rate, "finish_reason": job.reply["finish_reason"]}
-            facts |= {"url": f"/v1/jobs/{job.id}/audio"} if self._over_http else {"path": str(path)}
+        elif job.id in self._kept:
+            with _as_tool_errors():
+                path = await delivery.whole_file(job)
+            facts |= {"duration_s": job.pcm_bytes() / 2 / job.sample_rate, "finish_reason": job.reply["finish_reason"]}
+            facts |= _urls(job, context) if self._over_http else {"path": str(path)}
             if inline:
-                audio = [AudioContent(data=base64.b64encode(path.read_bytes()).decode(), mime_type=MEDIA_TYPES[name])]
+                data = base64.b64encode(path.read_bytes()).decode()
+                audio = [AudioContent(data=data, mime_type=MEDIA_TYPES[job.output.format])]
         content: list[Any] = [TextContent(text=json.dumps(facts)), *audio]
         return CallToolResult(content=content, structured_content=facts, is_error=facts["status"] == "failed")
+
+
+def _urls(job: WorkerJob, context: Context[Any, Any]) -> dict[str, str]:
+    """The absolute one has the host by which this client reaches the server."""
+    request: Any = context.request_context.request
+    path = f"/v1/jobs/{job.id}/audio"
+    return {"url": path, "absolute_url": str(request.url.replace(path=path, query=""))}
 
 
 def create_mcp(service: Service, *, over_http: bool) -> MCPServer[Any]:
@@ -106,10 +117,11 @@ def create_mcp(service: Service, *, over_http: bool) -> MCPServer[Any]:
             return job
         raise ToolError(f"no such job. The last {KEPT_JOBS} are kept, for {KEPT_S // 60} minutes.")
 
-    @server.tool()
+    @server.tool(annotations=SPEAKS)
     @_with_request_fields
     async def synthesize_speech(
         *,
+        context: Context[Any, Any],
         input: str,
         model: str | None = None,
         format: Literal["wav", "mp3", "flac", "opus", "aac", "pcm"] = "wav",
@@ -119,34 +131,34 @@ def create_mcp(service: Service, *, over_http: bool) -> MCPServer[Any]:
     ) -> CallToolResult:
         """Speak up to 4096 characters. If the status is queued or running, ask get_job for the audio later."""
         with _as_tool_errors():
-            job = service.speak({"input": input, "model": model, **fields})
-        results.keep(job, format)
+            job = service.speak({"input": input, "model": model, "response_format": format, **fields})
+        results.keep(job)
         try:
-            with anyio.move_on_after(WAIT_S if wait else 0):
-                while not job.done:
-                    await anyio.sleep(POLL_S)
+            with service.replying():
+                with anyio.move_on_after(WAIT_S if wait else 0):
+                    await job.wait()
+                return await results.describe(job, context, inline=inline_audio)
         except anyio.get_cancelled_exc_class():
             job.cancel()
             raise
-        return await results.describe(job, inline=inline_audio)
 
-    @server.tool()
-    async def get_job(job_id: str, inline_audio: bool = True) -> CallToolResult:
+    @server.tool(annotations=LOOKS)
+    async def get_job(context: Context[Any, Any], job_id: str, inline_audio: bool = True) -> CallToolResult:
         """A job's status, and its audio once it has succeeded."""
-        return await results.describe(find(job_id), inline=inline_audio)
+        return await results.describe(find(job_id), context, inline=inline_audio)
 
-    @server.tool()
-    async def cancel_job(job_id: str) -> CallToolResult:
+    @server.tool(annotations=CANCELS)
+    async def cancel_job(context: Context[Any, Any], job_id: str) -> CallToolResult:
         """Stop a job that is queued or running."""
         (job := find(job_id)).cancel()
-        return await results.describe(job, inline=False)
+        return await results.describe(job, context, inline=False)
 
-    @server.tool()
+    @server.tool(annotations=LOOKS)
     def list_models() -> dict[str, Any]:
         """The models, with their voices, presets and limits."""
         return {"models": service.models()}
 
-    @server.tool()
+    @server.tool(annotations=LOOKS)
     def list_voices(model: str | None = None) -> dict[str, Any]:
         """A model's voices and their languages."""
         with _as_tool_errors():

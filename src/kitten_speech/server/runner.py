@@ -8,11 +8,12 @@ from collections import deque
 from kitten_speech import cores
 from kitten_speech.errors import LoadError, SpeechError
 from kitten_speech.local import step_down_note
-from kitten_speech.server.jobs import Busy, WorkerJob
+from kitten_speech.server.failures import Busy
+from kitten_speech.server.jobs import WorkerJob
 from kitten_speech.server.metrics import Metrics
 from kitten_speech.server.tools import ServedTool
 from kitten_speech.worker.client import WorkerClient, WorkerLost, succeeded
-from kitten_speech.worker.protocol import Message
+from kitten_speech.worker.protocol import NOTHING_TO_SPEAK, Message
 
 CANCEL_GRACE_S = 5
 LOOK_S = 0.02  # between looks at the queue and the cancelled jobs, while the worker is silent
@@ -42,6 +43,10 @@ class Runner:
     @property
     def loaded(self) -> bool:
         return self._worker is not None
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive()
 
     @property
     def pending(self) -> int:
@@ -74,9 +79,9 @@ class Runner:
 
     def _serve(self) -> None:
         while not self._closing:
-            if not self._running:
-                self._wait_for_work()
             try:
+                if not self._running:
+                    self._wait_for_work()
                 self._start_jobs()
                 if self._running:
                     self._listen()
@@ -90,7 +95,9 @@ class Runner:
     def _wait_for_work(self) -> None:
         """Stops the worker instead if that is asked for, or if it has been idle for too long."""
         with self._changed:
-            idle_s = self.tool.idle_ttl_s if self.loaded and not self.tool.keep_loaded else None
+            idle_s = None
+            if self.loaded and not self.tool.keep_loaded:
+                idle_s = min(self.tool.idle_ttl_s, threading.TIMEOUT_MAX / 2)
             woken = self._changed.wait_for(lambda: self._waiting or self._unloading or self._closing, idle_s)
             unloading, self._unloading = self._unloading, False
         died_idle = self._worker is not None and self._worker.process.poll() is not None  # which costs no request
@@ -108,7 +115,7 @@ class Runner:
             if job.done:  # its client left during the load
                 self._end(job)
                 continue
-            worker.start(job.speech, job.folder)
+            worker.start(job.speech, job.folder, report_audio=True)
 
     def _next_job(self) -> WorkerJob | None:
         """Move the first waiting job to the running ones, if there is room."""
@@ -147,11 +154,14 @@ class Runner:
         job_id = message["id"] if self._concurrency > 1 else next(iter(self._running))
         job = self._running[job_id]
         # A worker that runs several jobs refuses and cancels them without its engine, which may be stuck.
-        if self._concurrency == 1 or "progress" in message or message["ok"]:
+        if self._concurrency == 1 or message.get("ok") is not False:
             self._silent_s = 0.0
-        if "progress" in message:
-            job.progress = message["progress"]
+        if "progress" in message or "audio" in message:
+            job.progress = message.get("progress", job.progress)
+            job.notify()
             return
+        if message.get("code") == NOTHING_TO_SPEAK:
+            job.finish_with_silence()
         try:
             job.finish(succeeded(message))
         except SpeechError as error:

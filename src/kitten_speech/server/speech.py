@@ -1,143 +1,165 @@
 """POST /v1/audio/speech: whole, chunked, or as server-sent events."""
 
 import base64
-import contextlib
-import io
 import json
-import time
-from collections.abc import AsyncIterator, Callable, Mapping
-from typing import Any
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from contextlib import aclosing, suppress
+from typing import Any, TypeVar
+from urllib.parse import quote
 
 import anyio
-from starlette.requests import Request
+from sse_starlette import ServerSentEvent
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
-from kitten_speech.audio.encode import MEDIA_TYPES, encode_pcm, encoding
-from kitten_speech.errors import RequestError, SpeechError, quoted
-from kitten_speech.server.jobs import POLL_S, WorkerJob
+from kitten_speech.audio.encode import MEDIA_TYPES
+from kitten_speech.errors import RequestError, SpeechError
+from kitten_speech.server import delivery
+from kitten_speech.server.failures import message_of
+from kitten_speech.server.jobs import WorkerJob
+from kitten_speech.server.orders import choice
 from kitten_speech.server.service import Service
 
+T = TypeVar("T")
 KEEP_ALIVE_S = 5  # LiveKit gives up after 30 s of silence
-BLOCK_BYTES = 48_000  # read and encoded at a time: about a second
 USAGE_TOKENS_PER_S = 25
+SAMPLE_FORMATS = {"pcm": "s16le", "mulaw": "mulaw", "alaw": "alaw"}  # of the formats that have no header
+MAX_IGNORED_NAMES, MAX_NAME_CHARS = 20, 40
+HEADERS = ("x-job-id", "x-seed", "x-ignored", "x-finish-reason", "x-segments")
+HEADERS_OF_RAW_AUDIO = ("x-sample-rate", "x-channels", "x-sample-format")
 
 
-async def wait(job: WorkerJob, request: Request, enough: Callable[[], object] = lambda: False) -> None:
-    """Until the job ends or `enough` holds. Raises its error. A client that leaves cancels it."""
-    while not job.done and not enough():
-        if await request.is_disconnected():
-            job.cancel()
-        await anyio.sleep(POLL_S)
-    if job.error:
-        raise job.error
+async def speech(service: Service, request: Request, *, stream_by_default: bool) -> Response:
+    fields = await _json_object(request)
+    style = choice(fields, "stream_format", ["audio", "sse"])
+    if style is None and (fields.get("stream") or (stream_by_default and fields.get("stream") is None)):
+        style = "audio"
+    job = service.speak(fields, early=style is not None)
+    try:
+        with service.replying():
+            if style is None:
+                return await unless_client_leaves(request.receive, lambda: _whole_reply(service, job))
+            return await unless_client_leaves(request.receive, lambda: _streamed_reply(service, job, style))
+    except BaseException:
+        job.close()
+        raise
 
 
-async def speech(service: Service, request: Request) -> Response:
+async def unless_client_leaves(receive: Receive, work: Callable[[], Awaitable[T]]) -> T:
+    """Stops `work`, and raises ClientDisconnect, if the client hangs up. The request's body must have been read."""
+
+    async def watch() -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        group.cancel_scope.cancel()
+
+    error: Exception = ClientDisconnect()
+    async with anyio.create_task_group() as group:
+        group.start_soon(watch)
+        try:
+            return await work()
+        except Exception as raised:  # inside the group, it would become an ExceptionGroup
+            error = raised
+        finally:
+            group.cancel_scope.cancel()
+    raise error
+
+
+async def _json_object(request: Request) -> dict[str, Any]:
+    """Whatever its content type says, since `curl -d` calls any body a form."""
     try:
         fields = json.loads(await request.body())
     except (ValueError, RecursionError):
         fields = None
     if not isinstance(fields, dict):
         raise RequestError("the body must be a JSON object with an input.")
-    name = _choice(fields, "response_format", [*MEDIA_TYPES]) or "mp3"
-    style = _choice(fields, "stream_format", ["audio", "sse"])
-    job = service.speak(fields, early=style is not None)
+    return fields
+
+
+async def _whole_reply(service: Service, job: WorkerJob) -> Response:
+    path = await delivery.whole_file(job)
+    headers = {
+        "x-finish-reason": job.reply["finish_reason"],
+        "x-segments": _segments_at_output_rate(job),
+        "content-length": str(path.stat().st_size),
+    }
+    return _Reply(service, job, delivery.file_blocks(path), headers, MEDIA_TYPES[job.output.format])
+
+
+async def _streamed_reply(service: Service, job: WorkerJob, style: str) -> Response:
+    """The status waits for the first audio, so that most failures still get their own."""
+    with anyio.move_on_after(KEEP_ALIVE_S if style == "sse" else None):
+        await job.wait(job.pcm_bytes)
+    if job.error:
+        raise job.error
+    headers = {"cache-control": "no-store"}
+    if style == "sse":
+        return _Reply(service, job, _events(job), headers, "text/event-stream")
+    return _Reply(service, job, delivery.growing(job), headers, MEDIA_TYPES[job.output.format])
+
+
+def _segments_at_output_rate(job: WorkerJob) -> str:
+    count, _, starts = job.reply["segments"].partition(";")
+    if not starts:
+        return str(count)
+    return f"{count};" + ",".join(str(int(start) * job.output.rate // job.sample_rate) for start in starts.split(","))
+
+
+def _usual_headers(job: WorkerJob) -> dict[str, str]:
     headers = {"x-job-id": job.id, "x-seed": str(job.speech["seed"])}
-    if job.ignored:
-        headers["x-ignored"] = ", ".join(job.ignored)
-    if name == "pcm":
-        headers |= {"x-sample-rate": str(job.sample_rate), "x-channels": "1", "x-sample-format": "s16le"}
-    streaming = False
-    try:
-        if not (style or fields.get("stream")):
-            await wait(job, request)
-            headers |= {"x-finish-reason": job.reply["finish_reason"], "x-segments": job.reply["segments"]}
-            audio = await anyio.to_thread.run_sync(lambda: encode_pcm(job.pcm(), name, job.sample_rate))
-            return Response(audio, headers=headers, media_type=MEDIA_TYPES[name])
-        # The status waits for the first audio, so that most failures still get their own.
-        await wait(
-            job, request, lambda: job.pcm(0, 2) or (style == "sse" and time.monotonic() - job.created > KEEP_ALIVE_S)
-        )
-        streaming = True
-        if style == "sse":
-            return _Stream(job, _events(job, name), headers, "text/event-stream")
-        return _Stream(job, _audio(job, name), headers, MEDIA_TYPES[name])
-    finally:
-        if not streaming:
-            job.close()
+    if job.ignored:  # the names are the client's own text
+        names = [quote(name[:MAX_NAME_CHARS], safe="", errors="replace") for name in job.ignored[:MAX_IGNORED_NAMES]]
+        headers["x-ignored"] = ", ".join(names).strip()
+    if sample_format := SAMPLE_FORMATS.get(job.output.format):
+        headers |= zip(HEADERS_OF_RAW_AUDIO, (str(job.output.rate), "1", sample_format), strict=True)
+    return headers
 
 
-def _choice(fields: Mapping[str, Any], key: str, allowed: list[str]) -> str | None:
-    if fields.get(key) not in (None, *allowed):
-        raise RequestError(f"unknown {key} {quoted(fields[key])}. Allowed: {', '.join(allowed)}.")
-    return fields.get(key)
+class _Reply(StreamingResponse):
+    """It closes its job. After a failure it is left unfinished, so that no client takes it for the whole audio."""
 
-
-class _Stream(StreamingResponse):
-    def __init__(self, job: WorkerJob, body: AsyncIterator[bytes], headers: dict[str, str], media_type: str) -> None:
-        super().__init__(body, headers=headers | {"cache-control": "no-store"}, media_type=media_type)
-        self._job = job
+    def __init__(
+        self,
+        service: Service,
+        job: WorkerJob,
+        body: AsyncGenerator[bytes, None],
+        headers: Mapping[str, str],
+        media_type: str,
+    ) -> None:
+        super().__init__(body, headers={**_usual_headers(job), **headers}, media_type=media_type)
+        self._service, self._job, self._body = service, job, body
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def watch() -> None:
-            await self.listen_for_disconnect(receive)  # a send alone would notice only at the next chunk
-            group.cancel_scope.cancel()
+        async def send_or_give_up(message: Message) -> None:
+            with anyio.fail_after(delivery.READ_PATIENCE_S):
+                await send(message)
 
         try:
-            async with anyio.create_task_group() as group:
-                group.start_soon(watch)
-                # After a failure the reply is left unfinished, so that no client takes it for the whole audio.
-                with contextlib.suppress(SpeechError, OSError):
-                    await self.stream_response(send)
-                group.cancel_scope.cancel()
+            with self._service.replying(), suppress(SpeechError, OSError, ClientDisconnect):
+                async with aclosing(self._body):
+                    await unless_client_leaves(receive, lambda: self.stream_response(send_or_give_up))
         finally:
             self._job.close()
 
 
-async def _audio(job: WorkerJob, name: str, *, ticks: bool = False) -> AsyncIterator[bytes]:
-    """One container. With `ticks`, also an empty piece whenever there is nothing new."""
-    sink, offset = io.BytesIO(), 0
-
-    def drained() -> bytes:
-        data = sink.getvalue()
-        sink.seek(0)
-        sink.truncate()
-        return data
-
-    with encoding(sink, name, job.sample_rate, rewind=False) as encoder:
-        while True:
-            done = job.done  # read first, or the last samples could be missed
-            if job.error:
-                raise job.error
-            data = job.pcm(offset, BLOCK_BYTES)
-            if done and not data:
-                break
-            offset += len(data)
-            encoder.write_pcm(data)
-            if (piece := drained()) or ticks:
-                yield piece
-            await anyio.sleep(0 if data else POLL_S)
-    yield drained()
-
-
-async def _events(job: WorkerJob, name: str) -> AsyncIterator[bytes]:
+async def _events(job: WorkerJob) -> AsyncGenerator[bytes, None]:
     def event(**fields: Any) -> bytes:
-        return f"data: {json.dumps(fields)}\n\n".encode()
+        return ServerSentEvent(json.dumps(fields), sep="\n").encode()
 
-    last = time.monotonic()
     try:
-        async for piece in _audio(job, name, ticks=True):
-            if piece or time.monotonic() - last > KEEP_ALIVE_S:
-                yield (
-                    event(type="speech.audio.delta", audio=base64.b64encode(piece).decode()) if piece else b": wait\n\n"
-                )
-                last = time.monotonic()
+        async with aclosing(delivery.growing(job, tick_s=KEEP_ALIVE_S)) as pieces:
+            async for piece in pieces:
+                if piece:
+                    yield event(type="speech.audio.delta", audio=base64.b64encode(piece).decode())
+                else:
+                    yield ServerSentEvent(comment="wait", sep="\n").encode()
     except SpeechError as error:
-        yield event(type="error", error={"message": str(error), "type": job.status, "param": None, "code": None})
+        kind = "cancelled" if job.cancelled else "failed"
+        yield event(type="error", error={"message": message_of(error), "type": kind, "param": None, "code": None})
         return
     # Characters in, and a fixed number of tokens a second out: the small models have no tokens to count.
     characters = len(job.speech["input"])
-    tokens = (job.folder / "speech.wav").stat().st_size * USAGE_TOKENS_PER_S // (2 * job.sample_rate)
+    tokens = job.pcm_bytes() * USAGE_TOKENS_PER_S // (2 * job.sample_rate)
     usage = {"input_tokens": characters, "output_tokens": tokens, "total_tokens": characters + tokens}
     yield event(type="speech.audio.done", usage=usage, finish_reason=job.reply["finish_reason"])

@@ -79,9 +79,11 @@ class ServedTool(Tool):
 
 def local_tools(weights: Path | None, options: Mapping[str, Any], watcher: Watcher) -> list[ServedTool]:
     """The chosen model first, then the others that are on disk beside it."""
-    chosen = LocalModel(weights, options, watcher)
-    chosen.open()  # fetches it, and refuses a folder that will not load
+    usual_policy = "off" if options.get("text") == "reference" else "sentence"
+    chosen = LocalModel(weights, {"stream_policy": usual_policy, **options}, watcher).fetched_or_replaced()
+    chosen.open()  # refuses a folder that will not load
     shared = {key: options.get(key) for key in SHARED_OPTIONS}
+    shared["stream_policy"] = "off" if options.get("stream_policy") == "off" else usual_policy
     if options.get("device") == "cpu":
         shared["device"] = "cpu"
     models = [chosen]

@@ -26,15 +26,28 @@ def pieces(text: str) -> Iterator[str]:
     yield text[start:]
 
 
+class SentenceBuffer:
+    """Gives out each sentence as soon as its end is certain. How the text is cut into fragments makes no difference."""
+
+    def __init__(self) -> None:
+        self._waiting = ""
+
+    def add(self, fragment: str) -> Iterator[str]:
+        self._waiting += fragment
+        while cut := _first_end(self._waiting[: 3 * LONGEST]):
+            sentence, self._waiting = self._waiting[:cut], self._waiting[cut:].lstrip()
+            yield sentence.strip()
+
+    @property
+    def rest(self) -> str:
+        return self._waiting.strip()
+
+
 def finished_sentences(fragments: Iterable[str]) -> Iterator[str]:
-    """Each as soon as its end is certain. How the text was cut into fragments makes no difference."""
-    waiting = ""
+    buffer = SentenceBuffer()
     for fragment in fragments:
-        waiting += fragment
-        while cut := _first_end(waiting[: 3 * LONGEST]):
-            yield waiting[:cut].strip()
-            waiting = waiting[cut:].lstrip()
-    yield waiting.strip()
+        yield from buffer.add(fragment)
+    yield buffer.rest
 
 
 def _first_end(text: str) -> int:

@@ -2,7 +2,7 @@
 
 import regex
 
-from kitten_speech.errors import RequestError
+from kitten_speech.errors import NothingToSpeak, RequestError
 
 EMOTIONS = "mundane nervous tender angry excited stern sad contemplative surprised joyful".split()  # noqa: SIM905
 EVENTS = "pause sigh gasp laugh giggle sob scoff growl um gulp".split()  # noqa: SIM905
@@ -35,5 +35,5 @@ def has_words(text: str) -> bool:
     return any(character.isalnum() for character in EMOTION.sub("", text))
 
 
-def nothing_to_speak() -> RequestError:
-    return RequestError("input has nothing to speak. It needs at least one letter or digit.")
+def nothing_to_speak() -> NothingToSpeak:
+    return NothingToSpeak("input has nothing to speak. It needs at least one letter or digit.")

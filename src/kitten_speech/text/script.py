@@ -25,12 +25,23 @@ class Script:
     """Iterates over a request's steps. A text that is still arriving is spoken sentence by sentence."""
 
     def __init__(
-        self, text: str | Iterable[str], language: str, options: Options, tags: bool, split: Split, job: Job
+        self,
+        text: str | Iterable[str],
+        language: str,
+        options: Options,
+        tags: bool,
+        split: Split,
+        job: Job,
+        *,
+        streamed: bool = False,
     ) -> None:
         """`tags` says whether the model takes markup, and `split` is its own front end, for `text: reference`."""
         self._text, self._language, self._options, self._tags = text, language, options, tags
         self._split, self._job = split, job
         self._is_live = not isinstance(text, str)
+        self._pack = splitting.pack
+        if streamed and options.stream_policy == "sentence":
+            self._pack = splitting.GrowingChunks().pack
         self._emotion, self._mid_sentence = "", False
         self.progress = (0, 0)  # done and in all: steps, or for a long text characters. 0 in all is unknown
 
@@ -84,7 +95,7 @@ class Script:
             if pauses:
                 yield from (item for item in items if isinstance(item, Pause))
             else:
-                yield from splitting.pack(item for item in items if isinstance(item, str))
+                yield from self._pack(item for item in items if isinstance(item, str))
 
     def _sentences(self, text: str) -> Iterator[str | Pause]:
         tags = ""  # emotion tags that stood alone wait for the words that they colour

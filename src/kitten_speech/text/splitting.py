@@ -1,5 +1,6 @@
 """Where text may be cut, and how long it takes to say. No function here drops a character."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 
 import regex
@@ -9,6 +10,7 @@ from kitten_speech.text.markup import MARKUP, PAUSE
 # Lengths count in English characters, of which the model says 20 a second. These limits are kittenml's.
 CHARS_PER_SECOND = 20
 LONGEST, SHORTEST, STRETCHED = 380, 130, 532
+GROWTH = 1.5  # a stream's chunk holds one sentence, or up to this many times all the text before it
 _WEIGHTS = [
     (regex.compile(pattern), weight)
     for pattern, weight in (
@@ -97,6 +99,29 @@ def pack(units: Iterable[str]) -> Iterator[list[str]]:
         held = held + chunk
     if held:
         yield held
+
+
+class GrowingChunks:
+    """For a stream: the first sentence is a chunk, and each later chunk can be made while those before it play."""
+
+    def __init__(self) -> None:
+        self._length = 0.0  # of all chunks so far
+
+    def pack(self, units: Iterable[str]) -> Iterator[list[str]]:
+        """It is called for each stretch of the text between two pauses."""
+        rest, chunk = iter(units), list[str]()
+        for unit in rest:
+            if chunk and length("".join([*chunk, unit])) > GROWTH * self._length:
+                self._length += length("".join(chunk))
+                yield chunk
+                chunk = []
+            if not chunk and GROWTH * self._length >= LONGEST:
+                yield from pack(itertools.chain([unit], rest))
+                return
+            chunk.append(unit)
+        if chunk:
+            self._length += length("".join(chunk))
+            yield chunk
 
 
 def _greedy(units: Iterable[str]) -> Iterator[list[str]]:

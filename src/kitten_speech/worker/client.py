@@ -67,9 +67,10 @@ class WorkerClient:
         self.send({"op": "load", "id": "", "dir": ""})
         return self.reply()
 
-    def start(self, speech: Mapping[str, Any], folder: Path) -> None:
+    def start(self, speech: Mapping[str, Any], folder: Path, *, report_audio: bool = False) -> None:
         """The folder's name is the job's id."""
-        self.send({"op": "generate", "id": folder.name, "dir": str(folder), "request": {"speech": dict(speech)}})
+        command = {"op": "generate", "id": folder.name, "dir": str(folder), "request": {"speech": dict(speech)}}
+        self.send(command | {"report_audio": True} if report_audio else command)
 
     def generate(self, speech: Mapping[str, Any], folder: Path) -> Message:
         self.start(speech, folder)

@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +53,18 @@ def load_reply(loaded: LoadedModel) -> Message:
     return {"ok": True, "resident": resident, "cancel": "signal"}
 
 
-def generate(loaded: LoadedModel, command: Message, job: Job, live: Iterable[str] | None = None) -> Message:
-    """Speak or clone, write the job's files, and return the final reply. `live` is text that arrives in parts."""
+def generate(
+    loaded: LoadedModel, command: Message, job: Job, send: Callable[[Message], None], live: Iterable[str] | None = None
+) -> Message:
+    """Speak or clone, write the job's files, and return the final reply.
+
+    `send` sends a line about this job, and `live` is text that arrives in parts.
+    """
+
+    def on_audio(size: int) -> None:
+        if command.get("report_audio") is True:
+            send({"audio": size})
+
     start = time.perf_counter()
     folder, speech = _job_folder(command), speech_of(command)
     if speech.get("clone"):
@@ -73,7 +83,7 @@ def generate(loaded: LoadedModel, command: Message, job: Job, live: Iterable[str
     voice_file = speech.get("references") or speech.get("voice_references")
     cloned = cloning.read_voice(folder, voice_file) if voice_file else None
     utterance = Utterance(loaded, request, job, cloned, live)
-    files = write_speech(utterance, folder, job, keep_float=loaded.options.keep_float)
+    files = write_speech(utterance, folder, job, keep_float=loaded.options.keep_float, on_audio=on_audio)
     return {
         "ok": True,
         "files": files,

@@ -5,6 +5,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import NoReturn
 
 from kitten_speech.engines.loaded import LoadedModel
@@ -107,7 +108,7 @@ class ConcurrentWorker:
         lost = None
         try:
             open_job.job.check()
-            reply = commands.generate(self._loaded, open_job.command, open_job.job, live)
+            reply = commands.generate(self._loaded, open_job.command, open_job.job, partial(self._send, job_id), live)
         except DeviceLost as error:
             reply, lost = failure(error), error
         except (Exception, Cancelled) as error:

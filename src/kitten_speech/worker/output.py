@@ -1,33 +1,31 @@
-"""A job's files. A job that fails or is cancelled leaves none."""
+"""A job's files. A job that fails or is cancelled leaves none, and changes none."""
 
 import json
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 
 from kitten_speech.audio.encode import encoding
-from kitten_speech.audio.wav import wav
+from kitten_speech.audio.wav import HEADER_BYTES, Samples, wav
 from kitten_speech.errors import SpeechError
-from kitten_speech.files import atomic
+from kitten_speech.files import atomic, scratch_beside
 from kitten_speech.job import Job
 from kitten_speech.pipeline import Utterance
 
 AUDIO = "speech.wav"
 
 
-def write_speech(utterance: Utterance, folder: Path, job: Job, *, keep_float: bool) -> list[str]:
-    """Returns the files' names, the audio's first."""
+def write_speech(
+    utterance: Utterance, folder: Path, job: Job, *, keep_float: bool, on_audio: Callable[[int], None]
+) -> list[str]:
+    """Returns the files' names, the audio's first. While a stream grows, `on_audio` is told its bytes of samples."""
     files = {}
-    with _removed_on_failure(folder / AUDIO):
+    with _explaining_os_errors(folder), ExitStack() as undo_on_failure:
         if utterance.request.stream:
-            pieces = []
-            with (folder / AUDIO).open("wb") as sink, encoding(sink, "wav", utterance.sample_rate, rewind=True) as out:
-                for piece in utterance:
-                    out.write(piece)
-                    if keep_float:
-                        pieces.append(piece)
+            undo_on_failure.enter_context(_restored_on_failure(folder / AUDIO))
+            pieces = _stream(utterance, folder / AUDIO, on_audio, keep_pieces=keep_float)
         else:
             pieces = [utterance.collect().samples]
             files[AUDIO] = wav(pieces[0], utterance.sample_rate)
@@ -40,6 +38,18 @@ def write_speech(utterance: Utterance, folder: Path, job: Job, *, keep_float: bo
     return list(dict.fromkeys([AUDIO, *files]))
 
 
+def _stream(utterance: Utterance, path: Path, on_audio: Callable[[int], None], *, keep_pieces: bool) -> list[Samples]:
+    pieces = []
+    with path.open("wb") as sink, encoding(sink, "wav", utterance.sample_rate, rewind=True) as encoder:
+        for piece in utterance:
+            encoder.write(piece)
+            on_audio(path.stat().st_size - HEADER_BYTES)  # by name, which fails if the folder has gone
+            if keep_pieces:
+                pieces.append(piece)
+    path.stat()
+    return pieces
+
+
 def write_files(folder: Path, files: dict[str, bytes]) -> None:
     """Nothing appears until all are written, and the first appears last."""
     with ExitStack() as stack:
@@ -48,13 +58,24 @@ def write_files(folder: Path, files: dict[str, bytes]) -> None:
 
 
 @contextmanager
-def _removed_on_failure(path: Path) -> Iterator[None]:
-    existed = path.exists()
+def _restored_on_failure(path: Path) -> Iterator[None]:
+    """A stream is written in place, so an older file of its name waits under another until the stream is whole."""
+    older = scratch_beside(path)
+    with suppress(FileNotFoundError):
+        path.rename(older)
     try:
         yield
-    except BaseException as error:
-        if not existed:
-            path.unlink(missing_ok=True)
-        if isinstance(error, OSError):
-            raise SpeechError(f"cannot write the job's files ({error}). Check the disk of {path.parent}.") from None
+    except BaseException:
+        path.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            older.rename(path)
         raise
+    older.unlink(missing_ok=True)
+
+
+@contextmanager
+def _explaining_os_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SpeechError(f"cannot write the job's files ({error}). Check the disk of {folder}.") from None

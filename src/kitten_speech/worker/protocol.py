@@ -6,11 +6,12 @@ import traceback
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from kitten_speech.errors import DeviceLost, LoadError, RequestError, SpeechError
+from kitten_speech.errors import DeviceLost, LoadError, NothingToSpeak, RequestError, SpeechError
 from kitten_speech.job import Cancelled
 
 MAX_LINE_BYTES = 1 << 20
 MAX_ERROR_CHARS = 4000
+NOTHING_TO_SPEAK = "nothing_to_speak"  # the `code` of that failure
 
 Message = dict[str, Any]
 
@@ -74,4 +75,6 @@ def failure(error: BaseException) -> Message:
     reply = {"ok": False, "error": text[:MAX_ERROR_CHARS].encode(errors="replace").decode(), "type": kind}
     if isinstance(error, DeviceLost):
         reply["exiting"] = True
+    if isinstance(error, NothingToSpeak):
+        reply["code"] = NOTHING_TO_SPEAK
     return reply

@@ -45,5 +45,5 @@ class SerialWorker:
             self._job = Job(lambda done, total: self._channel.send(commands.progress(done, total)))
             if self._loaded is None:
                 raise LoadError("the model is not loaded. Send load first.")
-            return commands.generate(self._loaded, command, self._job)
+            return commands.generate(self._loaded, command, self._job, self._channel.send)
         raise RequestError(f"unknown op {quoted(command.get('op'))}. Allowed: load, generate, exit.")

@@ -132,4 +132,4 @@ def test_references_beside_a_cloned_voice_are_refused(fast_model, references, tm
     (tmp_path / "voice.json").write_text(json.dumps(references))
     speech = SHORT | {"references": "voice.json", "voice_references": "voice.json"}
     with pytest.raises(RequestError, match="the model takes one"):
-        commands.generate(fast_model, {"dir": str(tmp_path), "request": {"speech": speech}}, Job())
+        commands.generate(fast_model, {"dir": str(tmp_path), "request": {"speech": speech}}, Job(), print)

@@ -20,7 +20,7 @@ from kitten_speech.request import Request
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"max_speed": 2}, "speed 1 to 2"),
+        ({"max_speed": 5}, "speed 1 to 5"),
         ({"voices": ["Bruno", "Nobody"]}, "Nobody"),
         ({"voices": ["Luna"], "default_voice": "Bruno"}, "default_voice"),
         ({"warm_voices": ["Nobody"]}, "Nobody"),

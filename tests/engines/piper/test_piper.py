@@ -29,7 +29,14 @@ def test_any_piper_voice_from_a_folder(small_models, piper, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{"lm_decode": "ternary"}, {"device": "cuda"}, {"presets": ["stable"]}, {"max_speed": 3}]
+    "options",
+    [
+        {"lm_decode": "ternary"},
+        {"device": "cuda"},
+        {"presets": ["stable"]},
+        {"max_speed": 5},
+        {"stream_policy": "grow"},
+    ],
 )
 def test_what_piper_lacks_is_refused(small_models, options):
     assert load_reply(tool(small_models, model="piper", **options))["type"] == "service_unavailable"

@@ -13,6 +13,7 @@ from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.family import Model
 from kitten_speech.engines.kitten08.options import Kitten08Options
 from kitten_speech.engines.phoneme.engine import PhonemeEngine, TooLong
+from kitten_speech.engines.phoneme.espeak import remove_library_copy
 from kitten_speech.engines.phoneme.family import SAMPLE_RATE
 from kitten_speech.engines.phoneme.network import Network, RequestState
 from kitten_speech.request import Request
@@ -37,6 +38,7 @@ class Kitten08Engine(PhonemeEngine):
                 voice_aliases=self._config.get("voice_aliases", {}),
                 backend="cpu",
             )
+            remove_library_copy(self._kitten.phonemizer)
 
     def synthesize(self, text: str, request: Request, state: RequestState) -> Samples:
         sentences = chunk_text(text) if self.options.text == "clean" else [text]  # kittenml takes one at a time

@@ -32,10 +32,13 @@ class Kitten2Options(Options):
         Flag("say", "batch", "serve", "bench", "qualify"),
         Field(description="reference is kittenml's own. Default: tuned with ternary."),
     ] = "reference"
-    stream_policy: Annotated[
-        Literal["off", "grow", "fixed"],
+    stream_policy: Annotated[  # type: ignore[assignment]
+        Literal["off", "sentence", "grow", "fixed"],
         Flag("say", "serve", "qualify"),
-        Field(description="Stream inside a chunk: sooner, but not the same samples."),
+        Field(
+            description="Start a stream sooner, with other samples than the whole file's. sentence (serve's default) "
+            "speaks the first sentence alone. grow and fixed stream inside a chunk of Kitten TTS 2."
+        ),
     ] = "off"
     graph_backend: Annotated[Literal["inductor", "cudagraphs"], Flag("qualify")] = "inductor"
     graph_tokens: Annotated[int, Flag("qualify"), Field(ge=1, le=32768)] = 2048
@@ -51,8 +54,8 @@ class Kitten2Options(Options):
             raise ValueError(
                 "audio_decode tuned with device auto means the CPU, where graphs cannot run. Use device cuda."
             )
-        if self.decoder != "default" and (self.audio_decode, self.stream_policy) != ("reference", "off"):
-            raise ValueError(f"decoder {self.decoder} needs audio_decode reference and stream_policy off.")
+        if self.decoder != "default" and (self.audio_decode != "reference" or self.streams_in_windows):
+            raise ValueError(f"decoder {self.decoder} needs audio_decode reference and stream_policy off or sentence.")
         if self.lm_decode == "graphs" and self.device == "cpu":
             raise ValueError("lm_decode graphs runs on CUDA only. On a CPU, use ternary or eager.")
         return self
@@ -61,6 +64,10 @@ class Kitten2Options(Options):
     def uses_kernel(self) -> bool:
         """Whether they run on the C kernel. Device auto means that for both, as it did when markers were first made."""
         return self.device != "cuda" and (self.lm_decode == "ternary" or self.audio_decode == "tuned")
+
+    @property
+    def streams_in_windows(self) -> bool:
+        return self.stream_policy in ("grow", "fixed")
 
     @property
     def extras(self) -> frozenset[str]:
@@ -87,7 +94,9 @@ class Kitten2Options(Options):
         return f"lm_decode {self.lm_decode} and audio_decode {self.audio_decode} on {super().summary}"
 
     def marker_scope(self) -> dict[str, Any]:
-        scope = self.model_dump(include={"lm_decode", "lm_weights", "decoder", "audio_decode", "stream_policy"})
+        scope = self.model_dump(include={"lm_decode", "lm_weights", "decoder", "audio_decode"})
+        # `sentence` only cuts the text elsewhere, and no marker holds for one way of handling text.
+        scope["stream_policy"] = self.stream_policy if self.streams_in_windows else "off"
         if self.lm_decode == "graphs":
             return scope | {"graph_backend": self.graph_backend, "graph_tokens": self.graph_tokens}
         return scope | {"graph_backend": None, "graph_tokens": None}

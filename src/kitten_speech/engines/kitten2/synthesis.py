@@ -65,7 +65,7 @@ class Synthesizer:
         """With clean text, a passage that its budget cuts short is spoken once more, as two halves."""
         token_map, budget = self.prompts.token_map, self.prompts.budget(passage)
         windows = None
-        if request.stream and self.options.stream_policy != "off":
+        if request.stream and self.options.streams_in_windows:
             windows = Windows(self.codec, voice, self.options.stream_policy, budget, stages.rng)
 
         codes: list[int] = []

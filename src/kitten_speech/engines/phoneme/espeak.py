@@ -1,8 +1,10 @@
 """Text to IPA, with the espeak-ng that kittenml installs."""
 
+import contextlib
 import functools
 import logging
 import os
+from pathlib import Path
 from typing import Any
 
 from kitten_speech.errors import LoadError
@@ -21,9 +23,20 @@ def backend(language: str) -> Any:
     names = [name for name in (language, "en-gb" if language == "en" else f"{language}-{language}") if name in known]
     if not names:
         raise LoadError(f"espeak-ng has no language {language!r}, which this voice needs.")
-    return EspeakBackend(
+    made = EspeakBackend(
         names[0], preserve_punctuation=True, with_stress=True, language_switch="remove-flags", logger=quiet
     )
+    remove_library_copy(made)
+    return made
+
+
+def remove_library_copy(espeak_backend: Any) -> None:
+    """phonemizer loads a temporary copy of espeak, and removes it only at an orderly exit, which a worker never has."""
+    api = espeak_backend._espeak._espeak
+    folder = Path(api._tempdir)
+    (folder / api.library_path.name).unlink()
+    with contextlib.suppress(OSError):  # it also holds a link to espeak's data if the path of that is very long
+        folder.rmdir()
 
 
 def phonemes(text: str, language: str) -> str:

@@ -65,7 +65,7 @@ class Kitten2Gate(Gate[Kitten2Options]):
         return None if options.lm_decode == "eager" else options.lm_decode
 
     def stream_exception(self, options: Kitten2Options) -> str | None:
-        return None if options.stream_policy == "off" else exceptions.STREAM
+        return exceptions.STREAM if options.streams_in_windows else None
 
     def needs_kernel(self, options: Kitten2Options) -> bool:
         return options.uses_kernel

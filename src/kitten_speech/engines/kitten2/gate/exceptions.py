@@ -42,7 +42,7 @@ def declared(options: Kitten2Options) -> dict[str, dict[str, Any]]:
             "scope": "the flow's mel and the vocoder's waveform; the pitch and the source signal stay bitwise",
             "tolerances": shape | {"min_snr_db": MIN_SNR_DB},
         }
-    if options.stream_policy != "off":
+    if options.streams_in_windows:
         found[STREAM] = {
             "scope": "the audio of streamed requests, where grow's first windows get only the end of the voice's "
             "prompt; their tokens and sample counts stay bitwise",

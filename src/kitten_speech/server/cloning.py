@@ -1,0 +1,69 @@
+"""POST /v1/voices: clones a voice, and has its clip transcribed first if the form has no transcript."""
+
+import json
+import os
+import sys
+from contextlib import closing
+from typing import Any
+
+import anyio
+from starlette.datastructures import UploadFile
+from starlette.requests import Request
+
+from kitten_speech.engines import catalog
+from kitten_speech.errors import RequestError, SpeechError
+from kitten_speech.models import saved
+from kitten_speech.models.voice import Voice
+from kitten_speech.server.failures import Busy, Stopping
+from kitten_speech.server.runner import Runner
+from kitten_speech.server.service import Service
+from kitten_speech.server.speech import unless_client_leaves
+from kitten_speech.worker.client import succeeded
+
+TRANSCRIBER = (sys.executable, "-P", "-m", "kitten_speech.worker.transcriber")
+MAX_WAITING = 4  # clips, each of which is held in memory
+TRANSCRIBING_LIMIT_S = 1800  # the first time, that includes a download
+
+
+class Cloner:
+    def __init__(self, service: Service, recognizer: str) -> None:
+        self._service, self._recognizer = service, recognizer
+        self._one_at_a_time = anyio.Lock()  # a recognizer takes gigabytes
+
+    async def create_voice(self, request: Request) -> dict[str, Any]:
+        async with request.form(max_files=1, max_fields=10) as form:
+            upload, name, transcript = form.get("file"), form.get("name"), form.get("transcript")
+            if not isinstance(upload, UploadFile) or not isinstance(name, str):
+                raise RequestError("send a multipart form with file, name and consent=true, and perhaps transcript.")
+            if form.get("consent") not in ("true", "True"):
+                raise RequestError("cloning needs the speaker's consent. Confirm it with consent=true.")
+            saved.path_for(name, catalog.reserved_voice_names())
+            runner, clip = self._service.cloning_runner(form.get("model")), await upload.read()
+        with self._service.replying():
+            voice = await unless_client_leaves(request.receive, lambda: self._clone(runner, name, clip, transcript))
+        saved.save(name, voice, catalog.reserved_voice_names())
+        return {"id": name, "name": name, "language": "en", "cloned": True, "transcript": voice.transcript}
+
+    async def _clone(self, runner: Runner, name: str, clip: bytes, transcript: object) -> Voice:
+        if transcript is None or (isinstance(transcript, str) and not transcript.strip()):
+            transcript = await self._transcribe(clip)
+        with closing(self._service.clone(runner, name, clip, transcript)) as job:
+            await job.wait()
+            if job.error:
+                raise job.error
+            [made] = json.loads((job.folder / "voice.json").read_bytes())["references"]
+        return Voice.from_codes(made["vq_codes"])
+
+    async def _transcribe(self, clip: bytes) -> str:
+        if self._one_at_a_time.statistics().tasks_waiting >= MAX_WAITING:
+            raise Busy("other clips are being transcribed. Try again shortly, or send a transcript.")
+        command = [*TRANSCRIBER, self._recognizer]
+        environment = os.environ | {"LOCALROUTER_PARENT": str(os.getpid())}
+        with anyio.move_on_after(TRANSCRIBING_LIMIT_S) as scope, self._service.replying(scope.cancel):
+            async with self._one_at_a_time:
+                done = await anyio.run_process(command, input=clip or b"\0", check=False, env=environment)
+            if done.stdout:
+                return str(succeeded(json.loads(done.stdout))["transcript"])
+        if not self._service.accepting:
+            raise Stopping
+        raise SpeechError("the recognizer died or hung, perhaps for lack of memory. Send a transcript.")

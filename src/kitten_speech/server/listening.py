@@ -1,0 +1,101 @@
+"""The server's sockets, and its orderly end."""
+
+import asyncio
+import contextlib
+import ipaddress
+import logging
+import socket
+import time
+from collections.abc import Callable
+from typing import Any
+
+import uvicorn
+from sse_starlette.sse import AppStatus
+from starlette.types import ASGIApp
+
+from kitten_speech.errors import RequestError, SpeechError
+from kitten_speech.server import delivery
+from kitten_speech.server.guard import MAX_BODY_BYTES
+from kitten_speech.server.service import Service
+from kitten_speech.server.wyoming_protocol import serving_wyoming
+
+FINISH_S = 7  # for open requests, after a signal. Docker kills after 10
+LAST_WORDS_S = 1  # for those that are left to get their errors
+STOP_POLL_S = 0.05
+log = logging.getLogger(__name__)
+
+
+def is_loopback(host: str) -> bool:
+    _, address = _resolve(host, 0)
+    return ipaddress.ip_address(address[0]).is_loopback
+
+
+def listen(host: str, port: int, flag: str) -> socket.socket:
+    """`flag` is the one that chose the port. Connections inherit the listener's options."""
+    family, address = _resolve(host, port)
+    try:
+        listener = socket.create_server(address, family=family)
+    except OSError as error:
+        raise SpeechError(f"cannot listen on {host} port {port}: {error.strerror}. Try another {flag}.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does not, on a socket it is given
+    if hasattr(socket, "TCP_USER_TIMEOUT"):  # or a closed connection would wait for ever for its client to read
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, round(1000 * delivery.READ_PATIENCE_S))
+    return listener
+
+
+def _resolve(host: str, port: int) -> tuple[socket.AddressFamily, Any]:
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+    except UnicodeError:
+        raise RequestError(f"{host} is not an address.") from None
+    except OSError as error:
+        raise SpeechError(f"cannot listen on {host}: {error.strerror}. Try another --host.") from None
+    return family, address
+
+
+class Server(uvicorn.Server):
+    """At SIGTERM or Ctrl-C, uvicorn alone would cut WebSockets at once, and cancel requests with a traceback."""
+
+    def __init__(self, app: ASGIApp, service: Service, wyoming_listener: socket.socket | None) -> None:
+        settings = uvicorn.Config(
+            app,
+            log_level="warning",
+            access_log=False,
+            ws_max_size=MAX_BODY_BYTES,
+            ws_per_message_deflate=False,  # audio does not compress
+            timeout_graceful_shutdown=LAST_WORDS_S,
+        )
+        super().__init__(settings)
+        self._service, self._wyoming_listener = service, wyoming_listener
+        AppStatus.disable_automatic_graceful_drain()  # of MCP's streams
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        async with contextlib.AsyncExitStack() as stack:
+            if self._wyoming_listener:
+                await stack.enter_async_context(serving_wyoming(self._service, self._wyoming_listener))
+            await super().serve(sockets)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        service, state = self._service, self.server_state
+        service.accepting = False
+        if service.busy:
+            log.info("Stopping. Open requests have %d s to finish.", FINISH_S)
+        await self._wait_while(lambda: service.busy, FINISH_S)
+        service.stop()
+        await self._wait_while(lambda: service.busy, LAST_WORDS_S)
+
+        AppStatus.should_exit = True
+        for server in self.servers:
+            server.close()
+        for connection in list(state.connections):
+            connection.shutdown()
+        await self._wait_while(lambda: bool(state.connections), LAST_WORDS_S)
+        for connection in list(state.connections):  # their clients neither send nor read
+            connection.transport.abort()
+        await super().shutdown(sockets)
+
+    async def _wait_while(self, condition: Callable[[], bool], seconds: float) -> None:
+        """A second Ctrl-C ends the wait."""
+        deadline = time.monotonic() + seconds
+        while condition() and time.monotonic() < deadline and not self.force_exit:
+            await asyncio.sleep(STOP_POLL_S)

@@ -1,0 +1,102 @@
+"""Reads a client's fields, whichever protocol they came by, into an order for a worker."""
+
+import contextlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from kitten_speech.audio.encode import MEDIA_TYPES, TELEPHONE_FORMATS, possible_rates
+from kitten_speech.capabilities import Capabilities
+from kitten_speech.errors import RequestError, quoted
+from kitten_speech.models import saved
+from kitten_speech.request import Request
+from kitten_speech.server.instructions import with_instructions
+from kitten_speech.server.tools import ServedTool
+from kitten_speech.worker.cloning import reference
+
+OPENAI_VOICES = "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse".split()  # noqa: SIM905
+SERVERS_FIELDS = ("model", "response_format", "stream_format", "sample_rate")  # the others are the worker's
+MIN_RATE, MAX_RATE, TELEPHONE_RATE = 8000, 48000, 8000
+
+
+@dataclass(frozen=True)
+class Output:
+    """The form in which the client wants its audio."""
+
+    format: str
+    rate: int
+
+
+@dataclass(frozen=True)
+class Order:
+    speech: dict[str, Any]  # the request, as the worker takes it
+    output: Output
+    files: Mapping[str, bytes] = field(default_factory=dict)  # for the job's folder
+    ignored: Sequence[str] = ()  # the names of the fields that change nothing
+
+
+def read_order(tool: ServedTool, fields: Mapping[str, Any], *, early: bool) -> Order:
+    """With `early`, the audio is written as it is made, if the tool can do that."""
+    offered = tool.offered
+    output = _output(fields, offered.sample_rate)
+    given = {name: value for name, value in fields.items() if name not in SERVERS_FIELDS}
+    given |= {"voice": _voice(fields.get("voice"), offered), "speed": _number(fields.get("speed"))}
+    request = Request.parse(given)
+
+    ignored = offered.unknown_settings(request)
+    if template := tool.parsed_options.instructions:
+        request = with_instructions(request, template)
+    elif request.instructions and not offered.instructions:
+        ignored.insert(0, "instructions")
+        request = request.model_copy(update={"instructions": ""})
+
+    offered.check_length(len(request.input))
+    cloned = saved.cloned_voice(request.voice, offered)
+    speech = offered.check(request, cloned=cloned is not None).flat()
+    speech["stream"] = request.stream or (early and offered.stream)
+    files = {}
+    if cloned is not None:
+        speech["voice_references"] = "voice.json"
+        files["voice.json"] = json.dumps({"references": [reference(cloned)]}).encode()
+    return Order(speech, output, files, ignored)
+
+
+def choice(fields: Mapping[str, Any], key: str, allowed: Sequence[str]) -> str | None:
+    if fields.get(key) not in (None, *allowed):
+        raise RequestError(f"unknown {key} {quoted(fields[key])}. Allowed: {', '.join(allowed)}.")
+    return fields.get(key)
+
+
+def _output(fields: Mapping[str, Any], models_rate: int) -> Output:
+    name = choice(fields, "response_format", list(MEDIA_TYPES)) or "mp3"
+    wanted = _number(fields.get("sample_rate"))
+    if wanted is None:
+        return Output(name, TELEPHONE_RATE if name in TELEPHONE_FORMATS else models_rate)
+    if not isinstance(wanted, int | float) or not MIN_RATE <= wanted <= MAX_RATE or wanted % 1:
+        raise RequestError(f"sample_rate {quoted(wanted)} is not offered. Allowed: {MIN_RATE} to {MAX_RATE}.")
+    rates = [rate for rate in possible_rates(name) if MIN_RATE <= rate <= MAX_RATE]
+    if rates and wanted not in rates:
+        raise RequestError(f"{name} cannot have sample_rate {wanted:g}. Allowed: {', '.join(map(str, rates))}.")
+    return Output(name, int(wanted))
+
+
+def _number(value: object) -> object:
+    """Some clients send what was typed into a form, such as "1.0"."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            return float(value)
+    return value
+
+
+def _voice(voice: object, offered: Capabilities) -> object:
+    """One of OpenAI's names becomes the voice that stands for it, unless the user has a voice of that name."""
+    if isinstance(voice, dict):
+        voice = voice.get("id", voice)
+    if not isinstance(voice, str):
+        return voice
+    alias = voice.casefold()
+    if alias not in OPENAI_VOICES or alias in map(str.casefold, saved.all_voices(offered)):
+        return voice
+    ours = offered.openai_voices.get(alias, "")
+    return ours if ours in offered.voices else offered.default_voice

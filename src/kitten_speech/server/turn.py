@@ -1,0 +1,70 @@
+"""One reply whose text arrives in parts, over a WebSocket or Wyoming. Each finished sentence becomes a job."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+from kitten_speech.errors import SpeechError
+from kitten_speech.server.jobs import WorkerJob
+from kitten_speech.server.orders import read_order
+from kitten_speech.server.service import Service
+from kitten_speech.text import markup
+from kitten_speech.text.feed import SentenceBuffer
+from kitten_speech.text.script import check_pauses
+
+
+class Turn:
+    """One task adds the text, and another speaks it. All its parts together have the limits of one input."""
+
+    def __init__(self, service: Service, fields: Mapping[str, Any], *, by_sentence: bool, early: bool) -> None:
+        """`fields` are those of a request, but for its input. Raises SpeechError if they are refused."""
+        self._service, self._fields, self._early = service, fields, early
+        self._runner = service.usable_runner(fields.get("model"))
+        example = read_order(self._runner.tool, {**fields, "input": "A"}, early=early)
+        self.output, self.ignored = example.output, example.ignored
+        self.error: SpeechError | None = None  # that ended it early
+        self._sentences = SentenceBuffer() if by_sentence else None
+        self._text = ""  # all so far
+        self._emotion = ""  # the tag that is in force
+        self._ready: asyncio.Queue[str | None] = asyncio.Queue()
+        self._job: WorkerJob | None = None
+
+    def add(self, text: str) -> None:
+        if self.error or not text:
+            return
+        self._text += text
+        try:
+            self._runner.tool.offered.check_length(len(self._text))
+            check_pauses(sum(map(markup.pause_seconds, markup.PAUSE.finditer(self._text))))
+        except SpeechError as error:
+            self.abort(error)
+            return
+        for sentence in self._sentences.add(text) if self._sentences else ():
+            self._ready.put_nowait(sentence)
+
+    def end(self) -> None:
+        self._ready.put_nowait(self._sentences.rest if self._sentences else self._text.strip())
+        self._ready.put_nowait(None)
+
+    def abort(self, error: SpeechError) -> None:
+        """Stop the sentence under way, and drop the rest."""
+        self.error = self.error or error
+        self._ready.put_nowait(None)
+        if self._job:
+            self._job.finish(error)
+
+    async def next_text(self) -> str | None:
+        """None at the end, or after `abort`."""
+        while (text := await self._ready.get()) == "":
+            pass
+        return None if self.error else text
+
+    def speak(self, text: str) -> WorkerJob:
+        """The caller closes the job."""
+        if self.error:
+            raise self.error
+        with_emotion = text if markup.EMOTION.match(text) else self._emotion + text
+        self._emotion = "".join(markup.EMOTION.findall(with_emotion)[-1:])
+        order = read_order(self._runner.tool, {**self._fields, "input": with_emotion}, early=self._early)
+        self._job = self._service.submit(self._runner, order)
+        return self._job

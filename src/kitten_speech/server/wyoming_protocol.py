@@ -1,0 +1,202 @@
+"""Wyoming, the protocol of Home Assistant's voice services."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, closing, suppress
+from typing import Any
+
+import anyio
+from wyoming.audio import AudioChunk, AudioStart, AudioStop
+from wyoming.error import Error
+from wyoming.event import Event, Eventable, async_read_event
+from wyoming.info import Attribution, Describe, Info, TtsProgram, TtsVoice
+from wyoming.ping import Ping, Pong
+from wyoming.server import AsyncEventHandler
+from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop, SynthesizeStopped, SynthesizeVoice
+
+import kitten_speech
+from kitten_speech.capabilities import choose
+from kitten_speech.engines import catalog
+from kitten_speech.errors import RequestError, SpeechError, quoted
+from kitten_speech.server import delivery
+from kitten_speech.server.failures import JobCancelled, Stopping, message_of, status_of, type_of
+from kitten_speech.server.guard import MAX_BODY_BYTES
+from kitten_speech.server.service import Service
+from kitten_speech.server.turn import Turn
+
+SAMPLE_BYTES, CHANNELS = 2, 1
+TEXT_PATIENCE_S = 600
+
+
+@asynccontextmanager
+async def serving_wyoming(service: Service, listener: socket.socket) -> AsyncIterator[None]:
+    def protocol() -> asyncio.Protocol:
+        return asyncio.StreamReaderProtocol(_LimitedReader(MAX_BODY_BYTES), serve_client)
+
+    async def serve_client(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError, EOFError, asyncio.CancelledError):  # the client left, or the server has stopped
+            await _Client(service, reader, writer).run()
+
+    server = await asyncio.get_running_loop().create_server(protocol, sock=listener)
+    try:
+        yield
+    finally:
+        server.close()
+
+
+class _LimitedReader(asyncio.StreamReader):
+    """An event says how long it is, and the library would read any length."""
+
+    async def readexactly(self, n: int) -> bytes:
+        if n > MAX_BODY_BYTES:
+            raise RequestError(f"the event is too large. Allowed: {MAX_BODY_BYTES} bytes.")
+        return await super().readexactly(n)
+
+
+class _Client(AsyncEventHandler):
+    """It goes on reading while it speaks, so that it gets more text, and notices a client that leaves."""
+
+    def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        super().__init__(reader, writer)
+        self._service = service
+        self._is_streaming = False  # between synthesize-start and synthesize-stop
+        self._turn: Turn | None = None
+        self._speaking: asyncio.Task[None] | None = None
+
+    async def run(self) -> None:
+        """The library's own would close the connection before a bad event could be answered."""
+        try:
+            while event := await async_read_event(self.reader):
+                await self.handle_event(event)
+        except SpeechError as error:
+            await self._send_error(error)
+        except (LookupError, TypeError, AttributeError, RecursionError):
+            await self._send_error(RequestError("this is not an event of the Wyoming protocol."))
+        finally:
+            if self._turn:
+                self._turn.abort(JobCancelled("the client left."))
+            self.writer.close()
+
+    async def handle_event(self, event: Event) -> bool:
+        """Raises SpeechError for a request that is refused, which ends the connection."""
+        if Describe.is_type(event.type):
+            await self._send(_info(self._service))
+        elif Ping.is_type(event.type):
+            await self._send(Pong(Ping.from_event(event).text))
+        elif SynthesizeStart.is_type(event.type):
+            await self._begin(SynthesizeStart.from_event(event).voice, streaming=True)
+        elif Synthesize.is_type(event.type) and not self._is_streaming:  # in a stream it repeats the whole text
+            request = Synthesize.from_event(event)
+            turn = await self._begin(request.voice, streaming=False)
+            turn.add(request.text)
+            turn.end()
+        elif SynthesizeChunk.is_type(event.type) and self._is_streaming and self._turn:
+            self._turn.add(SynthesizeChunk.from_event(event).text)
+        elif SynthesizeStop.is_type(event.type) and self._is_streaming and self._turn:
+            self._is_streaming = False
+            self._turn.end()
+        return True
+
+    async def _begin(self, voice: SynthesizeVoice | None, *, streaming: bool) -> Turn:
+        if self._is_streaming:
+            raise RequestError("a stream of text is open already. End it with synthesize-stop.")
+        if self._speaking:
+            await self._speaking
+        fields = _model_and_voice(self._service, voice) | {"response_format": "pcm"}
+        self._turn = Turn(self._service, fields, by_sentence=streaming, early=True)
+        self._is_streaming = streaming
+        self._speaking = asyncio.create_task(self._speak(self._turn, streaming=streaming))
+        return self._turn
+
+    async def _speak(self, turn: Turn, *, streaming: bool) -> None:
+        try:
+            with self._service.replying(lambda: turn.abort(Stopping())):
+                try:
+                    await self._send_audio(turn)
+                    if streaming:
+                        await self._send(SynthesizeStopped())
+                except SpeechError as error:
+                    await self._send_error(error)
+                    self.writer.close()  # an older Home Assistant passes over an error, and would wait for ever
+        except OSError:
+            self.writer.transport.abort()
+
+    async def _send_audio(self, turn: Turn) -> None:
+        layout = (turn.output.rate, SAMPLE_BYTES, CHANNELS)
+        await self._send(AudioStart(*layout))
+        while (text := await self._next_text(turn)) is not None:
+            with closing(turn.speak(text)) as job:
+                async with aclosing(delivery.growing(job)) as pieces:
+                    async for piece in pieces:
+                        await self._send(AudioChunk(*layout, piece))
+        if turn.error:
+            raise turn.error
+        await self._send(AudioStop())
+
+    async def _next_text(self, turn: Turn) -> str | None:
+        with anyio.move_on_after(TEXT_PATIENCE_S):
+            return await turn.next_text()
+        raise RequestError(f"no sentence came for {TEXT_PATIENCE_S} s.")
+
+    async def _send(self, message: Eventable) -> None:
+        if self.writer.is_closing():
+            raise ConnectionResetError
+        with anyio.fail_after(delivery.READ_PATIENCE_S):
+            await self.write_event(message.event())
+
+    async def _send_error(self, error: SpeechError) -> None:
+        await self._send(Error(message_of(error), type_of(status_of(error))))
+
+
+def _voices(service: Service) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Each voice's name in Wyoming, its model, and its entry there. Only the default model's have plain names."""
+    for number, model in enumerate(service.runners):
+        default = service.runner(model).tool.offered.default_voice
+        for voice in sorted(service.voices(model), key=lambda voice: voice["id"] != default):
+            yield f"{model}/{voice['id']}" if number else voice["id"], model, voice
+
+
+def _model_and_voice(service: Service, wanted: SynthesizeVoice | None) -> dict[str, Any]:
+    voices = {name: (model, voice) for name, model, voice in _voices(service)}
+    if wanted and wanted.name:
+        model, voice = voices[choose("voice", wanted.name, voices)]
+        return {"model": model, "voice": voice["id"]}
+    if not wanted or not wanted.language:
+        return {}
+    for model, voice in voices.values():
+        if _base_language(voice["language"]) == _base_language(wanted.language):
+            return {"model": model, "voice": voice["id"]}
+    raise RequestError(f"no voice speaks the language {quoted(wanted.language)}.")
+
+
+def _base_language(code: str) -> str:
+    return code.replace("_", "-").partition("-")[0].lower()
+
+
+def _info(service: Service) -> Info:
+    def attribution(model: str) -> Attribution:
+        family, entry = catalog.find(service.runner(model).tool.parsed_options.model)
+        return Attribution(family.title, entry.licence_url)
+
+    voices = [
+        TtsVoice(
+            name,
+            attribution(model),
+            installed=True,
+            description=name,
+            version=None,
+            languages=[voice["language"]],
+        )
+        for name, model, voice in _voices(service)
+    ]
+    program = TtsProgram(
+        name="kitten-speech",
+        attribution=attribution(service.runner(None).tool.id),
+        installed=True,
+        description="Speech from this machine",
+        version=kitten_speech.__version__,
+        voices=voices,
+        supports_synthesize_streaming=True,
+    )
+    return Info(tts=[program])

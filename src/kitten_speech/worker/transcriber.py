@@ -1,0 +1,32 @@
+"""Transcribes one clip for the server, which runs no model itself: python -m THIS_MODULE RECOGNIZER < CLIP
+
+It prints one line in the form of a worker's reply. Unlike a worker, it may download the recognizer.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from kitten_speech.audio.clip import usable_clip
+from kitten_speech.engines.whisper import Whisper
+from kitten_speech.worker import lifecycle
+from kitten_speech.worker.protocol import failure
+
+
+def main() -> None:
+    data = sys.stdin.buffer.read()
+    channel = lifecycle.claim_pipes()
+    lifecycle.follow_parent()
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            upload = Path(folder, "clip")
+            upload.write_bytes(data)
+            with usable_clip(upload, "'clip'") as clip:
+                channel.send({"ok": True, "transcript": Whisper(sys.argv[1]).transcribe(clip)})
+    except Exception as error:
+        channel.send(failure(error))
+    lifecycle.leave()
+
+
+if __name__ == "__main__":
+    main()

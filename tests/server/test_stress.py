@@ -1,0 +1,82 @@
+"""Clients that stop reading, folders that vanish, and signals."""
+
+import asyncio
+import contextlib
+import json
+import shutil
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx2
+import pytest
+from mcp import Client
+from serving import serving
+from support import FIXTURES, wait_for
+
+pytestmark = pytest.mark.slow
+
+ENDLESS = {"input": FIXTURES["F5"]["input"] * 6, "speed": 0.5}
+TEN_MINUTES = {"input": "Hi " + "[pause:60s] " * 10, "response_format": "wav"}
+
+
+def send_only(server, fields, *, cut=0):
+    body = json.dumps(fields).encode()
+    connection = socket.create_connection(("127.0.0.1", httpx2.URL(server.url).port), 30)
+    head = b"POST /v1/audio/speech HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(body)
+    connection.sendall(head + body[: len(body) - cut])
+    return connection
+
+
+def test_it_outlasts_clients_that_stop_reading_a_cleaner_and_an_endless_idle_time(small_models, hi, tmp_path):
+    arguments = ["--model", "piper", "--weights", small_models, "--threads", 2, "--idle", 9999999999]
+    (folder := tmp_path / "server").mkdir()
+    with serving(*arguments, folder=folder, patience_s=2) as server, contextlib.ExitStack() as connections:
+        assert server.speak().content == server.speak().content == hi
+        assert [path.name for path in folder.rglob("*espeak*")] == []
+
+        memory, files, peak = server.process.memory_info().rss, server.process.num_fds(), 0
+        for _ in range(12):
+            connections.enter_context(send_only(server, TEN_MINUTES))
+        wait_for(server.jobs)
+        while server.jobs():
+            peak = max(peak, server.process.memory_info().rss)
+            time.sleep(0.05)
+        assert peak < 1.1 * memory
+        wait_for(lambda: server.process.num_fds() <= files)
+
+        [root] = folder.glob("kitten-speech-jobs-*")
+        shutil.rmtree(root)
+        assert (server.speak().content, server.http.get("/health").status_code) == (hi, 200)
+
+
+def test_sigterm_lets_a_short_request_finish_and_ends_the_others_each_in_its_own_form(small_models):
+    async def over_mcp():
+        async with Client(f"{server.url}/mcp") as client:
+            return (await client.call_tool("synthesize_speech", ENDLESS)).structured_content["error"]
+
+    arguments = ["--model", "piper", "--weights", small_models, "--concurrency", 8, "--wyoming-port", 0]
+    with serving(*arguments, patience_s=4) as server, ThreadPoolExecutor(8) as pool, contextlib.ExitStack() as stack:
+        server.speak()
+        stack.enter_context(send_only(server, ENDLESS, cut=5))
+        short, long = (stack.enter_context(server.websocket(response_format="pcm")) for _ in range(2))
+        short.send("input.text", text="Hi.")
+        long.send("input.text", text="Never ended")
+        wyoming = stack.enter_context(socket.create_connection(("127.0.0.1", server.wyoming_port), 30))
+        wyoming.sendall(b'{"type": "synthesize-start"}\n')
+        slow = {"input": "One. [pause:0.1s] " * 220}
+        whole, events = pool.submit(server.speak, **slow), pool.submit(server.speak, **slow, stream_format="sse")
+        tool = pool.submit(asyncio.run, over_mcp())
+        wait_for(lambda: server.metric("pending") == 3, 30)
+
+        server.process.terminate()
+        wait_for(lambda: server.http.get("/health").status_code == 503)
+        assert server.speak().status_code == 503
+        short.send("input.done")
+        assert short.until("session.done")[0]["type"] == "audio.start"
+
+        assert (whole.result().status_code, whole.result().json()["error"]["type"]) == (503, "service_unavailable")
+        assert json.loads(events.result().text.split("data: ")[-1])["type"] == "error"
+        assert "stopping" in tool.result() and "stopping" in long.until("error")[-1]["message"]
+        assert b"stopping" in wyoming.makefile("rb").read()
+        assert server.process.wait(10) == 0

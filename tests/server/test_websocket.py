@@ -1,0 +1,93 @@
+"""Text that streams in, with vLLM-Omni's messages."""
+
+import pytest
+from serving import audio_of, kinds
+from support import FIXTURES, decode_audio, wait_for
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+
+LIVE = {"seed": 1, "response_format": "pcm", "stream_audio": True, "split_granularity": "sentence"}
+LONG = FIXTURES["F5"]["input"] * 6
+
+
+def test_by_default_an_utterance_is_one_wav_and_the_connection_stays(server, hi):
+    with server.websocket(seed=1, speaker="alloy", task_type="CustomVoice") as connection:
+        for index in range(2):
+            connection.send("input.text", text="H")
+            connection.say("i.")
+            start, audio, done, end = connection.until("session.done")
+            place = {"utterance_index": index, "sentence_index": 0}
+            assert start.items() >= {"type": "audio.start", "sentence_text": "Hi.", "format": "wav", **place}.items()
+            assert (decode_audio(audio).tobytes(), start["ignored"]) == (hi, ["task_type"])
+            assert done == {"type": "audio.done", "total_bytes": len(audio), "error": False, **place}
+            assert end == {"type": "session.done", "utterance_index": index, "total_sentences": 1}
+        connection.send("input.done")
+        assert connection.until("session.done")[0]["total_sentences"] == 0
+
+
+def test_a_sentence_is_spoken_before_the_rest_arrives_and_a_close_waits_for_what_was_flushed(server, hi):
+    with server.websocket(**LIVE) as connection:
+        connection.send("input.text", text="Hi. How")
+        assert audio_of(connection.until("audio.done")) == hi
+        connection.say(" are you? 😊")
+        connection.send("session.close")
+        rest = connection.until("session.done")
+        assert [each["sentence_text"] for each in rest if kinds([each]) == ["audio.start"]] == ["How are you?", "😊"]
+        assert rest[-1]["total_sentences"] == 3 and "error" not in kinds(rest)
+        with pytest.raises(ConnectionClosed) as closed:
+            connection.until("more")
+    assert closed.value.rcvd.code == 1000
+
+
+def test_a_client_interrupts_and_goes_on(server, hi):
+    with server.websocket(**LIVE) as connection:
+        connection.say(LONG)
+        connection.send("input.text", text="Never spoken.")
+        connection.until("audio.start")
+        connection.send("input.cancel")
+        connection.say("Hi.")
+        interrupted, dropped, following = (connection.until("session.done") for _ in range(3))
+    assert interrupted[-1]["cancelled"] and interrupted[-1]["total_sentences"] <= 2
+    assert dropped == [{"type": "session.done", "utterance_index": 1, "total_sentences": 0, "cancelled": True}]
+    assert audio_of(following) == hi and "error" not in kinds(interrupted + following)
+
+
+def test_a_client_that_leaves_cancels_its_job(server):
+    kept = server.jobs()
+    with server.websocket() as connection:
+        connection.say(LONG)
+        connection.until("audio.start")
+    wait_for(lambda: server.metric("pending") == 0 and server.jobs() == kept, 3)
+
+
+def test_a_bad_message_or_too_much_text_costs_only_itself(server, hi):
+    with server.websocket(**LIVE) as connection:
+        connection.socket.send("[")
+        connection.socket.send(b"\xff")
+        connection.send("nonsense")
+        connection.send("input.text", text=5)
+        connection.send("session.config", voice="nobody")
+        assert all(len(connection.until("error")) == 1 for _ in range(5))
+        connection.send("input.text", text="a" * 4097)
+        connection.say("Dropped with it.")
+        assert "4096" in connection.until("session.done")[0]["message"]
+        connection.say("Hi.")
+        assert audio_of(connection.until("session.done")) == hi
+
+
+@pytest.mark.parametrize("config", [{"model": "none"}, {"speed": 9}, {"ref_audio": "x"}, {"split_granularity": "word"}])
+def test_a_first_config_that_is_refused_ends_the_connection(server, config):
+    with server.websocket(**config) as connection:
+        assert len(connection.until("error")) == 1
+        with pytest.raises(ConnectionClosed):
+            connection.until("more")
+
+
+def test_it_has_the_origin_check_and_the_size_limit_of_http(server):
+    with pytest.raises(InvalidStatus, match="403"), server.websocket({"Origin": "http://evil.example"}):
+        pass
+    with (
+        server.websocket({"Origin": "http://app.example"}) as connection,
+        pytest.raises(ConnectionClosed, match="1009"),
+    ):
+        connection.send("input.text", text="a" * 200_000)
+        connection.until("more")

@@ -1,0 +1,42 @@
+"""A streamed job writes in place, and must still leave its folder as it was if it fails."""
+
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from kitten_speech.errors import SpeechError
+from kitten_speech.job import Cancelled, Job
+from kitten_speech.worker.output import write_speech
+
+
+class Stream:
+    request, sample_rate = SimpleNamespace(stream=True), 24000
+
+    def __init__(self, at_the_end):
+        self.at_the_end = at_the_end
+
+    def __iter__(self):
+        yield from np.ones((2, 10), "f4")
+        self.at_the_end()
+
+
+def test_each_piece_is_reported_and_the_older_file_goes(tmp_path):
+    (tmp_path / "speech.wav").write_bytes(b"older")
+    sizes = []
+    write_speech(Stream(lambda: None), tmp_path, Job(), keep_float=False, on_audio=sizes.append)
+    assert (sizes, [path.stat().st_size for path in tmp_path.iterdir()]) == ([20, 40], [84])
+
+
+def test_a_cancel_puts_the_older_file_back(tmp_path):
+    (tmp_path / "speech.wav").write_bytes(b"older")
+    job = Job()
+    with pytest.raises(Cancelled):
+        write_speech(Stream(job.cancel), tmp_path, job, keep_float=False, on_audio=int)
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("speech.wav", b"older")]
+
+
+def test_a_folder_that_vanishes_fails_the_job(tmp_path):
+    with pytest.raises(SpeechError, match="cannot write"):
+        write_speech(Stream(lambda: shutil.rmtree(tmp_path)), tmp_path, Job(), keep_float=False, on_audio=int)
