@@ -8,6 +8,7 @@ import tarfile
 import warnings
 
 import pytest
+from filelock import FileLock
 from huggingface_hub import constants
 from hypothesis import settings
 from serving import serving
@@ -27,7 +28,11 @@ def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests that need minutes or gigabytes")
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m looks at the marks
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "qualification" in item.fixturenames:  # so that one process makes it, once
+            item.add_marker(pytest.mark.alone)
     if not config.getoption("--slow"):
         config.hook.pytest_deselected(items=[item for item in items if "slow" in item.keywords])
         items[:] = [item for item in items if "slow" not in item.keywords]
@@ -119,7 +124,12 @@ def small_models(pytestconfig):
 @pytest.fixture(scope="session")
 def kokoro_weights(small_models):
     """The same folder, with Kokoro too. Where the hub does not serve its voices, they come from the npm package."""
-    root = small_models
+    with FileLock(small_models / ".tests.lock"):  # pytest's processes share the folder
+        fetch_kokoro(small_models)
+    return small_models
+
+
+def fetch_kokoro(root):
     if run_cli("fetch", root, "--model", "kokoro").returncode:
         subprocess.run([program("npm"), "pack", "--silent", "kokoro-js@1.2.1"], cwd=root, check=True)
         (root / "kokoro/voices").mkdir(parents=True, exist_ok=True)
@@ -128,7 +138,6 @@ def kokoro_weights(small_models):
                 (root / "kokoro" / name).write_bytes(package.extractfile(f"package/{name}").read())
         done = run_cli("fetch", root, "--model", "kokoro")
         assert done.returncode == 0, done.err
-    return root
 
 
 @pytest.fixture(scope="session")

@@ -134,7 +134,8 @@ def test_the_policy_is_set_before_torch_is_imported(tmp_path):
     script = """
 import sys, types
 from kitten_speech import local
-local.LocalModel.open = lambda self: types.SimpleNamespace(options=self._options)
+local.LocalModel.fetch_if_missing = lambda self: None
+local.catalog.open_model = lambda root, options: types.SimpleNamespace(options=options)
 local.LoadedModel = lambda model: __import__("torch")
 local.LocalModel(None, {"threads": 1000}).load()
 """

@@ -9,6 +9,14 @@ from pretend_cuda import generators, kernels, runtime
 from pretend_cuda.rules import DeviceRules
 
 _for_good = ExitStack()
+_this_thread = threading.local()
+
+
+class _LeavesTheRules:
+    """Freed as its thread ends. Left to itself, torch frees a mode later still, which can abort an exiting process."""
+
+    def __del__(self):
+        torch.overrides._pop_mode()
 
 
 def install():
@@ -16,7 +24,10 @@ def install():
 
     It imports Triton, so set TRITON_INTERPRET=1 first if kernels are to run.
     """
+    already = DeviceRules.enforced
     _for_good.enter_context(pretend())
+    if not already and threading.current_thread() is not threading.main_thread():
+        _this_thread.leaver = _LeavesTheRules()
 
 
 @contextmanager

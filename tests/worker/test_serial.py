@@ -122,6 +122,7 @@ main.main()
     assert done.stderr.splitlines() == [b"from Python", b"from a child", b"from C"]
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize(
     ("mode", "text", "delay"),
     [
@@ -188,6 +189,7 @@ time.sleep(100)
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 @pytest.mark.parametrize("options", [FAST, {"lm_decode": "eager"}], ids=["in a child process", "in the worker"])
 def test_a_cancel_is_answered_within_a_second_while_a_voice_is_first_prepared(standin, tmp_path, options):
     """The worker is new, so the libraries that the encoders need are being imported."""

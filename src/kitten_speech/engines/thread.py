@@ -97,6 +97,8 @@ class EngineThread:
 
     def stop(self) -> None:
         """End the thread, once its model is no longer used."""
+        if _exiting.is_set():  # nobody would wait for the thread to free the weights
+            return
         with self._changed:
             self._stopping = True
             self._changed.notify_all()
@@ -154,6 +156,7 @@ def _explained(error: BaseException) -> BaseException:
 
 # Not weak references: a thread whose model is gone is still inside torch while it frees the weights.
 _threads: set[EngineThread] = set()
+_exiting = threading.Event()
 
 
 def _remember(thread: EngineThread) -> None:
@@ -164,5 +167,6 @@ def _remember(thread: EngineThread) -> None:
 @atexit.register
 def _settle_all() -> None:
     """A daemon thread that is still inside torch when the interpreter ends would abort the process."""
+    _exiting.set()
     for thread in list(_threads):
         thread.settle()

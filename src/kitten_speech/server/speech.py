@@ -26,7 +26,7 @@ KEEP_ALIVE_S = 5  # LiveKit gives up after 30 s of silence
 USAGE_TOKENS_PER_S = 25
 SAMPLE_FORMATS = {"pcm": "s16le", "mulaw": "mulaw", "alaw": "alaw"}  # of the formats that have no header
 MAX_IGNORED_NAMES, MAX_NAME_CHARS = 20, 40
-HEADERS = ("x-job-id", "x-seed", "x-ignored", "x-finish-reason", "x-segments")
+HEADERS = ("x-job-id", "x-request-id", "x-seed", "x-ignored", "x-finish-reason", "x-segments")
 HEADERS_OF_RAW_AUDIO = ("x-sample-rate", "x-channels", "x-sample-format")
 
 
@@ -108,6 +108,7 @@ def _segments_at_output_rate(job: WorkerJob) -> str:
 
 def _usual_headers(job: WorkerJob) -> dict[str, str]:
     headers = {"x-job-id": job.id, "x-seed": str(job.speech["seed"])}
+    headers["x-request-id"] = job.id  # OpenAI's name for it, which its clients log
     if job.ignored:  # the names are the client's own text
         names = [quote(name[:MAX_NAME_CHARS], safe="", errors="replace") for name in job.ignored[:MAX_IGNORED_NAMES]]
         headers["x-ignored"] = ", ".join(names).strip()
