@@ -89,6 +89,7 @@ def test_each_format_whole_chunked_and_as_events(server, two_sentences, name, st
     text = TWO_SENTENCES
     asked = {"model": "gpt-4o-mini-tts", "voice": "alloy", "input": text, "extra_body": {"seed": 1}}
     reply = server.openai.audio.speech.create(**asked, response_format=name, stream_format=style)
+    assert reply.response.headers["x-request-id"] == reply.response.headers["x-job-id"]
     data, expected = reply.content, two_sentences
     if style == "sse":
         *deltas, done = (json.loads(line[6:]) for line in reply.text.splitlines() if line.startswith("data: "))

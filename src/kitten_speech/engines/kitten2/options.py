@@ -32,14 +32,14 @@ class Kitten2Options(Options):
         Flag("say", "batch", "serve", "bench", "qualify"),
         Field(description="reference is kittenml's own. Default: tuned with ternary."),
     ] = "reference"
-    stream_policy: Annotated[  # type: ignore[assignment]
+    stream_policy: Annotated[
         Literal["off", "sentence", "grow", "fixed"],
         Flag("say", "serve", "qualify"),
         Field(
             description="Start a stream sooner, with other samples than the whole file's. sentence (serve's default) "
             "speaks the first sentence alone. grow and fixed stream inside a chunk of Kitten TTS 2."
         ),
-    ] = "off"
+    ] = "off"  # type: ignore[assignment]
     graph_backend: Annotated[Literal["inductor", "cudagraphs"], Flag("qualify")] = "inductor"
     graph_tokens: Annotated[int, Flag("qualify"), Field(ge=1, le=32768)] = 2048
 
