@@ -36,10 +36,12 @@ def command_line():
 
 
 def python_api():
-    """For each public name, its members. A method has its parameters, as the signature prints them."""
+    """For each public class, its members. A method has its parameters, as the signature prints them."""
     api = {}
     for name in kitten_speech.__all__:
         owner = getattr(kitten_speech, name)
+        if not inspect.isclass(owner):
+            continue
         members = {field.name: [] for field in dataclasses.fields(owner)} if dataclasses.is_dataclass(owner) else {}
         for member, value in vars(owner).items():
             if member == "__init__" or not member.startswith("_"):
