@@ -3,4 +3,6 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 ./setup.sh .venv
-exec .venv/bin/python -m pytest "$@"
+# Most tests keep only one core busy, so two run at once (-n 0 turns that off). Spinning threads would slow the other.
+export OMP_WAIT_POLICY=passive
+exec .venv/bin/python -m pytest --numprocesses 2 --dist loadgroup "$@"

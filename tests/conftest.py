@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import subprocess
 import sys
 import tarfile
@@ -31,8 +32,11 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)  # before -m looks at the marks
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if "qualification" in item.fixturenames:  # so that one process makes it, once
+        if "qualification" in item.fixturenames:  # its bench watches the machine's free memory
             item.add_marker(pytest.mark.alone)
+            item.add_marker(pytest.mark.thorough)
+        if item.get_closest_marker("thorough"):
+            item.add_marker(pytest.mark.slow)
     if not config.getoption("--slow"):
         config.hook.pytest_deselected(items=[item for item in items if "slow" in item.keywords])
         items[:] = [item for item in items if "slow" not in item.keywords]
@@ -107,7 +111,8 @@ def qualification(standin, tmp_path_factory):
     folder = tmp_path_factory.mktemp("qualification")
     flags = ["--device", "cpu", "--pins", standin / "pins.json", "--lm-decode", "ternary", "--audio-decode", "tuned"]
     command = [PROJECT / "qualify.sh", standin, sys.prefix, folder / "out", *flags, "--accept-baseline"]
-    subprocess.run([*command, "--threads", "2", "--marker", folder / "marker.json"], check=True)
+    environment = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}  # it runs alone
+    subprocess.run([*command, "--threads", "2", "--marker", folder / "marker.json"], env=environment, check=True)
     assert json.loads((folder / "marker.json").read_bytes())["qualified"] is True
     return folder
 

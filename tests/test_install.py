@@ -39,7 +39,7 @@ def install(source, folder, **env):
     return lambda *arguments: subprocess.run([*say, *arguments], cwd=folder, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("kind", ["wheel", "git"])
+@pytest.mark.parametrize("kind", ["wheel", pytest.param("git", marks=pytest.mark.thorough)])
 def test_an_installed_copy_speaks_with_its_kernel(standin, clone, tmp_path, kind):
     source = f"git+file://{clone}"
     if kind == "wheel":
@@ -53,6 +53,8 @@ def test_an_installed_copy_speaks_with_its_kernel(standin, clone, tmp_path, kind
     assert read_pcm(tmp_path / "speech.wav").any()
 
 
+@pytest.mark.thorough
+@pytest.mark.thorough
 def test_without_a_compiler_it_installs_and_says_what_ternary_needs(standin, clone, tmp_path):
     say = install(clone, tmp_path, CC="/no/compiler")
     refused, spoken = say(standin, "--lm-decode", "ternary"), say(standin)

@@ -10,7 +10,7 @@ from kitten_speech.job import Watcher
 from kitten_speech.local import LocalModel
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_the_bench_command_reports_every_stage(standin):
     found = json.loads(run_cli("bench", "--weights", standin, "--rounds", 1, "--json").out)
     assert list(found["stages"]) == ["prompt", "tokens", "flow", "vocoder", "whole"]
@@ -19,7 +19,7 @@ def test_the_bench_command_reports_every_stage(standin):
     assert found["tokens"] > 100
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_the_batching_bench_reports_every_case(standin):
     local = LocalModel(standin, {**FAST, "threads": THREADS})
     found = compare_batching(local, SHORT, 1, Watcher(), characters=30)

@@ -23,7 +23,7 @@ from support import (
 from kitten_speech.audio.wav import pcm16
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_say_fetches_on_first_use_and_then_speaks_as_the_worker_does(standin, ternary_worker, tmp_path):
     pins = json.loads((standin / "pins.json").read_bytes()) | {"standin": False}
     (tmp_path / "pins.json").write_text(json.dumps(pins))

@@ -276,7 +276,7 @@ def test_nothing_outlives_a_killed_server(small_models, tmp_path):
         assert server.jobs() == []
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_the_stand_in_and_its_voices(standin, ternary_worker, clip, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     ternary_worker.generate(SAMPLED["narrow"], tmp_path)

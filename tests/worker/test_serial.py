@@ -152,7 +152,7 @@ def test_neither_earlier_cancels_nor_a_late_signal_touch_the_next_job(ternary_wo
     assert (tmp_path / "speech.wav").read_bytes() == short_wav
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_a_chunk_cut_by_its_budget_says_length(standin, tmp_path):
     # The stand-in wants four audio tokens per text token, and each of these characters is three text tokens.
     root = linked_copy(standin, tmp_path / "root")

@@ -49,7 +49,7 @@ def test_a_voice_cloned_by_one_worker_gives_kittenmls_bits_in_another(eager_work
     assert read_pcm(tmp_path / "speech.wav").tobytes() == pcm16(kittenmls["cloned"])
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_so_does_one_cloned_by_the_command(standin, clip, kittenmls, tmp_path):
     env, shared = {"XDG_DATA_HOME": str(tmp_path)}, ["--weights", standin, "--threads", 2, "--device", "cpu"]
     assert run_cli("clone", "Old Tom", clip, "--transcript", CLIP_TEXT, "--consent", *shared, env=env).returncode == 0

@@ -164,7 +164,7 @@ def with_extras(tmp_path_factory):
     return build_standin(tmp_path_factory.mktemp("extras"), EXTRAS)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("options", "lossless"),
     [({"lm_weights": "full"}, True), ({"lm_weights": "emb4", "decoder": "student_w4", "allow_lossy": True}, False)],
@@ -175,7 +175,7 @@ def test_the_optional_weights_speak(with_extras, eager_model, options, lossless)
     assert (other == samples_of(eager_model, SHORT)) is lossless
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_the_stand_in_is_the_same_every_time(standin, with_extras, tmp_path):
     def hashes(root):
         """Without the voices, which the tests' stand-ins make from shorter clips. Those two are compared below."""

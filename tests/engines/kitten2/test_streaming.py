@@ -187,7 +187,7 @@ def test_a_chunk_that_hits_its_budget_is_split_and_spoken_again_once(
     assert [segment.text for segment in spoken.segments] == ["The cat sat.", "The dog ran."]
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_windows_work_on_kittenmls_decoder_too(standin, tmp_path):
     with start_worker(standin, stream=True, stream_policy="grow", keep_float=True) as worker:
         runs = []

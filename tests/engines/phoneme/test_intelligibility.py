@@ -17,7 +17,9 @@ THREE_CHUNKS = FIXTURES["F5"]["input"] + (
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("model", "voices"), [("piper", ["", ""]), ("kokoro", ["bf_emma", ""])])
+@pytest.mark.parametrize(
+    ("model", "voices"), [("piper", ["", ""]), pytest.param("kokoro", ["bf_emma", ""], marks=pytest.mark.thorough)]
+)
 def test_whisper_understands_what_the_worker_wrote(request, small_models, whisper, tmp_path, model, voices):
     if model == "kokoro":
         request.getfixturevalue("kokoro_weights")

@@ -34,7 +34,7 @@ def test_every_kernel_compiles_for_each_gpu_without_spills():
     assert len(run("--no-gpu", "--only", "compiling")["compiling"]["passed"]) == 4
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_the_sections_for_a_gpu_run_on_the_pretend_device(children_have_the_device):
     with children_have_the_device("kernel_twins"):
         sections = run("--size", "tiny", "--only", "step,audio")
