@@ -5,12 +5,15 @@ from pathlib import Path
 
 import pytest
 
+COSTLY_FIXTURES = ("qualification", "kittenmls")  # several files use them
+
 
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
-    """Tests that share a costly fixture stay in one process, so that it is made once."""
+    """The tests of a file, or of a costly fixture, stay in one process, so that what they share is made once."""
     for item in items:
-        group = "qualification" if "qualification" in item.fixturenames else item.module.__name__
+        costly = [name for name in COSTLY_FIXTURES if name in item.fixturenames]
+        group = costly[0] if costly else item.module.__name__
         item.add_marker(pytest.mark.xdist_group(group))
 
 

@@ -54,7 +54,6 @@ def test_an_installed_copy_speaks_with_its_kernel(standin, clone, tmp_path, kind
 
 
 @pytest.mark.thorough
-@pytest.mark.thorough
 def test_without_a_compiler_it_installs_and_says_what_ternary_needs(standin, clone, tmp_path):
     say = install(clone, tmp_path, CC="/no/compiler")
     refused, spoken = say(standin, "--lm-decode", "ternary"), say(standin)
@@ -63,6 +62,7 @@ def test_without_a_compiler_it_installs_and_says_what_ternary_needs(standin, clo
     assert "Using eager" in spoken.stderr
 
 
+@pytest.mark.thorough
 def test_the_full_stand_in_has_the_published_sizes(tmp_path):
     assert run_cli("standin", tmp_path, "--size", "full").returncode == 0
     assert (tmp_path / "kitten-tts-2/lm/model-ternary.safetensors").stat().st_size == 954_467_780

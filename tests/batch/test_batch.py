@@ -97,7 +97,7 @@ def test_a_killed_pool_resumes_and_gives_the_same_audio(batch, tmp_path):
     assert not list((tmp_path / "out").glob(".*.tmp"))
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_ray_survives_a_killed_actor_and_gives_the_same_audio(batch, tmp_path):
     write_manifest(tmp_path, MANY)
     run_cli(*batch("plain"))
@@ -187,7 +187,7 @@ def test_the_device_that_a_batch_settles_on(options, gpu_present, device):
     assert choose_device(catalog.parse_options(options), lambda: gpu_present) == device
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize("decode", ["graphs", "eager"])
 def test_each_ray_actor_gets_a_gpu_of_its_own(standin, tmp_path, decode):
     write_manifest(tmp_path, dict.fromkeys("abcd", "Hi."))

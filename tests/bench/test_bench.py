@@ -30,7 +30,7 @@ def test_the_batching_bench_reports_every_case(standin):
     assert found["behind_long_text"] > 0
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_first_audio_is_timed_for_each_policy_with_one_client_and_four(small_models):
     done = run_cli("bench", "--first-audio", "--model", "piper", "--weights", small_models, "--rounds", 1, "--json")
     cases = json.loads(done.out)["cases"]

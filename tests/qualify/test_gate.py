@@ -39,12 +39,12 @@ def sound(standin, reference, tmp_path_factory):
 @pytest.mark.parametrize(
     ("fault", "check"),
     [
-        ("none", None),
+        pytest.param("none", None, marks=pytest.mark.thorough),
         ("weight", "op: prefill logits, chunk 0"),
-        ("seed", "chained: tokens, chunk 0"),
-        ("truncation", "full: PCM"),
-        ("voice", "op: prompt ids, chunk 0"),
-        ("warm", "full: warm repeat"),
+        pytest.param("seed", "chained: tokens, chunk 0", marks=pytest.mark.thorough),
+        pytest.param("truncation", "full: PCM", marks=pytest.mark.thorough),
+        pytest.param("voice", "op: prompt ids, chunk 0", marks=pytest.mark.thorough),
+        pytest.param("warm", "full: warm repeat", marks=pytest.mark.thorough),
     ],
 )
 def test_a_planted_fault_is_caught_at_its_check(standin, reference, tmp_path, fault, check):
@@ -55,6 +55,7 @@ def test_a_planted_fault_is_caught_at_its_check(standin, reference, tmp_path, fa
     assert (tmp_path / "worker/F.wav").is_file()
 
 
+@pytest.mark.thorough
 def test_rows_that_mix_in_a_batch_are_caught(standin, reference, tmp_path):
     python = (sys.executable, str(PROJECT / "tests/qualify/faulty.py"), "mixed rows")
     failure = first_failure(gate(dataclasses.replace(plan_for(standin, tmp_path, **FAST), python=python), reference))

@@ -41,7 +41,6 @@ def test_a_chunk_goes_through_the_graph_unless_it_is_too_long(standin, eager_mod
     assert (traced["logits"].shape, traced["sampler"]) == ((5, 6563), [True] * 5)
 
 
-@pytest.mark.thorough
 def test_graphs_are_refused_without_a_gpu(standin, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     command = [sys.executable, PROJECT / "qualify_graphs.py", standin, tmp_path, "--pins", standin / "pins.json"]
@@ -49,6 +48,7 @@ def test_graphs_are_refused_without_a_gpu(standin, tmp_path, monkeypatch):
     assert (done.returncode, "finds no GPU" in done.stderr) == (1, True)
 
 
+@pytest.mark.thorough
 def test_the_gpu_check_rehearses_on_a_cpu_without_our_dependencies():
     code = "import runpy, sys; sys.modules.update(kittenml=None, pydantic=None, av=None, xxhash=None)\n"
     code += "sys.argv[1:] = '--device cpu --size tiny'.split()\n"

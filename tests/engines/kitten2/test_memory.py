@@ -107,7 +107,7 @@ def test_a_worker_holds_neither_the_embedding_nor_cudas_pages(ternary_worker, sh
     assert resident_bytes("/nvidia/", pid) < 50e6  # importing torch reads 130 MB
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_a_worker_makes_kittenmls_voice_without_importing_it(standin, eager_model, tmp_path, monkeypatch):
     expected = eager_model.engine.synthesizer.voices.built_in("Luna", keep_going)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))

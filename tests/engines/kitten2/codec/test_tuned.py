@@ -55,7 +55,7 @@ def test_the_vocoders_windows_leave_no_seam(fast_model, monkeypatch):
     assert (codec.vocode(mel, source, keep_going) - whole).abs().max() < 1e-3 * whole.std()
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_filling_using_and_bypassing_the_cache_give_the_same_bits(standin, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 

@@ -111,7 +111,7 @@ def test_one_trace_serves_many_steps_and_requests(model):
     assert speak(traced, 0, budget=3)[0] == runs[0][0][:3]
 
 
-@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.thorough)])
 def test_the_step_compiles_as_one_graph_and_only_once(model, backend):
     plain, compiled = (StaticLM(share_weights(model), IDS, 160) for _ in range(2))
     torch._dynamo.reset()
@@ -122,7 +122,7 @@ def test_the_step_compiles_as_one_graph_and_only_once(model, backend):
         assert [speak(compiled, seed, 20) for seed in range(3)] == [speak(plain, seed, 20) for seed in range(3)]
 
 
-@pytest.mark.parametrize("backend", ["cudagraphs", pytest.param("inductor", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("backend", ["cudagraphs", pytest.param("inductor", marks=pytest.mark.thorough)])
 def test_a_capture_that_cannot_happen_fails_the_load(model, backend):
     lm = StaticLM(share_weights(model), IDS, 160)
     lm.sampler.reset(STABLE, [])
