@@ -31,10 +31,12 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)  # before -m looks at the marks
 def pytest_collection_modifyitems(config, items):
+    qualified = [item for item in items if "qualification" in item.fixturenames]
+    for item in qualified:
+        item.add_marker(pytest.mark.thorough)
+    if qualified:
+        qualified[0].add_marker(pytest.mark.alone)  # it runs qualify.sh, whose bench watches the machine's memory
     for item in items:
-        if "qualification" in item.fixturenames:  # its bench watches the machine's free memory
-            item.add_marker(pytest.mark.alone)
-            item.add_marker(pytest.mark.thorough)
         if item.get_closest_marker("thorough"):
             item.add_marker(pytest.mark.slow)
     if not config.getoption("--slow"):
