@@ -87,7 +87,8 @@ def test_batch_size_threads_and_instruction_set_change_no_bit(ops, weight):
     x, portable = torch.randn(17, 384), KernelOps(CONFIG, "portable")
     portable.runtime.threads, ops.runtime.threads = 1, 3
     one_by_one = torch.cat([portable.linear(row[None], pack(portable, weight)) for row in x])
-    assert torch.equal(ops.linear(x, pack(ops, weight)), one_by_one)
+    for tokens in range(1, len(x) + 1):
+        assert torch.equal(ops.linear(x[:tokens], pack(ops, weight)), one_by_one[:tokens]), tokens
 
 
 def test_the_kernel_runs_on_torchs_own_threads(weight):

@@ -7,7 +7,7 @@
 enum {
     PART = GROUP / 4,
     PART_SUM = 15280, /* rounding adds at most PART / 2. ternary_bytes.h needs the rest of the room */
-    PASS_TOKENS = 16, /* that go through a tile while it is unpacked */
+    PASS_TOKENS = 16, /* that share one read of a tile */
     PAIRS = GROUP / 2,
     VECTOR_BYTES = 4 * LANES,
 };
@@ -30,6 +30,13 @@ INLINE void fetch_stream(const char *upcoming, int stream, int bytes) {
     fetch_far(upcoming + stream * STREAM_BYTES, bytes);
 }
 
+/* Fetches as much as a tile's scales take, and returns where the first stream then stands. */
+INLINE const char *fetch_scales(const char *upcoming) {
+    enum { SHARE = ROWS * sizeof(uint16_t) / STREAMS };
+    UNROLL for (int stream = 0; stream < STREAMS; stream++) fetch_stream(upcoming, stream, SHARE);
+    return upcoming + SHARE;
+}
+
 /* Adds LANES rows' integer sums to their outputs. */
 INLINE void add_scaled(Integers sums, const Tile *tile, const Group *group, int row, float *out) {
     *(Vector *)(out + row) += to_floats(sums) * (bfloat16(tile->scales + row) * group->scale);
@@ -48,15 +55,16 @@ INLINE void add_halves(Half a, Half b, const Tile *tile, const Group *group, int
     add_scaled(high_shorts(a.odd) + high_shorts(b.odd), tile, group, place / 4 + 3 * QUARTER, out);
 }
 
-#include "ternary_bytes.h"
-/* Either defines BATCH_FROM, encode_batch, Unpacked, unpack and add_batched. */
-#ifdef I8MM
-#include "ternary_i8mm.h"
+/* Either defines these. `batch` is the number of tokens in the whole step.
+ *   encode    puts a group's integers in the form that add_tile reads
+ *   add_tile  out[token][row] += the tile's row times groups[token]. Meanwhile it fetches a tile's worth */
+#if LANES == 16
+#include "ternary_permutes.h"
 #else
-#include "ternary_words.h"
+#include "ternary_shuffles.h"
 #endif
 
-INLINE void to_group(const float *x, int64_t tokens, Group *group) {
+INLINE void to_group(const float *x, int64_t batch, Group *group) {
     float sizes[GROUP];
     for (int i = 0; i < GROUP; i++) sizes[i] = fabsf(x[i]);
     float largest = 0, all = 0;
@@ -70,10 +78,7 @@ INLINE void to_group(const float *x, int64_t tokens, Group *group) {
     if (finite && largest > 1e-30f)
         for (int i = 0; i < GROUP; i++) values[i] = (int16_t)nearest_integer(x[i] * (PART_SUM / largest));
     group->scale = finite ? largest / PART_SUM : NAN;
-    if (tokens >= BATCH_FROM)
-        encode_batch(values, group);
-    else
-        encode_single(values, group);
+    encode(values, batch, group);
 }
 
 /* An item is one group of one token. */
@@ -104,15 +109,8 @@ INLINE void multiply_rows(const Linear *a, int64_t row, int64_t token, int64_t t
     memset(sums, 0, tokens * sizeof *sums);
     for (int64_t g = 0; g < width; g++) {
         int64_t index = row / ROWS * width + g;
-        const Tile *tile = a->tiles + index;
         const Group *groups = a->groups + g * a->tokens + token;
-        if (a->tokens >= BATCH_FROM) {
-            Unpacked unpacked;
-            unpack(tile, &unpacked);
-            for (int t = 0; t < tokens; t++) add_batched(tile, &unpacked, groups + t, sums[t]);
-        } else {
-            for (int t = 0; t < tokens; t++) add_single(tile, groups + t, upcoming_at(a->tiles, index), sums[t]);
-        }
+        add_tile(a->tiles + index, groups, tokens, a->tokens, upcoming_at(a->tiles, index), sums);
     }
     for (int t = 0; t < tokens; t++) {
         float *out = a->out + (token + t) * a->rows + row;

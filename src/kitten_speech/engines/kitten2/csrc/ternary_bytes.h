@@ -80,8 +80,7 @@ APART void sum_parts(const uint8_t *codes, const Table *tables, const char *upco
 /* out[row] += the tile's row times the group. Meanwhile it fetches a tile's worth of `upcoming`. */
 INLINE void add_single(const Tile *tile, const Group *group, const char *upcoming, float *out) {
     const Table *tables = (const Table *)group->encoded;
-    UNROLL for (int s = 0; s < STREAMS; s++) fetch_stream(upcoming, s, sizeof tile->scales / STREAMS);
-    upcoming += sizeof tile->scales / STREAMS;
+    upcoming = fetch_scales(upcoming);
     for (int place = 0; place < ROWS; place += STRIP_BYTES, upcoming += 4 * PART_FETCH) {
         Half a[STRIP], b[STRIP];
         sum_parts(tile->codes[0] + place, tables, upcoming, a);
