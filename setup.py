@@ -7,6 +7,8 @@ from setuptools import Extension, setup
 SOURCE = Path("src/kitten_speech/engines/kitten2/csrc")
 # No contraction: a fused multiply-add rounds differently, and only some instruction sets have one.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv", "-Wno-psabi"]
+# On Arm, GCC's early scheduling spills the ternary loop's registers. It is off on x86, and clang ignores the flag.
+FLAGS += ["-fno-schedule-insns"]
 
 setup(
     ext_modules=[

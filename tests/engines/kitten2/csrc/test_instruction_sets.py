@@ -18,8 +18,9 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the co
 
 
 def build_driver(compiler, folder):
-    flags = re.search(r"FLAGS = \[(.*)\]", (PROJECT / "setup.py").read_text())[1]
-    command = [compiler, *flags.replace('"', "").split(", "), f"-I{SOURCE}"]
+    flags = re.findall(r'"(-[^"]+)"', (PROJECT / "setup.py").read_text())
+    assert "-ffp-contract=off" in flags
+    command = [compiler, *flags, f"-I{SOURCE}"]
     sources = [Path(__file__).with_name("kernel_driver.c"), *SOURCE.glob("*.c")]
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda source: subprocess.run([*command, "-c", source], cwd=folder, check=True), sources))

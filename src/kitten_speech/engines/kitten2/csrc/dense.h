@@ -64,7 +64,11 @@ INLINE void multiply_patch(Left left, const Block *block, int64_t inputs, int64_
     Sums sums[TALL][WIDE];
     UNROLL for (int r = 0; r < tall; r++) UNROLL for (int v = 0; v < WIDE; v++) sums[r][v] = (Sums){0};
     int64_t count = inputs / 2;
+#if LANES == 16 /* unrolled, GCC would keep these sums on the stack */
+#pragma GCC unroll 1
+#else
 #pragma GCC unroll 4
+#endif
     for (int64_t i = 0; i < count; i++) {
         Integers weights[WIDE];
         UNROLL for (int v = 0; v < WIDE; v++) weights[v] = *(const Integers *)(block->pairs[i] + column + v * LANES);

@@ -118,10 +118,11 @@ INLINE void attend_block(const FullAttention *a, int64_t head, int64_t row) {
         for (int column = 0; column < columns; column += STEP) weigh(&softmax, scores, keys, column);
         add_values(&softmax, a->values + at, scores, even(keys), columns);
     }
+    for (int d = 0; d < SPAN; d++)
+        for (int64_t r = 0; r < columns; r++) softmax.values[d][r] /= softmax.masses[r];
     for (int64_t r = 0; r < columns; r++) {
-        float values[SPAN], *out = a->out + ((row + r) * a->heads + head) * SPAN;
-        UNROLL for (int d = 0; d < SPAN; d++) values[d] = softmax.values[d][r];
-        for (int d = 0; d < SPAN; d++) out[d] = values[d] / softmax.masses[r];
+        float *out = a->out + ((row + r) * a->heads + head) * SPAN;
+        UNROLL for (int d = 0; d < SPAN; d++) out[d] = softmax.values[d][r];
     }
 }
 

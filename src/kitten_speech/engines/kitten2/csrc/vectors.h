@@ -6,7 +6,11 @@
 
 #include "kernel.h"
 
+#ifdef __clang__ /* given a count, it unrolls before inlining has told it the loop's length, and leaves a loop */
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 #define VECTORIZE _Pragma("GCC unroll 1") /* a short loop, which GCC would unroll instead */
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define APART static __attribute__((noinline)) TARGET /* for a loop that needs all the registers, or is long */
