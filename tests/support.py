@@ -21,6 +21,7 @@ from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.job import Job
 from kitten_speech.pipeline import Utterance
 from kitten_speech.request import Request
+from kitten_speech.text.script import Script
 from kitten_speech.worker.client import WorkerClient
 from kitten_speech.worker.cloning import reference
 
@@ -74,6 +75,18 @@ def utterance(loaded, fields, voice=None, job=None):
 def samples_of(loaded, fields, voice=None, job=None):
     """As bytes, so that equal means the same bits."""
     return utterance(loaded, fields, voice, job).collect().samples.tobytes()
+
+
+def script(text, /, voice="", job=None, streamed=False, **options):
+    """For a model's published voices, by default Kitten TTS 2's, with clean text."""
+    family, entry = catalog.find(options.get("model"))
+    offered, parsed = entry.published, catalog.parse_options({"text": "clean"} | options)
+    language = offered.language(voice or offered.default_voice)
+    return Script(text, language, family.text_rules(parsed, offered), job or Job(), streamed=streamed)
+
+
+def chunks(*arguments, **options):
+    return [getattr(item, "text", item) for step in script(*arguments, **options) for item in step]
 
 
 def build_standin(root, extras=()):

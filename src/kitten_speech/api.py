@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import threading
 import weakref
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
 from contextlib import aclosing, contextmanager
@@ -12,6 +13,7 @@ from typing import Any, Self
 from kitten_speech import asynchronous
 from kitten_speech.audio.clip import usable_clip
 from kitten_speech.audio.wav import Samples
+from kitten_speech.blends import voices_in
 from kitten_speech.engines import catalog
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.engines.whisper import Whisper
@@ -19,6 +21,7 @@ from kitten_speech.errors import RequestError, SpeechError
 from kitten_speech.job import Cancelled, Job
 from kitten_speech.local import LocalModel
 from kitten_speech.models import saved
+from kitten_speech.models.cast import with_saved_voices
 from kitten_speech.models.voice import check_transcript
 from kitten_speech.pipeline import Speech, Utterance
 from kitten_speech.request import Request
@@ -40,7 +43,7 @@ def list_models() -> list[str]:
 class Speaker:
     """A loaded model, by default Kitten TTS 2. Without `weights`, it is fetched into the cache folder on first use.
 
-    `options` are the worker's, such as `threads`, `device` and `lm_decode`. Failures raise SpeechError.
+    `options` are the worker's, such as `threads`, `device` and `lexicon`. Failures raise SpeechError.
     Threads and tasks may share a Speaker: each request gets the audio that it would get alone.
 
         with Speaker("piper") as speaker:
@@ -52,7 +55,11 @@ class Speaker:
     ) -> None:
         given = {key: value for key, value in (options | {"model": model}).items() if value is not None}
         catalog.refuse_unknown_options(given)
-        self._loaded: LoadedModel | None = LocalModel(None if weights is None else Path(weights), given).load()
+        if isinstance(given.get("lexicon"), os.PathLike):
+            given["lexicon"] = os.fspath(given["lexicon"])
+        self._local = LocalModel(None if weights is None else Path(weights), given)
+        self._loaded: LoadedModel | None = self._local.load()
+        self._fetching = threading.Lock()
         self._offered = self._loaded.capabilities
         self._jobs: weakref.WeakSet[Job] = weakref.WeakSet()
 
@@ -213,8 +220,20 @@ class Speaker:
         is_live = isinstance(text, Iterable) and not isinstance(text, str | bytes)
         request = Request.parse({"input": "" if is_live else text, **fields})
         self._offered.refuse_unknown_settings(request)
+        self._fetch_voices([request.voice, *self._local.named_voices(request.input)])
         cloned = saved.cloned_voice(request.voice, self._offered, files=True)
-        return Utterance(self._model(), request, job, cloned, text if is_live else None)
+        cast = with_saved_voices(self._offered)
+        return Utterance(self._model(), request, job, cloned, text if is_live else None, cast)
+
+    def _fetch_voices(self, names: list[str]) -> None:
+        """A model learns its voices when it loads. Requests under way finish on the earlier one."""
+        if all(part in self._offered.voices for name in names if name for part in voices_in(name)):
+            return
+        with self._fetching:
+            self._model()  # which must not be closed
+            if self._local.fetch_voices(names):
+                self._loaded = self._local.load()
+                self._offered = self._loaded.capabilities
 
 
 def _fields(sampling: dict[str, float | None], **choices: Any) -> dict[str, Any]:

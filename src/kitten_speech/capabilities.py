@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from kitten_speech.blends import format_blend, is_blend, parse_blend
 from kitten_speech.errors import RequestError, quoted, suggestion
 from kitten_speech.request import MAX_INPUT_CHARS, Request, Sampling
 
@@ -26,6 +27,10 @@ class Capabilities:
     cloning: bool = False
     instructions: bool = False
     markup: bool = False  # [emotion], <event> and (((emphasis)))
+    phonemes: bool = False  # [word](/ipa/)
+    blends: bool = False  # of its voices, as a(2)+b(1)
+    unusable_voices: Mapping[str, str] = field(default_factory=dict)  # name -> the reason
+    more_voices: str = ""  # a sentence on how to get a voice that it does not have yet
     openai_voices: Mapping[str, str] = field(default_factory=dict)  # the voice that stands for each of OpenAI's
 
     def check(self, request: Request, *, cloned: bool = False, live: bool = False) -> Request:
@@ -46,11 +51,28 @@ class Capabilities:
             raise RequestError("this tool does not offer a stream. Send the request without stream.")
         voice, preset = self.default_voice, self.default_preset
         if request.voice and not cloned:
-            voice = choose("voice", request.voice, self.voices)
+            voice = self.voice(request.voice)
         if request.preset:
             preset = choose("preset", request.preset, self.presets)
         sampling = self.sampling.select(request.sampling)
         return request.model_copy(update={"voice": voice, "preset": preset, "sampling": sampling})
+
+    def voice(self, name: str) -> str:
+        """A built-in voice or a blend of them, as the model spells it."""
+        if self.blends and name not in self.voices and is_blend(name):
+            return format_blend([(self.voice(part), weight) for part, weight in parse_blend(name)])
+        for unusable, reason in self.unusable_voices.items():
+            if unusable.casefold() == name.casefold():
+                raise RequestError(reason)
+        try:
+            return choose("voice", name, self.voices)
+        except RequestError as error:
+            raise RequestError(f"{error} {self.more_voices}".strip()) from None
+
+    def language(self, name: str) -> str:
+        """A blend has that of its first voice."""
+        voice = self.voice(name)
+        return self.voices[voice if voice in self.voices else parse_blend(voice)[0][0]]
 
     def require_cloning(self) -> None:
         if not self.cloning:

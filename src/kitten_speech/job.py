@@ -35,11 +35,13 @@ def keep_going() -> None:
 
 
 class Job:
-    """One request's cancel flag and timings. Any thread may cancel it, and so may a signal handler."""
+    """One request's cancel flag, timings and warnings. Any thread may cancel it, and so may a signal handler."""
 
     def __init__(self, on_progress: OnProgress = lambda done, total: None) -> None:
         self.on_progress = on_progress
         self.timings: dict[str, float] = {}  # seconds per stage
+        self.warnings: list[str] = []
+        self.on_warning: Callable[[str], None] = Watcher().warn
         self.cancelled = False
         self._interruptible_thread: int | None = None
         self._lock = threading.RLock()  # re-entrant, because a signal may arrive while it is held
@@ -77,6 +79,12 @@ class Job:
         start = time.perf_counter()
         yield
         self.add_time(name, time.perf_counter() - start)
+
+    def warn_once(self, message: str) -> None:
+        """The message goes to logs, so it must not quote the text."""
+        if message not in self.warnings:
+            self.warnings.append(message)
+            self.on_warning(f"Warning: {message}")
 
     def add_time(self, stage: str, seconds: float) -> None:
         self.timings[stage] = self.timings.get(stage, 0.0) + seconds

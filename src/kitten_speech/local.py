@@ -3,12 +3,13 @@
 import gc
 import itertools
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from kitten_speech import cores
+from kitten_speech.blends import voices_in
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines import catalog
 from kitten_speech.engines.family import Model
@@ -19,8 +20,10 @@ from kitten_speech.models.pins import Pins
 from kitten_speech.models.store import default_root
 from kitten_speech.options import Options
 from kitten_speech.request import MAX_SPEED, MIN_SPEED
+from kitten_speech.text.lexicon import read_lexicon
+from kitten_speech.text.script import named_voices
 
-FALLBACK_KEEPS = ("text", "normalize", "threads", "concurrency", "stream_policy")  # of the options
+FALLBACK_KEEPS = ("text", "normalize", "lexicon", "threads", "concurrency", "stream_policy")  # of the options
 
 
 class LocalModel:
@@ -37,8 +40,11 @@ class LocalModel:
         self._fields = {**everything, **self.family.local_defaults(given), **given, "model": self.entry.name}
         pins_file = given.get("pins") or (weights and self.family.own_pins(weights))
         self._fields["pins"] = str(Path(pins_file).absolute()) if pins_file else None
-        self._options = catalog.parse_options(self._fields)
+        if given.get("lexicon"):
+            self._fields["lexicon"] = str(Path(given["lexicon"]).absolute())  # for workers, which start elsewhere
+        self.given_options = catalog.parse_options(self._fields)
         self._pins = Pins.read(Path(pins_file)) if pins_file else None
+        read_lexicon(self.given_options.lexicon)  # so that a mistake in it costs no download
 
     @property
     def standin(self) -> bool:
@@ -47,15 +53,36 @@ class LocalModel:
     def capabilities(self) -> Capabilities:
         """Known without a download, so that a mistyped voice does not cost one."""
         if self._needs_fetch():
-            return self._options.narrow(self.entry.published)
-        return catalog.open_model(self.root, self._options).capabilities
+            return self.given_options.narrow(self.entry.published)
+        return catalog.open_model(self.root, self.given_options).capabilities
 
     def fetch(self, extras: Collection[str] = ()) -> int:
         """Check every hash, and download what is missing or wrong. Returns the number of downloads."""
         from kitten_speech.models.fetch import fetch
 
         self._watcher.note(f"Fetching {self.entry.name} into {self.root}.\n{self.entry.notice}")
-        return fetch(self.root, self.entry, self._pins, {*extras, *self._options.extras}, self._watcher)
+        count = fetch(self.root, self.entry, self._pins, {*extras, *self.given_options.extras}, self._watcher)
+        if (store := self.family.voice_store()) and self._pins is None:
+            store.fetch_with_the_model(self.root, self._watcher)
+        return count
+
+    def named_voices(self, text: str) -> list[str]:
+        return named_voices(text, self.given_options)
+
+    def fetch_voices(self, names: Iterable[str]) -> bool:
+        """Fetch those voices that the cache lacks and the family's store has. Returns whether there were any."""
+        store = self.family.voice_store()
+        if store is None or not self._in_cache:
+            return False
+        wanted = [part for name in names for part in voices_in(name) if store.may_have(part)]
+        if not wanted:
+            return False
+        self.fetch_if_missing()
+        present = {name.casefold() for name in self.capabilities().voices}
+        missing = [name for name in dict.fromkeys(wanted) if name.casefold() not in present]
+        for name in missing:
+            store.fetch(self.root, name, self._watcher)
+        return bool(missing)
 
     def fetch_if_missing(self) -> None:
         if self._needs_fetch():
@@ -81,7 +108,7 @@ class LocalModel:
     @cached_property
     def candidates(self) -> list[dict[str, Any]]:
         """The user's options, completed in each way that may run on this machine. The fastest comes first."""
-        found = self.family.candidates(self._options, self._fields, self._watcher)
+        found = self.family.candidates(self.given_options, self._fields, self._watcher)
         return [_with_default_threads(self._fields | choices) for choices in found]
 
     @property
@@ -126,7 +153,7 @@ class LocalModel:
             pins = self._pins or self.entry.pins(self.root)
         except LoadError:
             return True
-        return bool(pins.problems(self.root, self._options.extras))
+        return bool(pins.problems(self.root, self.given_options.extras))
 
 
 def step_down_note(error: LoadError, fallback: Options) -> str:

@@ -98,9 +98,19 @@ class Options(DaemonOptions):
         description="Spell out numbers: for English voices (auto), in the voice's language, always in English, "
         "or never.",
     )
+    lexicon: Annotated[str, Field(min_length=1)] | None = Field(
+        default=None, description="Your own pronunciations, a line each: Siobhan = shiv-AWN, or IPA between slashes."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lexicon_implies_clean_text(cls, fields: Any) -> Any:
+        return {"text": "clean", **fields} if isinstance(fields, dict) and fields.get("lexicon") else fields
 
     @model_validator(mode="after")
     def _check_text(self) -> Self:
+        if self.text == "reference" and self.lexicon:
+            raise ValueError("a lexicon needs text clean: text reference is exactly kittenml's own text handling.")
         if self.text == "reference" and self.normalize == "locale":
             raise ValueError("normalize locale needs text clean: kittenml's own text handling knows English only.")
         if self.text == "reference" and self.stream_policy == "sentence":

@@ -1,10 +1,10 @@
 """The one way from a request to audio: check, split, synthesize, join."""
 
-import itertools
 import os
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -20,12 +20,14 @@ from kitten_speech.engines.base import Audio, Spoken
 from kitten_speech.engines.loaded import LoadedModel, SessionProxy
 from kitten_speech.errors import SpeechError
 from kitten_speech.job import Job
+from kitten_speech.models.cast import Cast, Role
 from kitten_speech.models.voice import Voice
-from kitten_speech.request import Request
-from kitten_speech.text.passage import Pause
+from kitten_speech.request import MAX_SEED, Request
+from kitten_speech.text.passage import Pause, Turn
 from kitten_speech.text.script import Script
 
 FinishReason = Literal["stop", "length"]  # "length": a token budget cut the speech short
+SEED_STRIDE = 0x9E3779B97F4A7C15  # between the seeds of a text's voices, so that they share no noise
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class Segment:
 class _PushedStep:
     """A step of the text that the engine has been given."""
 
+    session: SessionProxy | None  # None for a change of voice
     items: int  # its passages and pauses
     done: int  # the progress after it
     total: int
@@ -85,6 +88,7 @@ class Utterance:
     """One request's audio. Iterate for the pieces as they are made, or `collect` them.
 
     `cloned` stands in for the request's voice, and `live`, text that is still arriving, for its input.
+    `cast` finds the voices that the text names, by default among the model's own.
     """
 
     def __init__(
@@ -94,11 +98,14 @@ class Utterance:
         job: Job,
         cloned: Voice | None = None,
         live: Iterable[str] | None = None,
+        cast: Cast | None = None,
     ) -> None:
         self.request = loaded.capabilities.check(request, cloned=cloned is not None, live=live is not None)
         self.sample_rate = loaded.capabilities.sample_rate
         self.segments: list[Segment] = []
-        self._loaded, self._job, self._cloned, self._live = loaded, job, cloned, live
+        self._loaded, self._job, self._live = loaded, job, live
+        self._cast = cast or Cast(loaded.capabilities)
+        self._first_role = self._cast.role_of(self.request.voice, cloned)
         self._joiner = Joiner(loaded.engine.seams, self.sample_rate)
         self._own_speed, self._tempo = loaded.capabilities.split_speed(self.request.speed)
         self._tempo_filter: TempoFilter | None = None  # of the chunk under way
@@ -114,22 +121,29 @@ class Utterance:
         return "length" if any(segment.cut for segment in self.segments) else "stop"
 
     def __iter__(self) -> Iterator[Samples]:
-        script = self._script()
-        steps = iter(script)
-        first_step = next(steps)  # a text that is refused costs no voice
+        script, role = self._script(), self._first_role
+        sessions: dict[str, SessionProxy] = {}  # one for each voice, opened when it first speaks
         pushed: deque[_PushedStep] = deque()
-        for_the_model = self.request.model_copy(update={"speed": self._own_speed})
-        with self._loaded.open(for_the_model, self._cloned, self._job) as session:
-            for step in itertools.chain([first_step], steps):
+        with ExitStack() as open_sessions:
+            for step in script:
+                session = None
                 for item in step:
+                    if isinstance(item, Turn):
+                        role = self._cast.role(item.voice)
+                        continue
+                    if role.key not in sessions:
+                        sessions[role.key] = open_sessions.enter_context(self._open(role, len(sessions)))
+                    session = sessions[role.key]
                     session.push(item)
-                pushed.append(_PushedStep(len(step), *script.progress))
+                pushed.append(_PushedStep(session, len(step), *script.progress))
                 if len(pushed) > self._steps_ahead():
-                    yield from self._receive(session, pushed.popleft())
-            session.end()
+                    yield from self._receive(pushed.popleft())
+            for session in sessions.values():
+                session.end()
             while pushed:
-                yield from self._receive(session, pushed.popleft())
-            session.next_event()  # Done
+                yield from self._receive(pushed.popleft())
+            for session in sessions.values():
+                session.next_event()  # Done
         if not any(segment.samples for segment in self.segments):
             raise SpeechError("the model made no audio for this input. Try another seed, preset or wording.")
 
@@ -141,11 +155,14 @@ class Utterance:
         return Speech(samples, self.sample_rate, self.request.seed, self.finish_reason, self._job.timings)
 
     def _script(self) -> Script:
-        offered = self._loaded.capabilities
-        language = "en" if self._cloned else offered.voices[self.request.voice]
         text = self.request.input if self._live is None else self._live
-        options, split = self._loaded.options, self._loaded.model.split
-        return Script(text, language, options, offered.markup, split, self._job, streamed=self.request.stream)
+        language, rules = self._first_role.language, self._loaded.model.text_rules
+        return Script(text, language, rules, self._job, language_of=self._cast.language, streamed=self.request.stream)
+
+    def _open(self, role: Role, earlier_voices: int) -> SessionProxy:
+        seed = (self.request.seed + earlier_voices * SEED_STRIDE) & MAX_SEED
+        request = self.request.model_copy(update={"voice": role.voice, "speed": self._own_speed, "seed": seed})
+        return self._loaded.open(request, role.cloned, self._job)
 
     def _steps_ahead(self) -> int:
         """How many steps of the text the engine is given beyond the one whose audio is due.
@@ -157,11 +174,11 @@ class Utterance:
             return 0
         return 2 * (self._loaded.options.chunks_at_once - 1)
 
-    def _receive(self, session: SessionProxy, step: _PushedStep) -> Iterator[Samples]:
+    def _receive(self, step: _PushedStep) -> Iterator[Samples]:
         """The audio of one step. Its progress is reported once the caller has taken the last piece."""
         items = step.items
-        while items:
-            event = session.next_event()
+        while items and step.session:
+            event = step.session.next_event()
             if isinstance(event, Spoken):
                 items -= 1
             elif isinstance(event, Pause):

@@ -10,6 +10,8 @@ from kitten_speech.pipeline import Segment
 from kitten_speech.text.markup import without_markup
 
 Kind = Literal["srt", "vtt"]
+# SRT has no escapes, so what a player would take for a tag, a time or a code such as {\an8} gets its wide form.
+_LOOK_ALIKES = str.maketrans("<>{}\\", "\uff1c\uff1e\uff5b\uff5d\uff3c")
 
 
 def write_subtitles(audio: Path, kind: Kind, segments: Sequence[Segment], rate: int) -> Path:
@@ -29,6 +31,5 @@ def _cues(kind: Kind, segments: Sequence[Segment], rate: int) -> Iterator[str]:
         yield "WEBVTT\n\n"
     shown = ((each, text) for each in segments if each.samples and (text := without_markup(each.written)))
     for number, (segment, text) in enumerate(shown, 1):
-        # SRT has no escapes, so what a player would take for a tag or a time gets look-alikes.
-        text = html.escape(text, quote=False) if kind == "vtt" else text.translate({60: "\uff1c", 62: "\uff1e"})
+        text = html.escape(text, quote=False) if kind == "vtt" else text.translate(_LOOK_ALIKES)
         yield f"{number}\n{clock(segment.start)} --> {clock(segment.end)}\n{text}\n\n"

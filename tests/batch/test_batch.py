@@ -18,6 +18,7 @@ from kitten_speech.batch.settings import ResumeKeys, Settings
 from kitten_speech.engines import catalog
 from kitten_speech.engines.gpu import choose_device
 from kitten_speech.job import Job, Watcher
+from kitten_speech.local import LocalModel
 from kitten_speech.request import Request
 
 
@@ -137,7 +138,7 @@ def test_an_id_cannot_leave_through_a_link_and_foreign_results_are_kept(batch, t
 def test_a_long_text_is_written_as_it_is_spoken(small_models, tmp_path):
     text = "Go. [pause:60s] " * 20 + "\n" * 4096 + "End."  # 20 minutes, which are 115 MB of floats
     write_manifest(tmp_path, {"book": text})
-    [row] = read_rows(tmp_path / "m.jsonl", catalog.find("piper")[1].published, {}, Watcher())
+    [row] = read_rows(tmp_path / "m.jsonl", LocalModel(small_models, {"model": "piper"}), {}, Watcher())
     renderer = Renderer(Settings(small_models, {"model": "piper"}, "wav", "srt"))
     tracemalloc.start()
     try:

@@ -3,15 +3,14 @@
 import pytest
 
 from kitten_speech.batch.manifest import read_rows
-from kitten_speech.engines import catalog
-from kitten_speech.engines.kitten2.published import PUBLISHED
 from kitten_speech.errors import RequestError
 from kitten_speech.job import Watcher
+from kitten_speech.local import LocalModel
 
 
-def rows_of(path, content, offered=PUBLISHED):
+def rows_of(path, content, model=None, encoding=None):
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_rows(path, offered, {}, Watcher())
+    return read_rows(path, LocalModel(None, {"model": model}), {}, Watcher(), encoding)
 
 
 @pytest.mark.parametrize(
@@ -67,7 +66,7 @@ def test_every_error_is_listed_at_once(tmp_path):
 def test_sampling_columns(tmp_path, content):
     [row] = rows_of(tmp_path / "m.csv", content)
     assert row.request.sampling == {"temperature": 0.7, "top_k": 30}
-    [row] = rows_of(tmp_path / "m.csv", content, catalog.find("piper")[1].published)
+    [row] = rows_of(tmp_path / "m.csv", content, "piper")
     assert row.request.sampling == {}
 
 

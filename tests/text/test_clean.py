@@ -4,36 +4,20 @@ import json
 import textwrap
 from pathlib import Path
 
-import kitten_text_processing
 import pytest
 import regex
 from hypothesis import given
 from hypothesis import strategies as st
-from support import FIXTURES
+from support import FIXTURES, chunks, script
 
-from kitten_speech.engines.kitten2.published import PUBLISHED
 from kitten_speech.errors import RequestError
-from kitten_speech.job import Job
-from kitten_speech.options import Options
-from kitten_speech.text import feed, markup, reference, splitting
+from kitten_speech.text import feed, markup, splitting
 from kitten_speech.text.passage import Passage, Pause
-from kitten_speech.text.script import Script, halved
+from kitten_speech.text.script import halved
+from kitten_speech.text.spoken import Speller
 
 CASES = [json.loads(line) for line in (Path(__file__).parent / "data/text-cases.jsonl").read_text().splitlines()]
 LITERAL = [case for case in CASES if case["wanted"].endswith(".") and "silence" not in case["wanted"]]
-
-
-def script(text, /, voice="Bruno", tags=True, **options):
-    options = Options(**{"text": "clean"} | options)
-
-    def split(text, language, job):
-        return reference.split(text, PUBLISHED, job, spell_out=options.normalizes(language))
-
-    return Script(text, PUBLISHED.voices[voice], options, tags, split, Job())
-
-
-def chunks(*arguments, **options):
-    return [getattr(item, "text", item) for step in script(*arguments, **options) for item in step]
 
 
 def case(wanted):
@@ -128,7 +112,7 @@ OTHERS = {
     "If a<b and c>d, stop.": "If a less than b and c greater than d, stop.",
     "Keep n >= 10 and m != 0.": "Keep n greater than or equal to ten and m not equal to zero.",
     "It is 2*3*4.": "It is two times three times four.",
-    "From 1990–1995, 5-10 people came Mon–Fri.": "From nineteen ninety to nineteen ninety five, five to ten people came Mon to Fri.",
+    "From 1990–1995, 5-10 people came Mon–Fri.": "From nineteen ninety to nineteen ninety five, five to ten people came Monday to Friday.",
     "It holds 3 cm³ or 1 km², and x² grows.": "It holds three cubic centimeters or one square kilometer, and x squared grows.",
     "Get v2.0.1 today.": "Get version two point zero point one today.",
     "A 50/50 chance, rated 9/10, for 1/2 price.": "A fifty fifty chance, rated nine out of ten, for one half price.",
@@ -171,7 +155,7 @@ def test_language_voices_get_no_english_unless_asked():
 
 
 def test_a_model_without_markup_is_given_none():
-    assert chunks("[joyful] We won <laugh>, (((truly))).", tags=False) == ["We won, truly."]
+    assert chunks("[joyful] We won <laugh>, (((truly))).", model="piper") == ["We won, truly."]
 
 
 def test_hard_wrapped_lines_read_as_the_clean_text():
@@ -182,11 +166,9 @@ def test_hard_wrapped_lines_read_as_the_clean_text():
 
 
 def test_only_what_the_first_chunk_needs_is_normalized(monkeypatch):
-    seen, normalize = [], kitten_text_processing.normalize_text
-    monkeypatch.setattr(kitten_text_processing, "normalize_text", lambda text: seen.append(text) or normalize(text))
-    next(iter(script("The night was long and quiet. " * 100_000)))
-    assert seen == []
-    next(iter(script("The night was long and quiet for 2 of us. " * 90)))
+    seen, spoken = [], Speller.spoken
+    monkeypatch.setattr(Speller, "spoken", lambda self, text: seen.append(text) or spoken(self, text))
+    next(iter(script("The night was long and quiet for 2 of us. " * 100_000)))
     assert 0 < len("".join(seen)) < 2 * splitting.LONGEST
 
 
@@ -197,7 +179,7 @@ def test_numbers_that_grow_are_packed_again():
 
 
 def test_a_book_loses_no_word_between_its_pieces():
-    words = [f"w{chr(97 + n % 26)}{chr(97 + n // 26 % 26)}" for n in range(15_000)]
+    words = [f"word{chr(97 + n % 26)}{chr(97 + n // 26 % 26)}" for n in range(15_000)]
     text = " ".join(word + ".\n\n" * (n % 50 == 49) for n, word in enumerate(words))
     assert len(list(feed.pieces(text))) > 3
     assert regex.findall(r"\w+", " ".join(chunks(text)).lower()) == words

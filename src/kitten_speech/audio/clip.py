@@ -1,15 +1,20 @@
 """A recording to clone: decoded, and refused if it cannot make a voice."""
 
+import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kitten_speech.audio.wav import Samples
 from kitten_speech.errors import RequestError
+
+if TYPE_CHECKING:
+    import av
 
 SHORTEST_S, LONGEST_S = 5, 30
 SLACK_S = 0.1  # encoders pad
@@ -17,7 +22,8 @@ JOIN_GAP_S = 0.2
 LOWEST_RATE = 4000
 ALLOWED = f"Allowed: {SHORTEST_S} to {LONGEST_S} s of one person speaking."
 SILENCE = 10 ** (-45 / 20)
-CONTAINERS = "wav,w64,aiff,caf,flac,mp3,ogg,aac,mov,matroska,asf,amr,ac3"  # no playlists, which open other files
+# No playlists, which open other files.
+CONTAINERS = "wav,w64,aiff,caf,flac,mp3,ogg,aac,mov,matroska,asf,amr,ac3,au,voc,ircam,nistsphere,iff,pvf,avr"
 
 
 def loud_frames(samples: Samples, rate: int) -> np.ndarray:
@@ -31,7 +37,7 @@ class Clip:
     name: str  # for messages
     samples: Samples
     rate: int
-    path: Path  # a file that kittenml reads: the user's own if it can, so that the voice is the one kittenml makes
+    path: Path  # these samples as a WAV file, which kittenml and Whisper read
 
     @property
     def seconds(self) -> float:
@@ -52,11 +58,12 @@ def usable_clip(path: Path, name: str) -> Iterator[Path]:
 
 
 def read_clip(path: Path, name: str, scratch: Path) -> Clip:
-    """It may still be too short. A clip that must be converted is written to `scratch`."""
+    """It may still be too short. Its samples are written to `scratch`."""
     import av
+    import soundfile
 
     try:
-        clip = Clip(name, *_read(path, scratch))
+        clip = Clip(name, *_decode(path), scratch)
     except (av.FFmpegError, IndexError):
         raise RequestError(f"{name} holds no audio in a known format. Use WAV, FLAC, MP3, Ogg, M4A or WebM.") from None
     except OSError as error:
@@ -67,6 +74,7 @@ def read_clip(path: Path, name: str, scratch: Path) -> Clip:
         raise _too_short(clip)
     if not np.isfinite(clip.samples).all():
         raise RequestError(f"{name} is damaged: some of its samples are not numbers.")
+    soundfile.write(scratch, clip.samples, clip.rate, "FLOAT", format="WAV")
     return clip
 
 
@@ -101,27 +109,32 @@ def _too_short(clip: Clip) -> RequestError:
     return RequestError(f"{clip.name} is too short ({clip.seconds:.1f} s at {clip.rate} Hz). {ALLOWED}")
 
 
-def _read(path: Path, converted: Path) -> tuple[Samples, int, Path]:
-    """At most a second more than is allowed, however long the file is."""
-    import soundfile
-
-    try:
-        with path.open("rb") as file, soundfile.SoundFile(file) as sound:
-            return sound.read((LONGEST_S + 1) * sound.samplerate, "float32", True).mean(1), sound.samplerate, path
-    except soundfile.SoundFileError:
-        samples, rate = _decode(path)
-        soundfile.write(converted, samples, rate, "FLOAT")
-        return samples, rate, converted
-
-
 def _decode(path: Path) -> tuple[Samples, int]:
+    """At most a second more than is allowed, however long the file is."""
     import av
 
     with path.open("rb") as file, av.open(file, "r", container_options={"format_whitelist": CONTAINERS}) as container:
-        stream, pieces, count = container.streams.audio[0], [np.zeros(0, np.float32)], 0
-        resampler = av.AudioResampler("flt", "mono", stream.rate)
-        for frame in container.decode(stream):
-            pieces += [np.asarray(each.to_ndarray()[0], np.float32) for each in resampler.resample(frame)]
-            if (count := count + frame.samples) > (LONGEST_S + 1) * stream.rate:
-                break
-        return np.concatenate(pieces), stream.rate
+        rate, pieces, count = container.streams.audio[0].rate, [np.zeros(0, np.float32)], 0
+        if not rate:
+            raise IndexError
+        # Files that were joined may change their rate or their channels on the way.
+        for _, frames in itertools.groupby(_frames(container), lambda frame: (frame.rate, frame.layout.name)):
+            resampler = av.AudioResampler("flt", rate=rate)
+            for frame in frames:
+                for each in resampler.resample(frame):
+                    # The mean, and not FFmpeg's downmix, so that the voice is the one that kittenml makes.
+                    pieces.append(np.asarray(each.to_ndarray(), np.float32).reshape(each.samples, -1).mean(1))
+                    count += each.samples
+                if count > (LONGEST_S + 1) * rate:
+                    return np.concatenate(pieces), rate
+        return np.concatenate(pieces), rate
+
+
+def _frames(container: "av.container.InputContainer") -> Iterator["av.AudioFrame"]:
+    """A recording that was cut off, or is damaged in places, gives the audio that it has."""
+    import av
+
+    with suppress(av.InvalidDataError, av.EOFError):
+        for packet in container.demux(container.streams.audio[0]):
+            with suppress(av.InvalidDataError):
+                yield from packet.decode()

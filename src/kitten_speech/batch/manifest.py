@@ -1,26 +1,26 @@
 """Reads and checks every row before any model loads."""
 
-import csv
 import difflib
 import hashlib
-import io
-import itertools
 import json
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from kitten_speech.batch.table import read_table
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.fields import value_type
 from kitten_speech.job import Watcher
+from kitten_speech.local import LocalModel
+from kitten_speech.models.cast import with_saved_voices
 from kitten_speech.models.saved import cloned_voice
 from kitten_speech.models.voice import Voice
 from kitten_speech.request import CHOICES, Request
-from kitten_speech.text.decode import MAX_BYTES, read_text
+from kitten_speech.text.decode import check_encoding, read_text
 
 REQUEST_COLUMNS = ("id", "input", *CHOICES)  # a model's sampling settings are columns too
 TEXT_SUFFIXES = (".txt", ".md", ".markdown")
@@ -34,24 +34,51 @@ class Row:
     id: str
     request: Request
     cloned: Voice | None
+    named: dict[str, Voice] = field(default_factory=dict)  # the cloned voices that its text names
 
 
-def read_rows(source: Path, offered: Capabilities, defaults: Mapping[str, Any], watcher: Watcher) -> list[Row]:
+class _Voices:
+    """Finds the rows' voices. It fetches or reads each once."""
+
+    def __init__(self, model: LocalModel) -> None:
+        self._model = model
+        self.offered: Capabilities = model.capabilities()
+        self._cast = with_saved_voices(self.offered)
+        self._looked_for: set[str] = set()
+        self._cloned: dict[str, Voice | None] = {}
+
+    def row(self, name: str, request: Request) -> Row:
+        named = self._model.named_voices(request.input)
+        new = {request.voice, *named} - self._looked_for
+        self._looked_for |= new
+        if self._model.fetch_voices(sorted(new)):
+            self.offered = self._model.capabilities()
+            self._cast = with_saved_voices(self.offered)
+        if request.voice not in self._cloned:
+            self._cloned[request.voice] = cloned_voice(request.voice, self.offered, files=True)
+        cloned = self._cloned[request.voice]
+        return Row(name, self.offered.check(request, cloned=cloned is not None), cloned, self._cast.cloned_among(named))
+
+
+def read_rows(
+    source: Path, model: LocalModel, defaults: Mapping[str, Any], watcher: Watcher, encoding: str | None = None
+) -> list[Row]:
     """`defaults` has the request's fields for the rows that leave them out."""
-    fields = CHOICES | offered.sampling.model_fields
+    check_encoding(encoding)
+    voices = _Voices(model)
+    fields = CHOICES | voices.offered.sampling.model_fields
     columns: Columns = {"id": str, "input": str} | {name: value_type(field) for name, field in fields.items()}
     rows: list[Row] = []
     places: dict[str, str] = {}  # of each id
     errors: list[str] = []
     ignored: set[str] = set()
-    voices: dict[str, Voice | None] = {}
-    for place, record in _records(source, columns):
+    for place, record in _records(source, columns, encoding, watcher):
         try:
             if isinstance(record, RequestError):
                 raise record
             ignored |= _unknown_columns(record, columns)
             given = {name: value for name, value in record.items() if name in columns and value not in (None, "")}
-            row = _row(given, offered, defaults, voices)
+            row = _row({name: _typed(value, columns[name]) for name, value in given.items()}, defaults, voices)
             folded = unicodedata.normalize("NFC", row.id).casefold()  # as some file systems compare names
             if folded in places:
                 raise RequestError(f"the id {quoted(row.id)} is also that of {places[folded]}.")
@@ -79,10 +106,7 @@ def _unknown_columns(record: Mapping[str, Any], columns: Columns) -> set[str]:
     return unknown
 
 
-def _row(
-    given: dict[str, Any], offered: Capabilities, defaults: Mapping[str, Any], voices: dict[str, Voice | None]
-) -> Row:
-    """`voices` remembers the cloned voices, so that each file is read once."""
+def _row(given: dict[str, Any], defaults: Mapping[str, Any], voices: _Voices) -> Row:
     name = given.pop("id", None)
     if type(name) is int:
         name = str(name)
@@ -92,11 +116,7 @@ def _row(
         raise RequestError(f"the id {quoted(name)} is not a plain file name inside the output folder.")
     # From the id, so that a row sounds the same wherever and whenever it runs. Small, so that a spreadsheet keeps it.
     seed = int.from_bytes(hashlib.sha256(name.encode()).digest()[:4])
-    request = Request.parse({"input": "", "seed": seed, **defaults, **given})
-    if request.voice not in voices:
-        voices[request.voice] = cloned_voice(request.voice, offered, files=True)
-    cloned = voices[request.voice]
-    return Row(name, offered.check(request, cloned=cloned is not None), cloned)
+    return voices.row(name, Request.parse({"input": "", "seed": seed, **defaults, **given}))
 
 
 def _plain(name: str) -> bool:
@@ -104,22 +124,22 @@ def _plain(name: str) -> bool:
     return printable and 0 < len(name.encode()) <= 200 and not name.startswith(".")
 
 
-def _records(source: Path, columns: Columns) -> Iterator[Record]:
+def _records(source: Path, columns: Columns, encoding: str | None, watcher: Watcher) -> Iterator[Record]:
     if source.is_dir():
-        return _files(source)
+        return _files(source, encoding)
     if source.suffix.lower() in TEXT_SUFFIXES[1:]:
         raise RequestError(f"{source} is one document. Speak it with `say -f`, or name its folder.")
-    text = read_text(source).lstrip("\ufeff")
+    text = read_text(source, encoding)
     is_json = source.suffix.lower() in (".jsonl", ".ndjson", ".json") or text.lstrip().startswith("{")
-    return _json_lines(text) if is_json else _table(text, columns)
+    return _json_lines(text) if is_json else read_table(text, columns, watcher)
 
 
-def _files(folder: Path) -> Iterator[Record]:
+def _files(folder: Path, encoding: str | None) -> Iterator[Record]:
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
         if path.suffix.lower() in TEXT_SUFFIXES and not path.is_dir() and not any(p[0] == "." for p in name.parts):
             try:
-                yield str(name), {"id": name.with_suffix("").as_posix(), "input": read_text(path).strip()}
+                yield str(name), {"id": name.with_suffix("").as_posix(), "input": read_text(path, encoding).strip()}
             except RequestError as error:
                 yield str(name), error
 
@@ -135,51 +155,12 @@ def _json_lines(text: str) -> Iterator[Record]:
         yield f"line {number}", record if isinstance(record, dict) else RequestError("not a JSON object on one line.")
 
 
-def _table(text: str, columns: Columns) -> Iterator[Record]:
-    """As spreadsheets save it: with commas, semicolons or tabs, and perhaps Excel's sep= line."""
-    text = re.sub(r'\A"?sep=."?\n', "", text)
-    first = text.lstrip().partition("\n")[0]
-    csv.field_size_limit(MAX_BYTES)
-    delimiter, header, number = max(",;\t", key=first.count), list[str](), 0
-    try:
-        for number, cells in enumerate(
-            csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True), 1
-        ):
-            cells = [cell.strip() for cell in cells]
-            if not any(cells):
-                continue
-            if header:
-                yield f"row {number}", _cells(header, cells, columns)
-                continue
-            header = [_column_name(cell, columns) for cell in cells]
-            if any(header.count(name) > 1 for name in columns) or not {"id", "input"} <= set(header):
-                yield (
-                    f"row {number}",
-                    RequestError(f"the header must name id and input, once each, not {quoted(cells)}."),
-                )
-                return
-    except csv.Error:
-        yield f"row {number + 1}", RequestError('a quote is not closed. Inside a quoted cell, write "" for a quote.')
-
-
-def _column_name(cell: str, columns: Columns) -> str:
-    """People write top_k as "Top K" or "top-k"."""
-    joined = re.sub(r"[\s-]+", "_", cell.lower())
-    return joined if joined in columns else cell.lower()
-
-
-def _cells(header: list[str], cells: list[str], columns: Columns) -> Mapping[str, Any] | RequestError:
-    record: dict[str, Any] = {}
-    for name, cell in itertools.zip_longest(header, cells, fillvalue=""):
-        if name:
-            record[name] = _typed(cell, columns.get(name, str))
-        elif cell:
-            return RequestError("it has more cells than the header. Put quotes around a text with commas.")
-    return record
-
-
-def _typed(cell: str, kind: type) -> object:
-    """A number as spreadsheets write it, with a decimal point or comma. Anything else stays text, to be refused."""
+def _typed(cell: object, kind: type) -> object:
+    """A number as spreadsheets and data frames write it: 3.0, "7" or 0,5. Anything else stays, to be refused."""
+    if kind is int and isinstance(cell, float) and cell.is_integer() and cell < 2**53:  # above that, digits are lost
+        return int(cell)
+    if not isinstance(cell, str):
+        return cell
     if kind is int and (whole := re.fullmatch(r"([0-9]{1,20})(?:[.,]0+)?", cell)):
         return int(whole[1])
     if kind is float and re.fullmatch(r"[0-9]*[.,]?[0-9]+(?:[eE][-+]?[0-9]{1,2})?", cell):

@@ -14,6 +14,7 @@ from kitten_speech.errors import DeviceLost, SpeechError
 from kitten_speech.files import sha256
 from kitten_speech.job import Job, Watcher
 from kitten_speech.local import LocalModel
+from kitten_speech.models.cast import Cast
 from kitten_speech.pipeline import Utterance
 from kitten_speech.subtitles import write_subtitles
 
@@ -40,12 +41,14 @@ class Renderer:
 
     def render(self, row: Row, folder: Path, job: Job) -> Result:
         """A row's failure is its result. Raises DeviceLost, after which this process can speak no other row."""
-        return self._render(row, folder, job) | {"steps_down": self._steps_down.reasons}
+        job.on_warning = lambda message: None  # the batch shows each once
+        return self._render(row, folder, job) | {"steps_down": self._steps_down.reasons, "warnings": job.warnings}
 
     def _render(self, row: Row, folder: Path, job: Job) -> Result:
         path = folder / f"{row.id}.{self._settings.format}"
         try:
-            utterance = Utterance(self._loaded, row.request, job, row.cloned)
+            cast = Cast(self._loaded.capabilities, row.named.get)
+            utterance = Utterance(self._loaded, row.request, job, row.cloned, cast=cast)
             path.parent.mkdir(parents=True, exist_ok=True)
             with audio_file(path, utterance.sample_rate) as encoder:
                 for piece in utterance:

@@ -56,10 +56,10 @@ class Batch:
         with path.open("a") as journal, contextlib.closing(self._speak(todo, progress, watcher)) as outcomes:
             for row, result in outcomes:
                 steps_down = result.pop("steps_down", [])
-                for reason in steps_down:
-                    if reason not in announced:
-                        watcher.warn(reason)
-                announced.update(steps_down)
+                for warning in [*steps_down, *(f"Warning: {each}" for each in result.pop("warnings", []))]:
+                    if warning not in announced:
+                        watcher.warn(warning)
+                    announced.add(warning)
                 facts = {"format": FORMAT, "id": row.id, "seed": row.request.seed, "error": None}
                 results[row.id] = {**facts, **result, "key": self._keys.key(row, len(steps_down))}
                 print(json.dumps(results[row.id]), file=journal, flush=True)

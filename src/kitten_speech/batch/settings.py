@@ -50,7 +50,7 @@ def threads_per_worker(options: Options) -> int:
 
 class ResumeKeys:
     def __init__(self, model: Model[Any], settings: Settings) -> None:
-        self._settings = settings
+        self._settings, self._lexicon = settings, model.text_rules.lexicon
         self._candidates = [catalog.parse_options(fields) for fields in settings.candidates]
         self._pinned = [file.sha256 for repo in model.pins.repos for file in repo.files]
         self._unpinned = []
@@ -80,5 +80,10 @@ class ResumeKeys:
     def _hash(self, row: Row, request: dict[str, Any], options: dict[str, Any]) -> str:
         model = json.dumps([options, self._pinned, self._unpinned], sort_keys=True)
         voice = row.cloned.digest if row.cloned else None
-        facts = [request, voice, model, self._settings.format, self._settings.subtitles]
+        facts: list[object] = [request, voice, model, self._settings.format, self._settings.subtitles]
+        # Only where they apply, so that other rows keep their keys.
+        if entries := self._lexicon.digest(row.request.input):
+            facts.append(entries)
+        if row.named:
+            facts.append({name: cloned.digest for name, cloned in row.named.items()})
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()

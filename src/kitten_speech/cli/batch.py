@@ -15,6 +15,7 @@ def batch(
     *,
     source: Annotated[Path, Argument(metavar="INPUT", help="A .jsonl or .csv manifest, or a folder of text files.")],
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder for the audio and the results.")],
+    encoding: flags.Encoding = None,
     format: Annotated[flags.Format, Option()] = "wav",
     subtitles: flags.Subtitles = None,
     defaults: Annotated[flags.Values, flags.request(without=("seed",))],
@@ -25,7 +26,7 @@ def batch(
         str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster: auto, local or HOST:PORT.")
     ] = None,
     weights: flags.Weights = None,
-    options: Annotated[flags.Values, flags.options("batch", "model", "pins", "text", "normalize", "device")],
+    options: Annotated[flags.Values, flags.options("batch", "model", "pins", *flags.TEXT_OPTIONS, "device")],
     threads: Annotated[int | None, Option(metavar="N", help="For each worker. Default: one per core, up to 4.")] = None,
 ) -> None:
     """Speak many texts. Run it again to finish what is missing or changed.
@@ -43,10 +44,9 @@ def batch(
     options |= {"threads": threads or None, "warm_voices": []}
     with display() as shown, Cluster(ray) if ray else contextlib.nullcontext() as cluster:
         local = LocalModel(weights, options, shown)
-        offered = local.capabilities()
-        offered.refuse_unknown_settings(Request.parse({"input": "", **defaults}))
-        rows = read_rows(source, offered, defaults, shown)
+        local.capabilities().refuse_unknown_settings(Request.parse({"input": "", **defaults}))
         shown.step("Fetching")
+        rows = read_rows(source, local, defaults, shown, encoding)
         model = local.open()
         device = choose_device(model.options, cluster.has_gpu if cluster else has_gpu)
         folder = weights.absolute() if weights else None

@@ -15,6 +15,9 @@ def fetch(
     extras: Annotated[
         list[str] | None, Option("--with", metavar="NAME", help="Also fetch full, emb4 or student_w4. Repeatable.")
     ] = None,
+    voices: Annotated[
+        list[str] | None, Option("--voice", metavar="NAME", help="Also fetch this one of `voices --all`. Repeatable.")
+    ] = None,
     options: Annotated[flags.Values, flags.options("fetch", "model", "pins")],
 ) -> None:
     """Download a model's weights and check their hashes. Run it again to resume or repair."""
@@ -22,6 +25,13 @@ def fetch(
 
     with display() as shown:
         local = LocalModel(root, options, shown)
+        store = local.family.voice_store()
         shown.step("Fetching")
+        for name in voices or ():
+            if store is None or not store.may_have(name):
+                local.entry.published.voice(name)  # which comes with the model, or is refused
         count = local.fetch(extras or ())
+        for name in voices or ():
+            if store and store.may_have(name):
+                store.fetch(local.root, name, shown)
     note(f"Every file of {local.entry.name} in {local.root} matches its pin. Downloaded: {count}.")

@@ -17,6 +17,9 @@ from kitten_speech.request import CHOICES
 
 Text = Annotated[str | None, Argument(help="The text, or - to read it from standard input.")]
 File = Annotated[Path | None, Option("--file", "-f", metavar="FILE", help="Read the text from a file, of any length.")]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Of a text that is not Unicode, such as cp1251. Default: Windows-1252.")
+]
 Format = Literal["wav", "mp3", "flac", "opus", "aac", "pcm"]
 Subtitles = Annotated[Literal["srt", "vtt"] | None, Option(help="Also write subtitles, beside the audio.")]
 Weights = Annotated[
@@ -46,6 +49,9 @@ class FlagGroup:
     """Marks a command's parameter, as in `Annotated[Values, group]`, that stands for one flag per field."""
 
     fields: Mapping[str, FieldInfo]
+
+
+TEXT_OPTIONS = ("text", "normalize", "lexicon")
 
 
 def options(command: str, *shared: str) -> FlagGroup:
@@ -94,7 +100,7 @@ def expand(command: Callable[..., None]) -> Callable[..., None]:
 
 def _flag(name: str, field: FieldInfo) -> Any:
     kind: Any = value_type(field)
-    metavar = "FILE" if name == "pins" else METAVARS.get(kind)
+    metavar = "FILE" if name in ("pins", "lexicon") else METAVARS.get(kind)
     if _has_switch_words(field):
         kind = Literal[(*(choice for choice in get_args(kind) if isinstance(choice, str)), *SWITCH_WORDS)]
     return Annotated[kind | None, Option(f"--{name.replace('_', '-')}", metavar=metavar, help=describe(field))]

@@ -26,6 +26,7 @@ def say(
     *,
     text: flags.Text = None,
     file: flags.File = None,
+    encoding: flags.Encoding = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Its extension is the format. - is standard output.")
     ] = None,
@@ -34,12 +35,13 @@ def say(
     play: Annotated[bool, Option("--play", help="Also play it.")] = False,
     subtitles: flags.Subtitles = None,
     weights: flags.Weights = None,
-    options: Annotated[flags.Values, flags.options("say", "model", "pins", "text", "normalize", "device", "threads")],
+    options: Annotated[flags.Values, flags.options("say", "model", "pins", *flags.TEXT_OPTIONS, "device", "threads")],
 ) -> None:
     """Speak a text into an audio file, by default speech.wav."""
     from kitten_speech.audio.player import Player
     from kitten_speech.job import Job
     from kitten_speech.local import LocalModel
+    from kitten_speech.models.cast import with_saved_voices
     from kitten_speech.models.saved import cloned_voice
     from kitten_speech.pipeline import Utterance
     from kitten_speech.request import Request
@@ -48,18 +50,21 @@ def say(
     output = output or Path(f"speech.{format or 'wav'}")
     open_output = _destination(output, format, file, subtitles)
     player = Player() if play else None
-    source = Source(text, file)
+    source = Source(text, file, encoding)
     whole = source.whole(STDIN_PATIENCE_S)
     request = Request.parse({"input": whole or "", **choices, "stream": output == STDOUT or play})
     with display() as shown, contextlib.redirect_stdout(sys.stderr):
         local = LocalModel(weights, options | {"warm_voices": []}, shown)
+        shown.step("Fetching")
+        named = local.named_voices(request.input)
+        local.fetch_voices([request.voice, *named])
         offered = local.capabilities()
+        with_saved_voices(offered).cloned_among(named)
         cloned = cloned_voice(request.voice, offered, files=True)
         offered.refuse_unknown_settings(request)
         offered.check(request, cloned=cloned is not None, live=whole is None)
 
-        shown.step("Fetching")
-        if not request.voice:  # which the other model would not have
+        if not request.voice and not named:  # which the other model would not have
             wanted, local = local, local.fetched_or_replaced()
             if local is not wanted and (request.preset or request.sampling):
                 note(f"{local.family.title} has no presets or sampling.")
@@ -74,7 +79,8 @@ def say(
         shown.step("Speaking")
         whole = source.whole()
         request = request.model_copy(update={"input": whole or ""})
-        utterance = Utterance(loaded, request, job, cloned, source.arriving() if whole is None else None)
+        live = source.arriving() if whole is None else None
+        utterance = Utterance(loaded, request, job, cloned, live, with_saved_voices(loaded.capabilities))
         with open_output(utterance.sample_rate) as encoder:
             for piece in utterance:
                 encoder.write(piece)

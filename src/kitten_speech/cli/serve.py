@@ -54,7 +54,7 @@ def serve(
     idle: Idle = None,
     concurrency: flags.Concurrency = None,
     weights: flags.Weights = None,
-    options: Annotated[flags.Values, flags.options("serve", "model", "pins", "text", "normalize", "device", "threads")],
+    options: Annotated[flags.Values, flags.options("serve", "model", "pins", *flags.TEXT_OPTIONS, "device", "threads")],
 ) -> None:
     """Serve OpenAI's speech API, a WebSocket, MCP, Wyoming and a page to try them on."""
     import socket
@@ -97,7 +97,7 @@ def mcp(
     idle: Idle = None,
     concurrency: flags.Concurrency = None,
     weights: flags.Weights = None,
-    options: Annotated[flags.Values, flags.options("mcp", "model", "pins", "device", "threads")],
+    options: Annotated[flags.Values, flags.options("mcp", "model", "pins", "lexicon", "device", "threads")],
 ) -> None:
     """Serve the MCP tools on standard input and output."""
     from kitten_speech.server.mcp_tools import create_mcp

@@ -1,46 +1,78 @@
 """The text that a command is given: an argument, a file, or standard input."""
 
 import contextlib
+import io
 import os
 import queue
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from kitten_speech.errors import RequestError
-from kitten_speech.text.decode import MAX_BYTES, decode, decode_arriving, read_text
+from kitten_speech.text.decode import HEAD_BYTES, MAX_BYTES, check_encoding, decode, decode_arriving, read_text
 
 STDIN = "standard input"
 BLOCK_BYTES = 1 << 16
 
 
 class Source:
-    def __init__(self, text: str | None, file: Path | None) -> None:
+    def __init__(self, text: str | None, file: Path | None, encoding: str | None = None) -> None:
         if (text is None) == (file is None):
             raise RequestError('give the text in one way: as "Hello.", as -f FILE, or as - for standard input.')
+        check_encoding(encoding)
         self._text: str | None = None
-        self._blocks: queue.Queue[bytes] = queue.Queue(MAX_BYTES // BLOCK_BYTES)
-        self._ended = threading.Event()
+        self._encoding = encoding
         if text == "-" or file == Path("-"):
-            threading.Thread(target=self._read, daemon=True).start()
+            self._stdin = _Stdin()
         else:
-            self._text = read_text(file).strip() if file else text
+            self._text = read_text(file, encoding).strip() if file else text
 
     def whole(self, patience_s: float = 0) -> str | None:
         """None while standard input is still open."""
-        if self._text is None and self._ended.wait(patience_s):
-            self._text = decode(b"".join(iter(self._blocks.get, b"")), STDIN).strip()
+        if self._text is None and not self._stdin.ended.wait(patience_s):
+            return None
+        return self.wait_for_all()
+
+    def wait_for_all(self) -> str:
+        if self._text is None:
+            data = io.BufferedReader(self._stdin).read(MAX_BYTES + 1)
+            self._text = decode(data, STDIN, self._encoding).strip()
         return self._text
 
     def arriving(self) -> Iterator[str]:
-        return decode_arriving(self._until_the_end(), STDIN)
+        return decode_arriving(io.BufferedReader(self._stdin, BLOCK_BYTES), STDIN, self._encoding)
 
-    def _until_the_end(self) -> Iterator[bytes]:
-        yield from iter(self._blocks.get, b"")
 
-    def _read(self) -> None:
+class _Stdin(io.RawIOBase):
+    """Standard input, read ahead by a thread, so that its end is seen while the model loads."""
+
+    def __init__(self) -> None:
+        self.ended = threading.Event()
+        self._blocks: queue.Queue[bytes] = queue.Queue(MAX_BYTES // BLOCK_BYTES)
+        self._unread = b""
+        threading.Thread(target=self._read_ahead, daemon=True).start()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._unread = self._unread or self._blocks.get()
+        if not self._unread:
+            self._blocks.put(b"")  # for the next reader too
+        count = min(len(buffer), len(self._unread))
+        buffer[:count], self._unread = self._unread[:count], self._unread[count:]
+        return count
+
+    def _read_ahead(self) -> None:
+        block, least = b"", HEAD_BYTES
         with contextlib.suppress(OSError):
-            while block := os.read(0, BLOCK_BYTES):
-                self._blocks.put(block)
+            while more := os.read(0, BLOCK_BYTES):
+                block += more
+                if len(block) >= least:
+                    self._blocks.put(block)
+                    block, least = b"", 1
+        if block:
+            self._blocks.put(block)
         self._blocks.put(b"")
-        self._ended.set()
+        self.ended.set()

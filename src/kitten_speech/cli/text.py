@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from kitten_speech.cli import flags
+from kitten_speech.cli.console import display
 from kitten_speech.cli.source import Source
 
 
@@ -13,31 +14,40 @@ def text(
     *,
     text: flags.Text = None,
     file: flags.File = None,
+    encoding: flags.Encoding = None,
     voice: Annotated[str | None, Option(metavar="NAME", help="Its language decides how numbers are read.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print an array of strings.")] = False,
-    options: Annotated[flags.Values, flags.options("text", "model", "text", "normalize")],
+    phonemes: Annotated[bool, Option("--phonemes", help="Print the IPA that a phoneme model is given.")] = False,
+    weights: flags.Weights = None,
+    options: Annotated[flags.Values, flags.options("text", "model", *flags.TEXT_OPTIONS)],
 ) -> None:
     """Print the chunks that would be spoken, one a line. Needs no weights."""
-    from kitten_speech.engines import catalog
     from kitten_speech.job import Job
+    from kitten_speech.local import LocalModel
+    from kitten_speech.models.cast import with_saved_voices
     from kitten_speech.models.saved import cloned_voice
     from kitten_speech.request import Request
-    from kitten_speech.text.passage import Pause
+    from kitten_speech.text.passage import Passage, Pause
     from kitten_speech.text.script import Script
 
-    family, entry = catalog.find(options.get("model"))
-    offered, source = entry.published, Source(text, file)
-    parsed = catalog.parse_options(family.local_defaults(options) | options)
-    is_cloned = cloned_voice(voice or "", offered, files=True) is not None
-    whole = source.whole()
-    request = Request.parse({"input": "".join(source.arriving()) if whole is None else whole, "voice": voice})
-    language = offered.voices[offered.check(request, cloned=is_cloned).voice]
+    request = Request.parse({"input": Source(text, file, encoding).wait_for_all(), "voice": voice})
+    with display() as shown:
+        local = LocalModel(weights, options, shown)
+        local.fetch_voices([request.voice, *local.named_voices(request.input)])
+    offered, parsed = local.capabilities(), local.given_options
+    cloned, cast = cloned_voice(request.voice, offered, files=True), with_saved_voices(offered)
+    role = cast.role_of(offered.check(request, cloned=cloned is not None).voice, cloned)
+    script = Script(
+        request.input, role.language, local.family.text_rules(parsed, offered), Job(), language_of=cast.language
+    )
 
-    def split(text: str, language: str, job: Job) -> list[str]:
-        return family.split(text, language, parsed, offered, job)
-
-    script = Script(request.input, language, parsed, offered.markup, split, Job())
-    chunks = [
-        f"[pause:{item.seconds:g}s]" if isinstance(item, Pause) else item.text for step in script for item in step
-    ]
+    chunks = []
+    for item in (item for step in script for item in step):
+        if isinstance(item, Pause):
+            chunks.append(f"[pause:{item.seconds:g}s]")
+        elif isinstance(item, Passage):
+            chunks.append(local.family.phonemes(local.root, parsed, item.text, role.voice) if phonemes else item.text)
+        else:
+            role = cast.role(item.voice)
+            chunks.append(f"[voice:{item.voice}]")
     print(json.dumps(chunks, ensure_ascii=False) if as_json else "\n".join(chunks))

@@ -134,4 +134,4 @@ def open_model(root: Path, options: Options) -> Model[Any]:
         warm_voices = [choose("warm voice", name, whole.voices) for name in names]
     except RequestError as error:
         raise LoadError(f"the config does not fit the checkpoint: {error}") from None
-    return Model(family, root, options, pins, offered, warm_voices)
+    return Model(family, root, options, pins, offered, warm_voices, family.text_rules(options, offered))

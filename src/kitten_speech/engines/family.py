@@ -11,18 +11,39 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.errors import LoadError
+from kitten_speech.errors import LoadError, RequestError
 from kitten_speech.job import Job, Watcher
 from kitten_speech.models.entry import Entry
 from kitten_speech.models.pins import Pins
 from kitten_speech.options import Options
 from kitten_speech.text import reference
+from kitten_speech.text.lexicon import read_lexicon
+from kitten_speech.text.script import TextRules
 
 if TYPE_CHECKING:
     from kitten_speech.engines.base import Engine
     from kitten_speech.engines.proofs import Bench, Gate
 
 FamilyOptions = TypeVar("FamilyOptions", bound=Options)
+
+
+class VoiceStore(ABC):
+    """Voices that are fetched by name."""
+
+    @abstractmethod
+    def may_have(self, name: str) -> bool:
+        """Whether the name is worth asking the hub about. This uses no network."""
+
+    @abstractmethod
+    def languages(self) -> dict[str, str]:
+        """Of all its voices, by name. This may download a list."""
+
+    @abstractmethod
+    def fetch(self, root: Path, name: str, watcher: Watcher) -> None:
+        """Check the voice's files under `root`, and download what is missing or wrong."""
+
+    def fetch_with_the_model(self, root: Path, watcher: Watcher) -> None:  # noqa: B027
+        """Fetch those voices that are small enough for everyone to have."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +56,7 @@ class Model(Generic[FamilyOptions]):
     pins: Pins
     capabilities: Capabilities  # narrowed to what the options offer
     warm_voices: list[str]  # to prepare at load
-
-    def split(self, text: str, language: str, job: Job) -> list[str]:
-        return self.family.split(text, language, self.options, self.capabilities, job)
+    text_rules: TextRules
 
 
 class Family(ABC, Generic[FamilyOptions]):
@@ -72,6 +91,22 @@ class Family(ABC, Generic[FamilyOptions]):
     def split(self, text: str, language: str, options: FamilyOptions, offered: Capabilities, job: Job) -> list[str]:
         """The chunks of `text: reference`."""
         return reference.split(text, offered, job, spell_out=options.normalizes(language))
+
+    def text_rules(self, options: FamilyOptions, offered: Capabilities) -> TextRules:
+        """Reads the lexicon, and raises LoadError if it cannot be used."""
+
+        def split(text: str, language: str, job: Job) -> list[str]:
+            return self.split(text, language, options, offered, job)
+
+        return TextRules(options, offered, split, read_lexicon(options.lexicon))
+
+    def phonemes(self, root: Path, options: FamilyOptions, text: str, voice: str) -> str:
+        """What a passage becomes before it reaches the network. `root` may not have been filled yet."""
+        raise RequestError(f"{self.title} reads letters, and is given no phonemes.")
+
+    def voice_store(self) -> "VoiceStore | None":
+        """For a family that has more voices than its first fetch brings."""
+        return None
 
     def local_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Options that the CLI, the server and the API add where the user's `given` ones are silent."""

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from kitten_speech.errors import FetchError
 from kitten_speech.job import Watcher
 from kitten_speech.models.download import OnBytes, copy_from_hub_cache, download, part_of, size_of
-from kitten_speech.models.entry import RECORD, Entry
+from kitten_speech.models.entry import RECORD, Entry, Unpinned
 from kitten_speech.models.pins import PinnedFile, PinnedRepo, Pins, PlacedFile
 from kitten_speech.models.record import record
 
@@ -21,12 +21,28 @@ DOWNLOADS_PER_FILE = 2  # the damage may be in an old partial file, so the secon
 
 def fetch(root: Path, entry: Entry, pins: Pins | None, extras: Collection[str], watcher: Watcher) -> int:
     """Make every file of a model whole and correct, by `pins` or else its own. Returns how many were downloaded."""
+    with writing_to(root, watcher):
+        if pins is None and entry.unpinned and not (root / entry.name / RECORD).is_file():
+            record(root / entry.name / RECORD, entry.shipped_pins(), entry.unpinned, watcher)
+        return _fetch_missing(root, pins or entry.pins(root), extras, watcher)
+
+
+def fetch_recorded(root: Path, folder: str, record_name: str, files: Unpinned, watcher: Watcher) -> None:
+    """As `fetch`, for further files of the model in `folder`, which have a record of their own."""
+    path = root / folder / record_name
+    with writing_to(root, watcher):
+        if not path.is_file():
+            record(path, Pins.none(), files, watcher)
+        _fetch_missing(root, Pins.read(path), (), watcher)
+
+
+@contextmanager
+def writing_to(root: Path, watcher: Watcher) -> Iterator[None]:
+    """Keeps other fetches out of the folder, and explains why it cannot be written."""
     try:
         root.mkdir(parents=True, exist_ok=True)
         with _one_fetch_at_a_time(root, watcher):
-            if pins is None and entry.unpinned and not (root / entry.name / RECORD).is_file():
-                record(root, entry, entry.unpinned, watcher)
-            return _fetch_missing(root, pins or entry.pins(root), extras, watcher)
+            yield
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise FetchError(f"the disk of {root} is full. Free some space and fetch again to resume.") from None
@@ -52,7 +68,7 @@ def _fetch_missing(root: Path, pins: Pins, extras: Collection[str], watcher: Wat
     if missing and pins.standin:
         raise FetchError(f"{root} is a damaged stand-in, which no hub has. Make it again with `kitten-speech standin`.")
     for placed in missing:
-        _keep_wrong_file(placed.path, watcher)
+        keep_wrong_file(placed.path, watcher)
     _require_space(root, missing)
 
     total_bytes = sum(placed.file.bytes for placed in missing)
@@ -73,7 +89,7 @@ def _fetch_missing(root: Path, pins: Pins, extras: Collection[str], watcher: Wat
     return len(missing) - copies
 
 
-def _keep_wrong_file(path: Path, watcher: Watcher) -> None:
+def keep_wrong_file(path: Path, watcher: Watcher) -> None:
     """It is renamed and not deleted, because it may be somebody's only copy."""
     if path.is_file():
         kept = path.replace(path.with_name(path.name + ".bad"))

@@ -13,26 +13,29 @@ from kitten_speech.errors import FetchError
 from kitten_speech.files import atomic, sha256
 from kitten_speech.job import Watcher
 from kitten_speech.models.download import copy_from_hub_cache, download, part_of
-from kitten_speech.models.entry import RECORD, Entry, Unpinned
+from kitten_speech.models.entry import Unpinned
 from kitten_speech.models.pins import PinnedFile, PinnedRepo, Pins
 
 UNKNOWN = "0" * 64
 
 
-def record(root: Path, entry: Entry, source: Unpinned, watcher: Watcher) -> None:
-    """Downloads stay partial files until the record exists, so that a fetch which is cut short mixes no revisions."""
-    repo = PinnedRepo(repo=source.repo, revision=source.revision, folder=entry.name, files=[])
-    folder = root / entry.name
+def record(path: Path, shipped: Pins, source: Unpinned, watcher: Watcher) -> None:
+    """Write the pins file `path`, in the model's folder, with the `shipped` pins and those of `source`.
+
+    Downloads stay partial files until it exists, so that a fetch which is cut short mixes no revisions.
+    """
+    folder = path.parent
+    repo = PinnedRepo(repo=source.repo, revision=source.revision, folder=folder.name, files=[])
     first, *_ = [_add(repo, folder, name, watcher) for name in source.paths]
     try:
         for key in source.named_by:
             _add(repo, folder, json.loads(first.read_bytes())[key], watcher)
     except (ValueError, KeyError, TypeError, ValidationError):
         raise FetchError(f"{first} does not name the model's files. Delete it and fetch again.") from None
-    with atomic(folder / RECORD) as scratch:
-        pins = Pins(format=1, repos=[*entry.shipped_pins().repos, repo])
+    with atomic(path) as scratch:
+        pins = Pins(format=1, repos=[*shipped.repos, repo])
         scratch.write_text(pins.model_dump_json(indent=1, exclude_none=True))
-    watcher.note(f"The project has no hashes for {len(repo.files)} of these files. Recorded them in {folder / RECORD}.")
+    watcher.note(f"The project has no hashes for {len(repo.files)} of these files. Recorded them in {path}.")
 
 
 def _add(repo: PinnedRepo, folder: Path, name: str, watcher: Watcher) -> Path:

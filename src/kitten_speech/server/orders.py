@@ -6,13 +6,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import regex
+
 from kitten_speech.audio.encode import MEDIA_TYPES, TELEPHONE_FORMATS, possible_rates
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.models import saved
+from kitten_speech.models.cast import with_saved_voices
+from kitten_speech.models.voice import Voice
 from kitten_speech.request import Request
 from kitten_speech.server.instructions import with_instructions
 from kitten_speech.server.tools import ServedTool
+from kitten_speech.text import markup
+from kitten_speech.text.script import asks_for_phonemes, named_voices
 from kitten_speech.worker.cloning import reference
 
 OPENAI_VOICES = "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse".split()  # noqa: SIM905
@@ -52,14 +58,38 @@ def read_order(tool: ServedTool, fields: Mapping[str, Any], *, early: bool) -> O
         request = request.model_copy(update={"instructions": ""})
 
     offered.check_length(len(request.input))
+    if tool.parsed_options.text == "clean":
+        renamed = _with_our_voice_names(request.input, offered)
+        if len(renamed) <= offered.max_input_chars:
+            request = request.model_copy(update={"input": renamed})
+        if not offered.phonemes and asks_for_phonemes(request.input):
+            ignored.append("phonemes")
     cloned = saved.cloned_voice(request.voice, offered)
     speech = offered.check(request, cloned=cloned is not None).flat()
     speech["stream"] = request.stream or (early and offered.stream)
     files = {}
     if cloned is not None:
         speech["voice_references"] = "voice.json"
-        files["voice.json"] = json.dumps({"references": [reference(cloned)]}).encode()
+        files["voice.json"] = _voice_file(cloned)
+    named = with_saved_voices(offered).cloned_among(named_voices(request.input, tool.parsed_options))
+    for number, (name, voice) in enumerate(named.items()):
+        speech.setdefault("named_voices", {})[name] = f"voice-{number}.json"
+        files[f"voice-{number}.json"] = _voice_file(voice)
     return Order(speech, output, files, ignored)
+
+
+def _voice_file(voice: Voice) -> bytes:
+    return json.dumps({"references": [reference(voice)]}).encode()
+
+
+def _with_our_voice_names(text: str, offered: Capabilities) -> str:
+    """OpenAI's names work in a [voice:NAME] too."""
+
+    def renamed(tag: regex.Match[str]) -> str:
+        ours = _voice(tag["name"].strip(), offered)
+        return tag[0] if ours == tag["name"].strip() else f"[voice:{ours}]"
+
+    return markup.VOICE.sub(renamed, text)
 
 
 def choice(fields: Mapping[str, Any], key: str, allowed: Sequence[str]) -> str | None:

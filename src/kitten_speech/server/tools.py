@@ -15,12 +15,18 @@ from kitten_speech.engines.gpu import choose_device
 from kitten_speech.errors import LoadError, SpeechError, explain
 from kitten_speech.job import Watcher
 from kitten_speech.local import LocalModel
-from kitten_speech.text.decode import read_text
+from kitten_speech.text.decode import SAVE_AS_UTF8, read_text
 from kitten_speech.worker.client import COMMAND
 from kitten_speech.worker.marker import Marker
 from kitten_speech.worker.tool import Tool
 
-SHARED_OPTIONS = ("threads", "text", "normalize", "concurrency")  # what the chosen model's flags mean for the others
+SHARED_OPTIONS = (
+    "threads",
+    "text",
+    "normalize",
+    "lexicon",
+    "concurrency",
+)  # what the chosen model's flags mean for the others
 
 
 class ServedTool(Tool):
@@ -96,7 +102,7 @@ def local_tools(weights: Path | None, options: Mapping[str, Any], watcher: Watch
 def configured_tools(path: Path, concurrency: int | None) -> list[ServedTool]:
     """The default first. Tools of other kinds are left to LocalRouter. `concurrency` overrides the tools' own."""
     try:
-        config = json.loads(read_text(path))
+        config = json.loads(read_text(path, remedy=SAVE_AS_UTF8))
         entries = [entry for entry in config["tools"] if entry.get("kind", "speech") == "speech"]
         tools = [ServedTool.model_validate(entry) for entry in entries]
         default = config.get("defaults", {}).get("text_to_speech")

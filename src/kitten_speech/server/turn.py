@@ -10,7 +10,7 @@ from kitten_speech.server.orders import read_order
 from kitten_speech.server.service import Service
 from kitten_speech.text import markup
 from kitten_speech.text.feed import SentenceBuffer
-from kitten_speech.text.script import check_pauses
+from kitten_speech.text.script import check_pauses, named_voices
 
 
 class Turn:
@@ -27,6 +27,7 @@ class Turn:
         self._text = ""  # all so far
         self._emotion = ""  # the tag that is in force
         self._ready: asyncio.Queue[str | None] = asyncio.Queue()
+        self._voice = ""  # the tag of the voice that is speaking, once the text has changed it
         self._job: WorkerJob | None = None
 
     def add(self, text: str) -> None:
@@ -43,7 +44,8 @@ class Turn:
             self._ready.put_nowait(sentence)
 
     def end(self) -> None:
-        self._ready.put_nowait(self._sentences.rest if self._sentences else self._text.strip())
+        for text in self._sentences.end() if self._sentences else [self._text.strip()]:
+            self._ready.put_nowait(text)
         self._ready.put_nowait(None)
 
     def abort(self, error: SpeechError) -> None:
@@ -63,8 +65,17 @@ class Turn:
         """The caller closes the job."""
         if self.error:
             raise self.error
-        with_emotion = text if markup.EMOTION.match(text) else self._emotion + text
-        self._emotion = "".join(markup.EMOTION.findall(with_emotion)[-1:])
-        order = read_order(self._runner.tool, {**self._fields, "input": with_emotion}, early=self._early)
+        with_tags = self._with_tags_in_force(text)
+        order = read_order(self._runner.tool, {**self._fields, "input": with_tags}, early=self._early)
         self._job = self._service.submit(self._runner, order)
         return self._job
+
+    def _with_tags_in_force(self, text: str) -> str:
+        """Each sentence is a job of its own, so it must be told the voice and the emotion of the one before."""
+        tags = self._voice + ("" if markup.EMOTION.match(text) else self._emotion)
+        since_the_change = tags + text
+        if named_voices(text, self._runner.tool.parsed_options):
+            *_, change = markup.VOICE.finditer(text)
+            self._voice, since_the_change = f"{change[0]}\n\n", text[change.end() :]
+        self._emotion = "".join(markup.EMOTION.findall(since_the_change)[-1:])
+        return tags + text

@@ -1,158 +1,209 @@
-"""From Markdown, HTML or plain text to blocks of words: paragraphs, headings, list items and table rows."""
+"""From Markdown, HTML, SSML or plain text to blocks of words: paragraphs, headings, list items and table rows."""
 
-import functools
-import unicodedata
-from html.parser import HTMLParser
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import regex
 
-from kitten_speech.text.markup import EMPHASIS, PAUSE, TAG
+from kitten_speech.errors import RequestError, quoted
+from kitten_speech.text import markdown, markup
+from kitten_speech.text.repair import repair
+from kitten_speech.text.spans import compiled, followed_by
+from kitten_speech.text.tags import BLOCK_TAGS, INLINE_TAGS, Tag
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
-_BLOCK_TAGS = """
-    address article aside blockquote body br caption dd details div dl dt figcaption figure footer form h1 h2 h3 h4 h5
-    h6 head header hr html li main nav ol option p pre section speak summary table tbody tfoot thead title tr ul
-"""
-_INLINE_TAGS = """
-    a abbr b big button center cite code col colgroup del em emphasis font i iframe img input ins kbd label link mark
-    meta path prosody q s samp script select small source span strike strong style sub sup svg td th time tt u var wbr
-"""
-BLOCK_TAGS, INLINE_TAGS = set(_BLOCK_TAGS.split()), set(_INLINE_TAGS.split())
-UNCLOSED_TAGS = {"br", "dd", "dt", "hr", "li", "p", "td", "th", "tr", "wbr"}
-BARE_ATTRIBUTES = {"async", "checked", "crossorigin", "defer", "disabled", "hidden", "open", "required", "selected"}
-
-_EMOJI = r"(?![©®™↔‼⁉])\p{Extended_Pictographic}|[\p{Emoji_Modifier}\p{Regional_Indicator}]"
-# Joiners shape Indic and Persian words, so they stay after a letter or a vowel sign.
-_INVISIBLE = r"(?<![\p{L}\p{M}])[\u200c\u200d]|(?![\u200c\u200d])[\p{Cf}\p{Cs}\p{Co}\p{Cc}\ufffd\u20e3]"
-_REPAIRS = [
-    (r"\x1b\[[0-?]*[ -/]*[@-~]", ""),  # a terminal's colour and cursor codes, as chat programs print them
-    (r"\r\n?|[\x85\u2028]", "\n"),
-    (r"[\f\v\u2029]", "\n\n"),
-    (r"[\ufe00-\ufe0f]", ""),
-    (rf"{_EMOJI}|[\p{{Zs}}\t]", " "),
-    (rf"(?!\n)(?:{_INVISIBLE})", ""),
-]
-_BEFORE_MARKDOWN = [
-    (r"(?m)(?<! ) ++$", ""),  # two spaces at the end of a line would force a break
-    (r"(?m)^ *[•‣◦▪●·] +", "- "),
-    (r"(?m)(?<=^ *[-*+] )\[[ xX]\] ", ""),  # a task's box
-    (r"\[\^\w+\]:?", ""),  # a footnote's mark
-    (r"(?m)^ *(?=\[[^\]\n]+\]:(?! *<?(?:\w+://|[/#.])))", "\\\\"),  # "[Ann]: Hello" defines no link
-    (r"(?<=\d) ?\* ?(?=\d)", " \u00d7 "),
-    (r"(?m)^>(?==? ?\d+\b[^.)])", "\\\\>"),  # ">5 people" quotes nothing
-]
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\u3000-\u303f\uff00-\uff65]"
-_HOLD = "\ue000"
-
-
-def repair(text: str) -> str:
-    """Drop what cannot be spoken, and may break a tokenizer: emoji, invisible characters, lone surrogates."""
-    for pattern, replacement in _REPAIRS:
-        text = regex.sub(pattern, replacement, text)
-    text = regex.sub(
-        r"[\ufb00-\ufb06\U0001d400-\U0001d7ff]", lambda found: unicodedata.normalize("NFKC", found[0]), text
-    )
-    return unicodedata.normalize("NFC", text)
-
-
-@functools.cache
-def _markdown() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    # An indented paragraph is prose far more often than it is code.
-    return MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"]).disable("code")
-
-
-def _html(text: str) -> str:
-    closed = set(regex.findall(r"</(\w+)", text.lower())) | UNCLOSED_TAGS
-
-    def bare(found: regex.Match[str]) -> str:  # "put it in a <script> tag" is text
-        return found[0] if found["tag"].lower() in closed else f"&lt;{found['tag']}&gt;"
-
-    text = regex.sub(r"(?s)(`++).{0,4000}?\1(*SKIP)(*FAIL)|<(?<tag>\w+)>", bare, text)  # code is escaped anyway
-    markdown, links = _markdown(), dict[str, object]()
-    tokens, previous = markdown.parse(text, links), ""
-    for token in tokens:
-        # Markdown renumbers a list, but "1969." is a year. Only a number that repeats is counted on.
-        if token.type == "list_item_open" and token.info:
-            token.attrs |= {"value": token.info} if token.info != previous else {}
-            previous = token.info
-    return str(markdown.renderer.render(tokens, markdown.options, links))
+_HARD_WRAP = rf"(?<={_UNSPACED})\n(?={_UNSPACED})|(?<=\w-)\n(?=\w)"
+_SUPERSCRIPT = r"[\u2070\u00b9\u00b2\u00b3\u2074-\u2079]"
+# Citation marks that Markdown has no part in. A power follows a short symbol, and a mark a word or a stop.
+_CITATION = (
+    r"\u3010[^\u3010\u3011]{0,80}\u2020[^\u3010\u3011]{0,200}\u3011|\u3010[0-9:, ]{1,20}\u3011"
+    rf"|(?<=\p{{Ll}}{{4}}(?<!meter|metre|mile|inch|feet|foot|unit)|\p{{L}}[.,;:!?\"\u201d]{{1,2}})(?:{_SUPERSCRIPT}++[,\u02d2]?)*{_SUPERSCRIPT}*+(?<={_SUPERSCRIPT})"
+)
+_HAS_A_POWER = r"(?:\d|\b\p{L}{1,2}|\))$"
 
 
 def blocks(text: str) -> list[str]:
-    held: list[str] = []
-
-    def hold(found: regex.Match[str]) -> str:
-        held.append(found[0])
-        return f"{_HOLD}{len(held) - 1}{_HOLD}"
-
-    text = TAG.sub(hold, PAUSE.sub(hold, repair(text)))  # or <laugh> would be HTML
-    for pattern, replacement in _BEFORE_MARKDOWN:
-        text = regex.sub(pattern, replacement, text)
-    reader = _Reader()
-    reader.feed(_html(text))
-    reader.close()
-    found = []
-    for block in reader.blocks:
-        # Entities may have brought back what `repair` dropped.
-        parts = regex.split(f"{_HOLD}([0-9]+){_HOLD}", block)
-        block = "".join(
-            held[int(part)] if n % 2 and int(part) < len(held) else repair(part) for n, part in enumerate(parts)
-        )
-        block = regex.sub(rf"(?<={_UNSPACED})\n(?={_UNSPACED})|(?<=\w-)\n(?=\w)", "", block)  # hard-wrapped lines
-        found.append(EMPHASIS.sub(lambda span: f"((({span[1].strip()})))", " ".join(block.split())).strip(" ,"))
-    return [block for block in found if block]
+    """`text` has passed the filter of `hidden`. What is left of its markup is in the forms of `markup`."""
+    text = repair(text)
+    writer = _Writer(closed=set(regex.findall(r"</([\w:.-]+)", text.lower())))
+    for token in markdown.parse(text):
+        writer.add_block_token(token)
+    writer.end_block()
+    finished = (" ".join(compiled(_HARD_WRAP).sub("", block).split()).strip(" ,") for block in writer.blocks)
+    return [markup.EMPHASIS.sub(lambda span: f"((({span[1].strip()})))", block) for block in finished if block]
 
 
-class _Reader(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.blocks = [""]
+class _Writer:
+    def __init__(self, closed: set[str]) -> None:
+        """`closed` has the names of the text's closing tags."""
+        self.blocks: list[str] = []
+        self._closed = closed
+        self._parts: list[str] = []  # of the block under way
         self._numbers: list[int | None] = []  # the next item's, for each open list
-        self._label, self._inside = "", ""
+        self._written_number = ""  # of the last item in Markdown
+        self._label = ""  # an item's number, which waits for its words
+        self._annotations: list[tuple[Tag, int]] = []  # open tags that change their content, and its first part
+        self._open: set[str] = set()  # of speak, pre and s
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        given = dict(attrs)
-        bare = {name for name, value in attrs if value is None} - BARE_ATTRIBUTES
-        if tag not in BLOCK_TAGS | INLINE_TAGS or bare:  # "press <Enter>" and "a<b and c>d" are text
-            self.handle_data(self.get_starttag_text() or "")
-            return
-        self.handle_endtag(tag if tag in BLOCK_TAGS - {"ol", "ul"} else "")
-        if tag in ("script", "style", "pre"):
-            self._inside = tag
-        elif tag in ("ol", "ul"):
-            start = given.get("start") or "1"
-            self._numbers.append(int(start[:9]) if tag == "ol" and start.isdecimal() else None)
-        elif tag == "li" and self._numbers and (number := self._numbers[-1]) is not None:
-            number = int(value[:9]) if (value := given.get("value") or "").isdecimal() else number
-            self._label, self._numbers[-1] = f"{number}, ", number + 1
-        elif tag == "img":
-            self.handle_data(f" {given.get('alt') or ''} ")
-        elif tag == "sup":
-            self.handle_data("^" if regex.search(r"(?:\d|\b\p{L}|\b(?:[ckm]m|ft))$", self.blocks[-1][-4:]) else " ")
+    def end_block(self) -> None:
+        self.blocks.append("".join(self._parts))
+        self._parts, self._annotations = [], []
 
-    def handle_endtag(self, tag: str) -> None:
-        if tag == self._inside:
-            self._inside = ""
-        if tag in ("ol", "ul") and self._numbers:
-            self._numbers.pop()
-        if tag in ("td", "th"):
-            self.blocks[-1] = self.blocks[-1].rstrip(", \n") + ", "
-        elif tag in BLOCK_TAGS:
-            if tag == "li" and self._label:  # "1984." alone on a line
-                self.blocks.append(self._label)
-                self._label = ""
-            self.blocks.append("")
+    def add_block_token(self, token: "Token") -> None:
+        match token.type:
+            case "inline":
+                self._add_inline(token.children or [])
+                self.end_block()
+            case "fence":
+                if " " in token.info.strip() and not regex.search(r"[={]", token.info):  # words, and no language
+                    self._write_code(token.info)
+                for line in token.content.splitlines():
+                    self.end_block()
+                    self._write_code(line)
+                self.end_block()
+            case "ordered_list_open":
+                self._numbers.append(int(token.attrs.get("start", 1)))
+            case "bullet_list_open":
+                self._numbers.append(None)
+            case "ordered_list_close" | "bullet_list_close":
+                del self._numbers[-1:]
+            case "list_item_open":
+                # Markdown renumbers a list, but "1969." is a year. Only a number that repeats is counted on.
+                self._start_item("" if token.info == self._written_number else token.info)
+                self._written_number = token.info or self._written_number
+            case "list_item_close":
+                self._end_item()
 
-    def handle_data(self, data: str) -> None:
-        if self._inside in ("script", "style"):
-            return
-        if data.strip():
-            data, self._label = self._label + data, ""
-        first, *rest = regex.split(r"\n" if self._inside == "pre" else r"\n\s*\n", data)
-        self.blocks[-1] += first
-        self.blocks += rest
+    def _add_inline(self, tokens: Sequence["Token"]) -> None:
+        for index, token in enumerate(tokens):
+            match token.type:
+                case "text" | "text_special":
+                    self._write_text(token.content)
+                case "code_inline":
+                    self._write_code(token.content)
+                case "markup":
+                    self._write(token.content)
+                case "softbreak" if "pre" not in self._open:
+                    self._parts.append("\n")
+                case "softbreak" | "hardbreak":
+                    self.end_block()
+                case "image":
+                    self._parts.append(" ")
+                    self._add_inline(token.children or [])
+                    self._parts.append(" ")
+                case "tag":
+                    self._add_tag(token.content, _neighbour(tokens, index, -1), _neighbour(tokens, index, 1))
+
+    def _add_tag(self, written: str, before: str, after: str) -> None:
+        tag = Tag.parse(written)
+        if tag.is_text(self._closed, before, after):
+            self._write_text(written)
+        elif tag.is_closing:
+            self._close(tag.name)
+        else:
+            self._open_tag(tag)
+            if tag.is_empty and tag.name not in BLOCK_TAGS:
+                self._close(tag.name)
+
+    def _open_tag(self, tag: Tag) -> None:
+        if tag.name in BLOCK_TAGS:
+            self.end_block()
+        elif tag.name not in INLINE_TAGS:
+            self._parts.append(" ")
+        match tag.name:
+            case "speak" | "pre":
+                self._open.add(tag.name)
+            case "s" if "speak" in self._open or not "".join(self._parts[-3:]).strip():  # in HTML it strikes words out
+                self.end_block()
+                self._open.add("s")
+            case "ol":
+                self._numbers.append(int(tag.get("start")[:9]) if tag.get("start").isdecimal() else 1)
+            case "ul":
+                self._numbers.append(None)
+            case "li":
+                self._start_item(tag.get("value"))
+            case "img":
+                self._write_text(f"{tag.get('alt')} ")
+            case "break" if tag.get("strength") != "none":
+                self._parts.append(", ")
+            case "sub" | "sup" | "phoneme" | "say-as":
+                self._annotations.append((tag, len(self._parts)))
+            case name if name in markup.EVENTS and tag.is_empty:
+                self._write(f"<{name}>")
+
+    def _close(self, name: str) -> None:
+        if self._annotations and self._annotations[-1][0].name == name:
+            tag, start = self._annotations.pop()
+            content = "".join(self._parts[start:])
+            before = "".join(self._parts[max(start - 3, 0) : start])[-4:]
+            del self._parts[start:]
+            self._write(_annotated(tag, content, before))
+        elif name in ("td", "th"):
+            self._parts.append(", ")
+        elif name == "li":
+            self._end_item()
+        elif name in BLOCK_TAGS or name in self._open:
+            self.end_block()
+        elif name not in INLINE_TAGS:
+            self._parts.append(" ")
+        if name in ("ol", "ul"):
+            del self._numbers[-1:]
+        self._open.discard(name)
+
+    def _start_item(self, written_number: str) -> None:
+        if self._numbers and (number := self._numbers[-1]) is not None:
+            number = int(written_number[:9]) if written_number.isdecimal() else number
+            self._label, self._numbers[-1] = f"{self._label}{number}, ", number + 1
+
+    def _end_item(self) -> None:
+        self._parts.append(self._label)  # "1984." alone on a line
+        self._label = ""
+        self.end_block()
+
+    def _write_code(self, code: str) -> None:
+        self._write_text(markup.VOICE.sub(lambda found: found[0].replace("[", "").replace("]", ""), code))
+
+    def _write_text(self, text: str) -> None:
+        """Entities may have brought back what `repair` dropped, and what only looks like a pronunciation is none."""
+        self._write(compiled(_CITATION).sub("", repair(text)).replace("](/", "] (/"))
+
+    def _write(self, text: str) -> None:
+        if self._label and text.strip():
+            self._parts.insert(0, self._label)
+            self._annotations = [(tag, start + 1) for tag, start in self._annotations]
+            self._label = ""
+        self._parts.append(text)
+
+
+def _neighbour(tokens: Sequence["Token"], index: int, step: int) -> str:
+    """The character before or after a token, as `Tag.is_text` takes it."""
+    if not 0 <= index + step < len(tokens) or tokens[index + step].type in ("softbreak", "hardbreak"):
+        return "\n"
+    token = tokens[index + step]
+    if token.type != "text" or not token.content:
+        return ">"
+    return token.content[0 if step > 0 else -1]
+
+
+def _annotated(tag: Tag, content: str, before: str) -> str:
+    """What a closed `sub`, `sup`, `phoneme` or `say-as` leaves in its block."""
+    written = " ".join(markup.as_written(content).split())
+    fits = 0 < len(written) <= markup.MAX_ANNOTATED_CHARS
+    if tag.name == "sup":
+        if compiled(_HAS_A_POWER).search(before) and written:
+            return f"^{content}"
+        return "" if followed_by(r"\[?[0-9][-0-9,\u2013 ]*\]?$", written, 0) and before.strip() else f" {content}"
+    if tag.name == "sub" and "alias" in tag.attributes:
+        alias = repair(tag.get("alias"))
+        content = markup.respelling(written, alias) if fits and len(alias) <= markup.MAX_ANNOTATED_CHARS else alias
+    elif tag.name == "phoneme" and tag.get("alphabet").lower() not in ("", "ipa"):
+        raise RequestError(f"the phoneme alphabet {quoted(tag.get('alphabet'))} is not offered. Allowed: ipa.")
+    elif tag.name == "phoneme" and fits:
+        pronounced = markup.pronunciation(written, repair(tag.get("ph")))
+        content = pronounced if markup.PRONUNCIATION.fullmatch(pronounced) else content
+    elif tag.name == "say-as" and fits:
+        content = markup.say_as(written, tag.get("interpret-as"), tag.get("format"))
+    return content

@@ -1,61 +1,97 @@
-"""Text files, as people save them."""
+"""Text files and pipes, as people save and send them."""
 
 import codecs
-import itertools
+import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from kitten_speech.errors import RequestError
+from kitten_speech.errors import RequestError, quoted
+from kitten_speech.job import Watcher
 
 MAX_BYTES = 256 << 20  # not a limit on books, but on /dev/zero
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+HEAD_BYTES = 5  # enough to show a byte-order mark, or a document's signature
+USE_THE_FLAG = "name its encoding with --encoding, such as cp1251, gbk or mac-roman, or save it as UTF-8"
+SAVE_AS_UTF8 = "save it as UTF-8"
+_DOCUMENTS = {b"%PDF-": "a PDF", b"%!PS": "a PostScript", b"{\\rtf": "an RTF"}  # whose bytes can pass for text
+_CONTROL = re.compile(r"[\x01-\x06\x0e-\x19]")  # which no editor writes
 
 
-def decode(data: bytes, source: str) -> str:
-    """Unicode with a byte-order mark, else UTF-8, else Windows-1252. Line ends become \\n."""
-    marked = [encoding for mark, encoding in _MARKS if data.startswith(mark)]
-    for encoding in marked[:1] or ("utf-8", "cp1252"):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")  # DOS's end-of-file mark
-    raise RequestError(f"{source} is not text in a known encoding. Save it as UTF-8.")
+def check_encoding(name: str | None) -> None:
+    try:
+        "a".encode("utf-8" if name is None else name)
+    except (LookupError, ValueError):
+        raise RequestError(f"unknown encoding {quoted(name)}. Examples: utf-8, cp1251, gbk, mac-roman.") from None
 
 
-def read_text(path: Path) -> str:
+def decode(data: bytes, source: str, encoding: str | None = None, remedy: str = USE_THE_FLAG) -> str:
+    """By its byte-order mark, else in `encoding`, else as UTF-8 or Windows-1252. Line ends become \\n."""
+    from bs4 import UnicodeDammit
+
+    check_encoding(encoding)
+    _refuse_a_document(data, source)
+    if len(data) > MAX_BYTES:
+        raise RequestError(f"{source} is larger than {MAX_BYTES >> 20} MB, which would be months of speech.")
+    wanted = [codecs.lookup(encoding).name] if encoding else ["utf-8", "cp1252"]
+    read = UnicodeDammit(data, user_encodings=wanted)
+    text, taken = read.unicode_markup or "", read.original_encoding
+    # Past the encodings that it is given, the library guesses.
+    is_a_guess = text and (
+        taken not in (*wanted, read.detector.sniffed_encoding) or read.contains_replacement_characters
+    )
+    is_assumed = taken == "cp1252" and not encoding
+    if is_a_guess or "\0" in text or (is_assumed and _CONTROL.search(text)):
+        raise _not_text(source, encoding, remedy)
+    if is_assumed:
+        _warn_of_windows_1252(source, remedy)
+    return text.replace("\r\n", "\n").replace("\r", "\n").strip("\ufeff\x1a")  # a doubled mark, and DOS's end of file
+
+
+def read_text(path: Path, encoding: str | None = None, remedy: str = USE_THE_FLAG) -> str:
+    """`remedy` is what a user can do about a file that is not Unicode."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise RequestError(f"cannot read {path}: {error.strerror}.") from None
-    if len(data) > MAX_BYTES:
-        raise RequestError(f"{path} is larger than {MAX_BYTES >> 20} MB, which would be months of speech.")
-    return decode(data, str(path))
+    return decode(data, str(path), encoding, remedy)
 
 
-def decode_arriving(blocks: Iterable[bytes], source: str) -> Iterator[str]:
-    """As `decode`, but it cannot look ahead: a byte that is not UTF-8 is taken as Windows-1252."""
-    blocks, start = iter(blocks), b""
-    while len(start) < len(codecs.BOM_UTF32) and (block := next(blocks, b"")):
-        start += block
-    encoding = next((encoding for mark, encoding in _MARKS if start.startswith(mark)), "utf-8")
-    decoder = codecs.getincrementaldecoder(encoding)("surrogateescape" if encoding == "utf-8" else "replace")
-    for block in itertools.chain([start], blocks, [b""]):
-        text = re.sub("[\udc80-\udcff]", _as_cp1252, decoder.decode(block, final=not block))
-        if "\0" in text:
-            raise RequestError(f"{source} is not text in a known encoding. Send UTF-8.")
-        yield text
+def decode_arriving(pipe: io.BufferedReader, source: str, encoding: str | None = None) -> Iterator[str]:
+    """As `decode`, a character at a time. It cannot look ahead, so it takes single bytes as Windows-1252."""
+    from bs4.dammit import EncodingDetector
+
+    head = pipe.peek(HEAD_BYTES)
+    _refuse_a_document(head, source)
+    _, marked = EncodingDetector.strip_byte_order_mark(head)
+    taken = marked or encoding or "utf-8"
+    if "\0" in head.decode(taken, "ignore"):
+        raise _not_text(source, encoding, USE_THE_FLAG)
+    text = io.TextIOWrapper(pipe, taken, errors="strict" if marked or encoding else "surrogateescape")
+    has_warned = False
+    try:
+        while character := text.read(1):
+            if "\udc80" <= character <= "\udcff":
+                character = character.encode(errors="surrogateescape").decode("cp1252")
+                if not has_warned:
+                    _warn_of_windows_1252(source, USE_THE_FLAG)
+                has_warned = True
+            if character == "\0":
+                raise _not_text(source, encoding, USE_THE_FLAG)
+            yield character
+    except UnicodeError:
+        raise _not_text(source, encoding, USE_THE_FLAG) from None
 
 
-def _as_cp1252(found: re.Match[str]) -> str:
-    return found[0].encode(errors="surrogateescape").decode("cp1252", "replace")
+def _refuse_a_document(data: bytes, source: str) -> None:
+    for signature, kind in _DOCUMENTS.items():
+        if data[:1024].removeprefix(codecs.BOM_UTF8).lstrip().startswith(signature):
+            raise RequestError(f"{source} is not text but {kind} document. Save it as plain text.")
+
+
+def _not_text(source: str, encoding: str | None, remedy: str) -> RequestError:
+    return RequestError(f"{source} is not text in {encoding or 'a known encoding'}. If it is text, {remedy}.")
+
+
+def _warn_of_windows_1252(source: str, remedy: str) -> None:
+    Watcher().warn(f"Warning: {source} is not Unicode, and was read as Windows-1252. If that is wrong, {remedy}.")

@@ -4,23 +4,40 @@ from collections.abc import Iterable, Iterator
 
 import regex
 
+from kitten_speech.text.hidden import HiddenFilter, without_hidden
+from kitten_speech.text.spans import compiled
 from kitten_speech.text.splitting import LONGEST, SENTENCE_END, cuts, fitting_cut
 
 PIECE_CHARS = 4096
-_LINE_ENDS_BLOCK = regex.compile(r"\n[ \r]*\n|(?m:^ *(?:#+|[-*+]|\d+[.)]) .*\n)")
-_OPEN = regex.compile(r"(?ms)^ *(```|~~~).*?(?:^ *\1|\Z)|<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\2>|\Z)")
-_UNFINISHED_MARKUP = regex.compile(r"\(\(\([^()]{0,80}$")
+_WINDOW = 3 * LONGEST  # the most that arriving text waits for an end
+_LINE_ENDS_BLOCK = r"\n[ \r]*\n|(?m:^ *+(?:(?:#+|[-*+]|\d+[.)]) .*|\|.*|---+\s?)\n)"
+_FENCE = r"(?ms)^ *+(```|~~~).*?(?:^ *\1|\Z)"
+_IN_A_PARAGRAPH = r"(?!\n[ \r]*\n)"
+# Each matches from the start of something that is still open to the end of the text.
+_UNFINISHED = "|".join(
+    (
+        r"\(\(\([^()]{0,400}\Z",
+        rf"\[(?:{_IN_A_PARAGRAPH}[^\[\]]){{0,400}}\Z",
+        r"\]\([^()\n]{0,400}\Z",
+        r"\\\((?:(?!\\\)).){0,700}\Z|\\\[(?:(?!\\\]).){0,700}\Z|\\begin\{(?:(?!\\end\{).){0,700}\Z",
+        r"\$\$[^$]*\$\$(*SKIP)(*FAIL)|\$\$[^$]{0,700}\Z",
+        r"(?<![\w$])\$[^$\n]*\$(*SKIP)(*FAIL)|(?<![\w$])\$(?=[a-z\\])[^$\n]{0,400}\Z",
+        r"`[^`\n]*`(*SKIP)(*FAIL)|(?<!`)`[^`\n]{1,400}\Z",
+        r"<\w[\w:-]*\s[\w\s:-]*=[^<>]{0,600}\Z",
+        r"<(?:sub|phoneme|say-as)\s[^<>]*>[^<]{0,200}\Z",
+    )
+)
 
 
 def pieces(text: str) -> Iterator[str]:
-    """A long text, cut between paragraphs where it can be."""
-    start = 0
+    """What is visible of a whole text. A long one is cut between paragraphs where it can be."""
+    text, start = without_hidden(text), 0
     while len(text) - start > 8 * PIECE_CHARS:
         head = text[start : start + 8 * PIECE_CHARS]
-        spans = [found.span() for found in _OPEN.finditer(head)]
+        fences = [found.span() for found in compiled(_FENCE).finditer(head)]
         ends = (found.end() for pattern in (r"\n\s*\n", SENTENCE_END, r"\s") for found in regex.finditer(pattern, head))
-        usable = (at for at in ends if at >= PIECE_CHARS and not any(low < at < high for low, high in spans))
-        cut = next(usable, len(head))
+        outside = (at for at in ends if at >= PIECE_CHARS and not any(low < at < high for low, high in fences))
+        cut = next((at for at in outside if not _is_unfinished(head[at - _WINDOW : at])), len(head))
         yield head[:cut]
         start += cut
     yield text[start:]
@@ -30,30 +47,52 @@ class SentenceBuffer:
     """Gives out each sentence as soon as its end is certain. How the text is cut into fragments makes no difference."""
 
     def __init__(self) -> None:
+        self._hidden = HiddenFilter()
         self._waiting = ""
 
-    def add(self, fragment: str) -> Iterator[str]:
-        self._waiting += fragment
-        while cut := _first_end(self._waiting[: 3 * LONGEST]):
-            sentence, self._waiting = self._waiting[:cut], self._waiting[cut:].lstrip()
-            yield sentence.strip()
+    def add(self, fragment: str) -> list[str]:
+        return self._take_sentences(self._hidden.add(fragment))
 
-    @property
-    def rest(self) -> str:
-        return self._waiting.strip()
+    def end(self) -> list[str]:
+        """The sentences that were still waiting."""
+        sentences = self._take_sentences(self._hidden.add("", is_last=True))
+        return [*sentences, self._waiting.strip()]
+
+    def _take_sentences(self, visible: str) -> list[str]:
+        text, start, sentences = self._waiting + visible, 0, []
+        while visible and (start := _past_spaces(text, start)) < len(text):
+            cut = _first_end(text[start : start + _WINDOW])
+            if not cut:
+                break
+            sentences.append(text[start : start + cut].strip())
+            start += cut
+        self._waiting = text[start:]
+        return sentences
 
 
 def finished_sentences(fragments: Iterable[str]) -> Iterator[str]:
     buffer = SentenceBuffer()
     for fragment in fragments:
         yield from buffer.add(fragment)
-    yield buffer.rest
+    yield from buffer.end()
+
+
+def _past_spaces(text: str, start: int) -> int:
+    found = compiled(r"\S").search(text, start)
+    return found.start() if found else len(text)
+
+
+def _is_unfinished(text: str) -> bool:
+    return compiled(f"(?s){_UNFINISHED}").search(text) is not None
 
 
 def _first_end(text: str) -> int:
+    """0 if there is none yet."""
     # A space after a mark settles it. A mark that needs no space waits for one more character, a closing quote.
-    ends = cuts(SENTENCE_END, text + "x" * text[-1:].isspace()) + [
-        found.end() for found in _LINE_ENDS_BLOCK.finditer(text)
-    ]
-    ends = [at for at in ends if not _UNFINISHED_MARKUP.search(text[:at])]
-    return min(ends) if ends else fitting_cut(text) or len(text) if len(text) == 3 * LONGEST else 0
+    ends = cuts(SENTENCE_END, text + "x" if text[-1].isspace() else text)
+    ends += [found.end() for found in compiled(_LINE_ENDS_BLOCK).finditer(text)]
+    if end := next((at for at in sorted(ends) if not _is_unfinished(text[:at])), 0):
+        return end
+    if len(text) < _WINDOW:
+        return 0
+    return fitting_cut(text) or len(text)

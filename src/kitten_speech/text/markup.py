@@ -1,4 +1,9 @@
-"""Kitten TTS 2's markup, which passes through to the model, and timed pauses, which do not."""
+"""The markup that a block of words may hold, once Markdown, HTML and SSML have been read.
+
+Kitten TTS 2's tags and emphasis, and pronunciations, pass through to a model that takes them. The rest never does.
+"""
+
+import html
 
 import regex
 
@@ -16,6 +21,39 @@ PAUSE = regex.compile(
     r"""(?i)(?|\[pause(?: ?[:=] ?| )([0-9]*\.?[0-9]+) ?(ms|s|secs?|seconds?)?\]"""
     r"""|<break\s+time=["']?([0-9]*\.?[0-9]+)(ms|s)["']?\s*/?>)"""
 )
+VOICE = regex.compile(r"(?i)\[voice ?: ?(?P<name>[^\[\]\n]{0,400})\]:?")
+
+MAX_ANNOTATED_CHARS, MAX_FORMULA_CHARS = 200, 700  # so that either fits into a chunk
+PRONUNCIATION = regex.compile(r"\[(?P<written>[^\[\]]{1,200})\]\(/(?P<ipa>[^/]{1,200})/\)")
+RESPELLING = regex.compile(r'<sub alias="(?P<alias>[^"<>]{0,400})">(?P<written>[^<>]{0,200})</sub>')
+SAY_AS = regex.compile(
+    r'<say-as interpret-as="(?P<kind>[\w:-]{0,30})" format="(?P<format>[\w-]{0,30})">(?P<written>[^<>]{1,200})</say-as>'
+)
+FORMULA = regex.compile(rf"\\\((?P<latex>(?:(?!\\\().){{1,{MAX_FORMULA_CHARS}}}?)\\\)")
+UNCUT = (MARKUP, PAUSE, PRONUNCIATION, RESPELLING, SAY_AS, FORMULA)  # no chunk ends inside these
+
+# Typed stand-ins for IPA's own characters. A syllable's dot or a tie would be heard as a stop, or not be known.
+_IPA = str.maketrans({"'": "\u02c8", ",": "\u02cc", ":": "\u02d0", "g": "\u0261"} | dict.fromkeys("./[]()\u0361\u035c"))
+
+
+def pronunciation(written: str, ipa: str) -> str:
+    return f"[{written.replace('[', '').replace(']', '')}](/{' '.join(ipa.translate(_IPA).split())}/)"
+
+
+def respelling(written: str, alias: str) -> str:
+    return f'<sub alias="{html.escape(alias)}">{regex.sub("[<>]", " ", written)}</sub>'
+
+
+def say_as(written: str, kind: str, format: str) -> str:
+    kind, format = (regex.sub(r"[^\w-]", "", each)[:30].lower() for each in (kind, format))
+    return f'<say-as interpret-as="{kind}" format="{format}">{regex.sub("[<>]", " ", written)}</say-as>'
+
+
+def as_written(text: str) -> str:
+    """Without what says how to pronounce its words."""
+    for pattern in (PRONUNCIATION, RESPELLING, SAY_AS):
+        text = pattern.sub(r"\g<written>", text)
+    return FORMULA.sub(r"\g<latex>", text)
 
 
 def pause_seconds(found: regex.Match[str]) -> float:

@@ -16,3 +16,10 @@ class Passage:
 @dataclass(frozen=True)
 class Pause:
     seconds: float
+
+
+@dataclass(frozen=True)
+class Turn:
+    """Another voice speaks from here on."""
+
+    voice: str  # as the text names it

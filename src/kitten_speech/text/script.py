@@ -2,9 +2,11 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import regex
 
+from kitten_speech.capabilities import Capabilities
 from kitten_speech.errors import RequestError
 from kitten_speech.job import Job
 from kitten_speech.options import Options
@@ -12,13 +14,24 @@ from kitten_speech.request import MAX_INPUT_CHARS
 from kitten_speech.text import feed, markup, reference, splitting
 from kitten_speech.text.blocks import blocks
 from kitten_speech.text.gil import sharing_the_gil
-from kitten_speech.text.passage import Passage, Pause
-from kitten_speech.text.spoken import spoken
+from kitten_speech.text.lexicon import Lexicon
+from kitten_speech.text.passage import Passage, Pause, Turn
+from kitten_speech.text.spoken import Speller
 
 MAX_PAUSES_S = 600  # in a text of up to MAX_INPUT_CHARS, which could otherwise ask for hours of silence
 Split = Callable[[str, str, Job], list[str]]
-Step = list[Passage | Pause]
-Draft = list[str] | Pause  # a chunk's sentences, not yet normalized
+Step = list[Passage | Pause | Turn]
+Draft = list[str] | Pause | Turn  # a list is a chunk's sentences, not yet normalized
+
+
+@dataclass(frozen=True)
+class TextRules:
+    """How one model wants its text. They hold for all its requests."""
+
+    options: Options
+    offered: Capabilities
+    split: Split  # its own front end, for `text: reference`
+    lexicon: Lexicon
 
 
 class Script:
@@ -28,16 +41,17 @@ class Script:
         self,
         text: str | Iterable[str],
         language: str,
-        options: Options,
-        tags: bool,
-        split: Split,
+        rules: TextRules,
         job: Job,
         *,
+        language_of: Callable[[str], str] | None = None,
         streamed: bool = False,
     ) -> None:
-        """`tags` says whether the model takes markup, and `split` is its own front end, for `text: reference`."""
-        self._text, self._language, self._options, self._tags = text, language, options, tags
-        self._split, self._job = split, job
+        """`language_of` takes the name in a [voice:NAME], and refuses an unknown one. Default: the model's voices."""
+        options = rules.options
+        self._text, self._rules, self._job = text, rules, job
+        self._language_of = language_of or rules.offered.language
+        self._speller = Speller(language, options, rules.lexicon, rules.offered.phonemes, job.warn_once)
         self._is_live = not isinstance(text, str)
         self._pack = splitting.pack
         if streamed and options.stream_policy == "sentence":
@@ -47,7 +61,7 @@ class Script:
 
     def __iter__(self) -> Iterator[Step]:
         texts = [self._text] if isinstance(self._text, str) else feed.finished_sentences(self._text)
-        steps_of = self._clean if self._options.text == "clean" else self._reference
+        steps_of = self._clean if self._rules.options.text == "clean" else self._reference
         said = False
         for number, step in enumerate(itertools.chain.from_iterable(map(steps_of, texts)), 1):
             if self._is_live:
@@ -61,7 +75,7 @@ class Script:
         if broken := regex.search(r"\p{Cs}", text):
             raise RequestError(f"input is not valid Unicode at character {broken.start() + 1}. Send UTF-8.")
         with self._job.stage("text"), sharing_the_gil():
-            chunks = self._split(text, self._language, self._job)
+            chunks = self._rules.split(text, self._speller.language, self._job)
         if not markup.has_words("".join(chunks)):
             return
         only_chunk, expressive = len(chunks) == 1 and not self._is_live, reference.is_expressive(text)
@@ -72,56 +86,65 @@ class Script:
     def _clean(self, text: str) -> Iterator[Step]:
         """A short text is read whole, so that its steps can be counted. A long one is read as it is spoken."""
         is_short, drafts = len(text) <= MAX_INPUT_CHARS, self._drafts(text)
-        with self._job.stage("text"), sharing_the_gil():
+        with self._job.stage("text"), sharing_the_gil(), self._job.interruptible():
             first_drafts = list(drafts if is_short else itertools.islice(drafts, 2))
+            names = named_voices(text, self._rules.options)
+        for name in names:  # so that an unknown one costs no audio
+            self._language_of(name)
         if is_short and not self._is_live:
-            pauses = [draft for draft in first_drafts if isinstance(draft, Pause)]
-            if len(pauses) == len(first_drafts):
+            if not any(isinstance(draft, list) for draft in first_drafts):
                 return
-            check_pauses(sum(pause.seconds for pause in pauses))
-        only_chunk, characters = len(first_drafts) == 1 and not self._is_live, 0
+            check_pauses(sum(draft.seconds for draft in first_drafts if isinstance(draft, Pause)))
+        sounding = [draft for draft in first_drafts if not isinstance(draft, Turn)]
+        only_chunk = len(sounding) == 1 and (is_short or len(first_drafts) == 1) and not self._is_live
+        characters = 0
         for number, draft in enumerate(itertools.chain(first_drafts, drafts), 1):
-            if isinstance(draft, Pause):
-                step: Step = [draft]
-            else:
+            if isinstance(draft, list):
                 characters += len("".join(draft))
                 with self._job.stage("text"), sharing_the_gil(), self._job.interruptible():
                     step = self._passages(draft, only_chunk=only_chunk)
+            else:
+                step = [draft]
+            if isinstance(draft, Turn):
+                self._speller = replace(self._speller, language=self._language_of(draft.voice))
+                self._emotion, self._mid_sentence = "", False
             self.progress = (number, len(first_drafts)) if is_short else (min(characters, len(text)), len(text))
             yield step
 
     def _drafts(self, text: str) -> Iterator[Draft]:
-        for pauses, items in itertools.groupby(self._sentences(text), lambda item: isinstance(item, Pause)):
-            if pauses:
-                yield from (item for item in items if isinstance(item, Pause))
-            else:
+        for are_words, items in itertools.groupby(self._sentences(text), lambda item: isinstance(item, str)):
+            if are_words:
                 yield from self._pack(item for item in items if isinstance(item, str))
+            else:
+                yield from (item for item in items if not isinstance(item, str))
 
-    def _sentences(self, text: str) -> Iterator[str | Pause]:
+    def _sentences(self, text: str) -> Iterator[str | Pause | Turn]:
         tags = ""  # emotion tags that stood alone wait for the words that they colour
         for block in itertools.chain.from_iterable(map(blocks, feed.pieces(text))):
-            start = 0
-            for pause in [*markup.PAUSE.finditer(block), None]:
-                part = (tags + block[start : pause and pause.start()]).strip()
-                part = part if self._tags else markup.without_markup(part)
+            for part, after in _between_breaks(block):
+                part = (tags + part).strip()
+                part = part if self._rules.offered.markup else markup.without_markup(part)
                 tags = "" if markup.has_words(part) else "".join(markup.EMOTION.findall(part)[-1:]) + " "
                 if markup.has_words(part):
-                    yield from splitting.sentences(splitting.closed(part, "," if pause else ".") + " ")
-                if pause:
-                    start = pause.end()
-                    yield Pause(markup.pause_seconds(pause))
+                    part = splitting.closed(part, "," if isinstance(after, Pause) else ".") + " "
+                    entries = self._rules.lexicon.matches(part)
+                    yield from splitting.sentences(
+                        part, {at for each in entries for at in range(each.start + 1, each.end)}
+                    )
+                if after:
+                    yield after
 
     def _passages(self, draft: list[str], *, only_chunk: bool) -> Step:
-        english = self._options.normalizes(self._language)
-        locale = self._options.normalize == "locale" and not english
-        text = "".join(spoken(each, self._language, english_rules=english, locale_rules=locale) for each in draft)
+        text = "".join(map(self._speller.spoken, draft))
         texts = [text]
         if splitting.length(text) > splitting.STRETCHED + 1:  # numbers grow when they are spelled out
             texts = ["".join(chunk) for chunk in splitting.pack(splitting.sentences(text))]
         texts = [self._finished(each) for each in texts if markup.has_words(each)]
-        written = "".join(draft).strip() if len(texts) == 1 else None
+        written = markup.as_written("".join(draft)).strip() if len(texts) == 1 else None
         return [
-            Passage(each, written or each, only_chunk and bool(written), bool(markup.MARKUP.search(each)))
+            Passage(
+                each, written or markup.as_written(each), only_chunk and bool(written), bool(markup.MARKUP.search(each))
+            )
             for each in texts
         ]
 
@@ -138,6 +161,33 @@ class Script:
         return text
 
 
+def _between_breaks(block: str) -> Iterator[tuple[str, Pause | Turn | None]]:
+    """Each stretch of a block, with the pause or the change of voice that ends it."""
+    start = 0
+    for found in sorted([*markup.PAUSE.finditer(block), *markup.VOICE.finditer(block)], key=lambda each: each.start()):
+        is_pause = found.re is markup.PAUSE
+        yield (
+            block[start : found.start()],
+            Pause(markup.pause_seconds(found)) if is_pause else Turn(found["name"].strip()),
+        )
+        start = found.end()
+    yield block[start:], None
+
+
+def named_voices(text: str, options: Options) -> list[str]:
+    """The names in a whole text's [voice:NAME] tags, each once. One in code or a comment is no tag."""
+    if options.text != "clean" or not markup.VOICE.search(text):
+        return []
+    with_a_tag = (block for piece in feed.pieces(text) if markup.VOICE.search(piece) for block in blocks(piece))
+    return list(dict.fromkeys(found["name"].strip() for block in with_a_tag for found in markup.VOICE.finditer(block)))
+
+
+def asks_for_phonemes(text: str) -> bool:
+    if "](/" not in text and "<phoneme" not in text:
+        return False
+    return any(markup.PRONUNCIATION.search(block) for piece in feed.pieces(text) for block in blocks(piece))
+
+
 def check_pauses(total_s: float) -> None:
     if total_s > MAX_PAUSES_S:
         raise RequestError(f"the pauses are too long in all. Allowed: {MAX_PAUSES_S} s.")
@@ -150,4 +200,4 @@ def halved(passage: Passage) -> list[Passage]:
         return [passage]
     if not markup.EMOTION.match(texts[1]):
         texts[1] = " ".join([*markup.EMOTION.findall(texts[0])[-1:], texts[1]])
-    return [Passage(text, text, expressive=passage.expressive) for text in texts]
+    return [Passage(text, markup.as_written(text), expressive=passage.expressive) for text in texts]

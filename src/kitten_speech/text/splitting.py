@@ -1,11 +1,12 @@
 """Where text may be cut, and how long it takes to say. No function here drops a character."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 import regex
 
-from kitten_speech.text.markup import MARKUP, PAUSE
+from kitten_speech.text.english import tables
+from kitten_speech.text.markup import MARKUP, UNCUT, as_written
 
 # Lengths count in English characters, of which the model says 20 a second. These limits are kittenml's.
 CHARS_PER_SECOND = 20
@@ -23,20 +24,24 @@ _WEIGHTS = [
 ]
 
 CLOSERS = r"""[\p{Pe}\p{Pf}\p{Pi}"']*+"""
-ABBREVIATIONS = """
-    Mr Mrs Ms Dr Prof Sr Jr St Mt Gen Col Capt Lt Sgt Rev Hon Gov Sen Rep Fig Vol Ch Inc Ltd Co Corp Ave Blvd Rd
-    Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec vs cf approx dept ca pp bzw Nr Mme Sra
+_NEVER_LAST = """
+    Jr Sr Fig Vol Ch Inc Ltd Co Corp Ave Blvd Rd vs cf approx dept Dept ca pp bzw Nr Mme Sra
+    Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec Mon Tue Tues Wed Thu Thur Thurs Fri
 """
-_NO_END = rf"\b(?:{'|'.join(ABBREVIATIONS.split())}|(?!I)\p{{Lu}}|\p{{L}}\.\p{{L}})|(?m:^ {{0,8}}\d{{1,9}})"
+_ABBREVIATIONS = "|".join([*tables.abbreviations("title"), *_NEVER_LAST.split()])
+_INITIAL = r"(?!I)(?<![0-9\u00b0] ?)\p{Lu}"  # but not the F of "350 F."
+_NO_END = rf"\b(?:{_ABBREVIATIONS}|{_INITIAL}|\p{{L}}\.\p{{L}})|(?m:^ {{0,8}}\d{{1,9}})"
 # An ASCII mark ends a sentence only before a space. The other scripts' marks need none, and have no other use.
 SENTENCE_END = regex.compile(
     rf"(?:(?<!{_NO_END})\.|[!?\u2026\u037e]){CLOSERS}\s++"
     rf"""|(?![.!?])\p{{Sentence_Terminal}}++[\p{{Pe}}\p{{Pf}}]*+\s*+"""
 )
-_GOES_ON = regex.compile(r"(?<=[.\u2026] )\p{Ll}|(?<=\bNo\. )\d")  # "2 oz. butter", "No. 5"
+_BEFORE_A_NUMBER = "|".join([*tables.abbreviations("label"), "Sat", "Sun", "ft", "lbs?", "hrs?", r"\p{Lu}{3,4}"])
+_GOES_ON = regex.compile(rf"(?<=[.\u2026] )\p{{Ll}}|(?<=\b(?:{_BEFORE_A_NUMBER})\. )\d")  # "2 oz. butter", "No. 5"
+_WORD_END = regex.compile(r"(?<![\s\d\p{Sc}])\s++")  # not between a number and its unit
 _CLAUSE_END = regex.compile(rf"(?:[,;:]{CLOSERS}\s|[\u2014\u2013]\s|(?![\x00-\x7f])\p{{Terminal_Punctuation}}++)\s*+")
 # From the best place to the last resort, which is for scripts without spaces.
-_CUTS = (SENTENCE_END, _CLAUSE_END, regex.compile(r"\s++"), regex.compile(r"\X(?!\p{P})"), regex.compile(r"\X"))
+_CUTS = (SENTENCE_END, _CLAUSE_END, _WORD_END, *map(regex.compile, (r"\s++", r"\X(?!\p{P})", r"\X")))
 
 
 def length(text: str) -> float:
@@ -45,16 +50,14 @@ def length(text: str) -> float:
 
 def cuts(pattern: regex.Pattern[str], text: str) -> list[int]:
     """The ends of `pattern`'s matches that lie inside the text, and outside markup and graphemes."""
-    closed = {
-        at for tag in (MARKUP, PAUSE) for found in tag.finditer(text) for at in range(found.start() + 1, found.end())
-    }
+    closed = {at for tag in UNCUT for found in tag.finditer(text) for at in range(found.start() + 1, found.end())}
     ends = [found.end() for found in pattern.finditer(text)]
     return [at for at in ends if 0 < at < len(text) and at not in closed and not regex.match(r"\p{M}", text[at])]
 
 
-def sentences(text: str) -> list[str]:
-    """Each keeps the space after it. One that is too long comes in parts."""
-    ends = [at for at in cuts(SENTENCE_END, text) if not _GOES_ON.match(text, at)]
+def sentences(text: str, inside_a_name: Container[int] = ()) -> list[str]:
+    """Each keeps the space after it. One that is too long comes in parts. None ends at a place `inside_a_name`."""
+    ends = [at for at in cuts(SENTENCE_END, text) if not _GOES_ON.match(text, at) and at not in inside_a_name]
     return [part for start, end in zip([0, *ends], [*ends, None], strict=True) for part in _parts(text[start:end])]
 
 
@@ -71,7 +74,7 @@ def fitting_cut(text: str) -> int:
     while reach < len(head) and (total := total + length(head[reach])) <= LONGEST:
         reach += 1
     for pattern in _CUTS:
-        least = reach // 3 if pattern in _CUTS[:2] else 0
+        least = reach // 3 if pattern in _CUTS[:3] else 0
         if fitting := [at for at in cuts(pattern, head) if least < at <= reach]:
             return fitting[-1]
     return next(iter(cuts(_CUTS[-1], head)), 0)
@@ -81,7 +84,7 @@ def halves(text: str) -> list[str]:
     """Two parts of similar length, cut at the best place near the middle. One, if it cannot be cut."""
     middle = len(text) // 2
     for pattern in _CUTS:
-        reach = middle // 2 if pattern in _CUTS[:2] else middle
+        reach = middle // 2 if pattern in _CUTS[:3] else middle
         if near := [at for at in cuts(pattern, text) if abs(at - middle) <= reach]:
             cut = min(near, key=lambda at: abs(at - middle))
             return [text[:cut], text[cut:]]
@@ -140,7 +143,7 @@ def _greedy(units: Iterable[str]) -> Iterator[list[str]]:
 def closed(text: str, mark: str = ".") -> str:
     """With a mark at its end, in its own script. Without one, the model does not know when to stop."""
     text = text.rstrip()
-    words = MARKUP.sub(lambda found: found[1] or "", text).rstrip()
+    words = as_written(MARKUP.sub(lambda found: found[1] or "", text)).rstrip()
     if not words or regex.search(rf"[\p{{Terminal_Punctuation}}\u2026]{CLOSERS}$", words[-20:]):
         return text
     if regex.search(rf"[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}]{CLOSERS}$", words[-20:]):

@@ -1,66 +1,101 @@
-"""One sentence's spoken form: kittenml's normalizer, shielded from what it would damage, and run only when needed."""
+"""One sentence's spoken form. The user's own annotations come first, then the lexicon, then the language's rules."""
 
-import regex
+import html
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
-from kitten_speech.text import english, reference
-from kitten_speech.text.markup import EMPHASIS, TAG
-from kitten_speech.text.splitting import ABBREVIATIONS
+from kitten_speech.options import Options
+from kitten_speech.text import locales, markup
+from kitten_speech.text.english.reader import read_english, read_symbols_only
+from kitten_speech.text.english.say_as import read_as
+from kitten_speech.text.lexicon import Entry, Lexicon
+from kitten_speech.text.punctuation import read_punctuation, tidied
+from kitten_speech.text.spans import Markup, Reader, Span, Value, Words, compiled, say, scan
 
-_OTHER = r"(?:(?![\p{Latin}\p{Common}\p{Inherited}])[\p{L}\p{M}\p{P}]|[\u3001-\u303f\u30fb\u30fc\uff01-\uff65\u0964])"
-_OTHER_SCRIPT = rf"""{_OTHER}(?:[\s\p{{M}}\u200c\u200d,.;:!?\u00b7'"\u2018-\u201d-]*{_OTHER})*\p{{M}}*"""
-# A lone Greek letter among Latin ones is mathematics, and kittenml names it.
-_SHIELDED = rf"{TAG.pattern}|(?!\p{{Greek}}(?![\s,]*\p{{Greek}})){_OTHER_SCRIPT}|(?<=\p{{L}})\u00b7(?=\p{{L}})|\ue002"
-_SYMBOLS = r"[\p{Greek}\p{S}\p{No}\u00b7]"  # kittenml would name these in English
-# Anything but plain words and sentence marks. The grammar takes a second for 500 characters, so the rest skips it.
-_WRITTEN_FORM = regex.compile(
-    r"""[^\p{L}\p{M}\s,.!?;:'"\u2018-\u201d\u2026\u2013\u2014()\[\]-]|\p{Lu}\.?\p{Lu}|\w[.:]\w"""
-    rf"|\b(?:{'|'.join(ABBREVIATIONS.split())}|etc)\b"
+NO_PHONEMES = (
+    "this model takes no phonemes, so it says such words as they are written. A respelling works for any model."
 )
-_MASK = 0x12000  # cuneiform: letters without case, which the normalizer passes on
+_OTHER_SCRIPT = r"(?![\p{Latin}\p{Common}\p{Inherited}])\p{L}"
 
 
-def spoken(sentence: str, language: str, *, english_rules: bool, locale_rules: bool) -> str:
-    """Keeps the sentence's letter case, its last mark and the space after it."""
-    kept: list[str] = []
+@dataclass(frozen=True)
+class Speller:
+    """Spells out sentences for one voice of one model."""
 
-    def mask(text: str) -> str:
-        kept.append(text)
-        return chr(_MASK + len(kept) - 1)
+    language: str
+    options: Options
+    lexicon: Lexicon
+    takes_phonemes: bool
+    warn: Callable[[str], None]
 
-    def emphasized(found: regex.Match[str]) -> str:
-        inner = spoken(found[1], language, english_rules=english_rules, locale_rules=locale_rules)
-        return f"((({inner})))"
+    def spoken(self, sentence: str) -> str:
+        """Keeps the sentence's letter case, its last mark and the space after it."""
+        text = sentence.rstrip()
+        said = tidied(say(text, self.spans(text)))
+        if text.endswith((".", "\u2026")) and not compiled(r"[.!?]$").search(said):  # it was part of a span
+            said = said.rstrip(", ") + "."
+        elif not text.endswith(","):
+            said = said.removesuffix(",")
+        return said + sentence[len(text) :]
 
-    first = mask("")  # takes the capital letter that kittenml would give to the sentence
-    parts = regex.split(f"({EMPHASIS.pattern}|{TAG.pattern})", sentence.strip())
-    words = parts[::3]
-    if regex.search(r"\p{L}", sentence) and not regex.search(
-        r"\p{Latin}", "".join(words) + "".join(filter(None, parts[2::3]))
-    ):
-        english_rules = english_rules and not regex.search(_OTHER, sentence)  # a Korean sentence's digits are Korean
-    text = ""
-    for part, markup in zip(words, [*parts[1::3], ""], strict=True):
-        part = english.rewrite(part) if english_rules else _localized(part, language) if locale_rules else part
-        part = regex.sub(r"[*_`~|\\#{}]+|<<+|>>+", " ", part)  # Markdown's leftovers
-        shielded = _SHIELDED if language == "en" or english_rules else f"{_OTHER_SCRIPT}|{_SYMBOLS}"
-        text += regex.sub(shielded, lambda found: mask(found[0]).center(3 if found[0] == "\ue002" else 1), part)
-        text += mask(EMPHASIS.sub(emphasized, markup)) if markup else ""
+    def spans(self, text: str) -> Iterator[Span[Value]]:
+        reader, done = self._reader(text), 0
+        for span in self._decided_by_the_user(text):
+            yield from scan(reader, text, done, span.start)
+            yield span
+            done = span.end
+        yield from scan(reader, text, done, len(text))
 
-    text, ending = regex.fullmatch(r"(?s)(.*?)([,;:]*)", text.strip()).groups()  # type: ignore[union-attr]
-    out = reference.normalize(f"{first} {text}", spell_out=english_rules and bool(_WRITTEN_FORM.search(text)))
-    if not regex.search(r"[.\u2026]$", text):
-        out = out.removesuffix(".")
-    out = regex.sub(f"[{first}-{chr(_MASK + len(kept) - 1)}]", lambda found: kept[ord(found[0]) - _MASK], out)
-    out = " ".join(out.replace("\ue002", " ").split()).lstrip(", ")
-    return out + ending + sentence[len(sentence.rstrip()) :]
+    def _reader(self, text: str) -> Reader:
+        words = markup.without_markup(text)
+        # A Korean sentence's digits are Korean, whoever reads it.
+        is_foreign = not compiled(r"\p{Latin}").search(words) and len(compiled(_OTHER_SCRIPT).findall(words)) > 1
+        if self.options.normalizes(self.language) and not is_foreign:
+            return read_english
+        if self.language == "en":
+            return read_symbols_only
+        if self.options.normalize == "locale" and locales.has_rules(self.language):
+            return partial(locales.read_in_locale, self.language)
+        return read_punctuation
 
+    def _decided_by_the_user(self, text: str) -> Iterator[Span[Value]]:
+        """In order, and without overlaps: of two that overlap, the earlier stays."""
+        formulas = [found.span() for found in markup.FORMULA.finditer(text)]
+        spans = list(self._annotations(text))
+        for each in self.lexicon.matches(text):
+            if not any(start <= each.start < end for start, end in formulas):
+                spans.append(Span(each.start, each.end, self._entry(text[each.start : each.end], each.entry)))
+        done = 0
+        for span in sorted(spans, key=lambda span: span.start):
+            if span.start >= done:
+                yield span
+                done = span.end
 
-def _localized(text: str, language: str) -> str:
-    import kitten_text_processing as grammars
+    def _annotations(self, text: str) -> Iterator[Span[Value]]:
+        for found in markup.TAG.finditer(text):
+            yield Span(*found.span(), Markup(found[0]))
+        for found in markup.EMPHASIS.finditer(text):
+            yield Span(found.start(), found.start(1), Markup("((("))
+            yield Span(found.end(1), found.end(), Markup(")))"))
+        for found in markup.PRONUNCIATION.finditer(text):
+            yield Span(*found.span(), self._entry(found["written"], Entry(ipa=found["ipa"])))
+        for found in markup.RESPELLING.finditer(text):
+            yield Span(*found.span(), self._plain(html.unescape(found["alias"])))
+        for found in markup.SAY_AS.finditer(text):
+            written, kind = found["written"], found["kind"]
+            value = read_as(written, kind, found["format"]) if self.options.normalizes(self.language) else None
+            if value is None and kind in ("characters", "spell-out", "letters", "verbatim", "digits", "telephone"):
+                written = " ".join(compiled(r"\X").findall(written.upper()))
+            yield Span(*found.span(), value or self._plain(written))
 
-    if language not in grammars.SUPPORTED_LANGUAGES or not regex.search(r"[\p{N}\p{S}%]", text):
-        return text
-    try:
-        return text.replace(text.strip(), grammars.normalize_text(text, locale=language))
-    except Exception:  # as in kittenml: a gap in a grammar must not cost the speech
-        return text
+    def _entry(self, written: str, entry: Entry) -> Value:
+        if entry.ipa and self.takes_phonemes:
+            return Markup(markup.pronunciation(written, entry.ipa))
+        if not entry.respelling:
+            self.warn(NO_PHONEMES)
+        return self._plain(entry.respelling or written)
+
+    def _plain(self, text: str) -> Words:
+        """Its numbers are spelled out, but the lexicon is not asked again."""
+        return Words(replace(self, lexicon=Lexicon()).spoken(text))

@@ -20,6 +20,7 @@ from kitten_speech.audio.clip import (
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.job import Job
+from kitten_speech.models.cast import FindCloned
 from kitten_speech.models.voice import MAX_TRANSCRIPT_CHARS, Voice, check_transcript
 
 MAX_JSON_BYTES = 32 << 20
@@ -102,6 +103,14 @@ def read_voice(folder: Path, name: object) -> Voice:
     if entry.get("frames", len(entry["vq_codes"][0])) != len(entry["vq_codes"][0]):
         raise RequestError("frames must be the number of vq_codes in the row.")
     return voice
+
+
+def named_voices(folder: Path, files: object) -> FindCloned:
+    """`files` has a file like voice.json for each cloned voice that the text names in a [voice:NAME]."""
+    if not isinstance(files, dict | None):
+        raise RequestError("named_voices must be an object, with a file's name for each voice's name.")
+    by_name = {name.casefold(): file for name, file in (files or {}).items()}
+    return lambda name: read_voice(folder, by_name[name.casefold()]) if name.casefold() in by_name else None
 
 
 def _inside(folder: Path, name: object) -> Path:

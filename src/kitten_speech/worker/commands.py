@@ -15,6 +15,7 @@ from kitten_speech.engines.family import Model
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.errors import LoadError, RequestError, explain, quoted
 from kitten_speech.job import Job
+from kitten_speech.models.cast import Cast
 from kitten_speech.models.store import require_files
 from kitten_speech.pipeline import Utterance
 from kitten_speech.request import Request
@@ -82,7 +83,8 @@ def generate(
         log.warning("%s has no sampling, so these were ignored: %s", loaded.options.model, ", ".join(ignored))
     voice_file = speech.get("references") or speech.get("voice_references")
     cloned = cloning.read_voice(folder, voice_file) if voice_file else None
-    utterance = Utterance(loaded, request, job, cloned, live)
+    cast = Cast(loaded.capabilities, cloning.named_voices(folder, speech.get("named_voices")))
+    utterance = Utterance(loaded, request, job, cloned, live, cast)
     files = write_speech(utterance, folder, job, keep_float=loaded.options.keep_float, on_audio=on_audio)
     return {
         "ok": True,

@@ -13,10 +13,12 @@ from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.family import Model
 from kitten_speech.engines.kitten08.options import Kitten08Options
 from kitten_speech.engines.phoneme.engine import PhonemeEngine, TooLong
-from kitten_speech.engines.phoneme.espeak import remove_library_copy
+from kitten_speech.engines.phoneme.espeak import remove_library_copy, with_pronunciations
 from kitten_speech.engines.phoneme.family import SAMPLE_RATE
 from kitten_speech.engines.phoneme.network import Network, RequestState
 from kitten_speech.request import Request
+from kitten_speech.text import splitting
+from kitten_speech.text.markup import PRONUNCIATION
 
 MAX_TOKENS = 512
 FRAME = SAMPLE_RATE // 50
@@ -39,9 +41,13 @@ class Kitten08Engine(PhonemeEngine):
                 backend="cpu",
             )
             remove_library_copy(self._kitten.phonemizer)
+            if self.options.text == "clean":
+                self._kitten.phonemizer = _taking_pronunciations(self._kitten.phonemizer)
 
     def synthesize(self, text: str, request: Request, state: RequestState) -> Samples:
-        sentences = chunk_text(text) if self.options.text == "clean" else [text]  # kittenml takes one at a time
+        sentences = [text]
+        if self.options.text == "clean":  # kittenml takes one at a time, and would cut a pronunciation
+            sentences = splitting.sentences(text) if PRONUNCIATION.search(text) else chunk_text(text)
         return np.concatenate([self._sentence(sentence, request, state) for sentence in sentences])
 
     def _sentence(self, text: str, request: Request, state: RequestState) -> Samples:
@@ -59,6 +65,13 @@ class Kitten08Engine(PhonemeEngine):
         if self.options.text == "clean":
             length = end_of_word(untrimmed, length)
         return untrimmed[:length]
+
+
+def _taking_pronunciations(phonemizer: Any) -> SimpleNamespace:
+    def phonemize(texts: list[str]) -> list[str]:
+        return [with_pronunciations(texts[0], lambda words: " ".join(phonemizer.phonemize([words])))]
+
+    return SimpleNamespace(phonemize=phonemize)
 
 
 def _placeholder_network() -> bytes:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines.family import Model
 from kitten_speech.engines.kitten08.options import Kitten08Options
+from kitten_speech.engines.phoneme import espeak
 from kitten_speech.engines.phoneme.family import PhonemeFamily, phoneme_capabilities
 from kitten_speech.job import Job
 from kitten_speech.models.entry import Entry, Unpinned
@@ -80,6 +81,9 @@ class Kitten08(PhonemeFamily[Kitten08Options]):
             if options.clean_text:
                 text = TextPreprocessor(remove_punctuation=False)(text)
             return list(chunk_text(text))
+
+    def phonemes(self, root: Path, options: Kitten08Options, text: str, voice: str) -> str:
+        return espeak.phonemes(text, "en-us")
 
     def local_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
         return {"text": "reference" if given.get("clean_text") else "clean"}

@@ -1,1 +1,1 @@
-"""Kokoro-82M, with its English voices."""
+"""Kokoro-82M, with its voices in six languages."""

@@ -1,11 +1,15 @@
 """The Kokoro family."""
 
 import json
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import Model, VoiceStore
+from kitten_speech.engines.kokoro import languages, store
+from kitten_speech.engines.kokoro.store import REPO, REVISION
 from kitten_speech.engines.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
 from kitten_speech.models.entry import Entry, Unpinned
 from kitten_speech.options import Options
@@ -13,8 +17,6 @@ from kitten_speech.options import Options
 if TYPE_CHECKING:
     from kitten_speech.engines.base import Engine
 
-REPO = "onnx-community/Kokoro-82M-v1.0-ONNX"
-REVISION = "1939ad2a8e416c0acfeecc08a694d14ef25f2231"
 DEFAULT_VOICE = "af_heart"
 VOICES = """
     af_heart af_alloy af_aoede af_bella af_jessica af_kore af_nicole af_nova af_river af_sarah af_sky am_adam am_echo
@@ -38,6 +40,12 @@ OPENAI_VOICES = {
 }
 
 
+def _capabilities(names: Iterable[str]) -> Capabilities:
+    voices = {name: languages.language_of(name) for name in names}
+    more = "" if set(store.VOICES) <= set(voices) else "`kitten-speech fetch --model kokoro` adds other languages."
+    return replace(phoneme_capabilities(voices, DEFAULT_VOICE, OPENAI_VOICES), blends=True, more_voices=more)
+
+
 class Kokoro(PhonemeFamily[Options]):
     title = "Kokoro"
     options_type = Options
@@ -47,7 +55,7 @@ class Kokoro(PhonemeFamily[Options]):
             megabytes=340,
             licence="Apache-2.0",
             licence_url=f"https://huggingface.co/{REPO}",
-            published=phoneme_capabilities(dict.fromkeys(VOICES, "en"), DEFAULT_VOICE, OPENAI_VOICES),
+            published=_capabilities([*VOICES, *store.VOICES]),
             shipped=Path(__file__).with_name("pins.json"),
             unpinned=Unpinned(REPO, REVISION, tuple(f"voices/{name}.bin" for name in VOICES)),
         ),
@@ -55,10 +63,18 @@ class Kokoro(PhonemeFamily[Options]):
 
     def describe_folder(self, folder: Path) -> Capabilities:
         _read_vocabulary(folder)
-        names = sorted(path.stem for path in folder.glob("voices/[ab][fm]_*.bin"))
+        store.check(folder)
+        files = folder.glob(f"voices/[{''.join(languages.ESPEAK_VOICES)}][fm]_*.bin")
+        names = sorted(path.stem for path in files)
         if not names:
-            raise ValueError("voices/ has no English voice")
-        return phoneme_capabilities(dict.fromkeys(names, "en"), DEFAULT_VOICE, OPENAI_VOICES)
+            raise ValueError("voices/ has no voice")
+        return _capabilities(names)
+
+    def phonemes(self, root: Path, options: Options, text: str, voice: str) -> str:
+        return languages.phonemes(text, voice)
+
+    def voice_store(self) -> VoiceStore:
+        return store.KokoroStore()
 
     def load(self, model: Model[Options]) -> "Engine":
         from kitten_speech.engines.kokoro.engine import KokoroEngine

@@ -4,14 +4,22 @@ import contextlib
 import functools
 import logging
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import regex
+
 from kitten_speech.errors import LoadError
+from kitten_speech.text.markup import PRONUNCIATION
+
+_VOWELS = "aeiouy\u00e6\u0250\u0251\u0252\u0254\u0259\u025a\u025b\u025c\u026a\u028a\u028c\u00f8\u0153"
+_SIBILANTS, _VOICELESS = "sz\u0283\u0292\u02a7\u02a4", "ptkf\u03b8"
 
 
 @functools.cache
-def backend(language: str) -> Any:
+def backend(language: str, tie: str | bool = False) -> Any:
+    """`tie` stands between the letters of a sound that is written with two."""
     import espeakng_loader
     from phonemizer.backend import EspeakBackend
 
@@ -24,7 +32,7 @@ def backend(language: str) -> Any:
     if not names:
         raise LoadError(f"espeak-ng has no language {language!r}, which this voice needs.")
     made = EspeakBackend(
-        names[0], preserve_punctuation=True, with_stress=True, language_switch="remove-flags", logger=quiet
+        names[0], preserve_punctuation=True, with_stress=True, tie=tie, language_switch="remove-flags", logger=quiet
     )
     remove_library_copy(made)
     return made
@@ -39,5 +47,34 @@ def remove_library_copy(espeak_backend: Any) -> None:
         folder.rmdir()
 
 
-def phonemes(text: str, language: str) -> str:
-    return " ".join(backend(language).phonemize([text.replace("\0", " ")], strip=True)).strip()
+def phonemes(text: str, language: str, tie: str | bool = False) -> str:
+    def phonemize(words: str) -> str:
+        return " ".join(backend(language, tie).phonemize([words.replace("\0", " ")], strip=True)).strip()
+
+    return with_pronunciations(text, phonemize)
+
+
+def with_pronunciations(text: str, phonemize: Callable[[str], str]) -> str:
+    """The text's phonemes, with the user's own in the place of each [word](/ipa/)."""
+    said, done = "", 0
+    for found in PRONUNCIATION.finditer(text):
+        ipa, words = found["ipa"], text[done : found.start()]
+        # "The" and "a" change with the word after them, so espeak is given one, which is then taken off.
+        stand_in = "Anna" if ipa.lstrip("\u02c8\u02cc").startswith(tuple(_VOWELS)) else "Bob"
+        before = phonemize(f"{words.strip(' -')} {stand_in}".strip())
+        said = _joined(said, regex.sub(r"[\p{L}\p{M}^]+\s*$", "", before).strip())
+        said, done = _joined(said, ipa), found.end()
+        if possessive := regex.match(r"['\u2019]s\b", text, pos=done):
+            said, done = said + _possessive_ending(ipa), possessive.end()
+    rest = text[done:].strip(" -") if done else text
+    return _joined(said, phonemize(rest) if any(map(str.isalnum, rest)) or not done else rest)
+
+
+def _joined(first: str, second: str) -> str:
+    return first + second if not first or regex.match(r"[,.;:!?]|$", second) else f"{first} {second}"
+
+
+def _possessive_ending(ipa: str) -> str:
+    if ipa.endswith(tuple(_SIBILANTS)):
+        return "\u026az"
+    return "s" if ipa.endswith(tuple(_VOICELESS)) else "z"

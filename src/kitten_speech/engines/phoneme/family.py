@@ -19,7 +19,9 @@ def phoneme_capabilities(
     """`default_voice` gives way to the first of `voices` if it is not among them."""
     if default_voice not in voices:
         default_voice = next(iter(voices))
-    return Capabilities(voices, default_voice, SAMPLE_RATE, speed=(0.5, 2.0), openai_voices=openai_voices or {})
+    return Capabilities(
+        voices, default_voice, SAMPLE_RATE, speed=(0.5, 2.0), phonemes=True, openai_voices=openai_voices or {}
+    )
 
 
 def model_folder(root: Path, options: Options) -> Path:

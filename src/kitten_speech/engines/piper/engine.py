@@ -18,6 +18,8 @@ from kitten_speech.engines.phoneme.network import Network, RequestState
 from kitten_speech.engines.piper.voices import PiperVoice, find_voices
 from kitten_speech.options import Options
 from kitten_speech.request import Request
+from kitten_speech.text.markup import PRONUNCIATION, as_written
+from kitten_speech.text.spoken import NO_PHONEMES
 
 MAX_PHONEMES = 400  # the graph has no limit, but it was trained on single sentences
 LOADED_VOICES = 4
@@ -34,7 +36,8 @@ class PiperEngine(PhonemeEngine):
 
     def load_voice(self, name: str) -> None:
         self._network(self._voices[name].network)
-        espeak.backend(self._voices[name].espeak_voice)
+        if self._voices[name].phoneme_type == "espeak":
+            espeak.backend(self._voices[name].espeak_voice)
 
     def synthesize(self, text: str, request: Request, state: RequestState) -> Samples:
         voice = self._voices[request.voice]
@@ -42,6 +45,8 @@ class PiperEngine(PhonemeEngine):
         feeds: dict[str, Any] = {"scales": _scales(voice, request.speed)}
         if "sid" in network.inputs:
             feeds["sid"] = np.array([voice.speaker])
+        if voice.phoneme_type == "text" and PRONUNCIATION.search(text):
+            state.job.warn_once(NO_PHONEMES)
         waves: list[Samples] = []
         for sentence in _phoneme_sentences(text, voice):
             ids = _phoneme_ids(sentence, voice)
@@ -61,8 +66,7 @@ def _scales(voice: PiperVoice, speed: float) -> Samples:
 
 
 def _phoneme_sentences(text: str, voice: PiperVoice) -> list[str]:
-    if voice.config.get("phoneme_type") != "text":
-        text = espeak.phonemes(text, voice.espeak_voice)
+    text = as_written(text) if voice.phoneme_type == "text" else espeak.phonemes(text, voice.espeak_voice)
     sentences = re.split(r"(?<=[.!?])\s+", unicodedata.normalize("NFD", text))
     if max(map(len, sentences)) > MAX_PHONEMES:
         raise TooLong

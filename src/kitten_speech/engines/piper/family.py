@@ -1,19 +1,25 @@
 """The Piper family."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.engines.family import Model
-from kitten_speech.engines.phoneme.family import PhonemeFamily, phoneme_capabilities
+from kitten_speech.engines.family import Model, VoiceStore
+from kitten_speech.engines.phoneme import espeak
+from kitten_speech.engines.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
 from kitten_speech.engines.piper.voices import find_voices
+from kitten_speech.errors import LoadError
 from kitten_speech.models.entry import Entry
 from kitten_speech.options import Options
+from kitten_speech.text.markup import as_written
 
 if TYPE_CHECKING:
     from kitten_speech.engines.base import Engine
 
 DEFAULT_VOICE = "en_US-ljspeech-medium"
+DEFAULT_ESPEAK_VOICE = "en"
+MORE_VOICES = "`kitten-speech voices --model piper --all` lists more, and `fetch --model piper --voice NAME` adds one."
 
 
 class Piper(PhonemeFamily[Options]):
@@ -25,14 +31,31 @@ class Piper(PhonemeFamily[Options]):
             megabytes=64,
             licence="MIT",
             licence_url="https://huggingface.co/rhasspy/piper-voices",
-            published=phoneme_capabilities({DEFAULT_VOICE: "en"}, DEFAULT_VOICE),
+            published=replace(phoneme_capabilities({DEFAULT_VOICE: "en"}, DEFAULT_VOICE), more_voices=MORE_VOICES),
             shipped=Path(__file__).with_name("pins.json"),
         ),
     )
 
     def describe_folder(self, folder: Path) -> Capabilities:
-        languages = {name: voice.espeak_voice.split("-")[0] for name, voice in find_voices(folder).items()}
-        return phoneme_capabilities(languages, DEFAULT_VOICE)
+        voices = find_voices(folder)
+        unusable = {name: reason for name, voice in voices.items() if (reason := voice.why_unusable)}
+        languages = {name: voice.language for name, voice in voices.items() if name not in unusable}
+        if not languages:
+            raise LoadError(next(iter(unusable.values())))
+        return replace(
+            phoneme_capabilities(languages, DEFAULT_VOICE), unusable_voices=unusable, more_voices=MORE_VOICES
+        )
+
+    def phonemes(self, root: Path, options: Options, text: str, voice: str) -> str:
+        if voice == DEFAULT_VOICE:  # which may not have been fetched
+            return espeak.phonemes(text, DEFAULT_ESPEAK_VOICE)
+        found = find_voices(model_folder(root, options))[voice]
+        return as_written(text) if found.phoneme_type == "text" else espeak.phonemes(text, found.espeak_voice)
+
+    def voice_store(self) -> VoiceStore:
+        from kitten_speech.engines.piper.store import PiperStore
+
+        return PiperStore()
 
     def load(self, model: Model[Options]) -> "Engine":
         from kitten_speech.engines.piper.engine import PiperEngine

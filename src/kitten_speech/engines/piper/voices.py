@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kitten_speech.errors import quoted
+
 
 @dataclass(frozen=True)
 class PiperVoice:
@@ -14,7 +16,25 @@ class PiperVoice:
 
     @property
     def espeak_voice(self) -> str:
-        return str(self.config["espeak"]["voice"])
+        return str(self.config.get("espeak", {}).get("voice", ""))
+
+    @property
+    def language(self) -> str:
+        return self.espeak_voice.split("-")[0] or str(self.config.get("language", {}).get("family", ""))
+
+    @property
+    def phoneme_type(self) -> str:
+        """Some configs have the name of an enum's member: PhonemeType.ESPEAK."""
+        return str(self.config.get("phoneme_type") or "espeak").rpartition(".")[2].lower()
+
+    @property
+    def why_unusable(self) -> str | None:
+        if self.phoneme_type in ("espeak", "text"):
+            return None
+        return (
+            f"the voice {self.network.stem} needs phonemes of the type {quoted(self.phoneme_type)}, which "
+            "kitten-speech cannot make. Choose a voice of the type espeak or text."
+        )
 
 
 def find_voices(folder: Path) -> dict[str, PiperVoice]:
@@ -22,7 +42,10 @@ def find_voices(folder: Path) -> dict[str, PiperVoice]:
     voices = {}
     for path in sorted(folder.rglob("*.onnx.json")):
         network, config = path.with_suffix(""), json.loads(path.read_bytes())
-        if missing := {"audio", "espeak", "phoneme_id_map"} - set(config):
+        needed = {"audio", "phoneme_id_map"}
+        if PiperVoice(network, config).phoneme_type == "espeak":
+            needed.add("espeak")
+        if missing := needed - set(config):
             raise ValueError(f"{path.name} lacks {', '.join(sorted(missing))}")
         if network.is_file():
             voices[network.stem] = PiperVoice(network, config)

@@ -71,7 +71,7 @@ def probe(loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
 
 def _passages(model: Model[Kitten2Options], request: Request, text: str) -> list[Passage]:
     options, language = model.options.model_copy(update={"text": text}), model.capabilities.voices[request.voice]
-    script = Script(request.input, language, options, model.capabilities.markup, model.split, Job())
+    script = Script(request.input, language, model.family.text_rules(options, model.capabilities), Job())
     return [item for step in script for item in step if isinstance(item, Passage)]
 
 

@@ -1,0 +1,107 @@
+"""Reads a CSV or TSV file as people save it: any usual delimiter, a title above the header, an index column."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from kitten_speech.errors import RequestError, quoted
+from kitten_speech.job import Watcher
+from kitten_speech.text.decode import MAX_BYTES
+
+REQUIRED = ("id", "input")
+MAX_TITLE_LINES = 20
+_QUOTED_CELL = r'"(?:[^"]++|"")*+"'
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int  # counted from 0
+    delimiter: str
+    names: list[str]
+
+
+def read_table(
+    text: str, columns: Collection[str], watcher: Watcher
+) -> Iterator[tuple[str, dict[str, str] | RequestError]]:
+    """Each row's place, and its cells by their columns' names or else what is wrong with it."""
+    csv.field_size_limit(MAX_BYTES)
+    lines = re.sub(r'\A"?sep=."?[,;\t]*\n', "", text).split("\n")  # Excel's hint, which it does not count as a row
+    header = _find_header(lines, columns)
+    if header is None:
+        for number, line in itertools.islice(((n, line) for n, line in enumerate(lines, 1) if line.strip(" ,;\t")), 1):
+            yield f"row {number}", RequestError(f"the header must name id and input, once each, not {quoted(line)}.")
+        return
+    if title := next((line for line in lines[: header.line] if line.strip(" ,;\t")), None):
+        watcher.note(f"Ignoring what stands above the header: {quoted(title.strip(' ,;'))}.")
+
+    body = "\n".join(lines[header.line + 1 :])
+    if header.delimiter == "\t":
+        body = _with_literal_quotes_escaped(body)
+    rows = csv.reader(io.StringIO(body), delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    number = header.line + 1
+    try:
+        for number, cells in enumerate(rows, header.line + 2):
+            if any(cell.strip() for cell in cells):
+                yield f"row {number}", _by_name(header, [cell.strip() for cell in cells])
+    except csv.Error:
+        yield f"row {number + 1}", RequestError('a quote is not closed. Inside a quoted cell, write "" for a quote.')
+
+
+def _find_header(lines: list[str], columns: Collection[str]) -> _Header | None:
+    filled = ((number, line) for number, line in enumerate(lines) if line.strip(" ,;\t"))
+    for (number, line), delimiter in itertools.product(itertools.islice(filled, MAX_TITLE_LINES), ",;\t"):
+        [cells] = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+        names = [_column_name(cell.strip(), columns) for cell in cells]
+        if set(REQUIRED) <= set(names):
+            return _Header(number, delimiter, names) if all(names.count(name) < 2 for name in columns) else None
+    return None
+
+
+def _column_name(cell: str, columns: Collection[str]) -> str:
+    """People write top_k as "Top K" or "top-k"."""
+    joined = re.sub(r"[\s-]+", "_", cell.lower())
+    return joined if joined in columns else cell.lower()
+
+
+def _with_literal_quotes_escaped(body: str) -> str:
+    """A spreadsheet quotes a TSV's cells as it does a CSV's. Most else writes them as they are, quotation and all."""
+    parts, position = [], 0
+    cell_start, as_quoted, as_it_is = (
+        re.compile(r'(?<![^\t\n]) *"'),
+        re.compile(rf" *{_QUOTED_CELL}(?![^\t\n])"),
+        re.compile(r"[^\t\n]*"),
+    )
+    while start := cell_start.search(body, position):
+        parts.append(body[position : start.start()])
+        cell = as_quoted.match(body, start.start())
+        if cell and not _holds_rows(cell[0], "\t"):
+            parts.append(cell[0])
+        else:
+            cell = as_it_is.match(body, start.start())
+            assert cell is not None
+            parts.append('"' + cell[0].replace('"', '""') + '"')
+        position = cell.end()
+    return "".join(parts) + body[position:]
+
+
+def _holds_rows(cell: str, delimiter: str) -> bool:
+    """Whether a cell's later lines look like rows, as when a quotation opens in one row and closes in another."""
+    later = [line for line in cell.split("\n")[1:] if line.strip()]
+    row_start = r"[^\t]+\t" if delimiter == "\t" else rf"[\w./-]+{delimiter}[^\s\d]"
+    return bool(later) and all(re.match(row_start, line) for line in later)
+
+
+def _by_name(header: _Header, cells: list[str]) -> dict[str, str] | RequestError:
+    if header.delimiter != "\t" and any(_holds_rows(cell, header.delimiter) for cell in cells):
+        return RequestError('a quote seems to close only in a later row. Inside a quoted cell, write "" for a quote.')
+    first_named = next(index for index, name in enumerate(header.names) if name)  # an index column has no name
+    record = {}
+    for name, cell in itertools.zip_longest(header.names[first_named:], cells[first_named:], fillvalue=""):
+        if name:
+            record[name] = cell
+        elif cell:
+            return RequestError("it has more cells than the header. Put quotes around a text with commas.")
+    return record

@@ -1,0 +1,156 @@
+"""A user's own pronunciations: a file of written forms, each with a respelling or its sounds in IPA."""
+
+import csv
+import functools
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import regex
+
+from kitten_speech.errors import LoadError, RequestError, quoted
+from kitten_speech.text import feed, markup
+from kitten_speech.text.blocks import blocks
+from kitten_speech.text.decode import SAVE_AS_UTF8, read_text
+from kitten_speech.text.repair import repair
+from kitten_speech.text.spans import compiled
+
+FORMAT = 1
+MATCH_CASE = "match-case"
+_SEPARATORS = ("\t", "=", ";", ",")
+_HEADERS = ("written", "word", "term", "grapheme")
+_SHAPE = "Write a line as: Siobhan = shiv-AWN, or with IPA between slashes."
+# A word, a number, or any other character. Scripts without spaces go character by character, and "'s" stands apart.
+_TOKEN = (
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[0-9]+(?:[.,][0-9]+)+|(?i:[cdjlmnst]|qu)['\u2019](?=\p{L}{2})"
+    r"|(?:(?![\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}_])\w)++(?:['\u2019](?!s\b)\p{L}++)*+|['\u2019]s\b|\S"
+)
+
+
+@dataclass
+class Entry:
+    """It has a respelling, sounds, or both: one for the models that take no phonemes, and one for those that do."""
+
+    respelling: str = ""
+    ipa: str = ""
+
+
+@dataclass(frozen=True)
+class Match:
+    start: int
+    end: int
+    entry: Entry
+
+
+@dataclass
+class Lexicon:
+    _exact: dict[str, Entry] = field(default_factory=dict)
+    _any_case: dict[str, Entry] = field(default_factory=dict)
+    _lengths: dict[str, set[int]] = field(default_factory=dict)  # in tokens, of the entries that start with a token
+
+    def matches(self, text: str) -> Iterator[Match]:
+        """Of whole words, from left to right. The longest entry wins, and then one that matches case."""
+        if not self._lengths:
+            return
+        tokens, done = list(compiled(_TOKEN).finditer(text)), 0
+        for index, token in enumerate(tokens):
+            lengths = self._lengths.get(_key(token[0]).casefold(), ()) if token.start() >= done else ()
+            for length in sorted(lengths, reverse=True):
+                end = tokens[min(index + length, len(tokens)) - 1].end()
+                key = _key(text[token.start() : end])
+                if entry := self._exact.get(key) or self._any_case.get(key.casefold()):
+                    yield Match(token.start(), end, entry)
+                    done = end
+                    break
+
+    def digest(self, whole_text: str) -> str | None:
+        """A hash of the entries that this text uses, or None if it uses none."""
+        if not self._lengths:
+            return None
+        text = " ".join(block for piece in feed.pieces(whole_text) for block in blocks(piece))
+        used = [(text[each.start : each.end], each.entry.respelling, each.entry.ipa) for each in self.matches(text)]
+        return hashlib.sha256(repr(used).encode()).hexdigest() if used else None
+
+    def add(self, cells: list[str]) -> None:
+        """Add a line of a file. Raises ValueError."""
+        if len(cells) == 1 and (version := regex.fullmatch(r"(?i)# ?format:? ?(\S+)", cells[0])):
+            if version[1] != str(FORMAT):
+                raise ValueError(f"this release reads format {FORMAT}, not {quoted(version[1])}.")
+            return
+        if len(cells) < 2 or not cells[0] or not markup.has_words(cells[1]):
+            raise ValueError(f"{quoted(' '.join(cells))} is not a written form and how to say it. {_SHAPE}")
+        written, spoken, *rest = cells
+        if [cell.lower() for cell in rest] not in ([], [MATCH_CASE]):
+            raise ValueError(
+                f"only {MATCH_CASE} may follow, not {quoted(rest[-1])}. Put quotes around a text with commas."
+            )
+        if max(len(written), len(spoken)) > markup.MAX_ANNOTATED_CHARS:
+            raise ValueError(f"it is too long. Allowed: {markup.MAX_ANNOTATED_CHARS} characters on each side.")
+        if spoken.startswith("/") != spoken.endswith("/") or ("/" in spoken.strip("/") and spoken.startswith("/")):
+            raise ValueError(f"IPA has one slash at each end, and {quoted(spoken)} has not.")
+
+        key = _key(written)
+        entry = self._exact.setdefault(key, Entry()) if rest else self._any_case.setdefault(key.casefold(), Entry())
+        kind, value = ("ipa", spoken.strip("/")) if spoken.startswith("/") else ("respelling", spoken)
+        if getattr(entry, kind) not in ("", value):
+            raise ValueError(f"an earlier line says {quoted(written)} another way. Remove one, or add {MATCH_CASE}.")
+        setattr(entry, kind, value)
+        tokens = compiled(_TOKEN).findall(key)
+        self._lengths.setdefault(tokens[0].casefold(), set()).add(len(tokens))
+
+
+def read_lexicon(path: str | None) -> Lexicon:
+    """An empty one for None. A file is read again only when it has changed."""
+    if path is None:
+        return Lexicon()
+    try:
+        return _read(Path(path), Path(path).stat().st_mtime_ns)
+    except OSError as error:
+        raise LoadError(f"cannot read the lexicon {path}: {error.strerror}.") from None
+    except RequestError as error:
+        raise LoadError(f"the lexicon cannot be used: {error}") from None
+
+
+@functools.lru_cache(1)
+def _read(path: Path, changed_ns: int) -> Lexicon:
+    lexicon = Lexicon()
+    for number, cells in _rows(read_text(path, remedy=SAVE_AS_UTF8)):
+        try:
+            lexicon.add(cells)
+        except ValueError as error:
+            raise RequestError(f"line {number} of {path}: {error}") from None
+    return lexicon
+
+
+def _key(written: str) -> str:
+    return " ".join(written.replace("\u2019", "'").split())
+
+
+def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each line but for comments and a header. The first entry shows what parts them."""
+    separator = None
+    for number, line in enumerate(text.split("\n"), 1):
+        line = line.strip(" \u00a0")
+        if not line.strip("".join(_SEPARATORS)) or regex.match(r'"?sep=.|#(?: |$)(?!(?i:format)\b)', line):
+            continue
+        if regex.match(r"(?i)# ?format\b", line):
+            yield number, [line.rstrip("".join(_SEPARATORS))]
+            continue
+        is_first = separator is None
+        if is_first and regex.match(r"[{\[]\s*(?:[\"{\[]|$)|<[?\w]", line):
+            raise RequestError(f"it looks like JSON or XML. {_SHAPE}")
+        unquoted = regex.sub(r'"[^"]*"', "", line)
+        separator = separator or next((each for each in _SEPARATORS if each in unquoted), "=")
+        [cells] = csv.reader([line[: 8 * markup.MAX_ANNOTATED_CHARS]], delimiter=separator, skipinitialspace=True)
+        cells = [repair(cell).strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        if not (is_first and cells and cells[0].lower() in _HEADERS and _is_a_heading(cells[1:2])):
+            yield number, cells
+
+
+def _is_a_heading(cells: list[str]) -> bool:
+    return any(
+        regex.match(r"(?i)spoken|say|pronunciation|respelling|ipa|alias|phoneme|replacement", cell) for cell in cells
+    )
