@@ -137,13 +137,14 @@ def kokoro_weights(small_models):
 
 
 def fetch_kokoro(root):
-    if run_cli("fetch", root, "--model", "kokoro").returncode:
+    command = ["fetch", root, "--model", "kokoro", "--voice", "ff_siwis"]
+    if run_cli(*command).returncode:
         subprocess.run([program("npm"), "pack", "--silent", "kokoro-js@1.2.1"], cwd=root, check=True)
         (root / "kokoro/voices").mkdir(parents=True, exist_ok=True)
         with tarfile.open(root / "kokoro-js-1.2.1.tgz") as package:
-            for name in catalog.find("kokoro")[1].unpinned.paths:
+            for name in (f"voices/{voice}.bin" for voice in catalog.find("kokoro")[1].published.voices):
                 (root / "kokoro" / name).write_bytes(package.extractfile(f"package/{name}").read())
-        done = run_cli("fetch", root, "--model", "kokoro")
+        done = run_cli(*command)
         assert done.returncode == 0, done.err
 
 

@@ -1,6 +1,7 @@
 """Times clean text on 4,096 characters of awkward shapes, and prints the slowest. Run it with the project's Python."""
 
 import itertools
+import logging
 import random
 import time
 from collections.abc import Iterator
@@ -41,6 +42,7 @@ def main(
     seed: int = 0,
     arriving: Annotated[bool, typer.Option(help="Hand the text over four characters at a time.")] = False,
 ) -> None:
+    logging.disable()
     family, entry = catalog.find()
     rules = family.text_rules(catalog.parse_options({"text": "clean", "normalize": normalize}), entry.published)
     seconds = {}

@@ -73,3 +73,51 @@ def test_sampling_columns(tmp_path, content):
 def test_a_setting_out_of_range_names_its_row_and_the_range(tmp_path):
     with pytest.raises(RequestError, match=r"row 2: top_p.*0\.01 to 1"):
         rows_of(tmp_path / "m.csv", "id,input,top_p\na,Hi.,80\n")
+
+
+def inputs(tmp_path, content, **options):
+    return {row.id: row.request.input for row in rows_of(tmp_path / "m.csv", content, **options)}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "My lines, second try\n\nid;input\na;Hi, you.\n",
+        'Lines,,\nMade today,,\n,,\n,id,input\n0,a,"Hi, you."\n',
+        "\tid\tinput\n1\ta\tHi, you.\n",
+        '"","id","input"\n"1","a","Hi, you."\n',
+    ],
+)
+def test_a_title_and_an_index_column(tmp_path, content):
+    assert inputs(tmp_path, content) == {"a": "Hi, you."}
+
+
+def test_quotations_in_a_tsv_are_text(tmp_path):
+    rows = {"a": '"Hello," she said.', "b": '"We shall go,', "c": "It was late.", "d": 'We did."', "e": '"One" "two"'}
+    assert inputs(tmp_path, "id\tinput\n" + "".join(f"{name}\t{text}\n" for name, text in rows.items())) == rows
+
+
+def test_a_quotation_across_a_csvs_rows_is_refused(tmp_path):
+    with pytest.raises(RequestError, match=r"row 2: .*later row"):
+        inputs(tmp_path, 'id,input\na,"We shall go.\nb,It was late.\nc,We did."\n')
+
+
+@pytest.mark.parametrize("seed", ["7", "7.0", '"7"', '"7.0"'])
+def test_a_seed_as_a_data_frame_writes_it(tmp_path, seed):
+    for content in (f'{{"id": "a", "input": "Hi.", "seed": {seed}}}', f"id,input,seed\na,Hi.,{seed}\n"):
+        assert rows_of(tmp_path / "m.csv", content)[0].request.seed == 7
+
+
+@pytest.mark.parametrize("seed", ["7.5", "1e19", "true"])
+def test_a_seed_that_would_have_to_be_rounded(tmp_path, seed):
+    with pytest.raises(RequestError, match="seed"):
+        rows_of(tmp_path / "m.jsonl", f'{{"id": "a", "input": "Hi.", "seed": {seed}}}')
+
+
+def test_a_named_encoding(tmp_path):
+    assert inputs(tmp_path, "id,input\na,你好\n".encode("gbk"), encoding="gbk") == {"a": "你好"}
+
+
+def test_an_unknown_voice_in_a_text_names_its_row(tmp_path):
+    with pytest.raises(RequestError, match=r"row 2: unknown voice 'Nobody'"):
+        inputs(tmp_path, "id,input\na,Hi. [voice:Nobody] Ho.\n")

@@ -5,26 +5,33 @@ milliseconds for each digit, and is kept for what it alone knows: dates, times, 
 """
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
+from kitten_speech.text.english import tables
 from kitten_speech.text.punctuation import MINUS_SIGN, read_punctuation
-from kitten_speech.text.spans import Span, Value, any_of, compiled, followed_by, match, preceded_by
+from kitten_speech.text.spans import Span, Value, any_of, compiled, followed_by, match
 
 if TYPE_CHECKING:
     from unicode_rbnf import RbnfEngine
 
 MAX_DIGITS = 15  # a longer number is said digit by digit
-MAX_GRAMMAR_CHARS = 24
+MAX_GRAMMAR_CHARS = 12
+_YEARS_IN_HUNDREDS = ("de", "sv")
 _UNSPACED_LANGUAGES = ("zh", "ja")
-_PERCENT_FIRST = {"zh": "\u767e\u5206\u4e4b"}  # CLDR has only the sign
+# Where CLDR has only a sign, or a phrase that does not compose.
+_PERCENT = {"zh": "百分之{}", "ko": "{} 퍼센트", "vi": "{} phần trăm", "ar": "{} في المائة"}
+_DECIMAL_WORDS = {"ja": "点", "ru": "запятая"}
 _CURRENCIES = {"\u20ac": "EUR", "$": "USD", "\u00a3": "GBP", "\u20b9": "INR", "\u20bd": "RUB", "\u20a9": "KRW"}
+_CURRENCIES |= {"R$": "BRL", "US$": "USD"}
+_CURRENCY = r"(?:R|US)?\p{Sc}"
 _UNITS = {"%": "concentr-percent", "\u00b0C": "temperature-celsius", "\u00b0F": "temperature-fahrenheit"}
 _UNITS |= {"km/h": "speed-kilometer-per-hour", "km": "length-kilometer", "m": "length-meter"}
 _UNITS |= {"cm": "length-centimeter", "mm": "length-millimeter", "kg": "mass-kilogram", "g": "mass-gram"}
 _UNITS |= {"mg": "mass-milligram", "l": "volume-liter", "ml": "volume-milliliter"}
 _UNIT = rf"(?: ?(?P<unit>{any_of([*_UNITS, *_CURRENCIES])})(?![\p{{Latin}}\p{{N}}/'\u2019]))?"
+_WORDS_OF_A_NUMBER = r"\.?[\p{L}\p{M}]{0,3}(?:(?<![\p{L}\p{M}]) [\p{L}\p{M}]{1,12}\b(?: [12][0-9]{3}\b)?)?(?<!\.)"
 
 
 @dataclass(frozen=True)
@@ -33,21 +40,35 @@ class Amount:
     whole: str
     decimals: str = ""
     unit: str = ""  # its symbol
+    grouped: bool = False
 
     def words(self) -> str:
-        said = _digits(self.whole, self.language)
+        whole = _digits(self.whole, self.language)
         if len(self.whole) <= MAX_DIGITS and (self.whole == "0" or not self.whole.startswith("0")):
-            said = _spelled(int(self.whole), self.language)
+            whole = _spelled(int(self.whole), self.language, self._ruleset())
+        if self.unit in _CURRENCIES and len(self.decimals) == 2:  # "zwölf Euro fünfzig"
+            cents = [_spelled(int(self.decimals), self.language)] if int(self.decimals) else []
+            return _joined(self.language, replace(self, decimals="").words(), *cents)
+        said = whole
         if self.decimals:
-            said = _joined(self.language, said, _decimal_word(self.language), _digits(self.decimals, self.language))
+            said = _joined(self.language, whole, _decimal_word(self.language), _digits(self.decimals, self.language))
         return self._with_unit(said) if self.unit else said
+
+    def _ruleset(self) -> str:
+        """Where a language has it: "ein" and not "eins" before a unit, and "neunzehnhundert" for a year."""
+        if self.decimals:
+            return ""
+        if self.unit:
+            return "spellout-cardinal-masculine"
+        is_a_year = self.language in _YEARS_IN_HUNDREDS and not self.grouped and 1100 <= int(self.whole) < 2000
+        return "spellout-numbering-year" if is_a_year else ""
 
     def _with_unit(self, said: str) -> str:
         from babel import numbers, units
 
         count = Decimal(f"{self.whole[-MAX_DIGITS:]}.{self.decimals[:3]}".rstrip("."))
-        if self.unit == "%" and self.language in _PERCENT_FIRST:
-            return _PERCENT_FIRST[self.language] + said
+        if self.unit == "%" and self.language in _PERCENT:
+            return _PERCENT[self.language].format(said)
         if self.unit in _CURRENCIES:
             return _joined(self.language, said, numbers.get_currency_name(_CURRENCIES[self.unit], count, self.language))
         written = units.format_unit(count, _UNITS[self.unit], "long", "0", self.language, numbering_system="latn")
@@ -93,39 +114,47 @@ def read_in_locale(language: str, text: str, at: int) -> Span[Value] | None:
 
 
 def _read_unsigned(language: str, text: str, at: int) -> Span[Value] | None:
-    if not followed_by(r"(?:\p{Sc} ?)?\d", text, at):
+    run = match(rf"(?:{_CURRENCY} ?)?\d(?:[\d.,:/\u00ba\u00aa\u00b0%-]*[\d\u00ba\u00aa\u00b0%])?\p{{Sc}}?", text, at)
+    if not run:
         return None
-    group, decimal = _separators(language)
-    whole = rf"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})++(?![0-9])|[0-9]++"
-    plain = match(
-        rf"(?P<unit>\p{{Sc}})? ?(?P<whole>{whole})(?:(?:{decimal}|\.)(?P<decimals>[0-9]++))?{_UNIT}", text, at
-    )
-    run = match(r"\p{Sc}? ?\d(?:[\d.,:/\u00ba\u00aa\u00b0%-]*[\d\u00ba\u00aa\u00b0%])?\p{Sc}?", text, at)
-    assert run is not None
-    if plain and plain["unit"] in (None, *_UNITS, *_CURRENCIES) and _has_spellings(language):
-        is_long = len(run[0]) > MAX_GRAMMAR_CHARS
-        if is_long or (
-            plain.end() >= run.end() and not _needs_grammar(language, plain["whole"], plain["unit"], text, plain.end())
-        ):
-            digits = compiled(r"[^0-9]").sub("", plain["whole"])
-            return Span(at, plain.end(), Amount(language, digits, plain["decimals"] or "", plain["unit"] or ""))
+    plain = _read_amount(language, text, at) if _has_spellings(language) else None
+    if plain and (len(run[0]) > MAX_GRAMMAR_CHARS or run[0].count(",") > 1):  # on which the grammar takes seconds
+        return plain
+    if plain and plain.end >= run.end() and not _needs_grammar(plain.value, text, plain.end):
+        return plain
     # With the words that it may belong to: "3. Mai 2024", "14:30 Uhr", "2个".
     end = min(run.end(), at + MAX_GRAMMAR_CHARS)
-    rest = match(
-        r"\.?[\p{L}\p{M}]{0,3}(?:(?<![\p{L}\p{M}]) [\p{L}\p{M}]{1,12}\b(?: [12][0-9]{3}\b)?)?(?<!\.)", text, end
-    )
-    end = rest.end() if rest else end
+    if rest := match(_WORDS_OF_A_NUMBER, text, end):
+        end = rest.end()
     return Span(at, end, ByGrammar(language, text[at:end]))
 
 
-def _needs_grammar(language: str, whole: str, unit: str | None, text: str, end: int) -> bool:
-    """For an ordinal, a counter, a date, a year, or a "one" that agrees with its noun."""
-    if whole.endswith("1") and not whole.endswith("11") and (unit or followed_by(r" \p{L}", text, end)):
-        return language not in (*_UNSPACED_LANGUAGES, "ko")
-    if unit:
+def _read_amount(language: str, text: str, at: int) -> Span[Amount] | None:
+    group, decimal = _separators(language)
+    whole = rf"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})++(?![0-9])|[0-9]++"
+    number = rf"(?P<whole>{whole})(?:(?:{decimal}|\.)(?P<decimals>[0-9]++))?"
+    found = match(rf"(?:(?P<unit>{any_of(_CURRENCIES)}) ?)?{number}{_UNIT}", text, at)
+    if not found:
+        return None
+    digits = compiled(r"[^0-9]").sub("", found["whole"])
+    return Span(
+        at,
+        found.end(),
+        Amount(language, digits, found["decimals"] or "", found["unit"] or "", digits != found["whole"]),
+    )
+
+
+def _needs_grammar(amount: Amount, text: str, end: int) -> bool:
+    """For an ordinal, a counter, a date, a rarer unit, or a "one" that agrees with its noun."""
+    language = amount.language
+    if amount.unit:
         return False
-    is_year = language in ("de", "sv", "ru") and preceded_by(r"\b(?:1[1-9]|20)[0-9]{2}", text, end)
-    return is_year or followed_by(rf"\p{{L}}|\. \p{{L}}| (?i:{_months(language)})\b", text, end)
+    word = match(r" (\p{L}++)", text, end)
+    if word and language in ("es", "ru") and amount.whole.endswith("1") and not amount.whole.endswith("11"):
+        return True
+    if word and (word[1] in tables.units() or (language == "ru" and len(word[1]) == 2)):
+        return word[1] != "in"
+    return followed_by(rf"\p{{L}}|\. \p{{L}}| (?i:{_months(language)})\b", text, end)
 
 
 @functools.cache
@@ -152,8 +181,10 @@ def _has_spellings(language: str) -> bool:
 
 
 @functools.lru_cache(4096)
-def _spelled(number: int | str, language: str) -> str:
-    return str(_engine(language).format_number(number).text).replace("\u00ad", "")  # a soft hyphen
+def _spelled(number: int | str, language: str, ruleset: str = "") -> str:
+    engine = _engine(language)
+    said = engine.format_number(number, ruleset_names=[ruleset] if ruleset in engine.rulesets else None).text
+    return said.replace("\u00ad", "")  # a soft hyphen
 
 
 @functools.cache
@@ -171,7 +202,7 @@ def _minus_word(language: str) -> str:
 
 def _decimal_word(language: str) -> str:
     five = _spelled(5, language)
-    return _spelled("5.5", language).removeprefix(five).removesuffix(five).strip()
+    return _DECIMAL_WORDS.get(language) or _spelled("5.5", language).removeprefix(five).removesuffix(five).strip()
 
 
 def _digits(digits: str, language: str) -> str:

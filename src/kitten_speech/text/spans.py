@@ -12,7 +12,8 @@ from typing import Generic, Protocol, TypeVar
 import regex
 
 # Readers are tried where one of these starts.
-_TOKEN = regex.compile(r"\d+|[\p{L}\p{M}--\p{Greek}]+|\p{Greek}+|\S", regex.VERSION1)
+_TOKEN = regex.compile(r"[0-9]+|[\p{L}\p{M}--\p{Greek}]+|\p{Greek}+|\S", regex.VERSION1)
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
 
 
 class Value(Protocol):
@@ -100,8 +101,11 @@ def say(text: str, spans: Iterable[Span[Value]]) -> str:
         words = span.value.words()
         if not isinstance(span.value, Markup):
             follows_words = span.start == words_end or preceded_by(r"[\w,.:;!?]|\)\)\)", text, span.start)
-            precedes_words = followed_by(r"\w|\(\(\(", text, span.end)
-            words = (" " if follows_words else "") + words + (" " if precedes_words else "")
+            precedes_words = followed_by(r"[\"\u201c]?\w|\(\(\(", text, span.end)
+            if follows_words and not followed_by(_UNSPACED, words, 0):
+                words = f" {words}"
+            if precedes_words and not preceded_by(_UNSPACED, words, len(words)):
+                words = f"{words} "
             words_end = span.end
         parts += [text[done : span.start], words]
         done = span.end

@@ -1,5 +1,6 @@
 """Where text may be cut, and how long it takes to say. No function here drops a character."""
 
+import functools
 import itertools
 from collections.abc import Container, Iterable, Iterator
 
@@ -30,7 +31,7 @@ _NEVER_LAST = """
 """
 _ABBREVIATIONS = "|".join([*tables.abbreviations("title"), *_NEVER_LAST.split()])
 _INITIAL = r"(?!I)(?<![0-9\u00b0] ?)\p{Lu}"  # but not the F of "350 F."
-_NO_END = rf"\b(?:{_ABBREVIATIONS}|{_INITIAL}|\p{{L}}\.\p{{L}})|(?m:^ {{0,8}}\d{{1,9}})"
+_NO_END = rf"\b(?:{_ABBREVIATIONS}|{_INITIAL}|\p{{L}}\.\p{{L}})|(?m:^ {{0,8}}(?:\d{{1,9}}|[IVX]{{1,6}}))"
 # An ASCII mark ends a sentence only before a space. The other scripts' marks need none, and have no other use.
 SENTENCE_END = regex.compile(
     rf"(?:(?<!{_NO_END})\.|[!?\u2026\u037e]){CLOSERS}\s++"
@@ -39,6 +40,7 @@ SENTENCE_END = regex.compile(
 _BEFORE_A_NUMBER = "|".join([*tables.abbreviations("label"), "Sat", "Sun", "ft", "lbs?", "hrs?", r"\p{Lu}{3,4}"])
 _GOES_ON = regex.compile(rf"(?<=[.\u2026] )\p{{Ll}}|(?<=\b(?:{_BEFORE_A_NUMBER})\. )\d")  # "2 oz. butter", "No. 5"
 _WORD_END = regex.compile(r"(?<![\s\d\p{Sc}])\s++")  # not between a number and its unit
+_MARK = regex.compile(r"\p{M}")
 _CLAUSE_END = regex.compile(rf"(?:[,;:]{CLOSERS}\s|[\u2014\u2013]\s|(?![\x00-\x7f])\p{{Terminal_Punctuation}}++)\s*+")
 # From the best place to the last resort, which is for scripts without spaces.
 _CUTS = (SENTENCE_END, _CLAUSE_END, _WORD_END, *map(regex.compile, (r"\s++", r"\X(?!\p{P})", r"\X")))
@@ -48,11 +50,16 @@ def length(text: str) -> float:
     return len(text) + sum((weight - 1) * len(pattern.findall(text)) for pattern, weight in _WEIGHTS)
 
 
+@functools.lru_cache(4096)
+def _weight(character: str) -> float:
+    return length(character)
+
+
 def cuts(pattern: regex.Pattern[str], text: str) -> list[int]:
     """The ends of `pattern`'s matches that lie inside the text, and outside markup and graphemes."""
     closed = {at for tag in UNCUT for found in tag.finditer(text) for at in range(found.start() + 1, found.end())}
     ends = [found.end() for found in pattern.finditer(text)]
-    return [at for at in ends if 0 < at < len(text) and at not in closed and not regex.match(r"\p{M}", text[at])]
+    return [at for at in ends if 0 < at < len(text) and at not in closed and not _MARK.match(text, at)]
 
 
 def sentences(text: str, inside_a_name: Container[int] = ()) -> list[str]:
@@ -71,7 +78,7 @@ def _parts(text: str) -> Iterator[str]:
 def fitting_cut(text: str) -> int:
     """The best cut that leaves at most LONGEST before it, else the first possible one, else 0."""
     head, reach, total = text[: 3 * LONGEST], 0, 0.0
-    while reach < len(head) and (total := total + length(head[reach])) <= LONGEST:
+    while reach < len(head) and (total := total + _weight(head[reach])) <= LONGEST:
         reach += 1
     for pattern in _CUTS:
         least = reach // 3 if pattern in _CUTS[:3] else 0

@@ -14,6 +14,7 @@ _MENU_CUE = (
 _COMPARISON_CUE = r"(?i)\b(?:if|when|where|while|unless|whether|until)\b[^,.;]*$"
 _BY_CONTEXT = (
     (r"#(?=[0-9])", "number"),
+    (r"<!--|<\?(?=\p{L})", " "),
     (r"(?<!\w)['\u2019](?=[0-9]{2}(?![\w'\u2019]))", " "),  # the class of '97
     (r"(?<=\b[A-G])#", "sharp"),
     (r"[~\u2248](?<![\w)] ?\u2248) ?(?=[-\u2212]?\p{Sc}?\.?[0-9])", "about"),
