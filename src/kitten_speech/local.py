@@ -4,6 +4,7 @@ import gc
 import itertools
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from kitten_speech.engines.family import Model
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.errors import DeviceLost, FetchError, LoadError
 from kitten_speech.job import Watcher
+from kitten_speech.models import saved
 from kitten_speech.models.pins import Pins
 from kitten_speech.models.store import default_root
 from kitten_speech.options import Options
@@ -69,20 +71,31 @@ class LocalModel:
     def named_voices(self, text: str) -> list[str]:
         return named_voices(text, self.given_options)
 
-    def fetch_voices(self, names: Iterable[str]) -> bool:
+    def capabilities_with(self, names: Iterable[str]) -> Capabilities:
+        """As if these voices had been fetched."""
+        offered, store = self.capabilities(), self.family.voice_store()
+        if store is None or not self._to_fetch(names):
+            return offered
+        return replace(offered, voices={**store.languages(), **offered.voices})
+
+    def fetch_voices(self, names: Collection[str]) -> bool:
         """Fetch those voices that the cache lacks and the family's store has. Returns whether there were any."""
         store = self.family.voice_store()
-        if store is None or not self._in_cache:
+        if store is None or not self._in_cache or not (missing := self._to_fetch(names)):
             return False
-        wanted = [part for name in names for part in voices_in(name) if store.may_have(part)]
-        if not wanted:
-            return False
-        self.fetch_if_missing()
-        present = {name.casefold() for name in self.capabilities().voices}
-        missing = [name for name in dict.fromkeys(wanted) if name.casefold() not in present]
         for name in missing:
             store.fetch(self.root, name, self._watcher)
-        return bool(missing)
+        self.fetch_if_missing()
+        return True
+
+    def _to_fetch(self, names: Iterable[str]) -> list[str]:
+        store = self.family.voice_store()
+        wanted = [part for name in names for part in voices_in(name) if store and store.may_have(part)]
+        if not wanted:
+            return []
+        offered = self.capabilities()
+        present = {name.casefold() for name in (*offered.voices, *offered.unusable_voices)}
+        return [name for name in dict.fromkeys(wanted) if name.casefold() not in present]
 
     def fetch_if_missing(self) -> None:
         if self._needs_fetch():
@@ -154,6 +167,14 @@ class LocalModel:
         except LoadError:
             return True
         return bool(pins.problems(self.root, self.given_options.extras))
+
+
+def with_model_for_voice(options: Mapping[str, Any], voice: str | None) -> dict[str, Any]:
+    """Where the user names no model, a voice that only another model has chooses that one."""
+    if "model" in options or "pins" in options or not voice or voice.casefold() in map(str.casefold, saved.saved()):
+        return dict(options)
+    model = catalog.model_of_voice(voice)
+    return dict(options) if model in (None, catalog.DEFAULT_MODEL) else {**options, "model": model}
 
 
 def step_down_note(error: LoadError, fallback: Options) -> str:

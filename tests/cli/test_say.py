@@ -133,3 +133,10 @@ def test_sigterm_leaves_no_half_written_file(small_models, tmp_path):
         process.terminate()
         assert b"Traceback" not in process.communicate(timeout=10)[1]
     assert (process.returncode, list(tmp_path.iterdir())) == (143, [])
+
+
+def test_subtitles_keep_a_players_codes_as_text(small_models, tmp_path):
+    (tmp_path / "a.txt").write_bytes("Top {\\an8}words, café.".encode("mac-roman"))
+    arguments = ["-f", "a.txt", "--encoding", "mac-roman", "--model", "piper", "--weights", small_models]
+    assert run_cli("say", *arguments, "--subtitles", "srt", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "speech.srt").read_text().split("\n")[2] == "Top \uff5b\uff3can8\uff5dwords, café."

@@ -38,9 +38,10 @@ def batch(
     from kitten_speech.batch.run import RESULTS, Batch
     from kitten_speech.batch.settings import ResumeKeys, Settings, threads_per_worker
     from kitten_speech.engines.gpu import choose_device, has_gpu
-    from kitten_speech.local import LocalModel
+    from kitten_speech.local import LocalModel, with_model_for_voice
     from kitten_speech.request import Request
 
+    options = with_model_for_voice(options, defaults.get("voice"))
     options |= {"threads": threads or None, "warm_voices": []}
     with display() as shown, Cluster(ray) if ray else contextlib.nullcontext() as cluster:
         local = LocalModel(weights, options, shown)

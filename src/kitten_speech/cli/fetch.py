@@ -21,10 +21,10 @@ def fetch(
     options: Annotated[flags.Values, flags.options("fetch", "model", "pins")],
 ) -> None:
     """Download a model's weights and check their hashes. Run it again to resume or repair."""
-    from kitten_speech.local import LocalModel
+    from kitten_speech.local import LocalModel, with_model_for_voice
 
     with display() as shown:
-        local = LocalModel(root, options, shown)
+        local = LocalModel(root, with_model_for_voice(options, voices[0] if voices else None), shown)
         store = local.family.voice_store()
         shown.step("Fetching")
         for name in voices or ():

@@ -40,7 +40,7 @@ def say(
     """Speak a text into an audio file, by default speech.wav."""
     from kitten_speech.audio.player import Player
     from kitten_speech.job import Job
-    from kitten_speech.local import LocalModel
+    from kitten_speech.local import LocalModel, with_model_for_voice
     from kitten_speech.models.cast import with_saved_voices
     from kitten_speech.models.saved import cloned_voice
     from kitten_speech.pipeline import Utterance
@@ -54,7 +54,7 @@ def say(
     whole = source.whole(STDIN_PATIENCE_S)
     request = Request.parse({"input": whole or "", **choices, "stream": output == STDOUT or play})
     with display() as shown, contextlib.redirect_stdout(sys.stderr):
-        local = LocalModel(weights, options | {"warm_voices": []}, shown)
+        local = LocalModel(weights, with_model_for_voice(options, request.voice) | {"warm_voices": []}, shown)
         shown.step("Fetching")
         named = local.named_voices(request.input)
         local.fetch_voices([request.voice, *named])

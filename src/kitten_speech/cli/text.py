@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Option
 
 from kitten_speech.cli import flags
-from kitten_speech.cli.console import display
 from kitten_speech.cli.source import Source
 
 
@@ -23,7 +22,7 @@ def text(
 ) -> None:
     """Print the chunks that would be spoken, one a line. Needs no weights."""
     from kitten_speech.job import Job
-    from kitten_speech.local import LocalModel
+    from kitten_speech.local import LocalModel, with_model_for_voice
     from kitten_speech.models.cast import with_saved_voices
     from kitten_speech.models.saved import cloned_voice
     from kitten_speech.request import Request
@@ -31,10 +30,9 @@ def text(
     from kitten_speech.text.script import Script
 
     request = Request.parse({"input": Source(text, file, encoding).wait_for_all(), "voice": voice})
-    with display() as shown:
-        local = LocalModel(weights, options, shown)
-        local.fetch_voices([request.voice, *local.named_voices(request.input)])
-    offered, parsed = local.capabilities(), local.given_options
+    local = LocalModel(weights, with_model_for_voice(options, voice))
+    offered = local.capabilities_with([request.voice, *local.named_voices(request.input)])
+    parsed = local.given_options
     cloned, cast = cloned_voice(request.voice, offered, files=True), with_saved_voices(offered)
     role = cast.role_of(offered.check(request, cloned=cloned is not None).voice, cloned)
     script = Script(

@@ -1,35 +1,48 @@
 """kitten-speech voices"""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import note, print_table
 
+if TYPE_CHECKING:
+    from kitten_speech.local import LocalModel
+
 
 def voices(
     *,
     weights: flags.Weights = None,
     options: Annotated[flags.Values, flags.options("voices", "model", "pins")],
-    everything: Annotated[bool, Option("--all", help="Also those that can be fetched. May download a list.")] = False,
+    everything: Annotated[
+        bool, Option("--all", help="Also those that can be fetched, and without --model every model's.")
+    ] = False,
     remove: Annotated[str | None, Option(metavar="NAME", help="Delete a cloned voice.")] = None,
 ) -> None:
     """List the voices and their languages. Downloads no model."""
+    from kitten_speech.engines import catalog
     from kitten_speech.local import LocalModel
     from kitten_speech.models import saved
 
     if remove is not None:
         note(f"Removed {saved.remove(remove)}.")
-        return
-    local = LocalModel(weights, options)
-    offered = local.capabilities()
-    rows = []
+    elif everything and not options and weights is None:
+        models = [LocalModel(None, {"model": entry.name}) for entry in catalog.entries()]
+        print_table([(name, model.entry.name, *rest) for model in models for name, *rest in _rows(model, everything)])
+    else:
+        print_table(_rows(LocalModel(weights, options), everything))
+
+
+def _rows(model: "LocalModel", everything: bool) -> list[tuple[str, str, str]]:
+    from kitten_speech.models import saved
+
+    offered, rows = model.capabilities(), []
     for name, language in offered.voices.items():
         rows.append((name, language, "(default)" if name == offered.default_voice else ""))
-    if everything and (store := local.family.voice_store()):
-        more = {name: language for name, language in store.languages().items() if name not in offered.voices}
-        rows += [(name, language, "(not fetched)") for name, language in more.items()]
     if offered.cloning:
         rows += [(name, "en", f"(cloned: {path})") for name, path in saved.saved().items()]
-    print_table(rows)
+    if everything and (store := model.family.voice_store()):
+        more = {name: language for name, language in store.languages().items() if name not in offered.voices}
+        rows += [(name, language, "(not fetched)") for name, language in more.items()]
+    return rows

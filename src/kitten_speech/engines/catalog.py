@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
+from kitten_speech.blends import voices_in
 from kitten_speech.capabilities import Capabilities, choose
 from kitten_speech.engines.family import Family, Model
 from kitten_speech.errors import LoadError, RequestError, explain, misspelled, quoted, suggestion
@@ -49,6 +50,17 @@ def find(name: str | None = None) -> tuple[Family[Any], Entry]:
             if name == entry.name or name in entry.aliases:
                 return family, entry
     return find(choose("model", name, [entry.name for entry in entries()]))
+
+
+def model_of_voice(voice: str) -> str | None:
+    """The first model that has this voice or blend, or can fetch it. This uses no network."""
+    for family in families():
+        store = family.voice_store()
+        for entry in family.entries:
+            known = {name.casefold() for name in entry.published.voices}
+            if all(name.casefold() in known or (store and store.may_have(name)) for name in voices_in(voice)):
+                return entry.name
+    return None
 
 
 def reserved_voice_names() -> list[str]:

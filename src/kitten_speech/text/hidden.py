@@ -14,9 +14,7 @@ _MENTION = regex.compile(
     r" (?:tags?|elements?|blocks?)\b"
     r"|(?<=[\w,] <[^<>]*>)(?:[.,;:)]\s| (?:and|or|to|in|is|for|with|at|that|which|when)\b)"
 )
-_FRONT_MATTER_START = regex.compile(
-    r"\ufeff?---[ \t]*\r?\n(?:#.*\n){0,20}+[\"']?[\w.-][\w .-]{0,80}[\"']?:\s"
-)
+_FRONT_MATTER_START = regex.compile(r"\ufeff?---[ \t]*\r?\n(?:#.*\n){0,20}+[\"']?[\w.-][\w .-]{0,80}[\"']?:\s")
 _FRONT_MATTER_END = regex.compile(r"\n(?:---|\.\.\.)[ \t]*\r?\n")
 _NOT_YAML = regex.compile(r"\n(?![\s#\]}]|- |---|\.\.\.|[\"']?[\w.-][\w .-]{0,80}[\"']?:\s)[^\n]*+\n")
 _MAX_FRONT_MATTER = 1 << 16

@@ -1,5 +1,7 @@
 """Piper, with its real weights."""
 
+import json
+
 import pytest
 from support import (
     load_reply,
@@ -26,6 +28,18 @@ def test_any_piper_voice_from_a_folder(small_models, piper, tmp_path):
     mine = Speaker("piper", weights=tmp_path, threads=2)
     assert mine.voices == ["mine"]
     assert mine.speak("Hi.", seed=1).samples.tobytes() == piper.speak("Hi.", seed=1).samples.tobytes()
+
+
+def test_a_folders_voice_whose_phonemes_we_cannot_make(small_models, tmp_path):
+    [network] = small_models.rglob("en_US-ljspeech-medium.onnx")
+    config = json.loads(network.with_suffix(".onnx.json").read_bytes())
+    for name, kind in (("chinese", "pinyin"), ("mine", "PhonemeType.ESPEAK")):
+        (tmp_path / f"{name}.onnx").symlink_to(network)
+        (tmp_path / f"{name}.onnx.json").write_text(json.dumps(config | {"phoneme_type": kind}))
+    speaker = Speaker("piper", weights=tmp_path, threads=2)
+    assert speaker.voices == ["mine"]
+    with pytest.raises(SpeechError, match="type 'pinyin'"):
+        speaker.speak("Hi.", voice="chinese")
 
 
 @pytest.mark.parametrize(

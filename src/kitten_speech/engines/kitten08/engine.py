@@ -13,12 +13,12 @@ from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.family import Model
 from kitten_speech.engines.kitten08.options import Kitten08Options
 from kitten_speech.engines.phoneme.engine import PhonemeEngine, TooLong
-from kitten_speech.engines.phoneme.espeak import remove_library_copy, with_pronunciations
+from kitten_speech.engines.phoneme.espeak import remove_library_copy, with_pronunciations, with_the_letter_a
 from kitten_speech.engines.phoneme.family import SAMPLE_RATE
 from kitten_speech.engines.phoneme.network import Network, RequestState
 from kitten_speech.request import Request
 from kitten_speech.text import splitting
-from kitten_speech.text.markup import PRONUNCIATION
+from kitten_speech.text.markup import PRONUNCIATION, as_written
 
 MAX_TOKENS = 512
 FRAME = SAMPLE_RATE // 50
@@ -30,6 +30,7 @@ class Kitten08Engine(PhonemeEngine):
         self._config = json.loads((self.folder / "config.json").read_bytes())
         self._network = Network(self.folder / self._config["model_file"], model.options.threads)
         self._kitten: Any = None
+        self._phonemizer: Any = None
 
     def load_voice(self, name: str) -> None:
         if self._kitten is None:
@@ -41,8 +42,7 @@ class Kitten08Engine(PhonemeEngine):
                 backend="cpu",
             )
             remove_library_copy(self._kitten.phonemizer)
-            if self.options.text == "clean":
-                self._kitten.phonemizer = _taking_pronunciations(self._kitten.phonemizer)
+            self._phonemizer = self._kitten.phonemizer
 
     def synthesize(self, text: str, request: Request, state: RequestState) -> Samples:
         sentences = [text]
@@ -60,18 +60,18 @@ class Kitten08Engine(PhonemeEngine):
             return outputs
 
         self._kitten.session = SimpleNamespace(run=run)
+        if self.options.text == "clean":  # kittenml picks a style by the text's length, so it sees no markup
+            phonemes = with_pronunciations(with_the_letter_a(text), self._phonemize)
+            self._kitten.phonemizer = SimpleNamespace(phonemize=lambda texts: [phonemes])
+            text = as_written(text)
         length = self._kitten.generate_single_chunk(text, request.voice, request.speed).size
         untrimmed = outputs[0].ravel()
         if self.options.text == "clean":
             length = end_of_word(untrimmed, length)
         return untrimmed[:length]
 
-
-def _taking_pronunciations(phonemizer: Any) -> SimpleNamespace:
-    def phonemize(texts: list[str]) -> list[str]:
-        return [with_pronunciations(texts[0], lambda words: " ".join(phonemizer.phonemize([words])))]
-
-    return SimpleNamespace(phonemize=phonemize)
+    def _phonemize(self, words: str) -> str:
+        return " ".join(self._phonemizer.phonemize([words]))
 
 
 def _placeholder_network() -> bytes:

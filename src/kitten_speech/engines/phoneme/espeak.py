@@ -14,6 +14,10 @@ from kitten_speech.errors import LoadError
 from kitten_speech.text.markup import PRONUNCIATION
 
 _VOWELS = "aeiouy\u00e6\u0250\u0251\u0252\u0254\u0259\u025a\u025b\u025c\u026a\u028a\u028c\u00f8\u0153"
+_LETTER_A = regex.compile(
+    r"(?<=\b(?:\p{Ll}+|\p{Lu},?) )A(?= \w)"
+    r"|\bA(?= (?:[B-HJ-Z]|squared|cubed|plus|minus|equals|times|over|sub|is)\b(?!-))"
+)
 _SIBILANTS, _VOICELESS = "sz\u0283\u0292\u02a7\u02a4", "ptkf\u03b8"
 
 
@@ -51,7 +55,12 @@ def phonemes(text: str, language: str, tie: str | bool = False) -> str:
     def phonemize(words: str) -> str:
         return " ".join(backend(language, tie).phonemize([words.replace("\0", " ")], strip=True)).strip()
 
-    return with_pronunciations(text, phonemize)
+    return with_pronunciations(with_the_letter_a(text) if language.startswith("en") else text, phonemize)
+
+
+def with_the_letter_a(text: str) -> str:
+    """espeak takes the A of "plan A is" and "A squared" for the article, so it is respelled."""
+    return _LETTER_A.sub("eigh", text)
 
 
 def with_pronunciations(text: str, phonemize: Callable[[str], str]) -> str:

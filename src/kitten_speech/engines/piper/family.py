@@ -1,5 +1,6 @@
 """The Piper family."""
 
+import glob
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ from kitten_speech.engines.family import Model, VoiceStore
 from kitten_speech.engines.phoneme import espeak
 from kitten_speech.engines.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
 from kitten_speech.engines.piper.voices import find_voices
-from kitten_speech.errors import LoadError
+from kitten_speech.errors import LoadError, RequestError
 from kitten_speech.models.entry import Entry
 from kitten_speech.options import Options
 from kitten_speech.text.markup import as_written
@@ -49,7 +50,10 @@ class Piper(PhonemeFamily[Options]):
     def phonemes(self, root: Path, options: Options, text: str, voice: str) -> str:
         if voice == DEFAULT_VOICE:  # which may not have been fetched
             return espeak.phonemes(text, DEFAULT_ESPEAK_VOICE)
-        found = find_voices(model_folder(root, options))[voice]
+        folder = model_folder(root, options)
+        if not any(folder.rglob(f"{glob.escape(voice.partition(':')[0])}.onnx")):
+            raise RequestError(f"the phonemes of {voice} need its files. Run: kitten-speech fetch --voice {voice}")
+        found = find_voices(folder)[voice]
         return as_written(text) if found.phoneme_type == "text" else espeak.phonemes(text, found.espeak_voice)
 
     def voice_store(self) -> VoiceStore:

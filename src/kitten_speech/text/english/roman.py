@@ -46,8 +46,8 @@ def read_roman(text: str, at: int) -> Span[Value] | None:
         return Span(at, end, Roman(number, "regnal"))
     if _follows_a_label(text, at, end) or _needs_no_label(text, at, end):
         return Span(at, end, Roman(number, "year" if number > 1000 else "cardinal"))
-    if len(written) > 1 and written.isupper():  # espeak would say "Roman four"
-        return Span(at, end, Words(" ".join(written)))
+    if len(written) > 1 and written != "xi":  # espeak would say "Roman four"
+        return Span(at, end, Words(" ".join(written.upper())))
     return None
 
 
