@@ -65,6 +65,7 @@ def test_a_phoneme_model_takes_the_ipa(lexicon):
     [
         ('Written,Spoken\r\nCafé,"kaf, ay"\r\n,\r\n', "utf-8-sig"),
         ("sep=;\nword;pronunciation;case\nCafé;kaf, ay;\n", "cp1252"),
+        ("notes;Spoken;Written\nchecked;kaf, ay;Café\n", "utf-8"),
         ("Cafe\u0301\tkaf, ay\n", "utf-16"),
         ("\n  Café=kaf, ay  \n\n", "utf-8"),
     ],

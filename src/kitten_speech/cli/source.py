@@ -25,8 +25,10 @@ class Source:
         self._encoding = encoding
         if text == "-" or file == Path("-"):
             self._stdin = _Stdin()
-        else:
-            self._text = read_text(file, encoding).strip() if file else text
+        elif file:
+            self._text = read_text(file, encoding).strip()
+        elif text is not None:  # in an ASCII locale, Python hands over an argument's UTF-8 as single bytes
+            self._text = text.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
     def whole(self, patience_s: float = 0) -> str | None:
         """None while standard input is still open."""

@@ -19,7 +19,12 @@ from kitten_speech.text.spans import compiled
 FORMAT = 1
 MATCH_CASE = "match-case"
 _SEPARATORS = ("\t", "=", ";", ",")
-_HEADERS = ("written", "word", "term", "grapheme")
+MAX_LINE_CHARS = 10_000  # of which only two cells count, and those are short
+_HEADINGS = (
+    ("written", "word", "term", "grapheme"),
+    ("spoken", "say", "pronunciation", "respelling", "alias", "ipa", "phoneme", "replacement"),
+    ("case",),
+)
 _SHAPE = "Write a line as: Siobhan = shiv-AWN, or with IPA between slashes."
 # A word, a number, or any other character. Scripts without spaces go character by character, and "'s" stands apart.
 _TOKEN = (
@@ -128,29 +133,41 @@ def _key(written: str) -> str:
 
 
 def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
-    """The cells of each line but for comments and a header. The first entry shows what parts them."""
+    """Each line's cells in the order written, spoken, case. A header, if there is one, says where those stand."""
+    columns, is_first = None, True
+    for number, cells in _lines(text):
+        if cells[0].startswith("#") and len(cells) == 1:  # the version
+            yield number, cells
+            continue
+        if is_first and (columns := _columns(cells)):
+            is_first = False
+            continue
+        is_first = False
+        if columns:
+            cells = [cells[column] if column < len(cells) else "" for column in columns]
+        yield number, [*cells[:2], *filter(None, cells[2:])]
+
+
+def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each line that is no comment. The first of them shows what parts the cells."""
     separator = None
     for number, line in enumerate(text.split("\n"), 1):
         line = line.strip(" \u00a0")
-        if not line.strip("".join(_SEPARATORS)) or regex.match(r'"?sep=.|#(?: |$)(?!(?i:format)\b)', line):
-            continue
-        if regex.match(r"(?i)# ?format\b", line):
+        if regex.match(r"(?i)# ?format:? ?\d", line):
             yield number, [line.rstrip("".join(_SEPARATORS))]
             continue
-        is_first = separator is None
-        if is_first and regex.match(r"[{\[]\s*(?:[\"{\[]|$)|<[?\w]", line):
+        if not line.strip("".join(_SEPARATORS)) or regex.match(r'"?sep=.|#(?: |$)', line):
+            continue
+        if separator is None and regex.match(r"[{\[]\s*(?:[\"{\[]|$)|<[?\w]", line):
             raise RequestError(f"it looks like JSON or XML. {_SHAPE}")
         unquoted = regex.sub(r'"[^"]*"', "", line)
         separator = separator or next((each for each in _SEPARATORS if each in unquoted), "=")
-        [cells] = csv.reader([line[: 8 * markup.MAX_ANNOTATED_CHARS]], delimiter=separator, skipinitialspace=True)
-        cells = [repair(cell).strip() for cell in cells]
-        while cells and not cells[-1]:
-            cells.pop()
-        if not (is_first and cells and cells[0].lower() in _HEADERS and _is_a_heading(cells[1:2])):
-            yield number, cells
+        [cells] = csv.reader([line[:MAX_LINE_CHARS]], delimiter=separator, skipinitialspace=True)
+        yield number, [repair(cell).strip() for cell in cells]
 
 
-def _is_a_heading(cells: list[str]) -> bool:
-    return any(
-        regex.match(r"(?i)spoken|say|pronunciation|respelling|ipa|alias|phoneme|replacement", cell) for cell in cells
-    )
+def _columns(cells: list[str]) -> list[int] | None:
+    """None if this line is no header."""
+    names = [cell.lower() for cell in cells]
+    written, spoken, case = ([names.index(name) for name in each if name in names][:1] for each in _HEADINGS)
+    return written + spoken + case if written and spoken else None

@@ -36,7 +36,7 @@ _NUMBERED_CITATION = rf"\[(?:{_SOURCES}|\[{_SOURCES}\])\](?P<link>\((?:https?:|#
 _NAMED_CITATION = (
     r"\[(?:\^[\w-]{1,40}\^?|(?i:(?:citation|clarification|verification) needed|edit|cite_start|cite_end)"
     r"|(?i:cite|citation|source|ref|note|doc|web|oaicite)[ :_]{0,2}[0-9][0-9, ]{0,40}"
-    r"|(?<=\w[.,]\[)[a-h])\](?!\()"
+    r"|(?<=(?:\w[.,]|\b\p{Ll}{6,})\[)[a-h])\](?!\()"
 )
 # After these words, "[3]" is part of the sentence.
 _BEFORE_A_VALUE = (
@@ -52,6 +52,8 @@ _BEFORE_PARSING = [
     (r"(?m)(?<! ) ++$", ""),  # two spaces at the end of a line would force a break
     (r"(?m)^ *+[•‣◦▪●·] +", "- "),
     (r"(?m)\[(?<=^ *[-*+] \[)[ xX]\] ", ""),  # a task's box
+    (r"<\|\w{1,40}\|>|(?m:\{#[\w-]+\}$)|(?m:^(?::::+|!!!)(?= \w|$))", " "),  # for programs alone
+    (r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", r"\1:"),
     (r"(?m)^\[\^[\w-]+\]:", ""),  # a footnote's own mark
     (
         r"(?m)^[ >]*+(?:(?:[-*+]|[0-9]+[.)]) +)?\K(?=\[[^\[\]]++\]:(?! *<?(?:\w+://|[/#.])))",

@@ -38,7 +38,7 @@ SENTENCE_END = regex.compile(
     rf"""|(?![.!?])\p{{Sentence_Terminal}}++[\p{{Pe}}\p{{Pf}}]*+\s*+"""
 )
 _BEFORE_A_NUMBER = "|".join([*tables.abbreviations("label"), "Sat", "Sun", "ft", "lbs?", "hrs?", r"\p{Lu}{3,4}"])
-_GOES_ON = regex.compile(rf"(?<=[.\u2026] )\p{{Ll}}|(?<=\b(?:{_BEFORE_A_NUMBER})\. )\d")  # "2 oz. butter", "No. 5"
+_GOES_ON = regex.compile(rf"(?<=[.\u2026] )[\p{{Ll}}>]|(?<=\b(?:{_BEFORE_A_NUMBER})\. )\d")  # "2 oz. butter", "No. 5"
 _WORD_END = regex.compile(r"(?<![\s\d\p{Sc}])\s++")  # not between a number and its unit
 _MARK = regex.compile(r"\p{M}")
 _CLAUSE_END = regex.compile(rf"(?:[,;:]{CLOSERS}\s|[\u2014\u2013]\s|(?![\x00-\x7f])\p{{Terminal_Punctuation}}++)\s*+")

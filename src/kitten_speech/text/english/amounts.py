@@ -1,5 +1,6 @@
 """Amounts: a number with a unit or a currency."""
 
+import unicodedata
 from dataclasses import dataclass, replace
 
 from kitten_speech.text.english import tables
@@ -15,6 +16,11 @@ _SCALES |= {"b": "billion", "bn": "billion", "bln": "billion", "t": "trillion", 
 _CROWD = (
     r" (?:people|users|viewers|views|customers|subscribers|followers|downloads|copies|units|residents|visitors|voters"
     r"|homes|households|shares|jobs|adults|children|members|players|passengers|tons|tonnes|dollars|euros|pounds)\b"
+)
+_POWER_OF_TEN = (
+    r"(?:(?:e|(?<=\.[0-9]+)E|E(?=[-+]))(?P<exponent>[-+\u2212]?[0-9]{1,3})(?![\w-])"
+    r"| ?[x\u00d7] ?10(?:\^(?P<exponent>[-\u2212]?[0-9]{1,3})"
+    r"|(?P<exponent>\u207b?[\u2070\u00b9\u00b2\u00b3\u2074-\u2079]{1,3})))"
 )
 _CURRENCY = r"(?!\u00a2)\p{Lu}{0,3}\p{Sc}|\p{Lu}{3}(?!\p{L})|Rs\b\.?"
 
@@ -94,6 +100,9 @@ def read_amount(text: str, at: int, *, signed: bool = False, is_money: bool = Fa
     unsigned = read_unsigned(text, position)
     if unsigned is None:
         return None
+    in_euros = preceded_by("\u20ac ?", text, position) or followed_by(r",[0-9]{2} ?\u20ac", text, unsigned.end)
+    if in_euros and unsigned.value.is_integer and (cents := match(r",([0-9]{2})(?![0-9])", text, unsigned.end)):
+        unsigned = Span(position, cents.end(), Number(unsigned.value.whole, cents[1]))
     scale, end = _read_scale(text, unsigned.end, is_money=is_money or currency is not None)
     number = replace(unsigned.value, sign=sign, scale=scale)
 
@@ -139,14 +148,18 @@ def _read_currency(pattern: str, text: str, at: int) -> tuple[Currency | None, i
 def _read_scale(text: str, at: int, *, is_money: bool) -> tuple[str, int]:
     if found := match(rf"[ -]?({_SCALE_WORD}){WORD_END}", text, at):
         return found[1].lower(), found.end()
-    found = match(rf"( ?)(\p{{L}}{{1,3}}){WORD_END}(?!['\u2019-]\p{{L}})", text, at)
+    if found := match(_POWER_OF_TEN, text, at):
+        exponent = unicodedata.normalize("NFKC", found["exponent"])
+        number = Number(str(int(exponent.lstrip("+-\u2212"))), sign="minus" if exponent[0] in "-\u2212" else "")
+        return f"times ten to the power of {number.words()}", found.end()
+    found = match(rf"( ?)(\p{{L}}{{1,3}}){WORD_END}(?!['\u2019-]\p{{L}}++(?!\p{{Sc}}))", text, at)
     if not found or found[2].lower() not in _SCALES:
         return "", at
     is_attached, suffix, end = not found[1], found[2], found.end()
     is_money = is_money or _read_currency(rf" ?({_CURRENCY})(?!\.?\p{{N}})", text, end)[0] is not None
     if is_money or suffix in ("bn", "mn", "tn"):
         is_scale = True
-    elif suffix == "m":  # which is more often meters
+    elif suffix == "m" or preceded_by(r"\b3M", text, end):  # more often meters, and a company
         is_scale = followed_by(_CROWD, text, end)
     else:
         is_screen = preceded_by(r"\b[48]K", text, end)

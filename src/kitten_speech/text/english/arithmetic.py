@@ -36,15 +36,6 @@ class Power:
         return {"two": "squared", "three": "cubed"}.get(said, f"to the power of {said}")
 
 
-@dataclass(frozen=True)
-class Scientific:
-    mantissa: Number
-    exponent: Number
-
-    def words(self) -> str:
-        return f"{self.mantissa.words()} times ten to the power of {self.exponent.words()}"
-
-
 def is_subtraction(text: str, at: int) -> bool:
     """Whether the dash at `at`, or after a space there, is a minus between two operands, and not a range's."""
     dash = match(rf" ?{MINUS} ?(?={_OPERAND}(?!\p{{L}}))", text, at)
@@ -56,6 +47,8 @@ def is_subtraction(text: str, at: int) -> bool:
     is_a_task = preceded_by(rf"{_ASKED}{_OPERANDS}", text, at) or (
         is_spaced and preceded_by(rf"= ?{_OPERANDS}", text, at)
     )
+    pair = match(r"(?<== ?([0-9]{1,9})).([0-9]{1,9})", text, at)
+    is_a_task = is_a_task or (pair is not None and int(pair[1]) > int(pair[2]))  # no range runs downwards
     counts_nothing = followed_by(rf"{_OPERANDS}{_NO_NOUN}", text, rest)
     return has_a_result or is_in_a_sum or (is_a_task and counts_nothing) or _has_a_variable(text, at, rest)
 
@@ -89,14 +82,3 @@ def read_power(text: str, at: int) -> Span[Power | Number] | None:
     if found := match(rf"[\u2080-\u2089]++|{_SUPERSCRIPT}++|[\u2460-\u2473]", text, at):  # as in H₂O
         return Span(at, found.end(), Number(unicodedata.normalize("NFKC", found[0])))
     return None
-
-
-def read_scientific(text: str, at: int) -> Span[Scientific] | None:
-    mantissa = read_number(text, at)
-    found = mantissa and match(
-        r"(?:e|(?<=\.[0-9]+)E|E(?=[-+]))([-+\u2212]?)0*([0-9]{1,3})(?![\w-])", text, mantissa.end
-    )
-    if not mantissa or not found:
-        return None
-    sign = "" if found[1] in ("", "+") else "minus"
-    return Span(at, found.end(), Scientific(mantissa.value, Number(found[2], sign=sign)))

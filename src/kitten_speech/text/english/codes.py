@@ -19,7 +19,7 @@ _MARKS = {".": "dot", "-": "dash", "_": "underscore", "/": "slash", ":": "colon"
 _MARKS |= {"?": "question mark", "=": "equals", "#": "hash", "%": "percent", "+": "plus", "~": "tilde"}
 _PARTS = {"www": "WWW", "jpg": "jpeg", "html": "HTML"}
 _RETIREMENT_PLAN = (
-    r"(40[13]|457|50[12])(?:(?: ?\((?P<part>[a-z]|[0-9]{1,2})\))++|(?P<part>[kK]|b|c3))(?P<plural>s)?(?!\w)"
+    r"(40[13]|457|50[12]|510)(?:(?: ?\((?P<part>[a-z]|[0-9]{1,2})\))++|(?P<part>[kK]|b|c3))(?P<plural>s)?(?!\w)"
 )
 
 

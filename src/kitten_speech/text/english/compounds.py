@@ -199,7 +199,7 @@ def _read_divisor(text: str, at: int, amount: Value) -> Span[Value] | None:
     has_unit = not isinstance(amount, Number | Year)
     if read_unsigned(text, at):  # "6 L/100 km", but not "5 kg/11 lb"
         divisor = read_amount(text, at, is_money=isinstance(amount, Money))
-        is_round = followed_by(r"(?:10*|1,000|24|5)(?![0-9.])", text, at)
+        is_round = isinstance(amount, Rate) or followed_by(r"(?:10*|1,000|24|5)(?![0-9.])", text, at)
         if divisor and has_unit and is_round and not isinstance(divisor.value, Money):
             is_conversion = (
                 isinstance(amount, Quantity) and amount.unit.kind and _kind(divisor.value) == amount.unit.kind
@@ -208,7 +208,7 @@ def _read_divisor(text: str, at: int, amount: Value) -> Span[Value] | None:
         return None
     if found := read_unit(text, at):
         unit, end = found
-        if has_unit or end - at > 1 or unit.kind == "time":
+        if has_unit or end - at > 1 or unit.kind == "time" or text[at] == "L":
             is_month = isinstance(amount, Money) and text[at:end] == "m"
             return Span(at, end, Words("month" if is_month else unit.singular))
     if word := match(r"\p{Ll}{3,}\b" if has_unit else rf"{_PERIOD}|{_COUNTED}", text, at):

@@ -30,14 +30,14 @@ _NUMERIC_DATES = (
     r"(?P<year>[12][0-9]{3})(?P<mark>[-/.])(?P<first>[0-9]{1,2})(?P=mark)(?P<second>[0-9]{1,2})(?![0-9]|(?P=mark)[0-9])",
     r"(?P<first>[0-9]{1,2})(?P<mark>[-/.])(?P<second>[0-9]{1,2})(?P=mark)(?P<year>(?:19|20)[0-9]{2})(?![0-9])",
     r"(?P<first>[0-9]{1,2})/(?P<second>[0-9]{1,2})/(?P<year>[0-9]{2})(?![0-9/])",
-    rf"(?<=\b(?i:on|by|due|until|since|before|after|dated|{_WEEKDAY})[.,:]? )"
+    rf"(?<=\b(?i:on|by|due|until|since|before|after|dated|ends|starts|begins|expires|through|{_WEEKDAY})[.,:]? )"
     rf"(?P<first>[0-9]{{1,2}})/(?P<second>[0-9]{{1,2}})"
     rf"(?P<year>)(?=[.,;!?)]?(?:$| (?!of\b){FUNCTION_WORD})|[,;)])",
 )
 _TIMESTAMP = (
-    r"(?P<year>[12][0-9]{3})(?:-(?P<month>[01][0-9])-(?P<day>[0-3][0-9])[T ]|(?P<month>[01][0-9])(?P<day>[0-3][0-9])T)"
-    r"(?P<hour>[0-2][0-9])(?::|(?<=T..))(?P<minute>[0-5][0-9])(?::?(?P<second>[0-6][0-9](?:\.[0-9]+)?))?"
-    r"(?P<zone>Z|(?<=T\S+|:..:[0-9.]+) ?(?P<sign>[-+\u2212])(?P<hours>[01][0-9])(?::?(?P<minutes>[0-5][0-9]))?)?"
+    r"(?P<year>[12][0-9]{3})(?:-(?P<month>[01][0-9])-(?P<day>[0-3][0-9])[Tt ]|(?P<month>[01][0-9])(?P<day>[0-3][0-9])T)"
+    r"(?P<hour>[0-2][0-9])(?::|(?<=T..))(?P<minute>[0-5][0-9])(?::?(?P<second>[0-6][0-9](?:[.,][0-9]+)?))?"
+    r"(?P<zone>[Zz]|(?<=T\S+|:..:[0-9.]+) ?(?P<sign>[-+\u2212])(?P<hours>[01][0-9])(?::?(?P<minutes>[0-5][0-9]))?)?"
     r"(?!\w|:[0-9]| ?(?i:[ap]\.?m)\b)"
 )
 _TIMING = r"(?:timeout|limit|delay|interval|window|mark|timer|cooldown|wait|clip|video|ad|rest|break|ttl|default|of)\b"
@@ -76,8 +76,10 @@ class Timestamp:
 
     def words(self) -> str:
         has_seconds = float(self.second or 0) > 0
-        is_midnight = self.hour == self.minute == 0
-        parts = [self.date.words(), "at", "midnight" if is_midnight else clock_words(self.hour, self.minute)]
+        clock = clock_words(self.hour, self.minute)
+        if self.minute == 0 and not 0 < self.hour <= 12:
+            clock = f"{cardinal(self.hour)} hundred" if self.hour else "midnight"
+        parts = [self.date.words(), "at", clock]
         if has_seconds:
             parts += ["and", seconds_words(self.second)]
         if self.offset_minutes is not None:
@@ -161,9 +163,8 @@ def read_timestamp(text: str, at: int) -> Span[Timestamp] | None:
         offset = 60 * int(found["hours"] or 0) + int(found["minutes"] or 0)
         offset = offset if found["sign"] == "+" else -offset
     date = Date(MONTHS[int(found["month"]) - 1], (int(found["day"]),), found["year"])
-    return Span(
-        at, found.end(), Timestamp(date, int(found["hour"]), int(found["minute"]), found["second"] or "", offset)
-    )
+    second = (found["second"] or "").replace(",", ".")
+    return Span(at, found.end(), Timestamp(date, int(found["hour"]), int(found["minute"]), second, offset))
 
 
 def read_decade(text: str, at: int) -> Span[Decade] | None:
@@ -220,6 +221,8 @@ def read_short_name(text: str, at: int) -> Span[Words] | None:
 
 def read_calendar_link(text: str, at: int) -> Span[Words] | None:
     """The dash of "Mon-Fri", and the slash of "Mon/Wed"."""
+    if followed_by(r"(?<=[0-9]{4}-[0-9]{2}-[0-9]{2}\S{0,24})/[0-9]{4}-[0-9]{2}-", text, at):  # an ISO 8601 interval
+        return Span(at, at + 1, Words("to"))
     for name in (_WEEKDAY, _MONTH):
         if followed_by(rf"(?<=\b{name}\.? ?)[-\u2013\u2014/] ?{name}", text, at):
             return Span(at, at + 1, Words(", " if text[at] == "/" else "to"))

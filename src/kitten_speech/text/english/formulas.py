@@ -16,7 +16,7 @@ from kitten_speech.text.spans import Span, Words, compiled, match
 _NAMES = {"sin": "sine", "cos": "cosine", "tan": "tangent", "cot": "cotangent", "sec": "secant", "csc": "cosecant"}
 _NAMES |= {"ln": "natural log", "lim": "the limit", "det": "the determinant of", "exp": "the exponential of"}
 _NAMES |= {"a": "A", "-": "minus", "*": "times", "\u00b7": "times", "/": "over", "!": "factorial", ":": "to"}
-_NAMES |= {"\u2026": "and so on", "\u22ef": "and so on", "'": "prime", "\u2223": "given", "\u2192": "to"}
+_NAMES |= {"\u2026": "and so on", "\u22ef": "and so on", "'": "prime", "\u2223": "given", "|": "given", "\u2192": "to"}
 _NAMES |= {"\u221a": "the square root of", ",": ",", ";": ",", "\u2216": "minus", "\u223c": "is similar to"}
 _BIG_OPERATORS = {"\u2211": "the sum", "\u220f": "the product", "\u222b": "the integral"}
 _ACCENTS = {"\u00af": "bar", "\u2015": "bar", "^": "hat", "~": "tilde", "\u2192": "vector", "\u02d9": "dot"}
@@ -28,7 +28,7 @@ _BEFORE_PARSING = (
     (r"\\\$\s*([0-9.]*[0-9])", r"\1\\text{dollars}"),
     (r"\\(?:label|tag)\{[^{}]*\}|\\(?:nonumber|displaystyle|left|right|[bB]igg?[lr]?)(?![a-zA-Z])\.?", ""),
     (r"\\[lr]?vert\b", "|"),
-    (r"\|([^|]{1,40})\|", r"\\text{the absolute value of}{\1}"),
+    (r"(?<!\p{L}(?<!\\\p{L}+) ?)\|([^|]{1,40})\|", r"\\text{the absolute value of}{\1}"),
 )
 _GROUP = r"(?P<group>\{(?:[^{}]++|(?&group))*+\})"
 _BARE_COMMAND = rf"(?<![\w:\\])\\(?P<name>[a-zA-Z]{{2,}})(?![\w\\])(?:\[[0-9]\])?(?:[_^]?{_GROUP})*+"
@@ -102,12 +102,13 @@ def _say_row(parts: Sequence[Element]) -> str:
     texts = list(map(_text, parts))
     for index, part in enumerate(parts):
         before, written = texts[index - 1] if index else "", texts[index]
-        unit = tables.units().get(written) if part.tag == "mtext" and before[-1:].isdecimal() else None
-        if unit:
-            said.append(unit.singular if before == "1" else unit.plural)
-        elif written == "(" and before in _FUNCTIONS:
+        units = [tables.units().get(symbol) for symbol in written.split("/")]
+        if part.tag == "mtext" and before[-1:].isdecimal() and units[0] and all(units):
+            first = units[0].singular if before == "1" else units[0].plural
+            said.append(" per ".join([first, *(unit.singular for unit in units[1:] if unit)]))
+        elif written == "(" and before.rstrip("\u2032\u2033") in _FUNCTIONS:
             said.append("of")
-        elif written == "(" and compiled(r"[\w)]$").search(before) and parts[index - 1].tag in ("mn", "mo"):
+        elif written == "(" and match(r"[0-9.]+$|[)a-z]$", before, 0):
             said.append("times,")
         elif written in ("(", "[") or (written in (")", "]") and texts[max(index - 2, 0)] not in ("(", "[")):
             said.append(",")

@@ -213,7 +213,12 @@ def as_it_stands(text: str, span: Span[Number]) -> Number | Year | Digits:
         return Year(int(written)) if is_a_year else number
     if len(written) == 3:
         is_ancient = followed_by(r" ?(?:A\.?D|B\.?C|CE|BCE)\b", text, span.end)
-        if is_ancient or (preceded_by(r"\b(?i:http|error|status|room|flight) ", text, span.start) and not is_count):
+        is_a_status = followed_by(r" (?:error|status|response)\b", text, span.end)
+        if (
+            is_ancient
+            or is_a_status
+            or (preceded_by(r"\b(?i:http|error|status|room|flight) ", text, span.start) and not is_count)
+        ):
             return Year(int(written))  # said in pairs, as a year is
     return number
 

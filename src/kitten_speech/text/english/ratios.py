@@ -6,7 +6,7 @@ from kitten_speech.text.english.numbers import DECIMAL, Fraction, Number, Year
 from kitten_speech.text.spans import Span, Value, compiled, followed_by, match, preceded_by
 
 _RATIO_CUE = r"(?i)\b(?:ratios?|dilut\w+|scaled?|odds|aspect|mix\w*|titers?|titres?|brew\w*|leverage|parts)\b"
-_CLOCK_CUE = r"\b(?i:until|till|before|after|around|by|since|from|for|(?<!(?:dilut|mix)\w* (?:it )?)at) "
+_CLOCK_CUE = r"\b(?i:until|till|before|after|around|by|since|from|for|(?<!(?:dilut|mix|brew)\w* (?:it )?)at) "
 _SCORE_CUE = (
     r"(?i)\b(?:scor\w+|rat(?:ed|ing|es?)|gave|gives?|got|gets?|grade[ds]?|marks?|stars?|points|pain|test|quiz)\b"
 )

@@ -11,7 +11,6 @@ _AT_A_DIGIT: tuple[Reader, ...] = (
     codes.read_address,
     codes.read_clause,
     places.read_house_number,
-    arithmetic.read_scientific,
     compounds.read_numeric,
     codes.read_code,
 )
@@ -37,7 +36,6 @@ _AT_A_MARK: tuple[Reader, ...] = (
     dates.read_calendar_link,
     roman.read_roman_link,
     arithmetic.read_operator,
-    arithmetic.read_scientific,
     compounds.read_numeric,
     arithmetic.read_power,
     words.read_parenthesized,

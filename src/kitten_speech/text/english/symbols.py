@@ -18,6 +18,9 @@ _BY_CONTEXT = (
     (r"(?<!\w)['\u2019](?=[0-9]{2}(?![\w'\u2019]))", " "),  # the class of '97
     (r"(?<=\b[A-G])#", "sharp"),
     (r"[~\u2248](?<![\w)] ?\u2248) ?(?=[-\u2212]?\p{Sc}?\.?[0-9])", "about"),
+    (r"~(?=/)", "tilde"),
+    (r"(?<=\s|^)--(?=\p{Ll}{2}[\w-]*+(?!--))", "dash dash"),
+    (r"(?<=\b\p{Lu})/(?=\p{Lu}\b)", " "),
     (r"(?<=\band)/(?=or\b)", " "),
     (r"(?<=\w)/(?=[0-9])|(?<=[0-9])/(?=\w)", " "),
     (r"(?<=[\s/]|^)\.(?=(?:NET|com|[a-z]{2,})\b)", "dot"),
@@ -43,9 +46,11 @@ def read_menu_step(text: str, at: int) -> Span[Words] | None:
     """The ">" of "File > Save"."""
     if found := match(r"(?<=\w ?)[\u203a\u25b8]|(?<=\w )(?:\u00bb|>>)(?= \w)", text, at):
         return Span(at, found.end(), COMMA)
+    if (arrow := match(r"-?->|\u2192", text, at)) and compiled(_MENU_CUE).search(text, 0, at):
+        return Span(at, arrow.end(), COMMA)
     if not followed_by(r">(?![=>]) ?[\"\u201c]?(?:[0-9]*\p{L}[\w-]|[^\x00-\x7f])", text, at):
         return None
-    if not preceded_by(r"\p{L}[\w\"\u201d)\u2026.]{1,4} ?", text, at):
+    if not preceded_by(r"\p{L}[\w\"\u201d)\u2026.]{1,4} {0,2}", text, at):
         return None
     before = text[:at]
     names_a_menu = compiled(_MENU_CUE).search(before) is not None

@@ -14,7 +14,7 @@ _SYMBOL = (
 )
 _UNIT = (
     rf"(?:(?P<shape>(?i:sq|cu))\.? )?(?P<symbol>{_SYMBOL})"
-    r"(?P<power>[\u00b2\u00b3]|\^[23](?![0-9])|(?<=[ckm]?m|ft)[23](?![\w.]\w|\w))?"
+    r"(?P<power>[\u00b2\u00b3]|\^[23](?![0-9])|(?<=m| ft)[23](?![\w.]\w|\w))?"
 )
 _ELECTRICAL = r"(?i)\b(?:amp|breaker|charg|circuit|current|draw|fuse|rated|suppl|volt)|[0-9] ?V\b"
 _OF_A_SIZE = r"\.(?: \p{Ll}|$)|[,;)]|$| (?:long|wide|tall|high|deep|thick|apart|across|of|in|by|x|\u00d7)\b"
@@ -45,14 +45,14 @@ def read_unit(text: str, at: int, number_start: int | None = None) -> tuple[Unit
 def read_length_mark(text: str, at: int) -> tuple[Unit, int] | None:
     """The mark for feet or inches, unless it closes a quotation."""
     before = text[:at]
-    if found := match(rf"{INCH_MARK}(?!\w)", text, at):
+    if found := match(rf"{INCH_MARK}(?![^\Wx]|x\D)", text, at):
         opened = compiled(r"(?<!\S)[(\[]?\"|\u201c").findall(before)
         closed = compiled(r"(?<=[^\s0-9(\[])[\"\u201d]").findall(before)
         if len(opened) <= len(closed) or found[0] == "\u2033":
             return tables.units()["in"], found.end()
-    elif match(rf"{FOOT_MARK}(?!\w)", text, at) and not compiled(r"(?<!\w)['\u2018](?![0-9]{2}s?\b(?!'))").search(
-        before
-    ):
+    elif match(rf"{FOOT_MARK}(?![^\Wx]|x\D)", text, at) and not compiled(
+        r"(?<!\w)['\u2018](?![0-9]{2}s?\b(?!'))"
+    ).search(before):
         return tables.units()["ft"], at + 1
     return None
 
@@ -81,7 +81,7 @@ def _after_a_number(symbol: str, unit: Unit | None, text: str, number_start: int
     units, end = tables.units(), at + len(symbol)
     is_attached = preceded_by(r"\p{N}", text, at)
     if len(symbol) == 1 and symbol.isascii() and symbol.isalpha():
-        if preceded_by(rf"{LABEL}|\w\w/|\p{{L}}-", text, number_start):
+        if preceded_by(rf"{LABEL}|\p{{L}}{{2}}/|(?<![0-9])\p{{L}}-", text, number_start):
             return None
         if followed_by(r"['\u2019.&]\p{L}" if is_attached else r"['\u2019.&-]\p{L}", text, end):
             return None
@@ -111,7 +111,11 @@ def _after_a_number(symbol: str, unit: Unit | None, text: str, number_start: int
         case "pt":
             return PINT if followed_by(r"\.? (?:of|cream|heavy|milk|water|stock|beer)\b", text, end) else unit
         case "x" | "X":
-            return TIMES if is_attached and followed_by(r"/\p{L}| \p{L}{2}| a ", text, end) else None
+            return (
+                TIMES
+                if is_attached and followed_by(r"/\p{L}| \p{L}{2}| a |[-\u2013][0-9.]+x \p{L}", text, end)
+                else None
+            )
         case "um":
             return unit if is_attached else None
     return unit
