@@ -8,7 +8,6 @@ from kitten_speech.errors import LoadError, RequestError
 from kitten_speech.job import Job
 from kitten_speech.text.passage import Pause, Turn
 
-pytestmark = pytest.mark.unit
 IPA = "ʃɪvˈɔːn"
 LEXICON = f"""# format: 1
 # Names

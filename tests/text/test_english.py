@@ -12,7 +12,6 @@ from kitten_speech.text.english.numbers import cardinal
 from kitten_speech.text.english.reader import read_english
 from kitten_speech.text.spans import scan
 
-pytestmark = pytest.mark.unit
 LINES = (Path(__file__).parent / "data/everyday.txt").read_text().splitlines()
 CASES = [line.split(" => ") for line in LINES if " => " in line and not line.startswith("#")]
 

@@ -8,7 +8,6 @@ from kitten_speech.options import Options
 from kitten_speech.text.lexicon import Lexicon
 from kitten_speech.text.spoken import Speller
 
-pytestmark = pytest.mark.unit
 MINUS = {"es": "menos", "fr": "moins", "de": "minus", "pt": "menos", "it": "meno", "zh": "负", "ja": "マイナス"}
 MINUS |= {"ko": "마이너스", "hi": "ऋण", "ar": "ناقص", "ru": "минус", "vi": "âm", "hu": "mínusz", "sv": "minus"}
 MINUS |= {"hy": "հանած", "rw": "minus", "en": "minus"}
@@ -25,6 +24,14 @@ def test_a_minus_sign_is_never_lost(language):
             assert MINUS[language] in spoken("OK " + shape.format(sign), language), shape
 
 
+def test_past_the_grammars_allowance_dates_are_still_spoken(monkeypatch):
+    asked = []
+    monkeypatch.setattr(kitten_text_processing, "normalize_text", lambda text, locale: asked.append(text) or "x")
+    said = " ".join(chunks(" y ".join(f"{day}.5.1871" for day in range(1, 32)), "Spanish", normalize="locale"))
+    assert 0 < len(asked) < 12
+    assert said.endswith("treinta y uno de mayo de mil ochocientos setenta y uno.")
+
+
 def test_a_language_whose_numbers_are_left_keeps_a_plain_sign():
     assert chunks("Es sind \u20135 oder \u22127 \u2013 kalt.", "German") == ["Es sind -5 oder -7, kalt."]
 
@@ -33,6 +40,11 @@ def test_a_language_whose_numbers_are_left_keeps_a_plain_sign():
     ("language", "text", "wanted"),
     [
         ("de", "1 kg für 12,50 € seit 1990", "ein Kilogramm für zwölf Euro fünfzig seit neunzehnhundertneunzig"),
+        (
+            "de",
+            "am 3. Mai um 14:30 Uhr, der 2. Tag, 1.2.1999",
+            "am dritter Mai um vierzehn Uhr dreißig, der zweite Tag, erster Februar neunzehnhundertneunundneunzig",
+        ),
         ("es", "el 3 de mayo a las 14:30", "el tres de mayo a las catorce y media"),
         ("fr", "le 1er mai, 1 000 ans", "le premier mai, mille ans"),
         ("ru", "ровно 7%", "ровно семь процентов"),

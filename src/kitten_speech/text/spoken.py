@@ -3,13 +3,14 @@
 import html
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 
 from kitten_speech.options import Options
-from kitten_speech.text import locales, markup
+from kitten_speech.text import markup
 from kitten_speech.text.english.reader import read_english, read_symbols_only
 from kitten_speech.text.english.say_as import read_as
 from kitten_speech.text.lexicon import Entry, Lexicon
+from kitten_speech.text.locales.reader import LocaleReader, has_rules
 from kitten_speech.text.punctuation import read_punctuation, tidied
 from kitten_speech.text.spans import Markup, Reader, Span, Value, Words, compiled, say, scan
 
@@ -55,9 +56,14 @@ class Speller:
             return read_english
         if self.language == "en":
             return read_symbols_only
-        if self.options.normalize == "locale" and locales.has_rules(self.language):
-            return partial(locales.read_in_locale, self.language)
+        if self.options.normalize == "locale" and has_rules(self.language):
+            self._locale_reader.begin_sentence(text)
+            return self._locale_reader
         return read_punctuation
+
+    @cached_property
+    def _locale_reader(self) -> LocaleReader:
+        return LocaleReader(self.language)
 
     def _decided_by_the_user(self, text: str) -> Iterator[Span[Value]]:
         """In order, and without overlaps: of two that overlap, the earlier stays."""

@@ -1,23 +1,17 @@
-"""Numbers in languages other than English, for `normalize: locale`.
+"""Signs, amounts, dates and times, spelled from Unicode's CLDR in microseconds."""
 
-Plain numbers and amounts are spelled from Unicode's CLDR, in microseconds. kitten-text-processing's grammar takes
-milliseconds for each digit, and is kept for what it alone knows: dates, times, ordinals and counters.
-"""
-
+import datetime
 import functools
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from kitten_speech.text.english import tables
-from kitten_speech.text.punctuation import MINUS_SIGN, read_punctuation
-from kitten_speech.text.spans import Span, Value, any_of, compiled, followed_by, match
+from kitten_speech.text.spans import Span, Value, any_of, compiled, match
 
 if TYPE_CHECKING:
     from unicode_rbnf import RbnfEngine
 
 MAX_DIGITS = 15  # a longer number is said digit by digit
-MAX_GRAMMAR_CHARS = 12
 _YEARS_IN_HUNDREDS = ("de", "sv")
 _UNSPACED_LANGUAGES = ("zh", "ja")
 # Where CLDR has only a sign, or a phrase that does not compose.
@@ -25,13 +19,15 @@ _PERCENT = {"zh": "百分之{}", "ko": "{} 퍼센트", "vi": "{} phần trăm", 
 _DECIMAL_WORDS = {"ja": "点", "ru": "запятая"}
 _CURRENCIES = {"\u20ac": "EUR", "$": "USD", "\u00a3": "GBP", "\u20b9": "INR", "\u20bd": "RUB", "\u20a9": "KRW"}
 _CURRENCIES |= {"R$": "BRL", "US$": "USD"}
-_CURRENCY = r"(?:R|US)?\p{Sc}"
 _UNITS = {"%": "concentr-percent", "\u00b0C": "temperature-celsius", "\u00b0F": "temperature-fahrenheit"}
 _UNITS |= {"km/h": "speed-kilometer-per-hour", "km": "length-kilometer", "m": "length-meter"}
 _UNITS |= {"cm": "length-centimeter", "mm": "length-millimeter", "kg": "mass-kilogram", "g": "mass-gram"}
 _UNITS |= {"mg": "mass-milligram", "l": "volume-liter", "ml": "volume-milliliter"}
-_UNIT = rf"(?: ?(?P<unit>{any_of([*_UNITS, *_CURRENCIES])})(?![\p{{Latin}}\p{{N}}/'\u2019]))?"
-_WORDS_OF_A_NUMBER = r"\.?[\p{L}\p{M}]{0,3}(?:(?<![\p{L}\p{M}]) [\p{L}\p{M}]{1,12}\b(?: [12][0-9]{3}\b)?)?(?<!\.)"
+_UNITS |= {"км": "length-kilometer", "кг": "mass-kilogram", "см": "length-centimeter", "мм": "length-millimeter"}
+_UNIT = rf"(?: ?(?P<unit>{any_of([*_UNITS, *_CURRENCIES])})(?![\p{{Latin}}\p{{Cyrillic}}\p{{N}}/'\u2019]))?"
+_CLOCKS = {"de": "{} Uhr {}", "es": "{} y {}", "it": "{} e {}", "pt": "{} e {}", "fr": "{} heures {}"}
+_CLOCKS |= {"zh": "{}点{}", "ja": "{}時{}"}
+_ORDINAL_DAYS = {"de": "spellout-ordinal-r"}
 
 
 @dataclass(frozen=True)
@@ -76,15 +72,6 @@ class Amount:
 
 
 @dataclass(frozen=True)
-class ByGrammar:
-    language: str
-    written: str
-
-    def words(self) -> str:
-        return _by_grammar(self.written, self.language)
-
-
-@dataclass(frozen=True)
 class Negative:
     language: str
     value: Value
@@ -93,43 +80,64 @@ class Negative:
         return _joined(self.language, _minus_word(self.language), self.value.words())
 
 
-def has_rules(language: str) -> bool:
-    import kitten_text_processing
+@dataclass(frozen=True)
+class Time:
+    language: str
+    hour: int
+    minute: int
 
-    return language in kitten_text_processing.SUPPORTED_LANGUAGES
-
-
-def read_in_locale(language: str, text: str, at: int) -> Span[Value] | None:
-    sign = match(rf"{MINUS_SIGN}|\u2212 ?(?=\p{{Sc}}?\d)", text, at)
-    start = sign.end() if sign else at
-    if signed_amount := match(r"(\p{Sc} ?)[-\u2212\u2013](?=\d)", text, at):  # "€-5"
-        number = _read_unsigned(language, signed_amount[1] + text[signed_amount.end() :], 0)
-        if number:
-            return Span(at, at + number.end + 1, Negative(language, number.value))
-    if number := _read_unsigned(language, text, start):
-        return Span(at, number.end, Negative(language, number.value) if sign else number.value)
-    if sign:
-        return Span(at, start, Negative(language, ByGrammar(language, "")))
-    return read_punctuation(text, at)
+    def words(self) -> str:
+        hour, minute = (_spelled(each, self.language) for each in (self.hour, self.minute))
+        if self.language == "de":
+            hour = _spelled(self.hour, "de", "spellout-cardinal-masculine")
+        clock = _CLOCKS.get(self.language, "{} {}")
+        if not self.minute:
+            return hour if self.language in ("es", "it", "pt") else clock.format(hour, "").strip()
+        return clock.format(hour, minute)
 
 
-def _read_unsigned(language: str, text: str, at: int) -> Span[Value] | None:
-    run = match(rf"(?:{_CURRENCY} ?)?\d(?:[\d.,:/\u00ba\u00aa\u00b0%-]*[\d\u00ba\u00aa\u00b0%])?\p{{Sc}}?", text, at)
-    if not run:
-        return None
-    plain = _read_amount(language, text, at) if _has_spellings(language) else None
-    if plain and (len(run[0]) > MAX_GRAMMAR_CHARS or run[0].count(",") > 1):  # on which the grammar takes seconds
-        return plain
-    if plain and plain.end >= run.end() and not _needs_grammar(plain.value, text, plain.end):
-        return plain
-    # With the words that it may belong to: "3. Mai 2024", "14:30 Uhr", "2个".
-    end = min(run.end(), at + MAX_GRAMMAR_CHARS)
-    if rest := match(_WORDS_OF_A_NUMBER, text, end):
-        end = rest.end()
-    return Span(at, end, ByGrammar(language, text[at:end]))
+@dataclass(frozen=True)
+class Date:
+    language: str
+    date: datetime.date
+
+    def words(self) -> str:
+        from babel.dates import format_date
+
+        written = format_date(self.date, "long", self.language).removesuffix("\u202f\u0433.")  # Russian's short "year"
+        return compiled(r"([0-9]+)\.?").sub(lambda found: self._field(found[1]), written)
+
+    def _field(self, digits: str) -> str:
+        if len(digits) > 2:
+            return Amount(self.language, digits).words()
+        return _spelled(int(digits), self.language, _ORDINAL_DAYS.get(self.language, ""))
 
 
-def _read_amount(language: str, text: str, at: int) -> Span[Amount] | None:
+@dataclass(frozen=True)
+class GermanOrdinal:
+    number: int
+    before_a_month: bool
+
+    def words(self) -> str:
+        return _spelled(self.number, "de", "spellout-ordinal-r" if self.before_a_month else "spellout-ordinal")
+
+
+def read_date_or_time(language: str, text: str, at: int) -> Span[Value] | None:
+    if found := match(r"([0-2]?[0-9]):([0-5][0-9])(?![0-9:])(?: Uhr\b)?", text, at):
+        return Span(at, found.end(), Time(language, int(found[1]), int(found[2])))
+    if found := match(r"([0-3]?[0-9])[./]([01]?[0-9])[./]([12][0-9]{3})(?![0-9])", text, at):
+        day, month, year = map(int, found.groups())
+        try:
+            return Span(at, found.end(), Date(language, datetime.date(year, month, day)))
+        except ValueError:
+            return None
+    if language == "de" and (found := match(r"([1-9][0-9]?)\.(?= \p{L})", text, at)):
+        before_a_month = match(f" {month_pattern(language)}", text, found.end()) is not None
+        return Span(at, found.end(), GermanOrdinal(int(found[1]), before_a_month))
+    return None
+
+
+def read_amount(language: str, text: str, at: int) -> Span[Amount] | None:
     group, decimal = _separators(language)
     whole = rf"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})++(?![0-9])|[0-9]++"
     number = rf"(?P<whole>{whole})(?:(?:{decimal}|\.)(?P<decimals>[0-9]++))?"
@@ -144,21 +152,8 @@ def _read_amount(language: str, text: str, at: int) -> Span[Amount] | None:
     )
 
 
-def _needs_grammar(amount: Amount, text: str, end: int) -> bool:
-    """For an ordinal, a counter, a date, a rarer unit, or a "one" that agrees with its noun."""
-    language = amount.language
-    if amount.unit:
-        return False
-    word = match(r" (\p{L}++)", text, end)
-    if word and language in ("es", "ru") and amount.whole.endswith("1") and not amount.whole.endswith("11"):
-        return True
-    if word and (word[1] in tables.units() or (language == "ru" and len(word[1]) == 2)):
-        return word[1] != "in"
-    return followed_by(rf"\p{{L}}|\. \p{{L}}| (?i:{_months(language)})\b", text, end)
-
-
 @functools.cache
-def _months(language: str) -> str:
+def month_pattern(language: str) -> str:
     from babel import dates
 
     return any_of(dates.get_month_names("wide", "format", language).values())
@@ -174,7 +169,7 @@ def _separators(language: str) -> tuple[str, str]:
 
 
 @functools.cache
-def _has_spellings(language: str) -> bool:
+def has_spellings(language: str) -> bool:
     from unicode_rbnf import RbnfEngine
 
     return language in RbnfEngine.get_supported_languages()
@@ -195,7 +190,7 @@ def _engine(language: str) -> "RbnfEngine":
 
 
 def _minus_word(language: str) -> str:
-    if not _has_spellings(language):
+    if not has_spellings(language):
         return "minus"
     return _spelled(-5, language).replace(_spelled(5, language), "").strip()
 
@@ -211,14 +206,3 @@ def _digits(digits: str, language: str) -> str:
 
 def _joined(language: str, *words: str) -> str:
     return ("" if language in _UNSPACED_LANGUAGES else " ").join(words)
-
-
-@functools.lru_cache(4096)
-def _by_grammar(written: str, language: str) -> str:
-    import kitten_text_processing
-
-    try:
-        said = str(kitten_text_processing.normalize_text(written, locale=language))
-    except Exception:  # as in kittenml: a gap in a grammar must not cost the speech
-        return written
-    return written if "tokens {" in said else said  # one grammar lets its workings out
