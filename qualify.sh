@@ -3,7 +3,7 @@
 set -euo pipefail
 here=$(dirname "$0")
 if [ $# -lt 3 ] || [[ $1 == -* || $2 == -* || $3 == -* ]]; then
-  echo "usage: qualify.sh ROOT VENV OUT [--lm-decode D] [--audio-decode A] [--stream-policy P] [--marker FILE]" >&2
+  echo "usage: qualify.sh ROOT VENV OUT [--model M] [--lm-decode D] [--audio-decode A] [--stream-policy P] [--marker FILE]" >&2
   echo "         [--graph-backend B] [--graph-tokens N] [--accept-baseline] [--device D] [--threads N] [--pins FILE]" >&2
   exit 2
 fi

@@ -13,7 +13,7 @@ from filelock import FileLock
 from huggingface_hub import constants
 from hypothesis import settings
 from serving import serving
-from support import CLIP_TEXT, FAST, PROJECT, SHORT, build_standin, load, program, run_cli, start_worker
+from support import CLIP_TEXT, FAST, PROJECT, SHORT, build_standin, load, program, run_cli, start_worker, tiny_standin
 from tiny_kitten08 import write_tiny_kitten08
 
 from kitten_speech import Speaker
@@ -59,6 +59,11 @@ def own_folders(tmp_path_factory):
 def standin(tmp_path_factory):
     """The tiny stand-in, with short clips. Tests must not change it: see `linked_copy`."""
     return build_standin(tmp_path_factory.mktemp("standin"))
+
+
+@pytest.fixture(scope="session")
+def pocket_standin(tmp_path_factory):
+    return tiny_standin(tmp_path_factory.mktemp("pocket"), "pocket-tts")
 
 
 @pytest.fixture(scope="session")

@@ -68,6 +68,20 @@ def load(root, **options):
     return LoadedModel(opened(root, **options))
 
 
+def standin_options(root, model, **options):
+    return {"model": model, "pins": str(root / "pins.json")} | options
+
+
+def load_standin(root, model, **options):
+    return load(root, **standin_options(root, model, **options))
+
+
+def tiny_standin(root, model):
+    family, _ = catalog.find(model)
+    family.write_standin(root, model, "tiny")
+    return root
+
+
 def utterance(loaded, fields, voice=None, job=None):
     return Utterance(loaded, Request.parse(fields), job or Job(), voice)
 

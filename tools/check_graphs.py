@@ -20,8 +20,8 @@ from transformers import AutoModelForCausalLM, Qwen3Config
 from kitten_speech.engines.kitten2.lm import dense, graphs
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
 from kitten_speech.engines.kitten2.lm.static import StaticLM
-from kitten_speech.engines.kitten2.rng import Rng
 from kitten_speech.engines.kitten2.standin.lm import SHAPES, SPEAKER_DIM, TOKEN_MAP, lm_config, lm_state
+from kitten_speech.engines.rng import Rng
 from kitten_speech.errors import LoadError
 from kitten_speech.job import Job
 

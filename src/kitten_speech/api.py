@@ -189,20 +189,21 @@ class Speaker:
     ) -> str:
         """Save a voice from 5 to 30 s of one person speaking, and return its name.
 
-        `consent` says that this person has agreed. Without a `transcript`, Whisper is downloaded and writes one.
+        `consent` says that this person has agreed. If the model needs a `transcript` and gets none, Whisper writes one.
 
             ada = speaker.clone("Ada", "ada.m4a", transcript="The words in the clip.", consent=True)
             speaker.speak("Hello there.", voice=ada)
         """
         job = self._new_job()
-        loaded, built_in = self._model(), catalog.reserved_voice_names()
+        loaded, built_in = self._model(), catalog.reserved_voice_names(self._local.entry.name)
         self._offered.require_cloning()
         if consent is not True:
             raise RequestError("cloning needs the speaker's consent. Confirm it with consent=True.")
         saved.path_for(name, built_in, replace=replace)
         with usable_clip(Path(clip), str(clip)) as usable, _explaining_a_close():
-            words = Whisper().transcribe(usable) if transcript is None else transcript
-            voice = loaded.clone(usable, check_transcript(words), job)
+            needed = self._offered.needs_transcript
+            words = Whisper().transcribe(usable) if transcript is None and needed else transcript
+            voice = loaded.clone(usable, check_transcript(words, needed=needed), job)
         return saved.save(name, voice, built_in, replace=replace).stem
 
     def _model(self) -> LoadedModel:

@@ -25,6 +25,9 @@ class Capabilities:
     chunk_chars: tuple[int, int] = (130, 380)  # the shortest and longest chunk that `text: reference` aims for
     stream: bool = False
     cloning: bool = False
+    needs_transcript: bool = True  # of a clip to clone
+    cloned_language: str = "en"  # by which a cloned voice's numbers are read
+    voice_family: str = "kitten2"  # the `family` of the saved voices that it takes
     instructions: bool = False
     markup: bool = False  # [emotion], <event> and (((emphasis)))
     phonemes: bool = False  # [word](/ipa/)

@@ -20,6 +20,7 @@ from kitten_speech.job import Watcher
 from kitten_speech.models import saved
 from kitten_speech.models.pins import Pins
 from kitten_speech.models.store import default_root
+from kitten_speech.models.voice import family_of
 from kitten_speech.options import Options
 from kitten_speech.request import MAX_SPEED, MIN_SPEED
 from kitten_speech.text.lexicon import read_lexicon
@@ -171,9 +172,10 @@ class LocalModel:
 
 def with_model_for_voice(options: Mapping[str, Any], voice: str | None) -> dict[str, Any]:
     """Where the user names no model, a voice that only another model has chooses that one."""
-    if "model" in options or "pins" in options or not voice or voice.casefold() in map(str.casefold, saved.saved()):
+    if "model" in options or "pins" in options or not voice:
         return dict(options)
-    model = catalog.model_of_voice(voice)
+    cloned = [path for name, path in saved.saved().items() if name.casefold() == voice.casefold()]
+    model = catalog.model_of_cloned_voice(family_of(cloned[0])) if cloned else catalog.model_of_voice(voice)
     return dict(options) if model in (None, catalog.DEFAULT_MODEL) else {**options, "model": model}
 
 

@@ -138,6 +138,11 @@ class Options(DaemonOptions):
         return False
 
     @property
+    def library_threads(self) -> int | None:
+        """The count that the makers' code sets, if it sets one."""
+        return None
+
+    @property
     def summary(self) -> str:
         """How the model runs, for a message."""
         return f"device {self.device}"

@@ -6,12 +6,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import load, samples_of, utterance
+from support import load, load_standin, samples_of, utterance
 
 from kitten_speech.engines import catalog
 from kitten_speech.engines.base import Audio, Done, Spoken
 from kitten_speech.errors import RequestError
 from kitten_speech.job import Cancelled, Job
+from kitten_speech.models.voice import Voice
 from kitten_speech.request import Request
 from kitten_speech.text.passage import Passage, Pause
 
@@ -23,8 +24,9 @@ ENGINES = {  # FOLDER or FOLDER:VARIANT -> a function that loads it, given one t
     "kitten08": lambda fixture: load(fixture("kitten08_folder"), model="kitten-nano", **CLEAN),
     "kokoro": lambda fixture: load(fixture("kokoro_weights"), model="kokoro", **CLEAN),
     "piper": lambda fixture: load(fixture("small_models"), model="piper", **CLEAN),
+    "pocket": lambda fixture: load_standin(fixture("pocket_standin"), "pocket-tts", **CLEAN),
 }
-QUICK = ("kitten2:ternary", "kitten08", "piper")
+QUICK = ("kitten2:ternary", "kitten08", "piper", "pocket")
 FIRST = {"input": "Hi. [pause:0.1s] Go.", "seed": 1}
 SECOND = {"input": "Yes.", "seed": 2}
 
@@ -62,12 +64,15 @@ def test_a_sessions_events_come_in_the_order_of_its_text(subject):
         for item in (Pause(1), Passage("Yes.", "Yes.", only_chunk=True), Pause(2)):
             session.push(item)
         session.end()
-        events = [session.next_event() for _ in range(7)]
-    audio = events.pop(2)
-    assert events == [Pause(1), Spoken(), Spoken(), Pause(2), Spoken(), Done()]
-    assert (type(audio), audio.final, audio.cut, audio.samples.dtype) == (Audio, True, False, np.float32)
-    assert audio.samples.tobytes() == subject.second
-    assert audio.samples.any()
+        events = [session.next_event()]
+        while events[-1] != Done():
+            events.append(session.next_event())
+    audio = [event for event in events if isinstance(event, Audio)]  # a frame at a time, or all at once
+    assert events == [Pause(1), Spoken(), *audio, Spoken(), Pause(2), Spoken(), Done()]
+    assert [(each.final, each.cut) for each in audio] == [(False, False)] * (len(audio) - 1) + [(True, False)]
+    samples = np.concatenate([each.samples for each in audio])
+    assert (samples.dtype, samples.tobytes()) == (np.float32, subject.second)
+    assert samples.any()
     assert job.timings["audio"] > 0
 
 
@@ -104,9 +109,10 @@ def test_a_stream_that_is_dropped_leaves_no_session(subject):
     assert subject.loaded.call(lambda: dict(subject.loaded._thread.inboxes)) == {}
 
 
-def test_a_model_that_cannot_clone_says_so(subject, tmp_path):
+def test_a_model_refuses_a_voice_that_it_cannot_make_or_take(subject, tmp_path):
     if not subject.loaded.capabilities.cloning:
         with pytest.raises(RequestError, match="cannot clone"):
             subject.loaded.clone(tmp_path / "clip.wav", "Words.", Job())
     else:
-        assert subject.voice.family in catalog.FAMILIES
+        with pytest.raises(RequestError, match="other weights|another|not a voice"):
+            samples_of(subject.loaded, SECOND, Voice("another family", "", "Words.", {}))

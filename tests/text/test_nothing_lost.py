@@ -12,7 +12,6 @@ from support import chunks, script
 from kitten_speech.job import Cancelled, Job
 from kitten_speech.text import feed
 
-
 # Each @ becomes a word of prose that occurs nowhere else.
 INLINE = [
     *("@", "@.", "@, @!", "**@ @**", "*@. @*", "~~@~~", "`@`", "`@ | @`", "[@. @](http://secret.example/a)"),

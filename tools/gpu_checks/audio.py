@@ -17,7 +17,7 @@ from kitten_speech.engines.kitten2.codec.staged import StagedCodec
 from kitten_speech.engines.kitten2.codec.windows import GROWING_TOKENS, Windows
 from kitten_speech.engines.kitten2.conditioning import CODEBOOK, Conditioning
 from kitten_speech.engines.kitten2.cuda_graph import GraphPool
-from kitten_speech.engines.kitten2.rng import Rng
+from kitten_speech.engines.rng import Rng
 from kitten_speech.job import Poll, keep_going
 
 # For each size: tokens of the voice's prompt, tokens of a sentence (4.6 s), and the lengths that are checked.

@@ -9,7 +9,7 @@ from check_graphs import IDS, SETTINGS, build, example_prompt, ms_per_token, tra
 from gpu_checks.findings import Findings, Setup
 from kitten_speech.engines.kitten2.lm import dense, graphs
 from kitten_speech.engines.kitten2.lm.static import StaticLM
-from kitten_speech.engines.kitten2.rng import Rng
+from kitten_speech.engines.rng import Rng
 from kitten_speech.job import Job
 
 

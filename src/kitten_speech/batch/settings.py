@@ -44,7 +44,7 @@ class Settings:
 
 def threads_per_worker(options: Options) -> int:
     """The default. Threads can change the last bits, so their number does not follow the number of workers."""
-    threads = options.threads or min(cores.machine_cores(), len(cores.allowed_cpus()))
+    threads = options.threads or options.library_threads or min(cores.machine_cores(), len(cores.allowed_cpus()))
     return min(threads, MAX_DEFAULT_THREADS)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import json
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -25,6 +26,9 @@ def bench(
     first_audio: Annotated[
         bool, Option("--first-audio", help="Time a server's first audio for 1 and 4 clients. It takes any --model.")
     ] = False,
+    overall: Annotated[
+        bool, Option("--overall", help="Time any --model's RTF, first audio and peak RSS, beside its makers' package.")
+    ] = False,
     fixture: Annotated[str, Option(metavar="F1..F5", help="F1 is a sentence, F5 a paragraph.")] = "F1",
     rounds: Annotated[
         int | None, Option(metavar="N", min=1, help="Timed rounds, after a warm-up. Default: 3, or 1 with --batching.")
@@ -33,9 +37,12 @@ def bench(
     as_json: Annotated[bool, Option("--json", help="Print every measurement.")] = False,
 ) -> None:
     """Time our CPU decodes against kittenml, in alternation and on the same tokens. Needs 8 GB of memory."""
+    if first_audio + batching + overall > 1:
+        raise RequestError("--first-audio, --batching and --overall are separate benchmarks. Run one at a time.")
+    if overall:
+        _overall(weights, options, fixture, rounds or 3, as_json=as_json)
+        return
     if first_audio:
-        if batching:
-            raise RequestError("--first-audio and --batching are two benchmarks. Run one at a time.")
         _first_audio(options | {"weights": weights}, rounds or 3, as_json=as_json)
         return
 
@@ -69,6 +76,28 @@ def bench(
     else:
         _print_stages(found, fixture)
         note("For a long text and for several requests at once, add --batching.")
+
+
+def _overall(weights: Path | None, options: flags.Values, fixture: str, rounds: int, *, as_json: bool) -> None:
+    from kitten_speech.bench.overall import time_overall
+    from kitten_speech.capabilities import choose
+    from kitten_speech.engines.proofs import PLAIN_FIXTURES
+    from kitten_speech.local import LocalModel
+
+    fixture = choose("fixture", fixture, PLAIN_FIXTURES)
+    with display() as shown:
+        local = LocalModel(weights, {**options, "device": "cpu", "text": "reference"}, shown)
+        shown.step("Timing")
+        found = time_overall(local, fixture, rounds, shown)
+    if as_json:
+        print(json.dumps(found, indent=1))
+        return
+    print(f"{local.entry.name}, {fixture}, medians of {rounds} rounds{', stand-in weights' if local.standin else ''}")
+    rows = [("", "AUDIO", "RTF", "FIRST AUDIO", "PEAK RSS")]
+    for side, each in found.items():
+        peak = f"{each['peak_rss_bytes'] / 1e9:.2f} GB"
+        rows.append((side, f"{each['audio_s']:.1f} s", f"{each['rtf']:.3f}", f"{each['first_audio_s']:.3f} s", peak))
+    print_table(rows)
 
 
 def _first_audio(options: flags.Values, rounds: int, *, as_json: bool) -> None:

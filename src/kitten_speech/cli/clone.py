@@ -23,9 +23,9 @@ def clone(
     replace: Annotated[bool, Option("--replace", help="Overwrite a cloned voice of this name.")] = False,
     whisper: flags.Whisper = None,
     weights: flags.Weights = None,
-    options: Annotated[flags.Values, flags.options("clone", "pins", "device", "threads")],
+    options: Annotated[flags.Values, flags.options("clone", "model", "pins", "device", "threads")],
 ) -> None:
-    """Make a Kitten TTS 2 voice from a recording, and save it for --voice."""
+    """Make a voice from a recording, and save it for --voice."""
     from kitten_speech.audio.clip import usable_clip
     from kitten_speech.engines.whisper import DEFAULT_WHISPER, Whisper
     from kitten_speech.job import Job
@@ -33,9 +33,13 @@ def clone(
     from kitten_speech.models import saved
     from kitten_speech.models.voice import check_transcript
 
-    built_in = catalog.reserved_voice_names()
+    offered = catalog.find(options.get("model"))[1].published
+    offered.require_cloning()
+    built_in = catalog.reserved_voice_names(options.get("model"))
     saved.path_for(name, built_in, replace=replace)
-    words = None if transcript is None else check_transcript(transcript)
+    words = None
+    if transcript is not None or not offered.needs_transcript:
+        words = check_transcript(transcript, needed=offered.needs_transcript)
     with usable_clip(clip, str(clip)) as usable:
         question = "Has the person in this recording agreed to have their voice cloned?"
         if not (consent or (sys.stdin.isatty() and typer.confirm(question, err=True))):

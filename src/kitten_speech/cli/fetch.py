@@ -13,7 +13,8 @@ def fetch(
     *,
     root: Annotated[Path | None, Argument(help="The folder to fill. Default: the cache.")] = None,
     extras: Annotated[
-        list[str] | None, Option("--with", metavar="NAME", help="Also fetch full, emb4 or student_w4. Repeatable.")
+        list[str] | None,
+        Option("--with", metavar="NAME", help="Also fetch full, emb4, student_w4 or cloning. Repeatable."),
     ] = None,
     voices: Annotated[
         list[str] | None, Option("--voice", metavar="NAME", help="Also fetch this one of `voices --all`. Repeatable.")

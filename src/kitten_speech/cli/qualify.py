@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 LIMITS_S = {"tests": 900, "hashes": 900, "gate": 4 * 3600, "bench": 3600}  # the reference is slow on a CPU
 FAMILY_OPTIONS = family_options("qualify")
-OPTIONS = (*FAMILY_OPTIONS, "device", "threads", "pins")
+OPTIONS = (*FAMILY_OPTIONS, "model", "device", "threads", "pins")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -36,15 +36,16 @@ def _parser() -> argparse.ArgumentParser:
             add(_flag(name), choices=choices)
         else:
             add(_flag(name), type=value_type(field), metavar="N")
+    add("--model", metavar="NAME", help="default: kitten-tts-2")
     add("--device", choices=["cuda", "cpu"], default="cuda", help="cpu qualifies the CPU only (default: cuda)")
     add("--threads", type=int, metavar="N")
     add("--pins", metavar="FILE", help="another pins file, such as a stand-in's")
     add("--accept-baseline", action="store_true", help="take this run's bits as the baseline")
     add("--asr-url", metavar="URL", help="a daemon that transcribes, for --stream-policy (default: a local Whisper)")
     add("--asr-model", metavar="NAME")
-    parser = argparse.ArgumentParser(prog="qualify.py", description="Qualifies the Kitten TTS 2 worker.")
+    parser = argparse.ArgumentParser(prog="qualify.py", description="Qualifies a worker.")
     commands = parser.add_subparsers(dest="command", required=True)
-    gate = commands.add_parser("gate", parents=[shared], help="compare the worker with kittenml")
+    gate = commands.add_parser("gate", parents=[shared], help="compare the worker with the makers' code")
     gate.add_argument("--fixtures", metavar="F1,F2", help="only these; a marker needs all")
     commands.add_parser("bench", parents=[shared], help="measure load time, speed and memory")
     commands.add_parser("hashes", parents=[shared], help="check the sha256 of every pinned file")
@@ -77,7 +78,7 @@ def _plan(project: Path, arguments: argparse.Namespace) -> "Plan":
     from kitten_speech.qualify.plan import Plan
 
     given = {name: value for name in OPTIONS if (value := getattr(arguments, name)) is not None}
-    family, _ = catalog.find()
+    family, _ = catalog.find(arguments.model)
     fixtures = family.gate().fixtures
     if wanted := vars(arguments).get("fixtures"):
         names = [choose("fixture", name, fixtures) for name in wanted.split(",")]
@@ -88,7 +89,8 @@ def _plan(project: Path, arguments: argparse.Namespace) -> "Plan":
     if arguments.device == "cuda" and not torch.cuda.is_available() and _runs_on_a_cpu(given):
         raise LoadError("torch finds no GPU, so check the driver. Add --device cpu to qualify the CPU only.")
     family.device(model.options)  # refuses what cannot run here
-    model = replace(model, options=catalog.parse_options({"threads": torch.get_num_threads()} | given))
+    threads = model.options.library_threads or torch.get_num_threads()
+    model = replace(model, options=catalog.parse_options({"threads": threads} | given))
     return Plan(
         model=model,
         out=arguments.out,
@@ -202,7 +204,8 @@ def asr_main(words: Sequence[str]) -> None:
         from kitten_speech.qualify.plan import read_fixtures
 
         folder = arguments.gate / "gate" if (arguments.gate / "gate").is_dir() else arguments.gate
-        family, entry = catalog.find()
+        report = folder / "report.json"
+        family, entry = catalog.find(json.loads(report.read_bytes())["scope"]["model"] if report.is_file() else None)
         fixtures = read_fixtures(arguments.fixtures) if arguments.fixtures else family.gate().fixtures
         names = [name for name in fixtures if (folder / "reference" / f"{name}.wav").is_file()]
         if not names:

@@ -40,8 +40,7 @@ def _rows(model: "LocalModel", everything: bool) -> list[tuple[str, str, str]]:
     offered, rows = model.capabilities(), []
     for name, language in offered.voices.items():
         rows.append((name, language, "(default)" if name == offered.default_voice else ""))
-    if offered.cloning:
-        rows += [(name, "en", f"(cloned: {path})") for name, path in saved.saved().items()]
+    rows += [(name, offered.cloned_language, f"(cloned: {path})") for name, path in saved.saved_for(offered).items()]
     if everything and (store := model.family.voice_store()):
         more = {name: language for name, language in store.languages().items() if name not in offered.voices}
         rows += [(name, language, "(not fetched)") for name, language in more.items()]

@@ -24,6 +24,7 @@ FAMILIES = (  # folders beside this file
     "kitten08",
     "kokoro",
     "piper",
+    "pocket",
 )
 CLONE_PREFIX = "clone_"  # of the daemon's options for cloning
 DEFAULT_MODEL = "kitten-tts-2"
@@ -63,15 +64,24 @@ def model_of_voice(voice: str) -> str | None:
     return None
 
 
-def reserved_voice_names() -> list[str]:
-    """The built-in voices of the models that clone. A cloned voice with such a name could never be chosen."""
-    return [name for entry in entries() if entry.published.cloning for name in entry.published.voices]
+def model_of_cloned_voice(voice_family: str | None) -> str | None:
+    takers = (entry for entry in entries() if entry.published.cloning and entry.published.voice_family == voice_family)
+    return next((entry.name for entry in takers), None)
+
+
+def reserved_voice_names(model: str | None) -> list[str]:
+    """A model's built-in voices. A voice cloned for it could never be chosen under such a name."""
+    return list(find(model)[1].published.voices)
 
 
 @functools.cache
 def sampling_fields() -> dict[str, FieldInfo]:
-    """The per-request settings of all families, by name."""
-    return {name: field for entry in entries() for name, field in entry.published.sampling.model_fields.items()}
+    """The per-request settings of all families, by name. Of two with one name, the first describes it."""
+    fields: dict[str, FieldInfo] = {}
+    for entry in entries():
+        for name, field in entry.published.sampling.model_fields.items():
+            fields.setdefault(name, field)
+    return fields
 
 
 def ignored_settings(request: Request, offered: Capabilities) -> list[str]:

@@ -4,6 +4,7 @@ A family is a folder under `engines` whose module `family` has a FAMILY. That mo
 onnxruntime, so that help texts and refusals come at once.
 """
 
+import importlib.metadata
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -25,6 +26,18 @@ if TYPE_CHECKING:
     from kitten_speech.engines.proofs import Bench, Gate
 
 FamilyOptions = TypeVar("FamilyOptions", bound=Options)
+
+
+def require_package(name: str, version: str) -> None:
+    """For makers' code, on whose exact version the output's bits depend."""
+    try:
+        installed = f"{name} {importlib.metadata.version(name)} is installed"
+    except importlib.metadata.PackageNotFoundError:
+        installed = f"{name} is not installed"
+    if installed != f"{name} {version} is installed":
+        raise LoadError(
+            f"{installed}, and {version} is needed. Run setup.sh, or: pip install --no-deps {name}=={version}"
+        )
 
 
 class VoiceStore(ABC):
@@ -116,7 +129,7 @@ class Family(ABC, Generic[FamilyOptions]):
         """Further such options, for each way to run that is worth trying on this machine. The fastest comes first."""
         return [{}]
 
-    def write_standin(self, folder: Path, size: str) -> None:
+    def write_standin(self, folder: Path, model: str, size: str) -> None:
         """Write seeded random weights, with their pins, that the makers' code loads."""
         raise LoadError(f"{self.title} has no stand-in.")
 
@@ -124,4 +137,4 @@ class Family(ABC, Generic[FamilyOptions]):
         raise LoadError(f"{self.title} has no qualification gate.")
 
     def bench(self) -> "Bench":
-        raise LoadError(f"{self.title} has no benchmark.")
+        raise LoadError(f"{self.title} has no benchmark by stages. Add --overall.")

@@ -1,13 +1,16 @@
 """What a family provides so that it can be held against its makers' code: for its bits, and for its speed."""
 
+import importlib.metadata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic
 
+import numpy as np
+
 from kitten_speech.audio.wav import Samples
-from kitten_speech.checks import Check
+from kitten_speech.checks import Check, identical
 from kitten_speech.engines.family import FamilyOptions, Model
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.job import Job
@@ -16,6 +19,19 @@ from kitten_speech.request import Request
 Fixture = dict[str, Any]  # a request's fields
 Trace = dict[str, Any]  # arrays by name. The makers' has the whole waveform as "joined"
 Times = dict[str, float]  # seconds per stage
+# For any model, in its default voice.
+PLAIN_FIXTURES: dict[str, Fixture] = {
+    "F1": {"input": "One day, a little girl named Lily found a needle in her room.", "seed": 7},
+    "F2": {"input": "Yes, please", "seed": 11},
+    "F3": {"input": '"Is it true?" she asked; nobody knew.', "seed": 13},
+    "F4": {"input": "The café closes early, so come before the rain does.", "seed": 17},
+    "F5": {
+        "input": "The night train left the coast a little after ten. She had the compartment to herself as far as the "
+        "mountains, and she spent those hours marking her score with a blunt pencil. At the border a guard asked what "
+        "was in the case. Snow began before dawn, and nobody had come to meet her.",
+        "seed": 19,
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +62,7 @@ class Gate(ABC, Generic[FamilyOptions]):
 
     fixtures: Mapping[str, Fixture]
     reference_module: str  # runs the makers' code and none of ours. It reads its task on stdin, and writes NAME.npz
+    reference_is_timed = False  # whether that also takes `timing`, and then prints its times as JSON
     bits_version: int  # raised when a release changes the bits of a fast decode
 
     @abstractmethod
@@ -83,6 +100,60 @@ class Gate(ABC, Generic[FamilyOptions]):
     @abstractmethod
     def needs_kernel(self, options: FamilyOptions) -> bool:
         """Whether the tests of the compiled kernel must pass too."""
+
+
+class ExactGate(Gate[FamilyOptions]):
+    """For a family that runs its makers' networks as they are, and so has no exception and needs no baseline."""
+
+    fixtures = PLAIN_FIXTURES | {"F4": PLAIN_FIXTURES["F4"] | {"temperature": 1.0}}
+    bits_version = 1
+    packages: tuple[str, ...]  # on whose versions the bits depend
+
+    @abstractmethod
+    def compare_stages(self, fixture: str, evidence: Evidence) -> Iterator[Check]:
+        """The probe against the reference."""
+
+    def compare(self, fixture: str, evidence: Evidence, options: FamilyOptions) -> Iterator[Check]:
+        yield from self.compare_stages(fixture, evidence)
+        theirs = evidence.reference["joined"]
+        yield Check(fixture, "full", "samples", *identical(evidence.worker.samples, theirs))
+        # Worked out here, so that a fault in the worker's own conversion shows.
+        pcm = np.rint(np.clip(theirs, -1, 1) * np.float32(32767)).astype("<i2")
+        yield Check(fixture, "full", "PCM", *identical(evidence.worker.pcm, pcm))
+        yield Check(fixture, "full", "not silent", bool(evidence.worker.pcm.any()))
+
+    def runtime(self, model: Model[FamilyOptions]) -> dict[str, Any]:
+        from kitten_speech.engines.torch_device import processor_name
+
+        versions = {name: importlib.metadata.version(name) for name in self.packages}
+        return {
+            "device": processor_name(model.family.device(model.options)),
+            "threads": model.options.threads,
+            **versions,
+        }
+
+    def compare_all(self, evidence: Mapping[str, Evidence], options: FamilyOptions) -> Iterator[Check]:
+        return iter(())
+
+    def exceptions(self, options: FamilyOptions) -> dict[str, dict[str, Any]]:
+        return {}
+
+    def baseline_name(self, options: FamilyOptions) -> str | None:
+        return None
+
+    def stream_exception(self, options: FamilyOptions) -> str | None:
+        return None
+
+    def needs_kernel(self, options: FamilyOptions) -> bool:
+        return False
+
+
+def reference_task(model: Model[Any], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+    """What a family's reference module reads on stdin, but for the folder `out`."""
+    options = model.options
+    folders = {repo.folder: str(repo.location(model.root)) for repo in model.pins.repos}
+    task = {"folders": folders, "device": options.device, "threads": options.threads}
+    return task | model.family.gate().reference_task(options, fixtures)
 
 
 class Bench(ABC):

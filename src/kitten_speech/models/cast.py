@@ -8,7 +8,6 @@ from kitten_speech.models import saved
 from kitten_speech.models.voice import Voice
 
 FindCloned = Callable[[str], Voice | None]  # takes a name as a text has it. None means a built-in voice
-CLONED_LANGUAGE = "en"
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Cast:
     def role_of(self, name: str, cloned: Voice | None) -> Role:
         if cloned:
             self._offered.require_cloning()
-            return Role(self._offered.default_voice, CLONED_LANGUAGE, cloned)
+            return Role(self._offered.default_voice, self._offered.cloned_language, cloned)
         return Role(self._offered.voice(name), self._offered.language(name), None)
 
     def language(self, name: str) -> str:

@@ -1,11 +1,12 @@
 """A model on offer, and what is known of it before it is downloaded."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.errors import LoadError
-from kitten_speech.models.pins import Pins
+from kitten_speech.models.pins import Pins, PlacedFile
 
 RECORD = "recorded-pins.json"
 
@@ -18,6 +19,7 @@ class Unpinned:
     revision: str
     paths: tuple[str, ...]
     named_by: tuple[str, ...] = ()  # keys of the first file, which is JSON, that name further files
+    other_revisions: tuple["Unpinned", ...] = ()  # further files, for the same folder
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Entry:
     shipped: Path | None = None  # the pins file that comes with the project
     unpinned: Unpinned | None = None
     aliases: tuple[str, ...] = ()
+    unpinned_extras: Mapping[str, Unpinned] = field(default_factory=dict)  # each has a folder and a record of its own
 
     @property
     def notice(self) -> str:
@@ -45,6 +48,16 @@ class Entry:
         if not (root / self.name / RECORD).is_file():
             raise LoadError(f"{root} has no {self.name}/{RECORD}. Run: kitten-speech fetch --model {self.name} {root}")
         return Pins.read(root / self.name / RECORD)
+
+    def extra_folder(self, extra: str) -> str:
+        return f"{self.name}-{extra}"
+
+    def extra_file(self, root: Path, pins: Pins, extra: str) -> PlacedFile | None:
+        """The one file of an extra, by `pins` or else by its own record. It may not be on disk."""
+        if any(file.extra == extra for repo in pins.repos for file in repo.files):
+            return next(placed for placed in pins.select(root, [extra]) if placed.file.extra == extra)
+        record = root / self.extra_folder(extra) / RECORD
+        return next(Pins.read(record).select(root)) if record.is_file() else None
 
     def on_disk(self, root: Path) -> bool:
         try:

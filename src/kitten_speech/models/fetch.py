@@ -21,10 +21,13 @@ DOWNLOADS_PER_FILE = 2  # the damage may be in an old partial file, so the secon
 
 def fetch(root: Path, entry: Entry, pins: Pins | None, extras: Collection[str], watcher: Watcher) -> int:
     """Make every file of a model whole and correct, by `pins` or else its own. Returns how many were downloaded."""
+    recorded = set(extras) & set(entry.unpinned_extras) if pins is None else set()
+    for extra in sorted(recorded):
+        fetch_recorded(root, entry.extra_folder(extra), RECORD, entry.unpinned_extras[extra], watcher)
     with writing_to(root, watcher):
         if pins is None and entry.unpinned and not (root / entry.name / RECORD).is_file():
             record(root / entry.name / RECORD, entry.shipped_pins(), entry.unpinned, watcher)
-        return _fetch_missing(root, pins or entry.pins(root), extras, watcher)
+        return _fetch_missing(root, pins or entry.pins(root), set(extras) - recorded, watcher)
 
 
 def fetch_recorded(root: Path, folder: str, record_name: str, files: Unpinned, watcher: Watcher) -> None:

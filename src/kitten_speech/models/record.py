@@ -25,6 +25,15 @@ def record(path: Path, shipped: Pins, source: Unpinned, watcher: Watcher) -> Non
     Downloads stay partial files until it exists, so that a fetch which is cut short mixes no revisions.
     """
     folder = path.parent
+    repos = [_download(each, folder, watcher) for each in (source, *source.other_revisions)]
+    with atomic(path) as scratch:
+        pins = Pins(format=1, repos=[*shipped.repos, *repos])
+        scratch.write_text(pins.model_dump_json(indent=1, exclude_none=True))
+    count = sum(len(repo.files) for repo in repos)
+    watcher.note(f"The project has no hashes for {count} of these files. Recorded them in {path}.")
+
+
+def _download(source: Unpinned, folder: Path, watcher: Watcher) -> PinnedRepo:
     repo = PinnedRepo(repo=source.repo, revision=source.revision, folder=folder.name, files=[])
     first, *_ = [_add(repo, folder, name, watcher) for name in source.paths]
     try:
@@ -32,10 +41,7 @@ def record(path: Path, shipped: Pins, source: Unpinned, watcher: Watcher) -> Non
             _add(repo, folder, json.loads(first.read_bytes())[key], watcher)
     except (ValueError, KeyError, TypeError, ValidationError):
         raise FetchError(f"{first} does not name the model's files. Delete it and fetch again.") from None
-    with atomic(path) as scratch:
-        pins = Pins(format=1, repos=[*shipped.repos, repo])
-        scratch.write_text(pins.model_dump_json(indent=1, exclude_none=True))
-    watcher.note(f"The project has no hashes for {len(repo.files)} of these files. Recorded them in {path}.")
+    return repo
 
 
 def _add(repo: PinnedRepo, folder: Path, name: str, watcher: Watcher) -> Path:

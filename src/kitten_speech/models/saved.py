@@ -10,7 +10,7 @@ import platformdirs
 from kitten_speech.capabilities import Capabilities, choose
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.files import atomic
-from kitten_speech.models.voice import MAX_BYTES, Voice
+from kitten_speech.models.voice import MAX_BYTES, Voice, family_of
 
 SUFFIX = ".safetensors"
 
@@ -23,10 +23,16 @@ def saved() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder().glob(f"*{SUFFIX}"))}
 
 
+def saved_for(offered: Capabilities) -> dict[str, Path]:
+    """Those that this model may take. A damaged one is among them, so that its user is told."""
+    if not offered.cloning:
+        return {}
+    return {name: path for name, path in saved().items() if family_of(path) in (None, offered.voice_family)}
+
+
 def all_voices(offered: Capabilities) -> list[str]:
     """A model's built-in voices, and then the cloned ones if it can speak in those."""
-    cloned = saved() if offered.cloning else {}
-    return list(dict.fromkeys([*offered.voices, *cloned]))
+    return list(dict.fromkeys([*offered.voices, *saved_for(offered)]))
 
 
 def read(path: Path) -> Voice:
@@ -43,7 +49,7 @@ def cloned_voice(name: str, offered: Capabilities, *, files: bool = False) -> Vo
         return read(Path(name))
     if not name or not offered.cloning:
         return None
-    own = saved()
+    own = saved_for(offered)
     name = choose("voice", name, [*offered.voices, *own])
     return None if name in offered.voices else read(own[name])
 

@@ -5,11 +5,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load, save
 
 from kitten_speech.errors import RequestError
@@ -76,13 +77,24 @@ class Voice:
         return cls.from_bytes(np.array(row, "<u2").tobytes(), "vq_codes")
 
 
+def family_of(path: Path) -> str | None:
+    """From a voice file's header alone. None if that cannot be read."""
+    try:
+        with safe_open(path, "numpy") as file:
+            return str((_IMPLIED | json.loads(file.metadata()["voice"]))["family"])
+    except (OSError, SafetensorError, ValueError, LookupError, TypeError, RecursionError):
+        return None
+
+
 def _metadata(data: bytes) -> Any:
     """safetensors gives the metadata of a file, but not of bytes."""
     header_bytes = int.from_bytes(data[:8], "little")
     return json.loads(data[8 : 8 + header_bytes])["__metadata__"]
 
 
-def check_transcript(text: object) -> str:
+def check_transcript(text: object, *, needed: bool = True) -> str:
+    if not needed and (text is None or (isinstance(text, str) and not text.strip())):
+        return ""
     if not isinstance(text, str) or not any(each.isalnum() for each in text) or len(text) > MAX_TRANSCRIPT_CHARS:
         raise RequestError(f"a clip's transcript must be its words, in at most {MAX_TRANSCRIPT_CHARS} characters.")
     return text.encode(errors="ignore").decode().strip()

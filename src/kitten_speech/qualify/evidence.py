@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from kitten_speech.audio.wav import wav
-from kitten_speech.engines.proofs import Evidence, Trace, WorkerOutput
+from kitten_speech.engines.proofs import Evidence, Trace, WorkerOutput, reference_task
 from kitten_speech.errors import SpeechError
 from kitten_speech.qualify.failures import ending, last_error
 from kitten_speech.qualify.plan import Plan
@@ -24,10 +24,7 @@ from kitten_speech.worker.client import WorkerClient, succeeded
 
 def record_reference(plan: Plan, folder: Path) -> None:
     """Have the makers' code speak the fixtures, and keep its traces and its audio in `folder`."""
-    options = plan.model.options
-    folders = {repo.folder: str(repo.location(plan.model.root)) for repo in plan.model.pins.repos}
-    task = {"folders": folders, "device": options.device, "threads": options.threads}
-    task |= plan.gate.reference_task(options, plan.fixtures)
+    task = reference_task(plan.model, plan.fixtures)
     _run([sys.executable, "-I", "-m", plan.gate.reference_module], task, folder)
     for name in plan.fixtures:
         samples = _trace(folder, name)["joined"]

@@ -37,15 +37,19 @@ class Cloner:
                 raise RequestError("send a multipart form with file, name and consent=true, and perhaps transcript.")
             if form.get("consent") not in ("true", "True"):
                 raise RequestError("cloning needs the speaker's consent. Confirm it with consent=true.")
-            saved.path_for(name, catalog.reserved_voice_names())
-            runner, clip = self._service.cloning_runner(form.get("model")), await upload.read()
+            runner = self._service.cloning_runner(form.get("model"))
+            built_in = catalog.reserved_voice_names(runner.tool.parsed_options.model)
+            saved.path_for(name, built_in)
+            clip = await upload.read()
         with self._service.replying():
             voice = await unless_client_leaves(request.receive, lambda: self._clone(runner, name, clip, transcript))
-        saved.save(name, voice, catalog.reserved_voice_names())
-        return {"id": name, "name": name, "language": "en", "cloned": True, "transcript": voice.transcript}
+        saved.save(name, voice, built_in)
+        language = runner.tool.offered.cloned_language
+        return {"id": name, "name": name, "language": language, "cloned": True, "transcript": voice.transcript}
 
     async def _clone(self, runner: Runner, name: str, clip: bytes, transcript: object) -> Voice:
-        if transcript is None or (isinstance(transcript, str) and not transcript.strip()):
+        is_blank = transcript is None or (isinstance(transcript, str) and not transcript.strip())
+        if is_blank and runner.tool.offered.needs_transcript:
             transcript = await self._transcribe(clip)
         with closing(self._service.clone(runner, name, clip, transcript)) as job:
             await job.wait()

@@ -65,7 +65,8 @@ class Service:
         return runner
 
     def clone(self, runner: Runner, name: str, clip: bytes, transcript: object) -> WorkerJob:
-        task = {"name": name, "references": [{"audio": "clip", "text": check_transcript(transcript)}]}
+        words = check_transcript(transcript, needed=runner.tool.offered.needs_transcript)
+        task = {"name": name, "references": [{"audio": "clip", "text": words}]}
         files = {"clip": clip, "clone.json": json.dumps(task).encode()}
         unused = Output("wav", runner.tool.offered.sample_rate)
         return self.submit(runner, Order({"input": "", "clone": "clone.json"}, unused, files))
@@ -134,7 +135,12 @@ class Service:
     def voices(self, model: object) -> list[dict[str, Any]]:
         offered = self.runner(model).tool.offered
         return [
-            {"id": name, "name": name, "language": offered.voices.get(name, "en"), "cloned": name not in offered.voices}
+            {
+                "id": name,
+                "name": name,
+                "language": offered.voices.get(name, offered.cloned_language),
+                "cloned": name not in offered.voices,
+            }
             for name in saved.all_voices(offered)
         ]
 

@@ -45,7 +45,8 @@ def clone(loaded: LoadedModel, folder: Path, name: object, job: Job) -> bytes:
         recordings = []
         for number, entry in enumerate(_references(folder, name)):
             job.check()
-            transcript, audio = check_transcript(entry.get("text")), entry.get("audio")
+            transcript = check_transcript(entry.get("text"), needed=loaded.capabilities.needs_transcript)
+            audio = entry.get("audio")
             clip = read_clip(_inside(folder, audio), quoted(audio), Path(scratch, f"{number}.wav"))
             recordings.append(Recording(clip, transcript))
         if any(each.clip.is_short for each in recordings):

@@ -8,7 +8,7 @@ from support import CLIP_TEXT, SHORT, read_pcm, run_cli
 
 from kitten_speech.audio.wav import pcm16, wav
 from kitten_speech.engines.kitten2.conditioning import Conditioning
-from kitten_speech.engines.kitten2.rng import Rng
+from kitten_speech.engines.rng import Rng
 from kitten_speech.errors import RequestError
 from kitten_speech.job import Job, keep_going
 from kitten_speech.models import saved

@@ -9,7 +9,7 @@ from support import PROJECT, load
 from kitten_speech.engines.kitten2.family import Kitten2
 from kitten_speech.engines.kitten2.gate import probe
 from kitten_speech.engines.kitten2.lm import graphs
-from kitten_speech.engines.kitten2.rng import Rng
+from kitten_speech.engines.rng import Rng
 from kitten_speech.errors import LoadError
 from kitten_speech.job import Job, keep_going
 from kitten_speech.request import Request

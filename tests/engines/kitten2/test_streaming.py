@@ -13,7 +13,7 @@ from kitten_speech.engines.kitten2 import prompts
 from kitten_speech.engines.kitten2.codec import base
 from kitten_speech.engines.kitten2.codec.windows import CONTEXT_TOKENS, LARGEST_TOKENS, Windows
 from kitten_speech.engines.kitten2.conditioning import Conditioning
-from kitten_speech.engines.kitten2.rng import Rng
+from kitten_speech.engines.rng import Rng
 from kitten_speech.job import Job, keep_going
 from kitten_speech.pipeline import Utterance
 from kitten_speech.request import Request

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from kitten_speech.engines.kitten2.rng import preserve_rng_state
+from kitten_speech.engines.rng import preserve_rng_state
 
 Work = Callable[[], None]
 

@@ -1,15 +1,13 @@
 """The state of torch that the output's bits depend on."""
 
-import contextlib
 import ctypes
 import gc
 import os
-import platform
-from pathlib import Path
 
 import torch
 
 from kitten_speech.engines.kitten2.options import Kitten2Options
+from kitten_speech.engines.torch_device import processor_name
 from kitten_speech.errors import LoadError
 
 
@@ -37,17 +35,6 @@ def numerics(device: str) -> str:
     limits = [os.environ.get(name) for name in ("ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS", "MKL_CBWR")]
     processor = [processor_name(device), torch.backends.cpu.get_cpu_capability(), torch.get_num_threads()]
     return repr([torch.__version__, *processor, *limits])
-
-
-def processor_name(device: str) -> str:
-    if device == "cuda":
-        return str(torch.cuda.get_device_name())
-    with contextlib.suppress(OSError), Path("/proc/cpuinfo").open() as lines:
-        facts = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
-        if "model name" in facts:
-            return f"{facts['model name']} (family {facts.get('cpu family')}, model {facts.get('model')})"
-        return f"{platform.machine()} (part {facts.get('CPU part')})"
-    return platform.machine()
 
 
 def return_freed_memory() -> None:

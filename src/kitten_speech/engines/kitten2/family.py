@@ -1,13 +1,12 @@
 """The Kitten TTS 2 family. Whatever needs torch is imported when it is first used."""
 
-import importlib.metadata
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.engines.family import Family, Model
+from kitten_speech.engines.family import Family, Model, require_package
 from kitten_speech.engines.kitten2 import defaults, native
 from kitten_speech.engines.kitten2.checkpoint import FOLDER, Checkpoint, read_config
 from kitten_speech.engines.kitten2.options import Kitten2Options
@@ -28,8 +27,7 @@ class Kitten2(Family[Kitten2Options]):
     options_type = Kitten2Options
 
     def describe(self, root: Path, options: Kitten2Options) -> Capabilities:
-        if (installed := importlib.metadata.version("kittenml")) != KITTENML_VERSION:
-            raise LoadError(f"kittenml {installed} is installed, and {KITTENML_VERSION} is needed. Run setup.sh.")
+        require_package("kittenml", KITTENML_VERSION)
         if options.uses_kernel:
             native.choose_isa()
         folder = self.pins(root, options).location(root, FOLDER)
@@ -77,7 +75,7 @@ class Kitten2(Family[Kitten2Options]):
     def candidates(self, options: Kitten2Options, given: Collection[str], watcher: Watcher) -> list[dict[str, Any]]:
         return defaults.candidates(options, given, watcher)
 
-    def write_standin(self, folder: Path, size: str) -> None:
+    def write_standin(self, folder: Path, model: str, size: str) -> None:
         from kitten_speech.engines.kitten2.standin.build import build
 
         build(folder, size)

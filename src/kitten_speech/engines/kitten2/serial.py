@@ -15,8 +15,8 @@ from kitten_speech.engines.kitten2.lm import dense, graphs
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
 from kitten_speech.engines.kitten2.lm.sampler import Settings
 from kitten_speech.engines.kitten2.lm.static import StaticLM
-from kitten_speech.engines.kitten2.rng import Rng
 from kitten_speech.engines.kitten2.synthesis import SEAMS, Synthesizer
+from kitten_speech.engines.rng import Rng
 from kitten_speech.engines.turns import Speak, TurnTakingEngine
 from kitten_speech.job import Job, Poll, keep_going
 from kitten_speech.models.voice import Voice

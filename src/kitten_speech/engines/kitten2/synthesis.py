@@ -16,8 +16,8 @@ from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
 from kitten_speech.engines.kitten2.lm.sampler import Settings, end_tokens
 from kitten_speech.engines.kitten2.prompts import Prompts
-from kitten_speech.engines.kitten2.rng import Rng
 from kitten_speech.engines.kitten2.voices import Voices
+from kitten_speech.engines.rng import Rng
 from kitten_speech.job import Poll
 from kitten_speech.request import Request
 from kitten_speech.text.kittenml_files import kittenml_module

@@ -27,8 +27,8 @@ from kitten_speech.engines.kitten2.codec.base import FRAMES_PER_TOKEN
 from kitten_speech.engines.kitten2.conditioning import FAMILY, Conditioning
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
 from kitten_speech.engines.kitten2.lm.sampler import Settings
-from kitten_speech.engines.kitten2.rng import Rng, preserve_rng_state
 from kitten_speech.engines.kitten2.tensor_file import map_tensors
+from kitten_speech.engines.rng import Rng, preserve_rng_state
 from kitten_speech.job import Job, Poll, keep_going
 from kitten_speech.models.voice import Voice
 

@@ -9,8 +9,8 @@ from support import FAST, SHORT, load, samples_of
 from kitten_speech.checks import snr_db
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
 from kitten_speech.engines.kitten2.codec import base, staged
-from kitten_speech.engines.kitten2.rng import Rng
 from kitten_speech.engines.kitten2.voices import Voices
+from kitten_speech.engines.rng import Rng
 from kitten_speech.job import keep_going
 from kitten_speech.models import cache
 

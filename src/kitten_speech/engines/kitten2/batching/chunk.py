@@ -16,8 +16,8 @@ from kitten_speech.engines.base import Audio
 from kitten_speech.engines.kitten2.lm.batched import BatchedLM, Sequence
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
 from kitten_speech.engines.kitten2.lm.sampler import Settings
-from kitten_speech.engines.kitten2.rng import Rng, global_rng_released
 from kitten_speech.engines.kitten2.synthesis import Stages
+from kitten_speech.engines.rng import Rng, global_rng_released
 from kitten_speech.job import Job, Poll
 
 SLICE_S = 0.05  # how long a prompt or an audio decode runs before the scheduler looks again

@@ -27,8 +27,8 @@ from kitten_speech.engines.kitten2.lm.kernel import FusedQwen3
 from kitten_speech.engines.kitten2.lm.packed import load_packed
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
 from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
-from kitten_speech.engines.kitten2.rng import Rng, chunk_seed
 from kitten_speech.engines.kitten2.synthesis import SEAMS, Synthesizer
+from kitten_speech.engines.rng import Rng, chunk_seed
 from kitten_speech.errors import LoadError
 from kitten_speech.job import Cancelled, Job, keep_going
 from kitten_speech.models.voice import Voice

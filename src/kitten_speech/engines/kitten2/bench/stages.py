@@ -17,7 +17,6 @@ from kitten_speech.engines.kitten2.bench import limits
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
 from kitten_speech.engines.kitten2.codec.kernel_layers import SPAN
 from kitten_speech.engines.kitten2.codec.tuned import TunedCodec
-from kitten_speech.engines.kitten2.device import processor_name
 from kitten_speech.engines.kitten2.gate.compare import is_english
 from kitten_speech.engines.kitten2.lm.kernel import matrix_shape
 from kitten_speech.engines.kitten2.lm.qwen3 import Layer
@@ -25,6 +24,7 @@ from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
 from kitten_speech.engines.kitten2.spying import Call, spying
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.engines.proofs import Bench, Fixture, Times
+from kitten_speech.engines.torch_device import processor_name
 from kitten_speech.job import Job
 
 

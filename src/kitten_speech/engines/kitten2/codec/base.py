@@ -12,7 +12,7 @@ from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.kitten2.codec.precision import default_precision
 from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.kitten2.lm.sampler import SILENCE_TOKEN
-from kitten_speech.engines.kitten2.rng import Rng
+from kitten_speech.engines.rng import Rng
 from kitten_speech.job import Poll
 
 MELS = 80

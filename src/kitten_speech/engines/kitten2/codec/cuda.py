@@ -14,7 +14,7 @@ from kitten_speech.engines.kitten2.codec.staged import StagedCodec
 from kitten_speech.engines.kitten2.codec.torch_layers import TorchLayers
 from kitten_speech.engines.kitten2.conditioning import CODEBOOK
 from kitten_speech.engines.kitten2.cuda_graph import GraphPool
-from kitten_speech.engines.kitten2.rng import Rng
+from kitten_speech.engines.rng import Rng
 from kitten_speech.errors import LoadError
 from kitten_speech.job import Poll
 

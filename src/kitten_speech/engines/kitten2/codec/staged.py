@@ -13,7 +13,7 @@ from kitten_speech.engines.kitten2.codec.base import SAMPLES_PER_FRAME
 from kitten_speech.engines.kitten2.codec.layers import Layers
 from kitten_speech.engines.kitten2.codec.vocoder import REACH_FRAMES
 from kitten_speech.engines.kitten2.conditioning import Conditioning
-from kitten_speech.engines.kitten2.rng import Rng
+from kitten_speech.engines.rng import Rng
 from kitten_speech.job import Poll
 
 WINDOW_FRAMES = 256  # that the vocoder makes at once. It keeps the activations in a cache, and memory flat

@@ -17,7 +17,7 @@ from kitten_speech.engines.kitten2.codec import base
 from kitten_speech.engines.kitten2.codec.base import FRAMES_PER_TOKEN, LOOKAHEAD, SAMPLES_PER_FRAME, Codec
 from kitten_speech.engines.kitten2.codec.vocoder import REACH_FRAMES
 from kitten_speech.engines.kitten2.conditioning import Conditioning
-from kitten_speech.engines.kitten2.rng import Rng
+from kitten_speech.engines.rng import Rng
 from kitten_speech.job import Poll
 
 # In tokens. Each window can be made while the one before it plays, wherever the stream's RTF is under 0.8.

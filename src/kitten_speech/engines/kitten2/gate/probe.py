@@ -10,7 +10,6 @@ from kitten_speech.engines.family import Model
 from kitten_speech.engines.kitten2.batching.engine import BatchingEngine
 from kitten_speech.engines.kitten2.codec import base
 from kitten_speech.engines.kitten2.conditioning import Conditioning
-from kitten_speech.engines.kitten2.device import processor_name
 from kitten_speech.engines.kitten2.lm.graphs import audit_sampler, forced_logits
 from kitten_speech.engines.kitten2.lm.host_sampler import draw_speech_noise
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
@@ -18,12 +17,13 @@ from kitten_speech.engines.kitten2.lm.sampler import Sampler, Settings
 from kitten_speech.engines.kitten2.lm.static import StaticLM
 from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
 from kitten_speech.engines.kitten2.options import Kitten2Options
-from kitten_speech.engines.kitten2.rng import Rng
 from kitten_speech.engines.kitten2.serial import SerialEngine
 from kitten_speech.engines.kitten2.spying import Call, spying
 from kitten_speech.engines.kitten2.synthesis import Synthesizer
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.engines.proofs import Trace
+from kitten_speech.engines.rng import Rng
+from kitten_speech.engines.torch_device import processor_name
 from kitten_speech.job import Job, keep_going
 from kitten_speech.request import Request
 from kitten_speech.text.kittenml_files import kittenml_module

@@ -1,4 +1,4 @@
-"""Random generators that belong to one request or chunk, and lending them to kittenml, which knows only torch's."""
+"""Random generators that belong to one request or chunk, and lending them to code that knows only torch's."""
 
 import hashlib
 import threading
@@ -58,7 +58,7 @@ class Rng:
 
 
 def preserve_rng_state(device: str = "cpu") -> AbstractContextManager[None]:
-    """For kittenml code whose draws do not matter, such as building a network: nobody else should notice them."""
+    """For makers' code whose draws do not matter, such as building a network: nobody else should notice them."""
     return Rng(0, device).as_global()
 
 

@@ -1,0 +1,71 @@
+"""The Pocket TTS family. Whatever needs torch is imported when it is first used."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kitten_speech.capabilities import Capabilities
+from kitten_speech.engines.family import Family, Model, require_package
+from kitten_speech.engines.pocket import published
+from kitten_speech.engines.pocket.checkpoint import Checkpoint
+from kitten_speech.engines.pocket.published import LANGUAGES, PocketOptions
+from kitten_speech.errors import LoadError
+from kitten_speech.job import Job
+from kitten_speech.models.pins import Pins
+
+if TYPE_CHECKING:
+    from kitten_speech.engines.base import Engine
+    from kitten_speech.engines.proofs import Gate
+
+PACKAGE, VERSION = "pocket-tts", "4.0.1"
+
+
+class Pocket(Family[PocketOptions]):
+    title = "Pocket TTS"
+    entries = tuple(map(published.entry, LANGUAGES.values()))
+    options_type = PocketOptions
+
+    def describe(self, root: Path, options: PocketOptions) -> Capabilities:
+        require_package(PACKAGE, VERSION)
+        language, offered = LANGUAGES[options.model], self.entry(options).published
+        paths = [Path(placed.file.path) for placed in self.pins(root, options).select(root)]
+        names = [path.stem for path in paths if path == Path(language.voice(path.stem))]
+        if not names:
+            raise LoadError(f"the pins have no voice of {options.model}. Name the model that they are for.")
+        default = offered.default_voice if offered.default_voice in names else names[0]
+        return replace(offered, voices=dict.fromkeys(names, language.code), default_voice=default)
+
+    def load(self, model: Model[PocketOptions]) -> "Engine":
+        from kitten_speech.engines.pocket.engine import PocketEngine
+
+        engine = PocketEngine(Checkpoint(model), self.device(model.options))
+        for name in model.warm_voices:
+            engine.voice(name, None, Job())
+        return engine
+
+    def own_pins(self, root: Path) -> Path | None:
+        """A stand-in's, unless it is of another family."""
+        path = root / "pins.json"
+        return path if path.is_file() and Pins.read(path).repos[0].folder in LANGUAGES else None
+
+    def device(self, options: PocketOptions) -> str:
+        from kitten_speech.engines.torch_device import resolve_device
+
+        return resolve_device(options)
+
+    def split(self, text: str, language: str, options: PocketOptions, offered: Capabilities, job: Job) -> list[str]:
+        """The engine cuts it as pocket-tts does, which takes the tokenizer."""
+        return [text]
+
+    def write_standin(self, folder: Path, model: str, size: str) -> None:
+        from kitten_speech.engines.pocket.standin import build
+
+        build(folder, LANGUAGES[model], size)
+
+    def gate(self) -> "Gate[PocketOptions]":
+        from kitten_speech.engines.pocket.gate import PocketGate
+
+        return PocketGate()
+
+
+FAMILY = Pocket()
