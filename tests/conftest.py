@@ -67,6 +67,16 @@ def pocket_standin(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def kyutai_standin(tmp_path_factory):
+    return tiny_standin(tmp_path_factory.mktemp("kyutai"), "kyutai-tts")
+
+
+@pytest.fixture(scope="session")
+def breeze_standin(tmp_path_factory):
+    return tiny_standin(tmp_path_factory.mktemp("breeze"), "breeze-tts-2")
+
+
+@pytest.fixture(scope="session")
 def eager_model(standin):
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         return load(standin, lm_decode="eager")

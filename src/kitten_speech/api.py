@@ -95,6 +95,7 @@ class Speaker:
         preset: str | None = None,
         seed: int | None = None,
         speed: float = 1,
+        instructions: str | None = None,
         **sampling: float | None,
     ) -> Speech:
         """Return the whole audio. Without a seed, a random one is drawn and reported in the result.
@@ -103,7 +104,7 @@ class Speaker:
 
             speech = speaker.speak("Hello.", voice="Luna", temperature=0.6, top_k=30)
         """
-        fields = _fields(sampling, voice=voice, preset=preset, seed=seed, speed=speed)
+        fields = _fields(sampling, voice=voice, preset=preset, seed=seed, speed=speed, instructions=instructions)
         return _collect(self._utterance(text, fields, self._new_job()))
 
     def stream(
@@ -114,6 +115,7 @@ class Speaker:
         preset: str | None = None,
         seed: int | None = None,
         speed: float = 1,
+        instructions: str | None = None,
         **sampling: float | None,
     ) -> Iterator[Samples]:
         """Yield the audio in pieces, as it is made. Text from an iterator is spoken as each sentence ends.
@@ -122,7 +124,9 @@ class Speaker:
             for samples in speaker.stream(["One sentence. And ", "then another."]):
                 play(samples, speaker.sample_rate)
         """
-        fields = _fields(sampling, voice=voice, preset=preset, seed=seed, speed=speed, stream=True)
+        fields = _fields(
+            sampling, voice=voice, preset=preset, seed=seed, speed=speed, instructions=instructions, stream=True
+        )
         job = self._new_job()
         return _pieces(self._utterance(text, fields, job), job)
 
@@ -134,6 +138,7 @@ class Speaker:
         preset: str | None = None,
         seed: int | None = None,
         speed: float = 1,
+        instructions: str | None = None,
         **sampling: float | None,
     ) -> Speech:
         """`speak` for asyncio. Cancelling the task stops the speech.
@@ -141,7 +146,7 @@ class Speaker:
         Example:
             speech = await speaker.aspeak("Hello there.")
         """
-        fields = _fields(sampling, voice=voice, preset=preset, seed=seed, speed=speed)
+        fields = _fields(sampling, voice=voice, preset=preset, seed=seed, speed=speed, instructions=instructions)
         job = self._new_job()
         source = _for_another_thread(text, job)
 
@@ -159,6 +164,7 @@ class Speaker:
         preset: str | None = None,
         seed: int | None = None,
         speed: float = 1,
+        instructions: str | None = None,
         **sampling: float | None,
     ) -> AsyncGenerator[Samples, None]:
         """`stream` for asyncio. Cancelling the task, or leaving the loop, stops the speech.
@@ -167,7 +173,9 @@ class Speaker:
             async for samples in speaker.astream(chat_models_words()):
                 await play(samples)
         """
-        fields = _fields(sampling, voice=voice, preset=preset, seed=seed, speed=speed, stream=True)
+        fields = _fields(
+            sampling, voice=voice, preset=preset, seed=seed, speed=speed, instructions=instructions, stream=True
+        )
         job = self._new_job()
         source = _for_another_thread(text, job)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from kitten_speech.blends import format_blend, is_blend, parse_blend
 from kitten_speech.errors import RequestError, quoted, suggestion
-from kitten_speech.request import MAX_INPUT_CHARS, Request, Sampling
+from kitten_speech.request import MAX_INPUT_CHARS, MAX_INSTRUCTIONS_CHARS, Request, Sampling
 
 CANNOT_CLONE = "`kitten-speech models` shows which models can."
 
@@ -29,6 +29,9 @@ class Capabilities:
     cloned_language: str = "en"  # by which a cloned voice's numbers are read
     voice_family: str = "kitten2"  # the `family` of the saved voices that it takes
     instructions: bool = False
+    speakers: int = 1  # that one session holds. Otherwise each voice of a text has a session of its own
+    live_words: bool = False  # it speaks arriving text word by word, and not sentence by sentence
+    word_times: bool = False
     markup: bool = False  # [emotion], <event> and (((emphasis)))
     phonemes: bool = False  # [word](/ipa/)
     blends: bool = False  # of its voices, as a(2)+b(1)
@@ -50,6 +53,8 @@ class Capabilities:
             raise RequestError(f"speed {request.speed:g} is not offered. Allowed: {self.speed_text}.")
         if request.instructions and not self.instructions:
             raise RequestError("instructions are not supported. Allowed: input, voice, preset, seed and speed.")
+        if len(request.instructions) > MAX_INSTRUCTIONS_CHARS:
+            raise RequestError(f"instructions are too long. Allowed: {MAX_INSTRUCTIONS_CHARS} characters.")
         if request.stream and not self.stream:
             raise RequestError("this tool does not offer a stream. Send the request without stream.")
         voice, preset = self.default_voice, self.default_preset

@@ -15,7 +15,7 @@ from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines import catalog
 from kitten_speech.engines.family import Model
 from kitten_speech.engines.loaded import LoadedModel
-from kitten_speech.errors import DeviceLost, FetchError, LoadError
+from kitten_speech.errors import DeviceLost, FetchError, LoadError, RequestError
 from kitten_speech.job import Watcher
 from kitten_speech.models import saved
 from kitten_speech.models.pins import Pins
@@ -59,10 +59,16 @@ class LocalModel:
             return self.given_options.narrow(self.entry.published)
         return catalog.open_model(self.root, self.given_options).capabilities
 
-    def fetch(self, extras: Collection[str] = ()) -> int:
+    def fetch(self, extras: Collection[str] = (), *, accept_license: bool = False) -> int:
         """Check every hash, and download what is missing or wrong. Returns the number of downloads."""
         from kitten_speech.models.fetch import fetch
 
+        if self.entry.needs_acceptance and not accept_license and not self.standin:
+            raise RequestError(
+                f"downloading {self.entry.name} accepts its licence: {self.entry.licence}.\n"
+                f"Read {self.entry.licence_url}\n"
+                f"If you agree, run: kitten-speech fetch --model {self.entry.name} --accept-license"
+            )
         self._watcher.note(f"Fetching {self.entry.name} into {self.root}.\n{self.entry.notice}")
         count = fetch(self.root, self.entry, self._pins, {*extras, *self.given_options.extras}, self._watcher)
         if (store := self.family.voice_store()) and self._pins is None:
@@ -99,6 +105,7 @@ class LocalModel:
         return [name for name in dict.fromkeys(wanted) if name.casefold() not in present]
 
     def fetch_if_missing(self) -> None:
+        self.family.check_packages()  # before gigabytes are downloaded
         if self._needs_fetch():
             self.fetch()
 

@@ -4,7 +4,6 @@ import os
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -16,15 +15,18 @@ from kitten_speech.audio.join import Joiner
 from kitten_speech.audio.tempo import TempoFilter
 from kitten_speech.audio.wav import Samples, pcm16
 from kitten_speech.capabilities import choose
-from kitten_speech.engines.base import Audio, Spoken
+from kitten_speech.engines.base import Audio, Done, Spoken
 from kitten_speech.engines.loaded import LoadedModel, SessionProxy
 from kitten_speech.errors import SpeechError
 from kitten_speech.job import Job
 from kitten_speech.models.cast import Cast, Role
 from kitten_speech.models.voice import Voice
 from kitten_speech.request import MAX_SEED, Request
+from kitten_speech.sessions import Sessions
+from kitten_speech.text.markup import without_markup
 from kitten_speech.text.passage import Pause, Turn
-from kitten_speech.text.script import Script
+from kitten_speech.text.script import Script, named_voices
+from kitten_speech.words import Word, as_written
 
 FinishReason = Literal["stop", "length"]  # "length": a token budget cut the speech short
 SEED_STRIDE = 0x9E3779B97F4A7C15  # between the seeds of a text's voices, so that they share no noise
@@ -39,6 +41,7 @@ class Speech:
     seed: int
     finish_reason: FinishReason
     timings: dict[str, float]  # seconds per stage
+    words: Sequence[Word] | None = field(default=None, repr=False)  # each has word, start and end. None if not known
 
     @property
     def duration(self) -> float:
@@ -103,6 +106,7 @@ class Utterance:
         self.request = loaded.capabilities.check(request, cloned=cloned is not None, live=live is not None)
         self.sample_rate = loaded.capabilities.sample_rate
         self.segments: list[Segment] = []
+        self.words: list[Word] | None = [] if loaded.capabilities.word_times else None
         self._loaded, self._job, self._live = loaded, job, live
         self._cast = cast or Cast(loaded.capabilities)
         self._first_role = self._cast.role_of(self.request.voice, cloned)
@@ -121,29 +125,25 @@ class Utterance:
         return "length" if any(segment.cut for segment in self.segments) else "stop"
 
     def __iter__(self) -> Iterator[Samples]:
-        script, role = self._script(), self._first_role
-        sessions: dict[str, SessionProxy] = {}  # one for each voice, opened when it first speaks
-        pushed: deque[_PushedStep] = deque()
-        with ExitStack() as open_sessions:
+        script, pushed = self._script(), deque[_PushedStep]()
+        with Sessions(self._open, self._first_role, self._named_roles, self._loaded.capabilities.speakers) as sessions:
             for step in script:
                 session = None
                 for item in step:
                     if isinstance(item, Turn):
-                        role = self._cast.role(item.voice)
-                        continue
-                    if role.key not in sessions:
-                        sessions[role.key] = open_sessions.enter_context(self._open(role, len(sessions)))
-                    session = sessions[role.key]
-                    session.push(item)
+                        sessions.change_to(self._cast.role(item.voice))
+                    else:
+                        session = sessions.current()
+                        session.push(item)
                 pushed.append(_PushedStep(session, len(step), *script.progress))
                 if len(pushed) > self._steps_ahead():
                     yield from self._receive(pushed.popleft())
-            for session in sessions.values():
+            for session in sessions.opened:
                 session.end()
             while pushed:
                 yield from self._receive(pushed.popleft())
-            for session in sessions.values():
-                session.next_event()  # Done
+            for session in sessions.opened:
+                yield from self._audio_until(Done, session)
         if not any(segment.samples for segment in self.segments):
             raise SpeechError("the model made no audio for this input. Try another seed, preset or wording.")
 
@@ -152,12 +152,15 @@ class Utterance:
         # When every chunk but one came out empty, kittenml does not trim that one. A stream cannot know in time.
         if self._sole_audio is not None and self._loaded.options.text == "reference" and not self.request.stream:
             samples = self._sole_audio
-        return Speech(samples, self.sample_rate, self.request.seed, self.finish_reason, self._job.timings)
+        return Speech(samples, self.sample_rate, self.request.seed, self.finish_reason, self._job.timings, self.words)
 
     def _script(self) -> Script:
         text = self.request.input if self._live is None else self._live
         language, rules = self._first_role.language, self._loaded.model.text_rules
         return Script(text, language, rules, self._job, language_of=self._cast.language, streamed=self.request.stream)
+
+    def _named_roles(self) -> list[Role]:
+        return list(map(self._cast.role, named_voices(self.request.input, self._loaded.options)))
 
     def _open(self, role: Role, earlier_voices: int) -> SessionProxy:
         seed = (self.request.seed + earlier_voices * SEED_STRIDE) & MAX_SEED
@@ -176,16 +179,17 @@ class Utterance:
 
     def _receive(self, step: _PushedStep) -> Iterator[Samples]:
         """The audio of one step. Its progress is reported once the caller has taken the last piece."""
-        items = step.items
-        while items and step.session:
-            event = step.session.next_event()
-            if isinstance(event, Spoken):
-                items -= 1
-            elif isinstance(event, Pause):
+        for _ in range(step.items):
+            if step.session:
+                yield from self._audio_until(Spoken, step.session)
+        self._job.on_progress(step.done, step.total)
+
+    def _audio_until(self, last: type[Spoken | Done], session: SessionProxy) -> Iterator[Samples]:
+        while not isinstance(event := session.next_event(), last):
+            if isinstance(event, Pause):
                 yield self._joiner.pause(event.seconds)
             elif isinstance(event, Audio) and len(piece := self._join(event)):
                 yield piece
-        self._job.on_progress(step.done, step.total)
 
     def _join(self, audio: Audio) -> Samples:
         if not np.isfinite(audio.samples).all():
@@ -194,14 +198,23 @@ class Utterance:
             audio = self._at_tempo(audio)
         joiner, passage = self._joiner, audio.passage
         if len(audio.samples):
-            self._sole_audio = audio.samples if joiner.position == 0 else None
+            self._sole_audio = audio.samples if joiner.position == 0 and audio.final else None
         piece = joiner.add(audio.samples, final=audio.final, only_chunk=passage.only_chunk)
         self._chunk_samples += len(audio.samples)
         if audio.final:
             tokens, place = array("H", audio.tokens), (joiner.start, joiner.position)
             self.segments.append(Segment(passage.text, passage.written, *place, tokens, self._chunk_samples, audio.cut))
             self._chunk_samples = 0
+            self._add_words(audio)
         return piece
+
+    def _add_words(self, audio: Audio) -> None:
+        def seconds(in_chunk: float) -> float:
+            return round(min(self._joiner.start / self.sample_rate + in_chunk / self._tempo, self.duration), 3)
+
+        if self.words is not None:
+            written = as_written(audio.words, without_markup(audio.passage.written))
+            self.words += [Word(each.word, seconds(each.start), seconds(each.end)) for each in written]
 
     def _at_tempo(self, audio: Audio) -> Audio:
         """Chunk by chunk, so that a timed pause keeps its length and a segment its place."""

@@ -10,6 +10,7 @@ from kitten_speech.errors import RequestError, explain
 from kitten_speech.fields import range_text
 
 MAX_INPUT_CHARS = 4096
+MAX_INSTRUCTIONS_CHARS = 500
 MAX_SEED = 2**64 - 1
 RANDOM_SEED_BITS = 53  # JavaScript would round a larger one, and so could not repeat it
 MIN_SPEED, MAX_SPEED = 0.25, 4.0
@@ -30,7 +31,7 @@ class Request(BaseModel):
         description="The same seed gives the same audio. Default: random.",
     )
     speed: float = Field(1.0, description="The speaking rate, from 0.25 to 4. Default: 1.")
-    instructions: str = ""
+    instructions: str = Field("", description="A description of the voice, or of how to speak. For breeze-tts-2.")
     stream: bool = False
     # On the wire these stand beside the other fields. `Capabilities.check` keeps those that the model takes.
     sampling: dict[Any, Any] = {}

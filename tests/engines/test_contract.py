@@ -25,8 +25,13 @@ ENGINES = {  # FOLDER or FOLDER:VARIANT -> a function that loads it, given one t
     "kokoro": lambda fixture: load(fixture("kokoro_weights"), model="kokoro", **CLEAN),
     "piper": lambda fixture: load(fixture("small_models"), model="piper", **CLEAN),
     "pocket": lambda fixture: load_standin(fixture("pocket_standin"), "pocket-tts", **CLEAN),
+    "kyutai": lambda fixture: load_standin(fixture("kyutai_standin"), "kyutai-tts", codebooks=8, **CLEAN),
+    "kyutai:shared": lambda fixture: load_standin(
+        fixture("kyutai_standin"), "kyutai-tts", codebooks=8, shared_batch=3, **CLEAN
+    ),
+    "breeze": lambda fixture: load_standin(fixture("breeze_standin"), "breeze-tts-2", stream_policy="grow", **CLEAN),
 }
-QUICK = ("kitten2:ternary", "kitten08", "piper", "pocket")
+QUICK = ("kitten2:ternary", "kitten08", "piper", "pocket", "kyutai", "breeze")
 FIRST = {"input": "Hi. [pause:0.1s] Go.", "seed": 1}
 SECOND = {"input": "Yes.", "seed": 2}
 
@@ -114,5 +119,5 @@ def test_a_model_refuses_a_voice_that_it_cannot_make_or_take(subject, tmp_path):
         with pytest.raises(RequestError, match="cannot clone"):
             subject.loaded.clone(tmp_path / "clip.wav", "Words.", Job())
     else:
-        with pytest.raises(RequestError, match="other weights|another|not a voice"):
+        with pytest.raises(RequestError, match="other weights"):
             samples_of(subject.loaded, SECOND, Voice("another family", "", "Words.", {}))

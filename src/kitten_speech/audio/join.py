@@ -38,9 +38,11 @@ class Joiner:
 
     def add(self, samples: Samples, *, final: bool, only_chunk: bool) -> Samples:
         """Take the next part of a chunk, and return the audio that is now settled. An only chunk is not trimmed."""
-        self._chunk = np.concatenate([self._chunk, samples])
-        settled = self._chunk if only_chunk else self._trimmed(final)
-        new = settled[self._sent :]
+        if only_chunk or self._seams.trim is None:
+            new = samples
+        else:
+            self._chunk = np.concatenate([self._chunk, samples])
+            new = self._trimmed(self._seams.trim, final)[self._sent :]
         gap = 0
         if not self._sent:
             gap = self._gap if len(new) else 0
@@ -53,10 +55,8 @@ class Joiner:
             self._chunk, self._sent = NO_SAMPLES, 0
         return np.pad(new, (gap, 0))
 
-    def _trimmed(self, final: bool) -> Samples:
-        if self._seams.trim is None:
-            return self._chunk
-        piece = self._seams.trim(self._chunk, self._rate)
+    def _trimmed(self, trim: Callable[[Samples, int], Samples], final: bool) -> Samples:
+        piece = trim(self._chunk, self._rate)
         if piece is self._chunk and not final:  # nothing loud yet, so the start is not known
             return NO_SAMPLES
         piece, fade = piece.copy(), int(self._rate * FADE_S)

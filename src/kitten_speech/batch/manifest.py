@@ -22,7 +22,9 @@ from kitten_speech.models.voice import Voice
 from kitten_speech.request import CHOICES, Request
 from kitten_speech.text.decode import check_encoding, read_text
 
-REQUEST_COLUMNS = ("id", "input", *CHOICES)  # a model's sampling settings are columns too
+# Where a model takes them, instructions and its sampling settings are columns too.
+_CHOICES = {name: field for name, field in CHOICES.items() if name != "instructions"}
+REQUEST_COLUMNS = ("id", "input", *_CHOICES)
 TEXT_SUFFIXES = (".txt", ".md", ".markdown")
 SHOWN_ERRORS = 20
 Record = tuple[str, Mapping[str, Any] | RequestError]  # where it stands, and its fields or what is wrong with it
@@ -66,7 +68,7 @@ def read_rows(
     """`defaults` has the request's fields for the rows that leave them out."""
     check_encoding(encoding)
     voices = _Voices(model)
-    fields = CHOICES | voices.offered.sampling.model_fields
+    fields = (CHOICES if voices.offered.instructions else _CHOICES) | voices.offered.sampling.model_fields
     columns: Columns = {"id": str, "input": str} | {name: value_type(field) for name, field in fields.items()}
     rows: list[Row] = []
     places: dict[str, str] = {}  # of each id

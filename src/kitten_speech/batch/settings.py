@@ -60,6 +60,8 @@ class ResumeKeys:
     def key(self, row: Row, steps_down: int = 0) -> str:
         """A hash of the row and its settings. It leaves out the release, so that an upgrade speaks no row again."""
         request = row.request.model_dump(include={"input", *CHOICES}) | row.request.sampling
+        if not request["instructions"]:  # as before there were any
+            del request["instructions"]
         options = self._candidates[steps_down]
         return self._hash(row, request, options.audio_settings() | {"device": options.device})
 
@@ -68,7 +70,9 @@ class ResumeKeys:
         for steps_down, options in enumerate(self._candidates):
             if stored == self.key(row, steps_down):
                 return True
-            if not row.request.sampling and stored == self._first_release_key(row, options):
+            if not (row.request.sampling or row.request.instructions) and stored == self._first_release_key(
+                row, options
+            ):
                 return True
         return False
 

@@ -19,6 +19,9 @@ def fetch(
     voices: Annotated[
         list[str] | None, Option("--voice", metavar="NAME", help="Also fetch this one of `voices --all`. Repeatable.")
     ] = None,
+    accept_license: Annotated[
+        bool, Option("--accept-license", help="You have read the model's licence and agree. breeze-tts-2 needs this.")
+    ] = False,
     options: Annotated[flags.Values, flags.options("fetch", "model", "pins")],
 ) -> None:
     """Download a model's weights and check their hashes. Run it again to resume or repair."""
@@ -31,7 +34,7 @@ def fetch(
         for name in voices or ():
             if store is None or not store.may_have(name):
                 local.entry.published.voice(name)  # which comes with the model, or is refused
-        count = local.fetch(extras or ())
+        count = local.fetch(extras or (), accept_license=accept_license)
         for name in voices or ():
             if store and store.may_have(name):
                 store.fetch(local.root, name, shown)

@@ -34,6 +34,9 @@ def say(
     choices: Annotated[flags.Values, flags.request()],
     play: Annotated[bool, Option("--play", help="Also play it.")] = False,
     subtitles: flags.Subtitles = None,
+    timestamps: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write each word's start and end as JSON. For kyutai-tts.")
+    ] = None,
     weights: flags.Weights = None,
     options: Annotated[flags.Values, flags.options("say", "model", "pins", *flags.TEXT_OPTIONS, "device", "threads")],
 ) -> None:
@@ -46,9 +49,14 @@ def say(
     from kitten_speech.pipeline import Utterance
     from kitten_speech.request import Request
     from kitten_speech.subtitles import write_subtitles
+    from kitten_speech.words import write_timestamps
 
     output = output or Path(f"speech.{format or 'wav'}")
     open_output = _destination(output, format, file, subtitles)
+    if timestamps and (timestamps.is_dir() or not os.access(timestamps.parent, os.W_OK)):
+        raise RequestError(f"cannot write {timestamps}. Name a file in a folder that exists.")
+    if timestamps and timestamps.resolve() in [each.resolve() for each in (output, file) if each]:
+        raise RequestError(f"the timestamps would overwrite {timestamps}. Name another file.")
     player = Player() if play else None
     source = Source(text, file, encoding)
     whole = source.whole(STDIN_PATIENCE_S)
@@ -61,6 +69,8 @@ def say(
         offered = local.capabilities()
         with_saved_voices(offered).cloned_among(named)
         cloned = cloned_voice(request.voice, offered, files=True)
+        if timestamps and not offered.word_times:
+            raise RequestError(f"{local.entry.name} does not time its words. kyutai-tts does.")
         offered.refuse_unknown_settings(request)
         offered.check(request, cloned=cloned is not None, live=whole is None)
 
@@ -88,6 +98,8 @@ def say(
                     player.play(piece, utterance.sample_rate)
     if subtitles:
         write_subtitles(output, subtitles, utterance.segments, utterance.sample_rate)
+    if timestamps:
+        write_timestamps(timestamps, utterance.words or [])
     if utterance.finish_reason == "length":
         note("Warning: a token budget cut the speech short. Try another seed, or shorter sentences.")
     stages = ", ".join(f"{stage} {seconds:.2f} s" for stage, seconds in job.timings.items())

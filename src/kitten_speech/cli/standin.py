@@ -20,6 +20,7 @@ def standin(
 ) -> None:
     """Write seeded random weights in the published layout, for tests and benchmarks. They make noise, not speech."""
     family, entry = catalog.find(model)
+    family.check_packages()
     if folder.exists() and not (folder / STAMP).exists() and any(folder.iterdir()):
         raise RequestError(f"{folder} holds other files, which a stand-in could overwrite. Name a new folder.")
     folder.mkdir(parents=True, exist_ok=True)

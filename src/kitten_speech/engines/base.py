@@ -16,6 +16,7 @@ from kitten_speech.job import Job
 from kitten_speech.models.voice import Voice
 from kitten_speech.request import Request
 from kitten_speech.text.passage import Passage, Pause
+from kitten_speech.words import Word
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,15 @@ class Audio:
     tokens: Sequence[int] = ()
     cut: bool = False  # stopped by its token budget
     final: bool = True  # False: more of this chunk follows, and only its last part has the tokens
+    words: Sequence[Word] = ()  # of the whole chunk, in its last part, as they were said and timed from its start
 
 
 @dataclass(frozen=True)
 class Spoken:
-    """Follows the audio of each passage or pause that was pushed."""
+    """Follows the audio of each passage or pause that was pushed.
+
+    A model that reads ahead says this once it wants more text. The rest of that audio comes later, before `Done`.
+    """
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,10 @@ class Session(ABC):
     @abstractmethod
     def push(self, item: Passage | Pause) -> None:
         """Add the next part of the text. Events come in the order of the pushes."""
+
+    def change_voice(self, voice: str, others: Sequence[str]) -> None:
+        """For a model with several `speakers`. `others` are the voices that the text is known to name."""
+        raise NotImplementedError
 
     @abstractmethod
     def end(self) -> None:

@@ -25,6 +25,8 @@ FAMILIES = (  # folders beside this file
     "kokoro",
     "piper",
     "pocket",
+    "kyutai",
+    "breeze",
 )
 CLONE_PREFIX = "clone_"  # of the daemon's options for cloning
 DEFAULT_MODEL = "kitten-tts-2"
@@ -147,6 +149,7 @@ def _check_foreign_option(key: str, value: object, entry: Entry) -> None:
 def open_model(root: Path, options: Options) -> Model[Any]:
     """Check the files in `root` against their pins, and find out what the model offers."""
     family, _ = find(options.model)
+    family.check_packages()
     pins = family.pins(root, options)
     require_files(root, pins, options, family.own_pins(root))
     whole = family.describe(root, options)

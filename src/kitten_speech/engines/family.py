@@ -84,6 +84,9 @@ class Family(ABC, Generic[FamilyOptions]):
     @abstractmethod
     def load(self, model: Model[FamilyOptions]) -> "Engine": ...
 
+    def check_packages(self) -> None:
+        """Raise LoadError, with the command that adds it, if a package that this family needs is missing."""
+
     def entry(self, options: FamilyOptions) -> Entry:
         return next(entry for entry in self.entries if entry.name == options.model)
 
@@ -138,3 +141,21 @@ class Family(ABC, Generic[FamilyOptions]):
 
     def bench(self) -> "Bench":
         raise LoadError(f"{self.title} has no benchmark by stages. Add --overall.")
+
+
+class TorchFamily(Family[FamilyOptions]):
+    """A family that runs on a CPU or a GPU, has a stand-in, and leaves its makers' text handling to its engine."""
+
+    def own_pins(self, root: Path) -> Path | None:
+        """A stand-in's, unless it is of another family."""
+        path = root / "pins.json"
+        names = [entry.name for entry in self.entries]
+        return path if path.is_file() and Pins.read(path).repos[0].folder in names else None
+
+    def device(self, options: FamilyOptions) -> str:
+        from kitten_speech.engines.torch_device import resolve_device
+
+        return resolve_device(options)
+
+    def split(self, text: str, language: str, options: FamilyOptions, offered: Capabilities, job: Job) -> list[str]:
+        return [text]

@@ -2,7 +2,7 @@
 
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from functools import partial
 from pathlib import Path
@@ -94,6 +94,9 @@ class SessionProxy:
 
     def push(self, item: Passage | Pause) -> None:
         self._send(lambda session: session.push(item))
+
+    def change_voice(self, voice: str, others: Sequence[str]) -> None:
+        self._send(lambda session: session.change_voice(voice, others))
 
     def end(self) -> None:
         self._send(lambda session: session.end())

@@ -117,10 +117,13 @@ class ExactGate(Gate[FamilyOptions]):
         yield from self.compare_stages(fixture, evidence)
         theirs = evidence.reference["joined"]
         yield Check(fixture, "full", "samples", *identical(evidence.worker.samples, theirs))
-        # Worked out here, so that a fault in the worker's own conversion shows.
-        pcm = np.rint(np.clip(theirs, -1, 1) * np.float32(32767)).astype("<i2")
-        yield Check(fixture, "full", "PCM", *identical(evidence.worker.pcm, pcm))
-        yield Check(fixture, "full", "not silent", bool(evidence.worker.pcm.any()))
+        yield from self.check_pcm(fixture, evidence.worker, theirs)
+
+    def check_pcm(self, fixture: str, worker: WorkerOutput, samples: Samples) -> Iterator[Check]:
+        """The PCM is worked out here, so that a fault in the worker's own conversion shows."""
+        pcm = np.rint(np.clip(samples, -1, 1) * np.float32(32767)).astype("<i2")
+        yield Check(fixture, "full", "PCM", *identical(worker.pcm, pcm))
+        yield Check(fixture, "full", "not silent", bool(worker.pcm.any()))
 
     def runtime(self, model: Model[FamilyOptions]) -> dict[str, Any]:
         from kitten_speech.engines.torch_device import processor_name

@@ -32,6 +32,7 @@ class Entry:
     shipped: Path | None = None  # the pins file that comes with the project
     unpinned: Unpinned | None = None
     aliases: tuple[str, ...] = ()
+    needs_acceptance: bool = False  # downloading it accepts its licence, which only the user may do
     unpinned_extras: Mapping[str, Unpinned] = field(default_factory=dict)  # each has a folder and a record of its own
 
     @property

@@ -4,9 +4,8 @@ import re
 
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.options import INSTRUCTIONS_SLOT
-from kitten_speech.request import Request
+from kitten_speech.request import MAX_INSTRUCTIONS_CHARS, Request
 
-MAX_CHARS = 500
 CONTROL = re.compile(r"[\x00-\x1f\x7f]|<\|")
 OPENING = re.compile(r"[ \t\r\n]*(<\|.*?\|>)*")  # white space and tags such as a speaker's, which stay first
 
@@ -23,8 +22,10 @@ def with_instructions(request: Request, template: str) -> Request:
 
 
 def _check(instructions: str, template: str) -> None:
-    if len(instructions) > MAX_CHARS:
-        raise RequestError(f"instructions are too long ({len(instructions)} characters). Allowed: {MAX_CHARS}.")
+    if len(instructions) > MAX_INSTRUCTIONS_CHARS:
+        raise RequestError(
+            f"instructions are too long ({len(instructions)} characters). Allowed: {MAX_INSTRUCTIONS_CHARS}."
+        )
     if control := CONTROL.search(instructions):
         raise RequestError(f"instructions must be one line of plain text, without {quoted(control[0])}.")
     delimiters = set(template.replace(INSTRUCTIONS_SLOT, "")) - {" "}

@@ -34,6 +34,8 @@ class WorkerJob:
         self.created = time.monotonic()
         self.started = self.done = False
         self.runs_alone = False  # because it was under way when a worker was lost
+        self.more_text: list[str | None] = []  # for a job whose text is still arriving. None ends it
+        self.parts_sent = 0  # of those, to the worker
         self.progress: Message = {}
         self.reply: Message = {}
         self.error: SpeechError | None = None
@@ -50,6 +52,10 @@ class WorkerJob:
     @property
     def cancelled(self) -> bool:
         return isinstance(self.error, JobCancelled)
+
+    @property
+    def awaits_text(self) -> bool:
+        return self.speech.get("more") is True and None not in self.more_text[-1:]
 
     @property
     def status(self) -> str:

@@ -115,6 +115,7 @@ class Runner:
             if job.done:  # its client left during the load
                 self._end(job)
                 continue
+            job.parts_sent = 0
             worker.start(job.speech, job.folder, report_audio=True)
 
     def _next_job(self) -> WorkerJob | None:
@@ -134,9 +135,14 @@ class Runner:
         """Handle the worker's next line, if one comes soon. Raises WorkerLost if it has hung."""
         worker = self._worker
         assert worker is not None
+        for job in self._running.values():
+            for part in job.more_text[job.parts_sent :]:
+                worker.send({"op": "text", "id": job.id, "text": part or "", "more": part is not None})
+                job.parts_sent += 1
         start = time.monotonic()
         message = worker.poll(LOOK_S)
-        self._silent_s += time.monotonic() - start
+        if not all(job.awaits_text for job in self._running.values()):  # which is not the worker's silence
+            self._silent_s += time.monotonic() - start
         if message is not None:
             self._handle(message)
         for job in self._running.values():

@@ -1,4 +1,7 @@
-"""One reply whose text arrives in parts, over a WebSocket or Wyoming. Each finished sentence becomes a job."""
+"""One reply whose text arrives in parts, over a WebSocket or Wyoming.
+
+Each finished sentence becomes a job. A model that takes words as they arrive has one job for the whole reply.
+"""
 
 import asyncio
 from collections.abc import Mapping
@@ -23,7 +26,10 @@ class Turn:
         example = read_order(self._runner.tool, {**fields, "input": "A"}, early=early)
         self.output, self.ignored = example.output, example.ignored
         self.error: SpeechError | None = None  # that ended it early
-        self._sentences = SentenceBuffer() if by_sentence else None
+        tool = self._runner.tool
+        self.is_live = by_sentence and early and tool.offered.live_words and tool.parsed_options.concurrency > 1
+        self._sentences = SentenceBuffer() if by_sentence and not self.is_live else None
+        self._more_text: list[str | None] | None = None  # of the live job, once its first words have come
         self._text = ""  # all so far
         self._emotion = ""  # the tag that is in force
         self._ready: asyncio.Queue[str | None] = asyncio.Queue()
@@ -40,12 +46,21 @@ class Turn:
         except SpeechError as error:
             self.abort(error)
             return
-        for sentence in self._sentences.add(text) if self._sentences else ():
-            self._ready.put_nowait(sentence)
+        if self._more_text is not None:
+            self._more_text.append(text)
+        elif self.is_live and self._text.strip():
+            self._more_text = []
+            self._ready.put_nowait(self._text)
+        elif self._sentences:
+            for sentence in self._sentences.add(text):
+                self._ready.put_nowait(sentence)
 
     def end(self) -> None:
-        for text in self._sentences.end() if self._sentences else [self._text.strip()]:
-            self._ready.put_nowait(text)
+        if self._more_text is not None:
+            self._more_text.append(None)
+        else:
+            for text in self._sentences.end() if self._sentences else [self._text.strip()]:
+                self._ready.put_nowait(text)
         self._ready.put_nowait(None)
 
     def abort(self, error: SpeechError) -> None:
@@ -67,7 +82,11 @@ class Turn:
             raise self.error
         with_tags = self._with_tags_in_force(text)
         order = read_order(self._runner.tool, {**self._fields, "input": with_tags}, early=self._early)
+        if self._more_text is not None:
+            order.speech["more"] = True
         self._job = self._service.submit(self._runner, order)
+        if self._more_text is not None:
+            self._job.more_text = self._more_text
         return self._job
 
     def _with_tags_in_force(self, text: str) -> str:

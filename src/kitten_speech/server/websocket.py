@@ -99,7 +99,7 @@ class Session:
                 if event["type"] == "websocket.disconnect":
                     raise WebSocketDisconnect
                 return event.get("text") or event.get("bytes") or ""
-            if not self._is_speaking:
+            if not self._is_speaking or (self._open_turn and self._open_turn.is_live):
                 await self._send(type="error", message=f"no message came for {patience_s} s.")
                 return None
 

@@ -1,6 +1,6 @@
 """Cuts raw text into pieces that can be read one at a time, so that speech need not wait for the rest."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import regex
 
@@ -11,6 +11,11 @@ from kitten_speech.text.splitting import LONGEST, SENTENCE_END, cuts, fitting_cu
 PIECE_CHARS = 4096
 _WINDOW = 3 * LONGEST  # the most that arriving text waits for an end
 _LINE_ENDS_BLOCK = r"\n[ \r]*\n|(?m:^ *+(?:(?:#+|[-*+]|\d+[.)]) .*|\|.*|---+\s?)\n)"
+# Neither word can change how the other is read, as a number, a symbol or a short name such as "Dr" or "Mon" could.
+_BETWEEN_PLAIN_WORDS = (
+    r"(?<!\S)(?:[\p{Ll}'\u2019]++|\p{Lu}\p{Ll}{4,}+|I|The|An?|It|We|S?[Hh]e),? "
+    r"(?=(?:\p{L}\p{Ll}|[aI] )[\p{Ll}'\u2019]*+(?:(?<= )|[,.!?]?\s))"
+)
 _FENCE = r"(?ms)^ *+(```|~~~).*?(?:^ *\1|\Z)"
 _IN_A_PARAGRAPH = r"(?!\n[ \r]*\n)"
 # Each matches from the start of something that is still open to the end of the text.
@@ -43,10 +48,16 @@ def pieces(text: str) -> Iterator[str]:
     yield text[start:]
 
 
+class Unfinished(str):
+    """The start or the middle of a sentence."""
+
+
 class SentenceBuffer:
     """Gives out each sentence as soon as its end is certain. How the text is cut into fragments makes no difference."""
 
-    def __init__(self) -> None:
+    def __init__(self, may_cut_after: Callable[[str], bool] | None = None) -> None:
+        """With `may_cut_after`, which takes the text so far, it also gives out plain words, as `Unfinished`."""
+        self._may_cut_after = may_cut_after
         self._hidden = HiddenFilter()
         self._waiting = ""
 
@@ -61,17 +72,26 @@ class SentenceBuffer:
     def _take_sentences(self, visible: str) -> list[str]:
         text, start, sentences = self._waiting + visible, 0, []
         while visible and (start := _past_spaces(text, start)) < len(text):
-            cut = _first_end(text[start : start + _WINDOW])
+            window = text[start : start + _WINDOW]
+            cut, is_sentence = _first_end(window), True
+            if word_end := self._first_word_end(window[: cut or None]):
+                cut, is_sentence = word_end, False
             if not cut:
                 break
-            sentences.append(text[start : start + cut].strip())
+            sentences.append(window[:cut].strip() if is_sentence else Unfinished(window[:cut].strip()))
             start += cut
         self._waiting = text[start:]
         return sentences
 
+    def _first_word_end(self, text: str) -> int:
+        if self._may_cut_after is None:
+            return 0
+        ends = (found.end() for found in compiled(_BETWEEN_PLAIN_WORDS).finditer(text))
+        return next((at for at in ends if not _is_unfinished(text[:at]) and self._may_cut_after(text[:at])), 0)
 
-def finished_sentences(fragments: Iterable[str]) -> Iterator[str]:
-    buffer = SentenceBuffer()
+
+def finished_sentences(fragments: Iterable[str], may_cut_after: Callable[[str], bool] | None = None) -> Iterator[str]:
+    buffer = SentenceBuffer(may_cut_after)
     for fragment in fragments:
         yield from buffer.add(fragment)
     yield from buffer.end()

@@ -69,6 +69,12 @@ class Lexicon:
                     done = end
                     break
 
+    def may_end_here(self, text: str) -> bool:
+        """Whether no entry of several words can have begun in the text without having ended."""
+        tokens = compiled(_TOKEN).findall(text)
+        lengths = (self._lengths.get(_key(token).casefold(), ()) for token in reversed(tokens))
+        return all(length <= seen for seen, each in enumerate(lengths, 1) for length in each)
+
     def digest(self, whole_text: str) -> str | None:
         """A hash of the entries that this text uses, or None if it uses none."""
         if not self._lengths:

@@ -11,6 +11,7 @@ class Passage:
     written: str  # before it was normalized: for subtitles
     only_chunk: bool = False  # it is the whole request
     expressive: bool = False  # switches on the model's emotion control
+    continues: bool = False  # the sentence of the passage before it. Only a model with `live_words` gets such
 
 
 @dataclass(frozen=True)

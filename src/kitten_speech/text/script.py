@@ -57,10 +57,13 @@ class Script:
         if streamed and options.stream_policy == "sentence":
             self._pack = splitting.GrowingChunks().pack
         self._emotion, self._mid_sentence = "", False
+        self._goes_on = self._continues = False  # whether the text at hand ends, and starts, inside a sentence
         self.progress = (0, 0)  # done and in all: steps, or for a long text characters. 0 in all is unknown
 
     def __iter__(self) -> Iterator[Step]:
-        texts = [self._text] if isinstance(self._text, str) else feed.finished_sentences(self._text)
+        by_word = self._rules.offered.live_words and self._rules.options.text == "clean"
+        may_cut_after = self._rules.lexicon.may_end_here if by_word else None
+        texts = [self._text] if isinstance(self._text, str) else feed.finished_sentences(self._text, may_cut_after)
         steps_of = self._clean if self._rules.options.text == "clean" else self._reference
         said = False
         for number, step in enumerate(itertools.chain.from_iterable(map(steps_of, texts)), 1):
@@ -85,6 +88,7 @@ class Script:
 
     def _clean(self, text: str) -> Iterator[Step]:
         """A short text is read whole, so that its steps can be counted. A long one is read as it is spoken."""
+        self._continues, self._goes_on = self._goes_on, isinstance(text, feed.Unfinished)
         is_short, drafts = len(text) <= MAX_INPUT_CHARS, self._drafts(text)
         with self._job.stage("text"), sharing_the_gil(), self._job.interruptible():
             first_drafts = list(drafts if is_short else itertools.islice(drafts, 2))
@@ -107,7 +111,7 @@ class Script:
                 step = [draft]
             if isinstance(draft, Turn):
                 self._speller = replace(self._speller, language=self._language_of(draft.voice))
-                self._emotion, self._mid_sentence = "", False
+                self._emotion, self._mid_sentence, self._continues = "", False, False
             self.progress = (number, len(first_drafts)) if is_short else (min(characters, len(text)), len(text))
             yield step
 
@@ -126,7 +130,9 @@ class Script:
                 part = part if self._rules.offered.markup else markup.without_markup(part)
                 tags = "" if markup.has_words(part) else "".join(markup.EMOTION.findall(part)[-1:]) + " "
                 if markup.has_words(part):
-                    part = splitting.closed(part, "," if isinstance(after, Pause) else ".") + " "
+                    if after or not self._goes_on:
+                        part = splitting.closed(part, "," if isinstance(after, Pause) else ".")
+                    part += " "
                     entries = self._rules.lexicon.matches(part)
                     yield from splitting.sentences(
                         part, {at for each in entries for at in range(each.start + 1, each.end)}
@@ -141,23 +147,23 @@ class Script:
             texts = ["".join(chunk) for chunk in splitting.pack(splitting.sentences(text))]
         texts = [self._finished(each) for each in texts if markup.has_words(each)]
         written = markup.as_written("".join(draft)).strip() if len(texts) == 1 else None
-        return [
-            Passage(
-                each, written or markup.as_written(each), only_chunk and bool(written), bool(markup.MARKUP.search(each))
-            )
-            for each in texts
-        ]
+        passages: Step = []
+        for each in texts:
+            is_only, is_expressive = only_chunk and bool(written), bool(markup.MARKUP.search(each))
+            passages.append(Passage(each, written or markup.as_written(each), is_only, is_expressive, self._continues))
+            self._continues = False
+        return passages
 
     def _finished(self, text: str) -> str:
         """With a capital, a last mark, and the emotion that is in force."""
-        text = splitting.closed(text.strip(), ",")
+        text = text.strip() if self._goes_on else splitting.closed(text.strip(), ",")
         if not self._mid_sentence:
             first = rf"^(?:{markup.TAG.pattern}|\P{{L}})*+\K[\p{{Latin}}\p{{Greek}}\p{{Cyrillic}}]"
             text = regex.sub(first, lambda found: found[0].title(), text)
         if self._emotion and not markup.EMOTION.match(text):
             text = f"{self._emotion} {text}"
         self._emotion = "".join(markup.EMOTION.findall(text)[-1:])
-        self._mid_sentence = text.endswith((",", ";"))
+        self._mid_sentence = self._goes_on or text.endswith((",", ";"))
         return text
 
 

@@ -26,8 +26,10 @@ class Kitten2(Family[Kitten2Options]):
     entries = (ENTRY,)
     options_type = Kitten2Options
 
-    def describe(self, root: Path, options: Kitten2Options) -> Capabilities:
+    def check_packages(self) -> None:
         require_package("kittenml", KITTENML_VERSION)
+
+    def describe(self, root: Path, options: Kitten2Options) -> Capabilities:
         if options.uses_kernel:
             native.choose_isa()
         folder = self.pins(root, options).location(root, FOLDER)

@@ -37,7 +37,7 @@ class Kitten2Options(Options):
         Flag("say", "serve", "qualify"),
         Field(
             description="Start a stream sooner, with other samples than the whole file's. sentence (serve's default) "
-            "speaks the first sentence alone. grow and fixed stream inside a chunk of Kitten TTS 2."
+            "speaks the first sentence alone. grow and fixed size the parts of a chunk, for Kitten and Breeze TTS 2."
         ),
     ] = "off"  # type: ignore[assignment]
     graph_backend: Annotated[Literal["inductor", "cudagraphs"], Flag("qualify")] = "inductor"

@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.engines.family import Family, Model, require_package
+from kitten_speech.engines.family import Model, TorchFamily, require_package
 from kitten_speech.engines.pocket import published
 from kitten_speech.engines.pocket.checkpoint import Checkpoint
 from kitten_speech.engines.pocket.published import LANGUAGES, PocketOptions
 from kitten_speech.errors import LoadError
 from kitten_speech.job import Job
-from kitten_speech.models.pins import Pins
 
 if TYPE_CHECKING:
     from kitten_speech.engines.base import Engine
@@ -20,13 +19,15 @@ if TYPE_CHECKING:
 PACKAGE, VERSION = "pocket-tts", "4.0.1"
 
 
-class Pocket(Family[PocketOptions]):
+class Pocket(TorchFamily[PocketOptions]):
     title = "Pocket TTS"
     entries = tuple(map(published.entry, LANGUAGES.values()))
     options_type = PocketOptions
 
-    def describe(self, root: Path, options: PocketOptions) -> Capabilities:
+    def check_packages(self) -> None:
         require_package(PACKAGE, VERSION)
+
+    def describe(self, root: Path, options: PocketOptions) -> Capabilities:
         language, offered = LANGUAGES[options.model], self.entry(options).published
         paths = [Path(placed.file.path) for placed in self.pins(root, options).select(root)]
         names = [path.stem for path in paths if path == Path(language.voice(path.stem))]
@@ -42,20 +43,6 @@ class Pocket(Family[PocketOptions]):
         for name in model.warm_voices:
             engine.voice(name, None, Job())
         return engine
-
-    def own_pins(self, root: Path) -> Path | None:
-        """A stand-in's, unless it is of another family."""
-        path = root / "pins.json"
-        return path if path.is_file() and Pins.read(path).repos[0].folder in LANGUAGES else None
-
-    def device(self, options: PocketOptions) -> str:
-        from kitten_speech.engines.torch_device import resolve_device
-
-        return resolve_device(options)
-
-    def split(self, text: str, language: str, options: PocketOptions, offered: Capabilities, job: Job) -> list[str]:
-        """The engine cuts it as pocket-tts does, which takes the tokenizer."""
-        return [text]
 
     def write_standin(self, folder: Path, model: str, size: str) -> None:
         from kitten_speech.engines.pocket.standin import build

@@ -11,10 +11,9 @@ from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from kitten_speech.engines.pocket import upstream
-from kitten_speech.engines.pocket.published import CLONING, GATED_REPO, OPEN_REPO, SAMPLE_RATE, Language
+from kitten_speech.engines.pocket.published import CLONING, SAMPLE_RATE, Language
 from kitten_speech.engines.rng import Rng
-from kitten_speech.files import sha256
-from kitten_speech.models.pins import PinnedFile, PinnedRepo, Pins
+from kitten_speech.models.pins import write_standin_pins
 
 VOCABULARY = 4000
 CLIP_SECONDS = {"tiny": 2, "full": 10}  # the published voices have about ten
@@ -47,21 +46,7 @@ def build(root: Path, language: Language, size: str) -> None:
             clip = 0.1 * torch.randn(1, CLIP_SECONDS[size] * SAMPLE_RATE)
             upstream.export_model_state(model.get_state_for_audio_prompt(clip), open_folder / name)
 
-    open_files = [
-        _pinned(open_folder, name) for name in (language.weights, language.tokenizer, language.config, *voices)
-    ]
-    gated_file = _pinned(gated_folder, language.weights, CLONING)
-    repos = [
-        PinnedRepo(repo=OPEN_REPO, revision="standin", folder=open_folder.name, files=open_files),
-        PinnedRepo(repo=GATED_REPO, revision="standin", folder=gated_folder.name, files=[gated_file]),
-    ]
-    (root / "pins.json").write_text(
-        Pins(format=1, standin=True, repos=repos).model_dump_json(indent=1, exclude_none=True)
-    )
-
-
-def _pinned(folder: Path, name: str, extra: str | None = None) -> PinnedFile:
-    return PinnedFile(path=name, bytes=(folder / name).stat().st_size, sha256=sha256(folder / name), extra=extra)
+    write_standin_pins(root, {open_folder.name: None, gated_folder.name: CLONING})
 
 
 def _config(language: Language, size: str) -> dict[str, Any]:

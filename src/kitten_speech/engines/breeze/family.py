@@ -1,0 +1,50 @@
+"""The Breeze TTS 2 family. Whatever needs torch is imported when it is first used."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kitten_speech.capabilities import Capabilities
+from kitten_speech.engines.breeze.published import ENTRY, BreezeOptions
+from kitten_speech.engines.family import Model, TorchFamily, require_package
+from kitten_speech.job import Job
+from kitten_speech.text import splitting
+
+if TYPE_CHECKING:
+    from kitten_speech.engines.base import Engine
+    from kitten_speech.engines.proofs import Gate
+
+PACKAGE, VERSION = "transformers", "5.19.0"
+
+
+class Breeze(TorchFamily[BreezeOptions]):
+    title = "Breeze TTS 2"
+    entries = (ENTRY,)
+    options_type = BreezeOptions
+
+    def check_packages(self) -> None:
+        require_package(PACKAGE, VERSION)
+
+    def describe(self, root: Path, options: BreezeOptions) -> Capabilities:
+        return ENTRY.published
+
+    def load(self, model: Model[BreezeOptions]) -> "Engine":
+        from kitten_speech.engines.breeze.engine import BreezeEngine
+
+        return BreezeEngine(model, self.device(model.options))
+
+    def split(self, text: str, language: str, options: BreezeOptions, offered: Capabilities, job: Job) -> list[str]:
+        """Its makers change nothing in a text and split none, though the model stops after two minutes."""
+        return ["".join(chunk).strip() for chunk in splitting.pack(splitting.sentences(text))]
+
+    def write_standin(self, folder: Path, model: str, size: str) -> None:
+        from kitten_speech.engines.breeze.standin import build
+
+        build(folder, size)
+
+    def gate(self) -> "Gate[BreezeOptions]":
+        from kitten_speech.engines.breeze.gate import BreezeGate
+
+        return BreezeGate()
+
+
+FAMILY = Breeze()

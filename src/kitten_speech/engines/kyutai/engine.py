@@ -1,0 +1,122 @@
+"""Speaks with Kyutai TTS. Requests take turns frame by frame, or share the slots of one batch."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+
+from kitten_speech.audio.join import Seams
+from kitten_speech.engines.base import Engine, Event, Session
+from kitten_speech.engines.family import Model
+from kitten_speech.engines.kyutai import makers
+from kitten_speech.engines.kyutai.batch import Batch, SharedBatch
+from kitten_speech.engines.kyutai.published import FOLDER, VOICE_SUFFIX, VOICES_FOLDER, KyutaiOptions
+from kitten_speech.engines.kyutai.session import KyutaiSession
+from kitten_speech.engines.kyutai.stream import Stream
+from kitten_speech.engines.rng import Rng, preserve_rng_state
+from kitten_speech.engines.torch_device import use_threads
+from kitten_speech.errors import LoadError
+from kitten_speech.job import Job
+from kitten_speech.models.voice import Voice
+from kitten_speech.request import Request
+
+GUIDANCE_SCALE = 2.0
+
+
+class KyutaiEngine(Engine):
+    seams = Seams(gap_s=0.0)
+
+    def __init__(self, model: Model[KyutaiOptions], device: str) -> None:
+        self.device, self._slots = device, model.options.shared_batch
+        self._voices_folder = model.pins.location(model.root, VOICES_FOLDER)
+        folder = model.pins.location(model.root, FOLDER)
+        use_threads(model.options.threads)
+        try:
+            with preserve_rng_state(device):  # building a network draws its first weights
+                self.model = makers.load_model(folder, model.options.codebooks, device)
+        except Exception as error:  # torch's, safetensors' and sentencepiece's errors share no base class
+            raise LoadError(f"cannot load {folder} as Kyutai TTS: {str(error)[:300]}") from error
+        self.model.lm.dep_q = model.options.codebooks
+        self._sessions: list[KyutaiSession] = []  # in the order of their turns
+        self._batches: dict[Stream, Batch] = {}
+        self._shared: SharedBatch | None = None
+
+    def open(self, request: Request, cloned: Voice | None, job: Job) -> Session:
+        session = KyutaiSession(request, job, partial(self.new_stream, request, Rng(request.seed, self.device), job))
+        self._sessions.append(session)
+        return session
+
+    def new_stream(self, request: Request, rng: Rng, job: Job, voices: Sequence[str]) -> Stream:
+        with job.stage("voice"):
+            files = [self._voices_folder / f"{name}{VOICE_SUFFIX}" for name in voices]
+            scale = float(request.sampling.get("guidance_scale", GUIDANCE_SCALE))
+            conditions = self.model.make_condition_attributes(files, cfg_coef=scale)
+        return Stream(self.model, voices, conditions, request.sampling.get("temperature", self.model.temp), rng)
+
+    def gpu_bytes(self) -> int:
+        return int(torch.cuda.memory_reserved()) if self.device == "cuda" else 0
+
+    @torch.no_grad()
+    def step(self) -> list[tuple[Session, Event]]:
+        events = self._collect_events()
+        if not events:
+            self._work()
+            events = self._collect_events()
+        return events
+
+    def _collect_events(self) -> list[tuple[Session, Event]]:
+        events: list[tuple[Session, Event]] = []
+        for session in self._sessions:
+            events += [(session, event) for event in session.take_events()]
+        self._sessions = [session for session in self._sessions if not session.closed]
+        for stream in self._batches.keys() - {session.stream for session in self._sessions}:
+            batch = self._batches.pop(stream)
+            if isinstance(batch, SharedBatch):
+                batch.release(stream)
+            else:
+                batch.close()
+        return events
+
+    def _work(self) -> None:
+        ready = [each for each in self._sessions if each.stream and each.stream.can_step]
+        chosen: dict[KyutaiSession, Stream] = {}
+        try:
+            for session in ready if self._slots > 1 else ready[:1]:
+                assert session.stream is not None
+                chosen[session] = session.stream
+                if not self._has_a_slot(session.stream):
+                    del chosen[session]
+            if chosen:
+                self._step(chosen)
+        except Exception as error:  # such as a lack of memory, after which their caches are out of step
+            for session in chosen:
+                session.error = error
+        if ready and not chosen:  # every slot's stream is waiting for text
+            time.sleep(0.01)
+        self._sessions.sort(key=lambda session: session in chosen)
+
+    def _has_a_slot(self, stream: Stream) -> bool:
+        if stream in self._batches:
+            return True
+        if self._slots == 1:
+            self._batches[stream] = Batch(self.model, stream)
+            return True
+        if self._shared is None:
+            self._shared = SharedBatch(self.model, stream, self._slots)
+        elif None in self._shared.slots:
+            self._shared.admit(stream)
+        else:
+            return False
+        self._batches[stream] = self._shared
+        return True
+
+    def _step(self, chosen: dict[KyutaiSession, Stream]) -> None:
+        streams = list(chosen.values())
+        batch, start = self._batches[streams[0]], time.perf_counter()
+        codes = batch.make_codes(streams)
+        middle = time.perf_counter()
+        batch.decode(streams, codes)
+        for session in chosen:
+            session.job.add_time("tokens", middle - start)
+            session.job.add_time("audio", time.perf_counter() - middle)

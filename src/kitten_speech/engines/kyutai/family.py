@@ -1,0 +1,49 @@
+"""The Kyutai TTS family. Whatever needs torch is imported when it is first used."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kitten_speech.capabilities import Capabilities
+from kitten_speech.engines.family import Model, TorchFamily, require_package
+from kitten_speech.engines.kyutai import published
+from kitten_speech.engines.kyutai.published import KyutaiOptions
+from kitten_speech.errors import LoadError
+
+if TYPE_CHECKING:
+    from kitten_speech.engines.base import Engine
+    from kitten_speech.engines.proofs import Gate
+
+PACKAGE, VERSION = "moshi", "0.2.13"
+
+
+class Kyutai(TorchFamily[KyutaiOptions]):
+    title = "Kyutai TTS"
+    entries = (published.ENTRY,)
+    options_type = KyutaiOptions
+
+    def check_packages(self) -> None:
+        require_package(PACKAGE, VERSION)
+
+    def describe(self, root: Path, options: KyutaiOptions) -> Capabilities:
+        names = published.voice_names(self.pins(root, options))
+        if not names:
+            raise LoadError(f"the pins have no voice of {options.model}. Name the model that they are for.")
+        return published.capabilities(names)
+
+    def load(self, model: Model[KyutaiOptions]) -> "Engine":
+        from kitten_speech.engines.kyutai.engine import KyutaiEngine
+
+        return KyutaiEngine(model, self.device(model.options))
+
+    def write_standin(self, folder: Path, model: str, size: str) -> None:
+        from kitten_speech.engines.kyutai.standin import build
+
+        build(folder, size)
+
+    def gate(self) -> "Gate[KyutaiOptions]":
+        from kitten_speech.engines.kyutai.gate import KyutaiGate
+
+        return KyutaiGate()
+
+
+FAMILY = Kyutai()

@@ -1,0 +1,40 @@
+"""The engine's sessions for one request, whose text may change its voice."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+from kitten_speech.engines.loaded import SessionProxy
+from kitten_speech.models.cast import Role
+
+
+class Sessions(ExitStack):
+    """One for each voice, opened when it first speaks. A model that holds several speakers has one for all."""
+
+    def __init__(
+        self,
+        open_session: Callable[[Role, int], SessionProxy],
+        role: Role,
+        named: Callable[[], Sequence[Role]],
+        speakers: int,
+    ) -> None:
+        """`open_session` also takes the number of earlier sessions, and `named` gives the roles that the text names."""
+        super().__init__()
+        self._open, self._role, self._named, self._is_shared = open_session, role, named, speakers > 1
+        self._sessions: dict[str, SessionProxy] = {}
+
+    @property
+    def opened(self) -> list[SessionProxy]:
+        return list(self._sessions.values())
+
+    def current(self) -> SessionProxy:
+        key = "" if self._is_shared else self._role.key
+        if key not in self._sessions:
+            self._sessions[key] = self.enter_context(self._open(self._role, len(self._sessions)))
+            if self._is_shared:
+                self._sessions[key].change_voice(self._role.voice, [role.voice for role in self._named()])
+        return self._sessions[key]
+
+    def change_to(self, role: Role) -> None:
+        self._role = role
+        if self._is_shared and self._sessions:
+            self.current().change_voice(role.voice, ())
