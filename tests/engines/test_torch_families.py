@@ -126,10 +126,20 @@ def test_the_gate_passes_and_catches_a_planted_fault(model, tmp_path):
 
 @pytest.mark.thorough
 def test_the_gate_passes_on_the_pretend_cuda_device(model, tmp_path, monkeypatch):
-    for name, value in environment().items():
+    for name, value in (environment() | {"PRETEND_CUDA_GRAPHS_MAY_DRAW": "1"}).items():
         monkeypatch.setenv(name, value)
     assert first_failure(gate(plan_for(model, tmp_path, device="cuda"))) is None
     assert json.loads((tmp_path / "report.json").read_bytes())["runtime"]["device"] == "Pretend GPU"
+
+
+@pytest.mark.thorough
+def test_kyutais_shared_batch_passes_its_gate_on_the_pretend_cuda_device(kyutai_standin, tmp_path, monkeypatch):
+    for name, value in (environment() | {"PRETEND_CUDA_GRAPHS_MAY_DRAW": "1"}).items():
+        monkeypatch.setenv(name, value)
+    options = standin_options(kyutai_standin, "kyutai-tts", codebooks=8, shared_batch=2, device="cuda")
+    plan = Plan(opened(kyutai_standin, **options), tmp_path, tmp_path, {"F": {"input": "Hi.", "seed": 1}})
+    assert first_failure(gate(plan)) is None
+    assert list(json.loads((tmp_path / "report.json").read_bytes())["exceptions"]) == ["kyutai-tts-shared-batch"]
 
 
 @pytest.mark.thorough

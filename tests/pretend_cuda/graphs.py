@@ -4,6 +4,7 @@ So a replay sees new values in the same memory, and nothing else that has change
 the tensors that were made before it alive. Where a GPU would then read freed memory, a replay raises.
 """
 
+import os
 import threading
 import weakref
 from collections import defaultdict
@@ -21,6 +22,8 @@ COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 UNDECLARED_VIEWS = {aten._unsafe_view, aten.unsafe_split, aten.unsafe_split_with_sizes}
 ALLOCATIONS = {aten.empty, aten.empty_like, aten.empty_strided, aten.new_empty, aten.new_empty_strided}
 INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
+# CUDA lets a graph draw from the default generator, as moshi's do. Our own graphs must not.
+GRAPHS_MAY_DRAW = bool(os.environ.get("PRETEND_CUDA_GRAPHS_MAY_DRAW"))
 
 
 class _ThisThread(threading.local):
@@ -166,7 +169,7 @@ def _check_capturable(operation, args, kwargs):
         torch.Tag.dynamic_output_shape in tags and kwargs.get("output_size") is None
     ):
         refuse_in_capture(f"{kind} reads from the device")
-    if torch.Tag.nondeterministic_seeded in tags and "attention" not in kind.__name__:
+    if torch.Tag.nondeterministic_seeded in tags and "attention" not in kind.__name__ and not GRAPHS_MAY_DRAW:
         refuse_in_capture(f"{kind} draws random numbers")
     if any(tensor.dim() or kind in INDEXING or kind is aten.copy_ for tensor in on_host):
         refuse_in_capture(f"{kind} copies an index or a value from the host")
@@ -174,6 +177,7 @@ def _check_capturable(operation, args, kwargs):
 
 def _layouts_of_result(operation, args, kwargs):
     """The result as tensors without data."""
+    kwargs = {name: value for name, value in kwargs.items() if name != "generator"}  # nothing is drawn for them
     key = operation, repr(tree_map_only(torch.Tensor, lambda x: (x.shape, x.stride(), x.dtype), (args, kwargs)))
     if key not in _result_layouts:
         args, kwargs = tree_map_only(torch.Tensor, _without_data, (args, kwargs))

@@ -22,13 +22,21 @@ class Allocation:
         type(self).total -= self.size
 
 
+def _outside_vmap(tensor):
+    """Inside vmap a tensor has no storage of its own."""
+    while torch._C._functorch.is_batchedtensor(tensor):
+        tensor = torch._C._functorch.get_unwrapped(tensor)
+    return tensor
+
+
 def on_device(tensor):
+    tensor = _outside_vmap(tensor)
     return torch._C._has_storage(tensor) and hasattr(tensor.untyped_storage(), "allocation")
 
 
 def put_on_device(tensor):
-    if torch._C._has_storage(tensor) and not on_device(tensor):
-        storage = tensor.untyped_storage()
+    if torch._C._has_storage(_outside_vmap(tensor)) and not on_device(tensor):
+        storage = _outside_vmap(tensor).untyped_storage()
         storage.allocation = Allocation(storage.nbytes())
     return tensor
 

@@ -13,7 +13,7 @@ _WINDOW = 3 * LONGEST  # the most that arriving text waits for an end
 _LINE_ENDS_BLOCK = r"\n[ \r]*\n|(?m:^ *+(?:(?:#+|[-*+]|\d+[.)]) .*|\|.*|---+\s?)\n)"
 # Neither word can change how the other is read, as a number, a symbol or a short name such as "Dr" or "Mon" could.
 _BETWEEN_PLAIN_WORDS = (
-    r"(?<!\S)(?:[\p{Ll}'\u2019]++|\p{Lu}\p{Ll}{4,}+|I|The|An?|It|We|S?[Hh]e),? "
+    r"(?<!\S)(?:[\p{Ll}'\u2019]++|\p{Lu}\p{Ll}{4,}+|I|The|An?|It|We|S?[Hh]e) "
     r"(?=(?:\p{L}\p{Ll}|[aI] )[\p{Ll}'\u2019]*+(?:(?<= )|[,.!?]?\s))"
 )
 _FENCE = r"(?ms)^ *+(```|~~~).*?(?:^ *\1|\Z)"

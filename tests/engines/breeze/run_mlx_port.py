@@ -28,5 +28,5 @@ found = {"clip": np.array(model._encode_reference(clip)[0])}
 directed = {"instruct": "Slowly.", "cfg_scale": 4, "ref_audio": clip, "ref_text": "The clip."}
 for name, settings in (("plain", {}), ("directed", directed)):
     [result] = model.generate("Hello there.", temperature=0, repetition_penalty=1.1, max_tokens=8, **settings)
-    found |= {name: decoded[-1], f"{name}_audio": np.array(result.audio)}
+    found |= {name: decoded.pop(), f"{name}_audio": np.array(result.audio)}
 np.savez(out / "port.npz", **found)

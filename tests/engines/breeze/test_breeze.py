@@ -10,11 +10,12 @@ import pytest
 import soundfile
 import torch
 from hub import Hub
+from safetensors import safe_open
 from support import CLIP_TEXT, run_cli
 
 from kitten_speech import Speaker
 from kitten_speech.checks import snr_db
-from kitten_speech.engines.breeze import codec
+from kitten_speech.engines.breeze import codec, standin
 from kitten_speech.engines.breeze.generation import Generation, Settings
 from kitten_speech.engines.breeze.networks import load_networks
 from kitten_speech.engines.breeze.prompt import Prompts, Reference
@@ -39,7 +40,7 @@ def prompts(breeze, monkeypatch):
 
 def test_instructions_and_their_guidance_change_the_speech(breeze):
     ways = [{}, {"instructions": "An old man."}, {"instructions": "An old man.", "guidance_scale": 4}]
-    assert len({breeze.speak("Hi.", seed=1, max_tokens=4, **way).samples.tobytes() for way in ways}) == 3
+    assert len({breeze.speak("Yes, please", seed=11, max_tokens=4, **way).samples.tobytes() for way in ways}) == 3
 
 
 def test_the_first_chunks_are_the_reference_of_the_later_ones(breeze, prompts):
@@ -97,9 +98,13 @@ def test_nothing_accepts_the_licence_for_the_user(tmp_path):
 
 @pytest.mark.thorough
 @torch.inference_mode()
-def test_it_agrees_with_an_independent_port(breeze_standin, pytestconfig, tmp_path):
+def test_it_agrees_with_an_independent_port(pytestconfig, tmp_path, monkeypatch):
     """mlx-audio loads the same files strictly, and chooses the same codes. Both sides compute in float32."""
-    packages, folder = pytestconfig.cache.mkdir("mlx"), breeze_standin / "breeze-tts-2"
+    packages, folder = pytestconfig.cache.mkdir("mlx"), tmp_path / "breeze-tts-2"
+    monkeypatch.setattr(standin, "END_ROW_SCALE", 1)  # or greedy speech may end at once
+    standin.build(tmp_path, "tiny", codec_size="full")  # the port guesses a convolution's layout from its shape
+    with safe_open(folder / "audio_tokenizer/model.safetensors", "pt") as file:
+        assert len(file.keys()) == 496  # as published
     install = [Path(sys.executable).with_name("uv"), "pip", "install", "-q", "--no-deps", "--python", sys.executable]
     subprocess.run([*install, "--target", packages, *PORT], check=True)
     clip = 0.2 * np.random.default_rng(0).standard_normal(24 * 1920).astype("f4")

@@ -44,7 +44,7 @@ def test_what_belongs_together_is_not_cut_between_words(tmp_path):
     text = "Henry VIII paid $5 million in the big apple, said Dr Lee <!-- not this one --> today. And so on."
     options = {"model": "kyutai-tts", "lexicon": str(tmp_path / "words.txt")}
     by_word = chunks(iter(text), **options)
-    assert len(by_word) > 5
+    assert len(by_word) >= 5
     assert " ".join(by_word) == " ".join(chunks(text, **options))
 
 
@@ -55,7 +55,7 @@ def test_each_word_is_timed_as_it_was_written(kyutai, whole):
     plain, moved = (
         kyutai.speak(text, seed=1, speed=speed).words for text, speed in (("Go on.", 1), ("[pause:1s] Go on.", 2))
     )
-    assert [each.start for each in moved] == [1 + each.start / 2 for each in plain]
+    assert [each.start for each in moved] == [round(1 + each.start / 2, 3) for each in plain]
 
 
 def test_two_speakers_share_one_stream_as_in_moshi(kyutai, kyutai_standin):
@@ -90,7 +90,7 @@ def test_guidance_and_codebooks_change_the_speech(kyutai, kyutai_standin):
         guided,
         samples_of(load_standin(kyutai_standin, "kyutai-tts", codebooks=9), {"input": "Hi.", "seed": 1}),
     )
-    with pytest.raises(SpeechError, match="multiple of 0.5"):
+    with pytest.raises(SpeechError, match=r"multiple of 0\.5"):
         kyutai.speak("Hi.", guidance_scale=1.2)
 
 

@@ -13,39 +13,50 @@ from transformers.initialization import no_init_weights
 from kitten_speech.engines.breeze import codec
 from kitten_speech.engines.breeze.networks import INDEX, Networks
 from kitten_speech.engines.breeze.published import FOLDER
+from kitten_speech.engines.rng import preserve_rng_state
 from kitten_speech.models.pins import write_standin_pins
 
 SHARD = "model-00001-of-00001.safetensors"
 _MARKS = ["<pad>", "<eos>", "<bos>", "[S0]", "<ins_bos>", "<ins_eos>"]
 _TINY_TEXT_VOCABULARY = 300
+_TINY = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "head_dim": 16, "num_attention_heads": 2}
 END_ROW_SCALE = 6  # makes the end of speech likely every few frames, so that tests are short
 
 
-def build(root: Path, size: str) -> None:
+def build(root: Path, size: str, codec_size: str | None = None) -> None:
+    """`codec_size` is by default `size`."""
     folder, generator = root / FOLDER, torch.Generator().manual_seed(0)
     (folder / codec.FOLDER).mkdir(parents=True, exist_ok=True)
-    config, codec_config = (
-        json.loads(Path(__file__).with_name(f"published-{name}.json").read_bytes())
-        for name in ("config", "codec-config")
-    )
-    if size == "tiny":
-        _shrink(config, codec_config)
-    with no_init_weights(), torch.no_grad():
-        weights = _random_weights(Networks(config, torch.bfloat16), generator)
-        weights["lm_head.weight"][-1] *= END_ROW_SCALE if size == "tiny" else 0
-        weights["lm_head.weight"] = weights["lm_head.weight"].bfloat16()
-        halves = {
-            "decoder": codec.Decoder(codec_config["decoder_config"]),
-            "encoder": codec.new_encoder(codec_config["encoder_config"]),
-        }
-        codec_weights = _random_weights(nn.ModuleDict(halves), generator)
-    save_file(weights, folder / SHARD)
-    save_file(codec_weights, folder / codec.FOLDER / "model.safetensors")
-    (folder / INDEX).write_text(json.dumps({"weight_map": dict.fromkeys(weights, SHARD)}))
-    (folder / "config.json").write_text(json.dumps(config, indent=1))
-    (folder / codec.FOLDER / "config.json").write_text(json.dumps(codec_config, indent=1))
+    _write_networks(folder, size, generator)
+    _write_codec(folder / codec.FOLDER, codec_size or size, generator)
     _tokenizer().save(str(folder / "tokenizer.json"))
     write_standin_pins(root, {FOLDER: None})
+
+
+def _write_networks(folder: Path, size: str, generator: torch.Generator) -> None:
+    config = json.loads(Path(__file__).with_name("published-config.json").read_bytes())
+    if size == "tiny":
+        _shrink_networks(config)
+    with no_init_weights(), preserve_rng_state():
+        weights = _random_weights(Networks(config, torch.bfloat16), generator)
+    weights["lm_head.weight"][-1] *= END_ROW_SCALE if size == "tiny" else 0
+    weights["lm_head.weight"] = weights["lm_head.weight"].bfloat16()
+    save_file(weights, folder / SHARD)
+    (folder / INDEX).write_text(json.dumps({"weight_map": dict.fromkeys(weights, SHARD)}))
+    (folder / "config.json").write_text(json.dumps(config, indent=1))
+
+
+def _write_codec(folder: Path, size: str, generator: torch.Generator) -> None:
+    config = json.loads(Path(__file__).with_name("published-codec-config.json").read_bytes())
+    if size == "tiny":
+        _shrink_codec(config)
+    with no_init_weights(), preserve_rng_state():
+        halves = {
+            "decoder": codec.Decoder(config["decoder_config"]),
+            "encoder": codec.new_encoder(config["encoder_config"]),
+        }
+    save_file(_random_weights(nn.ModuleDict(halves), generator), folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(config, indent=1))
 
 
 def _random_weights(network: nn.Module, generator: torch.Generator) -> dict[str, Tensor]:
@@ -67,19 +78,21 @@ def _random_weights(network: nn.Module, generator: torch.Generator) -> dict[str,
     return weights
 
 
-def _shrink(config: dict[str, Any], codec_config: dict[str, Any]) -> None:
-    small = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "head_dim": 16}
-    small |= {"num_attention_heads": 2, "num_key_value_heads": 1}
+def _shrink_networks(config: dict[str, Any]) -> None:
+    small = _TINY | {"num_key_value_heads": 1}
     config |= {"hidden_size": 64, "audio_embed_size": 64, "text_vocab_size": _TINY_TEXT_VOCABULARY}
     config["backbone_config"] |= small | {"hidden_size": 64}
     config["depth_decoder_config"] |= small | {"backbone_hidden_size": 64, "audio_embed_size": 64}
     text = config["text_encoder_config"]
     text |= small | {"num_hidden_layers": 6, "layer_types": text["layer_types"][:6], "query_pre_attn_scalar": 16}
     text |= {"vocab_size": _TINY_TEXT_VOCABULARY, "eoi_token_index": _TINY_TEXT_VOCABULARY - 1}
-    small["num_key_value_heads"] = 2
-    codec_config["decoder_config"] |= small | {"latent_dim": 48, "codebook_dim": 32, "decoder_dim": 64}
-    codec_config["encoder_config"] |= small | {"num_filters": 4, "upsample_groups": 32, "codebook_dim": 16}
-    codec_config["encoder_config"]["vector_quantization_hidden_dimension"] = 16
+
+
+def _shrink_codec(config: dict[str, Any]) -> None:
+    small = _TINY | {"num_key_value_heads": 2}
+    config["decoder_config"] |= small | {"latent_dim": 48, "codebook_dim": 32, "decoder_dim": 64}
+    config["encoder_config"] |= small | {"num_filters": 4, "upsample_groups": 32, "codebook_dim": 16}
+    config["encoder_config"]["vector_quantization_hidden_dimension"] = 16
 
 
 def _tokenizer() -> Tokenizer:
