@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from kitten_speech.engines import catalog
 from kitten_speech.errors import RequestError
 from kitten_speech.job import Job
 from kitten_speech.models.voice import Voice
@@ -13,6 +14,8 @@ from kitten_speech.worker import cloning
 
 
 class NotingModel:
+    capabilities = catalog.find()[1].published
+
     def clone(self, clip, transcript, job):
         return Voice("any", "any", transcript, {"seconds": np.array([soundfile.info(clip).duration], "f4")})
 
