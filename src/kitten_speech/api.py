@@ -96,15 +96,18 @@ class Speaker:
         seed: int | None = None,
         speed: float = 1,
         instructions: str | None = None,
+        word_timestamps: bool = False,
         **sampling: float | None,
     ) -> Speech:
         """Return the whole audio. Without a seed, a random one is drawn and reported in the result.
 
-        `sampling` overrides the preset, for a model that samples.
+        `sampling` overrides the preset, for a model that samples. `word_timestamps` fills `Speech.words` even for a
+        model that does not time its own words, and downloads the aligner for that.
 
             speech = speaker.speak("Hello.", voice="Luna", temperature=0.6, top_k=30)
         """
         fields = _fields(sampling, voice=voice, preset=preset, seed=seed, speed=speed, instructions=instructions)
+        fields["word_timestamps"] = word_timestamps
         return _collect(self._utterance(text, fields, self._new_job()))
 
     def stream(
@@ -139,6 +142,7 @@ class Speaker:
         seed: int | None = None,
         speed: float = 1,
         instructions: str | None = None,
+        word_timestamps: bool = False,
         **sampling: float | None,
     ) -> Speech:
         """`speak` for asyncio. Cancelling the task stops the speech.
@@ -147,6 +151,7 @@ class Speaker:
             speech = await speaker.aspeak("Hello there.")
         """
         fields = _fields(sampling, voice=voice, preset=preset, seed=seed, speed=speed, instructions=instructions)
+        fields["word_timestamps"] = word_timestamps
         job = self._new_job()
         source = _for_another_thread(text, job)
 
@@ -230,6 +235,8 @@ class Speaker:
         request = Request.parse({"input": "" if is_live else text, **fields})
         self._offered.refuse_unknown_settings(request)
         self._fetch_voices([request.voice, *self._local.named_voices(request.input)])
+        if request.word_timestamps:
+            self._local.fetch_aligner_if_needed()
         cloned = saved.cloned_voice(request.voice, self._offered, files=True)
         cast = with_saved_voices(self._offered)
         return Utterance(self._model(), request, job, cloned, text if is_live else None, cast)

@@ -31,7 +31,8 @@ class Capabilities:
     instructions: bool = False
     speakers: int = 1  # that one session holds. Otherwise each voice of a text has a session of its own
     live_words: bool = False  # it speaks arriving text word by word, and not sentence by sentence
-    word_times: bool = False
+    word_times: bool = False  # of its own, so that it needs no aligner
+    invents_voices: bool = False  # each request sounds like another person, unless it has a cloned voice
     markup: bool = False  # [emotion], <event> and (((emphasis)))
     phonemes: bool = False  # [word](/ipa/)
     blends: bool = False  # of its voices, as a(2)+b(1)

@@ -12,9 +12,9 @@ def scratch_beside(path: Path) -> Path:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` on success, and vanishes on failure."""
-    scratch = scratch_beside(path)
+def atomic(path: Path, scratch_folder: Path | None = None) -> Iterator[Path]:
+    """Yield a scratch path, by default beside `path`, that replaces it on success and vanishes on failure."""
+    scratch = scratch_beside(scratch_folder / path.name if scratch_folder else path)
     try:
         yield scratch
         scratch.replace(path)

@@ -13,6 +13,7 @@ from kitten_speech import cores
 from kitten_speech.blends import voices_in
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines import catalog
+from kitten_speech.engines.aligner import files as aligner_files
 from kitten_speech.engines.family import Model
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.errors import DeviceLost, FetchError, LoadError, RequestError
@@ -36,7 +37,7 @@ class LocalModel:
         """An option that is None counts as not given."""
         given = self._given = {key: value for key, value in options.items() if value is not None}
         self.family, self.entry = catalog.find(str(given.get("model", catalog.DEFAULT_MODEL)))
-        self.root = weights or default_root()
+        self.weights, self.root = weights, weights or default_root()
         self._in_cache = weights is None
         self._watcher = watcher or Watcher()
         everything = {"stream": True, "min_speed": MIN_SPEED, "max_speed": MAX_SPEED}
@@ -103,6 +104,11 @@ class LocalModel:
         offered = self.capabilities()
         present = {name.casefold() for name in (*offered.voices, *offered.unusable_voices)}
         return [name for name in dict.fromkeys(wanted) if name.casefold() not in present]
+
+    def fetch_aligner_if_needed(self) -> None:
+        """For a request that asks for word times."""
+        if not self.capabilities().word_times:
+            aligner_files.fetch_if_missing(self._watcher)
 
     def fetch_if_missing(self) -> None:
         self.family.check_packages()  # before gigabytes are downloaded

@@ -1,9 +1,10 @@
 """The one way from a request to audio: check, split, synthesize, join."""
 
+import math
 import os
 from array import array
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -11,7 +12,8 @@ from typing import BinaryIO, Literal
 import numpy as np
 
 from kitten_speech.audio.encode import FILE_FORMATS, audio_file, encode_pcm
-from kitten_speech.audio.join import Joiner
+from kitten_speech.audio.join import NO_SAMPLES, Joiner
+from kitten_speech.audio.loudness import at_loudness
 from kitten_speech.audio.tempo import TempoFilter
 from kitten_speech.audio.wav import Samples, pcm16
 from kitten_speech.capabilities import choose
@@ -23,10 +25,10 @@ from kitten_speech.models.cast import Cast, Role
 from kitten_speech.models.voice import Voice
 from kitten_speech.request import MAX_SEED, Request
 from kitten_speech.sessions import Sessions
-from kitten_speech.text.markup import without_markup
 from kitten_speech.text.passage import Pause, Turn
 from kitten_speech.text.script import Script, named_voices
-from kitten_speech.words import Word, as_written
+from kitten_speech.word_times import WordTimer
+from kitten_speech.words import Word
 
 FinishReason = Literal["stop", "length"]  # "length": a token budget cut the speech short
 SEED_STRIDE = 0x9E3779B97F4A7C15  # between the seeds of a text's voices, so that they share no noise
@@ -48,7 +50,7 @@ class Speech:
         return len(self.samples) / self.sample_rate
 
     def save(self, path: str | os.PathLike[str] | BinaryIO, format: str | None = None) -> None:
-        """Write wav, mp3, flac, opus, aac or pcm, to a named file or to an open binary one.
+        """Write wav, mp3, flac, opus, ogg, aac, m4a or pcm, to a named file or to an open binary one.
 
         A named file has the format of its extension, and appears whole or not at all. An open one gets wav by default.
 
@@ -75,6 +77,7 @@ class Segment:
     tokens: Sequence[int]
     samples: int  # before trimming
     cut: bool
+    words: Sequence[Word] | None  # timed from the start of the whole audio
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,8 @@ class Utterance:
     """One request's audio. Iterate for the pieces as they are made, or `collect` them.
 
     `cloned` stands in for the request's voice, and `live`, text that is still arriving, for its input.
-    `cast` finds the voices that the text names, by default among the model's own.
+    `cast` finds the voices that the text names, by default among the model's own. With `loudness`, in LUFS, each
+    chunk is held back until it is whole, and brought to that.
     """
 
     def __init__(
@@ -102,11 +106,15 @@ class Utterance:
         cloned: Voice | None = None,
         live: Iterable[str] | None = None,
         cast: Cast | None = None,
+        loudness: float | None = None,
     ) -> None:
         self.request = loaded.capabilities.check(request, cloned=cloned is not None, live=live is not None)
         self.sample_rate = loaded.capabilities.sample_rate
         self.segments: list[Segment] = []
-        self.words: list[Word] | None = [] if loaded.capabilities.word_times else None
+        self.on_words: Callable[[Sequence[Word]], None] = lambda words: None  # is given each chunk's, after its audio
+        self._timer = WordTimer(loaded, job, may_align=self.request.word_timestamps)
+        self._loudness = loudness
+        self._held: list[Samples] = []  # of the chunk under way, until its loudness is known
         self._loaded, self._job, self._live = loaded, job, live
         self._cast = cast or Cast(loaded.capabilities)
         self._first_role = self._cast.role_of(self.request.voice, cloned)
@@ -115,6 +123,7 @@ class Utterance:
         self._tempo_filter: TempoFilter | None = None  # of the chunk under way
         self._chunk_samples = 0  # of the chunk under way, before trimming
         self._sole_audio: Samples | None = None  # untrimmed, for as long as only one chunk has made any
+        self._sole_words: list[Word] | None = None
 
     @property
     def duration(self) -> float:
@@ -123,6 +132,13 @@ class Utterance:
     @property
     def finish_reason(self) -> FinishReason:
         return "length" if any(segment.cut for segment in self.segments) else "stop"
+
+    @property
+    def words(self) -> list[Word] | None:
+        """None if the model does not time them, and the request did not ask for their times."""
+        if any(segment.words is None for segment in self.segments):
+            return None
+        return [word for segment in self.segments for word in segment.words or ()]
 
     def __iter__(self) -> Iterator[Samples]:
         script, pushed = self._script(), deque[_PushedStep]()
@@ -148,11 +164,11 @@ class Utterance:
             raise SpeechError("the model made no audio for this input. Try another seed, preset or wording.")
 
     def collect(self) -> Speech:
-        samples = np.concatenate(list(self))
+        samples, words = np.concatenate(list(self)), self.words
         # When every chunk but one came out empty, kittenml does not trim that one. A stream cannot know in time.
         if self._sole_audio is not None and self._loaded.options.text == "reference" and not self.request.stream:
-            samples = self._sole_audio
-        return Speech(samples, self.sample_rate, self.request.seed, self.finish_reason, self._job.timings, self.words)
+            samples, words = self._sole_audio, self._sole_words
+        return Speech(samples, self.sample_rate, self.request.seed, self.finish_reason, self._job.timings, words)
 
     def _script(self) -> Script:
         text = self.request.input if self._live is None else self._live
@@ -188,33 +204,53 @@ class Utterance:
         while not isinstance(event := session.next_event(), last):
             if isinstance(event, Pause):
                 yield self._joiner.pause(event.seconds)
-            elif isinstance(event, Audio) and len(piece := self._join(event)):
-                yield piece
+            elif isinstance(event, Audio):
+                if len(piece := self._at_loudness(self._join(event), final=event.final)):
+                    yield piece
+                if event.final:
+                    self._finish_chunk(event)
 
     def _join(self, audio: Audio) -> Samples:
         if not np.isfinite(audio.samples).all():
             raise SpeechError("the model made samples that are not numbers. Check the weights with verify=sha256.")
+        self._timer.add(audio)
         if self._tempo != 1:
             audio = self._at_tempo(audio)
-        joiner, passage = self._joiner, audio.passage
         if len(audio.samples):
-            self._sole_audio = audio.samples if joiner.position == 0 and audio.final else None
-        piece = joiner.add(audio.samples, final=audio.final, only_chunk=passage.only_chunk)
+            self._sole_audio = audio.samples if self._joiner.position == 0 and audio.final else None
         self._chunk_samples += len(audio.samples)
-        if audio.final:
-            tokens, place = array("H", audio.tokens), (joiner.start, joiner.position)
-            self.segments.append(Segment(passage.text, passage.written, *place, tokens, self._chunk_samples, audio.cut))
-            self._chunk_samples = 0
-            self._add_words(audio)
-        return piece
+        return self._joiner.add(audio.samples, final=audio.final, only_chunk=audio.passage.only_chunk)
 
-    def _add_words(self, audio: Audio) -> None:
+    def _finish_chunk(self, audio: Audio) -> None:
+        start, end, samples = self._joiner.start, self._joiner.position, self._chunk_samples
+        self._chunk_samples, words = 0, list[Word]()
+        own_words = self._timer.finish_chunk(audio) if samples else []
+        if own_words:
+            words = self._placed(own_words, start - self._joiner.trimmed_start, start, end)
+            self._sole_words = self._placed(own_words, 0, 0, samples)
+            self.on_words(words)
+        passage, tokens, known_words = audio.passage, array("H", audio.tokens), None if own_words is None else words
+        self.segments.append(
+            Segment(passage.text, passage.written, start, end, tokens, samples, audio.cut, known_words)
+        )
+
+    def _placed(self, words: Sequence[Word], origin: int, start: int, end: int) -> list[Word]:
+        """A chunk's words in the whole audio, where its untrimmed samples would begin at `origin`."""
+
         def seconds(in_chunk: float) -> float:
-            return round(min(self._joiner.start / self.sample_rate + in_chunk / self._tempo, self.duration), 3)
+            sample = min(max(origin + in_chunk / self._tempo * self.sample_rate, start), end)
+            return math.floor(1000 * sample / self.sample_rate) / 1000
 
-        if self.words is not None:
-            written = as_written(audio.words, without_markup(audio.passage.written))
-            self.words += [Word(each.word, seconds(each.start), seconds(each.end)) for each in written]
+        return [Word(each.word, seconds(each.start), seconds(each.end)) for each in words]
+
+    def _at_loudness(self, piece: Samples, *, final: bool) -> Samples:
+        if self._loudness is None:
+            return piece
+        self._held.append(piece)
+        if not final:
+            return NO_SAMPLES
+        chunk, self._held = np.concatenate(self._held), []
+        return at_loudness(chunk, self.sample_rate, self._loudness)
 
     def _at_tempo(self, audio: Audio) -> Audio:
         """Chunk by chunk, so that a timed pause keeps its length and a segment its place."""

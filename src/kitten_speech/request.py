@@ -33,6 +33,7 @@ class Request(BaseModel):
     speed: float = Field(1.0, description="The speaking rate, from 0.25 to 4. Default: 1.")
     instructions: str = Field("", description="A description of the voice, or of how to speak. For breeze-tts-2.")
     stream: bool = False
+    word_timestamps: bool = False
     # On the wire these stand beside the other fields. `Capabilities.check` keeps those that the model takes.
     sampling: dict[Any, Any] = {}
 

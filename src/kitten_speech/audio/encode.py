@@ -23,17 +23,20 @@ MEDIA_TYPES = {
     "alaw": "audio/PCMA",
 }
 TELEPHONE_FORMATS = ("mulaw", "alaw")  # G.711: a byte a sample, and no header
-FILE_FORMATS = [name for name in MEDIA_TYPES if name not in TELEPHONE_FORMATS]
+FILE_FORMATS = ["wav", "mp3", "flac", "opus", "ogg", "aac", "m4a", "pcm"]
 _CODECS = {  # FFmpeg's container and encoder
     "mp3": ("mp3", "libmp3lame"),
     "flac": ("flac", "flac"),
     "opus": ("ogg", "libopus"),
+    "ogg": ("ogg", "libopus"),
     "aac": ("adts", "aac"),
+    "m4a": ("ipod", "aac"),
     "mulaw": ("mulaw", "pcm_mulaw"),
     "alaw": ("alaw", "pcm_alaw"),
 }
 # Without these, a muxer holds audio back, and stamps each file with its own random serial number.
 _MUXER_SETTINGS = {"flush_packets": "1", "fflags": "+bitexact", "page_duration": "100000"}
+_FRAGMENTED_MP4 = {"movflags": "+empty_moov+default_base_moof", "frag_duration": "500000"}  # for a pipe
 BIT_RATE = 64_000
 MAX_BITS_PER_SAMPLE = 4  # AAC has no room for more
 
@@ -74,7 +77,8 @@ class Encoder:
             self._resampler = av.AudioResampler("s16", "mono", self._output_rate)
         if name in _CODECS:
             container, codec = _CODECS[name]
-            self._container = av.open(self._ffmpeg_sink, "w", container, container_options=dict(_MUXER_SETTINGS))
+            settings = _MUXER_SETTINGS | (_FRAGMENTED_MP4 if name == "m4a" and not rewind else {})
+            self._container = av.open(self._ffmpeg_sink, "w", container, container_options=settings)
             self._stream = self._container.add_stream(codec, rate=self._output_rate, layout="mono")
             self._stream.bit_rate = min(BIT_RATE, MAX_BITS_PER_SAMPLE * self._output_rate)
 

@@ -16,7 +16,7 @@ class Seams:
     """How a model's chunks meet."""
 
     gap_s: float
-    # Takes a chunk and its rate, and cuts the silence at its edges. Returns the very same array if all is silent.
+    # Takes a chunk and its rate, and returns a view without the silent edges, or the very same array if all is silent.
     trim: Callable[[Samples, int], Samples] | None = None
 
 
@@ -28,6 +28,7 @@ class Joiner:
         self._gap = 0  # samples of silence that go before it
         self.position = 0  # samples given out so far
         self.start = 0  # where the current chunk starts
+        self.trimmed_start = 0  # the samples that were cut off before that
 
     def pause(self, seconds: float) -> Samples:
         """Exactly this much silence, in place of the gap."""
@@ -39,7 +40,7 @@ class Joiner:
     def add(self, samples: Samples, *, final: bool, only_chunk: bool) -> Samples:
         """Take the next part of a chunk, and return the audio that is now settled. An only chunk is not trimmed."""
         if only_chunk or self._seams.trim is None:
-            new = samples
+            new, self.trimmed_start = samples, 0
         else:
             self._chunk = np.concatenate([self._chunk, samples])
             new = self._trimmed(self._seams.trim, final)[self._sent :]
@@ -59,6 +60,7 @@ class Joiner:
         piece = trim(self._chunk, self._rate)
         if piece is self._chunk and not final:  # nothing loud yet, so the start is not known
             return NO_SAMPLES
+        self.trimmed_start = (piece.ctypes.data - self._chunk.ctypes.data) // piece.itemsize
         piece, fade = piece.copy(), int(self._rate * FADE_S)
         if len(piece) > 2 * fade:
             piece[:fade] *= np.linspace(0, 1, fade, dtype=np.float32)

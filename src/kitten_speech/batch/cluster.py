@@ -80,7 +80,8 @@ class Cluster:
             max_task_retries=RETRIES,
         )
         actors = [actor_class.remote(settings) for _ in range(min(workers or room, room, len(rows)))]
-        return _Dispatcher(self._ray, actors, RowQueue(rows, settings.rows_at_once, len(actors)), out).results()
+        queue = RowQueue(rows, settings.rows_at_once, len(actors), settings.chars_at_once)
+        return _Dispatcher(self._ray, actors, queue, out).results()
 
     @cached_property
     def _ray(self) -> Any:

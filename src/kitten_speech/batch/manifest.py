@@ -39,8 +39,8 @@ class Row:
     named: dict[str, Voice] = field(default_factory=dict)  # the cloned voices that its text names
 
 
-class _Voices:
-    """Finds the rows' voices. It fetches or reads each once."""
+class RowMaker:
+    """Checks requests and finds their voices. It fetches or reads each voice once."""
 
     def __init__(self, model: LocalModel) -> None:
         self._model = model
@@ -67,8 +67,8 @@ def read_rows(
 ) -> list[Row]:
     """`defaults` has the request's fields for the rows that leave them out."""
     check_encoding(encoding)
-    voices = _Voices(model)
-    fields = (CHOICES if voices.offered.instructions else _CHOICES) | voices.offered.sampling.model_fields
+    maker = RowMaker(model)
+    fields = (CHOICES if maker.offered.instructions else _CHOICES) | maker.offered.sampling.model_fields
     columns: Columns = {"id": str, "input": str} | {name: value_type(field) for name, field in fields.items()}
     rows: list[Row] = []
     places: dict[str, str] = {}  # of each id
@@ -80,7 +80,7 @@ def read_rows(
                 raise record
             ignored |= _unknown_columns(record, columns)
             given = {name: value for name, value in record.items() if name in columns and value not in (None, "")}
-            row = _row({name: _typed(value, columns[name]) for name, value in given.items()}, defaults, voices)
+            row = _row({name: _typed(value, columns[name]) for name, value in given.items()}, defaults, maker)
             folded = unicodedata.normalize("NFC", row.id).casefold()  # as some file systems compare names
             if folded in places:
                 raise RequestError(f"the id {quoted(row.id)} is also that of {places[folded]}.")
@@ -108,7 +108,7 @@ def _unknown_columns(record: Mapping[str, Any], columns: Columns) -> set[str]:
     return unknown
 
 
-def _row(given: dict[str, Any], defaults: Mapping[str, Any], voices: _Voices) -> Row:
+def _row(given: dict[str, Any], defaults: Mapping[str, Any], maker: RowMaker) -> Row:
     name = given.pop("id", None)
     if type(name) is int:
         name = str(name)
@@ -118,7 +118,7 @@ def _row(given: dict[str, Any], defaults: Mapping[str, Any], voices: _Voices) ->
         raise RequestError(f"the id {quoted(name)} is not a plain file name inside the output folder.")
     # From the id, so that a row sounds the same wherever and whenever it runs. Small, so that a spreadsheet keeps it.
     seed = int.from_bytes(hashlib.sha256(name.encode()).digest()[:4])
-    return voices.row(name, Request.parse({"input": "", "seed": seed, **defaults, **given}))
+    return maker.row(name, Request.parse({"input": "", "seed": seed, **defaults, **given}))
 
 
 def _plain(name: str) -> bool:

@@ -5,13 +5,14 @@ from collections import deque
 from collections.abc import Collection, Sequence
 
 from kitten_speech.batch.manifest import Row
-
-FULL_BATCH_CHARS = 3000  # this much text fills a model's batch; more rows would only finish later
+from kitten_speech.batch.settings import FULL_BATCH_CHARS
 
 
 class RowQueue:
-    def __init__(self, rows: Sequence[Row], rows_at_once: int, workers: int = 1) -> None:
-        self.waiting = deque(rows)
+    def __init__(
+        self, rows: Sequence[Row], rows_at_once: int, workers: int = 1, chars_at_once: int = FULL_BATCH_CHARS
+    ) -> None:
+        self.waiting, self._chars_at_once = deque(rows), chars_at_once
         self._room = min(rows_at_once, math.ceil(len(rows) / workers))  # so that the first to load does not take all
         self._suspects: set[str] = set()
 
@@ -20,7 +21,8 @@ class RowQueue:
         if not self.waiting:
             return None
         if running:
-            full = len(running) >= self._room or sum(len(row.request.input) for row in running) >= FULL_BATCH_CHARS
+            characters = sum(len(row.request.input) for row in running)
+            full = len(running) >= self._room or characters >= self._chars_at_once
             if full or any(row.id in self._suspects for row in (*running, self.waiting[0])):
                 return None
         return self.waiting.popleft()

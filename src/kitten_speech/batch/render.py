@@ -17,6 +17,7 @@ from kitten_speech.local import LocalModel
 from kitten_speech.models.cast import Cast
 from kitten_speech.pipeline import Utterance
 from kitten_speech.subtitles import write_subtitles
+from kitten_speech.words import as_json
 
 Result = dict[str, Any]
 
@@ -48,7 +49,9 @@ class Renderer:
         path = folder / f"{row.id}.{self._settings.format}"
         try:
             cast = Cast(self._loaded.capabilities, row.named.get)
-            utterance = Utterance(self._loaded, row.request, job, row.cloned, cast=cast)
+            utterance = Utterance(
+                self._loaded, row.request, job, row.cloned, cast=cast, loudness=self._settings.loudness
+            )
             path.parent.mkdir(parents=True, exist_ok=True)
             with audio_file(path, utterance.sample_rate) as encoder:
                 for piece in utterance:
@@ -63,14 +66,17 @@ class Renderer:
             return {"error": str(error)}
         except Exception as error:
             return {"error": f"{type(error).__name__}: {error}"}
-        return {"files": files, "duration_s": round(utterance.duration, 3), "finish_reason": utterance.finish_reason}
+        result = {"files": files, "duration_s": round(utterance.duration, 3), "finish_reason": utterance.finish_reason}
+        if row.request.word_timestamps:
+            result["words"] = as_json(utterance.words or [])
+        return result
 
 
 def in_this_process(
     rows: Sequence[Row], out: Path, settings: Settings, on_progress: Callable[[Row, int, int], None]
 ) -> Generator[tuple[Row, Result], None, None]:
     """The rows' results as they finish. Leaving early cancels the rows under way, which then leave no file."""
-    renderer, queue = Renderer(settings), RowQueue(rows, settings.rows_at_once)
+    renderer, queue = Renderer(settings), RowQueue(rows, settings.rows_at_once, 1, settings.chars_at_once)
     running: dict[Future[Result], tuple[Row, Job]] = {}
     with ThreadPoolExecutor(settings.rows_at_once) as threads:
         try:

@@ -5,8 +5,9 @@ import json
 import re
 import threading
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Container, Generator, Sequence
 from pathlib import Path
+from typing import Self
 
 from filelock import FileLock, Timeout
 
@@ -14,13 +15,16 @@ from kitten_speech.batch.cluster import Cluster
 from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.pool import on_pool
 from kitten_speech.batch.render import Result, in_this_process
-from kitten_speech.batch.settings import ResumeKeys, Settings
+from kitten_speech.batch.settings import FULL_BATCH_CHARS, ResumeKeys, Settings, threads_per_worker
+from kitten_speech.engines.gpu import choose_device, has_gpu
 from kitten_speech.errors import DeviceLost, RequestError, SpeechError
 from kitten_speech.files import atomic, sha256
 from kitten_speech.job import Watcher
+from kitten_speech.local import LocalModel
+from kitten_speech.subtitles import Kind
 
 FORMAT = 1
-RESULTS = "results.jsonl"
+RESULTS, LOCK = "results.jsonl", ".batch.lock"
 
 
 class Batch:
@@ -28,6 +32,45 @@ class Batch:
         self, out: Path, settings: Settings, keys: ResumeKeys, workers: int | None, cluster: Cluster | None
     ) -> None:
         self._out, self._settings, self._keys, self._workers, self._cluster = out, settings, keys, workers, cluster
+
+    @classmethod
+    def of(
+        cls,
+        out: Path,
+        local: LocalModel,
+        cluster: Cluster | None,
+        workers: int | None,
+        *,
+        format: str,
+        subtitles: Kind | None = None,
+        loudness: float | None = None,
+        chars_at_once: int = FULL_BATCH_CHARS,
+    ) -> Self:
+        """Fetches the model if that is needed, and settles its device and its threads."""
+        model = local.open()
+        device = choose_device(model.options, cluster.has_gpu if cluster else has_gpu)
+        threads = local.given_options.threads or threads_per_worker(model.options)
+        fastest, *slower = [fields | {"threads": threads} for fields in local.candidates]
+        settings = Settings(
+            weights=local.weights.absolute() if local.weights else None,
+            options=fastest | {"device": device},
+            format=format,
+            subtitles=subtitles,
+            rows_at_once=model.options.chunks_at_once,
+            fallbacks=slower,
+            loudness=loudness,
+            chars_at_once=chars_at_once,
+        )
+        return cls(out, settings, ResumeKeys(model, settings), workers, cluster)
+
+    def remove_all_but(self, ids: Container[str]) -> None:
+        """Delete the other rows' files and results."""
+        with FileLock(self._out / LOCK):
+            results = _read_results(self._out / RESULTS)
+            for row_id in [each for each in results if each not in ids]:
+                (self._out / f"{Path(row_id).name}.{self._settings.format}").unlink(missing_ok=True)
+                del results[row_id]
+            _write_results(self._out / RESULTS, results)
 
     def run(self, rows: Sequence[Row], source: Path, watcher: Watcher) -> Counter[str]:
         """Speak the rows of `source` that are not up to date. Returns how many were kept, spoken and failed."""
@@ -39,7 +82,7 @@ class Batch:
             if not (out / row.id).parent.resolve().is_relative_to(out.resolve()):
                 raise RequestError(f"the id {row.id} leads out of {out}, through a link.")
         try:
-            with FileLock(out / ".batch.lock", timeout=0):
+            with FileLock(out / LOCK, timeout=0):
                 self._remove_scratch_files(rows)
                 return self._run(rows, watcher)
         except Timeout:

@@ -17,6 +17,7 @@ from kitten_speech.request import CHOICES
 from kitten_speech.subtitles import Kind
 
 MAX_DEFAULT_THREADS = 4
+FULL_BATCH_CHARS = 3000  # this much text fills a model's batch; more rows would only finish later
 # The keys of version 0.1.0 named these options for every model, with these values where a model had no such option.
 _FIRST_KEY_OPTIONS = {
     "lm_decode": "eager",
@@ -36,6 +37,8 @@ class Settings:
     subtitles: Kind | None
     rows_at_once: int = 1  # for each loaded model
     fallbacks: Sequence[dict[str, Any]] = ()  # slower options, for a worker on which `options` do not load
+    loudness: float | None = None
+    chars_at_once: int = FULL_BATCH_CHARS  # a model takes no further row once it has this much text
 
     @property
     def candidates(self) -> list[dict[str, Any]]:
@@ -90,4 +93,8 @@ class ResumeKeys:
             facts.append(entries)
         if row.named:
             facts.append({name: cloned.digest for name, cloned in row.named.items()})
+        if row.request.word_timestamps:
+            facts.append("words")
+        if self._settings.loudness is not None:
+            facts.append(self._settings.loudness)
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import kitten_speech
-from kitten_speech.cli import batch, bench, clone, fetch, flags, models, say, serve, standin, text, voices
+from kitten_speech.cli import batch, bench, book, clone, fetch, flags, models, say, serve, standin, text, voices
 from kitten_speech.cli.console import reporting_errors
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 for command in (
     say.say,
+    book.book,
     voices.voices,
     models.models,
     clone.clone,

@@ -19,15 +19,13 @@ def batch(
     format: Annotated[flags.Format, Option()] = "wav",
     subtitles: flags.Subtitles = None,
     defaults: Annotated[flags.Values, flags.request(without=("seed",))],
-    workers: Annotated[
-        int | None, Option(metavar="N", min=1, help="Models at work at once. Default: 1, or as many as fit on Ray.")
-    ] = None,
-    ray: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster: auto, local or HOST:PORT.")
-    ] = None,
+    timestamps: Annotated[bool, Option("--timestamps", help="Put each word's start and end into the results.")] = False,
+    loudness: Annotated[float | None, flags.loudness("Default: the model's own.")] = None,
+    workers: flags.Workers = None,
+    ray: flags.Ray = None,
     weights: flags.Weights = None,
     options: Annotated[flags.Values, flags.options("batch", "model", "pins", *flags.TEXT_OPTIONS, "device")],
-    threads: Annotated[int | None, Option(metavar="N", help="For each worker. Default: one per core, up to 4.")] = None,
+    threads: flags.ThreadsPerWorker = None,
 ) -> None:
     """Speak many texts. Run it again to finish what is missing or changed.
 
@@ -36,8 +34,6 @@ def batch(
     from kitten_speech.batch.cluster import Cluster
     from kitten_speech.batch.manifest import read_rows
     from kitten_speech.batch.run import RESULTS, Batch
-    from kitten_speech.batch.settings import ResumeKeys, Settings, threads_per_worker
-    from kitten_speech.engines.gpu import choose_device, has_gpu
     from kitten_speech.local import LocalModel, with_model_for_voice
     from kitten_speech.request import Request
 
@@ -47,15 +43,11 @@ def batch(
         local = LocalModel(weights, options, shown)
         local.capabilities().refuse_unknown_settings(Request.parse({"input": "", **defaults}))
         shown.step("Fetching")
-        rows = read_rows(source, local, defaults, shown, encoding)
-        model = local.open()
-        device = choose_device(model.options, cluster.has_gpu if cluster else has_gpu)
-        folder = weights.absolute() if weights else None
-        worker_threads = {"threads": threads or threads_per_worker(model.options)}
-        fastest, *slower = [fields | worker_threads for fields in local.candidates]
-        rows_at_once = model.options.chunks_at_once
-        settings = Settings(folder, fastest | {"device": device}, format, subtitles, rows_at_once, slower)
+        rows = read_rows(source, local, defaults | {"word_timestamps": timestamps}, shown, encoding)
+        if timestamps:
+            local.fetch_aligner_if_needed()
+        work = Batch.of(output, local, cluster, workers, format=format, subtitles=subtitles, loudness=loudness)
         shown.step("Speaking")
-        tally = Batch(output, settings, ResumeKeys(model, settings), workers, cluster).run(rows, source, shown)
+        tally = work.run(rows, source, shown)
     note(f"{tally['spoken']} spoken, {tally['kept']} up to date, {tally['failed']} failed. See {output / RESULTS}.")
     raise typer.Exit(1 if tally["failed"] else 0)

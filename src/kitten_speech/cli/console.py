@@ -1,6 +1,7 @@
 """Notes and progress, on stderr. Stdout is for results."""
 
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -14,6 +15,11 @@ if TYPE_CHECKING:
 
 def note(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
@@ -38,14 +44,15 @@ def reporting_errors() -> Iterator[None]:
 
 
 class Display(Watcher):
-    """One line for the step under way. In a log, where a line cannot be redrawn, it prints each tenth."""
+    """One line for the step under way. In a log, which cannot be redrawn, it prints each tenth and the time left."""
 
     def __init__(self, bar: "Progress") -> None:
         self._bar, self._task = bar, bar.add_task("", total=None, visible=False)
         self._step, self._tenth = "", 0
+        self._first_report: tuple[float, int] | None = None  # its time, and what was done by then
 
     def step(self, name: str) -> None:
-        self._step, self._tenth = name, 0
+        self._step, self._tenth, self._first_report = name, 0, None
         self._bar.remove_task(self._task)
         self._task = self._bar.add_task(name, total=None)
 
@@ -57,9 +64,13 @@ class Display(Watcher):
 
     def progress(self, done: int, total: int) -> None:
         self._bar.update(self._task, completed=done, total=total or None)
+        started, done_at_first = self._first_report = self._first_report or (time.monotonic(), done)
         if self._bar.disable and 0 < done < total and 10 * done // total > self._tenth:
             self._tenth = 10 * done // total
-            note(f"{self._step}: {100 * done // total}%")
+            line = f"{self._step}: {100 * done // total}%"
+            if done > done_at_first:
+                line += f", {clock((time.monotonic() - started) * (total - done) / (done - done_at_first))} left"
+            note(line)
 
 
 @contextmanager
@@ -69,5 +80,6 @@ def display() -> Iterator[Display]:
 
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     console = Console(stderr=True)
-    with Progress(*columns, console=console, transient=True, disable=not sys.stderr.isatty()) as bar:
+    is_a_log = not sys.stderr.isatty()
+    with Progress(*columns, console=console, transient=True, disable=is_a_log, speed_estimate_period=900) as bar:
         yield Display(bar)

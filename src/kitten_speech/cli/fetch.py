@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import display, note
+from kitten_speech.errors import RequestError
 
 
 def fetch(
@@ -22,11 +23,23 @@ def fetch(
     accept_license: Annotated[
         bool, Option("--accept-license", help="You have read the model's licence and agree. breeze-tts-2 needs this.")
     ] = False,
+    aligner: Annotated[
+        bool, Option("--aligner", help="Fetch only the recognizer that times words, for a worker that needs it.")
+    ] = False,
     options: Annotated[flags.Values, flags.options("fetch", "model", "pins")],
 ) -> None:
     """Download a model's weights and check their hashes. Run it again to resume or repair."""
+    from kitten_speech.engines.aligner import files as aligner_files
     from kitten_speech.local import LocalModel, with_model_for_voice
 
+    if aligner:
+        if root or extras or voices or options:
+            raise RequestError("--aligner stands alone: it always goes into the cache, and serves every model.")
+        with display() as shown:
+            shown.step("Fetching")
+            count = aligner_files.fetch(shown)
+        note(f"Every file of the aligner matches its pin. Downloaded: {count}.")
+        return
     with display() as shown:
         local = LocalModel(root, with_model_for_voice(options, voices[0] if voices else None), shown)
         store = local.family.voice_store()

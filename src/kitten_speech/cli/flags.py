@@ -10,22 +10,31 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic.fields import FieldInfo
 from typer import Argument, Option
 
+from kitten_speech.audio.loudness import MAX_LUFS, MIN_LUFS
 from kitten_speech.engines import catalog
+from kitten_speech.errors import RequestError
 from kitten_speech.fields import describe, is_flag_of, replace_parameter, value_type
 from kitten_speech.options import MAX_CONCURRENCY, Options
 from kitten_speech.request import CHOICES
 
 Text = Annotated[str | None, Argument(help="The text, or - to read it from standard input.")]
-File = Annotated[Path | None, Option("--file", "-f", metavar="FILE", help="Read the text from a file, of any length.")]
+File = Annotated[
+    Path | None, Option("--file", "-f", metavar="FILE", help="A text, HTML, EPUB, DOCX or PDF file, of any length.")
+]
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="Of a text that is not Unicode, such as cp1251. Default: Windows-1252.")
 ]
-Format = Literal["wav", "mp3", "flac", "opus", "aac", "pcm"]
+Format = Literal["wav", "mp3", "flac", "opus", "ogg", "aac", "m4a", "pcm"]
 Subtitles = Annotated[Literal["srt", "vtt"] | None, Option(help="Also write subtitles, beside the audio.")]
 Weights = Annotated[
     Path | None,
     Option(metavar="DIR", help="A folder made by fetch or standin, or a small model's own. Default: the cache."),
 ]
+Workers = Annotated[
+    int | None, Option(metavar="N", min=1, help="Models at work at once. Default: 1, or as many as fit on Ray.")
+]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster: auto, local or HOST:PORT.")]
+ThreadsPerWorker = Annotated[int | None, Option(metavar="N", help="For each worker. Default: one per core, up to 4.")]
 Whisper = Annotated[
     str | None, Option(metavar="NAME", help="Transcribes a clip to clone. Default: openai/whisper-small.")
 ]
@@ -52,6 +61,15 @@ class FlagGroup:
 
 
 TEXT_OPTIONS = ("text", "normalize", "lexicon")
+
+
+def loudness(default: str) -> Any:
+    def check(lufs: float | None) -> float | None:
+        if lufs is not None and not MIN_LUFS <= lufs <= MAX_LUFS:
+            raise RequestError(f"a loudness of {lufs:g} LUFS is not offered. Allowed: {MIN_LUFS} to {MAX_LUFS}.")
+        return lufs
+
+    return Option(metavar="LUFS", callback=check, help=f"An even loudness, from {MIN_LUFS} to {MAX_LUFS}. {default}")
 
 
 def options(command: str, *shared: str) -> FlagGroup:

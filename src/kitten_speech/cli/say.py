@@ -35,13 +35,15 @@ def say(
     play: Annotated[bool, Option("--play", help="Also play it.")] = False,
     subtitles: flags.Subtitles = None,
     timestamps: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write each word's start and end as JSON. For kyutai-tts.")
+        Path | None, Option(metavar="FILE", help="Also write each word's start and end as JSON.")
     ] = None,
+    loudness: Annotated[float | None, flags.loudness("Default: the model's own.")] = None,
     weights: flags.Weights = None,
     options: Annotated[flags.Values, flags.options("say", "model", "pins", *flags.TEXT_OPTIONS, "device", "threads")],
 ) -> None:
     """Speak a text into an audio file, by default speech.wav."""
     from kitten_speech.audio.player import Player
+    from kitten_speech.files import atomic
     from kitten_speech.job import Job
     from kitten_speech.local import LocalModel, with_model_for_voice
     from kitten_speech.models.cast import with_saved_voices
@@ -49,7 +51,7 @@ def say(
     from kitten_speech.pipeline import Utterance
     from kitten_speech.request import Request
     from kitten_speech.subtitles import write_subtitles
-    from kitten_speech.words import write_timestamps
+    from kitten_speech.words import timestamps_file
 
     output = output or Path(f"speech.{format or 'wav'}")
     open_output = _destination(output, format, file, subtitles)
@@ -58,9 +60,10 @@ def say(
     if timestamps and timestamps.resolve() in [each.resolve() for each in (output, file) if each]:
         raise RequestError(f"the timestamps would overwrite {timestamps}. Name another file.")
     player = Player() if play else None
-    source = Source(text, file, encoding)
+    source = Source(text, file, encoding, options)
     whole = source.whole(STDIN_PATIENCE_S)
-    request = Request.parse({"input": whole or "", **choices, "stream": output == STDOUT or play})
+    delivery = {"stream": output == STDOUT or play, "word_timestamps": timestamps is not None}
+    request = Request.parse({"input": whole or "", **choices, **delivery})
     with display() as shown, contextlib.redirect_stdout(sys.stderr):
         local = LocalModel(weights, with_model_for_voice(options, request.voice) | {"warm_voices": []}, shown)
         shown.step("Fetching")
@@ -69,8 +72,6 @@ def say(
         offered = local.capabilities()
         with_saved_voices(offered).cloned_among(named)
         cloned = cloned_voice(request.voice, offered, files=True)
-        if timestamps and not offered.word_times:
-            raise RequestError(f"{local.entry.name} does not time its words. kyutai-tts does.")
         offered.refuse_unknown_settings(request)
         offered.check(request, cloned=cloned is not None, live=whole is None)
 
@@ -80,6 +81,8 @@ def say(
                 note(f"{local.family.title} has no presets or sampling.")
                 request = request.model_copy(update={"preset": ""})
         local.fetch_if_missing()
+        if timestamps:
+            local.fetch_aligner_if_needed()
 
         shown.step("Loading")
         job = Job(shown.progress)
@@ -90,7 +93,7 @@ def say(
         whole = source.whole()
         request = request.model_copy(update={"input": whole or ""})
         live = source.arriving() if whole is None else None
-        utterance = Utterance(loaded, request, job, cloned, live, with_saved_voices(loaded.capabilities))
+        utterance = Utterance(loaded, request, job, cloned, live, with_saved_voices(loaded.capabilities), loudness)
         with open_output(utterance.sample_rate) as encoder:
             for piece in utterance:
                 encoder.write(piece)
@@ -99,7 +102,8 @@ def say(
     if subtitles:
         write_subtitles(output, subtitles, utterance.segments, utterance.sample_rate)
     if timestamps:
-        write_timestamps(timestamps, utterance.words or [])
+        with atomic(timestamps) as scratch:
+            scratch.write_bytes(timestamps_file(utterance.words or []))
     if utterance.finish_reason == "length":
         note("Warning: a token budget cut the speech short. Try another seed, or shorter sentences.")
     stages = ", ".join(f"{stage} {seconds:.2f} s" for stage, seconds in job.timings.items())

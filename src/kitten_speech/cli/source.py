@@ -5,19 +5,20 @@ import io
 import os
 import queue
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from kitten_speech.documents.read import read_input
 from kitten_speech.errors import RequestError
-from kitten_speech.text.decode import HEAD_BYTES, MAX_BYTES, check_encoding, decode, decode_arriving, read_text
+from kitten_speech.text.decode import HEAD_BYTES, MAX_BYTES, check_encoding, decode, decode_arriving
 
 STDIN = "standard input"
 BLOCK_BYTES = 1 << 16
 
 
 class Source:
-    def __init__(self, text: str | None, file: Path | None, encoding: str | None = None) -> None:
+    def __init__(self, text: str | None, file: Path | None, encoding: str | None, options: Mapping[str, Any]) -> None:
         if (text is None) == (file is None):
             raise RequestError('give the text in one way: as "Hello.", as -f FILE, or as - for standard input.')
         check_encoding(encoding)
@@ -26,7 +27,7 @@ class Source:
         if text == "-" or file == Path("-"):
             self._stdin = _Stdin()
         elif file:
-            self._text = read_text(file, encoding).strip()
+            self._text = read_input(file, encoding, as_markdown=options.get("text") != "reference").strip()
         elif text is not None:  # in an ASCII locale, Python hands over an argument's UTF-8 as single bytes
             self._text = text.encode(errors="surrogateescape").decode(errors="surrogateescape")
 

@@ -29,7 +29,7 @@ def text(
     from kitten_speech.text.passage import Passage, Pause
     from kitten_speech.text.script import Script
 
-    request = Request.parse({"input": Source(text, file, encoding).wait_for_all(), "voice": voice})
+    request = Request.parse({"input": Source(text, file, encoding, options).wait_for_all(), "voice": voice})
     local = LocalModel(weights, with_model_for_voice(options, voice))
     offered = local.capabilities_with([request.voice, *local.named_voices(request.input)])
     parsed = local.given_options

@@ -28,7 +28,8 @@ class Audio:
     tokens: Sequence[int] = ()
     cut: bool = False  # stopped by its token budget
     final: bool = True  # False: more of this chunk follows, and only its last part has the tokens
-    words: Sequence[Word] = ()  # of the whole chunk, in its last part, as they were said and timed from its start
+    # Of the whole chunk, in its last part, as they were said and timed from its start. None if the model does not know.
+    words: Sequence[Word] | None = None
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,12 @@ def fetch_recorded(root: Path, folder: str, record_name: str, files: Unpinned, w
         _fetch_missing(root, Pins.read(path), (), watcher)
 
 
+def fetch_pinned(root: Path, pins: Pins, watcher: Watcher) -> int:
+    """As `fetch`, for files that belong to no model."""
+    with writing_to(root, watcher):
+        return _fetch_missing(root, pins, (), watcher)
+
+
 @contextmanager
 def writing_to(root: Path, watcher: Watcher) -> Iterator[None]:
     """Keeps other fetches out of the folder, and explains why it cannot be written."""

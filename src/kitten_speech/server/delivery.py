@@ -1,7 +1,7 @@
 """A job's audio in the form that its client asked for. It is read from disk a block at a time."""
 
 import io
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from pathlib import Path
 
 import anyio
@@ -49,8 +49,13 @@ async def file_blocks(path: Path) -> AsyncGenerator[bytes, None]:
             await anyio.lowlevel.checkpoint()
 
 
-async def growing(job: WorkerJob, *, tick_s: float | None = None) -> AsyncGenerator[bytes, None]:
-    """One container, as the worker writes it. With `tick_s`, also an empty piece after so long without audio."""
+async def growing(
+    job: WorkerJob, *, tick_s: float | None = None, tick_when: Callable[[], bool] = lambda: False
+) -> AsyncGenerator[bytes, None]:
+    """One container, as the worker writes it.
+
+    An empty piece comes after `tick_s` without audio, and whenever `tick_when` holds.
+    """
     sink, offset = io.BytesIO(), 0
 
     def drained() -> bytes:
@@ -60,7 +65,7 @@ async def growing(job: WorkerJob, *, tick_s: float | None = None) -> AsyncGenera
         return data
 
     def has_more() -> bool:
-        return job.pcm_bytes() > offset
+        return job.pcm_bytes() > offset or tick_when()
 
     with encoding(sink, job.output.format, job.sample_rate, rewind=False, output_rate=job.output.rate) as encoder:
         while True:
@@ -75,7 +80,7 @@ async def growing(job: WorkerJob, *, tick_s: float | None = None) -> AsyncGenera
             offset += len(block)
             encoder.write_pcm(block)
             piece = drained()
-            if piece or waiting.cancelled_caught:
+            if piece or waiting.cancelled_caught or tick_when():
                 yield piece
             await anyio.lowlevel.checkpoint()
     if piece := drained():

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import secrets
 import shutil
 import threading
@@ -17,7 +18,7 @@ from kitten_speech.errors import SpeechError
 from kitten_speech.server.failures import JobCancelled
 from kitten_speech.server.orders import Order
 from kitten_speech.server.tools import ServedTool
-from kitten_speech.worker.protocol import Message
+from kitten_speech.worker.protocol import WORDS, Message
 
 SILENCE_S = 0.2  # the answer to a text with nothing to speak
 
@@ -37,6 +38,7 @@ class WorkerJob:
         self.more_text: list[str | None] = []  # for a job whose text is still arriving. None ends it
         self.parts_sent = 0  # of those, to the worker
         self.progress: Message = {}
+        self.words_so_far: list[Message] = []  # of a stream. A worker that starts it again reports them again
         self.reply: Message = {}
         self.error: SpeechError | None = None
         self._lock, self._holders = threading.Lock(), {"client", "worker"}
@@ -116,6 +118,19 @@ class WorkerJob:
             self._holders.discard(holder)
             if not self._holders:
                 shutil.rmtree(self.folder, ignore_errors=True)
+
+    @property
+    def wants_words(self) -> bool:
+        return self.speech.get("word_timestamps") is True
+
+    def words(self) -> list[Message]:
+        """All that the worker has timed so far."""
+        if not self.done or WORDS not in self.reply.get("files", ()):
+            return self.words_so_far
+        try:
+            return list(json.loads((self.folder / WORDS).read_bytes())["words"])
+        except FileNotFoundError:
+            raise SpeechError("the job's files were removed from the disk. Send the request again.") from None
 
     def pcm_bytes(self) -> int:
         """The size of the samples that the worker has written so far."""

@@ -91,6 +91,8 @@ class _Results:
         elif job.id in self._kept:
             with _as_tool_errors():
                 path = await delivery.whole_file(job)
+                if job.wants_words:
+                    facts["words"] = job.words()
             facts |= {"duration_s": job.pcm_bytes() / 2 / job.sample_rate, "finish_reason": job.reply["finish_reason"]}
             facts |= _urls(job, context) if self._over_http else {"path": str(path)}
             if inline:
@@ -127,11 +129,14 @@ def create_mcp(service: Service, *, over_http: bool) -> MCPServer[Any]:
         format: Literal["wav", "mp3", "flac", "opus", "aac", "pcm"] = "wav",
         inline_audio: bool = True,
         wait: bool = True,
+        word_timestamps: Annotated[bool, Field(description="Also give each word's start and end.")] = False,
         **fields: Any,
     ) -> CallToolResult:
         """Speak up to 4096 characters. If the status is queued or running, ask get_job for the audio later."""
+        fields |= {"input": input, "model": model, "response_format": format, "word_timestamps": word_timestamps}
         with _as_tool_errors():
-            job = service.speak({"input": input, "model": model, "response_format": format, **fields})
+            await service.fetch_aligner_for(fields)
+            job = service.speak(fields)
         results.keep(job)
         try:
             with service.replying():

@@ -115,7 +115,7 @@ class Runner:
             if job.done:  # its client left during the load
                 self._end(job)
                 continue
-            job.parts_sent = 0
+            job.parts_sent, job.words_so_far = 0, []
             worker.start(job.speech, job.folder, report_audio=True)
 
     def _next_job(self) -> WorkerJob | None:
@@ -162,7 +162,8 @@ class Runner:
         # A worker that runs several jobs refuses and cancels them without its engine, which may be stuck.
         if self._concurrency == 1 or message.get("ok") is not False:
             self._silent_s = 0.0
-        if "progress" in message or "audio" in message:
+        if "progress" in message or "audio" in message or "words" in message:
+            job.words_so_far += message.get("words", [])
             job.progress = message.get("progress", job.progress)
             job.notify()
             return

@@ -40,6 +40,8 @@ class ModelInfo(BaseModel):
     stream: bool
     cloning: bool
     markup: bool
+    instructions: bool
+    word_times: bool = Field(description="Whether it times its own words. The others need the aligner for that.")
 
 
 class ModelList(BaseModel):
@@ -79,7 +81,7 @@ class _SpeechFields(BaseModel):
     )
     stream: bool | None = Field(None, description="Send the audio as it is made.")
     stream_format: Literal["audio", "sse"] | None = Field(None, description="The same, as audio or as events.")
-    instructions: str = Field("", description="A model that takes none ignores them, and x-ignored says so.")
+    word_timestamps: bool = Field(False, description="Reply in JSON with audio and words, or add words to the events.")
 
 
 def speech_request() -> dict[str, Any]:
@@ -93,7 +95,10 @@ def speech_request() -> dict[str, Any]:
 
 def speech_reply() -> dict[str, Any]:
     audio = {"schema": {"type": "string", "format": "binary"}}
-    return {"description": "The audio.", "content": dict.fromkeys([*MEDIA_TYPES.values(), "text/event-stream"], audio)}
+    return {
+        "description": "The audio.",
+        "content": dict.fromkeys([*MEDIA_TYPES.values(), "text/event-stream", "application/json"], audio),
+    }
 
 
 def clone_request() -> dict[str, Any]:

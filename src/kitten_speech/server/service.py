@@ -7,8 +7,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
-from kitten_speech.errors import LoadError, RequestError, SpeechError, quoted, suggestion
+import anyio
+
+from kitten_speech.engines.aligner import files as aligner_files
+from kitten_speech.errors import FetchError, LoadError, RequestError, SpeechError, quoted, suggestion
 from kitten_speech.fields import bounds
+from kitten_speech.job import Watcher
 from kitten_speech.models import saved
 from kitten_speech.models.voice import check_transcript
 from kitten_speech.server.failures import Busy, NotFound, Stopping
@@ -20,7 +24,17 @@ from kitten_speech.server.runner import Runner
 from kitten_speech.server.tools import ServedTool
 
 OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
-LISTED_CAPABILITIES = ("default_voice", "presets", "max_input_chars", "sample_rate", "stream", "cloning", "markup")
+LISTED_CAPABILITIES = (
+    "default_voice",
+    "presets",
+    "max_input_chars",
+    "sample_rate",
+    "stream",
+    "cloning",
+    "markup",
+    "instructions",
+    "word_times",
+)
 
 
 class Service:
@@ -57,6 +71,19 @@ class Service:
         """With `early`, the audio is written as it is made, if the tool can do that."""
         runner = self.usable_runner(fields.get("model"))
         return self.submit(runner, read_order(runner.tool, fields, early=early))
+
+    async def fetch_aligner_for(self, fields: Mapping[str, Any]) -> None:
+        """Call it before `speak`. A worker uses no network, so the server fetches what word times need."""
+        if fields.get("word_timestamps") is not True:
+            return
+        tool = self.usable_runner(fields.get("model")).tool
+        if tool.offered.word_times or aligner_files.is_on_disk():
+            return
+        read_order(tool, fields, early=False)  # so that a request that is refused costs no download
+        try:
+            await anyio.to_thread.run_sync(aligner_files.fetch_if_missing, Watcher(), abandon_on_cancel=True)
+        except FetchError as error:
+            raise LoadError(f"word times need the aligner, which cannot be fetched: {error}") from None
 
     def cloning_runner(self, model: object) -> Runner:
         runner = self.usable_runner(model)

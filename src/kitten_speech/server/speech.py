@@ -4,6 +4,7 @@ import base64
 import json
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing, suppress
+from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -33,8 +34,13 @@ HEADERS_OF_RAW_AUDIO = ("x-sample-rate", "x-channels", "x-sample-format")
 async def speech(service: Service, request: Request, *, stream_by_default: bool) -> Response:
     fields = await _json_object(request)
     style = choice(fields, "stream_format", ["audio", "sse"])
-    if style is None and (fields.get("stream") or (stream_by_default and fields.get("stream") is None)):
+    wants_words = fields.get("word_timestamps") is True
+    streams_unasked = stream_by_default and fields.get("stream") is None and not wants_words
+    if style is None and (fields.get("stream") or streams_unasked):
         style = "audio"
+    if style == "audio" and wants_words:
+        raise RequestError("a stream of plain audio has no place for word times. Set stream_format to sse.")
+    await service.fetch_aligner_for(fields)
     job = service.speak(fields, early=style is not None)
     try:
         with service.replying():
@@ -79,12 +85,20 @@ async def _json_object(request: Request) -> dict[str, Any]:
 
 async def _whole_reply(service: Service, job: WorkerJob) -> Response:
     path = await delivery.whole_file(job)
-    headers = {
-        "x-finish-reason": job.reply["finish_reason"],
-        "x-segments": _segments_at_output_rate(job),
-        "content-length": str(path.stat().st_size),
-    }
+    headers = {"x-finish-reason": job.reply["finish_reason"], "x-segments": _segments_at_output_rate(job)}
+    if job.wants_words:
+        return _Reply(service, job, _audio_with_words(path, job.words()), headers, "application/json")
+    headers["content-length"] = str(path.stat().st_size)
     return _Reply(service, job, delivery.file_blocks(path), headers, MEDIA_TYPES[job.output.format])
+
+
+async def _audio_with_words(path: Path, words: list[dict[str, Any]]) -> AsyncGenerator[bytes, None]:
+    """One JSON object. The blocks' sizes are multiples of three, so their base64 can be joined."""
+    yield b'{"words": ' + json.dumps(words).encode() + b', "audio": "'
+    async with aclosing(delivery.file_blocks(path)) as blocks:
+        async for block in blocks:
+            yield base64.b64encode(block)
+    yield b'"}'
 
 
 async def _streamed_reply(service: Service, job: WorkerJob, style: str) -> Response:
@@ -148,13 +162,25 @@ async def _events(job: WorkerJob) -> AsyncGenerator[bytes, None]:
     def event(**fields: Any) -> bytes:
         return ServerSentEvent(json.dumps(fields), sep="\n").encode()
 
+    words_sent = 0
+
+    def has_new_words() -> bool:
+        return len(job.words_so_far) > words_sent
+
     try:
-        async with aclosing(delivery.growing(job, tick_s=KEEP_ALIVE_S)) as pieces:
+        async with aclosing(delivery.growing(job, tick_s=KEEP_ALIVE_S, tick_when=has_new_words)) as pieces:
             async for piece in pieces:
+                if has_new_words():
+                    new_words = job.words_so_far[words_sent:]
+                    words_sent += len(new_words)
+                    yield event(type="speech.audio.words", words=new_words)
                 if piece:
                     yield event(type="speech.audio.delta", audio=base64.b64encode(piece).decode())
                 else:
                     yield ServerSentEvent(comment="wait", sep="\n").encode()
+        if unsent := job.words()[words_sent:]:
+            yield event(type="speech.audio.words", words=unsent)
+        times = {"words": job.words()} if job.wants_words else {}
     except SpeechError as error:
         kind = "cancelled" if job.cancelled else "failed"
         yield event(type="error", error={"message": message_of(error), "type": kind, "param": None, "code": None})
@@ -163,4 +189,4 @@ async def _events(job: WorkerJob) -> AsyncGenerator[bytes, None]:
     characters = len(job.speech["input"])
     tokens = job.pcm_bytes() * USAGE_TOKENS_PER_S // (2 * job.sample_rate)
     usage = {"input_tokens": characters, "output_tokens": tokens, "total_tokens": characters + tokens}
-    yield event(type="speech.audio.done", usage=usage, finish_reason=job.reply["finish_reason"])
+    yield event(type="speech.audio.done", usage=usage, finish_reason=job.reply["finish_reason"], **times)

@@ -15,6 +15,7 @@ from kitten_speech.errors import RequestError, SpeechError, quoted
 from kitten_speech.request import MAX_SEED
 from kitten_speech.server import delivery
 from kitten_speech.server.failures import Busy, JobCancelled, Stopping, message_of
+from kitten_speech.server.jobs import WorkerJob
 from kitten_speech.server.orders import choice
 from kitten_speech.server.service import Service
 from kitten_speech.server.turn import Turn
@@ -23,11 +24,10 @@ CONFIG_PATIENCE_S = 10
 IDLE_PATIENCE_S = 600  # for the next message, while nothing is being spoken
 MAX_WAITING_TURNS = 16
 POLICY_VIOLATION = 1008
-# Ignoring one of these would give another voice, or other messages, than the client expects.
+# Ignoring one of these would give another voice than the client expects.
 REFUSED = {
     "ref_audio": "Clone the voice at /v1/voices first.",
     "speaker_embedding": "Clone the voice at /v1/voices first.",
-    "word_timestamps": "Leave it out.",
 }
 OWN_KEYS = ("type", "speaker", "stream_audio", "split_granularity", *REFUSED)
 
@@ -49,6 +49,19 @@ class Config:
             fields["seed"] += MAX_SEED + 1  # vLLM's seeds have a sign
         granularity = choice(message, "split_granularity", ["none", "sentence", "clause"]) or "none"
         return cls(fields, granularity != "none", bool(message.get("stream_audio")))
+
+
+class _Timeline:
+    """The words of an utterance's sentences, timed as if their audio were joined."""
+
+    def __init__(self) -> None:
+        self.words: list[dict[str, Any]] = []
+        self._seconds = 0.0
+
+    def add(self, job: WorkerJob) -> None:
+        for word in job.words():
+            self.words.append(word | {edge: round(self._seconds + word[edge], 3) for edge in ("start", "end")})
+        self._seconds += job.pcm_bytes() / 2 / job.sample_rate
 
 
 class Session:
@@ -175,13 +188,15 @@ class Session:
             self._is_idle.set()
 
     async def _speak_turn(self, turn: Turn, config: Config) -> None:
-        sentences = 0
+        sentences, timeline = 0, _Timeline()
         while (text := await turn.next_text()) is not None:
             self._is_speaking = True
-            await self._speak_sentence(turn, config, text, sentences)
+            await self._speak_sentence(turn, config, text, sentences, timeline)
             self._is_speaking = False
             sentences += 1
         done: dict[str, Any] = {"utterance_index": self._turns_done, "total_sentences": sentences}
+        if config.fields.get("word_timestamps"):
+            done["words"] = timeline.words
         if isinstance(turn.error, JobCancelled):
             done["cancelled"] = True
         elif turn.error:
@@ -189,14 +204,15 @@ class Session:
         await self._send(type="session.done", **done)
         self._turns_done += 1
 
-    async def _speak_sentence(self, turn: Turn, config: Config, text: str, index: int) -> None:
+    async def _speak_sentence(self, turn: Turn, config: Config, text: str, index: int, timeline: _Timeline) -> None:
         place = {"utterance_index": self._turns_done, "sentence_index": index}
         facts = {"sentence_text": text, "format": turn.output.format, "sample_rate": turn.output.rate}
         if turn.ignored:
             facts["ignored"] = list(turn.ignored)
         await self._send(type="audio.start", **place, **facts)
-        sent, failed = 0, False
+        sent, failed, times = 0, False, {}
         try:
+            await self._service.fetch_aligner_for({**config.fields, "input": text})
             with closing(turn.speak(text)) as job:
                 if config.stream_audio:
                     async with aclosing(delivery.growing(job)) as pieces:
@@ -204,12 +220,15 @@ class Session:
                             sent += await self._send_audio(piece, turn)
                 else:  # clients take each frame for a whole file
                     sent += await self._send_audio((await delivery.whole_file(job)).read_bytes(), turn)
+                if job.wants_words:
+                    times["words"] = job.words()
+                    timeline.add(job)
         except SpeechError as error:
             failed = not isinstance(error, JobCancelled)
             if turn.error is None:  # else the end of the turn reports it
                 partial = {"partial_audio": True, "action": "discard"} if sent else {}
                 await self._send(type="error", message=message_of(error), **partial)
-        await self._send(type="audio.done", **place, total_bytes=sent, error=failed)
+        await self._send(type="audio.done", **place, total_bytes=sent, error=failed, **times)
 
     async def _send_audio(self, data: bytes, turn: Turn) -> int:
         if turn.error:

@@ -1,6 +1,7 @@
 """From Markdown, HTML, SSML or plain text to blocks of words: paragraphs, headings, list items and table rows."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import regex
@@ -25,21 +26,37 @@ _CITATION = (
 _HAS_A_POWER = r"(?:\d|\b\p{L}{1,2}|\))$"
 
 
+@dataclass(frozen=True)
+class Block:
+    text: str
+    heading_level: int = 0  # 0 if it is no heading
+    is_rule: bool = False  # a line across the page, which has no text
+
+
 def blocks(text: str) -> list[str]:
     """`text` has passed the filter of `hidden`. What is left of its markup is in the forms of `markup`."""
+    return [block.text for block in structured_blocks(text) if block.text]
+
+
+def structured_blocks(text: str) -> list[Block]:
     text = repair(text)
     writer = _Writer(closed=set(regex.findall(r"</([\w:.-]+)", text.lower())))
     for token in markdown.parse(text):
         writer.add_block_token(token)
     writer.end_block()
-    finished = (" ".join(compiled(_HARD_WRAP).sub("", block).split()).strip(" ,") for block in writer.blocks)
-    return [markup.EMPHASIS.sub(lambda span: f"((({span[1].strip()})))", block) for block in finished if block]
+    return writer.blocks
+
+
+def _on_one_line(block: str) -> str:
+    line = " ".join(compiled(_HARD_WRAP).sub("", block).split()).strip(" ,")
+    return markup.EMPHASIS.sub(lambda span: f"((({span[1].strip()})))", line)
 
 
 class _Writer:
     def __init__(self, closed: set[str]) -> None:
         """`closed` has the names of the text's closing tags."""
-        self.blocks: list[str] = []
+        self.blocks: list[Block] = []
+        self._heading_level = 0
         self._closed = closed
         self._parts: list[str] = []  # of the block under way
         self._numbers: list[int | None] = []  # the next item's, for each open list
@@ -49,7 +66,8 @@ class _Writer:
         self._open: set[str] = set()  # of speak, pre and s
 
     def end_block(self) -> None:
-        self.blocks.append("".join(self._parts))
+        if text := _on_one_line("".join(self._parts)):
+            self.blocks.append(Block(text, self._heading_level))
         self._parts, self._annotations = [], []
 
     def add_block_token(self, token: "Token") -> None:
@@ -57,6 +75,12 @@ class _Writer:
             case "inline":
                 self._add_inline(token.children or [])
                 self.end_block()
+            case "heading_open":
+                self._heading_level = int(token.tag[1])
+            case "heading_close":
+                self._heading_level = 0
+            case "hr":
+                self.blocks.append(Block("", is_rule=True))
             case "fence":
                 if " " in token.info.strip() and not regex.search(r"[={]", token.info):  # words, and no language
                     self._write_code(token.info)
@@ -140,7 +164,7 @@ class _Writer:
             content = "".join(self._parts[start:])
             before = "".join(self._parts[max(start - 3, 0) : start])[-4:]
             del self._parts[start:]
-            self._write(_annotated(tag, content, before))
+            self._write(annotated(tag, content, before))
         elif name in ("td", "th"):
             self._parts.append(", ")
         elif name == "li":
@@ -188,7 +212,7 @@ def _neighbour(tokens: Sequence["Token"], index: int, step: int) -> str:
     return token.content[0 if step > 0 else -1]
 
 
-def _annotated(tag: Tag, content: str, before: str) -> str:
+def annotated(tag: Tag, content: str, before: str) -> str:
     """What a closed `sub`, `sup`, `phoneme` or `say-as` leaves in its block."""
     written = " ".join(markup.as_written(content).split())
     fits = 0 < len(written) <= markup.MAX_ANNOTATED_CHARS

@@ -14,6 +14,7 @@ HEAD_BYTES = 5  # enough to show a byte-order mark, or a document's signature
 USE_THE_FLAG = "name its encoding with --encoding, such as cp1251, gbk or mac-roman, or save it as UTF-8"
 SAVE_AS_UTF8 = "save it as UTF-8"
 _DOCUMENTS = {b"%PDF-": "a PDF", b"%!PS": "a PostScript", b"{\\rtf": "an RTF"}  # whose bytes can pass for text
+_MEAN_WINDOWS_1252 = ("iso-8859-1", "latin1", "us-ascii", "cp1252")  # in a page, as browsers read them
 _CONTROL = re.compile(r"[\x01-\x06\x0e-\x19]")  # which no editor writes
 
 
@@ -24,8 +25,13 @@ def check_encoding(name: str | None) -> None:
         raise RequestError(f"unknown encoding {quoted(name)}. Examples: utf-8, cp1251, gbk, mac-roman.") from None
 
 
-def decode(data: bytes, source: str, encoding: str | None = None, remedy: str = USE_THE_FLAG) -> str:
-    """By its byte-order mark, else in `encoding`, else as UTF-8 or Windows-1252. Line ends become \\n."""
+def decode(
+    data: bytes, source: str, encoding: str | None = None, remedy: str = USE_THE_FLAG, *, declared: str | None = None
+) -> str:
+    """By its byte-order mark, else in `encoding`, else as UTF-8, as a page has `declared`, or as Windows-1252.
+
+    Line ends become \\n.
+    """
     from bs4 import UnicodeDammit
 
     check_encoding(encoding)
@@ -33,6 +39,8 @@ def decode(data: bytes, source: str, encoding: str | None = None, remedy: str = 
     if len(data) > MAX_BYTES:
         raise RequestError(f"{source} is larger than {MAX_BYTES >> 20} MB, which would be months of speech.")
     wanted = [codecs.lookup(encoding).name] if encoding else ["utf-8", "cp1252"]
+    if declared and not encoding:
+        wanted.insert(1, "windows-1252" if declared in _MEAN_WINDOWS_1252 else declared)
     read = UnicodeDammit(data, user_encodings=wanted)
     text, taken = read.unicode_markup or "", read.original_encoding
     # Past the encodings that it is given, the library guesses.
@@ -49,12 +57,15 @@ def decode(data: bytes, source: str, encoding: str | None = None, remedy: str = 
 
 def read_text(path: Path, encoding: str | None = None, remedy: str = USE_THE_FLAG) -> str:
     """`remedy` is what a user can do about a file that is not Unicode."""
+    return decode(read_bytes(path), str(path), encoding, remedy)
+
+
+def read_bytes(path: Path, limit: int = MAX_BYTES + 1) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            return file.read(limit)
     except OSError as error:
         raise RequestError(f"cannot read {path}: {error.strerror}.") from None
-    return decode(data, str(path), encoding, remedy)
 
 
 def decode_arriving(pipe: io.BufferedReader, source: str, encoding: str | None = None) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """What the text front end hands to an engine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -8,10 +8,11 @@ class Passage:
     """The text of one chunk, which is one call of a model."""
 
     text: str
-    written: str  # before it was normalized: for subtitles
+    written: str  # before it was normalized: for word times. A line break stands where a block ends without a stop
     only_chunk: bool = False  # it is the whole request
     expressive: bool = False  # switches on the model's emotion control
     continues: bool = False  # the sentence of the passage before it. Only a model with `live_words` gets such
+    language: str = field(default="en", compare=False)
 
 
 @dataclass(frozen=True)

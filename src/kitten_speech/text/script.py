@@ -17,6 +17,7 @@ from kitten_speech.text.gil import sharing_the_gil
 from kitten_speech.text.lexicon import Lexicon
 from kitten_speech.text.passage import Passage, Pause, Turn
 from kitten_speech.text.spoken import Speller
+from kitten_speech.text.written import split_like
 
 MAX_PAUSES_S = 600  # in a text of up to MAX_INPUT_CHARS, which could otherwise ask for hours of silence
 Split = Callable[[str, str, Job], list[str]]
@@ -32,6 +33,10 @@ class TextRules:
     offered: Capabilities
     split: Split  # its own front end, for `text: reference`
     lexicon: Lexicon
+
+
+class _WithOurMark(str):
+    """A sentence whose last mark was not written."""
 
 
 class Script:
@@ -82,9 +87,9 @@ class Script:
         if not markup.has_words("".join(chunks)):
             return
         only_chunk, expressive = len(chunks) == 1 and not self._is_live, reference.is_expressive(text)
-        for number, chunk in enumerate(chunks, 1):
+        for number, (chunk, written) in enumerate(zip(chunks, split_like(text, chunks), strict=True), 1):
             self.progress = (number, len(chunks))
-            yield [Passage(chunk, chunk, only_chunk, expressive)]
+            yield [Passage(chunk, written, only_chunk, expressive, language=self._speller.language)]
 
     def _clean(self, text: str) -> Iterator[Step]:
         """A short text is read whole, so that its steps can be counted. A long one is read as it is spoken."""
@@ -125,20 +130,23 @@ class Script:
     def _sentences(self, text: str) -> Iterator[str | Pause | Turn]:
         tags = ""  # emotion tags that stood alone wait for the words that they colour
         for block in itertools.chain.from_iterable(map(blocks, feed.pieces(text))):
-            for part, after in _between_breaks(block):
+            for part, after in between_breaks(block):
                 part = (tags + part).strip()
                 part = part if self._rules.offered.markup else markup.without_markup(part)
                 tags = "" if markup.has_words(part) else "".join(markup.EMOTION.findall(part)[-1:]) + " "
                 if markup.has_words(part):
-                    if after or not self._goes_on:
-                        part = splitting.closed(part, "," if isinstance(after, Pause) else ".")
-                    part += " "
-                    entries = self._rules.lexicon.matches(part)
-                    yield from splitting.sentences(
-                        part, {at for each in entries for at in range(each.start + 1, each.end)}
-                    )
+                    yield from self._sentences_of_stretch(part, after)
                 if after:
                     yield after
+
+    def _sentences_of_stretch(self, written: str, after: Pause | Turn | None) -> list[str]:
+        text = written
+        if after or not self._goes_on:
+            text = splitting.closed(written, "," if isinstance(after, Pause) else ".")
+        entries = self._rules.lexicon.matches(f"{text} ")
+        inside_an_entry = {at for entry in entries for at in range(entry.start + 1, entry.end)}
+        *others, last = splitting.sentences(f"{text} ", inside_an_entry)
+        return [*others, last if text == written else _WithOurMark(last)]
 
     def _passages(self, draft: list[str], *, only_chunk: bool) -> Step:
         text = "".join(map(self._speller.spoken, draft))
@@ -146,11 +154,13 @@ class Script:
         if splitting.length(text) > splitting.STRETCHED + 1:  # numbers grow when they are spelled out
             texts = ["".join(chunk) for chunk in splitting.pack(splitting.sentences(text))]
         texts = [self._finished(each) for each in texts if markup.has_words(each)]
-        written = markup.as_written("".join(draft)).strip() if len(texts) == 1 else None
+        sentences = (f"{each[:-2]}\n" if isinstance(each, _WithOurMark) else each for each in draft)
+        written = split_like(markup.as_written("".join(sentences)), texts)
+        is_only, language = only_chunk and len(texts) == 1, self._speller.language
         passages: Step = []
-        for each in texts:
-            is_only, is_expressive = only_chunk and bool(written), bool(markup.MARKUP.search(each))
-            passages.append(Passage(each, written or markup.as_written(each), is_only, is_expressive, self._continues))
+        for each, its_written in zip(texts, written, strict=False):
+            is_expressive = bool(markup.MARKUP.search(each))
+            passages.append(Passage(each, its_written, is_only, is_expressive, self._continues, language))
             self._continues = False
         return passages
 
@@ -167,7 +177,7 @@ class Script:
         return text
 
 
-def _between_breaks(block: str) -> Iterator[tuple[str, Pause | Turn | None]]:
+def between_breaks(block: str) -> Iterator[tuple[str, Pause | Turn | None]]:
     """Each stretch of a block, with the pause or the change of voice that ends it."""
     start = 0
     for found in sorted([*markup.PAUSE.finditer(block), *markup.VOICE.finditer(block)], key=lambda each: each.start()):
@@ -206,4 +216,7 @@ def halved(passage: Passage) -> list[Passage]:
         return [passage]
     if not markup.EMOTION.match(texts[1]):
         texts[1] = " ".join([*markup.EMOTION.findall(texts[0])[-1:], texts[1]])
-    return [Passage(text, markup.as_written(text), expressive=passage.expressive) for text in texts]
+    return [
+        Passage(text, written, expressive=passage.expressive, language=passage.language)
+        for text, written in zip(texts, split_like(passage.written, texts), strict=True)
+    ]

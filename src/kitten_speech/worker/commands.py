@@ -19,6 +19,7 @@ from kitten_speech.models.cast import Cast
 from kitten_speech.models.store import require_files
 from kitten_speech.pipeline import Utterance
 from kitten_speech.request import Request
+from kitten_speech.words import as_json
 from kitten_speech.worker import cloning
 from kitten_speech.worker.marker import Marker
 from kitten_speech.worker.output import write_files, write_speech
@@ -85,6 +86,8 @@ def generate(
     cloned = cloning.read_voice(folder, voice_file) if voice_file else None
     cast = Cast(loaded.capabilities, cloning.named_voices(folder, speech.get("named_voices")))
     utterance = Utterance(loaded, request, job, cloned, live, cast)
+    if request.word_timestamps and request.stream and command.get("report_audio") is True:
+        utterance.on_words = lambda words: send({"words": as_json(words)})
     files = write_speech(utterance, folder, job, keep_float=loaded.options.keep_float, on_audio=on_audio)
     return {
         "ok": True,

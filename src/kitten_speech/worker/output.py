@@ -1,7 +1,7 @@
 """A job's files. A job that fails or is cancelled leaves none, and changes none."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -13,6 +13,8 @@ from kitten_speech.errors import SpeechError
 from kitten_speech.files import atomic, scratch_beside
 from kitten_speech.job import Job
 from kitten_speech.pipeline import Utterance
+from kitten_speech.words import Word, timestamps_file
+from kitten_speech.worker.protocol import WORDS
 
 AUDIO = "speech.wav"
 
@@ -22,17 +24,22 @@ def write_speech(
 ) -> list[str]:
     """Returns the files' names, the audio's first. While a stream grows, `on_audio` is told its bytes of samples."""
     files = {}
+    words: Sequence[Word] | None
     with _explaining_os_errors(folder), ExitStack() as undo_on_failure:
         if utterance.request.stream:
             undo_on_failure.enter_context(_restored_on_failure(folder / AUDIO))
             pieces = _stream(utterance, folder / AUDIO, on_audio, keep_pieces=keep_float)
+            words = utterance.words
         else:
-            pieces = [utterance.collect().samples]
+            speech = utterance.collect()
+            pieces, words = [speech.samples], speech.words
             files[AUDIO] = wav(pieces[0], utterance.sample_rate)
         if keep_float:
             chunks = [{"text": s.text, "tokens": list(s.tokens), "samples": s.samples} for s in utterance.segments]
             files["speech.f32"] = np.concatenate(pieces).astype("<f4").tobytes()
             files["speech.chunks.json"] = json.dumps({"format": 1, "chunks": chunks}).encode()
+        if utterance.request.word_timestamps:
+            files[WORDS] = timestamps_file(words or [])
         job.check()
         write_files(folder, files)
     return list(dict.fromkeys([AUDIO, *files]))

@@ -13,6 +13,8 @@ MAX_LINE_BYTES = 1 << 20
 MAX_ERROR_CHARS = 4000
 NOTHING_TO_SPEAK = "nothing_to_speak"  # the `code` of that failure
 
+WORDS = "speech.words.json"
+
 Message = dict[str, Any]
 
 

@@ -49,7 +49,14 @@ ENTRY = Entry(
     licence="BreezeBlue Research and Non-Commercial 1.0, outputs too",
     licence_url="https://huggingface.co/BreezeBlue/Breeze-TTS-2/blob/main/LICENSE",
     published=Capabilities(
-        {VOICE: "en"}, VOICE, SAMPLE_RATE, sampling=BreezeSampling, cloning=True, voice_family=NAME, instructions=True
+        {VOICE: "en"},
+        VOICE,
+        SAMPLE_RATE,
+        sampling=BreezeSampling,
+        cloning=True,
+        voice_family=NAME,
+        instructions=True,
+        invents_voices=True,
     ),
     shipped=Path(__file__).with_name("pins.json"),
     needs_acceptance=True,

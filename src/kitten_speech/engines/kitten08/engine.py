@@ -15,7 +15,8 @@ from kitten_speech.engines.kitten08.options import Kitten08Options
 from kitten_speech.engines.phoneme.engine import PhonemeEngine, TooLong
 from kitten_speech.engines.phoneme.espeak import remove_library_copy, with_pronunciations, with_the_letter_a
 from kitten_speech.engines.phoneme.family import SAMPLE_RATE
-from kitten_speech.engines.phoneme.network import Network, RequestState
+from kitten_speech.engines.phoneme.network import Network, Output, RequestState
+from kitten_speech.engines.phoneme.timing import Waveform, concatenate, timed_phonemes
 from kitten_speech.request import Request
 from kitten_speech.text import splitting
 from kitten_speech.text.markup import PRONUNCIATION, as_written
@@ -44,20 +45,21 @@ class Kitten08Engine(PhonemeEngine):
             remove_library_copy(self._kitten.phonemizer)
             self._phonemizer = self._kitten.phonemizer
 
-    def synthesize(self, text: str, request: Request, state: RequestState) -> Samples:
+    def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
         sentences = [text]
         if self.options.text == "clean":  # kittenml takes one at a time, and would cut a pronunciation
             sentences = splitting.sentences(text) if PRONUNCIATION.search(text) else chunk_text(text)
-        return np.concatenate([self._sentence(sentence, request, state) for sentence in sentences])
+        return concatenate([self._sentence(sentence, request, state) for sentence in sentences])
 
-    def _sentence(self, text: str, request: Request, state: RequestState) -> Samples:
-        outputs: list[Samples] = []
+    def _sentence(self, text: str, request: Request, state: RequestState) -> Waveform:
+        runs: list[tuple[np.ndarray, Output]] = []
 
         def run(names: None, feeds: dict[str, Any]) -> list[Samples]:
             if feeds["input_ids"].size > MAX_TOKENS:
                 raise TooLong
-            outputs.append(self._network(feeds, state))
-            return outputs
+            output = self._network(feeds, state)
+            runs.append((feeds["input_ids"], output))
+            return [output.samples]
 
         self._kitten.session = SimpleNamespace(run=run)
         if self.options.text == "clean":  # kittenml picks a style by the text's length, so it sees no markup
@@ -65,10 +67,16 @@ class Kitten08Engine(PhonemeEngine):
             self._kitten.phonemizer = SimpleNamespace(phonemize=lambda texts: [phonemes])
             text = as_written(text)
         length = self._kitten.generate_single_chunk(text, request.voice, request.speed).size
-        untrimmed = outputs[0].ravel()
+        [(ids, output)] = runs
+        untrimmed = output.samples.ravel()
         if self.options.text == "clean":
             length = end_of_word(untrimmed, length)
-        return untrimmed[:length]
+        symbols = {number: symbol for symbol, number in self._kitten.text_cleaner.word_index_dictionary.items()}
+        timed = timed_phonemes([symbols.get(each, "") for each in ids.ravel()], output.token_edges(SAMPLE_RATE))
+        return Waveform(untrimmed[:length], timed)
+
+    def phonemize(self, text: str, voice: str) -> str:
+        return self._phonemize(text)
 
     def _phonemize(self, words: str) -> str:
         return " ".join(self._phonemizer.phonemize([words]))

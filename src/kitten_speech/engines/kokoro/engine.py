@@ -8,7 +8,9 @@ from kitten_speech.blends import parse_blend
 from kitten_speech.engines.family import Model
 from kitten_speech.engines.kokoro import languages
 from kitten_speech.engines.phoneme.engine import PhonemeEngine, TooLong
+from kitten_speech.engines.phoneme.family import SAMPLE_RATE
 from kitten_speech.engines.phoneme.network import Network, RequestState
+from kitten_speech.engines.phoneme.timing import Waveform, timed_phonemes
 from kitten_speech.options import Options
 from kitten_speech.request import Request
 
@@ -25,19 +27,23 @@ class KokoroEngine(PhonemeEngine):
     def load_voice(self, name: str) -> None:
         languages.load_phonemizer(name)
 
-    def synthesize(self, text: str, request: Request, state: RequestState) -> Samples:
-        phonemes = languages.phonemes(text, request.voice)
-        ids = [self._vocabulary[each] for each in phonemes if each in self._vocabulary]
+    def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
+        phonemes = [each for each in self.phonemize(text, request.voice) if each in self._vocabulary]
+        ids = [self._vocabulary[each] for each in phonemes]
         if len(ids) > MAX_TOKENS:
             raise TooLong
         if not ids:
-            return NO_SAMPLES
+            return Waveform(NO_SAMPLES)
         feeds = {
             "input_ids": np.array([[0, *ids, 0]]),
             "style": self._style(request.voice, len(ids)),
             "speed": np.array([request.speed], np.float32),
         }
-        return self._network(feeds, state).ravel()
+        output = self._network(feeds, state)
+        return Waveform(output.samples.ravel(), timed_phonemes(["", *phonemes, ""], output.token_edges(SAMPLE_RATE)))
+
+    def phonemize(self, text: str, voice: str) -> str:
+        return languages.phonemes(text, voice)
 
     def _style(self, voice: str, length: int) -> Samples:
         """For a blend, the weighted mean of its voices' styles."""

@@ -3,16 +3,17 @@
 import threading
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from kitten_speech.audio.join import Seams
-from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.base import Audio
 from kitten_speech.engines.family import Model
 from kitten_speech.engines.phoneme.family import model_folder
 from kitten_speech.engines.phoneme.network import RequestState
+from kitten_speech.engines.phoneme.timing import Waveform, concatenate, time_words
 from kitten_speech.engines.turns import Speak, TurnTakingEngine
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.job import Job
@@ -40,8 +41,12 @@ class PhonemeEngine(TurnTakingEngine):
         """Load the network and the phonemizer that this voice needs, unless they are loaded."""
 
     @abstractmethod
-    def synthesize(self, text: str, request: Request, state: RequestState) -> Samples:
-        """The samples at the capabilities' rate. Raises TooLong."""
+    def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
+        """At the capabilities' rate. Raises TooLong."""
+
+    @abstractmethod
+    def phonemize(self, text: str, voice: str) -> str:
+        """In the symbols of the waveform's phonemes."""
 
     def warm(self, names: list[str]) -> "PhonemeEngine":
         with _espeak_lock:
@@ -56,16 +61,18 @@ class PhonemeEngine(TurnTakingEngine):
 
         def speak(passage: Passage) -> Iterator[Audio]:
             with job.stage("audio"), _espeak_lock:
-                samples = self._synthesize_in_parts(passage, request, state)
-            yield Audio(passage, samples)
+                waveform, words = self._synthesize_in_parts(passage, request, state), None
+                if waveform.phonemes is not None:
+                    words = time_words(passage.text, waveform.phonemes, partial(self.phonemize, voice=request.voice))
+            yield Audio(passage, waveform.samples, words=words)
 
         return speak
 
-    def _synthesize_in_parts(self, passage: Passage, request: Request, state: RequestState) -> Samples:
+    def _synthesize_in_parts(self, passage: Passage, request: Request, state: RequestState) -> Waveform:
         try:
             return self.synthesize(passage.text, request, state)
         except TooLong:
             halves = halved(passage)
             if len(halves) < 2:
                 raise RequestError(f"the model cannot say {quoted(passage.text)} in one breath.") from None
-            return np.concatenate([self._synthesize_in_parts(half, request, state) for half in halves])
+            return concatenate([self._synthesize_in_parts(half, request, state) for half in halves])

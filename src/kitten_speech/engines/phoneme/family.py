@@ -20,7 +20,13 @@ def phoneme_capabilities(
     if default_voice not in voices:
         default_voice = next(iter(voices))
     return Capabilities(
-        voices, default_voice, SAMPLE_RATE, speed=(0.5, 2.0), phonemes=True, openai_voices=openai_voices or {}
+        voices,
+        default_voice,
+        SAMPLE_RATE,
+        speed=(0.5, 2.0),
+        word_times=True,
+        phonemes=True,
+        openai_voices=openai_voices or {},
     )
 
 

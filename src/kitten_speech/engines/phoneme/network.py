@@ -4,6 +4,7 @@ import importlib.metadata
 import mmap
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ import numpy as np
 
 from kitten_speech import cores
 from kitten_speech.audio.wav import Samples
+from kitten_speech.engines.phoneme.durations import TOKEN_ENDS, add_token_ends
+from kitten_speech.engines.phoneme.seeding import write_seeded
 from kitten_speech.errors import LoadError
 from kitten_speech.job import Job
 from kitten_speech.models.cache import cached, fingerprint
@@ -28,6 +31,18 @@ class RequestState:
     job: Job
 
 
+@dataclass(frozen=True)
+class Output:
+    samples: Samples
+    token_ends: np.ndarray | None  # in the network's frames, which span the samples
+
+    def token_edges(self, rate: int) -> np.ndarray | None:
+        """When each token starts, and the last one ends, in seconds."""
+        if self.token_ends is None or not self.token_ends.any():
+            return None
+        return np.asarray(np.pad(self.token_ends, (1, 0)) * (self.samples.size / rate / self.token_ends[-1]))
+
+
 class Network:
     def __init__(self, path: Path, threads: int | None) -> None:
         import onnxruntime
@@ -39,23 +54,17 @@ class Network:
             with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                 draws_noise = data.find(b"RandomNormal") >= 0 or data.find(b"RandomUniform") >= 0
             if draws_noise:
-                from kitten_speech.engines.phoneme.seeding import write_seeded
-
-                sources = [fingerprint(path), importlib.metadata.version("onnxruntime")]
                 settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # done already
-                with cached(
-                    f"onnx {path.resolve()}", sources, lambda out: write_seeded(path, out, NOISE_PREFIX)
-                ) as seeded:
-                    self._session = onnxruntime.InferenceSession(seeded, settings, ["CPUExecutionProvider"])
-            else:
-                self._session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
+            sources = [fingerprint(path), importlib.metadata.version("onnxruntime"), TOKEN_ENDS]
+            with cached(f"onnx {path.resolve()}", sources, partial(_write_adapted, path, draws_noise)) as adapted:
+                self._session = onnxruntime.InferenceSession(adapted, settings, ["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's and protobuf's errors share no base class
             raise LoadError(f"cannot load {path} as an ONNX model: {str(error)[:300]}") from None
         self.inputs = [each.name for each in self._session.get_inputs()]
         self._thread = ThreadPoolExecutor(1)
 
-    def __call__(self, feeds: dict[str, Any], state: RequestState) -> Samples:
-        """Run the network and return its first output. It runs on a second thread, so that this one can stop it."""
+    def __call__(self, feeds: dict[str, Any], state: RequestState) -> Output:
+        """It runs on a second thread, so that this one can stop it."""
         import onnxruntime
 
         for name in self.inputs:
@@ -70,4 +79,18 @@ class Network:
                 state.job.check()
         finally:
             control.terminate = True
-        return np.asarray(future.result()[0], np.float32)
+        outputs = future.result()
+        has_durations = self._session.get_outputs()[-1].name == TOKEN_ENDS
+        return Output(np.asarray(outputs[0], np.float32), outputs[-1].ravel() if has_durations else None)
+
+
+def _write_adapted(source: Path, draws_noise: bool, target: Path) -> None:
+    """The graph with its durations as an output, and its noise as an input."""
+    import onnx
+
+    model = onnx.load(source)
+    add_token_ends(model.graph)
+    if draws_noise:
+        write_seeded(model, target, NOISE_PREFIX)
+    else:
+        target.write_bytes(model.SerializeToString())

@@ -8,12 +8,11 @@ import numpy as np
 RANDOM = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 
 
-def write_seeded(source: Path, target: Path, prefix: str) -> None:
+def write_seeded(model: Any, target: Path, prefix: str) -> None:
     """Also optimizes the graph, which is half of a session's start-up time."""
     import onnx
     import onnxruntime
 
-    model = onnx.load(source)
     nodes = []
     for index, node in enumerate(model.graph.node):
         if node.op_type not in RANDOM:

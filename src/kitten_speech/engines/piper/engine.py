@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import soxr
 
-from kitten_speech.audio.join import NO_SAMPLES, Seams
+from kitten_speech.audio.join import Seams
 from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.family import Model
 from kitten_speech.engines.phoneme import espeak
 from kitten_speech.engines.phoneme.engine import PhonemeEngine, TooLong
 from kitten_speech.engines.phoneme.family import SAMPLE_RATE
 from kitten_speech.engines.phoneme.network import Network, RequestState
+from kitten_speech.engines.phoneme.timing import Waveform, concatenate, timed_phonemes
 from kitten_speech.engines.piper.voices import PiperVoice, find_voices
 from kitten_speech.options import Options
 from kitten_speech.request import Request
@@ -39,7 +40,7 @@ class PiperEngine(PhonemeEngine):
         if self._voices[name].phoneme_type == "espeak":
             espeak.backend(self._voices[name].espeak_voice)
 
-    def synthesize(self, text: str, request: Request, state: RequestState) -> Samples:
+    def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
         voice = self._voices[request.voice]
         network, rate = self._network(voice.network), voice.config["audio"]["sample_rate"]
         feeds: dict[str, Any] = {"scales": _scales(voice, request.speed)}
@@ -47,16 +48,21 @@ class PiperEngine(PhonemeEngine):
             feeds["sid"] = np.array([voice.speaker])
         if voice.phoneme_type == "text" and PRONUNCIATION.search(text):
             state.job.warn_once(NO_PHONEMES)
-        waves: list[Samples] = []
+        parts: list[Waveform] = []
         for sentence in _phoneme_sentences(text, voice):
-            ids = _phoneme_ids(sentence, voice)
-            if not ids:
+            tokens = _tokens(sentence, voice)
+            if not tokens:
                 continue
-            if waves:
-                waves.append(np.zeros(int(SENTENCE_GAP_S * rate), np.float32))
-            inputs = {"input": np.array([ids]), "input_lengths": np.array([len(ids)])}
-            waves.append(network(feeds | inputs, state).ravel())
-        return np.asarray(soxr.resample(np.concatenate([NO_SAMPLES, *waves]), rate, SAMPLE_RATE))
+            if parts:
+                parts.append(Waveform(np.zeros(int(SENTENCE_GAP_S * rate), np.float32)))
+            symbols, ids = zip(*tokens, strict=True)
+            output = network(feeds | {"input": np.array([ids]), "input_lengths": np.array([len(ids)])}, state)
+            parts.append(Waveform(output.samples.ravel(), timed_phonemes(symbols, output.token_edges(rate))))
+        whole = concatenate(parts, rate)
+        return Waveform(np.asarray(soxr.resample(whole.samples, rate, SAMPLE_RATE)), whole.phonemes)
+
+    def phonemize(self, text: str, voice: str) -> str:
+        return _phonemes(text, self._voices[voice])
 
 
 def _scales(voice: PiperVoice, speed: float) -> Samples:
@@ -65,21 +71,28 @@ def _scales(voice: PiperVoice, speed: float) -> Samples:
     return np.array([settings.get("noise_scale", 0.667), length, settings.get("noise_w", 0.8)], np.float32)
 
 
-def _phoneme_sentences(text: str, voice: PiperVoice) -> list[str]:
+def _phonemes(text: str, voice: PiperVoice) -> str:
     text = as_written(text) if voice.phoneme_type == "text" else espeak.phonemes(text, voice.espeak_voice)
-    sentences = re.split(r"(?<=[.!?])\s+", unicodedata.normalize("NFD", text))
+    return unicodedata.normalize("NFD", text)
+
+
+def _phoneme_sentences(text: str, voice: PiperVoice) -> list[str]:
+    sentences = re.split(r"(?<=[.!?])\s+", _phonemes(text, voice))
     if max(map(len, sentences)) > MAX_PHONEMES:
         raise TooLong
     return sentences
 
 
-def _phoneme_ids(phonemes: str, voice: PiperVoice) -> list[int]:
-    """Start, then each phoneme with a pad on both sides, then end. Empty if there is nothing but punctuation."""
+def _tokens(phonemes: str, voice: PiperVoice) -> list[tuple[str, int]]:
+    """Start, then each phoneme with a pad on both sides, then end. Empty if there is nothing but punctuation.
+
+    Each id comes with its phoneme, or with "".
+    """
     table, renamed = voice.config["phoneme_id_map"], voice.config.get("phoneme_map", {})
     known = [each for phoneme in phonemes for each in renamed.get(phoneme, [phoneme]) if each in table]
     if not any(each.isalpha() for each in known):
         return []
-    ids = []
+    tokens = []
     for phoneme in ("^", *known):
-        ids += table[phoneme] + table["_"]
-    return [*ids, *table["$"]]
+        tokens += [(phoneme, each) for each in table[phoneme]] + [("", each) for each in table["_"]]
+    return tokens + [("", each) for each in table["$"]]

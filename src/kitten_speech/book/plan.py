@@ -1,0 +1,133 @@
+"""A book as the parts that are spoken one by one, and the pauses between them.
+
+A part is one chunk of one paragraph, in one voice. It is named after its text, so a change elsewhere leaves it alone.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from kitten_speech.documents.chapters import Chapter
+from kitten_speech.documents.document import Block, as_input
+from kitten_speech.errors import RequestError, quoted
+from kitten_speech.text import markup, splitting
+from kitten_speech.text.blocks import blocks
+from kitten_speech.text.passage import Pause, Turn
+from kitten_speech.text.script import between_breaks
+
+# Silences, in seconds at speed 1.
+CLAUSE_S, SENTENCE_S, PARAGRAPH_S, SCENE_BREAK_S = 0.15, 0.35, 0.8, 2.0
+BEFORE_HEADING_S, AFTER_HEADING_S = 1.5, 1.3
+CHAPTER_START_S, CHAPTER_END_S = 0.5, 2.5
+CHARS_PER_SECOND = 16  # about Piper's and Kokoro's rate
+
+
+@dataclass(frozen=True)
+class Part:
+    input: str  # of its request
+    voice: str  # that a [voice:NAME] has chosen, or "" for the book's own
+
+    @property
+    def id(self) -> str:
+        """Its first words tell the user which part an error is about."""
+        words = "-".join(re.findall(r"[a-z0-9]+", self.input[:40].lower()))
+        return f"{words}-{self._digest.hex()[:16]}".lstrip("-")
+
+    @property
+    def seed(self) -> int:
+        return int.from_bytes(self._digest[:4])
+
+    @property
+    def _digest(self) -> bytes:
+        return hashlib.sha256(f"{self.voice}\0{self.input}".encode(errors="replace")).digest()
+
+
+@dataclass(frozen=True)
+class PlannedChapter:
+    number: int
+    title: str
+    items: Sequence[Part | Pause]
+
+    @property
+    def parts(self) -> list[Part]:
+        return [item for item in self.items if isinstance(item, Part)]
+
+    def expected_seconds(self, speed: float) -> float:
+        speech = sum(splitting.length(part.input) for part in self.parts) / CHARS_PER_SECOND / speed
+        return speech + sum(item.seconds for item in self.items if isinstance(item, Pause))
+
+
+def plan(chapters: Sequence[Chapter], speed: float) -> list[PlannedChapter]:
+    planner = _Planner(speed)
+    return [PlannedChapter(each.number, each.title, list(planner.items(each.blocks))) for each in chapters]
+
+
+def choose(chapters: Sequence[PlannedChapter], wanted: str | None) -> list[PlannedChapter]:
+    """`wanted` is as in "2-5,7" or "3-"."""
+    if wanted is None:
+        return list(chapters)
+    numbers: set[int] = set()
+    for piece in wanted.split(","):
+        found = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:([-\u2013])\s*([0-9]{1,9})?\s*)?", piece)
+        if not found:
+            raise RequestError(f"cannot read the chapters {quoted(wanted)}. Write them as in 2-5,7.")
+        first = last = int(found[1])
+        if found[2]:
+            last = int(found[3] or len(chapters))
+        if not 1 <= first <= last <= len(chapters):
+            raise RequestError(f"the book has no chapters {piece.strip()}. It has 1 to {len(chapters)}; see --list.")
+        numbers.update(range(first, last + 1))
+    return [chapter for chapter in chapters if chapter.number in numbers]
+
+
+class _Planner:
+    """A voice lasts until the next, from chapter to chapter. An emotion ends with its chapter."""
+
+    def __init__(self, speed: float) -> None:
+        self._speed = speed
+        self._voice = self._emotion = ""
+
+    def items(self, chapter: Sequence[Block]) -> Iterator[Part | Pause]:
+        """Of the silences that meet between two parts the longest counts, unless the text asks for an exact one."""
+        self._emotion = ""
+        usual_s, exact_s = 0.0, list[float]()
+        is_first = True
+        for item in self._with_all_silences(chapter):
+            if isinstance(item, Pause):
+                exact_s.append(item.seconds)
+            elif isinstance(item, float):
+                usual_s = max(usual_s, item)
+            else:
+                yield Pause(sum(exact_s) if exact_s else (CHAPTER_START_S if is_first else usual_s) / self._speed)
+                yield item
+                usual_s, exact_s, is_first = 0.0, [], False
+        yield Pause(max(sum(exact_s), CHAPTER_END_S / self._speed))
+
+    def _with_all_silences(self, chapter: Sequence[Block]) -> Iterator[Part | Pause | float]:
+        last_kind = None
+        for block in chapter:
+            if block.kind == "scene_break" or (block.kind == "note" and last_kind != "note"):
+                yield SCENE_BREAK_S
+            elif block.kind == "heading":
+                yield BEFORE_HEADING_S
+            for text, after in between_breaks(block.text):
+                yield from self._parts(text.strip(), ends_in_a_pause=isinstance(after, Pause))
+                if isinstance(after, Turn):
+                    self._voice, self._emotion = after.voice, ""
+                elif after:
+                    yield after
+            yield AFTER_HEADING_S if block.kind == "heading" else PARAGRAPH_S
+            last_kind = block.kind
+
+    def _parts(self, text: str, *, ends_in_a_pause: bool) -> Iterator[Part | float]:
+        chunks = ["".join(chunk).strip() for chunk in splitting.pack(splitting.sentences(text))]
+        for number, chunk in enumerate(chunks, 1):
+            if number < len(chunks) or ends_in_a_pause:
+                chunk = splitting.closed(chunk, ",")
+            if self._emotion and not markup.EMOTION.match(chunk):
+                chunk = f"{self._emotion} {chunk}"
+            self._emotion = "".join(markup.EMOTION.findall(chunk)[-1:])
+            if any(map(markup.has_words, blocks(as_input(chunk)))):
+                yield Part(as_input(chunk), self._voice)
+                yield CLAUSE_S if chunk.endswith((",", ";")) else SENTENCE_S

@@ -1,0 +1,1 @@
+"""Reads books and other documents into headings, paragraphs and chapters."""

@@ -1,0 +1,55 @@
+"""What is read from a file, whatever its format."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import regex
+
+from kitten_speech.text import markup
+
+Kind = Literal["paragraph", "heading", "scene_break", "note"]
+_ORNAMENT = regex.compile(r"[\s\p{S}*#~_\u00a7\u00b7\u2022\u2042\u2013\u2014-]+")
+_OUR_MARKUP = regex.compile("|".join(f"(?:{each.pattern})" for each in (markup.TAG, markup.RESPELLING, markup.SAY_AS)))
+
+
+@dataclass(frozen=True)
+class Block:
+    kind: Kind
+    text: str = ""  # on one line. It may hold the tags of `text.markup`
+    level: int = 0  # of a heading, from 1
+
+
+@dataclass(frozen=True)
+class ContentsEntry:
+    title: str
+    level: int
+    block: int  # the number of its first block
+
+
+@dataclass
+class Document:
+    blocks: list[Block]
+    contents: list[ContentsEntry] = field(default_factory=list)  # its own table of contents
+    title: str = ""
+    author: str = ""
+    cover: bytes | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+def text_block(text: str, kind: Kind = "paragraph", level: int = 0) -> Block | None:
+    """A line of asterisks or other ornaments is a scene break. Anything else without a word is nothing."""
+    text = " ".join(text.split())
+    if any(map(str.isalnum, text)):
+        return Block(kind, text, level)
+    return Block("scene_break") if _ORNAMENT.fullmatch(text) else None
+
+
+def as_input(text: str) -> str:
+    """A block's text for a request, whose input is read as Markdown and HTML. What only looks like a tag stays text."""
+    ours = [found.span() for pattern in (_OUR_MARKUP, markup.PAUSE, markup.FORMULA) for found in pattern.finditer(text)]
+
+    def escaped(found: regex.Match[str]) -> str:
+        is_ours = any(start <= found.start() < end for start, end in ours)
+        return found[0] if is_ours else f"&#{ord(found[0])};"
+
+    return regex.sub(r"<(?=[\w/!?|])|&(?=#?\w+;)|^[`~](?=[`~]{2})", escaped, text)

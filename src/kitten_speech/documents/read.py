@@ -1,0 +1,88 @@
+"""Tells a file's format, and hands it to its reader."""
+
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Literal
+
+from kitten_speech.documents.chapters import chapters_of, plain_title
+from kitten_speech.documents.document import Document, as_input
+from kitten_speech.errors import RequestError
+from kitten_speech.job import Watcher
+from kitten_speech.text.decode import check_encoding, read_bytes, read_text
+
+Format = Literal["archive", "pdf", "html", "text"]
+_HTML_SUFFIXES, _MARKDOWN_SUFFIXES = (".html", ".htm", ".xhtml"), (".md", ".markdown")
+
+
+def read_document(path: Path, encoding: str | None, watcher: Watcher) -> Document:
+    check_encoding(encoding)
+    document = _read(path, encoding)
+    if not any(block.text for block in document.blocks):
+        raise RequestError(f"{path} has no text. If its pages are pictures, it needs OCR first.")
+    top_headings = [block for block in document.blocks if block.level == 1]
+    if not document.title.strip() and top_headings == document.blocks[:1]:
+        document.title = plain_title(top_headings[0].text)
+    document.title, document.author = " ".join(document.title.split()), " ".join(document.author.split())
+    for warning in document.warnings:
+        watcher.warn(f"Warning: {warning}")
+    return document
+
+
+def read_input(path: Path, encoding: str | None, *, as_markdown: bool) -> str:
+    """Any file as one request's input. A text file is left as it is, and so is HTML unless `as_markdown`."""
+    kind = _format_of(path)
+    if kind == "text" or (kind == "html" and not as_markdown):
+        return read_text(path, encoding)
+    chapters = chapters_of(read_document(path, encoding, Watcher()))
+    texts = (block.text for chapter in chapters for block in chapter.blocks if block.text)
+    return "\n\n".join(map(as_input, texts) if as_markdown else texts)
+
+
+def _read(path: Path, encoding: str | None) -> Document:
+    """Each reader's libraries are imported when they are needed."""
+    match _format_of(path):
+        case "archive":
+            return _read_archive(path)
+        case "pdf":
+            from kitten_speech.documents.pdf import read_pdf
+
+            return read_pdf(path)
+        case "html":
+            from kitten_speech.documents.html import read_html
+
+            return read_html(read_bytes(path), str(path), encoding)
+    from kitten_speech.documents.plain import read_markdown, read_plain_text
+
+    text = read_text(path, encoding)
+    return read_markdown(text) if path.suffix.lower() in _MARKDOWN_SUFFIXES else read_plain_text(text)
+
+
+def _format_of(path: Path) -> Format:
+    """By its first bytes. A pipe's cannot be looked at twice, so it is text."""
+    head = read_bytes(path, 1024) if path.is_file() else b""
+    if head.startswith(b"PK\x03\x04"):
+        return "archive"
+    if head.lstrip().startswith(b"%PDF-") or (path.suffix.lower() == ".pdf" and b"%PDF-" in head):
+        return "pdf"
+    if head.startswith(b"\xd0\xcf\x11\xe0"):
+        raise RequestError(f"{path} is an old Word file, or one with a password. Save it as DOCX without one.")
+    if head[60:68] == b"BOOKMOBI":
+        raise RequestError(f"{path} is a Kindle book. Convert it to EPUB, if it has no DRM.")
+    return "html" if path.suffix.lower() in _HTML_SUFFIXES else "text"
+
+
+def _read_archive(path: Path) -> Document:
+    from kitten_speech.documents import docx, epub
+    from kitten_speech.documents.archive import Archive
+
+    try:
+        with zipfile.ZipFile(path) as file:
+            archive = Archive(file, path)
+            if epub.CONTAINER in archive:
+                return epub.read_epub(archive)
+            if any(name.startswith("word/") for name in file.namelist()):
+                return docx.read_docx(archive)
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, *docx.ERRORS) as error:
+        raise RequestError(f"{path} is damaged, or was cut short: {error}") from None
+    raise RequestError(f"{path} is not text but an archive, and neither an EPUB nor a DOCX file.")
