@@ -155,10 +155,9 @@ def test_chapters_are_chosen_by_number():
 
 
 def test_voices_emotions_and_exact_pauses_hold_across_parts():
-    one, two = planned("# One\n\n[sad] Alas. [pause:3s]\n\n[3]\n\nStill. [voice:Luna] Hi.\n\n# Two\n\nAnd.", speed=2)
-    assert [each if isinstance(each, Part) else each.seconds for each in one.items if each != Part("[sad] [3]", "")][:5] == [
-        0.25, Part("One", ""), 0.65, Part("[sad] Alas.", ""), 3.0,
-    ]  # fmt: skip
+    one, two = planned("# One\n\n[sad] Alas. [pause:3s]\n\nStill. [voice:Luna] Hi.\n\n# Two\n\nAnd.", speed=2)
+    items = [each if isinstance(each, Part) else each.seconds for each in one.items]
+    assert items[:5] == [0.25, Part("One", ""), 0.65, Part("[sad] Alas.", ""), 3.0]
     assert one.parts[-2:] == [Part("[sad] Still.", ""), Part("Hi.", "Luna")]
     assert two.parts == [Part("Two", "Luna"), Part("And.", "Luna")]
 

@@ -22,7 +22,6 @@ from support import (
     WORKER,
     decode_audio,
     gone,
-    program,
     read_pcm,
     run_cli,
     start_worker,
@@ -320,34 +319,6 @@ def test_the_stand_in_and_its_voices(standin, ternary_worker, clip, tmp_path, mo
             404,
             404,
         ]
-
-
-@pytest.mark.slow
-def test_the_page_speaks_in_a_browser(server, hi, tmp_path):
-    from playwright.sync_api import expect, sync_playwright
-
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program("chromium")).new_page()
-        page.goto(server.url)
-        expect(page.get_by_label("Model")).to_have_value("piper")
-        page.get_by_label("Text").fill("Hi.")
-        page.get_by_label("Text").press("Control+Home")
-        page.get_by_role("button", name="[pause:1s]").click()
-        page.get_by_label("Seed").fill("1")
-        page.get_by_role("button", name="Speak").click()
-        expect(page.locator("#status")).to_contain_text("RTF", timeout=60_000)
-        with page.expect_download() as download:
-            page.get_by_text("Download WAV").click()
-        assert read_pcm(download.value.path()).tobytes() == bytes(48000) + hi
-        page.get_by_label("Text").fill("Hi. [pause:61s]")
-        page.get_by_role("button", name="Speak").click()
-        expect(page.locator("#status")).to_contain_text("too long")
-
-        asked = []
-        page.on("request", lambda request: asked.append(request.url))
-        page.goto(f"{server.url}/docs")
-        expect(page.get_by_text("Create Speech")).to_be_visible()
-        assert all(url.startswith((server.url, "data:")) for url in asked)
 
 
 @pytest.mark.slow

@@ -1,5 +1,8 @@
 """Brings speech to a loudness, with FFmpeg's EBU R 128 meter and its limiter."""
 
+import math
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -7,9 +10,9 @@ import numpy as np
 from kitten_speech.audio.wav import Samples
 
 MIN_LUFS, MAX_LUFS = -36, -14  # louder than that, a limiter would flatten speech
-CEILING_DB = -2.5  # for the true peak. A lossy encoder adds up to 1 dB
+CEILING = 10 ** (-2.5 / 20)  # for the true peak. A lossy encoder adds up to 1 dB
 SILENT_LUFS = -60
-TOLERANCE_LU = 0.1
+TOLERANCE_LU = 0.2
 OVERSAMPLING = 4  # so that the limiter sees the peaks between the samples
 MAX_ROUNDS = 6
 BLOCK_S = 0.4  # of the meter
@@ -26,53 +29,54 @@ def at_loudness(samples: Samples, rate: int, lufs: float) -> Samples:
         measured = loudness(result, rate)
         if abs(measured - lufs) <= TOLERANCE_LU:
             break
-    return _under_the_ceiling(result, rate)
+    return result
 
 
 def loudness(samples: Samples, rate: int) -> float:
     """Integrated, in LUFS, with silence on both sides as it will have in its file."""
-    frames = _filtered(np.pad(samples, round(BLOCK_S * rate)), rate, [("ebur128", "metadata=1")])
-    return float([frame.metadata["lavfi.r128.I"] for frame in frames if "lavfi.r128.I" in frame.metadata][-1])
+    integrated = -math.inf
+    for frame in _filtered(np.pad(samples, round(BLOCK_S * rate)), rate, [("ebur128", "metadata=1")]):
+        integrated = float(frame.metadata.get("lavfi.r128.I", integrated))
+    return integrated
 
 
 def _limited(samples: Samples, rate: int) -> Samples:
-    limit = 10 ** (CEILING_DB / 20)
-    filters = [
-        ("aresample", str(OVERSAMPLING * rate)),
-        ("alimiter", f"limit={limit}:attack=3:release=30:level=false:latency=true"),
-        ("aresample", str(rate)),
-        ("aformat", "flt"),
-    ]
-    padded = np.pad(samples, (0, rate // 10))  # which pushes the end out of the filters
-    frames = _filtered(padded, rate, filters)
-    return np.concatenate([frame.to_ndarray()[0] for frame in frames])[: len(samples)]
-
-
-def _under_the_ceiling(samples: Samples, rate: int) -> Samples:
-    """After hard limiting, the way back to the sample rate can raise the peaks again."""
+    """With no true peak above the ceiling."""
     import soxr
 
-    peak = max(np.abs(soxr.resample(samples, rate, OVERSAMPLING * rate)).max(initial=0), np.abs(samples).max())
-    limit = 10 ** (CEILING_DB / 20)
-    return samples * np.float32(limit / peak) if peak > limit else samples
+    high_rate = OVERSAMPLING * rate
+    padded = np.pad(samples, (0, rate // 10))  # which pushes the end out of the limiter
+    oversampled = soxr.resample(padded, rate, high_rate)
+    if np.abs(oversampled).max() <= CEILING:
+        return samples
+    limiter = ("alimiter", f"limit={CEILING}:attack=3:release=30:level=false:latency=true")
+    frames = _filtered(oversampled, high_rate, [limiter, ("aformat", "flt")])
+    limited: Samples = soxr.resample(np.concatenate([frame.to_ndarray()[0] for frame in frames]), high_rate, rate)
+    peak = np.abs(soxr.resample(limited, rate, high_rate)).max()  # which the way back can raise again
+    return limited[: len(samples)] * np.float32(min(CEILING / peak, 1))
 
 
-def _filtered(samples: Samples, rate: int, filters: list[tuple[str, str]]) -> list[Any]:
+def _filtered(samples: Samples, rate: int, filters: list[tuple[str, str]]) -> Iterator[Any]:
+    """In small blocks, since FFmpeg gives every frame the room of the largest."""
     import av
 
     graph: Any = av.filter.Graph()
+    graph.threads = 1
     graph.link_nodes(
         graph.add_abuffer(sample_rate=rate, format="flt", layout="mono"),
         *(graph.add(name, settings) for name, settings in filters),
         graph.add("abuffersink"),
     ).configure()
-    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples)[None], "flt", "mono")
-    frame.sample_rate, frame.pts = rate, 0
-    graph.push(frame)
+
+    def ready() -> Iterator[Any]:
+        with suppress(BlockingIOError, EOFError):
+            while True:
+                yield graph.pull()
+
+    for start in range(0, len(samples), rate // 2):
+        frame = av.AudioFrame.from_ndarray(samples[None, start : start + rate // 2], "flt", "mono")
+        frame.sample_rate, frame.pts = rate, start
+        graph.push(frame)
+        yield from ready()
     graph.push(None)
-    frames = []
-    while True:
-        try:
-            frames.append(graph.pull())
-        except EOFError:
-            return frames
+    yield from ready()

@@ -1,7 +1,6 @@
 """The HTTP routes."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import anyio
@@ -27,11 +26,10 @@ from kitten_speech.server.failures import NotFound, error_response, message_of, 
 from kitten_speech.server.guard import DOCS_FILES, MAX_BODY_BYTES, Access, Guard
 from kitten_speech.server.mcp_tools import create_mcp
 from kitten_speech.server.mcp_transport import LargeEventsAsJson
+from kitten_speech.server.page_routes import page_routes
 from kitten_speech.server.service import Service
 from kitten_speech.server.websocket import Session
 
-PAGE = Path(__file__).parent / "page"
-POLICY = "default-src 'self'; style-src 'unsafe-inline'; media-src blob:; img-src data:; frame-ancestors 'none'"
 UNLOAD_POLL_S = 0.01
 
 
@@ -61,6 +59,7 @@ def create_app(service: Service, access: Access, behavior: Behavior) -> ASGIApp:
     for routes in (_speech_routes(service, behavior), _model_routes(service), _voice_routes(service, behavior)):
         app.include_router(routes, dependencies=key, responses=failures)
     app.include_router(_own_routes(service))
+    app.include_router(page_routes())
     app.add_middleware(LargeEventsAsJson)
     app.add_middleware(Guard, access=access)
     for kind in (SpeechError, HTTPException, ClientDisconnect, Exception):
@@ -178,13 +177,5 @@ def _own_routes(service: Service) -> APIRouter:
     def metrics() -> Response:
         """For Prometheus."""
         return Response(service.metrics.text(), media_type=CONTENT_TYPE_LATEST)
-
-    @routes.get("/", include_in_schema=False)
-    def page() -> Response:
-        return FileResponse(PAGE / "index.html", headers={"Content-Security-Policy": POLICY})
-
-    @routes.get("/page.js", include_in_schema=False)
-    def script() -> Response:
-        return FileResponse(PAGE / "page.js")
 
     return routes

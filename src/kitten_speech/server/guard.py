@@ -15,7 +15,8 @@ from kitten_speech.server.failures import error_response
 
 MAX_BODY_BYTES = 128 << 10  # 4096 characters fit even as JSON escapes
 MAX_CLIP_BYTES = 48 << 20
-DOCS_FILES = "/docs/static"
+MAX_PCM_BYTES = 512 << 20  # three hours, for the page's downloads
+DOCS_FILES, PAGE_FILES, ENCODE_ROUTE = "/docs/static", "/page", "/page/encode"
 # Open WebUI sends no key to the two lists. The pages hold nothing, and ask for the key.
 OPEN_ROUTES = ("/", "/page.js", "/docs", "/openapi.json", "/health", "/v1/audio/voices", "/v1/audio/models")
 DEFAULT_PORTS = {"http": ":80", "https": ":443"}
@@ -91,11 +92,13 @@ class Guard:
 
 def _is_open(scope: Scope) -> bool:
     path = scope["path"]
-    return scope.get("method") == "GET" and (path in OPEN_ROUTES or path.startswith(f"{DOCS_FILES}/"))
+    return scope.get("method") == "GET" and (
+        path in OPEN_ROUTES or path.startswith((f"{DOCS_FILES}/", f"{PAGE_FILES}/"))
+    )
 
 
 def _body_limit(scope: Scope) -> int:
-    return MAX_CLIP_BYTES if scope["path"] == "/v1/voices" else MAX_BODY_BYTES
+    return {"/v1/voices": MAX_CLIP_BYTES, ENCODE_ROUTE: MAX_PCM_BYTES}.get(scope["path"], MAX_BODY_BYTES)
 
 
 def _too_large(limit: int) -> str:

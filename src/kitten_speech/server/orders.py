@@ -45,7 +45,7 @@ class Order:
 def read_order(tool: ServedTool, fields: Mapping[str, Any], *, early: bool) -> Order:
     """With `early`, the audio is written as it is made, if the tool can do that."""
     offered = tool.offered
-    output = _output(fields, offered.sample_rate)
+    output = read_output(fields, offered.sample_rate)
     given = {name: value for name, value in fields.items() if name not in SERVERS_FIELDS}
     given |= {"voice": _voice(fields.get("voice"), offered), "speed": _number(fields.get("speed"))}
     request = Request.parse(given)
@@ -98,7 +98,7 @@ def choice(fields: Mapping[str, Any], key: str, allowed: Sequence[str]) -> str |
     return fields.get(key)
 
 
-def _output(fields: Mapping[str, Any], models_rate: int) -> Output:
+def read_output(fields: Mapping[str, Any], models_rate: int) -> Output:
     name = choice(fields, "response_format", list(MEDIA_TYPES)) or "mp3"
     wanted = _number(fields.get("sample_rate"))
     if wanted is None:

@@ -1,145 +1,242 @@
-"use strict";
-const $ = (id) => document.getElementById(id);
-const RATE = 24000;
-const HEADER_BYTES = 44;
-const EMOTIONS = "joyful excited tender contemplative surprised nervous sad stern angry mundane".split(" ");
-const EVENTS = "laugh giggle sigh gasp sob scoff growl um gulp pause".split(" ");
-let models = [];
-let stop = () => {};
+// Speaks the form's text, shows how far it is, and offers the result.
+
+import { call, curlCommand, KeyError, requestBody, setKey } from "./page/api.js";
+import { setUpCloning } from "./page/cloning.js";
+import { Narration } from "./page/narration.js";
+import { LivePlayer } from "./page/playback.js";
+import * as settings from "./page/settings.js";
+import { fileStem, split } from "./page/text.js";
+
+const MAX_CHARS = 100_000; // about two hours, which the browser must hold
+const TICK_MS = 40;
+const { $ } = settings;
+
+let narration = null; // the latest
+let isSpeaking = false; // whether the server is still making it
+let player = null; // until it has been played once, or is stopped
+let markedWord = null;
 
 function report(text, failed = false) {
-  $("status").textContent = text;
-  $("status").className = failed ? "error" : "";
+  Object.assign($("status"), { textContent: text, className: failed ? "error" : "" });
 }
 
-async function call(route, options = {}) {
-  const key = $("key").value;
-  const headers = { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) };
-  const response = await fetch(route, { ...options, headers });
-  if (response.status === 401) $("key-field").hidden = false;
-  if (!response.ok) throw new Error((await response.json()).error.message);
-  return response;
+function warn(text) {
+  Object.assign($("warning"), { textContent: text, hidden: !text });
 }
 
-function fill(id, names, chosen = names[0]) {
-  $(id).replaceChildren(...names.map((name) => new Option(name, name, false, name === chosen)));
+function reportError(error) {
+  if (error instanceof KeyError) {
+    $("key-form").hidden = false;
+    $("key").focus();
+  }
+  report(error.message, true);
 }
 
-function markupButton(label, before, after = "") {
-  const button = Object.assign(document.createElement("button"), { type: "button", textContent: label });
-  button.onclick = () => {
-    const text = $("text");
-    const { selectionStart: start, selectionEnd: end } = text;
-    text.setRangeText(before + text.value.slice(start, end) + after, start, end, "end");
-    if (start === end) text.setSelectionRange(start + before.length, start + before.length);
-    text.focus();
-  };
-  return button;
-}
-
-function showModel() {
-  const model = models.find((each) => each.id === $("model").value);
-  fill("voice", model.voices, model.default_voice);
-  fill("preset", model.presets);
-  $("preset-field").hidden = !model.presets.length;
-  $("speed-field").hidden = model.min_speed === model.max_speed;
-  Object.assign($("speed"), { min: model.min_speed, max: model.max_speed, value: 1 });
-  const tags = model.markup ? [...EMOTIONS.map((name) => `[${name}]`), ...EVENTS.map((name) => `<${name}>`)] : [];
-  $("markup").replaceChildren(
-    ...[...tags, "[pause:1s]"].map((tag) => markupButton(tag, `${tag} `)),
-    ...(model.markup ? [markupButton("(((emphasis)))", "(((", ")))")] : []),
-  );
-}
-
-async function loadModels() {
+async function connect() {
+  setKey($("key").value);
   try {
-    models = (await (await call("v1/models")).json()).data;
-    fill("model", models.map((each) => each.id));
-    showModel();
+    await settings.loadModels();
     report("");
+    showRequest();
   } catch (error) {
-    report(error.message, true);
+    reportError(error);
   }
 }
 
-function requestBody() {
-  const [input, model, voice, preset] = ["text", "model", "voice", "preset"].map((id) => $(id).value);
-  const speed = Number($("speed").value);
-  const body = JSON.stringify({ input, model, voice, preset, speed, response_format: "wav", stream_format: "audio" });
-  // A seed may be larger than a JavaScript number holds.
-  return $("seed").value ? `{"seed":${BigInt($("seed").value)},${body.slice(1)}` : body;
-}
-
-// Returns a function that plays each piece right after the one before.
-function player(context) {
-  let next = 0;
-  return (bytes) => {
-    const samples = Float32Array.from(new Int16Array(bytes.buffer), (sample) => sample / 32768);
-    const buffer = new AudioBuffer({ length: samples.length, sampleRate: RATE });
-    buffer.copyToChannel(samples, 0);
-    const source = new AudioBufferSourceNode(context, { buffer });
-    source.connect(context.destination);
-    if (next < context.currentTime) next = context.currentTime + 0.05;
-    source.start(next);
-    next += buffer.duration;
-  };
-}
-
-function offer(header, pieces, bytes) {
-  const sizes = new DataView(header.buffer);
-  sizes.setUint32(4, HEADER_BYTES - 8 + bytes, true);
-  sizes.setUint32(HEADER_BYTES - 4, bytes, true);
-  URL.revokeObjectURL($("download").href);
-  $("download").href = $("replay").src = URL.createObjectURL(new Blob([header, ...pieces], { type: "audio/wav" }));
-  $("download").hidden = $("replay").hidden = false;
-}
-
-async function speak(event) {
-  event.preventDefault();
+async function speak() {
+  if (!settings.currentModel()) await connect();
+  if (!settings.currentModel()) return;
+  const text = $("text").value;
+  if (text.length > MAX_CHARS) {
+    return report(`The page speaks up to ${MAX_CHARS.toLocaleString("en")} characters. For more, use kitten-speech book.`, true);
+  }
   stop();
-  const context = new AudioContext({ sampleRate: RATE });
-  const leave = new AbortController();
-  stop = () => {
-    leave.abort();
-    if (context.state !== "closed") context.close();
-  };
-  $("stop").disabled = false;
+  clearResult(text);
+  const own = (narration = new Narration(text, settings.currentModel(), $("seed").value.trim()));
+  player = new LivePlayer(own.recording);
+  isSpeaking = true;
   report("Waiting for the first audio…");
-  const start = performance.now();
-  const seconds = () => (performance.now() - start) / 1000;
+  tick();
+
+  let failure = null;
   try {
-    const response = await call("v1/audio/speech", { method: "POST", body: requestBody(), signal: leave.signal });
-    const reader = response.body.getReader();
-    const play = player(context);
-    const pieces = [];
-    let rest = new Uint8Array(), header, first, bytes = 0;
-    for (let read; !(read = await reader.read()).done; ) {
-      rest = new Uint8Array([...rest, ...read.value]);
-      if (!header && rest.length >= HEADER_BYTES) [header, rest] = [rest.slice(0, HEADER_BYTES), rest.slice(HEADER_BYTES)];
-      const whole = header ? rest.length - (rest.length % 2) : 0;
-      if (!whole) continue;
-      pieces.push(rest.slice(0, whole));
-      play(pieces.at(-1));
-      [rest, bytes, first] = [rest.slice(whole), bytes + whole, first ?? seconds()];
-      report(`First audio after ${first.toFixed(2)} s. ${(bytes / 2 / RATE).toFixed(1)} s so far…`);
-    }
-    offer(header, pieces, bytes);
-    const audio = bytes / 2 / RATE;
-    report(
-      `First audio after ${first.toFixed(2)} s. ${audio.toFixed(1)} s of audio in ${seconds().toFixed(2)} s ` +
-        `(RTF ${(seconds() / audio).toFixed(2)}). Seed ${response.headers.get("x-seed")}.`,
-    );
+    await own.run({ ...settings.requestFields(), word_timestamps: $("follow").checked }, showProgress);
   } catch (error) {
-    if (!leave.signal.aborted) report(error.message, true);
+    failure = error;
+  }
+  if (own === narration) finish(failure);
+}
+
+function showProgress() {
+  const { charactersDone, text, recording, firstAudioS } = narration;
+  player?.pump();
+  $("progress").value = charactersDone / text.length;
+  if (firstAudioS !== null) {
+    const share = Math.floor((100 * charactersDone) / text.length);
+    report(`${share}% of the text, ${recording.seconds.toFixed(1)} s of audio so far…`);
   }
 }
 
-$("form").onsubmit = speak;
-$("model").onchange = showModel;
-$("key").onchange = loadModels;
-$("stop").onclick = () => {
-  stop();
-  $("stop").disabled = true;
-  report("Stopped.");
+function finish(failure) {
+  const { recording, firstAudioS, elapsedS, seed } = narration;
+  const length = `${recording.seconds.toFixed(1)} s of audio`;
+  isSpeaking = false;
+  $("progress").hidden = true;
+  $("keep-seed").hidden = !seed;
+  if (narration.wasStopped) {
+    report(recording.seconds ? `Stopped after ${length}. Seed ${seed}.` : "Stopped.");
+  } else if (failure) {
+    reportError(failure);
+    if (recording.seconds) warn(`The speech is not whole. The download has the first ${length}.`);
+  } else {
+    const speed = `${elapsedS.toFixed(2)} s (RTF ${(elapsedS / recording.seconds).toFixed(2)})`;
+    report(`First audio after ${firstAudioS.toFixed(2)} s. ${length} in ${speed}. Seed ${seed}.`);
+  }
+  if (narration.wasCutShort && !failure) {
+    warn("The speech was cut short by its token budget. Try another seed or shorter sentences, or raise Max tokens.");
+  }
+  if (recording.seconds) {
+    Object.assign($("replay"), { src: URL.createObjectURL(recording.asWav()), hidden: false });
+    $("result").hidden = false;
+    offerDownload();
+  }
+}
+
+function clearResult(text) {
+  URL.revokeObjectURL($("replay").src);
+  $("replay").removeAttribute("src");
+  $("replay").load();
+  $("replay").hidden = $("download").hidden = true;
+  $("progress").hidden = false;
+  $("progress").removeAttribute("value");
+  $("reading").textContent = text;
+  $("result").hidden = $("reading").hidden = !$("follow").checked;
+  markedWord = null;
+  warn("");
+}
+
+// The server encodes what was heard, since speaking it again would take as long again.
+async function offerDownload() {
+  const [own, wanted] = [narration, $("format").value];
+  if (isSpeaking || !own?.recording.seconds) return;
+  $("download").hidden = true;
+  let [format, file, problem] = ["wav", own.recording.asWav(), ""];
+  if (wanted !== "wav") {
+    try {
+      const route = `page/encode?format=${wanted}&rate=${own.recording.rate}`;
+      [format, file] = [wanted, await (await call(route, { method: "POST", body: own.recording.asPcm() })).blob()];
+    } catch (error) {
+      problem = `The download is a WAV file. ${error.message}`;
+    }
+  }
+  if (own !== narration || wanted !== $("format").value) return;
+  if (problem) warn(problem);
+  URL.revokeObjectURL($("download").href);
+  Object.assign($("download"), {
+    href: URL.createObjectURL(file),
+    download: `${fileStem(own.text)}.${format}`,
+    textContent: `Download ${format.toUpperCase()}`,
+    hidden: false,
+  });
+}
+
+function stop() {
+  if (isSpeaking) narration.stop();
+  closePlayer();
+  $("replay").pause();
+}
+
+function closePlayer() {
+  player?.close();
+  player = null;
+}
+
+function tick() {
+  if (player && !isSpeaking && !player.hasMore) closePlayer();
+  const isReplaying = !$("replay").paused;
+  $("stop").disabled = !isSpeaking && !player && !isReplaying;
+  if (player) markWordAt(player.position);
+  else markWordAt(isReplaying ? $("replay").currentTime : -1);
+}
+
+function markWordAt(seconds) {
+  const word = narration?.words.findLast((each) => each.start <= seconds) ?? null;
+  if (word === markedWord) return;
+  markedWord = word;
+  const [{ text }, reading] = [narration, $("reading")];
+  if (!word) return reading.replaceChildren(text);
+  const mark = Object.assign(document.createElement("mark"), { textContent: text.slice(word.from, word.to) });
+  reading.replaceChildren(text.slice(0, word.from), mark, text.slice(word.to));
+  reading.scrollTop = mark.offsetTop - reading.clientHeight / 2;
+}
+
+function showRequest() {
+  const [text, model, format] = [$("text").value, settings.currentModel(), $("format").value];
+  $("count").textContent = `${text.length.toLocaleString("en")} characters`;
+  if (!model || !$("request").open) return;
+  const seed = $("seed").validity.valid ? $("seed").value.trim() : "";
+  const parts = split(text.slice(0, MAX_CHARS), model.max_input_chars);
+  const commands = parts.map(({ input }, index) => {
+    const body = requestBody({ input, ...settings.requestFields(), response_format: format }, seed);
+    return curlCommand(body, `${fileStem(text)}${parts.length > 1 ? `-${index + 1}` : ""}.${format}`);
+  });
+  $("curl").textContent = commands.join("\n\n");
+  $("copy").textContent = "Copy";
+}
+
+function onEdit() {
+  settings.save();
+  showRequest();
+}
+
+async function removeVoice() {
+  const name = $("voice").value;
+  if (!confirm(`Remove the voice ${name}? This cannot be undone.`)) return;
+  await call(`v1/voices/${encodeURIComponent(name)}`, { method: "DELETE" });
+  await settings.loadModels();
+  onEdit();
+  report(`Removed the voice ${name}.`);
+}
+
+async function chooseNewVoice(name) {
+  await settings.loadModels();
+  $("voice").value = name;
+  settings.showVoice();
+  onEdit();
+  report(`Saved the voice ${name}.`);
+}
+
+$("form").onsubmit = (event) => {
+  event.preventDefault();
+  speak();
 };
-loadModels();
+$("key-form").onsubmit = (event) => {
+  event.preventDefault();
+  connect();
+};
+$("text").onkeydown = (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $("form").requestSubmit();
+};
+$("key").oninput = () => setKey($("key").value);
+$("form").oninput = onEdit;
+$("model").onchange = () => settings.showModel().then(showRequest, reportError);
+$("voice").onchange = settings.showVoice;
+$("format").onchange = offerDownload;
+$("stop").onclick = stop;
+$("replay").onplay = closePlayer;
+$("request").ontoggle = showRequest;
+$("remove-voice").onclick = () => removeVoice().catch(reportError);
+$("keep-seed").onclick = () => {
+  $("seed").value = narration.seed;
+  onEdit();
+};
+$("copy").onclick = () => {
+  getSelection().selectAllChildren($("curl"));
+  if (document.execCommand("copy")) $("copy").textContent = "Copied"; // navigator.clipboard needs HTTPS
+};
+setUpCloning({ onOpen: stop, onSaved: (name) => chooseNewVoice(name).catch(reportError) });
+
+settings.restoreSharedFields();
+showRequest();
+setInterval(tick, TICK_MS);
+connect();

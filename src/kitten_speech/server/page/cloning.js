@@ -1,0 +1,99 @@
+// The dialog that clones a voice from a file or the microphone.
+
+import { call } from "./api.js";
+import { $, currentModel } from "./settings.js";
+
+const MAX_RECORDING_S = 29;
+const RECORD = "Use the microphone";
+
+let clip = null;
+let recorder = null;
+let leave = new AbortController();
+
+// `onSaved` gets the new voice's name.
+export function setUpCloning({ onOpen, onSaved }) {
+  $("clone").onclick = () => {
+    onOpen();
+    $("clone-form").reset();
+    setClip(null);
+    $("clone-dialog").showModal();
+  };
+  $("clip").onchange = () => setClip($("clip").files[0] ?? null);
+  $("record").onclick = () => (recorder ? recorder.stop() : record());
+  $("close-clone").onclick = () => $("clone-dialog").close();
+  $("clone-dialog").onclose = () => {
+    recorder?.stop();
+    leave.abort();
+    $("clip-player").pause();
+  };
+  $("clone-form").onsubmit = async (event) => {
+    event.preventDefault();
+    const name = await upload();
+    if (name) {
+      $("clone-dialog").close();
+      onSaved(name);
+    }
+  };
+}
+
+function report(text, failed = false) {
+  Object.assign($("clone-status"), { textContent: text, className: failed ? "error" : "" });
+}
+
+function setClip(blob) {
+  clip = blob;
+  URL.revokeObjectURL($("clip-player").src);
+  if (blob) $("clip-player").src = URL.createObjectURL(blob);
+  $("clip-player").hidden = !blob;
+  report("");
+}
+
+async function record() {
+  if (!navigator.mediaDevices) return report("Browsers allow the microphone only on localhost or over HTTPS. Choose a file.", true);
+  let microphone;
+  try {
+    microphone = await navigator.mediaDevices.getUserMedia({ audio: true });
+  } catch {
+    return report("The microphone is missing or blocked. Allow it in the address bar, or choose a file.", true);
+  }
+  const release = () => microphone.getTracks().forEach((track) => track.stop());
+  if (recorder || !$("clone-dialog").open) return release(); // while the browser was asking
+
+  let seconds = 0;
+  const timer = setInterval(() => {
+    report(`Recording: ${++seconds} s`);
+    if (seconds >= MAX_RECORDING_S) recorder.stop();
+  }, 1000);
+  recorder = new MediaRecorder(microphone);
+  recorder.ondataavailable = ({ data }) => setClip(data);
+  recorder.onstop = () => {
+    clearInterval(timer);
+    release();
+    recorder = null;
+    $("record").textContent = RECORD;
+  };
+  $("clip").value = "";
+  setClip(null);
+  $("record").textContent = "End the recording";
+  recorder.start();
+}
+
+async function upload() {
+  if (!clip) return report(recorder ? "End the recording first." : "Choose a file, or use the microphone.", true);
+  const body = new FormData();
+  body.set("file", clip);
+  body.set("name", $("clone-name").value.trim());
+  body.set("transcript", $("transcript").value);
+  body.set("model", currentModel().id);
+  body.set("consent", $("consent").checked);
+  leave = new AbortController();
+  $("save-voice").disabled = true;
+  report("Cloning. This can take a minute.");
+  try {
+    return (await (await call("v1/voices", { method: "POST", body, signal: leave.signal })).json()).id;
+  } catch (error) {
+    report(error.message, true);
+  } finally {
+    $("save-voice").disabled = false;
+  }
+}
