@@ -2,5 +2,9 @@
 # Runs kitten-speech from this checkout, setting up .venv first when needed.
 set -euo pipefail
 here=$(dirname "$0")
-"$here/setup.sh" "$here/.venv"
+if [ -f "$here/.venv/.light" ]; then
+  "$here/setup.sh" --light "$here/.venv"
+else
+  "$here/setup.sh" "$here/.venv"
+fi
 exec "$here/.venv/bin/kitten-speech" "$@"

@@ -1,14 +1,21 @@
 #!/usr/bin/env bash
 # Builds a virtual environment from the hash-pinned lock, and installs this checkout into it.
+# With --light it has no torch, and runs only the ONNX models. Run it again without that to add the rest.
 # Does nothing when the environment is up to date. PYTHON names the interpreter to use.
 set -euo pipefail
 
 fail() { echo "setup.sh: $*" >&2; exit 1; }
-if [ $# -ne 1 ] || [[ $1 == -* ]]; then echo "usage: setup.sh VENV" >&2; exit 2; fi
+light=
+if [ "${1:-}" = --light ]; then light=yes; shift; fi
+if [ $# -ne 1 ] || [[ $1 == -* ]]; then echo "usage: setup.sh [--light] VENV" >&2; exit 2; fi
 
 here=$(cd "$(dirname "$0")" && pwd)
 venv=$(realpath -m -- "$1")
-lock="$here/requirements-$(uname -m).txt"
+if [ -n "$light" ] && [ -f "$venv/.stamp" ] && [ ! -f "$venv/.light" ]; then
+  echo "setup.sh: $venv has the full install, and keeps it. For a light one, name a new folder." >&2
+  light=
+fi
+lock="$here/requirements-${light:+light-}$(uname -m).txt"
 [ "$(uname -s)" = Linux ] && [ -f "$lock" ] ||
   fail "the locks are for Linux on x86_64 and aarch64. Elsewhere, try: pip install '$here'"
 
@@ -38,7 +45,13 @@ find_python() {
 if [ ! -f "$venv/pyvenv.cfg" ] && [ -n "$(ls -A "$venv" 2>/dev/null)" ]; then
   fail "$venv holds other files and is not a virtual environment. Name a new folder."
 fi
-if [ -f "$venv/.stamp" ]; then echo "Updating $venv." >&2; else echo "Setting up $venv. This downloads about 3 GB." >&2; fi
+if [ -n "$light" ]; then
+  echo "Setting up $venv, without torch." >&2
+elif [ -f "$venv/.stamp" ] && [ ! -f "$venv/.light" ]; then
+  echo "Updating $venv." >&2
+else
+  echo "Setting up $venv. This downloads about 3 GB." >&2
+fi
 if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
   python=$(find_python)
   "$python" -m venv "$venv" >&2 || fail "$python cannot make a virtual environment. On Debian or Ubuntu: apt install python3-venv"
@@ -53,6 +66,12 @@ install() { "$venv/bin/uv" pip install --quiet --python "$venv/bin/python" --no-
 # Without bytecode, the first start spends half a minute compiling torch and transformers.
 install --require-hashes --compile-bytecode -r "$lock"
 install --no-build-isolation --reinstall-package kitten-speech --editable "$here"
+if [ -n "$light" ]; then
+  touch "$venv/.light"
+  stamp >"$venv/.stamp"
+  exit 0
+fi
+rm -f "$venv/.light"
 compgen -G "$here/src/kitten_speech/engines/kitten2/_kernel*.so" >/dev/null ||
   echo "setup.sh: the CPU kernel was not built, so Kitten TTS 2 will be slow on a CPU. It needs gcc or clang." >&2
 # Only a warning, since a CPU needs none of this. The load repeats it where it matters.

@@ -90,9 +90,9 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(*arguments, folder=None, patience_s=None):
+def serving(*arguments, folder=None, patience_s=None, command=CLI):
     with tempfile.TemporaryDirectory() as own, (Path(folder or own) / "log").open("w") as log:
-        program = [CLI] if patience_s is None else [sys.executable, "-c", IMPATIENT.format(patience_s)]
+        program = [command] if patience_s is None else [sys.executable, "-c", IMPATIENT.format(patience_s)]
         command, folder = [*program, "serve", "--port", "0", *map(str, arguments)], Path(folder or own)
         with subprocess.Popen(command, stderr=log, stdout=log, env=os.environ | {"TMPDIR": str(folder)}) as process:
             try:

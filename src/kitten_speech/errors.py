@@ -26,6 +26,10 @@ class LoadError(SpeechError):
     """The model cannot be loaded as it is configured."""
 
 
+class MissingPackage(LoadError):
+    """A package that the model needs is not installed, or has another version."""
+
+
 class DeviceLost(SpeechError):
     """The GPU has faulted, and this process cannot use it again."""
 

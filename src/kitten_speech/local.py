@@ -1,5 +1,6 @@
 """A model for the CLI, the server and the API: where its files are, fetching them, and this machine's defaults."""
 
+import contextlib
 import gc
 import itertools
 import sys
@@ -16,7 +17,7 @@ from kitten_speech.engines import catalog
 from kitten_speech.engines.aligner import files as aligner_files
 from kitten_speech.engines.family import Model
 from kitten_speech.engines.loaded import LoadedModel
-from kitten_speech.errors import DeviceLost, FetchError, LoadError, RequestError
+from kitten_speech.errors import DeviceLost, FetchError, LoadError, MissingPackage, RequestError
 from kitten_speech.job import Watcher
 from kitten_speech.models import saved
 from kitten_speech.models.pins import Pins
@@ -56,9 +57,10 @@ class LocalModel:
 
     def capabilities(self) -> Capabilities:
         """Known without a download, so that a mistyped voice does not cost one."""
-        if self._needs_fetch():
-            return self.given_options.narrow(self.entry.published)
-        return catalog.open_model(self.root, self.given_options).capabilities
+        if not self._needs_fetch():
+            with contextlib.suppress(MissingPackage):  # which the load reports, unless another model takes over
+                return catalog.open_model(self.root, self.given_options).capabilities
+        return self.given_options.narrow(self.entry.published)
 
     def fetch(self, extras: Collection[str] = (), *, accept_license: bool = False) -> int:
         """Check every hash, and download what is missing or wrong. Returns the number of downloads."""
@@ -108,6 +110,7 @@ class LocalModel:
     def fetch_aligner_if_needed(self) -> None:
         """For a request that asks for word times."""
         if not self.capabilities().word_times:
+            self.family.check_packages()
             aligner_files.fetch_if_missing(self._watcher)
 
     def fetch_if_missing(self) -> None:
@@ -116,13 +119,14 @@ class LocalModel:
             self.fetch()
 
     def fetched_or_replaced(self) -> "LocalModel":
-        """This model, with its files. If the user has chosen none and it cannot be fetched, a small one instead."""
+        """This model, with its files. If the user has chosen none and it cannot be had, a small one instead."""
         try:
             self.fetch_if_missing()
-        except FetchError as error:
+        except (FetchError, MissingPackage) as error:
             if not self._in_cache or "model" in self._given or "pins" in self._given:
                 raise
-            self._watcher.note(f"{self.family.title} cannot be fetched: {error}")
+            what = "be fetched" if isinstance(error, FetchError) else "run"
+            self._watcher.note(f"{self.family.title} cannot {what}: {error}")
             kept = {name: self._given.get(name) for name in FALLBACK_KEEPS}
             if kept["stream_policy"] not in (None, "off"):
                 kept["stream_policy"] = None if kept["text"] == "reference" else "sentence"

@@ -1,6 +1,7 @@
 """What Pocket TTS, Kyutai TTS and Breeze TTS 2 must all do, each on its tiny stand-in."""
 
 import dataclasses
+import importlib.metadata
 import json
 import subprocess
 import sys
@@ -18,7 +19,7 @@ from support import PROJECT, load_reply, opened, read_pcm, run_cli, standin_opti
 from kitten_speech import Speaker, SpeechError
 from kitten_speech.audio.wav import pcm16
 from kitten_speech.checks import first_failure
-from kitten_speech.engines import catalog, family
+from kitten_speech.engines import catalog
 from kitten_speech.qualify import evidence
 from kitten_speech.qualify.gate import gate
 from kitten_speech.qualify.plan import Plan
@@ -80,10 +81,10 @@ def test_max_tokens_cuts_the_speech_and_says_so(model):
 
 def test_a_missing_package_names_its_command(model, monkeypatch):
     def missing(name):
-        raise family.importlib.metadata.PackageNotFoundError
+        raise importlib.metadata.PackageNotFoundError
 
-    monkeypatch.setattr(family.importlib.metadata, "version", missing)
-    with pytest.raises(SpeechError, match=r"is not installed.*setup\.sh, or: pip install"):
+    monkeypatch.setattr(importlib.metadata, "version", missing)
+    with pytest.raises(SpeechError, match=r"is not installed. Run: .* -m pip install"):
         Speaker(model.name)
 
 

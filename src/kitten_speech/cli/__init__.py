@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import kitten_speech
-from kitten_speech.cli import batch, bench, book, clone, fetch, flags, models, say, serve, standin, text, voices
+from kitten_speech.cli import batch, bench, book, clone, doctor, fetch, flags, models, say, serve, standin, text, voices
 from kitten_speech.cli.console import reporting_errors
 
 app = typer.Typer(
@@ -32,8 +32,9 @@ for command in (
     fetch.fetch,
     bench.bench,
     standin.standin,
+    doctor.doctor,
 ):
-    app.command()(flags.expand(command))
+    app.command(cls=serve.WithVariables if command is serve.serve else None)(flags.expand(command))
 
 
 def _print_version(wanted: bool) -> None:

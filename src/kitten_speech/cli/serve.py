@@ -7,9 +7,10 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
+from typer.core import TyperCommand
 
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import display, note
@@ -25,13 +26,20 @@ Queue = Annotated[int, Option(metavar="N", min=0, help="Requests that may wait f
 Idle = Annotated[float | None, Option(metavar="SECONDS", min=0, help="Unload a model after this long. Default: 600.")]
 
 
+class WithVariables(TyperCommand):
+    """A command whose flags may also come from the environment: --allow-host from KITTEN_SPEECH_ALLOW_HOST."""
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        for parameter in self.params:
+            parameter.envvar = "KITTEN_SPEECH_" + parameter.opts[0].removeprefix("--").replace("-", "_").upper()
+
+
 def serve(
     *,
     host: Annotated[str, Option(metavar="ADDRESS", help="Any other needs a key, or --no-api-key.")] = "127.0.0.1",
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8190,
-    api_key: Annotated[
-        str | None, Option(metavar="KEY", envvar="KITTEN_SPEECH_API_KEY", help="Require this bearer token.")
-    ] = None,
+    api_key: Annotated[str | None, Option(metavar="KEY", help="Require this bearer token.")] = None,
     no_api_key: Annotated[bool, Option("--no-api-key", help="Serve the network without a key.")] = False,
     allow_host: Annotated[
         list[str] | None, Option(metavar="NAME", help="Without a key: a further name that clients may use.")
@@ -56,7 +64,10 @@ def serve(
     weights: flags.Weights = None,
     options: Annotated[flags.Values, flags.options("serve", "model", "pins", *flags.TEXT_OPTIONS, "device", "threads")],
 ) -> None:
-    """Serve OpenAI's speech API, a WebSocket, MCP, Wyoming and a page to try them on."""
+    """Serve OpenAI's speech API, a WebSocket, MCP, Wyoming and a page to try them on.
+
+    Each flag can also be set by a variable, such as KITTEN_SPEECH_API_KEY for --api-key. A flag overrides its variable.
+    """
     import socket
 
     from kitten_speech.engines.whisper import DEFAULT_WHISPER
@@ -70,10 +81,10 @@ def serve(
         raise RequestError(f"{host} is open to other machines. Set --api-key, or waive it with --no-api-key.")
     if public and wyoming_port is not None and not wyoming_no_key:
         raise RequestError(f"{host} is open to other machines, and Wyoming has no key. Allow it with --wyoming-no-key.")
-    names = [*(allow_host or ()), host]
+    names = [*_split_at_commas(allow_host), host]
     if public:
         names.append(socket.gethostname())
-    origins = frozenset(map(origin_of, cors_origin or ()))
+    origins = frozenset(map(origin_of, _split_at_commas(cors_origin)))
     access = Access(api_key or None, frozenset(map(str.lower, names)), any_address=public, origins=origins)
 
     with contextlib.ExitStack() as stack:
@@ -115,6 +126,11 @@ def mcp(
         create_mcp(service, over_http=False).run("stdio")
 
 
+def _split_at_commas(values: list[str] | None) -> list[str]:
+    """A variable cannot be repeated as a flag can."""
+    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
+
+
 def _tools(
     config: Path | None, weights: Path | None, options: flags.Values, idle: float | None, concurrency: int | None
 ) -> "list[ServedTool]":
@@ -130,7 +146,9 @@ def _tools(
             shown.step("Fetching")
             tools = local_tools(weights, options | {"concurrency": concurrency or DEFAULT_CONCURRENCY}, shown)
     elif weights or options:
-        raise RequestError("a config names its own models and options. Leave the other flags out, or --config.")
+        raise RequestError(
+            "a config names its own models and options. Leave the other flags and variables out, or --config."
+        )
     else:
         tools = configured_tools(config, concurrency)
     return tools if idle is None else [tool.model_copy(update={"idle_ttl_s": idle}) for tool in tools]

@@ -4,15 +4,15 @@ A family is a folder under `engines` whose module `family` has a FAMILY. That mo
 onnxruntime, so that help texts and refusals come at once.
 """
 
-import importlib.metadata
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.errors import LoadError, RequestError
+from kitten_speech.findings import Finding
 from kitten_speech.job import Job, Watcher
 from kitten_speech.models.entry import Entry
 from kitten_speech.models.pins import Pins
@@ -26,18 +26,6 @@ if TYPE_CHECKING:
     from kitten_speech.engines.proofs import Bench, Gate
 
 FamilyOptions = TypeVar("FamilyOptions", bound=Options)
-
-
-def require_package(name: str, version: str) -> None:
-    """For makers' code, on whose exact version the output's bits depend."""
-    try:
-        installed = f"{name} {importlib.metadata.version(name)} is installed"
-    except importlib.metadata.PackageNotFoundError:
-        installed = f"{name} is not installed"
-    if installed != f"{name} {version} is installed":
-        raise LoadError(
-            f"{installed}, and {version} is needed. Run setup.sh, or: pip install --no-deps {name}=={version}"
-        )
 
 
 class VoiceStore(ABC):
@@ -86,6 +74,10 @@ class Family(ABC, Generic[FamilyOptions]):
 
     def check_packages(self) -> None:
         """Raise LoadError, with the command that adds it, if a package that this family needs is missing."""
+
+    def findings(self) -> Iterable[Finding]:
+        """What `doctor` should say about this family on this machine."""
+        return ()
 
     def entry(self, options: FamilyOptions) -> Entry:
         return next(entry for entry in self.entries if entry.name == options.model)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kitten_speech.errors import DeviceLost
 from kitten_speech.options import Options
+from kitten_speech.packages import installed_version
 
 DRIVER_NODES = ("/dev/nvidiactl", "/dev/dxg")
 FAULTS = ("illegal memory access", "device-side assert", "unspecified launch failure")  # CUDA's 700, 710 and 719
@@ -16,7 +17,7 @@ FAULTS = ("illegal memory access", "device-side assert", "unspecified launch fai
 @functools.cache
 def has_gpu() -> bool:
     """Asks torch in a process of its own, and only where there is a driver."""
-    if not any(Path(node).exists() for node in DRIVER_NODES):
+    if not any(Path(node).exists() for node in DRIVER_NODES) or installed_version("torch") is None:
         return False
     question = "import torch; raise SystemExit(not torch.cuda.is_available())"
     return subprocess.run([sys.executable, "-c", question]).returncode == 0

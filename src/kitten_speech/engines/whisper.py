@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from kitten_speech.errors import SpeechError
+from kitten_speech.packages import require_package
 
 DEFAULT_WHISPER = "openai/whisper-small"
 RATE = 16000
@@ -11,6 +12,7 @@ RATE = 16000
 class Whisper:
     def __init__(self, name: str = DEFAULT_WHISPER) -> None:
         """`name` is a folder or a hub repository, which is downloaded on first use."""
+        require_package("torch")
         from transformers import WhisperForConditionalGeneration, WhisperProcessor
         from transformers.utils import logging
 

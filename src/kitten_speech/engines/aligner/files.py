@@ -6,6 +6,7 @@ from kitten_speech.errors import LoadError
 from kitten_speech.job import Watcher
 from kitten_speech.models.pins import Pins
 from kitten_speech.models.store import default_root
+from kitten_speech.packages import require_package
 
 FOLDER = "aligner"
 _PINS = Path(__file__).with_name("pins.json")
@@ -16,6 +17,7 @@ def is_on_disk() -> bool:
 
 
 def folder() -> Path:
+    require_package("torch")
     if not is_on_disk():
         raise LoadError("this model's word times need the aligner. Run: kitten-speech fetch --aligner")
     return default_root() / FOLDER

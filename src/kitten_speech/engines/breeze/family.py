@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines.breeze.published import ENTRY, BreezeOptions
-from kitten_speech.engines.family import Model, TorchFamily, require_package
+from kitten_speech.engines.family import Model, TorchFamily
 from kitten_speech.job import Job
+from kitten_speech.packages import require_package
 from kitten_speech.text import splitting
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ class Breeze(TorchFamily[BreezeOptions]):
     options_type = BreezeOptions
 
     def check_packages(self) -> None:
+        require_package("torch")
         require_package(PACKAGE, VERSION)
 
     def describe(self, root: Path, options: BreezeOptions) -> Capabilities:

@@ -1,18 +1,20 @@
 """The Kitten TTS 2 family. Whatever needs torch is imported when it is first used."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.engines.family import Family, Model, require_package
+from kitten_speech.engines.family import Family, Model
 from kitten_speech.engines.kitten2 import defaults, native
 from kitten_speech.engines.kitten2.checkpoint import FOLDER, Checkpoint, read_config
 from kitten_speech.engines.kitten2.options import Kitten2Options
 from kitten_speech.engines.kitten2.published import ENTRY, PUBLISHED
 from kitten_speech.errors import LoadError
+from kitten_speech.findings import Finding
 from kitten_speech.job import Watcher
+from kitten_speech.packages import require_package
 
 if TYPE_CHECKING:
     from kitten_speech.engines.base import Engine
@@ -27,7 +29,13 @@ class Kitten2(Family[Kitten2Options]):
     options_type = Kitten2Options
 
     def check_packages(self) -> None:
+        require_package("torch")
         require_package("kittenml", KITTENML_VERSION)
+
+    def findings(self) -> Iterable[Finding]:
+        from kitten_speech.engines.kitten2.doctor import findings
+
+        return findings()
 
     def describe(self, root: Path, options: Kitten2Options) -> Capabilities:
         if options.uses_kernel:

@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.engines.family import Model, TorchFamily, require_package
+from kitten_speech.engines.family import Model, TorchFamily
 from kitten_speech.engines.kyutai import published
 from kitten_speech.engines.kyutai.published import KyutaiOptions
 from kitten_speech.errors import LoadError
+from kitten_speech.packages import require_package
 
 if TYPE_CHECKING:
     from kitten_speech.engines.base import Engine
@@ -22,6 +23,7 @@ class Kyutai(TorchFamily[KyutaiOptions]):
     options_type = KyutaiOptions
 
     def check_packages(self) -> None:
+        require_package("torch")
         require_package(PACKAGE, VERSION)
 
     def describe(self, root: Path, options: KyutaiOptions) -> Capabilities:

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.engines.family import Model, TorchFamily, require_package
+from kitten_speech.engines.family import Model, TorchFamily
 from kitten_speech.engines.pocket import published
 from kitten_speech.engines.pocket.checkpoint import Checkpoint
 from kitten_speech.engines.pocket.published import LANGUAGES, PocketOptions
 from kitten_speech.errors import LoadError
 from kitten_speech.job import Job
+from kitten_speech.packages import require_package
 
 if TYPE_CHECKING:
     from kitten_speech.engines.base import Engine
@@ -25,6 +26,7 @@ class Pocket(TorchFamily[PocketOptions]):
     options_type = PocketOptions
 
     def check_packages(self) -> None:
+        require_package("torch")
         require_package(PACKAGE, VERSION)
 
     def describe(self, root: Path, options: PocketOptions) -> Capabilities:
