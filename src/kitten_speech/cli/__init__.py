@@ -12,7 +12,7 @@ from kitten_speech.cli import batch, bench, book, clone, doctor, fetch, flags, m
 from kitten_speech.cli.console import reporting_errors
 
 app = typer.Typer(
-    help="Kitten TTS 2 on your own machine.",
+    help="Text to speech on your own machine, with Kitten TTS 2 and other open models.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

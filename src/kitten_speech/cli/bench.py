@@ -37,15 +37,20 @@ def bench(
     as_json: Annotated[bool, Option("--json", help="Print every measurement.")] = False,
 ) -> None:
     """Time our CPU decodes against kittenml, in alternation and on the same tokens. Needs 8 GB of memory."""
-    if first_audio + batching + overall > 1:
+    if [first_audio, batching, overall].count(True) > 1:
         raise RequestError("--first-audio, --batching and --overall are separate benchmarks. Run one at a time.")
     if overall:
         _overall(weights, options, fixture, rounds or 3, as_json=as_json)
-        return
-    if first_audio:
+    elif first_audio:
         _first_audio(options | {"weights": weights}, rounds or 3, as_json=as_json)
-        return
+    else:
+        _side_by_side(weights, options, fixture, rounds, batching=batching, as_json=as_json)
 
+
+def _side_by_side(
+    weights: Path | None, options: flags.Values, fixture: str, rounds: int | None, *, batching: bool, as_json: bool
+) -> None:
+    """Our decodes beside the makers' code, or with `batching` beside themselves without it."""
     from kitten_speech import cores
     from kitten_speech.bench.batching import compare_batching
     from kitten_speech.bench.makers import compare_with_makers

@@ -17,6 +17,11 @@ from kitten_speech.errors import RequestError
 
 if TYPE_CHECKING:
     from kitten_speech.audio.encode import Encoder
+    from kitten_speech.job import Job
+    from kitten_speech.local import LocalModel
+    from kitten_speech.models.voice import Voice
+    from kitten_speech.pipeline import Utterance
+    from kitten_speech.request import Request
 
 STDOUT = Path("-")
 STDIN_PATIENCE_S = 0.1  # enough for `echo` or `cat`, whose text is then checked before a model loads
@@ -47,7 +52,6 @@ def say(
     from kitten_speech.job import Job
     from kitten_speech.local import LocalModel, with_model_for_voice
     from kitten_speech.models.cast import with_saved_voices
-    from kitten_speech.models.saved import cloned_voice
     from kitten_speech.pipeline import Utterance
     from kitten_speech.request import Request
     from kitten_speech.subtitles import write_subtitles
@@ -55,10 +59,8 @@ def say(
 
     output = output or Path(f"speech.{format or 'wav'}")
     open_output = _destination(output, format, file, subtitles)
-    if timestamps and (timestamps.is_dir() or not os.access(timestamps.parent, os.W_OK)):
-        raise RequestError(f"cannot write {timestamps}. Name a file in a folder that exists.")
-    if timestamps and timestamps.resolve() in [each.resolve() for each in (output, file) if each]:
-        raise RequestError(f"the timestamps would overwrite {timestamps}. Name another file.")
+    if timestamps:
+        _check_timestamps_file(timestamps, output, file)
     player = Player() if play else None
     source = Source(text, file, encoding, options)
     whole = source.whole(STDIN_PATIENCE_S)
@@ -67,20 +69,8 @@ def say(
     with display() as shown, contextlib.redirect_stdout(sys.stderr):
         local = LocalModel(weights, with_model_for_voice(options, request.voice) | {"warm_voices": []}, shown)
         shown.step("Fetching")
-        named = local.named_voices(request.input)
-        local.fetch_voices([request.voice, *named])
-        offered = local.capabilities()
-        with_saved_voices(offered).cloned_among(named)
-        cloned = cloned_voice(request.voice, offered, files=True)
-        offered.refuse_unknown_settings(request)
-        offered.check(request, cloned=cloned is not None, live=whole is None)
-
-        if not request.voice and not named:  # which the other model would not have
-            wanted, local = local, local.fetched_or_replaced()
-            if local is not wanted and (request.preset or request.sampling):
-                note(f"{local.family.title} has no presets or sampling.")
-                request = request.model_copy(update={"preset": ""})
-        local.fetch_if_missing()
+        cloned = _check_request(local, request, live=whole is None)
+        local, request = _fetched_model(local, request)
         if timestamps:
             local.fetch_aligner_if_needed()
 
@@ -104,13 +94,51 @@ def say(
     if timestamps:
         with atomic(timestamps) as scratch:
             scratch.write_bytes(timestamps_file(utterance.words or []))
+    _report(utterance, job, output)
+    if player:
+        player.finish()
+
+
+def _check_request(local: "LocalModel", request: "Request", *, live: bool) -> "Voice | None":
+    """Refuse a mistake before the model is downloaded. Returns the cloned voice that the request names, if any."""
+    from kitten_speech.models.cast import with_saved_voices
+    from kitten_speech.models.saved import cloned_voice
+
+    named = local.named_voices(request.input)
+    local.fetch_voices([request.voice, *named])
+    offered = local.capabilities()
+    with_saved_voices(offered).cloned_among(named)
+    cloned = cloned_voice(request.voice, offered, files=True)
+    offered.refuse_unknown_settings(request)
+    offered.check(request, cloned=cloned is not None, live=live)
+    return cloned
+
+
+def _fetched_model(wanted: "LocalModel", request: "Request") -> "tuple[LocalModel, Request]":
+    """The wanted model or, if that cannot be had, the small one that replaces it, with a request that it takes."""
+    if request.voice or wanted.named_voices(request.input):  # which another model would not have
+        wanted.fetch_if_missing()
+        return wanted, request
+    model = wanted.fetched_or_replaced()
+    if model is not wanted and (request.preset or request.sampling):
+        note(f"{model.family.title} has no presets or sampling.")
+        request = request.model_copy(update={"preset": ""})
+    return model, request
+
+
+def _report(utterance: "Utterance", job: "Job", output: Path) -> None:
     if utterance.finish_reason == "length":
         note("Warning: a token budget cut the speech short. Try another seed, or shorter sentences.")
     stages = ", ".join(f"{stage} {seconds:.2f} s" for stage, seconds in job.timings.items())
     where = "standard output" if output == STDOUT else output
-    note(f"Wrote {where}: {utterance.duration:.1f} s of audio, seed {request.seed}. Time: {stages}.")
-    if player:
-        player.finish()
+    note(f"Wrote {where}: {utterance.duration:.1f} s of audio, seed {utterance.request.seed}. Time: {stages}.")
+
+
+def _check_timestamps_file(path: Path, output: Path, source: Path | None) -> None:
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise RequestError(f"cannot write {path}. Name a file in a folder that exists.")
+    if path.resolve() in [each.resolve() for each in (output, source) if each]:
+        raise RequestError(f"the timestamps would overwrite {path}. Name another file.")
 
 
 def _destination(

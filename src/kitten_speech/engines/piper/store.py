@@ -44,7 +44,8 @@ class PiperStore(VoiceStore):
         return _NAME.fullmatch(name) is not None
 
     def languages(self) -> dict[str, str]:
-        return {name: voice.language.family for name, voice in self._catalog[1].items()}
+        _, voices = self._catalog
+        return {name: voice.language.family for name, voice in voices.items()}
 
     def fetch(self, root: Path, name: str, watcher: Watcher) -> None:
         """The config comes first, since it says whether the voice can be used at all."""
