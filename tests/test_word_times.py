@@ -3,6 +3,8 @@ import base64
 import dataclasses
 import itertools
 import json
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +13,7 @@ import webvtt
 from hypothesis import given
 from hypothesis import strategies as st
 from serving import audio_of
-from support import run_cli, script, start_worker, utterance
+from support import load, run_cli, script, start_worker, utterance
 
 from kitten_speech import Speaker
 from kitten_speech.audio.wav import pcm16
@@ -58,6 +60,10 @@ def in_order(words, duration):
     ("written", "said", "starts"),
     [
         ("$5 million now", "five million dollars now", [0, 1, 3]),
+        ("$2.5 million now", "two point five million dollars now", [0, 3, 5]),
+        ("105 m", "one hundred and five meters", [0, 4]),
+        ("10 - 20 kg", "ten to twenty kilograms", [0, 2, 3]),
+        ("May 21, 1984", "May twenty first, nineteen eighty four", [0, 1, 3]),
         ("105 and 6", "one hundred and five and six", [0, 4, 5]),
         ("$1,234 5pm", "one thousand two hundred and thirty-four dollars five PM", [0, 7]),
         ("use SQL — well—maybe", "use ess cue ell, well, maybe", [0, 1, 4, 5]),
@@ -157,6 +163,21 @@ def test_a_worker_fetches_no_aligner_and_names_the_command(kitten08_folder, tmp_
         aligner_files.folder()
 
 
+def test_the_aligner_is_given_a_word_and_not_its_ipa(kitten08_folder, monkeypatch):
+    asked = []
+
+    def align(samples, rate, words, language, poll):
+        asked.extend(words)
+        return [Word(word, at / 100, (at + 1) / 100) for at, word in enumerate(words)]
+
+    whisper = SimpleNamespace(aligner=lambda: SimpleNamespace(align=align))
+    monkeypatch.setitem(sys.modules, "kitten_speech.engines.aligner.whisper", whisper)
+    monkeypatch.setattr(aligner_files, "folder", lambda: None)
+    loaded = load(kitten08_folder, model="kitten-nano", text="clean")
+    utterance(loaded, {"input": "See [New York](/nu j\u0254\u0279k/) now.", "word_timestamps": True}).collect()
+    assert asked == ["See", "New", "York", "now."]
+
+
 @pytest.mark.slow
 def test_the_aligner_changes_no_audio(aligner, fast_model, short_voice):
     fields = {"input": "Hi there. [pause:1s] It is $5.", "seed": 1}
@@ -195,10 +216,10 @@ def test_word_starts_agree_with_an_independent_aligner(model, route, request, mo
 
 @pytest.mark.thorough
 def test_the_aligner_goes_on_past_whispers_window(aligner, piper):
-    from kitten_speech.engines.aligner.whisper import aligner as load
+    from kitten_speech.engines.aligner.whisper import aligner as load_aligner
 
     speech = piper.speak(" ".join(SAID), seed=1)
-    words = load().align(speech.samples, speech.sample_rate, SAID, "en", lambda: None)
+    words = load_aligner().align(speech.samples, speech.sample_rate, SAID, "en", lambda: None)
     assert speech.duration > 40
     assert np.mean([abs(one.start - two.start) <= 0.15 for one, two in zip(words, speech.words, strict=True)]) >= 0.9
 
@@ -214,6 +235,21 @@ def test_without_word_times_sentences_share_the_time_by_length():
         ("Yes.", pytest.approx(7 / 3), 4),
         ("It is so.", 4, 7),
     ]
+
+
+def timed_cues(text, said, *, cut=False):
+    """Each word that was said starts at a whole second."""
+    words = [Word(word, at, at + 0.5) for at, word in enumerate(words_of(said))]
+    return [(cue.text, cue.start) for cue in cues_of(Segment(text, text, 0, 60_000, (), 1, cut, words), 1000)]
+
+
+def test_a_chunk_that_was_cut_short_shows_only_what_was_said():
+    assert timed_cues("One two. Three four. Five.", "One two. Three", cut=True) == [("One two.", 0), ("Three", 2)]
+
+
+def test_a_stop_inside_a_word_does_not_cost_the_cues_their_times():
+    text = "用iPhone。OK吧。好。"
+    assert timed_cues(text, text) == [("用iPhone。OK吧。", 0), ("好。", 3)]
 
 
 def test_a_long_sentence_is_cut_at_its_punctuation():

@@ -70,13 +70,13 @@ class Speech:
 class Segment:
     """A chunk's place in the audio, in samples."""
 
-    text: str
-    written: str
+    text: str  # as the model got it
+    written: str  # as the request had it
     start: int
     end: int
     tokens: Sequence[int]
     samples: int  # before trimming
-    cut: bool
+    cut: bool  # by a token budget
     words: Sequence[Word] | None  # timed from the start of the whole audio
 
 
@@ -123,7 +123,7 @@ class Utterance:
         self._tempo_filter: TempoFilter | None = None  # of the chunk under way
         self._chunk_samples = 0  # of the chunk under way, before trimming
         self._sole_audio: Samples | None = None  # untrimmed, for as long as only one chunk has made any
-        self._sole_words: list[Word] | None = None
+        self._sole_words: list[Word] | None = None  # timed in that audio
 
     @property
     def duration(self) -> float:
@@ -135,7 +135,7 @@ class Utterance:
 
     @property
     def words(self) -> list[Word] | None:
-        """None if the model does not time them, and the request did not ask for their times."""
+        """The words so far. None if the model does not time them, and the request did not ask for their times."""
         if any(segment.words is None for segment in self.segments):
             return None
         return [word for segment in self.segments for word in segment.words or ()]
@@ -194,9 +194,9 @@ class Utterance:
         return 2 * (self._loaded.options.chunks_at_once - 1)
 
     def _receive(self, step: _PushedStep) -> Iterator[Samples]:
-        """The audio of one step. Its progress is reported once the caller has taken the last piece."""
-        for _ in range(step.items):
-            if step.session:
+        """Yield the audio of one step. Its progress is reported once the caller has taken the last piece."""
+        if step.session:
+            for _ in range(step.items):
                 yield from self._audio_until(Spoken, step.session)
         self._job.on_progress(step.done, step.total)
 
@@ -205,7 +205,8 @@ class Utterance:
             if isinstance(event, Pause):
                 yield self._joiner.pause(event.seconds)
             elif isinstance(event, Audio):
-                if len(piece := self._at_loudness(self._join(event), final=event.final)):
+                piece = self._at_loudness(self._join(event), final=event.final)
+                if len(piece):
                     yield piece
                 if event.final:
                     self._finish_chunk(event)
@@ -217,28 +218,41 @@ class Utterance:
         if self._tempo != 1:
             audio = self._at_tempo(audio)
         if len(audio.samples):
-            self._sole_audio = audio.samples if self._joiner.position == 0 and audio.final else None
+            is_first_and_whole = self._joiner.position == 0 and audio.final
+            self._sole_audio = audio.samples if is_first_and_whole else None
         self._chunk_samples += len(audio.samples)
         return self._joiner.add(audio.samples, final=audio.final, only_chunk=audio.passage.only_chunk)
 
     def _finish_chunk(self, audio: Audio) -> None:
-        start, end, samples = self._joiner.start, self._joiner.position, self._chunk_samples
-        self._chunk_samples, words = 0, list[Word]()
-        own_words = self._timer.finish_chunk(audio) if samples else []
-        if own_words:
-            words = self._placed(own_words, start - self._joiner.trimmed_start, start, end)
-            self._sole_words = self._placed(own_words, 0, 0, samples)
+        """Record the chunk that `audio` ends as a segment, and report its words."""
+        start, end = self._joiner.start, self._joiner.position
+        samples, self._chunk_samples = self._chunk_samples, 0
+        words = self._timer.finish_chunk(audio) if samples else []
+        if words:
+            self._sole_words = self._placed(words, origin=0, start=0, end=samples)
+            words = self._placed(words, origin=start - self._joiner.trimmed_start, start=start, end=end)
             self.on_words(words)
-        passage, tokens, known_words = audio.passage, array("H", audio.tokens), None if own_words is None else words
-        self.segments.append(
-            Segment(passage.text, passage.written, start, end, tokens, samples, audio.cut, known_words)
+        segment = Segment(
+            text=audio.passage.text,
+            written=audio.passage.written,
+            start=start,
+            end=end,
+            tokens=array("H", audio.tokens),  # two bytes each, since a book has millions
+            samples=samples,
+            cut=audio.cut,
+            words=words,
         )
+        self.segments.append(segment)
 
-    def _placed(self, words: Sequence[Word], origin: int, start: int, end: int) -> list[Word]:
-        """A chunk's words in the whole audio, where its untrimmed samples would begin at `origin`."""
+    def _placed(self, words: Sequence[Word], *, origin: int, start: int, end: int) -> list[Word]:
+        """Time a chunk's words from the start of the whole audio, in whole milliseconds.
+
+        The chunk lies between the samples `start` and `end`. Untrimmed, it would begin at `origin`.
+        """
 
         def seconds(in_chunk: float) -> float:
-            sample = min(max(origin + in_chunk / self._tempo * self.sample_rate, start), end)
+            sample = origin + in_chunk / self._tempo * self.sample_rate
+            sample = min(max(sample, start), end)
             return math.floor(1000 * sample / self.sample_rate) / 1000
 
         return [Word(each.word, seconds(each.start), seconds(each.end)) for each in words]
@@ -253,7 +267,7 @@ class Utterance:
         return at_loudness(chunk, self.sample_rate, self._loudness)
 
     def _at_tempo(self, audio: Audio) -> Audio:
-        """Chunk by chunk, so that a timed pause keeps its length and a segment its place."""
+        """Change the tempo chunk by chunk, so that a timed pause keeps its length and a segment its place."""
         self._tempo_filter = self._tempo_filter or TempoFilter(self._tempo, self.sample_rate)
         samples = self._tempo_filter.add(audio.samples, final=audio.final)
         if audio.final:

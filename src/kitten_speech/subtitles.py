@@ -1,4 +1,4 @@
-"""Subtitles, cut from the words and their times."""
+"""Cuts timed words into subtitles. The libraries srt and webvtt-py write the files, but neither cuts cues."""
 
 import html
 import itertools
@@ -18,7 +18,9 @@ from kitten_speech.text.markup import without_markup
 from kitten_speech.text.written import find_words
 
 Kind = Literal["srt", "vtt"]
-LINE_CHARS, MAX_CUE_S = 42, 7
+LINE_CHARS = 42
+MAX_CUE_S = 7
+TICK_S = 0.001  # both formats count in milliseconds
 LINGER_S = 0.3  # after its last word, if there is room
 _AFTER_A_CLAUSE = regex.compile(rf"(?:[\p{{Terminal_Punctuation}}\u2026\u2013\u2014)]){splitting.CLOSERS}\s*$")
 # SRT has no escapes, so what a player would take for a tag, a time or a code such as {\an8} gets its wide form.
@@ -27,7 +29,7 @@ _LOOK_ALIKES = str.maketrans("<>{}\\", "\uff1c\uff1e\uff5b\uff5d\uff3c")
 
 @dataclass(frozen=True)
 class Cue:
-    """A word with the marks and the space that follow it, or several of those."""
+    """Text that is shown for a time. Each word starts as one, with the marks and the space that follow it."""
 
     text: str
     start: float
@@ -35,45 +37,69 @@ class Cue:
 
 
 def write_subtitles(audio: Path, kind: Kind, segments: Sequence[Segment], rate: int) -> Path:
-    """Beside the audio, under its name."""
-    path, cues = audio.with_suffix(f".{kind}"), [cue for segment in segments for cue in cues_of(segment, rate)]
+    """Write them beside the audio, under its name, and return their path."""
+    path = audio.with_suffix(f".{kind}")
+    cues = [cue for segment in segments for cue in cues_of(segment, rate)]
     with atomic(path) as scratch:
         scratch.write_text(_vtt(cues) if kind == "vtt" else _srt(cues), encoding="utf-8")
     return path
 
 
 def cues_of(segment: Segment, rate: int) -> list[Cue]:
-    """Each is a sentence, or a part of one, on one line or two."""
+    """Cut a chunk into cues. Each is a sentence, or a part of one, on one line or two."""
     if not segment.samples:
         return []
-    cues = [cue for sentence in _sentences(segment, rate) for cue in _cut_to_fit(sentence)]
+    cues = [cue for sentence in _timed_sentences(segment, rate) for cue in _cut_to_fit(sentence)]
     next_starts = [*(cue.start for cue in cues[1:]), segment.end / rate]
-    return [
-        replace(cue, end=max(min(cue.end + LINGER_S, next_start, cue.start + MAX_CUE_S - 0.001), cue.start + 0.001))
-        for cue, next_start in zip(cues, next_starts, strict=False)
-    ]
+    return [_lingering(cue, next_start) for cue, next_start in zip(cues, next_starts, strict=False)]
 
 
-def _sentences(segment: Segment, rate: int) -> Iterator[list[Cue]]:
-    lines = map(without_markup, segment.written.split("\n"))
-    sentences = [_words_with_marks(sentence) for line in lines for sentence in splitting.sentences(line)]
-    texts = [text for sentence in sentences for text in sentence]
-    if segment.words is not None and len(segment.words) == len(texts):
-        times = iter([(word.start, word.end) for word in segment.words])
-    else:
-        times = _shared_by_length(texts, segment.start / rate, segment.end / rate)
-    for sentence in filter(None, sentences):
-        yield [piece for text in sentence for piece in _no_longer_than_a_line(Cue(text, *next(times)))]
+def _lingering(cue: Cue, next_start: float) -> Cue:
+    """Keep a cue up a little after its last word. It is never too long, and never without length."""
+    end = min(cue.end + LINGER_S, next_start, cue.start + MAX_CUE_S - TICK_S)
+    return replace(cue, end=max(end, cue.start + TICK_S))
+
+
+def _timed_sentences(segment: Segment, rate: int) -> Iterator[list[Cue]]:
+    """Yield each sentence of a chunk as its words, with their times."""
+    sentences = [_words_with_marks(sentence) for sentence in _sentences(segment.written)]
+    times = iter(_word_times(segment, [word for sentence in sentences for word in sentence], rate))
+    for sentence in sentences:
+        words = [Cue(text, start, end) for text, (start, end) in zip(sentence, times, strict=False)]
+        if words:
+            yield [piece for word in words for piece in _no_longer_than_a_line(word)]
+
+
+def _sentences(written: str) -> Iterator[str]:
+    """Cut at each line break and at each sentence's end, but not inside a word, which has only one time."""
+    for line in map(without_markup, written.split("\n")):
+        inside_a_word = {at for word in find_words(line) for at in range(word.start() + 1, word.end())}
+        yield from splitting.sentences(line, inside_a_word)
+
+
+def _word_times(segment: Segment, words: Sequence[str], rate: int) -> list[tuple[float, float]]:
+    """Give the words' own times, or else an estimate. A chunk that was cut short has none for its last words."""
+    known = segment.words
+    if known is not None and (len(known) == len(words) or segment.cut):
+        return [(word.start, word.end) for word in known]
+    return _shared_by_length(words, segment.start / rate, segment.end / rate)
 
 
 def _words_with_marks(sentence: str) -> list[str]:
-    starts = [word.start() for word in find_words(sentence)]
-    return [sentence[start:end] for start, end in itertools.pairwise([0, *starts[1:], len(sentence)]) if starts]
+    """Cut before each word but the first, so that no mark or space is lost."""
+    words = find_words(sentence)
+    if not words:
+        return []
+    cuts = [0, *(word.start() for word in words[1:]), len(sentence)]
+    return [sentence[start:end] for start, end in itertools.pairwise(cuts)]
 
 
-def _shared_by_length(texts: Sequence[str], start: float, end: float) -> Iterator[tuple[float, float]]:
-    edges = list(itertools.accumulate(map(splitting.length, texts), initial=0.0))
-    return itertools.pairwise(start + (end - start) * edge / max(edges[-1], 1) for edge in edges)
+def _shared_by_length(texts: Sequence[str], start: float, end: float) -> list[tuple[float, float]]:
+    """Share a stretch of time among texts, by how long each takes to say."""
+    lengths_so_far = list(itertools.accumulate(map(splitting.length, texts), initial=0.0))
+    total = max(lengths_so_far[-1], 1)
+    times = [start + (end - start) * length / total for length in lengths_so_far]
+    return list(itertools.pairwise(times))
 
 
 def _no_longer_than_a_line(word: Cue) -> list[Cue]:
@@ -85,7 +111,9 @@ def _no_longer_than_a_line(word: Cue) -> list[Cue]:
 
 
 def _cut_to_fit(words: Sequence[Cue]) -> list[Cue]:
-    text, start, end = _on_lines(words), words[0].start, words[-1].end
+    """Join a sentence's words into one cue, or into several if it would be too large or too long."""
+    text = _on_lines(words)
+    start, end = words[0].start, words[-1].end
     if text is not None and (end - start <= MAX_CUE_S or len(words) == 1):
         return [Cue(text, start, end)]
     cut = _best_cut(words, range(1, len(words)))
@@ -93,20 +121,28 @@ def _cut_to_fit(words: Sequence[Cue]) -> list[Cue]:
 
 
 def _on_lines(words: Sequence[Cue]) -> str | None:
-    """None if they need more than two."""
-    if len(_text(words)) <= LINE_CHARS:
+    """Set the words on one line or two. None if they need more."""
+    if _fits_a_line(words):
         return _text(words)
-    cuts = [at for at in range(1, len(words)) if max(len(_text(words[:at])), len(_text(words[at:]))) <= LINE_CHARS]
+    cuts = [at for at in range(1, len(words)) if _fits_a_line(words[:at]) and _fits_a_line(words[at:])]
     if not cuts:
         return None
     cut = _best_cut(words, cuts)
     return f"{_text(words[:cut])}\n{_text(words[cut:])}"
 
 
+def _fits_a_line(words: Sequence[Cue]) -> bool:
+    return len(_text(words)) <= LINE_CHARS
+
+
 def _best_cut(words: Sequence[Cue], allowed: Sequence[int]) -> int:
-    """Nearest to the middle, and after a punctuation mark unless that would leave a lone word."""
+    """Choose the cut nearest to the middle. One after a punctuation mark wins, unless it would leave a lone word."""
+
+    def imbalance(at: int) -> int:
+        return abs(len(_text(words[:at])) - len(_text(words[at:])))
+
     after_a_mark = [at for at in allowed if 1 < at < len(words) - 1 and _AFTER_A_CLAUSE.search(words[at - 1].text)]
-    return min(after_a_mark or allowed, key=lambda at: abs(len(_text(words[:at])) - len(_text(words[at:]))))
+    return min(after_a_mark or allowed, key=imbalance)
 
 
 def _text(words: Sequence[Cue]) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import srt
 from support import CLI, FIXTURES, SHORT, gone, loopback_only, opened, program, read_pcm, run_cli, utterance, wait_for
 
 from kitten_speech.audio.wav import pcm16
@@ -20,6 +21,7 @@ from kitten_speech.engines.gpu import choose_device
 from kitten_speech.job import Job, Watcher
 from kitten_speech.local import LocalModel
 from kitten_speech.request import Request
+from kitten_speech.subtitles import LINGER_S
 
 
 @pytest.fixture
@@ -115,13 +117,16 @@ def test_a_folder_with_subtitles_at_the_real_offsets(batch, tmp_path):
     (tmp_path / "book/part").mkdir(parents=True)
     (tmp_path / "book/part/one.md").write_text("# It is 1 < 2\n\n[pause:1s] The *end*.")
     (tmp_path / "book/cover.png").write_bytes(b"\0")
-    assert run_cli(*batch(source="book"), "--subtitles", "vtt").returncode == 0
+    assert run_cli(*batch(source="book"), "--subtitles", "vtt", "--timestamps").returncode == 0
+    words = json.loads((tmp_path / "out/results.jsonl").read_bytes())["words"]
     samples, cues = read_pcm(tmp_path / "out/part/one.wav"), (tmp_path / "out/part/one.vtt").read_text()
-    assert re.findall(r"--> .*\n(.*)", cues) == ["It is 1 &lt; 2.", "The end."]
-    start, pause, resume, end = (round(float(each) * 24000) for each in re.findall(r"00:00:(\d\d\.\d{3})", cues))
-    assert (start, resume - pause) == (0, 24000)
-    assert abs(end - len(samples)) <= 12
-    assert not samples[pause + 12 : resume - 12].any()
+    assert re.findall(r"--> .*\n(.*)", cues) == ["It is 1 &lt; 2", "The end."]
+    start, stop, resume, end = map(float, re.findall(r"00:00:(\d\d\.\d{3})", cues))
+    assert (start, resume) == (words[0]["start"], words[-2]["start"])
+    assert end == pytest.approx(min(words[-1]["end"] + LINGER_S, len(samples) / 24000), abs=0.001)
+    assert words[-3]["end"] <= stop
+    between_the_cues = samples[round(stop * 24000) - 12 : round(resume * 24000) + 24]  # times are whole milliseconds
+    assert bytes(2 * 24000) in between_the_cues.astype("<i2").tobytes()
 
 
 def test_an_id_cannot_leave_through_a_link_and_foreign_results_are_kept(batch, tmp_path):
@@ -148,7 +153,10 @@ def test_a_long_text_is_written_as_it_is_spoken(small_models, tmp_path):
         tracemalloc.stop()
     assert result["duration_s"] > 1200
     assert peak < 40e6
-    assert (tmp_path / "book.srt").read_text().startswith("1\n00:00:00,000 --> 00:00:0")
+    cues = list(srt.parse((tmp_path / "book.srt").read_text()))
+    assert [cue.content for cue in cues] == ["Go."] * 20 + ["End."]
+    assert [cue.start.seconds // 60 for cue in cues] == list(range(21))
+    assert cues[0].start.total_seconds() < 0.2
 
 
 def test_a_killed_worker_fails_one_row_and_ctrl_c_stops_at_once(batch, tmp_path):

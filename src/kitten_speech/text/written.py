@@ -1,9 +1,13 @@
-"""Finds the words as they were written in the words that were said: "$5" is one word, and was said as two."""
+"""Finds the words as they were written in the words that were said: "$5" is one word, and was said as two.
+
+A position counts words that were said, and may be a fraction: 2.5 is the middle of the third word.
+"""
 
 import difflib
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import regex
 
@@ -22,8 +26,16 @@ _SAID_ALONE = r"[\w\p{Sc}\p{Sm}&%@\u00b0\u00a7--_|~]"
 _WINDOW_SLACK = 20  # words
 
 
+@dataclass(frozen=True)
+class _Phrase:
+    """Written words that are read as one, such as "$5 million"."""
+
+    words: list[str]
+    reading: list[str]  # the keys of the words that are said for it
+
+
 def find_words(text: str) -> list[regex.Match[str]]:
-    """Each with the punctuation that touches it. Punctuation that stands alone is no word."""
+    """Find the words, each with the punctuation that touches it. Punctuation that stands alone is no word."""
     tokens = spans.compiled(f"(?V1){_TOKEN}").finditer(text)
     return [token for token in tokens if spans.compiled(f"(?V1){_SAID_ALONE}").search(token[0])]
 
@@ -33,22 +45,21 @@ def words_of(text: str) -> list[str]:
 
 
 def as_written(spoken: Sequence[Word], written: str) -> list[Word]:
-    """Every word of `written`, which has no markup, with the times of what was said for it."""
-    words, said = find_words(written), [_key(each.word) for each in spoken]
+    """Give every word of `written`, which has no markup, the times of what was said for it."""
     if not spoken:
         return []
-    keys = [_key(word[0]) for word in words]
-    if keys == said:
-        return [Word(word[0], each.start, each.end) for word, each in zip(words, spoken, strict=True)]
+    words = words_of(written)
+    said = [_key(each.word) for each in spoken]
+    if [_key(word) for word in words] == said:
+        return [Word(word, each.start, each.end) for word, each in zip(words, spoken, strict=True)]
 
-    groups = _read_together(written, words)
-    group_edges = _edges([reading for _, reading in groups], said)
-    edges = []
-    for (group, _), (low, high) in zip(groups, itertools.pairwise(group_edges), strict=True):
-        inner = _edges([[_key(word)] for word in group], said[int(low) : int(high)])
-        edges += [low, *(min(max(int(low) + edge, low), high) for edge in inner[1:-1])]
-    places = itertools.pairwise([*edges, len(said)])
-    return [_timed(word[0], spoken, first, last) for word, (first, last) in zip(words, places, strict=False)]
+    phrases = _phrases(written)
+    phrase_edges = _edges([phrase.reading for phrase in phrases], said)
+    starts = []
+    for phrase, (start, end) in zip(phrases, itertools.pairwise(phrase_edges), strict=True):
+        starts += _word_starts(phrase, said, start, end)
+    ranges = itertools.pairwise([*starts, len(said)])
+    return [_timed(word, spoken, start, end) for word, (start, end) in zip(words, ranges, strict=True)]
 
 
 def split_like(written: str, texts: Sequence[str]) -> list[str]:
@@ -56,69 +67,100 @@ def split_like(written: str, texts: Sequence[str]) -> list[str]:
     if len(texts) < 2:
         return [written.strip()]
     words = find_words(written)
-    readings = [[_key(word) for word in words_of(without_markup(markup.as_written(text)))] for text in texts]
-    cuts, done = [0], 0
+    readings = [_keys(without_markup(markup.as_written(text))) for text in texts]
+    cuts = [0]
+    words_before = 0  # the next cut
     for reading, following in itertools.pairwise(readings):
-        window = words[done : done + len(reading) + len(following) + _WINDOW_SLACK]
-        edges = _edges([[_key(word[0])] for word in window], reading + following)
-        done += sum(start < len(reading) for start in edges[:-1])
-        cuts.append(words[done].start() if done < len(words) else len(written))
+        # Only the words near a cut are matched, since matching takes quadratic time.
+        window = words[words_before : words_before + len(reading) + len(following) + _WINDOW_SLACK]
+        *starts, _ = _edges([[_key(word[0])] for word in window], reading + following)
+        words_before += sum(start < len(reading) for start in starts)
+        cuts.append(words[words_before].start() if words_before < len(words) else len(written))
     return [written[start:end].strip() for start, end in itertools.pairwise([*cuts, len(written)])]
 
 
-def _read_together(written: str, words: Sequence[regex.Match[str]]) -> list[tuple[list[str], list[str]]]:
-    """The words in groups that have one reading, such as "$5 million", each with the keys of that reading.
+def _phrases(written: str) -> list[_Phrase]:
+    """Group the words that are read as one. Most phrases have a single word.
 
     English readings serve for any language: where they are not what was said, their lengths still guide the match.
     """
     found = list(spans.scan(read_english, written, 0, len(written)))
     inside_a_span = {at for span in found for at in range(span.start + 1, span.end)}
     groups: list[list[regex.Match[str]]] = []
-    for word in words:
+    for word in find_words(written):
         if groups and word.start() in inside_a_span:
             groups[-1].append(word)
         else:
             groups.append([word])
-    readings = []
+    phrases = []
     for group in groups:
         start, end = group[0].start(), group[-1].end()
-        own = [
+        own_spans = [
             spans.Span(max(span.start - start, 0), span.end - start, span.value)
             for span in found
             if span.start < end and span.end > start
         ]
-        reading = words_of(spans.say(written[start:end], own))
-        readings.append(([word[0] for word in group], [_key(word) for word in reading]))
-    return readings
+        reading = spans.say(written[start:end], own_spans)
+        phrases.append(_Phrase([word[0] for word in group], _keys(reading)))
+    return phrases
 
 
-def _edges(units: Sequence[Sequence[str]], said: Sequence[str]) -> list[float]:
-    """Where in `said` each unit starts, and where the last ends. A stretch that matches nothing is shared evenly."""
-    expected = [key for unit in units for key in unit]
-    places: list[float] = []
+def _word_starts(phrase: _Phrase, said: Sequence[str], start: float, end: float) -> list[float]:
+    """Find the position of each word of a phrase that lies between the positions `start` and `end`."""
+    if len(phrase.words) == 1:
+        return [start]
+    offset = int(start)
+    edges = _edges([_reading_alone(word) for word in phrase.words], said[offset : int(end)])
+    later_starts = [offset + edge for edge in edges[1:-1]]
+    return [start, *(min(max(position, start), end) for position in later_starts)]
+
+
+def _reading_alone(word: str) -> list[str]:
+    """Read one word of a phrase. A currency is left out, since it is said last: "five million dollars"."""
+    word = spans.compiled(r"\p{Sc}").sub("", word)
+    reading = spans.say(word, spans.scan(read_english, word, 0, len(word)))
+    return _keys(reading) or [""]
+
+
+def _edges(readings: Sequence[Sequence[str]], said: Sequence[str]) -> list[float]:
+    """Find the position in `said` at which each reading starts, and that at which the last ends.
+
+    A stretch that matches nothing is shared evenly, in whole words if there are enough.
+    """
+    if not readings:
+        return [0]
+    expected = [key for reading in readings for key in reading]
+    positions: list[float] = []  # of each expected word
     matcher = difflib.SequenceMatcher(None, expected, said, autojunk=False)
-    for _, first, last, first_said, last_said in matcher.get_opcodes():
-        count = last - first
-        shares = [index * (last_said - first_said) / count for index in range(count)]
-        has_a_word_for_each = last_said - first_said >= count
-        places += [first_said + (int(share) if has_a_word_for_each else share) for share in shares]
-    places.append(len(said))
-    between_units = [places[length] for length in itertools.accumulate(map(len, units[:-1]))]
-    return [0, *between_units, len(said)] if units else [0]
+    for _, expected_start, expected_end, said_start, said_end in matcher.get_opcodes():
+        expected_count = expected_end - expected_start
+        said_count = said_end - said_start
+        for index in range(expected_count):
+            share = index * said_count / expected_count
+            positions.append(said_start + (int(share) if said_count >= expected_count else share))
+    positions.append(len(said))
+    first_words = itertools.accumulate(len(reading) for reading in readings[:-1])  # of the later readings
+    return [0, *(positions[index] for index in first_words), len(said)]
 
 
-def _timed(word: str, spoken: Sequence[Word], first: float, last: float) -> Word:
-    """`first` and `last` are places in `spoken`, where 2.5 is the middle of the third word."""
+def _timed(word: str, spoken: Sequence[Word], start: float, end: float) -> Word:
+    """Turn a word's two positions into seconds."""
 
-    def time_at(place: float, index: int) -> float:
+    def seconds(position: float, index: int) -> float:
         said = spoken[index]
-        return said.start + (place - index) * (said.end - said.start)
+        return said.start + (position - index) * (said.end - said.start)
 
-    start = time_at(first, min(int(first), len(spoken) - 1))
-    if last == first:
-        return Word(word, start, start)
-    return Word(word, start, time_at(last, math.ceil(last) - 1))
+    # A position between two words means the later one for a start, and the earlier one for an end.
+    start_s = seconds(start, min(int(start), len(spoken) - 1))
+    if end == start:
+        return Word(word, start_s, start_s)
+    return Word(word, start_s, seconds(end, math.ceil(end) - 1))
+
+
+def _keys(text: str) -> list[str]:
+    return [_key(word) for word in words_of(text)]
 
 
 def _key(word: str) -> str:
+    """Reduce a word to what is compared: its letters and digits, in any case."""
     return "".join(filter(str.isalnum, word)).casefold()
