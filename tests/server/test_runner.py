@@ -4,6 +4,7 @@ import sys
 import tempfile
 import time
 
+import anyio
 import pytest
 from support import wait_for
 
@@ -41,6 +42,11 @@ def test_a_request_that_crashes_the_worker_fails_alone(service):
     jobs = [service.speak({"input": text}) for text in ("one", "two", "crash", "four")]
     wait_for(lambda: all(job.done for job in jobs))
     assert [job.status for job in jobs] == ["succeeded", "succeeded", "failed", "succeeded"]
+
+
+def test_a_reply_with_word_times_may_go_on_while_the_server_stops(service):
+    service.accepting = False
+    anyio.run(service.fetch_aligner_for, {"input": "The next sentence.", "word_timestamps": True})
 
 
 def test_a_stuck_engine_is_replaced_even_if_every_client_leaves_first(service):

@@ -38,6 +38,8 @@ LISTED_CAPABILITIES = (
 
 
 class Service:
+    """The served models, each with its runner, and the jobs and replies under way."""
+
     def __init__(self, tools: Sequence[ServedTool], queue: int) -> None:
         """The first tool is the default."""
         self.metrics = Metrics()
@@ -68,18 +70,19 @@ class Service:
         raise NotFound(f"unknown model {quoted(model)}.{hint} Allowed: {', '.join([*self.runners, *OPENAI_MODELS])}.")
 
     def speak(self, fields: Mapping[str, Any], *, early: bool = False) -> WorkerJob:
-        """With `early`, the audio is written as it is made, if the tool can do that."""
+        """Start a job. With `early`, its audio is written as it is made, if the tool can do that."""
         runner = self.usable_runner(fields.get("model"))
         return self.submit(runner, read_order(runner.tool, fields, early=early))
 
     async def fetch_aligner_for(self, fields: Mapping[str, Any]) -> None:
-        """Call it before `speak`. A worker uses no network, so the server fetches what word times need."""
+        """Fetch the aligner if this request needs it, since a worker uses no network. Call it before `speak`."""
         if fields.get("word_timestamps") is not True:
             return
-        tool = self.usable_runner(fields.get("model")).tool
-        if tool.offered.word_times or aligner_files.is_on_disk():
+        model = fields.get("model")
+        # Not `usable_runner`, which would refuse the later sentences of a reply while the server stops.
+        if self.runner(model).tool.offered.word_times or aligner_files.is_on_disk():
             return
-        read_order(tool, fields, early=False)  # so that a request that is refused costs no download
+        read_order(self.usable_runner(model).tool, fields, early=False)  # so that a refused request costs no download
         try:
             await anyio.to_thread.run_sync(aligner_files.fetch_if_missing, Watcher(), abandon_on_cancel=True)
         except FetchError as error:
@@ -99,7 +102,7 @@ class Service:
         return self.submit(runner, Order({"input": "", "clone": "clone.json"}, unused, files))
 
     def usable_runner(self, model: object) -> Runner:
-        """For a new request."""
+        """Find the runner for a new request. Raises if the server is stopping, or the model is not qualified."""
         if not self.accepting:
             raise Stopping
         runner = self.runner(model)
@@ -125,7 +128,8 @@ class Service:
     @contextmanager
     def replying(self, on_stop: Callable[[], object] = lambda: None) -> Iterator[None]:
         """A server that is stopping waits a while for this block. Then it fails all jobs, and calls `on_stop`."""
-        self._replies[key := object()] = on_stop
+        key = object()
+        self._replies[key] = on_stop
         try:
             yield
         finally:
