@@ -6,9 +6,11 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import numpy as np
 import pytest
 from support import CLIP_TEXT, PROJECT
 
+from kitten_speech.audio.wav import wav
 from kitten_speech.qualify import asr
 
 FIXTURE = {"input": f"[joyful] {CLIP_TEXT}"}
@@ -16,6 +18,13 @@ FIXTURE = {"input": f"[joyful] {CLIP_TEXT}"}
 
 def failures(whisper, reference, ours):
     return [name for name, passed, _ in asr.compare(whisper.transcribe, FIXTURE, {}, reference, ours) if not passed]
+
+
+def test_a_text_of_fillers_has_no_words_to_get_wrong(tmp_path):
+    take = tmp_path / "take.wav"
+    take.write_bytes(wav(np.full(8000, 0.1, np.float32), 8000))
+    verdicts = asr.compare(lambda path, language: "Hmm.", {"input": "Hmm."}, {}, take, take)
+    assert [passed for _, passed, _ in verdicts] == [True] * 4
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,10 @@ from kitten_speech.text.markup import without_markup
 
 EXTRA_WER = 0.05  # or one word, in a short text
 USABLE_WER = 0.5  # above this the reference itself is not understood, and a comparison would mean nothing
-EXTRA_SILENCE = 0.15
+EXTRA_SILENCE = 0.15  # as a share of the audio
+FRAMES_PER_SECOND = 50  # of `loud_frames`
 
-Recognize = Callable[[Path, str], str]
+Recognize = Callable[[Path, str], str]  # from an audio file and its language to the words heard
 
 
 def recognizer(url: str | None, model: str | None) -> Recognize:
@@ -46,7 +48,7 @@ def recognizer(url: str | None, model: str | None) -> Recognize:
 
 
 def word_errors(text: str, heard: str, language: str = "en") -> tuple[int, int]:
-    """The errors, and the words in `text`. "$12.50" and "twelve dollars fifty cents" count as the same."""
+    """The number of errors, and of words in `text`. "$12.50" and "twelve dollars fifty cents" count as the same."""
     from transformers.models.whisper.english_normalizer import BasicTextNormalizer, EnglishTextNormalizer
 
     normalize = EnglishTextNormalizer({}) if language == "en" else BasicTextNormalizer()
@@ -60,17 +62,37 @@ def compare(
 ) -> Iterator[tuple[str, bool, str]]:
     """Each check's name, verdict and detail. `languages` has each voice's language."""
     language = languages.get(fixture.get("voice", ""), "en")
-    errors, seconds, silence = [], [], []  # the reference's, then ours
-    for path in (reference, ours):
-        try:
-            samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
-        except soundfile.SoundFileError:
-            raise SpeechError(f"cannot read {path}. Name the folder that the gate wrote.") from None
-        wrong, words = word_errors(fixture["input"], recognize(path, language), language)
-        errors.append(wrong)
-        seconds.append(max(len(samples), 1) / rate)
-        silence.append(1 - float(loud_frames(samples.mean(1), rate).sum()) / 50 / seconds[-1])
-    yield "the reference's words", errors[0] <= USABLE_WER * words, f"WER {errors[0] / words:.1%}"
-    yield "words", errors[1] <= errors[0] + max(1, EXTRA_WER * words), f"WER {errors[1] / words:.1%}"
-    yield "duration", *similar_length(seconds[1], seconds[0])
-    yield "silence", silence[1] <= silence[0] + EXTRA_SILENCE, f"{silence[1]:.0%}; the reference has {silence[0]:.0%}"
+    their_take = _measure(recognize, reference, fixture["input"], language)
+    our_take = _measure(recognize, ours, fixture["input"], language)
+
+    yield "the reference's words", their_take.wer <= USABLE_WER, f"WER {their_take.wer:.1%}"
+    allowed_errors = their_take.errors + max(1, EXTRA_WER * our_take.words)
+    yield "words", our_take.errors <= allowed_errors, f"WER {our_take.wer:.1%}"
+    yield "duration", *similar_length(our_take.seconds, their_take.seconds)
+    detail = f"{our_take.silence:.0%}; the reference has {their_take.silence:.0%}"
+    yield "silence", our_take.silence <= their_take.silence + EXTRA_SILENCE, detail
+
+
+@dataclass(frozen=True)
+class _Take:
+    """The measurements of one recording of a text."""
+
+    errors: int
+    words: int  # of the text
+    seconds: float
+    silence: float  # as a share of `seconds`
+
+    @property
+    def wer(self) -> float:
+        return self.errors / max(self.words, 1)  # the normalizer drops fillers, so "Hmm." has no words
+
+
+def _measure(recognize: Recognize, path: Path, text: str, language: str) -> _Take:
+    try:
+        samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
+    except soundfile.SoundFileError:
+        raise SpeechError(f"cannot read {path}. Name the folder that the gate wrote.") from None
+    errors, words = word_errors(text, recognize(path, language), language)
+    seconds = max(len(samples), 1) / rate
+    loud_seconds = float(loud_frames(samples.mean(1), rate).sum()) / FRAMES_PER_SECOND
+    return _Take(errors, words, seconds, silence=1 - loud_seconds / seconds)
