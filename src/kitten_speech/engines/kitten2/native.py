@@ -6,70 +6,91 @@ import importlib.util
 import itertools
 import os
 from ctypes import POINTER, Structure, c_float, c_int64, c_void_p
-from typing import Any
 
 from kitten_speech.errors import LoadError
 
-_TYPES = {"p": c_void_p, "i": c_int64, "f": c_float}
-_ARGUMENTS = {  # these and the structures below are as in csrc/kernel.h
-    "ks_isa": "i",
-    "ks_pack": "ppppii",
-    "ks_forward": "pppp",
-    "ks_linear": "ppppiii",
-    "ks_attend": "ppppppiiif",
-    "ks_norm": "ppppiif",
-    "ks_swiglu": "pppii",
-    "ks_head": "ppppiii",
-    "ks_pack_blocks": "pppii",
-    "ks_activate": "pp",
-    "ks_convolve": "pp",
-    "ks_convolve_winograd": "pppp",
-    "ks_attend_all": "pppppii",
-    "ks_sweep": "pppi",
-    "ks_spin": "pppi",
-}
+# The structures, the argument types and the statuses mirror csrc/kernel.h, which says what each means.
 _NO_MEMORY, _OUTSIDE_CACHE = 1, 2
-
-
-def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
-    return [(name, kind) for name in names.split()]
+_PTR, _INT, _FLOAT = c_void_p, c_int64, c_float
+_ARGUMENT_TYPES = {
+    "ks_isa": (_INT,),
+    "ks_pack": (_PTR, _PTR, _PTR, _PTR, _INT, _INT),
+    "ks_forward": (_PTR, _PTR, _PTR, _PTR),
+    "ks_linear": (_PTR, _PTR, _PTR, _PTR, _INT, _INT, _INT),
+    "ks_attend": (_PTR, _PTR, _PTR, _PTR, _PTR, _PTR, _INT, _INT, _INT, _FLOAT),
+    "ks_norm": (_PTR, _PTR, _PTR, _PTR, _INT, _INT, _FLOAT),
+    "ks_swiglu": (_PTR, _PTR, _PTR, _INT, _INT),
+    "ks_head": (_PTR, _PTR, _PTR, _PTR, _INT, _INT, _INT),
+    "ks_pack_blocks": (_PTR, _PTR, _PTR, _INT, _INT),
+    "ks_activate": (_PTR, _PTR),
+    "ks_convolve": (_PTR, _PTR),
+    "ks_convolve_winograd": (_PTR, _PTR, _PTR, _PTR),
+    "ks_attend_all": (_PTR, _PTR, _PTR, _PTR, _PTR, _INT, _INT),
+    "ks_sweep": (_PTR, _PTR, _PTR, _INT),
+    "ks_spin": (_PTR, _PTR, _PTR, _INT),
+}
 
 
 class Runtime(Structure):
-    _fields_ = (*_fields(c_void_p, "isa parallel barrier"), ("threads", c_int64))
+    _fields_ = (("isa", _PTR), ("parallel", _PTR), ("barrier", _PTR), ("threads", _INT))
 
 
 class Cache(Structure):
-    _fields_ = (("prefix", c_void_p), ("prefix_length", c_int64), ("own", c_void_p), ("own_length", c_int64))
+    _fields_ = (("prefix", _PTR), ("prefix_length", _INT), ("own", _PTR), ("own_length", _INT))
 
 
 class Batch(Structure):
-    _fields_ = (("tokens", c_int64), ("positions", c_void_p), ("caches", POINTER(Cache)), *_fields(c_void_p, "cos sin"))
+    _fields_ = (("tokens", _INT), ("positions", _PTR), ("caches", POINTER(Cache)), ("cos", _PTR), ("sin", _PTR))
 
 
 class Layer(Structure):
-    _fields_ = _fields(c_void_p, "attention_gain q_gain k_gain mlp_gain qkv out gate_up down")
+    _fields_ = (
+        ("attention_gain", _PTR),
+        ("q_gain", _PTR),
+        ("k_gain", _PTR),
+        ("mlp_gain", _PTR),
+        ("qkv", _PTR),
+        ("out", _PTR),
+        ("gate_up", _PTR),
+        ("down", _PTR),
+    )
 
 
 class Model(Structure):
-    _fields_ = (("layers", POINTER(Layer)), *_fields(c_int64, "depth hidden mlp heads kv_heads"), ("eps", c_float))
+    _fields_ = (
+        ("layers", POINTER(Layer)),
+        ("depth", _INT),
+        ("hidden", _INT),
+        ("mlp", _INT),
+        ("heads", _INT),
+        ("kv_heads", _INT),
+        ("eps", _FLOAT),
+    )
 
 
 class Activation(Structure):
-    _fields_ = (("kind", c_int64), *_fields(c_void_p, "first second"), ("constant", c_float))
+    _fields_ = (("kind", _INT), ("first", _PTR), ("second", _PTR), ("constant", _FLOAT))
 
 
 class Convolution(Structure):
     _fields_ = (
-        ("x", c_void_p),
+        ("x", _PTR),
         ("activation", Activation),
-        *_fields(c_void_p, "blocks bias residual out"),
-        *_fields(c_int64, "rows inputs outputs taps dilation before"),
+        ("blocks", _PTR),
+        ("bias", _PTR),
+        ("residual", _PTR),
+        ("out", _PTR),
+        ("rows", _INT),
+        ("inputs", _INT),
+        ("outputs", _INT),
+        ("taps", _INT),
+        ("dilation", _INT),
+        ("before", _INT),
     )
 
 
 def check(status: int) -> None:
-    """Raise what an entry point's result stands for."""
+    """Raise the error that a kernel function's status stands for, if any."""
     if status == _NO_MEMORY:
         raise MemoryError
     if status == _OUTSIDE_CACHE:
@@ -86,20 +107,28 @@ def library() -> ctypes.CDLL:
             "eager with audio_decode reference."
         )
     loaded = ctypes.CDLL(spec.origin)
-    for name, arguments in _ARGUMENTS.items():
-        getattr(loaded, name).argtypes = [_TYPES[letter] for letter in arguments]
-    loaded.ks_isa.restype = c_void_p
-    loaded.ks_sweep.restype = loaded.ks_spin.restype = c_int64
+    for name, argument_types in _ARGUMENT_TYPES.items():
+        getattr(loaded, name).argtypes = argument_types
+    loaded.ks_isa.restype = _PTR
+    loaded.ks_sweep.restype = loaded.ks_spin.restype = _INT
     return loaded
 
 
 def instruction_sets() -> dict[str, int]:
-    """Those that this CPU runs, fastest first, each with its address."""
-    addresses = itertools.takewhile(bool, map(library().ks_isa, itertools.count()))
-    return {(ctypes.c_char_p.from_address(address).value or b"").decode(): address for address in addresses}
+    """The instruction sets that this CPU runs, fastest first: each one's name, and the address of its `Isa`."""
+    addresses = {}
+    for index in itertools.count():
+        address = library().ks_isa(index)
+        if not address:
+            break
+        name = ctypes.c_char_p.from_address(address).value  # the structure's first field
+        assert name is not None
+        addresses[name.decode()] = address
+    return addresses
 
 
 def choose_isa(name: str | None = None) -> int:
+    """The address of the named instruction set, or else of KITTEN_SPEECH_ISA's, or else of the fastest."""
     available = instruction_sets()
     name = name or os.environ.get("KITTEN_SPEECH_ISA") or next(iter(available))
     if name not in available:

@@ -21,7 +21,9 @@ FRAMES_PER_SECOND = 50
 SAMPLES_PER_FRAME = 480
 LOOKAHEAD = 3  # tokens that the flow's first convolution sees ahead
 HARMONICS = 9
-VOICED_HZ = 10
+VOICED_HZ = 10  # a frame of a lower pitch is unvoiced
+SINE_AMPLITUDE = 0.1
+VOICED_HISS = 0.003  # the noise's standard deviation beside the sines. Without them, it is a third of their amplitude
 
 
 class Codec(Protocol):
@@ -36,9 +38,11 @@ class Codec(Protocol):
     def flow(self, voice: Conditioning, codes: Sequence[int], noise: Tensor, poll: Poll) -> Tensor:
         """The mel of `codes`. `noise` covers the voice's prompt too."""
 
-    def pitch(self, mel: Tensor) -> Tensor: ...
+    def pitch(self, mel: Tensor) -> Tensor:
+        """Each frame's pitch in hertz."""
 
-    def vocode(self, mel: Tensor, source: Tensor, poll: Poll) -> Tensor: ...
+    def vocode(self, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
+        """The samples of `mel`, as many as those of `source`."""
 
 
 def pad_with_silence(codes: Sequence[int]) -> list[int]:
@@ -57,7 +61,8 @@ def flow_noise(voice: Conditioning, tokens: int, rng: Rng) -> Tensor:
 def source_noise(frames: int, rng: Rng) -> tuple[Tensor, Tensor]:
     """Each harmonic's first phase, and its hiss. They are drawn as kittenml draws them."""
     half_turn = torch.tensor(math.pi)
-    phases = (torch.rand(HARMONICS, 1, generator=rng.cpu) * (2 * half_turn) - half_turn).to(rng.device.device)
+    phases = torch.rand(HARMONICS, 1, generator=rng.cpu) * (2 * half_turn) - half_turn
+    phases = phases.to(rng.device.device)
     phases[0] = 0
     hiss = rng.normal(HARMONICS, frames * SAMPLES_PER_FRAME)
     rng.normal(frames * SAMPLES_PER_FRAME)  # which kittenml throws away
@@ -70,10 +75,15 @@ def source(pitch: Tensor, phases: Tensor, hiss: Tensor, mixer: tuple[Tensor, Ten
     harmonics = hertz * torch.arange(1, HARMONICS + 1, device=pitch.device)[:, None]
     turns = harmonics.div_(FRAMES_PER_SECOND * SAMPLES_PER_FRAME).cumsum_(1)
     angles = turns.frac_().mul_(2 * math.pi).add_(phases)
-    last, voiced = angles[:, -1:] % (2 * math.pi), (hertz > VOICED_HZ).float()
-    waves = angles.sin_().mul_(0.1).mul_(voiced).add_((voiced * 0.003 + (1 - voiced) * 0.1 / 3) * hiss)
+    last_phases = angles[:, -1:] % (2 * math.pi)
+
+    voiced = (hertz > VOICED_HZ).float()
+    hiss_amplitude = voiced * VOICED_HISS + (1 - voiced) * SINE_AMPLITUDE / 3
+    sines = angles.sin_().mul_(SINE_AMPLITUDE).mul_(voiced)
+    waves = sines.add_(hiss_amplitude * hiss)
     with default_precision(pitch.device):
-        return functional.linear(waves.T[None], *mixer).tanh().flatten(), last
+        signal = functional.linear(waves.T[None], *mixer).tanh().flatten()
+    return signal, last_phases
 
 
 def fade_in(wave: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from kitten_speech.engines.rng import Rng
 from kitten_speech.errors import LoadError
 from kitten_speech.job import Poll
 
-# The shortest of each holds a stream's first window, and the longest the most that there can be.
+# The lengths that get a graph. The shortest of each fits a stream's first window, and the longest fits any input.
 FLOW_BUCKETS = (96, 160, 256, 384, 512, 768, 1024, 1280)  # tokens, with those of the voice's prompt
 VOCODER_BUCKETS = (64, 96, 128, 192, staged.WINDOW_FRAMES + 2 * vocoder.REACH_FRAMES)  # frames
 CHECK_TOKENS = 7
@@ -46,9 +46,11 @@ class CudaCodec(StagedCodec):
 
     def check(self) -> None:
         """Raise LoadError unless each network's graph gives what that network gives uncaptured and unpadded."""
-        rng, frames = Rng(0), FRAMES_PER_TOKEN * CHECK_TOKENS
+        rng = Rng(0)
+        frames = FRAMES_PER_TOKEN * CHECK_TOKENS
         tokens = torch.randint(CODEBOOK, (CHECK_TOKENS,), generator=rng.cpu).to(self.device)
-        voice, noise = rng.normal(frames, 2 * MELS).to(self.device), rng.normal(frames, MELS).to(self.device)
+        voice = rng.normal(frames, 2 * MELS).to(self.device)
+        noise = rng.normal(frames, MELS).to(self.device)
         mel = _checked("flow", self.flow_graphs, tokens, voice, noise)
 
         # This also sets up cuDNN for the pitch, which the first request would otherwise wait for.
@@ -66,15 +68,16 @@ class CudaCodec(StagedCodec):
 
 
 def snr_db(ours: Tensor, expected: Tensor) -> float:
-    """NaN if either holds one."""
-    signal, noise = (each.double().square().sum().clamp(min=1e-30) for each in (expected, ours - expected))
+    """The signal-to-noise ratio of `ours`. It is NaN if either tensor holds a NaN."""
+    signal = expected.double().square().sum().clamp(min=1e-30)
+    noise = (ours - expected).double().square().sum().clamp(min=1e-30)
     return float(10 * (signal / noise).log10())
 
 
 def _checked(name: str, network: PaddedNetwork, *inputs: Tensor) -> Tensor:
     expected = network.uncaptured(*inputs)
     snr = snr_db(network.replay(*inputs), expected)
-    if not snr >= CHECK_SNR_DB:
+    if not snr >= CHECK_SNR_DB:  # true of NaN too
         raise _refusal(f"failed its check: the {name}'s graph is {snr:.0f} dB from plain torch, not {CHECK_SNR_DB}")
     return expected
 

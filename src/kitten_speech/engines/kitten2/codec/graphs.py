@@ -26,7 +26,7 @@ class PaddedNetwork:
         self._graphs: dict[int, _Graph] = {}
 
     def bucket(self, length: int) -> int:
-        """The shortest that is long enough. Past the longest, a multiple of that."""
+        """The length to pad to: the shortest bucket that fits, or else a multiple of the longest."""
         longest = self._buckets[-1]
         if length > longest:
             return longest * math.ceil(length / longest)

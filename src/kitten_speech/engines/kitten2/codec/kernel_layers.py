@@ -12,14 +12,16 @@ from kitten_speech.engines.kitten2.codec import winograd
 from kitten_speech.engines.kitten2.codec.layers import FFT, HOP, IDENTITY, Activation, Layers
 from kitten_speech.engines.kitten2.pointers import address, floats, runtime
 
-SPAN = 64
+SPAN = 64  # the inputs that share a scale, and also the size of an attention head. A block is SPAN x SPAN weights
 BLOCK_BYTES = SPAN * (2 * SPAN + 4)  # int16 weights, and a float32 scale for each output
 BLOCK_WORDS = BLOCK_BYTES // torch.int64.itemsize  # safetensors puts the widest type first, where it is aligned
 
 
 def _pointers(activation: Activation, channels: int) -> native.Activation:
-    first, second = [floats(values, channels) for values in activation.parameters] or (None, None)
-    return native.Activation(activation.kind, first, second, activation.constant)
+    if not activation.parameters:
+        return native.Activation(activation.kind, None, None, activation.constant)
+    first, second = activation.parameters
+    return native.Activation(activation.kind, floats(first, channels), floats(second, channels), activation.constant)
 
 
 class KernelLayers(Layers):
@@ -27,18 +29,27 @@ class KernelLayers(Layers):
 
     def __init__(self, weights: Mapping[str, Tensor], isa: str | None = None) -> None:
         super().__init__(weights)
-        self.runtime, self._c = runtime(isa), native.library()
+        self.runtime = runtime(isa)
+        self._c = native.library()
         self._runtime = ctypes.addressof(self.runtime)
 
     def pack(self, weight: Tensor, bias: Tensor | None, *, as_winograd: bool = False) -> dict[str, Tensor]:
-        """A linear or convolution layer's entries in `weights`. Both sides are padded to whole spans."""
-        weight = weight.reshape(len(weight), weight.shape[1], -1).transpose(1, 2)
-        taps, more_outputs = weight.shape[1], -len(weight) % SPAN
-        bias = functional.pad(torch.zeros(len(weight)) if bias is None else bias, (0, more_outputs))
-        weight = functional.pad(weight, (0, -weight.shape[2] % SPAN, 0, 0, 0, more_outputs))
-        weight = (winograd.transform_taps(weight) if as_winograd else weight).contiguous()
-        outputs, *middle, inputs = weight.shape
-        blocks = torch.empty(outputs // SPAN, *middle, inputs // SPAN, BLOCK_WORDS, dtype=torch.int64)
+        """A linear or convolution layer's entries in `weights`. Its inputs and outputs are padded to whole spans."""
+        outputs, inputs = weight.shape[:2]
+        weight = weight.reshape(outputs, inputs, -1).transpose(1, 2)  # [outputs, taps, inputs]
+        taps = weight.shape[1]
+        if bias is None:
+            bias = torch.zeros(outputs)
+
+        spare_outputs, spare_inputs = -outputs % SPAN, -inputs % SPAN
+        bias = functional.pad(bias, (0, spare_outputs))
+        weight = functional.pad(weight, (0, spare_inputs, 0, 0, 0, spare_outputs))
+        if as_winograd:
+            weight = winograd.transform_taps(weight)
+        weight = weight.contiguous()
+
+        outputs, *tap_shape, inputs = weight.shape
+        blocks = torch.empty(outputs // SPAN, *tap_shape, inputs // SPAN, BLOCK_WORDS, dtype=torch.int64)
         source = floats(weight, weight.numel())
         self._c.ks_pack_blocks(self._runtime, source, blocks.data_ptr(), outputs, weight[0].numel())
         if as_winograd:
@@ -55,12 +66,17 @@ class KernelLayers(Layers):
         dilation: int = 1,
         plus: Tensor | None = None,
     ) -> Tensor:
-        blocks, winograd_taps = self.weights[f"{name}.blocks"], self.weights.get(f"{name}.taps")
-        strips, *_, stored_taps, groups, _ = blocks.shape
-        rows, inputs, outputs = x.shape[0], groups * SPAN, strips * SPAN
-        taps, points = (stored_taps, 1) if winograd_taps is None else (int(winograd_taps), winograd.POINTS)
+        blocks = self.weights[f"{name}.blocks"]
+        output_spans, *_, stored_taps, input_spans, _ = blocks.shape
+        rows, inputs, outputs = x.shape[0], input_spans * SPAN, output_spans * SPAN
+        is_winograd = f"{name}.taps" in self.weights
+        if is_winograd:
+            taps, points = int(self.weights[f"{name}.taps"]), winograd.POINTS
+        else:
+            taps, points = stored_taps, 1
         reach = (taps - 1) * dilation
-        before = reach // 2 if before is None else before
+        if before is None:
+            before = reach // 2
         if not 0 <= before <= reach:
             raise ValueError(f"{name} cannot be padded by {before}")
         if x.shape[1] % SPAN:
@@ -69,7 +85,7 @@ class KernelLayers(Layers):
         layer = native.Convolution(
             x=floats(x, rows * inputs),
             activation=_pointers(activation, inputs),
-            blocks=address(blocks, torch.int64, strips * points * stored_taps * groups * BLOCK_WORDS),
+            blocks=address(blocks, torch.int64, output_spans * points * stored_taps * input_spans * BLOCK_WORDS),
             bias=floats(self.weights[f"{name}.bias"], outputs),
             residual=None if plus is None else floats(plus, rows * outputs),
             out=out.data_ptr(),
@@ -80,26 +96,38 @@ class KernelLayers(Layers):
             dilation=dilation,
             before=before,
         )
-        if winograd_taps is None:
-            native.check(self._c.ks_convolve(self._runtime, ctypes.byref(layer)))
+        if is_winograd:
+            to_points, from_points = winograd.TO_POINTS.data_ptr(), winograd.FROM_POINTS.data_ptr()
+            native.check(self._c.ks_convolve_winograd(self._runtime, ctypes.byref(layer), to_points, from_points))
         else:
-            transforms = winograd.TO_POINTS.data_ptr(), winograd.FROM_POINTS.data_ptr()
-            native.check(self._c.ks_convolve_winograd(self._runtime, ctypes.byref(layer), *transforms))
+            native.check(self._c.ks_convolve(self._runtime, ctypes.byref(layer)))
         return out
 
     def attend(self, qkv: Tensor, relative: tuple[Tensor, Tensor] | None = None) -> Tensor:
-        rows, heads = qkv.shape[0], qkv.shape[1] // (3 * SPAN)
-        out, width = qkv.new_empty(rows, heads * SPAN), heads * SPAN
-        terms = (floats(relative[0], (2 * rows - 1) * width), floats(relative[1], width)) if relative else (None, None)
-        source = floats(qkv, 3 * rows * width)
-        native.check(self._c.ks_attend_all(self._runtime, source, *terms, out.data_ptr(), rows, heads))
+        rows = qkv.shape[0]
+        heads = qkv.shape[1] // (3 * SPAN)
+        width = heads * SPAN
+        positions_address = shift_address = None
+        if relative is not None:
+            position_keys, shift = relative
+            positions_address = floats(position_keys, (2 * rows - 1) * width)
+            shift_address = floats(shift, width)
+        out = qkv.new_empty(rows, width)
+        status = self._c.ks_attend_all(
+            self._runtime, floats(qkv, 3 * rows * width), positions_address, shift_address, out.data_ptr(), rows, heads
+        )
+        native.check(status)
         return out
 
     def apply(self, activation: Activation, x: Tensor) -> Tensor:
-        (rows, channels), out = x.shape, torch.empty_like(x)
-        source = floats(x, rows * (channels - channels % SPAN))
+        rows, channels = x.shape
+        out = torch.empty_like(x)
         layer = native.Convolution(
-            source, _pointers(activation, channels), out=out.data_ptr(), rows=rows, inputs=channels
+            x=floats(x, rows * (channels - channels % SPAN)),  # which refuses a row that is not whole spans
+            activation=_pointers(activation, channels),
+            out=out.data_ptr(),
+            rows=rows,
+            inputs=channels,
         )
         self._c.ks_activate(self._runtime, ctypes.byref(layer))
         return out

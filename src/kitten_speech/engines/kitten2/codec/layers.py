@@ -14,7 +14,17 @@ HEAD_SIZE = 64
 FFT, HOP = 16, 4  # of the vocoder's STFT, in samples
 BINS = FFT // 2 + 1
 
-Kind = enum.IntEnum("Kind", ["IDENTITY", "LAYER_NORM", "NORMED_MISH", "GELU", "SILU", "LEAKY_RELU", "SNAKE"], start=0)
+
+class Kind(enum.IntEnum):
+    """The activation functions, numbered as in csrc/kernel.h."""
+
+    IDENTITY = 0
+    LAYER_NORM = 1
+    NORMED_MISH = 2
+    GELU = 3
+    SILU = 4
+    LEAKY_RELU = 5
+    SNAKE = 6
 
 
 @dataclass(frozen=True)
@@ -64,7 +74,7 @@ class Layers(ABC):
 
     @abstractmethod
     def apply(self, activation: Activation, x: Tensor) -> Tensor:
-        """For an activation whose result is needed as it is."""
+        """Apply an activation alone, where no layer follows that could apply it to its input."""
 
     @abstractmethod
     def stft(self, signal: Tensor) -> Tensor:

@@ -14,9 +14,10 @@ def repack(path: Path) -> State:
     state = weights.fold(weights.read(path), torch.device("cpu"))
     layers = KernelLayers({})
     for name in weights.convolutions(state):
-        weight, bias = state.pop(f"{name}.weight"), state.get(f"{name}.bias")
-        wide = "resblocks" in name and weight.shape[2] > winograd.STRIDE
-        state |= {f"{name}.{key}": value for key, value in layers.pack(weight, bias, as_winograd=wide).items()}
+        weight = state.pop(f"{name}.weight")
+        as_winograd = "resblocks" in name and weight.shape[2] > winograd.STRIDE  # the vocoder's layers of many taps
+        packed = layers.pack(weight, state.get(f"{name}.bias"), as_winograd=as_winograd)
+        state |= {f"{name}.{key}": value for key, value in packed.items()}
     for name in weights.named(state, ".snake"):
         frequency, _ = state[f"{name}.snake"]
         frequency /= math.pi  # the kernel's sine takes half turns

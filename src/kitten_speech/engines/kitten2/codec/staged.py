@@ -1,4 +1,4 @@
-"""audio_decode=tuned, but for how its two networks are run."""
+"""The stages of audio_decode=tuned that a CPU and a GPU share. Each supplies its own way to run the two networks."""
 
 import math
 from abc import ABC, abstractmethod
@@ -16,7 +16,8 @@ from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.rng import Rng
 from kitten_speech.job import Poll
 
-WINDOW_FRAMES = 256  # that the vocoder makes at once. It keeps the activations in a cache, and memory flat
+# The most frames that the vocoder makes at once, so that its activations fit the CPU's cache and memory stays flat.
+WINDOW_FRAMES = 256
 
 
 class StagedCodec(ABC):
@@ -40,7 +41,7 @@ class StagedCodec(ABC):
         codes = base.pad_with_silence(codes)
         noise = base.flow_noise(voice, len(codes), rng).to(self.device)
         mel = self.flow(voice, codes, noise, poll)
-        phases, hiss = (noise.to(self.device) for noise in base.source_noise(mel.shape[1], rng))
+        phases, hiss = (each.to(self.device) for each in base.source_noise(mel.shape[1], rng))
         source, _ = base.source(self.pitch(mel), phases, hiss, self.mixer)
         del hiss  # nine times the audio's size
         return base.fade_in(self.vocode(mel, source, poll)).cpu().numpy()
@@ -55,14 +56,16 @@ class StagedCodec(ABC):
         return vocoder.pitch(self.net, mel)
 
     def vocode(self, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
-        """In windows of equal size. Each is given the frames that its samples reach, so there is no seam."""
+        """Works in windows of equal size. Each also gets the frames that its samples depend on, so there is no seam."""
         frames = mel.shape[1]
-        size = math.ceil(frames / math.ceil(frames / WINDOW_FRAMES))
+        window_count = math.ceil(frames / WINDOW_FRAMES)
+        size = math.ceil(frames / window_count)
         pieces = []
         for start in range(0, frames, size):
             low, high = max(start - REACH_FRAMES, 0), start + size + REACH_FRAMES
             wave = self._run_vocoder(mel[:, low:high].T, source[_samples(low, high)], poll)
-            pieces.append(wave[_samples(start - low, start - low + size)])
+            margin = start - low
+            pieces.append(wave[_samples(margin, margin + size)])
         return torch.cat(pieces)
 
 

@@ -75,9 +75,11 @@ class TorchLayers(Layers):
         dilation: int = 1,
         plus: Tensor | None = None,
     ) -> Tensor:
-        taps, rows = self.weights[f"{name}.weight"], len(x)
+        taps = self.weights[f"{name}.weight"]
+        rows = len(x)
         reach = (len(taps) - 1) * dilation
-        before = reach // 2 if before is None else before
+        if before is None:
+            before = reach // 2
         x = self.apply(activation, x)
         if before < reach:  # a layer that never looks ahead cannot see the padding
             x = self._zero_padding(x)
@@ -120,14 +122,15 @@ class TorchLayers(Layers):
 
     def stft(self, signal: Tensor) -> Tensor:
         """The signal is reflected at its start, and at its real end."""
-        last = (len(signal) if self._padding is None else self._padding.real_rows(len(signal))) - 1
-        places = torch.arange(-FFT // 2, len(signal) + FFT // 2, device=signal.device).abs()
-        places = torch.minimum(places, 2 * last - places).clamp(min=0)
-        windows = signal.index_select(0, places).unfold(0, FFT, HOP).contiguous()
+        real_length = len(signal) if self._padding is None else self._padding.real_rows(len(signal))
+        last = real_length - 1
+        indices = torch.arange(-FFT // 2, len(signal) + FFT // 2, device=signal.device).abs()
+        indices = torch.minimum(indices, 2 * last - indices).clamp(min=0)
+        windows = signal.index_select(0, indices).unfold(0, FFT, HOP).contiguous()
         return self._zero_padding(windows @ self.weights["stft.forward"])
 
     def inverse_stft(self, real: Tensor, imaginary: Tensor) -> Tensor:
-        """torch.istft reads from the device, which a graph cannot do."""
+        """Written out, because torch.istft reads from the device, which a graph cannot do."""
         windows = torch.cat([real, imaginary]).T @ self.weights["stft.inverse"]
         signal = _overlap_add(self._zero_padding(windows))
         energy = _overlap_add(self._zero_padding(self.weights["stft.energy"].expand(len(windows), FFT)))
@@ -171,7 +174,8 @@ def _attend_relative(
     queries: Tensor, keys: Tensor, values: Tensor, key_bias: Tensor, position_keys: Tensor, shift: Tensor
 ) -> Tensor:
     """Query i meets key j at the relative position number rows - 1 - i + j."""
-    rows, pieces = keys.shape[2], []
+    rows = keys.shape[2]
+    pieces = []
     shifted = (queries + shift) / math.sqrt(HEAD_SIZE)
     for start in range(0, rows, QUERY_BLOCK):
         end = min(start + QUERY_BLOCK, rows)

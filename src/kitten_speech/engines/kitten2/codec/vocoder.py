@@ -10,7 +10,7 @@ from kitten_speech.engines.kitten2.codec.layers import BINS, Layers, leaky_relu
 from kitten_speech.engines.kitten2.codec.precision import default_precision
 from kitten_speech.job import Poll
 
-STAGES = (8, 5, 3)  # how many rows each makes of one
+STAGES = (8, 5, 3)  # each stage's upsampling rate
 BLOCKS_PER_STAGE = 3
 DILATIONS = (1, 3, 5)
 PITCH_LAYERS = (0, 2, 4, 6, 8)  # their numbers in the checkpoint, which counts the activations too
@@ -19,7 +19,7 @@ REACH_FRAMES = 16  # how far a sample's inputs lie to each side
 
 
 def pitch(net: Layers, mel: Tensor) -> Tensor:
-    """Each frame's pitch in hertz. It has kittenml's very operations and no padding: errors add up in the phase."""
+    """Each frame's pitch in hertz, by kittenml's very operations and unpadded: an error would add up in the phase."""
     x = mel[None]
     with default_precision(mel.device):
         for number in PITCH_LAYERS:
@@ -58,7 +58,8 @@ def _upsample(net: Layers, stage: int, x: Tensor) -> Tensor:
 def _source_at_stage(net: Layers, stage: int, spectrum: Tensor, poll: Poll) -> Tensor:
     """A strided convolution brings the source's spectrum down to the stage's rate."""
     weight, bias = net.plain(f"mel2wav.source_downs.{stage}")
-    stride, taps = math.prod(STAGES[stage + 1 :]), weight.shape[2]
+    stride = math.prod(STAGES[stage + 1 :])
+    taps = weight.shape[2]
     padded = functional.pad(spectrum, (0, 0, stride // 2, stride // 2))
     windows = padded.unfold(0, taps, stride)
     x = functional.linear(windows.flatten(1), weight.flatten(1), bias)

@@ -17,12 +17,13 @@ from kitten_speech.engines.kitten2.codec.vocoder import STAGES
 from kitten_speech.errors import LoadError
 
 State = dict[str, Tensor]
-PLAIN = ("input_embedding", "spk_embed_affine_layer", "f0_predictor", "m_source", "source_downs")
+# The layers that plain torch runs, and which therefore keep their published form.
+PLAIN_LAYERS = ("input_embedding", "spk_embed_affine_layer", "f0_predictor", "m_source", "source_downs")
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Explains a file that is damaged, or lacks a tensor."""
+    """Inside the block, a file that is damaged or lacks a tensor raises LoadError."""
     try:
         yield
     except (SafetensorError, KeyError) as error:
@@ -35,44 +36,49 @@ def read(path: Path) -> State:
 
 
 def named(state: Mapping[str, Tensor], suffix: str) -> list[str]:
-    """The layers that have a tensor whose name ends so."""
+    """The names in `state` that end in `suffix`, without it."""
     return [name.removesuffix(suffix) for name in state if name.endswith(suffix)]
 
 
 def convolutions(state: State) -> list[str]:
     """The layers that `Layers.convolve` runs, in a form of its own."""
     matrices = [name for name in named(state, ".weight") if state[f"{name}.weight"].ndim > 1]
-    return [name for name in matrices if not any(part in name for part in PLAIN)]
+    return [name for name in matrices if not any(part in name for part in PLAIN_LAYERS)]
 
 
 def fold(published: Mapping[str, Tensor], device: torch.device) -> State:
-    """The weights that the networks ask for, on `device`.
+    """Fold the constants into the weights, and return those that the networks ask for, on `device`.
 
     The arithmetic is done there, as kittenml's is, so that the pitch predictor gets the same bits.
     """
-    folder = _Folder(published, device)
-    folder.weight_norms()
-    folder.projections()
+    rewriter = _Rewriter(published, device)
+    rewriter.apply_weight_norms()
+    rewriter.merge_projections()
     with default_precision(device):
-        folder.times()
-    folder.transposed_convolutions()
-    folder.snakes()
-    return {name: folder.take(name) for name in list(folder.state)}
+        rewriter.precompute_time_embeddings()
+    rewriter.replace_transposed_convolutions()
+    rewriter.precompute_snakes()
+    return {name: rewriter.take(name) for name in list(rewriter.state)}
 
 
-class _Folder:
-    """A tensor goes to the device only when it is needed, so that those which are used up leave no holes there."""
+class _Rewriter:
+    """Rewrites `state` in place.
+
+    A tensor goes to the device only when it is needed, so that those which are used up leave no holes there.
+    """
 
     def __init__(self, published: Mapping[str, Tensor], device: torch.device) -> None:
-        self.state, self._device = dict(published), device
+        self.state = dict(published)
+        self._device = device
 
     def take(self, name: str) -> Tensor:
+        """Remove a tensor from `state`, and return it on the device."""
         tensor = self.state.pop(name)
         if tensor.device.type == self._device.type:
             return tensor
         return tensor.clone().to(self._device)  # so that the driver is handed ordinary memory, and not a file's pages
 
-    def weight_norms(self) -> None:
+    def apply_weight_norms(self) -> None:
         spellings = [
             (".parametrizations.weight.original0", ".parametrizations.weight.original1"),
             (".weight_g", ".weight_v"),  # how older torch saved the same
@@ -82,19 +88,20 @@ class _Folder:
                 length, direction = self.take(name + length_suffix), self.take(name + direction_suffix)
                 self.state[f"{name}.weight"] = torch._weight_norm(direction.clone(), length.clone(), 0)
 
-    def projections(self) -> None:
+    def merge_projections(self) -> None:
         """Queries, keys and values become one layer."""
         state, take = self.state, self.take
         for name in named(state, ".to_q.weight"):
             state[f"{name}.qkv.weight"] = torch.cat([take(f"{name}.to_{part}.weight") for part in "qkv"])
         for name in named(state, ".pos_bias_u"):
-            for_keys, for_positions = take(f"{name}.pos_bias_u").flatten(), take(f"{name}.pos_bias_v").flatten()
+            for_keys = take(f"{name}.pos_bias_u").flatten()
+            for_positions = take(f"{name}.pos_bias_v").flatten()
             state[f"{name}.linear_q.bias"] = take(f"{name}.linear_q.bias") + for_keys
             state[f"{name}.shift"] = for_positions - for_keys
             for kind in ("weight", "bias"):
                 state[f"{name}.qkv.{kind}"] = torch.cat([take(f"{name}.linear_{part}.{kind}") for part in "qkv"])
 
-    def times(self) -> None:
+    def precompute_time_embeddings(self) -> None:
         """The steps' times are fixed, so what each block adds for them is too."""
         half = self.state[f"{ESTIMATOR}.time_mlp.linear_1.weight"].shape[1] // 2
         frequencies = torch.exp(torch.arange(half) * -(math.log(10_000) / (half - 1)))
@@ -107,8 +114,8 @@ class _Folder:
         for name in named(self.state, ".mlp.1.weight"):
             self.state[f"{name}.time"] = self._linear(f"{name}.mlp.1", steps)
 
-    def transposed_convolutions(self) -> None:
-        """Each is an ordinary one of three taps that makes `rate` rows side by side."""
+    def replace_transposed_convolutions(self) -> None:
+        """Each becomes an ordinary convolution of three taps that makes `rate` rows side by side."""
         for index, rate in enumerate(STAGES):
             name = f"mel2wav.ups.{index}"
             weight = self.take(f"{name}.weight")
@@ -118,7 +125,7 @@ class _Folder:
             self.state[f"{name}.weight"] = taps.flip(2).permute(3, 1, 0, 2).reshape(-1, inputs, 3)
             self.state[f"{name}.bias"] = self.take(f"{name}.bias").repeat(rate)
 
-    def snakes(self) -> None:
+    def precompute_snakes(self) -> None:
         """A snake is x + amplitude * sin(frequency * x) ** 2."""
         for name in named(self.state, ".alpha"):
             frequency = self.take(f"{name}.alpha")

@@ -33,7 +33,7 @@ PITCH_REACH = 5  # how far a frame's pitch looks to each side
 
 
 def window_sizes(policy: str) -> Iterator[int]:
-    """In tokens. `grow` starts sooner and costs less in all; `fixed` delivers evenly."""
+    """Each window's size in tokens. `grow` starts sooner and costs less in all; `fixed` delivers evenly."""
     if policy == "fixed":
         return itertools.repeat(FIXED_TOKENS)
     return itertools.chain(GROWING_TOKENS, itertools.repeat(LARGEST_TOKENS))
@@ -44,11 +44,13 @@ class Windows:
 
     def __init__(self, codec: Codec, voice: Conditioning, policy: str, budget: int, rng: Rng) -> None:
         self._codec, self._voice, self._rng = codec, voice, rng
-        self._policy, self._sizes = policy, window_sizes(policy)
+        self._policy = policy
+        self._sizes = window_sizes(policy)
         self._prompt_frames = FRAMES_PER_TOKEN * len(voice.prompt_tokens)
         self._generator = rng.branch()  # so that the windows' noise does not change the tokens
         self._noise = self._normal(base.MELS, self._prompt_frames + FRAMES_PER_TOKEN * (budget + LOOKAHEAD))
-        self._phases = (torch.rand(base.HARMONICS, 1, generator=self._generator) * 2 * torch.pi).to(codec.device)
+        phases = torch.rand(base.HARMONICS, 1, generator=self._generator) * 2 * torch.pi
+        self._phases = phases.to(codec.device)
         self._phases[0] = 0
         self.mel = self._noise[:, :0]  # the settled frames
         self._tentative = self.mel  # the frames after those, as the last window saw them
@@ -74,31 +76,40 @@ class Windows:
         return self._vocode(frames - PITCH_REACH - REACH_FRAMES, poll)
 
     def finish(self, codes: list[int], poll: Poll) -> Samples:
-        """The rest. Leaves the generator where decoding the chunk whole would, so later tokens are the same."""
+        """The audio of all the tokens that are left."""
         codes = base.pad_with_silence(codes)
         frames = FRAMES_PER_TOKEN * len(codes)
         self._extend_mel(codes, frames, poll)
         self._extend_source(frames)
+        # Draw what decoding the chunk whole would, so that later chunks get the same tokens.
         base.flow_noise(self._voice, len(codes), self._rng)
         base.source_noise(self.mel.shape[1], self._rng)
         return self._vocode(frames, poll)
 
     def _extend_mel(self, codes: list[int], frames: int, poll: Poll) -> None:
-        settled, prompt = self.mel.shape[1], self._prompt_frames
+        """Run the flow, and settle the mel up to `frames`."""
+        settled = self.mel.shape[1]
         first_token = max(settled // FRAMES_PER_TOKEN - CONTEXT_TOKENS, 0)
-        offset = FRAMES_PER_TOKEN * first_token
-        own_noise = self._noise[:, prompt + offset : prompt + FRAMES_PER_TOKEN * len(codes)]
+        first_frame = FRAMES_PER_TOKEN * first_token
         voice = self._window_voice()
-        prompt_noise = self._noise[:, prompt - FRAMES_PER_TOKEN * len(voice.prompt_tokens) : prompt]
-        noise = torch.cat([prompt_noise, own_noise], 1)
+        noise = self._window_noise(voice, first_frame, FRAMES_PER_TOKEN * len(codes))
         mel = self._codec.flow(voice, codes[first_token:], noise, poll)
 
-        new = mel[:, settled - offset : frames - offset].clone()
+        start, end = settled - first_frame, frames - first_frame  # of the new frames, within `mel`
+        new = mel[:, start:end].clone()
         blended = self._tentative.shape[1]
         share = torch.arange(1, blended + 1, device=mel.device) / (blended + 1)
         new[:, :blended] = self._tentative.lerp(new[:, :blended], share)
         self.mel = torch.cat([self.mel, new], 1)
-        self._tentative = mel[:, frames - offset :][:, :BLEND_FRAMES]
+        self._tentative = mel[:, end : end + BLEND_FRAMES]
+
+    def _window_noise(self, voice: Conditioning, first_frame: int, end_frame: int) -> Tensor:
+        """The noise of as much of the prompt as `voice` has, and then that of these frames of the chunk."""
+        prompt_end = self._prompt_frames
+        prompt_start = prompt_end - FRAMES_PER_TOKEN * len(voice.prompt_tokens)
+        prompt_noise = self._noise[:, prompt_start:prompt_end]
+        chunk_noise = self._noise[:, prompt_end + first_frame : prompt_end + end_frame]
+        return torch.cat([prompt_noise, chunk_noise], 1)
 
     def _window_voice(self) -> Conditioning:
         """The voice, with as much of its prompt as the current window gets."""
@@ -106,20 +117,23 @@ class Windows:
         left_out = len(voice.prompt_tokens) - max(LEAST_PROMPT_TOKENS, PROMPT_PER_TOKEN * self._window_size)
         if self._policy == "fixed" or left_out <= 0:
             return voice
-        tokens, mel = voice.prompt_tokens[left_out:], voice.prompt_mel[FRAMES_PER_TOKEN * left_out :]
+        tokens = voice.prompt_tokens[left_out:]
+        mel = voice.prompt_mel[FRAMES_PER_TOKEN * left_out :]
         return replace(voice, prompt_tokens=tokens, prompt_mel=mel)
 
     def _extend_source(self, frames: int) -> None:
-        have = len(self._source) // SAMPLES_PER_FRAME
-        low = max(have - PITCH_REACH, 0)
-        pitch = self._codec.pitch(self.mel[:, low:])[have - low : frames - low]
+        """Continue the source signal up to `frames`."""
+        start = len(self._source) // SAMPLES_PER_FRAME
+        low = max(start - PITCH_REACH, 0)
+        pitch = self._codec.pitch(self.mel[:, low:])[start - low : frames - low]
         hiss = self._normal(base.HARMONICS, len(pitch) * SAMPLES_PER_FRAME)
         source, self._phases = base.source(pitch, self._phases, hiss, self._codec.mixer)
         self._source = torch.cat([self._source, source])
 
     def _vocode(self, end: int, poll: Poll) -> Samples:
         """The samples of the frames from those already emitted up to `end`."""
-        start, self._emitted_frames = self._emitted_frames, end
+        start = self._emitted_frames
+        self._emitted_frames = end
         low, high = max(start - REACH_FRAMES, 0), len(self._source) // SAMPLES_PER_FRAME
         wave = self._codec.vocode(self.mel[:, low:high], self._source[low * SAMPLES_PER_FRAME :], poll)
         wave = wave[(start - low) * SAMPLES_PER_FRAME : (end - low) * SAMPLES_PER_FRAME].clone()
