@@ -62,16 +62,17 @@ class Chunk:
         self._coroutine.throw()
         self.sequence = None
 
-    # The rest runs inside the coroutine.
+    # The rest runs inside the coroutine. `tokens` and `audio` make a chunk the `Stages` of its own passage.
 
     def tokens(self, prompt: Prompt, settings: Settings, budget: int) -> Iterator[int]:
         self.phase = Phase.PROMPT
         self._lm.prefix(prompt, self.job.check)  # without a pause, or two chunks might compute the same one
         self.sequence = self._lm.start(prompt, settings, budget, self.rng.device, self._poll)
         while self.sequence is not None:
-            self.phase, known = Phase.TOKENS, len(self.sequence.tokens)
-            self._pause()
-            new_tokens = self.sequence.tokens[known:]
+            self.phase = Phase.TOKENS
+            already_yielded = len(self.sequence.tokens)
+            self._pause()  # the engine steps the sequence meanwhile
+            new_tokens = self.sequence.tokens[already_yielded:]
             if self.sequence.finished:
                 self.sequence = None
             yield from new_tokens

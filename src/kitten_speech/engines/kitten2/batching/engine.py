@@ -1,4 +1,4 @@
-"""The batching engine and its sessions."""
+"""The engine of lm_decode=ternary: each of its steps advances the chunks that the scheduler picks, of any session."""
 
 import time
 from collections import deque
@@ -91,7 +91,8 @@ class BatchingEngine(Engine):
         chosen = self._scheduler.choose(queues, self.lm.prefixes.nbytes())
         if not chosen:
             return
-        phase, phases = chosen[0].phase, {chunk: chunk.phase for chunk in chosen}
+        leader = chosen[0]
+        phases_before = {chunk: chunk.phase for chunk in chosen}
         owners = [session for session in sessions if any(chunk in chosen for chunk in session.chunks)]
         try:
             self._advance(chosen, owners)
@@ -99,13 +100,14 @@ class BatchingEngine(Engine):
             for session in owners:
                 session.error = session.error or error
             return
-        if phase is Phase.AUDIO and not chosen[0].decoding and any(len(queue.chunks) > 1 for queue in queues):
+        decode_ended = phases_before[leader] is Phase.AUDIO and not leader.decoding
+        if decode_ended and any(len(queue.chunks) > 1 for queue in queues):
             trim_heap()  # what the decode has freed would otherwise stay, beside the caches that now grow
         seconds = time.perf_counter() - start
-        self._scheduler.record(chosen, phase, seconds)
+        self._scheduler.record(chosen, phases_before[leader], seconds)
         for session in owners:
             first_chosen = next(chunk for chunk in chosen if chunk in session.chunks)
-            session.job.add_time(phases[first_chosen].value, seconds)
+            session.job.add_time(phases_before[first_chosen].value, seconds)
 
     def _advance(self, chosen: list[Chunk], owners: list["_Session"]) -> None:
         stepping = [chunk for chunk in chosen if chunk.phase is Phase.TOKENS]
@@ -151,7 +153,7 @@ def _load_on_gpu(checkpoint: Checkpoint) -> tuple[Synthesizer, BatchedLM[Any]]:
 
 
 def _overlap(lm: BatchedLM[Any], codec: Codec) -> Overlap | None:
-    """Only the C kernel's threads can be divided: torch's bits depend on their count."""
+    """None unless both run on the C kernel, with enough threads. torch's cannot be split: its bits depend on them."""
     if not isinstance(lm, TernaryLM) or not isinstance(lm.model, FusedQwen3) or not isinstance(codec, TunedCodec):
         return None
     if lm.model.runtime.threads < overlap.LEAST_THREADS:
@@ -214,7 +216,7 @@ class _Session(Session):
             self.error = error
 
     def take_events(self) -> Iterator[Event]:
-        """All that is ready, in the order of the text."""
+        """The events that are ready, in the order of the text."""
         if self.closed:
             return
         if self.error or self.job.cancelled:

@@ -42,15 +42,20 @@ class Scheduler:
         `queues` has the request that has waited longest first.
         """
         heads = [queue.chunks[0] for queue in queues]
-        decode, batch = self._next_decode(heads), self._batch(queues, prefix_bytes)
+        decode = self._next_decode(heads)
+        batch = self._batch(queues, prefix_bytes)
         prompts = [chunk for chunk in batch if chunk.phase is Phase.PROMPT]
         # A decode shares the time equally with its rivals: other heads, or the prompts whose tokens can overlap it.
-        rivals = prompts if self._overlaps else [chunk for chunk in batch if chunk in heads]
+        if self._overlaps:
+            rivals = prompts
+            overlapping = [chunk for chunk in batch if chunk.phase is Phase.TOKENS]
+        else:
+            rivals = [chunk for chunk in batch if chunk in heads]
+            overlapping = []
         if decode is None or not rivals:
             self._audio_lead_s = 0.0
         if decode is not None and self._audio_lead_s <= 0:
-            beside = [chunk for chunk in batch if self._overlaps and chunk.phase is Phase.TOKENS]
-            return [decode, *beside]
+            return [decode, *overlapping]
         if prompts:
             return _by_urgency(prompts, heads)[:1]
         return batch
@@ -91,13 +96,20 @@ class Scheduler:
         if any(queue.waited_s > PATIENCE_S for queue in queues):
             depth = 1
         in_order = [queue.chunks[rank] for rank in range(depth) for queue in queues]
-        batch = [chunk for chunk in in_order if chunk.phase in (Phase.PROMPT, Phase.TOKENS)][: self._batch_size]
-        own_bytes = sum(chunk.sequence.nbytes for queue in queues for chunk in queue.chunks if chunk.sequence)
-        limit = KV_LIMIT_BYTES * max(self._batch_size, DEFAULT_BATCH_SIZE) // DEFAULT_BATCH_SIZE
-        room = max((limit - prefix_bytes - own_bytes) // KV_HEADROOM_BYTES, 1)
+        ready = [chunk for chunk in in_order if chunk.phase in (Phase.PROMPT, Phase.TOKENS)]
+        batch = ready[: self._batch_size]
+        room = self._sequences_that_fit(queues, prefix_bytes)
         if len(batch) > room:
-            return _by_urgency(batch, in_order[: len(queues)])[:room]
+            heads = [queue.chunks[0] for queue in queues]
+            return _by_urgency(batch, heads)[:room]
         return batch
+
+    def _sequences_that_fit(self, queues: Sequence[Queue], prefix_bytes: int) -> int:
+        """How many sequences the next step may take, given the memory that keys and values hold now."""
+        sequence_bytes = sum(chunk.sequence.nbytes for queue in queues for chunk in queue.chunks if chunk.sequence)
+        limit = KV_LIMIT_BYTES * max(self._batch_size, DEFAULT_BATCH_SIZE) // DEFAULT_BATCH_SIZE
+        free_bytes = limit - prefix_bytes - sequence_bytes
+        return max(free_bytes // KV_HEADROOM_BYTES, 1)
 
 
 def _by_urgency(chunks: Sequence[Chunk], heads: Sequence[Chunk]) -> list[Chunk]:

@@ -1,1 +1,4 @@
-"""lm_decode=ternary on a GPU. But for `load`, it imports only torch and Triton, which tools/check_gpu.py relies on."""
+"""lm_decode=ternary on a GPU.
+
+Except for `load`, these modules need no package but torch and Triton. tools/check_gpu.py relies on that.
+"""

@@ -14,7 +14,8 @@ from kitten_speech.job import keep_going
 
 def check(lm: CudaLM) -> None:
     """Compiles the kernels, captures a step, and raises RuntimeError if it differs from plain torch."""
-    prompt, tokens = load_check.check_prompt(lm.model, lm.token_map), load_check.check_tokens(lm.token_map)
+    prompt = load_check.check_prompt(lm.model, lm.token_map)
+    tokens = load_check.check_tokens(lm.token_map)
     load_check.judge(
         forced_logits(lm, prompt, load_check.SETTINGS, tokens),
         load_check.plain_logits(lm.model, lm.head, prompt, tokens),
@@ -28,7 +29,8 @@ def forced_logits(lm: CudaLM, prompt: Prompt, settings: Settings, tokens: Sequen
     """The logits before each of `tokens`, when the step that decodes is left no other choice."""
     sequence = lm.start(prompt, settings, len(tokens), torch.Generator(lm.device), keep_going)
     rows = {token: row for row, token in enumerate(lm.speech_tokens)}
-    logits, found = sequence.state.logits, []
+    logits = sequence.state.logits
+    found = []
     for token in tokens:
         found.append(logits.clone())
         logits.fill_(-torch.inf)

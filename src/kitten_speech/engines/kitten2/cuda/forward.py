@@ -13,7 +13,9 @@ Model = Qwen3[DenseCache]  # with the matrices of `weights`, and `UnpackingOps`
 
 def forward(model: Model, x: Tensor, positions: Tensor, tables: Tensor) -> None:
     """Take `x` through all layers, in place. `tables` has each token's pages, or one row for all of a prompt's."""
-    tokens, config, eps = len(x), model.config, model.config.rms_norm_eps
+    tokens = len(x)
+    config = model.config
+    eps = model.config.rms_norm_eps
     places = attention.Places(positions, *model.rotation(positions), tables)
     first = model.layers[0]
     qkv = x.new_empty(tokens, matrix_shape(first.qkv)[0])

@@ -32,7 +32,9 @@ class CudaSequence(Sequence):
 
 class CudaLM(BatchedLM[CudaSequence]):
     def __init__(self, model: Model, token_map: Any) -> None:
-        self.model, self.token_map, self.device = model, token_map, model.ops.device
+        self.model = model
+        self.token_map = token_map
+        self.device = model.ops.device
         self.prefixes = PrefixCache()
         tokens = speech_tokens(token_map, model.embedding.device)
         self.speech_tokens: list[int] = tokens.tolist()
@@ -55,7 +57,8 @@ class CudaLM(BatchedLM[CudaSequence]):
     def start(
         self, prompt: Prompt, settings: Settings, budget: int, generator: torch.Generator, poll: Poll
     ) -> CudaSequence:
-        cache, length = PagedCache(self.prefix(prompt, poll), prompt.prefix_length), len(prompt.tokens)
+        cache = PagedCache(self.prefix(prompt, poll), prompt.prefix_length)
+        length = len(prompt.tokens)
         hidden = self._prefill(self.model.embed(prompt.suffix), prompt.prefix_length, cache, poll)
         logits = hidden.new_empty(1, len(self.head))
         score(self.model, hidden, self.head, logits)

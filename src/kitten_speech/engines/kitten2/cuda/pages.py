@@ -3,6 +3,8 @@
 A graph holds only the table's address. So a sequence takes memory as it grows, and shares its voice's pages.
 """
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -18,7 +20,7 @@ BLOCK_BYTES = VALUE_BYTES + PAGE_POSITIONS * 4
 
 
 def page_count(positions: int) -> int:
-    return -(-positions // PAGE_POSITIONS)
+    return math.ceil(positions / PAGE_POSITIONS)
 
 
 def new_pages(config: Config, positions: int, device: torch.device) -> Tensor:
@@ -42,7 +44,7 @@ class PagedCache:
 
     @property
     def nbytes(self) -> int:
-        """Of the pages that it shares with no other."""
+        """The size of the pages that it shares with no other sequence."""
         return sum(page.nbytes for page in self._pages[self._shared :])
 
     def reserve(self, positions: int) -> None:

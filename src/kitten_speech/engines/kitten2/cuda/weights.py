@@ -5,6 +5,8 @@ float32 scale. A code is a weight plus one. Byte j of a row holds the codes of i
 its low bits up, so that one shift of all the bytes gives 32 neighbouring inputs.
 """
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -28,7 +30,8 @@ def repack(trits: Tensor, scales: Tensor) -> Tensor:
     """From kittenml's packing: base-3 digits, row after row, and scales of [rows, groups]."""
     rows, groups = scales.shape
     count = rows * groups * GROUP
-    if rows % TILE_ROWS or trits.dtype != torch.uint8 or trits.shape != (-(-count // TRITS_PER_BYTE),):
+    packed_bytes = math.ceil(count / TRITS_PER_BYTE)
+    if rows % TILE_ROWS or trits.dtype != torch.uint8 or trits.shape != (packed_bytes,):
         raise ValueError(f"a matrix of {rows} rows has codes of shape {list(trits.shape)}")
     digits = torch.stack([trits // 3**place % 3 for place in range(TRITS_PER_BYTE)], 1)
     return pack(digits.flatten()[:count].view(rows, groups, GROUP), scales)

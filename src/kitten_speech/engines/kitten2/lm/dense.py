@@ -22,7 +22,8 @@ class DenseOps:
 
     def norm(self, x: Tensor, gain: Tensor) -> Tensor:
         wide = x.float()
-        return gain * (wide * torch.rsqrt(wide.square().mean(-1, keepdim=True) + self._config.rms_norm_eps)).to(x.dtype)
+        inverse_rms = torch.rsqrt(wide.square().mean(-1, keepdim=True) + self._config.rms_norm_eps)
+        return gain * (wide * inverse_rms).to(x.dtype)
 
     def linear(self, x: Tensor, matrix: Tensor) -> Tensor:
         return functional.linear(x, matrix)
@@ -34,7 +35,8 @@ class DenseOps:
             first, second = x.chunk(2, -1)
             return torch.cat([first * cos - second * sin, second * cos + first * sin], -1)
 
-        tokens, heads = qkv.shape[0], self._config.num_attention_heads
+        tokens = qkv.shape[0]
+        heads = self._config.num_attention_heads
         stored = cache[layer.index]
         _, kv_heads, capacity, size = stored.shape
         q, k, v = qkv.view(tokens, -1, size).transpose(0, 1).split([heads, kv_heads, kv_heads])
@@ -42,7 +44,8 @@ class DenseOps:
         # The queries that share a KV head become rows of one, so the cache is read once and never repeated.
         q = rotate(self.norm(q, layer.q_gain)).reshape(1, kv_heads, -1, size)
         visible = (torch.arange(capacity, device=qkv.device) <= positions[:, None]).repeat(heads // kv_heads, 1)
-        out = functional.scaled_dot_product_attention(q, stored[:1], stored[1:], visible)
+        all_keys, all_values = stored[:1], stored[1:]
+        out = functional.scaled_dot_product_attention(q, all_keys, all_values, visible)
         return out.reshape(heads, tokens, size).transpose(0, 1).reshape(tokens, -1)
 
     def swiglu(self, gate_up: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ Step = Callable[[], None]
 
 @torch.no_grad()
 def capture(lm: StaticLM, backend: str) -> None:
-    """From now on `lm` replays a graph. Never falls back: a tool that says graphs must run them."""
+    """Make `lm` replay a graph from now on. Never falls back: a tool that says graphs must run them."""
 
     def warm_up(step: Step) -> None:
         for _ in range(WARM_UP_STEPS):
@@ -44,7 +44,8 @@ def capture(lm: StaticLM, backend: str) -> None:
 
 def check(lm: StaticLM) -> None:
     """Raises LoadError if the captured step differs from plain torch."""
-    prompt, tokens = load_check.check_prompt(lm.model, lm.token_map), load_check.check_tokens(lm.token_map)
+    prompt = load_check.check_prompt(lm.model, lm.token_map)
+    tokens = load_check.check_tokens(lm.token_map)
     if not lm.fits(prompt, len(tokens)):
         return  # nor would any chunk, so the graph is never used
     generator = torch.Generator(lm.position.device).manual_seed(0)

@@ -25,7 +25,8 @@ class HostSampler:
     """One sequence's sampler. It works on rows of the speech head."""
 
     def __init__(self, token_map: Any, settings: Settings, prompt: Sequence[int]) -> None:
-        tokens, ends = speech_tokens(token_map, torch.device("cpu")).numpy(), end_tokens(token_map)
+        tokens = speech_tokens(token_map, torch.device("cpu")).numpy()
+        ends = end_tokens(token_map)
         self._settings = settings
         self._is_end = np.isin(tokens, ends)
         self._repeatable = np.isin(tokens, [*ends, token_map.audio_id_base + SILENCE_TOKEN])
@@ -53,7 +54,8 @@ class HostSampler:
         scores = self._penalize(logits) / np.float32(self._settings["temperature"])
         rows = np.arange(len(scores))
         if 0 < top_k < len(scores):
-            rows = rows[~(scores < np.partition(scores, -top_k)[-top_k])]  # ties with the k-th stay
+            kth_best = np.partition(scores, -top_k)[-top_k]
+            rows = rows[~(scores < kth_best)]  # ties with the k-th stay, and so does a NaN
         rows = rows[np.argsort(scores[rows], kind="stable")]
         chances = _relative_chances(scores[rows])
         kept = chances >= min_p
@@ -63,7 +65,8 @@ class HostSampler:
         return rows[kept], scores[rows[kept]]
 
     def _penalize(self, logits: Floats) -> Floats:
-        settings, scores = self._settings, logits.copy()
+        settings = self._settings
+        scores = logits.copy()
         grace = settings["token_run_grace"]
         if self._run >= max(grace, 1) and not self._is_end[self._history[-1]]:
             scores[self._history[-1]] -= np.float32(self._run - grace + 1) * np.float32(settings["token_run_penalty"])

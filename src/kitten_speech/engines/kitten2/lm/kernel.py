@@ -15,8 +15,9 @@ from kitten_speech.engines.kitten2.pointers import address, floats, runtime
 from kitten_speech.engines.kitten2.tensor_file import FileRows
 from kitten_speech.errors import LoadError
 
-GROUP = 128
-ROWS = 128
+GROUP = 128  # the inputs that share a scale, and also the size of an attention head
+ROWS = 128  # the outputs of a tile
+TRITS_PER_BYTE = 5  # in kittenml's packing
 TILE_BYTES = ROWS * (GROUP // 4 + 2)  # two bits a weight, and a bfloat16 scale a row
 SLOT = GROUP + 2  # a head's int16 values, and their float32 scale
 
@@ -55,6 +56,11 @@ def _tiles(matrix: Tensor, rows: int, columns: int) -> int:
     return address(matrix, torch.uint8, rows * columns * TILE_BYTES // (ROWS * GROUP))
 
 
+def _whole_groups(x: Tensor, tokens: int, width: int) -> int:
+    """The address of `x`. Raises ValueError unless `width` is a multiple of GROUP."""
+    return floats(x, tokens * (width - width % GROUP))
+
+
 def _batch(tokens: int, cache: KernelCache, positions: Tensor, cos: Tensor, sin: Tensor) -> native.Batch:
     if len(cache) == 1:
         cache = [cache[0]] * tokens
@@ -84,26 +90,27 @@ class KernelOps:
 
     def pack(self, parts: list[tuple[Tensor, Tensor]]) -> Tensor:
         """Matrices in kittenml's packing, as (trits, scales), stacked into one of ours."""
-        groups = parts[0][1].shape[1]
-        strips = [len(scales) // ROWS for _, scales in parts]
-        tiles = torch.empty(sum(strips), groups, TILE_BYTES, dtype=torch.uint8)
-        for (trits, scales), target in zip(parts, tiles.split(strips), strict=True):
+        _, first_scales = parts[0]
+        groups = first_scales.shape[1]
+        tile_rows = [len(scales) // ROWS for _, scales in parts]
+        tiles = torch.empty(sum(tile_rows), groups, TILE_BYTES, dtype=torch.uint8)
+        for (trits, scales), target in zip(parts, tiles.split(tile_rows), strict=True):
             rows, columns = len(target) * ROWS, groups * GROUP
-            source = address(trits, torch.uint8, -(-rows * columns // 5))
-            self._c.ks_pack(
-                self._runtime, source, address(scales, torch.bfloat16, rows * groups), target.data_ptr(), rows, columns
-            )
+            trits_address = address(trits, torch.uint8, math.ceil(rows * columns / TRITS_PER_BYTE))
+            scales_address = address(scales, torch.bfloat16, rows * groups)
+            self._c.ks_pack(self._runtime, trits_address, scales_address, target.data_ptr(), rows, columns)
         return tiles
 
     def norm(self, x: Tensor, gain: Tensor) -> Tensor:
         tokens, width = x.shape
         out = torch.empty_like(x)
-        source = floats(x, tokens * (width - width % GROUP))
+        source = _whole_groups(x, tokens, width)
         self._c.ks_norm(self._runtime, source, floats(gain, width), out.data_ptr(), tokens, width, self._eps)
         return out
 
     def linear(self, x: Tensor, matrix: Tensor) -> Tensor:
-        tokens, (rows, columns) = x.shape[0], matrix_shape(matrix)
+        tokens = x.shape[0]
+        rows, columns = matrix_shape(matrix)
         tiles = _tiles(matrix, rows, columns)
         out = x.new_empty(tokens, rows)
         source = floats(x, tokens * columns)
@@ -137,9 +144,11 @@ class KernelOps:
         return out
 
     def head(self, x: Tensor, rows: Tensor) -> Tensor:
-        tokens, (count, width) = x.shape[0], rows.shape
+        tokens = x.shape[0]
+        count, width = rows.shape
         out = x.new_empty(tokens, count)
-        source, weights = floats(x, tokens * (width - width % GROUP)), address(rows, torch.bfloat16, count * width)
+        source = _whole_groups(x, tokens, width)
+        weights = address(rows, torch.bfloat16, count * width)
         self._c.ks_head(self._runtime, source, weights, out.data_ptr(), tokens, count, width)
         return out
 
@@ -176,8 +185,14 @@ class FusedQwen3(Qwen3[KernelCache]):
         self.runtime = ops.runtime
 
     def forward(self, x: Tensor, positions: Tensor, cache: KernelCache) -> Tensor:
-        x, (cos, sin) = x.clone(), self.rotation(positions)
+        x = x.clone()  # the kernel works in place
+        cos, sin = self.rotation(positions)
         batch = _batch(len(x), cache, positions, cos, sin)
-        structures = map(ctypes.byref, (self.runtime, self._model, batch))
-        native.check(native.library().ks_forward(*structures, floats(x, len(x) * self._model.hidden)))
+        status = native.library().ks_forward(
+            ctypes.byref(self.runtime),
+            ctypes.byref(self._model),
+            ctypes.byref(batch),
+            floats(x, len(x) * self._model.hidden),
+        )
+        native.check(status)
         return x

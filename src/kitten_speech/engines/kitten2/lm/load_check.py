@@ -26,8 +26,9 @@ MIN_SNR_DB = 15
 
 
 def check_prompt(model: Qwen3[Any], token_map: Any) -> Prompt:
-    """Of a length at which the steps cross from one page of keys and values to the next."""
-    speaker = torch.linspace(-0.1, 0.1, model.speaker_head[0].shape[1])[None]
+    """A prompt of a length at which the steps cross from one page of keys and values to the next."""
+    speaker_weight, *_ = model.speaker_head
+    speaker = torch.linspace(-0.1, 0.1, speaker_weight.shape[1])[None]
     tokens = [token_map.start_id, token_map.text_start_id, *range(1000, 1057), token_map.text_end_id]
     return Prompt("load check", speaker, [*tokens, token_map.speech_start_id], prefix_length=20)
 
@@ -45,7 +46,7 @@ def plain_logits(model: Qwen3[DenseCache], head: Tensor, prompt: Prompt, tokens:
 
 
 def snr_db(logits: Tensor, plain: Tensor) -> float:
-    """Against the spread of the plain logits: what all rows have in common says nothing."""
+    """The signal is the plain logits' variance, because an offset that all rows share changes no choice."""
     error = float((logits - plain).square().mean())
     if error == 0:
         return math.inf
@@ -55,7 +56,7 @@ def snr_db(logits: Tensor, plain: Tensor) -> float:
 
 
 def judge(logits: Tensor, plain: Tensor, sampler_agreed: Sequence[bool]) -> None:
-    """Raises RuntimeError with the reason."""
+    """Raise RuntimeError, with the reason, if the logits or the sampled tokens are too far from plain torch's."""
     if (snr := snr_db(logits, plain)) < MIN_SNR_DB:
         raise RuntimeError(f"its logits differ from plain torch's ({snr:.0f} dB SNR, and {MIN_SNR_DB} are needed)")
     if (misses := list(sampler_agreed).count(False)) > 1:  # one may be a close call

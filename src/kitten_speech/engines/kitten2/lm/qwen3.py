@@ -13,12 +13,21 @@ from kitten_speech.job import Poll
 
 PREFILL_TOKENS = 32  # between two polls; their activations also fit a core's cache
 EMBEDDING = "model.embed_tokens.weight"
+# The only values of these settings that this forward pass implements. A config may also leave them out.
+SUPPORTED = {
+    "rope_type": "default",
+    "attention_bias": False,
+    "use_sliding_window": False,
+    "hidden_act": "silu",
+    "tie_word_embeddings": True,
+    "model_type": "qwen3",
+}
 Cache = TypeVar("Cache", contravariant=True)
 
 
 @dataclass(frozen=True)
 class Config:
-    """transformers' names, without the seconds that importing it takes."""
+    """The fields of transformers' Qwen3Config that we need. Importing that class would take seconds."""
 
     num_hidden_layers: int
     num_attention_heads: int
@@ -30,14 +39,16 @@ class Config:
     @classmethod
     def parse(cls, config: Mapping[str, Any]) -> Self:
         """Raises ValueError for a model that this forward pass would get wrong."""
-        flat = {**config, **(config.get("rope_parameters") or config.get("rope_scaling") or {})}
-        plain = {"rope_type": "default", "attention_bias": False, "use_sliding_window": False, "hidden_act": "silu"}
-        plain |= {"tie_word_embeddings": True, "model_type": "qwen3"}
-        if unusual := [key for key, value in plain.items() if flat.get(key, value) != value]:
-            raise ValueError(f"its config has another {unusual[0]}")
-        if missing := [field.name for field in fields(cls) if field.name not in flat]:
-            raise ValueError(f"its config has no {missing[0]}")
-        return cls(*(flat[field.name] for field in fields(cls)))
+        rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
+        flat = {**config, **rope}
+        for key, supported in SUPPORTED.items():
+            if flat.get(key, supported) != supported:
+                raise ValueError(f"its config has another {key}")
+        names = [field.name for field in fields(cls)]
+        for name in names:
+            if name not in flat:
+                raise ValueError(f"its config has no {name}")
+        return cls(**{name: flat[name] for name in names})
 
 
 @dataclass(frozen=True)
@@ -115,7 +126,8 @@ class Qwen3(Generic[Cache]):
     def embed_prefix(self, speaker: Tensor, tokens: list[int]) -> Tensor:
         """The start of a prompt, where the projected speaker embedding takes the place of the first token."""
         weight, bias, gain, shift = self.speaker_head
-        first = functional.layer_norm(functional.linear(speaker.to(weight), weight, bias), gain.shape, gain, shift)
+        projected = functional.linear(speaker.to(weight), weight, bias)
+        first = functional.layer_norm(projected, gain.shape, gain, shift)
         return torch.cat([first, self.embed(tokens[1:])])
 
     def rotation(self, positions: Tensor) -> tuple[Tensor, Tensor]:

@@ -37,10 +37,11 @@ class Sampler:
         ends = end_tokens(token_map)
         self.tokens = speech_tokens(token_map, device)
         self._rows = torch.arange(len(self.tokens), device=device)
-        self._audio = ~self._among(ends)
+        self._is_audio = ~self._among(ends)
         self._repeatable = self._among([*ends, token_map.audio_id_base + SILENCE_TOKEN])
-        self._floats = torch.zeros(5, device=device)
-        self._integers = torch.zeros(3, dtype=torch.long, device=device)
+        # The settings, in the order in which `filter` unpacks them.
+        self._float_settings = torch.zeros(5, device=device)
+        self._integer_settings = torch.zeros(3, dtype=torch.long, device=device)
         self._last_seen = torch.zeros_like(self._rows)  # the step at which each row was last sampled
         self._runs = torch.zeros_like(self._rows)  # the trailing run's length at its row, zero elsewhere
         self._step = torch.zeros(1, dtype=torch.long, device=device)
@@ -54,8 +55,8 @@ class Sampler:
         tail = 1 - top_p if top_p < 1 else -1  # the share of the probability that top_p cuts off
         kth = max(len(self.tokens) - top_k, 0) if top_k else 0  # the place of the k-th best in ascending order
         penalties = [settings["token_run_penalty"], settings["repetition_penalty"]]
-        self._floats.copy_(torch.tensor([*penalties, settings["temperature"], tail, settings.get("min_p", 0)]))
-        self._integers.copy_(torch.tensor([settings["token_run_grace"], window or NO_WINDOW, kth]))
+        self._float_settings.copy_(torch.tensor([*penalties, settings["temperature"], tail, settings.get("min_p", 0)]))
+        self._integer_settings.copy_(torch.tensor([settings["token_run_grace"], window or NO_WINDOW, kth]))
         self._last_seen.fill_(NEVER)
         if not window:  # only then does kittenml count the prompt
             self._last_seen.masked_fill_(self._among(prompt), -1)
@@ -64,21 +65,26 @@ class Sampler:
 
     def filter(self, logits: Tensor) -> Tensor:
         """The scores to sample from, with -inf for the rows that are out."""
-        run_penalty, repetition_penalty, temperature, tail, min_p = self._floats.split(1)
-        grace, window, kth = self._integers.split(1)
+        run_penalty, repetition_penalty, temperature, tail, min_p = self._float_settings.split(1)
+        grace, window, kth = self._integer_settings.split(1)
 
-        stuck = self._audio & (self._runs >= grace.clamp(min=1))
+        stuck = self._is_audio & (self._runs >= grace.clamp(min=1))
         scores = torch.where(stuck, logits - (self._runs - grace + 1) * run_penalty, logits)
         repeated = (self._last_seen >= self._step - window) & ~self._repeatable
         penalized = torch.where(scores < 0, scores * repetition_penalty, scores / repetition_penalty)
         scores = torch.where(repeated, penalized, scores).div(temperature)
 
         ascending, order = scores.sort(stable=True)
-        ascending = ascending.masked_fill(ascending < ascending.gather(0, kth), -torch.inf)  # ties with the k-th stay
+        outside_top_k = ascending < ascending.gather(0, kth)  # ties with the k-th stay
+        ascending = ascending.masked_fill(outside_top_k, -torch.inf)
+
         not_best = self._rows < len(self._rows) - 1
-        ascending = ascending.masked_fill((ascending.softmax(0).cumsum(0) <= tail) & not_best, -torch.inf)
+        outside_top_p = (ascending.softmax(0).cumsum(0) <= tail) & not_best
+        ascending = ascending.masked_fill(outside_top_p, -torch.inf)
+
         probabilities = ascending.softmax(0)
-        ascending = ascending.masked_fill(probabilities < min_p * probabilities[-1:], -torch.inf)
+        below_min_p = probabilities < min_p * probabilities[-1:]
+        ascending = ascending.masked_fill(below_min_p, -torch.inf)
         return scores.scatter(0, order, ascending)
 
     def choose(self, logits: Tensor, noise: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""lm_decode=graphs before its capture: one sequence at a time, in tensors whose shapes and addresses never change."""
+"""The decode that lm_decode=graphs captures: one sequence at a time, in tensors of fixed shapes and addresses."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -35,7 +35,10 @@ class StaticLM:
     def tensors(self) -> list[Tensor]:
         """Every tensor that a step touches."""
         owners = (self, self.sampler, self.model, *self.model.layers)
-        return [*self.cache, *(each for owner in owners for each in vars(owner).values() if isinstance(each, Tensor))]
+        tensors = list(self.cache)
+        for owner in owners:
+            tensors += [value for value in vars(owner).values() if isinstance(value, Tensor)]
+        return tensors
 
     def fits(self, prompt: Prompt, budget: int) -> bool:
         return len(prompt.tokens) + budget <= len(self.sampled)
