@@ -30,16 +30,22 @@ def prepare_compiler() -> None:
 
 def build_tools_problem() -> str | None:
     """Why Triton could not build its launcher, a small Python extension, and what to install. None if it could."""
-    compiler, headers = _find_compiler(), _python_headers()
+    compiler = _find_compiler()
+    headers = _python_headers()
+    has_python_h = (headers / "Python.h").is_file()
     missing = {}  # what is missing, and the package that has it
     if compiler is None:
-        named = os.environ.get("CC")
-        missing[f"a C compiler (CC names {named}, which is none)" if named else "a C compiler"] = COMPILER_PACKAGE
-    elif (error := _compile_error(compiler, headers)) is None:
-        return None
-    elif (headers / "Python.h").is_file():
-        missing[f"a C compiler that works ({compiler} says: {error})"] = COMPILER_PACKAGE
-    if not (headers / "Python.h").is_file():
+        needed = "a C compiler"
+        if named := os.environ.get("CC"):
+            needed += f" (CC names {named}, which is none)"
+        missing[needed] = COMPILER_PACKAGE
+    else:
+        error = _compile_error(compiler, headers)
+        if error is None:
+            return None
+        if has_python_h:  # so the fault is the compiler's
+            missing[f"a C compiler that works ({compiler} says: {error})"] = COMPILER_PACKAGE
+    if not has_python_h:
         missing[f"Python.h (it is not in {headers})"] = f"python3.{sys.version_info.minor}-dev"
     return (
         f"the fast GPU decodes need {' and '.join(missing)}. "
@@ -49,7 +55,7 @@ def build_tools_problem() -> str | None:
 
 
 def _find_compiler() -> str | None:
-    """The one that Triton takes."""
+    """The compiler that Triton would use."""
     if "CC" in os.environ:
         return shutil.which(os.environ["CC"])
     return shutil.which("gcc") or shutil.which("clang")

@@ -60,8 +60,9 @@ def _problem(voice: Voice) -> str | None:
 def _fits(tensor: NDArray[Any], dtype: str, shape: tuple[range | int, ...]) -> bool:
     if tensor.dtype != dtype or tensor.ndim != len(shape):
         return False
-    for size, allowed in zip(tensor.shape, shape, strict=True):
-        if size not in (allowed if isinstance(allowed, range) else [allowed]):
+    for size, expected in zip(tensor.shape, shape, strict=True):
+        allowed = expected if isinstance(expected, range) else [expected]
+        if size not in allowed:
             return False
     if dtype == "<f4":
         return bool(np.isfinite(tensor).all())

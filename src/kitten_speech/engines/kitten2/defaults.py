@@ -13,7 +13,7 @@ Choices = dict[str, Any]  # options to add to the user's
 
 
 def candidates(options: Kitten2Options, given: Collection[str], watcher: Watcher) -> list[Choices]:
-    """The fastest first. `given` names the options that the user has set."""
+    """The choices to try, fastest first. `given` names the options that the user has set."""
     if "lm_decode" in given and options.lm_decode != "ternary" and options.audio_decode == "reference":
         return [{}]  # asking for eager means asking for kittenml's bits, so the tuned decoder stays off too
     if options.device == "cpu" or (options.device == "auto" and not has_gpu()):
@@ -39,13 +39,15 @@ def _on_a_gpu(options: Kitten2Options, given: Collection[str]) -> list[Choices]:
         return [{"device": "cuda"} | fast]
     # Ternary most often fails for lack of a compiler, which inductor would need too.
     backend = options.graph_backend if "graph_backend" in given else "cudagraphs"
-    found = [fast] if "lm_decode" in fast else []
+    found = []
+    if "lm_decode" in fast:
+        found.append(fast)
     found += [{"lm_decode": "graphs", "graph_backend": backend}, {"lm_decode": "eager"}]
     return [{"device": "cuda"} | choices for choices in found]
 
 
 def _fast_decodes(options: Kitten2Options, given: Collection[str]) -> Choices:
-    """As far as the user's options allow them."""
+    """lm_decode ternary and audio_decode tuned, as far as the user's options allow them."""
     choices = {}
     if options.lm_weights == "packed" and "lm_decode" not in given:
         choices["lm_decode"] = "ternary"

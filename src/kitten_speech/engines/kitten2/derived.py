@@ -22,7 +22,10 @@ def _save_aligned(tensors: dict[str, Tensor], path: Path) -> None:
 
 
 def derived(slot: str, sources: Sequence[str], make: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
-    """Always read back from the file, so that the first run computes with the same bytes as every later one."""
+    """The tensors that `make` returns, now or in an earlier run. `slot` and `sources` are as for `cached`.
+
+    They are always read back from the file, so that the first run computes with the same bytes as every later one.
+    """
 
     def write(path: Path) -> None:
         tensors = {name: tensor.contiguous() for name, tensor in make().items()}

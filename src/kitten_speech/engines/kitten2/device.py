@@ -1,4 +1,4 @@
-"""The state of torch that the output's bits depend on."""
+"""Sets torch up for a model, describes the state that the output's bits depend on, and gives freed memory back."""
 
 import ctypes
 import gc

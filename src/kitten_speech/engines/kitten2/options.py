@@ -62,7 +62,7 @@ class Kitten2Options(Options):
 
     @property
     def uses_kernel(self) -> bool:
-        """Whether they run on the C kernel. Device auto means that for both, as it did when markers were first made."""
+        """Whether a decode runs on the C kernel. With device auto, ternary and tuned do: markers rely on that."""
         return self.device != "cuda" and (self.lm_decode == "ternary" or self.audio_decode == "tuned")
 
     @property

@@ -23,7 +23,8 @@ from kitten_speech.text.passage import Passage
 
 # kittenml's values. test_upstream.py compares them.
 PENALTIES = {"repetition_penalty": 1.1, "token_run_penalty": 1.3, "token_run_grace": 10}
-TOKENS_PER_SECOND, SLACK = 25, 1.8
+TOKENS_PER_SECOND = 25
+SLACK = 1.8  # a chunk's budget, as a multiple of the tokens that its text is expected to take
 MIN_BUDGET, MAX_BUDGET = 200, 1000
 
 
@@ -35,7 +36,8 @@ def _tokenizer_json(folder: Path) -> bytes:
 
 class Prompts:
     def __init__(self, checkpoint: Checkpoint) -> None:
-        self._config, self._generation = checkpoint.config, checkpoint.config.get("generation", {})
+        self._config = checkpoint.config
+        self._generation = checkpoint.config.get("generation", {})
         self._clean = checkpoint.options.text == "clean"
         self.token_map = kittenml_module("tokens").TokenMap.from_config(self._config)
         self.presets = list(self._config["decode_presets"])
@@ -56,12 +58,15 @@ class Prompts:
         self._tokenizer.no_padding()
 
     def prompt(self, voice: Conditioning, passage: Passage) -> Prompt:
-        builder, control = kittenml_module("prompt"), self._generation.get("emotion_control")
+        builder = kittenml_module("prompt")
         prefix = [self.token_map.start_id]
         if self._generation.get("use_reference_prompt", True):
             transcript = self.tokenize(voice.transcript.strip())
             prefix = builder.build_reference_prefix(self.token_map, transcript, voice.tokens.tolist())
-        emotion = self.tokenize(control) if control and passage.expressive else []
+        emotion = []
+        emotion_control = self._generation.get("emotion_control")
+        if emotion_control and passage.expressive:
+            emotion = self.tokenize(emotion_control)
         tokens = builder.build_generation_prompt(self.token_map, self.tokenize(passage.text), prefix, emotion)
         speaker = torch.tensor(voice.speaker)[None]
         return Prompt(voice.digest, speaker, tokens, len(prefix), voice.built_in_voice, passage.text, emotion)

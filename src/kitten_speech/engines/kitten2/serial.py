@@ -35,7 +35,8 @@ class SerialEngine(TurnTakingEngine):
         self.eager = EagerLM(checkpoint, device)
         self.synthesizer = Synthesizer(checkpoint, device)
         self.graph: StaticLM | None = None
-        prompts, options = self.synthesizer.prompts, checkpoint.options
+        prompts = self.synthesizer.prompts
+        options = checkpoint.options
         # Warm-up steps need some settings, and any will do.
         self._warm_settings = prompts.settings(Request.parse({"input": "", "preset": prompts.presets[0]}))
         if options.lm_decode == "graphs":

@@ -18,7 +18,8 @@ class Call:
 @contextmanager
 def spying(owner: Any, method: str, observe: Callable[[Call], object]) -> Iterator[None]:
     """Inside the block, tell `observe` of each call of one object's method."""
-    original, was_own = getattr(owner, method), method in vars(owner)
+    original = getattr(owner, method)
+    was_own = method in vars(owner)
 
     def spy(*arguments: Any, **keywords: Any) -> Any:
         start = time.perf_counter()

@@ -63,7 +63,8 @@ class Synthesizer:
         self, passage: Passage, request: Request, voice: Conditioning, stages: Stages, *, may_retry: bool = True
     ) -> Iterator[Audio]:
         """With clean text, a passage that its budget cuts short is spoken once more, as two halves."""
-        token_map, budget = self.prompts.token_map, self.prompts.budget(passage)
+        token_map = self.prompts.token_map
+        budget = self.prompts.budget(passage)
         windows = None
         if request.stream and self.options.streams_in_windows:
             windows = Windows(self.codec, voice, self.options.stream_policy, budget, stages.rng)

@@ -52,7 +52,10 @@ def map_tensors(path: Path) -> dict[str, Tensor]:
         mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
     _mappings.add(mapping)
     data = torch.frombuffer(mapping, dtype=torch.uint8)
-    return {name: data[at.start : at.end].view(DTYPES[at.dtype]).view(at.shape) for name, at in places.items()}
+    tensors = {}
+    for name, place in places.items():
+        tensors[name] = data[place.start : place.end].view(DTYPES[place.dtype]).view(place.shape)
+    return tensors
 
 
 def release_mapped_pages() -> None:

@@ -59,8 +59,11 @@ class _LanguageModelOnly(KittenTTS2):  # type: ignore[misc]
     """kittenml's model without its codec, its encoders and its transcriber, which the engine has or does not need."""
 
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
-        self.repo_dir, self.config, self.device = checkpoint.folder, checkpoint.config, device
-        self.weights, self.backend = checkpoint.options.lm_weights, "torch"
+        self.repo_dir = checkpoint.folder
+        self.config = checkpoint.config
+        self.device = device
+        self.weights = checkpoint.options.lm_weights
+        self.backend = "torch"
         self.token_map = TokenMap.from_config(checkpoint.config)
         self._load_language_model()
 
@@ -74,7 +77,8 @@ class _LanguageModelOnly(KittenTTS2):  # type: ignore[misc]
 def _unpack_onto(device: str, path: Path) -> dict[str, Tensor]:
     """kittenml's own unpacking, of one tensor at a time. Each leaves the host before the next is made."""
     with safe_open(path, "pt") as file:
-        metadata, stored_names = file.metadata() or {}, file.keys()
+        metadata = file.metadata() or {}
+        stored_names = file.keys()
     state = _copies(path, [name for name in stored_names if "::" not in name], device)
     for name, layout in json.loads(metadata.get("packed", "{}")).items():
         parts = _copies(path, [f"{name}::codes", f"{name}::scale"])
@@ -84,7 +88,7 @@ def _unpack_onto(device: str, path: Path) -> dict[str, Tensor]:
 
 
 class EagerLM:
-    """lm_decode=eager"""
+    """The language model of lm_decode=eager: kittenml's own `generate`, one chunk at a time."""
 
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         with preserve_rng_state():
@@ -92,7 +96,8 @@ class EagerLM:
         self.network = self.kitten.model
         _poll_between_layers(self.network)
         # kittenml returns only the audio tokens, which hides whether the budget cut them. So they are read on the way.
-        self._generate, self.network.generate = self.network.generate, self._generate_and_record
+        self._generate = self.network.generate
+        self.network.generate = self._generate_and_record
         self._generated: list[int] = []
 
     def generate(self, prompt: Prompt, settings: Settings, budget: int, rng: Rng, job: Job) -> list[int]:
@@ -120,7 +125,8 @@ class _LocalCodec(vocoder.S3Codec):  # type: ignore[misc]
     """kittenml's codec from the pinned file. Its own constructor would download the weights, and hold them twice."""
 
     def __init__(self, checkpoint: Checkpoint, device: str, *, encoders_only: bool) -> None:
-        self.device, self._ref_cache = device, dict[Any, Any]()
+        self.device = device
+        self._ref_cache: dict[Any, Any] = {}
         self.s3gen = S3Gen(meanflow=True)
         state = _read_weights(checkpoint.decoder_file, device, encoders_only=encoders_only)
         self.s3gen.load_state_dict(state, strict=True, assign=True)
@@ -134,7 +140,7 @@ class _LocalCodec(vocoder.S3Codec):  # type: ignore[misc]
 
 
 def _read_weights(path: Path, device: str, *, encoders_only: bool) -> dict[str, Tensor]:
-    """Those that will be used are copied, as kittenml's are: a BLAS's sums depend on alignment."""
+    """The codec's weights. Those that will be used are copied, as kittenml's are: a BLAS's sums depend on alignment."""
     if not encoders_only:
         with safe_open(path, "pt") as file:
             return _copies(path, file.keys(), device)
@@ -176,9 +182,11 @@ class ReferenceCodec:
     def __init__(self, checkpoint: Checkpoint, device: str, *, encoders_only: bool = False) -> None:
         with preserve_rng_state(), no_init_weights(), warnings.catch_warnings(action="ignore", category=FutureWarning):
             self.codec = _LocalCodec(checkpoint, device, encoders_only=encoders_only)
-        self.device, self._checkpoint = torch.device(device), checkpoint
+        self.device = torch.device(device)
+        self._checkpoint = checkpoint
         self._hift = self.codec.s3gen.mel2wav
-        self.mixer = self._hift.m_source.l_linear.weight.detach(), self._hift.m_source.l_linear.bias.detach()
+        mixer = self._hift.m_source.l_linear
+        self.mixer = mixer.weight.detach(), mixer.bias.detach()
         _poll_between_layers(self.codec.s3gen)
         if self.codec.student is not None:
             _poll_between_layers(self.codec.student)

@@ -38,7 +38,7 @@ class Voices:
         self._prepared: dict[str, Conditioning] = {}  # 170 kB each
 
     def conditioning(self, name: str, cloned: Voice | None, poll: Poll) -> Conditioning:
-        """That of `cloned`, or else that of the built-in voice `name`."""
+        """The conditioning of `cloned` if there is one, or else that of the built-in voice `name`."""
         if cloned is not None:
             return Conditioning.of(cloned, self._checkpoint.encoder_id)
         return self.built_in(name, poll)
@@ -58,7 +58,8 @@ class Voices:
             return_freed_memory()
             release_mapped_pages()
             release_library_pages()
-            place = _Place(torch.get_num_threads(), torch.cuda.current_device() if self._device == "cuda" else None)
+            gpu = torch.cuda.current_device() if self._device == "cuda" else None
+            place = _Place(torch.get_num_threads(), gpu)
             encode = partial(_encode, self._checkpoint, place, clip, transcript, precomputed)
             if UPSTREAM in sys.modules or not child.available():
                 return encode(poll)
@@ -67,7 +68,8 @@ class Voices:
             return_freed_memory()
 
     def _from_disk(self, name: str, poll: Poll) -> Voice:
-        checkpoint, entry = self._checkpoint, self._checkpoint.voices[name]
+        checkpoint = self._checkpoint
+        entry = self._checkpoint.voices[name]
         clip = checkpoint.voices_file.parent / entry["reference"]
         artifacts = checkpoint.voices_file.parent / entry["artifacts"]
         sources = checkpoint.cache_sources(clip, artifacts, checkpoint.decoder_file)

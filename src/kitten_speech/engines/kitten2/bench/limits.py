@@ -10,13 +10,15 @@ from kitten_speech.engines.kitten2 import native
 from kitten_speech.engines.kitten2.pointers import runtime
 
 SWEEP_BYTES = 1 << 29  # far more than any cache holds
-SWEEP_ITEMS = SWEEP_BYTES >> 20
+SWEEP_ITEM_BYTES = 1 << 20  # SWEPT in csrc/kernel.h
 SPIN_ITEMS = 4096
+ROUNDS = 7
 
 
-def _best(run: Callable[[], int]) -> float:
+def _best_rate(run: Callable[[], int]) -> float:
+    """`run` returns how much work it did."""
     rates = []
-    for _ in range(7):
+    for _ in range(ROUNDS):
         start = time.perf_counter()
         rates.append(run() / (time.perf_counter() - start))
     return max(rates)
@@ -24,11 +26,16 @@ def _best(run: Callable[[], int]) -> float:
 
 def measure() -> dict[str, float]:
     """Bytes and operations a second. A multiply and its add are two operations."""
-    kernel, pool = native.library(), runtime(None)
-    data, out = torch.ones(SWEEP_BYTES // 4), torch.zeros(SPIN_ITEMS)
-    return {
-        "bytes": _best(lambda: kernel.ks_sweep(ctypes.addressof(pool), data.data_ptr(), out.data_ptr(), SWEEP_ITEMS)),
-        "operations": _best(
-            lambda: kernel.ks_spin(ctypes.addressof(pool), data.data_ptr(), out.data_ptr(), SPIN_ITEMS)
-        ),
-    }
+    kernel = native.library()
+    pool = runtime(None)
+    data = torch.ones(SWEEP_BYTES // 4)
+    out = torch.zeros(SPIN_ITEMS)
+
+    def read() -> int:
+        items = SWEEP_BYTES // SWEEP_ITEM_BYTES
+        return int(kernel.ks_sweep(ctypes.addressof(pool), data.data_ptr(), out.data_ptr(), items))
+
+    def multiply() -> int:
+        return int(kernel.ks_spin(ctypes.addressof(pool), data.data_ptr(), out.data_ptr(), SPIN_ITEMS))
+
+    return {"bytes": _best_rate(read), "operations": _best_rate(multiply)}

@@ -53,7 +53,8 @@ class Kitten2Bench(Bench):
         from kittenml.kittentts2 import vocoder
 
         assert isinstance(loaded.engine, BatchingEngine)
-        self._engine, checkpoint = loaded.engine, Checkpoint(loaded.model)
+        self._engine = loaded.engine
+        checkpoint = Checkpoint(loaded.model)
         vocoder.hf_hub_download = lambda **_: checkpoint.decoder_file  # its one download
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             self._kitten = KittenTTS(str(checkpoint.folder), device="cpu")
@@ -61,21 +62,25 @@ class Kitten2Bench(Bench):
     def time_ours(self, speak: Callable[[], Job]) -> Times:
         times: Times = defaultdict(float)
         codec: Any = self._engine.synthesizer.codec
-        flow = (codec, "flow") if isinstance(codec, TunedCodec) else (codec.codec.s3gen, "flow_inference")
+        if isinstance(codec, TunedCodec):
+            timing_flow = _timing(times, "flow", codec, "flow")
+        else:
+            timing_flow = _timing(times, "flow", codec.codec.s3gen, "flow_inference")
         start = time.perf_counter()
-        with _timing(times, "flow", *flow):
+        with timing_flow:
             job = speak()
         times["whole"] = time.perf_counter() - start
         return job.timings | times | {"vocoder": job.timings["audio"] - times["flow"]}
 
     def time_makers(self, fixture: Fixture, chunks: Sequence[tuple[Sequence[int], bool]]) -> Times:
-        kitten, ids = self._kitten, self._kitten.token_map
+        kitten = self._kitten
+        ids = self._kitten.token_map
         forced: list[int] = []
         for codes, cut in chunks:
             forced += [ids.audio_id_base + code for code in codes]
             if not cut:
                 forced.append(ids.speech_end_id)
-        forced.reverse()
+        forced.reverse()  # they are popped from the end
         times: Times = defaultdict(float)
 
         def add_prompt_time(call: Call) -> None:
@@ -97,7 +102,9 @@ class Kitten2Bench(Bench):
 
     def count_work(self, speak: Callable[[], Job]) -> Mapping[str, int]:
         """Counted where the kernel is called, in a run that is not timed."""
-        counter, lm, codec = _WorkCounter(), self._engine.lm, self._engine.synthesizer.codec
+        counter = _WorkCounter()
+        lm = self._engine.lm
+        codec = self._engine.synthesizer.codec
         assert isinstance(lm, TernaryLM)
         spies: list[tuple[Any, str, Callable[[Call], None]]] = [
             (lm.model, "forward", lambda call: counter.layers(call, lm.model.layers)),
@@ -154,9 +161,9 @@ class _WorkCounter:
 
     def convolution(self, call: Call, weights: Mapping[str, Tensor]) -> None:
         name, x, *_ = call.arguments
-        strips, *_, taps, groups, _ = weights[f"{name}.blocks"].shape
-        taps = int(weights.get(f"{name}.taps", taps))
-        self._work["operations"] += 2 * len(x) * (strips * SPAN) * taps * (groups * SPAN)
+        output_spans, *_, taps, input_spans, _ = weights[f"{name}.blocks"].shape
+        taps = int(weights.get(f"{name}.taps", taps))  # a Winograd layer keeps its plain form's count there
+        self._work["operations"] += 2 * len(x) * (output_spans * SPAN) * taps * (input_spans * SPAN)
 
     def full_attention(self, call: Call) -> None:
         frames, width = call.result.shape

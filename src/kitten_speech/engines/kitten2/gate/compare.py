@@ -52,6 +52,7 @@ class Kitten2Gate(Gate[Kitten2Options]):
 
     def compare_all(self, evidence: Mapping[str, Evidence], options: Kitten2Options) -> Iterator[Check]:
         if options.lm_decode == "graphs":
+            # The probe records logits only for the chunks that fit the graph.
             used = any(key.startswith("logits.") for each in evidence.values() for key in each.probe)
             detail = "" if used else "no chunk fits graph_tokens. Raise it."
             yield Check("all", exceptions.decode_name(options), "the graph was used", used, detail)
@@ -81,55 +82,55 @@ class _Comparison:
 
     def op_level(self) -> Iterator[Check]:
         """Each stage alone, on the reference's inputs."""
-        yield self._same("op", "normalized text", self._ours["spoken"], self._theirs["spoken"])
-        yield self._same("op", "chunks", self._ours["chunks"], self._theirs["chunks"])
-        yield self._same("op", "chunks of text=clean", self._ours["clean_chunks"], self._theirs["chunks"])
+        yield self._identical("op", "normalized text", self._ours["spoken"], self._theirs["spoken"])
+        yield self._identical("op", "chunks", self._ours["chunks"], self._theirs["chunks"])
+        yield self._identical("op", "chunks of text=clean", self._ours["clean_chunks"], self._theirs["chunks"])
         yield from self._stage("prompt", "prompt ids")
         if self._same_tokens:
             yield from self._stage("prefill", "prefill logits")
         else:
-            verdicts = exceptions.decode(self._evidence, self._options)
-            yield from self._under(exceptions.decode_name(self._options), verdicts)
+            verdicts = exceptions.judge_lm_decode(self._evidence, self._options)
+            yield from self._under_exception(exceptions.decode_name(self._options), verdicts)
         if self._same_audio:
             yield from self._stage("mel", "mel")
             yield from self._stage("wave", "waveform")
         else:
             yield from self._stage("source", "source signal")
-            yield from self._under(exceptions.TUNED, exceptions.tuned(self._evidence))
+            yield from self._under_exception(exceptions.TUNED, exceptions.judge_tuned_audio(self._evidence))
 
     def chained_level(self) -> Iterator[Check]:
         """Each chunk, from a real worker."""
         if not self._same_tokens:
             return
         for index, tokens in zip(self._chunks, self._worker.tokens, strict=False):
-            yield self._same("chained", f"tokens, chunk {index}", tokens, self._theirs[f"codes.{index}"])
+            yield self._identical("chained", f"tokens, chunk {index}", tokens, self._theirs[f"codes.{index}"])
         their_counts = [len(self._theirs[f"wave.{index}"]) for index in self._chunks]
-        yield self._same("chained", "sample counts", self._worker.sample_counts, their_counts)
+        yield self._identical("chained", "sample counts", self._worker.sample_counts, their_counts)
 
     def full_level(self) -> Iterator[Check]:
         """The worker's files."""
         if self._same_tokens and self._same_audio:
             expected = self._theirs["joined"]
-            yield self._same("full", "waveform", self._worker.samples, expected)
+            yield self._identical("full", "waveform", self._worker.samples, expected)
         else:
             expected = self._worker.samples
             name = exceptions.TUNED if self._same_tokens else exceptions.decode_name(self._options)
-            yield from self._under(name, exceptions.shape(self._evidence))
+            yield from self._under_exception(name, exceptions.judge_length_and_silence(self._evidence))
         # Rounded here and not by the worker's own code, which is under test.
         rounded = np.rint(np.clip(expected, -1, 1) * np.float32(32767)).astype(np.int16)
-        yield self._same("full", "PCM", self._worker.pcm, rounded)
+        yield self._identical("full", "PCM", self._worker.pcm, rounded)
         if self._evidence.streamed:
-            yield from self._under(exceptions.STREAM, exceptions.stream(self._evidence))
+            yield from self._under_exception(exceptions.STREAM, exceptions.judge_stream(self._evidence))
 
-    def _same(self, level: str, name: str, actual: Any, expected: Any) -> Check:
+    def _identical(self, level: str, name: str, actual: Any, expected: Any) -> Check:
         return Check(self._fixture, level, name, *identical(actual, expected))
 
     def _stage(self, key: str, label: str) -> Iterator[Check]:
         for index in self._chunks:
             expected = self._theirs.get(f"{key}.{index}", ())
             if len(expected):
-                yield self._same("op", f"{label}, chunk {index}", self._ours.get(f"{key}.{index}", ()), expected)
+                yield self._identical("op", f"{label}, chunk {index}", self._ours.get(f"{key}.{index}", ()), expected)
 
-    def _under(self, exception: str, verdicts: Iterable[exceptions.Verdict]) -> Iterator[Check]:
+    def _under_exception(self, exception: str, verdicts: Iterable[exceptions.Verdict]) -> Iterator[Check]:
         for label, passed, detail in verdicts:
             yield Check(self._fixture, exception, label, None if passed is None else bool(passed), detail)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kitten_speech import checks
 from kitten_speech.engines.kitten2.options import Kitten2Options
@@ -16,7 +17,7 @@ MIN_SNR_DB = 50
 EXTRA_SILENCE_S, FREE_SILENCE_S = 0.5, 1.0
 TUNED, STREAM = "kitten-tts-2-tuned-audio", "kitten-tts-2-windowed-stream"
 
-Verdict = tuple[str, bool | None, str]
+Verdict = tuple[str, bool | None, str]  # a check's name, whether it passed (None if it is only reported), and a detail
 
 
 def decode_name(options: Kitten2Options) -> str:
@@ -24,7 +25,7 @@ def decode_name(options: Kitten2Options) -> str:
 
 
 def declared(options: Kitten2Options) -> dict[str, dict[str, Any]]:
-    """Those that `options` need, with their scopes and tolerances."""
+    """The exceptions that `options` need, with their scopes and tolerances."""
     shape = {"length_ratio": checks.LENGTH_RATIO, "extra_silence_s": EXTRA_SILENCE_S, "free_silence_s": FREE_SILENCE_S}
     found: dict[str, dict[str, Any]] = {}
     if options.lm_decode != "eager":
@@ -51,31 +52,50 @@ def declared(options: Kitten2Options) -> dict[str, dict[str, Any]]:
     return found
 
 
-def decode(evidence: Evidence, options: Kitten2Options) -> Iterator[Verdict]:
+def judge_lm_decode(evidence: Evidence, options: Kitten2Options) -> Iterator[Verdict]:
+    """A fast decode of the language model: its logits against float32's, and its sampler against a plain one."""
     theirs, ours = evidence.reference, evidence.probe
     chunks = range(len(theirs["chunks"]))
-    yield strays(theirs, options)  # first: a stray token that the reference did pick spoils the logits after it
+    yield _judge_strays(theirs, options)  # first: a stray token that the reference did pick spoils the logits after it
     for index in chunks:
-        if f"logits.{index}" not in ours:
-            if f"eager.{index}" in ours:
-                yield f"logits, chunk {index}", None, "past graph_tokens, so eager"
-            else:
-                yield f"logits, chunk {index}", False, "missing"
-            continue
-        near, far = (checks.rms_distance(side[f"logits.{index}"], theirs[f"exact.{index}"]) for side in (ours, theirs))
-        passed = near <= LOGIT_FACTOR[options.lm_decode] * far
-        yield f"logits, chunk {index}", passed, f"{near:.2e} RMS from float32; the reference is {far:.2e}"
-        agreed = ours[f"sampler.{index}"]
-        detail = f"{agreed.sum()} of {len(agreed)} sampled tokens are those of a plain sampler"
-        yield f"sampler, chunk {index}", (~agreed).sum() <= CLOSE_CALLS, detail
-    wanted = np.concatenate([theirs[f"codes.{index}"] for index in chunks])
-    same = np.cumprod([a == b for a, b in zip(np.concatenate(evidence.worker.tokens), wanted, strict=False)]).sum()
-    yield "tokens that match", None, f"the first {int(same)} of {len(wanted)}"
+        if f"logits.{index}" in ours:
+            yield _judge_logits(evidence, index, LOGIT_FACTOR[options.lm_decode])
+            yield _judge_sampler(ours, index)
+        elif f"eager.{index}" in ours:
+            yield f"logits, chunk {index}", None, "past graph_tokens, so eager"
+        else:
+            yield f"logits, chunk {index}", False, "missing"
+
+    their_tokens = np.concatenate([theirs[f"codes.{index}"] for index in chunks])
+    matching = _common_prefix_length(np.concatenate(evidence.worker.tokens), their_tokens)
+    yield "tokens that match", None, f"the first {matching} of {len(their_tokens)}"
 
 
-def strays(reference: Trace, options: Kitten2Options) -> Verdict:
+def _judge_logits(evidence: Evidence, index: int, factor: int) -> Verdict:
+    exact = evidence.reference[f"exact.{index}"]
+    our_error = checks.rms_distance(evidence.probe[f"logits.{index}"], exact)
+    their_error = checks.rms_distance(evidence.reference[f"logits.{index}"], exact)
+    detail = f"{our_error:.2e} RMS from float32; the reference is {their_error:.2e}"
+    return f"logits, chunk {index}", our_error <= factor * their_error, detail
+
+
+def _judge_sampler(probe: Trace, index: int) -> Verdict:
+    agreed = probe[f"sampler.{index}"]
+    detail = f"{agreed.sum()} of {len(agreed)} sampled tokens are those of a plain sampler"
+    return f"sampler, chunk {index}", (~agreed).sum() <= CLOSE_CALLS, detail
+
+
+def _common_prefix_length(ours: NDArray[Any], theirs: NDArray[Any]) -> int:
+    for index, (our_token, their_token) in enumerate(zip(ours, theirs, strict=False)):
+        if our_token != their_token:
+            return index
+    return min(len(ours), len(theirs))
+
+
+def _judge_strays(reference: Trace, options: Kitten2Options) -> Verdict:
     """The fast decodes score only the speech rows, which is exact while the reference's filters leave nothing else."""
-    name, chunks = "tokens outside the speech rows", range(len(reference["chunks"]))
+    name = "tokens outside the speech rows"
+    chunks = range(len(reference["chunks"]))
     counts = np.concatenate([reference[f"strays.{index}"] for index in chunks])
     found = f"{counts.sum()} in {len(counts)} steps"
     if not counts.any():
@@ -91,7 +111,8 @@ def strays(reference: Trace, options: Kitten2Options) -> Verdict:
     return name, False, detail
 
 
-def tuned(evidence: Evidence) -> Iterator[Verdict]:
+def judge_tuned_audio(evidence: Evidence) -> Iterator[Verdict]:
+    """The tuned flow and vocoder, each on the reference's inputs."""
     for index in range(len(evidence.reference["chunks"])):
         for key, label in ((f"mel.{index}", "mel"), (f"vocoded.{index}", "waveform")):
             if key in evidence.reference:
@@ -99,15 +120,18 @@ def tuned(evidence: Evidence) -> Iterator[Verdict]:
                 yield f"{label}, chunk {index}", snr >= MIN_SNR_DB, f"{snr:.1f} dB SNR"
 
 
-def shape(evidence: Evidence) -> Iterator[Verdict]:
+def judge_length_and_silence(evidence: Evidence) -> Iterator[Verdict]:
+    """For audio that cannot be compared with the reference's sample by sample."""
     ours, theirs = evidence.worker.samples, evidence.reference["joined"]
     yield "length", *checks.similar_length(len(ours), len(theirs))
-    silence, usual = (checks.longest_silence_s(samples, SAMPLE_RATE) for samples in (ours, theirs))
-    passed = silence <= max(usual + EXTRA_SILENCE_S, FREE_SILENCE_S)
-    yield "longest silence", passed, f"{silence:.2f} s; the reference has {usual:.2f} s"
+    our_silence = checks.longest_silence_s(ours, SAMPLE_RATE)
+    their_silence = checks.longest_silence_s(theirs, SAMPLE_RATE)
+    passed = our_silence <= max(their_silence + EXTRA_SILENCE_S, FREE_SILENCE_S)
+    yield "longest silence", passed, f"{our_silence:.2f} s; the reference has {their_silence:.2f} s"
 
 
-def stream(evidence: Evidence) -> Iterator[Verdict]:
+def judge_stream(evidence: Evidence) -> Iterator[Verdict]:
+    """A stream in windows, against the same request spoken whole."""
     streamed, whole = evidence.streamed, evidence.worker
     assert streamed is not None
     yield "tokens", *checks.identical(np.concatenate(streamed.tokens), np.concatenate(whole.tokens))

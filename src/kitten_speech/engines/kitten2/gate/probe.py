@@ -34,7 +34,7 @@ AUDITED_STEPS = 100
 
 
 def probe(loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
-    """A chunk's entries are named KEY.CHUNK, as the reference's are."""
+    """What each of our stages makes of the reference's inputs. As there, a chunk's entries are named KEY.CHUNK."""
     engine = loaded.engine
     assert isinstance(engine, BatchingEngine | SerialEngine)
     normalizations: list[Call] = []
@@ -50,7 +50,8 @@ def probe(loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
     settings = synthesizer.prompts.settings(request)
     for index, passage in enumerate(passages[: len(reference["chunks"])]):
         theirs = {key.split(".")[0]: reference[key] for key in reference if key.endswith(f".{index}")}
-        prompt, tokens = synthesizer.prompts.prompt(voice, passage), theirs["tokens"].tolist()
+        prompt = synthesizer.prompts.prompt(voice, passage)
+        tokens = theirs["tokens"].tolist()
         ours: Trace = {"prompt": prompt.tokens}
         if isinstance(engine, BatchingEngine):
             if isinstance(engine.lm, TernaryLM):
@@ -70,7 +71,8 @@ def probe(loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
 
 
 def _passages(model: Model[Kitten2Options], request: Request, text: str) -> list[Passage]:
-    options, language = model.options.model_copy(update={"text": text}), model.capabilities.voices[request.voice]
+    options = model.options.model_copy(update={"text": text})
+    language = model.capabilities.voices[request.voice]
     script = Script(request.input, language, model.family.text_rules(options, model.capabilities), Job())
     return [item for step in script for item in step if isinstance(item, Passage)]
 
@@ -109,7 +111,8 @@ def _ternary_on_gpu(lm: Any, prompt: Prompt, settings: Settings, tokens: list[in
 def _audit_ternary(lm: TernaryLM, prompt: Prompt, settings: Settings, steps: int) -> list[bool]:
     """For each sampled token, whether the step chose what a plain sampler chooses from the same logits and noise."""
     sequence = lm.start(prompt, settings, min(steps, AUDITED_STEPS), Rng(0).cpu, keep_going)
-    plain, same_generator = Sampler(lm.token_map, lm.speech_tokens.device), Rng(0).cpu
+    plain = Sampler(lm.token_map, lm.speech_tokens.device)
+    same_generator = Rng(0).cpu
     plain.reset(settings, prompt.tokens)
     agreed = []
     while not sequence.finished:
@@ -139,15 +142,20 @@ def _audio(synthesizer: Synthesizer, voice: Conditioning, theirs: Trace) -> Trac
         with spying(codec.codec.s3gen, "flow_inference", calls.append):
             wave = codec.decode(voice, codes, rng, keep_going)
         return {"mel": calls[-1].result[0].cpu().numpy(), "wave": wave}
-    codes, their_mel = base.pad_with_silence(codes), torch.tensor(theirs["mel"], device=codec.device)
+
+    their_mel = torch.tensor(theirs["mel"], device=codec.device)
+    their_source = torch.tensor(theirs["source"], device=codec.device)
+    codes = base.pad_with_silence(codes)
     mel = codec.flow(voice, codes, base.flow_noise(voice, len(codes), rng), keep_going)
-    source, _ = base.source(codec.pitch(their_mel), *base.source_noise(their_mel.shape[1], rng), codec.mixer)
-    vocoded = codec.vocode(their_mel, torch.tensor(theirs["source"], device=codec.device), keep_going)
+    phases, hiss = base.source_noise(their_mel.shape[1], rng)
+    source, _ = base.source(codec.pitch(their_mel), phases, hiss, codec.mixer)
+    vocoded = codec.vocode(their_mel, their_source, keep_going)
     return {"mel": mel.cpu().numpy(), "source": source.cpu().numpy(), "vocoded": vocoded.cpu().numpy()}
 
 
 def runtime(model: Model[Kitten2Options]) -> dict[str, Any]:
-    options, device = model.options, model.family.device(model.options)
+    options = model.options
+    device = model.family.device(model.options)
     facts: dict[str, Any] = {name: importlib.metadata.version(name) for name in ("torch", "transformers", "kittenml")}
     facts |= {"cuda": torch.version.cuda, "device": processor_name(device), "pins": model.pins.sha256}
     if device == "cpu":

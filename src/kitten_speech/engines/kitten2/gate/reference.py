@@ -17,6 +17,7 @@ from torch import Tensor
 
 
 def watch(owner: Any, name: str, after: Callable[[Any], object]) -> None:
+    """From now on, hand each result of `owner`'s function `name` to `after`."""
     inner = getattr(owner, name)
 
     def watched(*arguments: Any, **keywords: Any) -> Any:
@@ -28,7 +29,7 @@ def watch(owner: Any, name: str, after: Callable[[Any], object]) -> None:
 
 
 class Recorder:
-    """Only looks on: the audio is what it would be without it."""
+    """Records each stage's result in `trace`. It changes nothing: the audio is what it would be without it."""
 
     def __init__(self, model: Any) -> None:
         self.trace: dict[str, Any] = {}
@@ -40,19 +41,27 @@ class Recorder:
         watch(text, "normalize_text", lambda spoken: self.trace.update(spoken=spoken))
         watch(text, "split_for_synthesis", lambda chunks: self.trace.update(chunks=chunks))
         watch(model.codec.s3gen, "flow_inference", lambda mel: self._keep(mel=mel[0]))
-        watch(model.codec.s3gen, "hift_inference", lambda out: self._keep(vocoded=out[0][0], source=out[1][0, 0]))
+        watch(model.codec.s3gen, "hift_inference", self._keep_vocoded)
 
     def begin(self) -> None:
         self.trace, self._chunk = {}, -1
 
     def _keep(self, **values: Any) -> None:
         for name, value in values.items():
-            self.trace[f"{name}.{self._chunk}"] = np.array(value.cpu().numpy() if isinstance(value, Tensor) else value)
+            if isinstance(value, Tensor):
+                value = value.cpu().numpy()
+            self.trace[f"{name}.{self._chunk}"] = np.array(value)
+
+    def _keep_vocoded(self, output: tuple[Tensor, Tensor]) -> None:
+        waves, sources = output  # batches of one
+        self._keep(vocoded=waves[0], source=sources[0, 0])
 
     def _tokens(self, prompt: Tensor, **arguments: Any) -> Any:
         self._chunk += 1
-        rows, logits, strays = prompt.new_tensor(self.rows), list[Tensor](), []
-        stray_chances = []  # at each step, that the sampler picks a token outside the speech rows
+        rows = prompt.new_tensor(self.rows)
+        logits: list[Tensor] = []
+        strays = []  # at each step, how many tokens outside the speech rows the filters leave in
+        stray_chances = []  # and the probability that the sampler picks one of those
 
         def note_logits(module: Any, inputs: Any, output: Tensor) -> None:
             if not logits:
@@ -92,7 +101,8 @@ def add_float32_logits(model: Any, trace: dict[str, Any], voice: str, rows: list
 
 def main() -> None:
     task = json.load(sys.stdin)
-    folders, traces = task["folders"], {}
+    folders = task["folders"]
+    traces = {}
     torch.set_num_threads(task["threads"])
     vocoder.hf_hub_download = lambda filename, **_: Path(folders["chatterbox-turbo"], filename)
     model = KittenTTS(folders["kitten-tts-2"], device=task["device"])

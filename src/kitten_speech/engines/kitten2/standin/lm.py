@@ -87,9 +87,11 @@ def lm_state(shape: Shape) -> dict[str, Tensor]:
 
 
 def _embedding(hidden: int) -> Tensor:
-    base, start, end = (TOKEN_MAP[key] for key in ("audio_id_base", "speech_start_id", "speech_end_id"))
+    first_audio = TOKEN_MAP["audio_id_base"]
+    start, end = TOKEN_MAP["speech_start_id"], TOKEN_MAP["speech_end_id"]
     kind = torch.full((VOCABULARY,), -AUDIO_PER_TEXT)
-    kind[base : base + TOKEN_MAP["num_audio_tokens"]] = kind[start] = 1
+    kind[first_audio : first_audio + TOKEN_MAP["num_audio_tokens"]] = 1
+    kind[start] = 1
     rows = torch.randn(VOCABULARY, hidden)
     rows[:, [KIND, BALANCE]] = 0
     rows *= ((hidden - kind**2).sqrt() / rows.norm(dim=1))[:, None]  # unit RMS, so that the norm leaves KIND alone
@@ -102,7 +104,7 @@ def _embedding(hidden: int) -> Tensor:
 
 def _layer(shape: Shape, index: int) -> dict[str, Tensor]:
     queries, keys = shape.heads * HEAD_DIM, shape.kv_heads * HEAD_DIM
-    write = 1.5 / shape.layers**0.5  # the residual ends at the same size, whatever the depth
+    output_gain = 1.5 / shape.layers**0.5  # the residual ends at the same size, whatever the depth
     layer = {
         "input_layernorm": _gain(shape.hidden),
         "post_attention_layernorm": _gain(shape.hidden),
@@ -111,14 +113,14 @@ def _layer(shape: Shape, index: int) -> dict[str, Tensor]:
         "self_attn.q_proj": _ternary(queries, shape.hidden),
         "self_attn.k_proj": _ternary(keys, shape.hidden),
         "self_attn.v_proj": _ternary(keys, shape.hidden),
-        "self_attn.o_proj": _ternary(shape.hidden, queries, write),
+        "self_attn.o_proj": _ternary(shape.hidden, queries, output_gain),
         "mlp.gate_proj": _ternary(shape.mlp, shape.hidden),
         "mlp.up_proj": _ternary(shape.mlp, shape.hidden),
-        "mlp.down_proj": _ternary(shape.hidden, shape.mlp, write),
+        "mlp.down_proj": _ternary(shape.hidden, shape.mlp, output_gain),
     }
     layer["self_attn.o_proj"][[KIND, BALANCE]] = 0
     layer["mlp.down_proj"][[KIND, BALANCE]] = 0
-    if index == 0:
+    if index == 0:  # its first head attends to all positions alike, and writes their mean KIND to BALANCE
         layer["input_layernorm"][KIND] = 1
         layer["self_attn.q_proj"][:HEAD_DIM] = 0
         layer["self_attn.v_proj"][0] = 0

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.linalg import hadamard
 from torch import Tensor
 
-EMBEDDING = "model.embed_tokens.weight"
+from kitten_speech.engines.kitten2.lm.qwen3 import EMBEDDING
 
 
 def emb4(state: dict[str, Tensor]) -> tuple[dict[str, Tensor], dict[str, str]]:
