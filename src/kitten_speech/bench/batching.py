@@ -17,13 +17,13 @@ from kitten_speech.job import Watcher
 from kitten_speech.local import LocalModel
 from kitten_speech.options import DEFAULT_BATCH_SIZE
 from kitten_speech.qualify.memory import peak_rss
+from kitten_speech.qualify.plan import SILENCE_LIMIT_S
 from kitten_speech.request import MAX_INPUT_CHARS
 from kitten_speech.worker.client import WorkerClient, succeeded
 
 BATCH_SIZES = {"off": 1, "on": DEFAULT_BATCH_SIZE}
 REQUESTS_AT_ONCE = (1, 4, 8)
 ARRIVALS = (0.02, 0.3, 0.55, 0.7)  # when a request arrives behind the long text, as shares of that text's time alone
-SILENCE_LIMIT_S = 3600
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,8 @@ def compare_batching(
     """`fixture` is the request that is sent several times at once, and `characters` the long text's length."""
     family = local.open().family
     longest = max((each["input"] for each in family.gate().fixtures.values()), key=len)
-    long_text = {"input": "".join(itertools.islice(itertools.cycle(longest + " "), characters)), "seed": 1}
+    repeated = itertools.cycle(longest + " ")
+    long_text = {"input": "".join(itertools.islice(repeated, characters)), "seed": 1}
     long_name = f"{characters:,} characters"
     cases = {long_name: [long_text]}
     for count in REQUESTS_AT_ONCE:
@@ -59,11 +60,15 @@ def compare_batching(
             watcher.progress(done, len(runs) + 1)
         results = {name: _result(timings[name, "off"], timings[name, "on"]) for name in cases}
         arrivals_s = [share * results[long_name]["on_s"] for share in ARRIVALS]
-        waits = _time_behind(workers["on"], long_text, cases["1 at once"][0], arrivals_s, folder)
+        [single_request] = cases["1 at once"]
+        waits = _time_behind(workers["on"], long_text, single_request, arrivals_s, folder)
         peaks = {side: peak_rss(worker.process.pid) for side, worker in workers.items()}
+
+    machine = family.bench().describe_machine()
+    if "threads" in local.options:  # the workers' count, which this process does not have
+        machine["threads"] = local.options["threads"]
     return {
-        **family.bench().describe_machine(),
-        **({"threads": local.options["threads"]} if "threads" in local.options else {}),
+        **machine,
         "cases": results,
         "peak_rss_bytes": peaks,
         "behind_long_text_s": waits,
@@ -86,7 +91,9 @@ def _time(worker: WorkerClient, requests: Sequence[Fixture], root: Path) -> Timi
         worker.start(request, folder)
     for reply in worker.replies(len(requests)):
         succeeded(reply)
-    seconds, audio_s, digest = time.perf_counter() - start, 0.0, hashlib.sha256()
+    seconds = time.perf_counter() - start
+    audio_s = 0.0
+    digest = hashlib.sha256()
     for folder in folders:
         with wave.open(str(folder / "speech.wav")) as file:
             audio_s += file.getnframes() / file.getframerate()
@@ -95,7 +102,8 @@ def _time(worker: WorkerClient, requests: Sequence[Fixture], root: Path) -> Timi
 
 
 def _result(off: Sequence[Timing], on: Sequence[Timing]) -> dict[str, Any]:
-    off_s, on_s = (statistics.median(timing.seconds for timing in side) for side in (off, on))
+    off_s = statistics.median(timing.seconds for timing in off)
+    on_s = statistics.median(timing.seconds for timing in on)
     same_bits = len({timing.digest for timing in [*off, *on]}) == 1
     return {"audio_s": on[0].audio_s, "off_s": off_s, "on_s": on_s, "ratio": off_s / on_s, "same_bits": same_bits}
 
@@ -104,7 +112,8 @@ def _time_behind(
     worker: WorkerClient, long_text: Fixture, request: Fixture, arrivals_s: Sequence[float], root: Path
 ) -> list[float]:
     """How long `request` takes when it arrives at each of these times after `long_text`, while that is under way."""
-    long_folder, waits = Path(tempfile.mkdtemp(dir=root)), []
+    long_folder = Path(tempfile.mkdtemp(dir=root))
+    waits = []
     start = time.perf_counter()
     worker.start(long_text, long_folder)
     long_text_done = False

@@ -12,8 +12,9 @@ from kitten_speech.request import Request
 
 
 def compare_with_makers(loaded: LoadedModel, fixture: Fixture, rounds: int, watcher: Watcher) -> dict[str, Any]:
-    """Both sides run on the engine's thread, so that they use the same pool of threads."""
-    bench, utterances = loaded.model.family.bench(), []
+    """Each stage's median times. Both sides run on the engine's thread, so that they use the same pool of threads."""
+    bench = loaded.model.family.bench()
+    utterances = []
     loaded.call(partial(bench.load_makers, loaded))
 
     def speak() -> Job:
@@ -35,14 +36,15 @@ def compare_with_makers(loaded: LoadedModel, fixture: Fixture, rounds: int, watc
     def median(side: str, key: str) -> float:
         return statistics.median(run[side][key] for run in runs)
 
-    work, stages = bench.count_work(speak), {}
+    work = bench.count_work(speak)
+    stages: dict[str, dict[str, Any]] = {}
     for stage, bound in bench.stages.items():
         our_time, their_time = median("ours", stage), median("kittenml", stage)
-        result: dict[str, Any] = {"ours": our_time, "kittenml": their_time, "ratio": their_time / our_time}
-        result |= {"bound": None, "share": None}
+        ratio = their_time / our_time
+        stages[stage] = {"ours": our_time, "kittenml": their_time, "ratio": ratio, "bound": None, "share": None}
         if bound and work.get(stage):
-            result |= {"bound": bound, "share": work[stage] / our_time / median("limits", bound)}
-        stages[stage] = result
+            our_rate = work[stage] / our_time
+            stages[stage] |= {"bound": bound, "share": our_rate / median("limits", bound)}
     return {
         **loaded.call(bench.describe_machine),
         "limits": {bound: median("limits", bound) for bound in limits},

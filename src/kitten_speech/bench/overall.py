@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import wave
 from pathlib import Path
 from typing import Any
 
@@ -16,28 +15,29 @@ from kitten_speech.errors import LoadError, SpeechError
 from kitten_speech.job import Watcher
 from kitten_speech.local import LocalModel
 from kitten_speech.qualify import memory
+from kitten_speech.qualify.bench import audio_seconds
+from kitten_speech.qualify.plan import SILENCE_LIMIT_S
 from kitten_speech.worker.client import WorkerClient, succeeded
 
-SILENCE_LIMIT_S = 3600
 Figures = dict[str, float]
 
 
 def time_overall(local: LocalModel, fixture_name: str, rounds: int, watcher: Watcher) -> dict[str, Figures]:
     """Each side's medians. A round starts each side anew, and speaks once to warm it up."""
-    model, fixture = local.open(), PLAIN_FIXTURES[fixture_name]
+    model = local.open()
+    fixture = PLAIN_FIXTURES[fixture_name]
     runs: dict[str, list[Figures]] = {"ours": [], "makers": []}
     for done in range(rounds):
         runs["ours"].append(_time_ours(local, fixture))
         if makers := _time_makers(model, fixture):
             runs["makers"].append(makers)
         watcher.progress(done + 1, rounds)
-    medians = {}
-    for side, figures in runs.items():
-        for each in figures:
-            each["rtf"] = each["seconds"] / each["audio_s"]
-        if figures:
-            medians[side] = {key: statistics.median(each[key] for each in figures) for key in figures[0]}
-    return medians
+    return {side: _medians(figures) for side, figures in runs.items() if figures}
+
+
+def _medians(runs: list[Figures]) -> Figures:
+    with_rtf = [run | {"rtf": run["seconds"] / run["audio_s"]} for run in runs]
+    return {key: statistics.median(run[key] for run in with_rtf) for key in with_rtf[0]}
 
 
 def _time_ours(local: LocalModel, fixture: Fixture) -> Figures:
@@ -45,19 +45,20 @@ def _time_ours(local: LocalModel, fixture: Fixture) -> Figures:
     with WorkerClient(tool, timeout=SILENCE_LIMIT_S) as worker, tempfile.TemporaryDirectory() as folder:
         succeeded(worker.load())
         succeeded(worker.generate(fixture, Path(folder)))
-        start, arrivals = time.perf_counter(), []
+        start = time.perf_counter()
+        arrivals = []
         worker.start(fixture | {"stream": True}, Path(folder), report_audio=True)
         while "ok" not in (message := worker.receive()):
             if message.get("audio"):
                 arrivals.append(time.perf_counter() - start)
         succeeded(message)
-        with wave.open(f"{folder}/speech.wav") as file:
-            audio_s = file.getnframes() / file.getframerate()
+        audio_s = audio_seconds(Path(folder))
         peak = memory.peak_rss(worker.process.pid) or 0
     return {"first_audio_s": arrivals[0], "seconds": arrivals[-1], "audio_s": audio_s, "peak_rss_bytes": peak}
 
 
 def _time_makers(model: Model[Any], fixture: Fixture) -> Figures | None:
+    """None if the family has no makers' package to time."""
     try:
         gate = model.family.gate()
     except LoadError:

@@ -1,1 +1,1 @@
-"""The gate that compares the worker with kittenml, its bench, and the run that ends in a marker."""
+"""Qualifies a tool: a gate compares the worker with the makers' code, a bench sizes it, and a marker records that."""

@@ -1,4 +1,4 @@
-"""The bits that a fast decode gave when an operator accepted them."""
+"""A baseline holds the hashes of what a fast decode gave when an operator accepted it. Later runs must match them."""
 
 import hashlib
 import json
@@ -27,6 +27,7 @@ def file_name(plan: Plan, runtime: Mapping[str, Any]) -> str | None:
 
 
 def of(evidence: Mapping[str, Evidence], runtime: Mapping[str, Any], bits_version: int) -> dict[str, Any]:
+    """This run's baseline, as it is stored."""
     fixtures = {
         name: {
             "tokens_sha256": hashlib.sha256(json.dumps(each.worker.tokens).encode()).hexdigest(),

@@ -73,7 +73,7 @@ def judge_kill(kill: memory.Kill, integrated_gpu: bool) -> tuple[list[str], list
 
 def _first_load(plan: Plan, caches: Mapping[str, str]) -> Figures:
     """With empty caches it compiles, repacks and prepares a voice, partly in child processes."""
-    _say("the first load, with empty caches")
+    _announce("the first load, with empty caches")
     samples: list[int] = []
     with plan.worker(caches, stream=True) as worker:
         with memory.sampling(lambda: samples.append(memory.descendants_rss()), memory.POLL_S):
@@ -83,14 +83,15 @@ def _first_load(plan: Plan, caches: Mapping[str, str]) -> Figures:
 
 
 def _later_load(worker: WorkerClient) -> Figures:
-    _say("a later load")
+    _announce("a later load")
     seconds, drop, resident = _load(worker)
     return {"cold_load_s": seconds, "available_drop_bytes": drop, "resident_bytes": resident}
 
 
 def _load(worker: WorkerClient) -> tuple[float, int, int]:
     """For a worker that has just started: the seconds, the drop in MemAvailable, and the bytes it says it holds."""
-    start, available = time.perf_counter(), memory.available()
+    start = time.perf_counter()
+    available = memory.available()
     reply = succeeded(worker.load())
     return time.perf_counter() - start, available - memory.available(), reply["resident"]
 
@@ -98,10 +99,11 @@ def _load(worker: WorkerClient) -> tuple[float, int, int]:
 def _speed(plan: Plan, worker: WorkerClient, folder: Path) -> Figures:
     """Times the family's first fixture, which is a sentence, and its longest. The worker is left in mid-job."""
     fixtures = list(plan.gate.fixtures.values())
-    sentence, paragraph = fixtures[0], max(fixtures, key=lambda fixture: len(fixture["input"]))
-    _say("a sentence, three times")
+    sentence = fixtures[0]
+    paragraph = max(fixtures, key=lambda fixture: len(fixture["input"]))
+    _announce("a sentence, three times")
     sentence_rtfs = [timed(worker, sentence, folder)["rtf"] for _ in range(3)]
-    _say("a paragraph, whole and streamed")
+    _announce("a paragraph, whole and streamed")
     long_run = timed(worker, paragraph, folder)
     found: Figures = {
         "f1_rtf": sentence_rtfs,
@@ -120,17 +122,23 @@ def _speed(plan: Plan, worker: WorkerClient, folder: Path) -> Figures:
 
 
 def timed(worker: WorkerClient, request: Mapping[str, Any], folder: Path) -> Figures:
+    """Have the worker speak into `folder`, and return the seconds, the audio's seconds, their ratio and the reply."""
     start = time.perf_counter()
     reply = succeeded(worker.generate(request, folder))
     seconds = time.perf_counter() - start
-    with wave.open(str(folder / "speech.wav")) as file:
-        audio_seconds = file.getnframes() / file.getframerate()
-    return {"seconds": seconds, "audio_s": audio_seconds, "rtf": seconds / audio_seconds, "reply": reply}
+    audio_s = audio_seconds(folder)
+    return {"seconds": seconds, "audio_s": audio_s, "rtf": seconds / audio_s, "reply": reply}
+
+
+def audio_seconds(job_folder: Path) -> float:
+    """The length of the speech that a worker has written there."""
+    with wave.open(str(job_folder / "speech.wav")) as file:
+        return float(file.getnframes() / file.getframerate())
 
 
 def _megabytes(count: int) -> str:
     return f"{max(count, 0) / 1e6:.0f} MB"
 
 
-def _say(what: str) -> None:
+def _announce(what: str) -> None:
     print(f"bench: {what}", file=sys.stderr, flush=True)

@@ -51,9 +51,9 @@ def tool_entry(out: Path) -> dict[str, Any]:
         bench = _Bench.model_validate_json((out / BENCH_REPORT).read_bytes())
     except ValidationError as error:
         raise SpeechError(f"the run in {out} is damaged ({explain(error)}). Run qualify.sh again.") from None
-    for path in filter(lambda word: Path(word).is_absolute(), tool.cmd):
-        if not Path(path).exists():
-            raise SpeechError(f"the run in {out} used {path}, which is gone. Run qualify.sh again.")
+    for word in tool.cmd:
+        if Path(word).is_absolute() and not Path(word).exists():
+            raise SpeechError(f"the run in {out} used {word}, which is gone. Run qualify.sh again.")
     model = tool.open()
     marker = Path(tool.qualification or out.absolute() / MARKER)
     _require_marker_of_this_run(marker, model, out)
@@ -64,7 +64,8 @@ def tool_entry(out: Path) -> dict[str, Any]:
     capabilities = ["text_to_speech"]
     if model.capabilities.cloning:
         capabilities.append("voice_clone")
-        options["clone_rate"], options["clone_codebooks"] = model.capabilities.sample_rate, 1
+        options["clone_rate"] = model.capabilities.sample_rate
+        options["clone_codebooks"] = 1
         options["clone_working_bytes"] = max(working, MIN_CLONE_WORKING_BYTES[model.options.device])
     return {
         "id": _tool_id(model),
@@ -118,19 +119,20 @@ def _require_marker_of_this_run(path: Path, model: Model[Any], out: Path) -> Non
 
 
 def _tool_id(model: Model[Any]) -> str:
-    """As in config.example.json."""
+    """The tool's id, in the style of those in config.example.json."""
     suffix = "cpu" if model.options.device == "cpu" else _fast_decodes(model)
     return f"{model.options.model}-{suffix}" if suffix else model.options.model
 
 
 def _fast_decodes(model: Model[Any]) -> str | None:
-    """Their names, or None if the options give the makers' bits."""
+    """The names of the fast decodes in use, or None if the options give the makers' bits."""
     return model.family.gate().baseline_name(model.options)
 
 
 def _options(tool: Tool, model: Model[Any]) -> dict[str, Any]:
-    """Those that were qualified, and what the daemon must know to check requests."""
+    """The options that were qualified, and what the daemon must know to check requests."""
     offered = model.capabilities
+    min_speed, max_speed = offered.speed
     in_scope = {name: value for name, value in model.options.marker_scope().items() if value is not None}
     return {
         **(tool.options or {}),
@@ -140,8 +142,8 @@ def _options(tool: Tool, model: Model[Any]) -> dict[str, Any]:
         "default_voice": offered.default_voice,
         "voices": list(offered.voices),
         "presets": list(offered.presets),
-        "min_speed": offered.speed[0],
-        "max_speed": offered.speed[1],
+        "min_speed": min_speed,
+        "max_speed": max_speed,
         "max_input_chars": offered.max_input_chars,
     }
 

@@ -33,8 +33,8 @@ def record_reference(plan: Plan, folder: Path) -> None:
 
 def gather(plan: Plan, reference: Path) -> tuple[dict[str, Evidence], dict[str, Any]]:
     """Each fixture's evidence, and the runtime that made it."""
-    stages, first = plan.out / "stages", next(iter(plan.fixtures))
-    batches = plan.model.options.chunks_at_once > 1
+    stages = plan.out / "stages"
+    first = next(iter(plan.fixtures))
     _probe(plan, reference, stages)
     with plan.worker(keep_float=True, stream=True) as worker:
         succeeded(worker.load())
@@ -43,16 +43,27 @@ def gather(plan: Plan, reference: Path) -> tuple[dict[str, Evidence], dict[str, 
         streamed = {}
         if plan.gate.stream_exception(plan.model.options):
             streamed = {name: _speak(plan, worker, name, "streamed", stream=True) for name in plan.fixtures}
-    batched = _speak_together(plan) if batches else {}
+    batched = {}
+    if plan.model.options.chunks_at_once > 1:
+        batched = _speak_together(plan)
     evidence = {}
     for name in plan.fixtures:
-        traces = _trace(reference, name), _trace(stages, name)
-        evidence[name] = Evidence(*traces, cold[name], warm.get(name), streamed.get(name), batched.get(name))
+        evidence[name] = Evidence(
+            reference=_trace(reference, name),
+            probe=_trace(stages, name),
+            worker=cold[name],
+            warm=warm.get(name),
+            streamed=streamed.get(name),
+            batched=batched.get(name),
+        )
     return evidence, json.loads((stages / "runtime.json").read_bytes())
 
 
 def _probe(plan: Plan, reference: Path, folder: Path) -> None:
-    """It also speaks whole fixtures, with batching off: the first, and the longest, whose chunks the worker batches."""
+    """Run the probe's process, which traces each stage into `folder`.
+
+    It also speaks whole fixtures with batching off: the first, and the longest, whose chunks the worker batches.
+    """
     speak_whole = [next(iter(plan.fixtures))]
     if plan.model.options.chunks_at_once > 1:
         speak_whole.append(max(plan.fixtures, key=lambda name: len(plan.fixtures[name]["input"])))
@@ -106,7 +117,8 @@ def _keep_output(plan: Plan, job_folder: Path, folder: Path, name: str) -> Worke
             raise SpeechError(f"{kept['wav']} is not mono 16-bit audio at {rate} Hz.")
         pcm = np.frombuffer(file.readframes(file.getnframes()), "<i2")
     chunks = json.loads(kept["chunks.json"].read_bytes())["chunks"]
-    tokens, counts = [chunk["tokens"] for chunk in chunks], [chunk["samples"] for chunk in chunks]
+    tokens = [chunk["tokens"] for chunk in chunks]
+    counts = [chunk["samples"] for chunk in chunks]
     return WorkerOutput(np.fromfile(kept["f32"], "<f4"), pcm, tokens, counts, kept["wav"])
 
 

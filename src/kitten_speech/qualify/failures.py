@@ -9,7 +9,7 @@ ERROR_START = re.compile(r"[\w.]*(Error|Exception): |First failure: |(FAILED|ERR
 
 
 def ending(status: int) -> str:
-    """`status` is as subprocess gives it: negative for a signal."""
+    """How a process ended, as the rest of a sentence. `status` is as subprocess gives it: negative for a signal."""
     if status == -signal.SIGKILL:
         return "was killed, perhaps for lack of memory"
     if status < 0:
@@ -25,4 +25,5 @@ def last_error(output: str) -> str:
     starts = [number for number, line in enumerate(lines) if ERROR_START.match(line)]
     if not starts:
         return f"Its last line was: {lines[-1]}"
-    return "\n".join(lines[starts[-1] :][:MAX_LINES])
+    start = starts[-1]
+    return "\n".join(lines[start : start + MAX_LINES])

@@ -17,7 +17,10 @@ FORMAT = 1
 
 
 def gate(plan: Plan, reference: Path | None = None) -> list[Check]:
-    """`reference` is a folder that `record_reference` has filled for the same weights, device and threads."""
+    """Run all checks, write report.json, and return the checks.
+
+    `reference` is a folder that `record_reference` has already filled for the same weights, device and threads.
+    """
     options, pins = plan.model.options, plan.model.pins
     (plan.out / "report.json").unlink(missing_ok=True)
     if reference is None:
@@ -69,7 +72,8 @@ def _check_baseline(
     name = baseline.file_name(plan, runtime)
     if name is None:
         return None
-    made, path = baseline.of(evidence, runtime, plan.gate.bits_version), plan.baselines / name
+    made = baseline.of(evidence, runtime, plan.gate.bits_version)
+    path = plan.baselines / name
     if not plan.accept_baseline:
         found += baseline.compare(made, path)
     elif first_failure(found) is None:
@@ -85,7 +89,8 @@ def _listen(plan: Plan, evidence: Mapping[str, Evidence], exception: str) -> Ite
     recognize = asr.recognizer(plan.asr_url, plan.asr_model)
     for name, each in evidence.items():
         assert each.streamed is not None
-        fixture, voices = plan.fixtures[name], plan.model.capabilities.voices
+        fixture = plan.fixtures[name]
+        voices = plan.model.capabilities.voices
         for label, passed, detail in asr.compare(recognize, fixture, voices, each.worker.path, each.streamed.path):
             if plan.model.pins.standin and "words" in label:
                 yield Check(name, exception, label, None, f"{detail} (noise)")

@@ -58,6 +58,7 @@ def gpu_is_integrated() -> bool:
 
 
 def peak_rss(pid: int) -> int | None:
+    """The most memory that a process has held, in bytes. psutil does not report that on Linux."""
     for line in Path(f"/proc/{pid}/status").read_text().splitlines():
         if line.startswith("VmHWM:"):
             return int(line.split()[1]) * 1024
@@ -65,7 +66,7 @@ def peak_rss(pid: int) -> int | None:
 
 
 def descendants_rss() -> int:
-    """Of all the processes below this one."""
+    """The total RSS of all the processes below this one."""
     total = 0
     for child in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.Error):
@@ -94,17 +95,23 @@ def sampling(take_sample: Callable[[], None], interval_s: float) -> Iterator[Non
 
 def kill(worker: WorkerClient, cuda_bytes: int) -> Kill:
     """Kill it as the daemon does, and wait a while for its processes to go and its memory to come back."""
-    process, on_gpu = psutil.Process(worker.process.pid), cuda_bytes > 0
-    processes, memory = [process, *process.children(recursive=True)], process.memory_info()
-    held, before = Bytes(memory.rss - memory.shared, cuda_bytes), free(on_gpu)
+    on_gpu = cuda_bytes > 0
+    process = psutil.Process(worker.process.pid)
+    processes = [process, *process.children(recursive=True)]
+    memory = process.memory_info()
+    held = Bytes(memory.rss - memory.shared, cuda_bytes)
+    before = free(on_gpu)
+
     start = time.perf_counter()
     worker.kill()
     seconds = time.perf_counter() - start
     while True:
         after = free(on_gpu)
         returned = Bytes(after.host - before.host, after.cuda - before.cuda)
-        result = Kill(seconds, held, returned, [each.pid for each in processes if _is_alive(each)])
-        if (result.half_returned and not result.survivors) or time.perf_counter() - start > RETURN_WAIT_S:
+        survivors = [each.pid for each in processes if _is_alive(each)]
+        result = Kill(seconds, held, returned, survivors)
+        settled = result.half_returned and not survivors
+        if settled or time.perf_counter() - start > RETURN_WAIT_S:
             return result
         time.sleep(POLL_S)
 

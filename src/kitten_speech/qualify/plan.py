@@ -14,7 +14,7 @@ from kitten_speech.errors import RequestError
 from kitten_speech.text.markup import has_words
 from kitten_speech.worker.client import WorkerClient
 
-SILENCE_LIMIT_S = 3600
+SILENCE_LIMIT_S = 3600  # how long a worker under test may send nothing before it is given up
 
 
 def read_fixtures(path: Path) -> dict[str, Fixture]:
@@ -48,6 +48,6 @@ class Plan:
         return {"weights": str(self.model.root), "options": options | changes}
 
     def worker(self, variables: Mapping[str, str] | None = None, **changes: Any) -> WorkerClient:
-        """`variables` are added to its environment."""
+        """Start a worker with these options changed, and with `variables` added to its environment."""
         command = [*self.python, "kitten_speech.worker.main"]
         return WorkerClient(self.tool(**changes), command, SILENCE_LIMIT_S, variables)

@@ -19,8 +19,10 @@ from kitten_speech.worker.tool import Tool
 
 def main() -> None:
     task = json.load(sys.stdin)
-    model, out = Tool.model_validate(task["tool"]).open(), Path(task["out"])
-    loaded, gate = LoadedModel(model), model.family.gate()
+    model = Tool.model_validate(task["tool"]).open()
+    out = Path(task["out"])
+    loaded = LoadedModel(model)
+    gate = model.family.gate()
     (out / "runtime.json").write_text(json.dumps(loaded.call(partial(gate.runtime, model))))
     for name, fixture in task["fixtures"].items():
         print(f"stages: {name}", file=sys.stderr, flush=True)
