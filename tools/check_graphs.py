@@ -8,6 +8,8 @@ import argparse
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -18,6 +20,7 @@ import torch
 from transformers import AutoModelForCausalLM, Qwen3Config
 
 from kitten_speech.engines.kitten2.lm import dense, graphs
+from kitten_speech.engines.kitten2.lm.load_check import SETTINGS
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
 from kitten_speech.engines.kitten2.lm.static import StaticLM
 from kitten_speech.engines.kitten2.standin.lm import SHAPES, SPEAKER_DIM, TOKEN_MAP, lm_config, lm_state
@@ -26,8 +29,9 @@ from kitten_speech.errors import LoadError
 from kitten_speech.job import Job
 
 STEPS = 200
-SETTINGS = {"temperature": 0.8, "top_p": 0.8, "top_k": 50, "repetition_window": 50, "repetition_penalty": 1.1}
-SETTINGS |= {"token_run_penalty": 1.3, "token_run_grace": 10}
+AUDITED_STEPS = 100
+BACKENDS = ("cudagraphs", "inductor")
+CAPACITY = 2048  # positions, as graph_tokens has by default
 IDS = SimpleNamespace(**TOKEN_MAP, audio_id_end=TOKEN_MAP["audio_id_base"] + TOKEN_MAP["num_audio_tokens"])
 
 
@@ -54,17 +58,77 @@ def transformers_tokens(model: Any, prompt: Prompt, budget: int) -> list[int]:
 
 
 def ms_per_token(make: Callable[[int], list[int]]) -> float:
-    """The prompt's time is taken off. Reading the tokens waits for the GPU."""
-    times = []
-    for budget in (1, 1, STEPS):
-        start = time.perf_counter()
-        count = len(make(budget))
-        times.append(time.perf_counter() - start)
-    return 1000 * (times[2] - times[1]) / (count - 1)
+    """`make` returns at most so many tokens, and so waits for the GPU. The prompt's time does not count."""
+    make(1)  # the warm-up
+    start = time.perf_counter()
+    make(1)
+    first_token_s = time.perf_counter() - start
+
+    start = time.perf_counter()
+    count = len(make(STEPS))
+    all_tokens_s = time.perf_counter() - start
+    return 1000 * (all_tokens_s - first_token_s) / (count - 1)
 
 
-def logits_for(lm: StaticLM, prompt: Prompt, tokens: list[int]) -> torch.Tensor:
-    return graphs.forced_logits(lm, prompt, SETTINGS, tokens)
+def sample(lm: StaticLM, prompt: Prompt, budget: int = STEPS) -> list[int]:
+    """The tokens of one fixed seed."""
+    generator = Rng(7, lm.position.device.type).device
+    return list(lm.generate(prompt, SETTINGS, budget, generator, Job()))
+
+
+def float32_logits(size: str, device: str, prompt: Prompt, tokens: list[int]) -> torch.Tensor:
+    """The logits before each of `tokens`, from the same weights in float32."""
+    model = dense.share_weights(build(size, device).float())
+    return graphs.forced_logits(StaticLM(model, IDS, CAPACITY), prompt, SETTINGS, tokens)
+
+
+def rms_distance(logits: torch.Tensor, exact: torch.Tensor) -> float:
+    return float((logits - exact).square().mean().sqrt())
+
+
+def common_prefix_length(tokens: list[int], expected: list[int]) -> int:
+    for index, (token, expected_token) in enumerate(zip(tokens, expected, strict=False)):
+        if token != expected_token:
+            return index
+    return min(len(tokens), len(expected))
+
+
+@dataclass(frozen=True)
+class Uncaptured:
+    """What the step gives without a graph."""
+
+    tokens: list[int]
+    exact_logits: torch.Tensor  # before each of those, in float32
+    distance: float  # of its own logits from those, which is the measure of rounding noise
+
+
+def check_backend(backend: str, lm: StaticLM, prompt: Prompt, uncaptured: Uncaptured) -> bool:
+    """Capture `lm`, print how it compares, and return whether it passed."""
+    start = time.perf_counter()
+    lm.sampler.reset(SETTINGS, [])
+    try:
+        graphs.capture(lm, backend)
+    except LoadError as error:
+        print(f"{backend}: FAILED: {error}")
+        return False
+    capture_s = time.perf_counter() - start
+
+    tokens = sample(lm, prompt)
+    distance = rms_distance(graphs.forced_logits(lm, prompt, SETTINGS, uncaptured.tokens), uncaptured.exact_logits)
+    seed_repeats = tokens == sample(lm, prompt)
+    agreed = graphs.audit_sampler(lm, prompt, SETTINGS, Rng(0, "cuda").device, AUDITED_STEPS)
+    passed = seed_repeats and distance <= 2 * uncaptured.distance and agreed.count(False) <= 1
+    if backend == "cudagraphs":  # it replays the same kernels, whereas inductor's fused ones round differently
+        passed = passed and tokens == uncaptured.tokens
+
+    speed = ms_per_token(partial(sample, lm, prompt))
+    print(f"{backend}: {speed:.2f} ms per token, captured in {capture_s:.0f} s: {'ok' if passed else 'FAILED'}")
+    print(
+        f"  {common_prefix_length(tokens, uncaptured.tokens)} of {len(uncaptured.tokens)} as uncaptured; "
+        f"logits {distance:.1e} from float32 (uncaptured {uncaptured.distance:.1e})"
+    )
+    print(f"  {sum(agreed)} of {len(agreed)} sampled tokens are those of a plain sampler")
+    return passed
 
 
 @torch.no_grad()
@@ -79,48 +143,20 @@ def main() -> bool:
     ours = dense.share_weights(model)
     prompt = example_prompt()
 
-    def sample(lm: StaticLM, budget: int = STEPS) -> list[int]:
-        return list(lm.generate(prompt, SETTINGS, budget, Rng(7, arguments.device).device, Job()))
-
-    plain = StaticLM(ours, IDS, 2048)
-    expected = sample(plain)
-    logits = logits_for(plain, prompt, expected)
+    plain = StaticLM(ours, IDS, CAPACITY)
+    tokens = sample(plain, prompt)
+    logits = graphs.forced_logits(plain, prompt, SETTINGS, tokens)
     print(torch.cuda.get_device_name() if arguments.device == "cuda" else "CPU", "with torch", torch.__version__)
-    eager_ms = ms_per_token(lambda budget: transformers_tokens(model, prompt, budget))
-    print(f"transformers' generate: {eager_ms:.2f} ms per token")
-    print(f"uncaptured: {ms_per_token(lambda budget: sample(plain, budget)):.2f} ms per token")
+    print(f"transformers' generate: {ms_per_token(partial(transformers_tokens, model, prompt)):.2f} ms per token")
+    print(f"uncaptured: {ms_per_token(partial(sample, plain, prompt)):.2f} ms per token")
 
-    # The measure of rounding noise: how far the uncaptured step is from the same step in float32.
-    exact = logits_for(
-        StaticLM(dense.share_weights(build(arguments.size, arguments.device).float()), IDS, 2048), prompt, expected
-    )
-    noise, passed = float((logits - exact).square().mean().sqrt()), True
-    for backend in ("cudagraphs", "inductor") if arguments.device == "cuda" else ():
-        lm, start = StaticLM(ours, IDS, 2048), time.perf_counter()
-        lm.sampler.reset(SETTINGS, [])
-        try:
-            graphs.capture(lm, backend)
-        except LoadError as error:
-            print(f"{backend}: FAILED: {error}")
-            passed = False
-            continue
-        seconds, tokens = time.perf_counter() - start, sample(lm)
-        same = next(
-            (n for n, pair in enumerate(zip(tokens, expected, strict=False)) if pair[0] != pair[1]), len(tokens)
-        )
-        distance = float((logits_for(lm, prompt, expected) - exact).square().mean().sqrt())
-        # cudagraphs replays the same kernels, so its tokens must be the same. inductor's fused ones round differently.
-        good = tokens == sample(lm) and distance <= 2 * noise and (backend == "inductor" or tokens == expected)
-        agreed = graphs.audit_sampler(lm, prompt, SETTINGS, Rng(0, arguments.device).device, 100)
-        good &= agreed.count(False) <= 1
-        passed &= good
-        speed = ms_per_token(lambda budget, lm=lm: sample(lm, budget))  # type: ignore[misc]
-        print(f"{backend}: {speed:.2f} ms per token, captured in {seconds:.0f} s: {'ok' if good else 'FAILED'}")
-        print(f"  {same} of {len(expected)} as uncaptured; logits {distance:.1e} from float32 (uncaptured {noise:.1e})")
-        print(f"  {sum(agreed)} of {len(agreed)} sampled tokens are those of a plain sampler")
+    exact_logits = float32_logits(arguments.size, arguments.device, prompt, tokens)
+    uncaptured = Uncaptured(tokens, exact_logits, rms_distance(logits, exact_logits))
     if arguments.device == "cpu":
-        print(f"logits {noise:.1e} from float32. No graph was captured: that needs a GPU.")
-    return passed
+        print(f"logits {uncaptured.distance:.1e} from float32. No graph was captured: that needs a GPU.")
+        return True
+    results = [check_backend(backend, StaticLM(ours, IDS, CAPACITY), prompt, uncaptured) for backend in BACKENDS]
+    return all(results)
 
 
 if __name__ == "__main__":

@@ -37,6 +37,7 @@ from kitten_speech.engines.kitten2.bench.stages import Kitten2Bench
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
 from kitten_speech.engines.kitten2.gate.compare import FIXTURES
 from kitten_speech.engines.kitten2.lm.prompt import Prompt
+from kitten_speech.engines.kitten2.lm.qwen3 import EMBEDDING
 from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
 from kitten_speech.engines.kitten2.spying import Call, spying
 from kitten_speech.engines.loaded import LoadedModel
@@ -55,7 +56,7 @@ if not all(map(importlib.util.find_spec, ("llama_cpp", "gguf"))):
 
 # After torch, so that llama.cpp finds torch's OpenMP runtime loaded and brings no second one.
 from llama_cpp_lm import Inputs, LlamaCppLM, describe_build
-from to_gguf import EMBEDDING, Converter, Form
+from to_gguf import Converter, Form
 
 # kittenml splits the text its own way and speaks one chunk after the other, so ours does too.
 OPTIONS = {"device": "cpu", "lm_decode": "ternary", "audio_decode": "tuned", "text": "reference", "batch_size": 1}
@@ -177,8 +178,10 @@ def print_medians(rounds: list[dict[str, Times]]) -> None:
 
 def compare(weights: Path, gguf_folder: Path, fixture_name: str, threads: int, round_count: int) -> None:
     local = LocalModel(weights, {**OPTIONS, "threads": threads})
-    loaded, fixture = local.load(), FIXTURES[fixture_name]
-    engine, checkpoint = loaded.engine, Checkpoint(loaded.model)
+    loaded = local.load()
+    fixture = FIXTURES[fixture_name]
+    engine = loaded.engine
+    checkpoint = Checkpoint(loaded.model)
     assert isinstance(engine, BatchingEngine) and isinstance(engine.lm, TernaryLM)
     speech_tokens = engine.lm.speech_tokens
 
@@ -194,7 +197,8 @@ def compare(weights: Path, gguf_folder: Path, fixture_name: str, threads: int, r
         findings.append(check_logits(form, logits, recording.first_logits[0], speech_tokens))
         llama_runs[form] = partial(llama.time_chunks, inputs)
 
-    bench, rounds = Kitten2Bench(), []
+    bench = Kitten2Bench()
+    rounds = []
     with contextlib.redirect_stdout(sys.stderr):  # kittenml prints
         loaded.call(partial(bench.load_makers, loaded))
         note("Warming up")

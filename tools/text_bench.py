@@ -3,6 +3,7 @@
 import itertools
 import logging
 import random
+import re
 import time
 from collections.abc import Iterator
 from typing import Annotated
@@ -32,7 +33,7 @@ def shapes(seed: int, mixes: int) -> Iterator[tuple[str, str]]:
     for _ in range(mixes):
         atoms = generator.sample(ATOMS, generator.randint(2, 4))
         text = "".join(itertools.islice(itertools.cycle(atoms), MAX_INPUT_CHARS))
-        yield "".join(atoms), "".join(str(generator.randrange(10)) if each == "1" else each for each in text)
+        yield "".join(atoms), re.sub("1", lambda _: str(generator.randrange(10)), text)
 
 
 def main(
@@ -47,7 +48,8 @@ def main(
     rules = family.text_rules(catalog.parse_options({"text": "clean", "normalize": normalize}), entry.published)
     seconds = {}
     for name, long_text in shapes(seed, mixes):
-        text, start = long_text[:MAX_INPUT_CHARS], time.perf_counter()
+        text = long_text[:MAX_INPUT_CHARS]
+        start = time.perf_counter()
         source = [text[at : at + 4] for at in range(0, len(text), 4)] if arriving else text
         try:
             list(Script(source, entry.published.language(voice), rules, Job()))

@@ -18,10 +18,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
+from kitten_speech.engines.kitten2.lm.qwen3 import EMBEDDING
 from kitten_speech.models.cache import fingerprint
 
 FORMAT = 1  # raise it when the files' contents change
-EMBEDDING = "model.embed_tokens.weight"
 Q4_0_BLOCK, TQ2_0_BLOCK = 32, 256  # the weights that share a scale
 
 

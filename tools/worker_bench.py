@@ -23,11 +23,12 @@ from kitten_speech.engines.kitten2.gate.compare import FIXTURES
 from kitten_speech.engines.kitten2.published import PINS, PUBLISHED
 from kitten_speech.qualify.bench import timed
 from kitten_speech.qualify.memory import peak_rss
+from kitten_speech.qualify.plan import SILENCE_LIMIT_S
 from kitten_speech.worker.client import COMMAND, WorkerClient, succeeded
 
 CPU_TOOL = {"lm_decode": "ternary", "audio_decode": "tuned", "text": "clean", "stream": True, "threads": 2}
 BYTES_PER_SECOND = 2 * PUBLISHED.sample_rate
-LOOK_S = 0.02
+POLL_S = 0.02
 Figures = dict[str, float]
 
 
@@ -40,7 +41,8 @@ class Side:
 
     def spawn(self, **options: Any) -> WorkerClient:
         options = CPU_TOOL | {"pins": str(FAMILY.own_pins(self.root) or PINS)} | options
-        return WorkerClient({"weights": str(self.root), "options": options}, self.command, 3600, self.variables)
+        tool = {"weights": str(self.root), "options": options}
+        return WorkerClient(tool, self.command, SILENCE_LIMIT_S, self.variables)
 
     def start(self, **options: Any) -> WorkerClient:
         worker = self.spawn(**options)
@@ -86,7 +88,7 @@ def load(bench: Bench) -> None:
     bench.alternate("process start to loaded", measure)
 
 
-def whole(bench: Bench, title: str, request: dict[str, Any]) -> None:
+def time_request(bench: Bench, title: str, request: dict[str, Any]) -> None:
     def measure(number: int) -> Figures:
         run = timed(workers[number], request, bench.folder)
         stages = {stage: run["reply"]["stage_ms"][stage] / 1000 for stage in ("prompt", "tokens", "audio")}
@@ -97,11 +99,11 @@ def whole(bench: Bench, title: str, request: dict[str, Any]) -> None:
 
 
 def sentence(bench: Bench) -> None:
-    whole(bench, "F1", FIXTURES["F1"])
+    time_request(bench, "F1", FIXTURES["F1"])
 
 
 def length(bench: Bench) -> None:
-    whole(bench, "2,000 characters", {"input": (f"{FIXTURES['F5']['input']} " * 4)[:2000], "seed": 1})
+    time_request(bench, "2,000 characters", {"input": (f"{FIXTURES['F5']['input']} " * 4)[:2000], "seed": 1})
 
 
 def listen(worker: WorkerClient, request: dict[str, Any], folder: Path) -> Figures:
@@ -110,15 +112,20 @@ def listen(worker: WorkerClient, request: dict[str, Any], folder: Path) -> Figur
     file.unlink(missing_ok=True)
     begun = time.perf_counter()
     worker.start(request | {"stream": True}, folder)
-    waits, received_s, done = [], 0.0, False  # for each piece: how late a player must start to have it in time
+    waits = []  # for each piece: how late a player must start to have it in time
+    received_s = 0.0
+    done = False
     while not done:
-        message = worker.poll(LOOK_S)
-        done = message is not None and "progress" not in message and bool(succeeded(message))
+        message = worker.poll(POLL_S)
+        if message is not None and "progress" not in message:
+            succeeded(message)
+            done = True
         written_s = (file.stat().st_size - HEADER_BYTES) / BYTES_PER_SECOND if file.exists() else 0
         if written_s > received_s:
             waits.append(time.perf_counter() - begun - received_s)
             received_s = written_s
-    return {"first audio": waits[0], "gaps": max(waits) - waits[0], "RTF": (time.perf_counter() - begun) / received_s}
+    seconds = time.perf_counter() - begun
+    return {"first audio": waits[0], "gaps": max(waits) - waits[0], "RTF": seconds / received_s}
 
 
 def stream(bench: Bench, policy: str) -> None:
@@ -129,9 +136,10 @@ def stream(bench: Bench, policy: str) -> None:
 
 def peak_while_loading(worker: WorkerClient) -> float:
     """In GB. Voices are made in a child process, whose memory counts too."""
-    process, peak = psutil.Process(worker.process.pid), 0
+    process = psutil.Process(worker.process.pid)
+    peak = 0
     worker.send({"op": "load", "id": "", "dir": ""})
-    while (message := worker.poll(LOOK_S)) is None or "progress" in message:
+    while (message := worker.poll(POLL_S)) is None or "progress" in message:
         try:
             children = [child for child in process.children() if child.cmdline() != process.cmdline()]  # not mid-fork
             peak = max(peak, sum(each.memory_info().rss for each in [process, *children]))
@@ -143,7 +151,8 @@ def peak_while_loading(worker: WorkerClient) -> float:
 
 def soak(bench: Bench) -> None:
     """This checkout alone. A first worker prepares every voice that is not in the cache. A second serves 100 jobs."""
-    side, words = bench.sides[0], FIXTURES["F1"]["input"].split()
+    side = bench.sides[0]
+    words = FIXTURES["F1"]["input"].split()
     with side.spawn(warm_voices=list(PUBLISHED.voices)) as worker:
         print(f"loading every voice, peak GB: {peak_while_loading(worker):.2f}", flush=True)
     with side.start() as worker:

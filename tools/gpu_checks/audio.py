@@ -83,5 +83,6 @@ def _vocoder_inputs(frames: int) -> list[Tensor]:
 
 def _voice(prompt_tokens: int) -> Conditioning:
     tokens = np.arange(prompt_tokens, dtype=np.int32)
-    mel, x_vector = torch.randn(FRAMES_PER_TOKEN * prompt_tokens, MELS).numpy(), torch.randn(X_VECTOR).numpy()
+    mel = torch.randn(FRAMES_PER_TOKEN * prompt_tokens, MELS).numpy()
+    x_vector = torch.randn(X_VECTOR).numpy()
     return Conditioning("", "", "", x_vector, tokens, tokens, mel, x_vector)  # the decoder reads the last three

@@ -52,7 +52,8 @@ def check(setup: Setup, findings: Findings) -> None:
 
 def compile_kernels(model: Model, architecture: int) -> list[Any]:
     """The launches are the product's own, so they have its arguments and options."""
-    kernels, launch = {}, JITFunction.run
+    kernels = {}
+    launch = JITFunction.run
 
     def compile_only(function: Any, *arguments: Any, warmup: bool, **keywords: Any) -> None:
         kernel = launch(function, *arguments, warmup=True, **keywords)

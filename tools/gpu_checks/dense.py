@@ -1,35 +1,35 @@
 """A token's time with lm_decode eager and graphs, on the model of check_graphs.py."""
 
 import time
+from functools import partial
 from typing import Any
 
 import torch
-from check_graphs import IDS, SETTINGS, build, example_prompt, ms_per_token, transformers_tokens
+from check_graphs import CAPACITY, IDS, build, example_prompt, ms_per_token, sample, transformers_tokens
 
 from gpu_checks.findings import Findings, Setup
 from kitten_speech.engines.kitten2.lm import dense, graphs
+from kitten_speech.engines.kitten2.lm.load_check import SETTINGS
 from kitten_speech.engines.kitten2.lm.static import StaticLM
-from kitten_speech.engines.rng import Rng
-from kitten_speech.job import Job
 
 
 @torch.no_grad()
 def check(setup: Setup, findings: Findings) -> None:
-    model, prompt = build(setup.size, setup.device), example_prompt()
+    model = build(setup.size, setup.device)
+    prompt = example_prompt()
     findings.note("eager_ms_per_token", ms_per_token(lambda budget: transformers_tokens(model, prompt, budget)))
     check_backend(model, "cudagraphs", findings)
 
 
 def check_backend(model: Any, backend: str, findings: Findings) -> None:
-    lm, prompt = StaticLM(dense.share_weights(model), IDS, 2048), example_prompt()
+    lm = StaticLM(dense.share_weights(model), IDS, CAPACITY)
+    prompt = example_prompt()
     lm.sampler.reset(SETTINGS, [])
     start = time.perf_counter()
     graphs.capture(lm, backend)
     findings.note("capture_s", time.perf_counter() - start)
     graphs.check(lm)
 
-    def tokens(budget: int) -> list[int]:
-        return list(lm.generate(prompt, SETTINGS, budget, Rng(7, "cuda").device, Job()))
-
+    tokens = partial(sample, lm, prompt)
     findings.expect(tokens(24) == tokens(24), f"graphs with {backend} passes its check at load, and a seed repeats")
     findings.note("graphs_ms_per_token", ms_per_token(tokens))

@@ -30,4 +30,5 @@ def skip_needless_work() -> None:
 
 def use_large_blocks(shape: Shape) -> None:
     """Its time goes by the number of programs. Fewer and larger ones read and sum the same."""
-    linear.BLOCK_ROWS, head.BLOCK_WEIGHTS = shape.hidden, 1 << 20
+    linear.BLOCK_ROWS = shape.hidden
+    head.BLOCK_WEIGHTS = 1 << 20

@@ -62,7 +62,8 @@ def activations(tokens: int, width: int) -> Tensor:
 
 
 def check_linear(model: Model, findings: Findings) -> None:
-    device, layer = model.ops.device, model.layers[0]
+    device = model.ops.device
+    layer = model.layers[0]
     c_kernel = _c_kernel(model)
     findings.note("c_kernel", "compared" if c_kernel else "not built")
     for tokens, like in zip((1, 17, 5, 32), (layer.qkv, layer.out, layer.gate_up, layer.down), strict=True):
@@ -73,10 +74,13 @@ def check_linear(model: Model, findings: Findings) -> None:
         trits = _base_3(codes)
         matrix = weights.repack(trits.to(device), scales.to(device))
         x = activations(tokens, columns)
-        if tokens > 4:
-            x[1, :200], x[2], x[4, 130] = 0, x[2] * 1e-33, torch.nan
+        if tokens > 4:  # the cases that rounding treats apart
+            x[1, :200] = 0
+            x[2] *= 1e-33
+            x[4, 130] = torch.nan
 
-        inputs, out = Quantized.empty(tokens, columns, device), torch.empty(tokens, rows, device=device)
+        inputs = Quantized.empty(tokens, columns, device)
+        out = torch.empty(tokens, rows, device=device)
         quantize.quantize(x.to(device), None, 0, inputs)
         linear.linear(inputs, matrix, out)
         expected = plain.linear(plain.quantize(x), weights.pack(codes, scales))
@@ -123,16 +127,19 @@ def check_swiglu(model: Model, findings: Findings) -> None:
 
 def check_attention(model: Model, findings: Findings) -> None:
     """Prompts of several lengths, and then one step that all of them share."""
-    device, layer = model.ops.device, model.layers[1]
+    device = model.ops.device
+    layer = model.layers[1]
     width, _ = weights.matrix_shape(layer.qkv)
     caches, last_tokens, expected_last = [], [], []
     lengths = PROMPT_LENGTHS[device.type]
     for length in lengths:
         qkv = torch.randn(length + 1, width)
-        qkv[0, 3], qkv[length // 2, width // 2 + 5] = OUTLIER, OUTLIER  # in a query, and in a key
+        qkv[0, 3] = OUTLIER  # in a query
+        qkv[length // 2, width // 2 + 5] = OUTLIER  # in a key
         if length == lengths[1]:
             qkv[0, -1] = OUTLIER  # in a value
-        qkv, positions = qkv.to(device), torch.arange(length + 1, device=device)
+        qkv = qkv.to(device)
+        positions = torch.arange(length + 1, device=device)
         expected = model.ops.attend(qkv, layer, new_cache(model, length + 1), positions, *model.rotation(positions))
 
         cache = PagedCache(new_pages(model.config, length + 1, device).fill_(0xFF))  # as scales, these are NaN
@@ -141,7 +148,8 @@ def check_attention(model: Model, findings: Findings) -> None:
         caches.append(cache)
         last_tokens.append(qkv[-1])
         expected_last.append(expected[-1])
-    positions, tables = torch.tensor(lengths, device=device), torch.cat([cache.table for cache in caches])
+    positions = torch.tensor(lengths, device=device)
+    tables = torch.cat([cache.table for cache in caches])
     ours = _attend(model, torch.stack(last_tokens), positions, tables)
     _expect_close(findings, "attention in a step of ragged lengths", ours, torch.stack(expected_last), ROUNDED_SNR_DB)
 
@@ -156,28 +164,32 @@ def _attend(model: Model, qkv: Tensor, positions: Tensor, tables: Tensor) -> Ten
 def check_head(model: Model, findings: Findings) -> None:
     device = model.ops.device
     rows = model.embedding.index_select(0, torch.arange(203)).to(device)
-    hidden, out = activations(3, rows.shape[1]).to(device), torch.empty(3, len(rows), device=device)
+    hidden = activations(3, rows.shape[1]).to(device)
+    out = torch.empty(3, len(rows), device=device)
     head.score(hidden, model.final_gain, model.config.rms_norm_eps, rows, out)
     _expect_close(findings, "the head", out, model.logits(hidden, rows), FLOAT_SNR_DB)
 
 
 def check_sampler(model: Model, findings: Findings) -> None:
     """The logits hardly change from step to step, so that it is the penalties that move the choice."""
-    device, count = model.ops.device, len(SAMPLER_CASES)
+    device = model.ops.device
+    count = len(SAMPLER_CASES)
     prompt = list(range(IDS.audio_id_base, IDS.audio_id_base + 3000))
     plains = [Sampler(IDS, torch.device("cpu")) for _ in SAMPLER_CASES]
     for sampler, settings in zip(plains, SAMPLER_CASES, strict=True):
         sampler.reset(settings, prompt)
     each_alone = [sample.Samplers.start(IDS, settings, prompt, device) for settings in SAMPLER_CASES]
     samplers = sample.Samplers(*map(torch.cat, zip(*each_alone, strict=True)))
-    rows, chosen = sample.SpeechRows.of(IDS, device), torch.zeros(count, dtype=torch.long, device=device)
+    rows = sample.SpeechRows.of(IDS, device)
+    chosen = torch.zeros(count, dtype=torch.long, device=device)
 
     usual = 2 * torch.randn(count, len(rows.is_audio))
     usual[2, plains[2].tokens == IDS.audio_id_base + SILENCE_TOKEN] = 12  # exempt from one penalty, but not the other
     usual[3] -= 20  # negative scores are penalized the other way
     misses = 0
     for step in range(SAMPLER_STEPS):
-        logits, noise = usual + 0.01 * torch.randn_like(usual), torch.empty_like(usual).exponential_()
+        logits = usual + 0.01 * torch.randn_like(usual)
+        noise = torch.empty_like(usual).exponential_()
         if step == 5:
             logits[0, 9] = OUTLIER
         positions = torch.full((count,), len(prompt) + step, device=device)

@@ -14,7 +14,7 @@ ROUNDS = 3
 
 
 def median_ms(work: Callable[[], object], setup: Setup) -> float:
-    """Of ROUNDS runs after a first one, which may capture a graph. A rehearsal has only that."""
+    """The median of ROUNDS runs after a first one, which may capture a graph. A rehearsal has only that first run."""
     times = []
     for _ in range(1 if setup.is_rehearsal else 1 + ROUNDS):
         torch.cuda.synchronize()
@@ -26,11 +26,13 @@ def median_ms(work: Callable[[], object], setup: Setup) -> float:
 
 
 def same_bits(ours: Tensor, expected: Tensor) -> bool:
-    """Of float32 tensors. Any NaN equals any other."""
+    """Whether two float32 tensors have the same bits. Any NaN equals any other."""
     ours, expected = ours.cpu(), expected.cpu()
     if ours.shape != expected.shape:
         return False
-    return bool(((ours.view(torch.int32) == expected.view(torch.int32)) | (ours.isnan() & expected.isnan())).all())
+    equal = ours.view(torch.int32) == expected.view(torch.int32)
+    both_nan = ours.isnan() & expected.isnan()
+    return bool((equal | both_nan).all())
 
 
 def worst_row_snr_db(ours: Tensor, expected: Tensor) -> float:

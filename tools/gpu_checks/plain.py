@@ -13,7 +13,8 @@ def quantize(x: Tensor) -> Quantized:
     while sizes.shape[3] > 1:
         first_half, second_half = sizes.chunk(2, 3)
         sizes = first_half + second_half
-    largest, finite = sizes.amax((2, 3)), sizes.sum((2, 3)).isfinite()
+    largest = sizes.amax((2, 3))
+    finite = sizes.sum((2, 3)).isfinite()
     part_sum = torch.full_like(largest, PART_SUM.value)  # with a number, torch would multiply by a reciprocal
     usable = finite & (largest > 1e-30)
     integers = torch.where(usable[..., None], groups * (part_sum / largest)[..., None], 0).round().int()

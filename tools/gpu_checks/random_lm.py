@@ -30,7 +30,9 @@ def random_model(shape: Shape, device: str) -> Model:
     }
 
     def matrix(names: list[str]) -> Tensor:
-        return weights.pack(*random_codes(*matrices[names[0].split(".")[-2]], device))
+        *_, first_projection, _ = names[0].split(".")  # as in model.layers.0.mlp.gate_proj.weight
+        rows, columns = matrices[first_projection]
+        return weights.pack(*random_codes(rows, columns, device))
 
     def tensor(name: str) -> Tensor:
         if name == EMBEDDING:

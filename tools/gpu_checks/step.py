@@ -41,7 +41,8 @@ def check(setup: Setup, findings: Findings) -> None:
 
 
 def check_logits(lm: CudaLM, findings: Findings) -> None:
-    prompt, tokens = random_prompt(125), load_check.check_tokens(IDS)
+    prompt = random_prompt(125)
+    tokens = load_check.check_tokens(IDS)
     logits = audit.forced_logits(lm, prompt, load_check.SETTINGS, tokens)
     snr = load_check.snr_db(logits, load_check.plain_logits(lm.model, lm.head, prompt, tokens))
     findings.expect(snr >= MIN_SNR_DB, f"the logits are within {MIN_SNR_DB} dB of plain torch's ({snr:.0f} dB)")
@@ -69,13 +70,18 @@ def check_batches(lm: CudaLM, sizes: tuple[int, ...], findings: Findings) -> Non
         rows = lm.advance(sequences, torch.stack([_noise(lm, number) for number in numbers]))
         return rows, torch.cat([sequence.state.logits for sequence in sequences])
 
-    alone = [run([number]) for number in range(max(sizes))]
+    rows_alone, logits_alone = [], []
+    for number in range(max(sizes)):
+        rows, logits = run([number])
+        rows_alone += rows
+        logits_alone.append(logits)
     for size in sizes:
         numbers = list(reversed(range(size)))
         rows, logits = run(numbers)
-        same = rows == [alone[number][0][0] for number in numbers]
-        same &= same_bits(logits, torch.cat([alone[number][1] for number in numbers]))
-        findings.expect(same, f"each of {size} sequences in one step gets the bits that it gets alone")
+        same_rows = rows == [rows_alone[number] for number in numbers]
+        same_logits = same_bits(logits, torch.cat([logits_alone[number] for number in numbers]))
+        claim = f"each of {size} sequences in one step gets the bits that it gets alone"
+        findings.expect(same_rows and same_logits, claim)
 
 
 def time_steps(lm: CudaLM, setup: Setup, findings: Findings) -> None:

@@ -37,7 +37,9 @@ def check(setup: Setup, findings: Findings) -> None:
     interpreter.use_large_blocks(shape)
     one_layer = watch(replace(shape, layers=1), run_kernels=True)
     per_layer = len(watch(replace(shape, layers=2), run_kernels=False)) - len(one_layer)
-    total_bytes = sum(each.bytes * (1 if each.name in ONCE_A_STEP else shape.layers) for each in one_layer)
+    step_bytes = sum(launch.bytes for launch in one_layer if launch.name in ONCE_A_STEP)
+    layer_bytes = sum(launch.bytes for launch in one_layer if launch.name not in ONCE_A_STEP)
+    total_bytes = step_bytes + shape.layers * layer_bytes
     findings.note("launches_per_layer", per_layer)
     findings.note("launches_outside_the_layers", len(one_layer) - per_layer)
     findings.note("bytes_read", total_bytes)
@@ -47,7 +49,8 @@ def check(setup: Setup, findings: Findings) -> None:
 
 @torch.no_grad()
 def watch(shape: Shape, *, run_kernels: bool) -> list[Launch]:
-    step, launches = ExampleStep(random_model(shape, "cpu"), POSITIONS), list[Launch]()
+    step = ExampleStep(random_model(shape, "cpu"), POSITIONS)
+    launches: list[Launch] = []
     with _watching_triton(launches, run_kernels), _WatchingTorch(launches):
         step()
     return launches
