@@ -108,6 +108,7 @@ def test_the_light_install_is_small_and_runs_the_onnx_models(clone, request, hi,
     remedy = f"{clone / 'setup.sh'} {venv}"
     for model in ("kitten-tts-2", "pocket-tts", "kyutai-tts", "breeze-tts-2"):
         assert run("say", "Hi.", "--model", model).stderr.strip().endswith(f"Run: {remedy}")
+    assert remedy in run("bench").stderr
     assert remedy in run("doctor").stdout
     assert not list(venv.glob("lib/*/site-packages/torch"))  # run.sh has kept it light
 

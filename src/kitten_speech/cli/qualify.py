@@ -79,6 +79,7 @@ def _plan(project: Path, arguments: argparse.Namespace) -> "Plan":
 
     given = {name: value for name in OPTIONS if (value := getattr(arguments, name)) is not None}
     family, _ = catalog.find(arguments.model)
+    family.check_packages()
     fixtures = family.gate().fixtures
     if wanted := vars(arguments).get("fixtures"):
         names = [choose("fixture", name, fixtures) for name in wanted.split(",")]
