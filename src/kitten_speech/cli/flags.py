@@ -50,6 +50,7 @@ Concurrency = Annotated[
 
 Values = dict[str, Any]  # what a FlagGroup's parameter receives: the flags that were given, by their fields' names
 METAVARS = {int: "N", float: "X", str: "NAME"}
+METAVARS_BY_NAME = {"pins": "FILE", "lexicon": "FILE", "instructions": "TEXT"}
 SWITCH_WORDS = {"on": True, "off": False}  # for an option whose choices include true and false
 
 
@@ -69,7 +70,12 @@ def loudness(default: str) -> Any:
             raise RequestError(f"a loudness of {lufs:g} LUFS is not offered. Allowed: {MIN_LUFS} to {MAX_LUFS}.")
         return lufs
 
-    return Option(metavar="LUFS", callback=check, help=f"An even loudness, from {MIN_LUFS} to {MAX_LUFS}. {default}")
+    return Option(
+        metavar="LUFS",
+        callback=check,
+        show_default=False,
+        help=f"An even loudness, from {MIN_LUFS} to {MAX_LUFS}. {default}",
+    )
 
 
 def options(command: str, *shared: str) -> FlagGroup:
@@ -118,7 +124,7 @@ def expand(command: Callable[..., None]) -> Callable[..., None]:
 
 def _flag(name: str, field: FieldInfo) -> Any:
     kind: Any = value_type(field)
-    metavar = "FILE" if name in ("pins", "lexicon") else METAVARS.get(kind)
+    metavar = METAVARS_BY_NAME.get(name) or METAVARS.get(kind)
     if _has_switch_words(field):
         kind = Literal[(*(choice for choice in get_args(kind) if isinstance(choice, str)), *SWITCH_WORDS)]
     return Annotated[kind | None, Option(f"--{name.replace('_', '-')}", metavar=metavar, help=describe(field))]

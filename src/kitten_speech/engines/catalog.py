@@ -3,17 +3,19 @@
 import functools
 import importlib
 import logging
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 from pydantic.fields import FieldInfo
 
 from kitten_speech.blends import voices_in
 from kitten_speech.capabilities import Capabilities, choose
 from kitten_speech.engines.family import Family, Model
 from kitten_speech.errors import LoadError, RequestError, explain, misspelled, quoted, suggestion
+from kitten_speech.fields import bounds
 from kitten_speech.models.entry import Entry
 from kitten_speech.models.store import require_files
 from kitten_speech.options import Options
@@ -78,12 +80,23 @@ def reserved_voice_names(model: str | None) -> list[str]:
 
 @functools.cache
 def sampling_fields() -> dict[str, FieldInfo]:
-    """The per-request settings of all families, by name. Of two with one name, the first describes it."""
-    fields: dict[str, FieldInfo] = {}
+    """The per-request settings of all families, by name. One that several have gets the widest of their ranges."""
+    declared: defaultdict[str, list[FieldInfo]] = defaultdict(list)
     for entry in entries():
         for name, field in entry.published.sampling.model_fields.items():
-            fields.setdefault(name, field)
-    return fields
+            declared[name].append(field)
+    return {name: _widest(fields) for name, fields in declared.items()}
+
+
+def _widest(fields: Sequence[FieldInfo]) -> FieldInfo:
+    first = fields[0]
+    lows, highs = zip(*map(bounds, fields), strict=True)
+    description = first.description
+    if len(set(lows)) > 1 or len(set(highs)) > 1:
+        description = f"{description} Some models allow less of the range."
+    declaration = Field(ge=min(lows), le=max(highs), description=description)
+    annotation: Any = Annotated[first.annotation, declaration]
+    return FieldInfo.from_annotated_attribute(annotation, None)
 
 
 def ignored_settings(request: Request, offered: Capabilities) -> list[str]:

@@ -17,6 +17,7 @@ from kitten_speech.errors import LoadError, RequestError, explain, quoted
 from kitten_speech.job import Job
 from kitten_speech.models.cast import Cast
 from kitten_speech.models.store import require_files
+from kitten_speech.options import Options
 from kitten_speech.pipeline import Utterance
 from kitten_speech.request import Request
 from kitten_speech.words import as_json
@@ -63,12 +64,15 @@ def generate(
     `send` sends a line about this job, and `live` is text that arrives in parts.
     """
 
+    reports_audio = command.get("report_audio") is True
+
     def on_audio(size: int) -> None:
-        if command.get("report_audio") is True:
+        if reports_audio:
             send({"audio": size})
 
     start = time.perf_counter()
-    folder, speech = _job_folder(command), speech_of(command)
+    folder = _job_folder(command)
+    speech = speech_of(command)
     if speech.get("clone"):
         write_files(folder, {"voice.json": cloning.clone(loaded, folder, speech["clone"], job)})
         return {"ok": True, "files": ["voice.json"], "seed": 0, "ms": _ms_since(start)}
@@ -76,17 +80,15 @@ def generate(
     request = Request.parse(speech if live is None else speech | {"input": ""})
     if live is None:
         loaded.capabilities.check_length(len(request.input))
-    if speech.get("references") and not loaded.options.references:
-        raise RequestError("this tool does not take references. Use a voice, or set the option references.")
-    if speech.get("references") and speech.get("voice_references"):
-        raise RequestError("references cannot go with a cloned voice, since the model takes one. Leave one out.")
+    voice_file = _voice_file(speech, loaded.options)
     if ignored := catalog.ignored_settings(request, loaded.capabilities):
-        log.warning("%s has no sampling, so these were ignored: %s", loaded.options.model, ", ".join(ignored))
-    voice_file = speech.get("references") or speech.get("voice_references")
+        log.warning(
+            "%s does not have these sampling settings, and ignored them: %s", loaded.options.model, ", ".join(ignored)
+        )
     cloned = cloning.read_voice(folder, voice_file) if voice_file else None
     cast = Cast(loaded.capabilities, cloning.named_voices(folder, speech.get("named_voices")))
     utterance = Utterance(loaded, request, job, cloned, live, cast)
-    if request.word_timestamps and request.stream and command.get("report_audio") is True:
+    if request.word_timestamps and request.stream and reports_audio:
         utterance.on_words = lambda words: send({"words": as_json(words)})
     files = write_speech(utterance, folder, job, keep_float=loaded.options.keep_float, on_audio=on_audio)
     return {
@@ -99,6 +101,16 @@ def generate(
         "gpu_bytes": loaded.engine.gpu_bytes(),
         "stage_ms": {stage: round(seconds * 1000) for stage, seconds in job.timings.items()},
     }
+
+
+def _voice_file(speech: Message, options: Options) -> object:
+    """Name the file of the request's cloned voice, if it has one: its own references, or a saved voice's."""
+    references = speech.get("references")
+    if references and not options.references:
+        raise RequestError("this tool does not take references. Use a voice, or set the option references.")
+    if references and speech.get("voice_references"):
+        raise RequestError("references cannot go with a cloned voice, since the model takes one. Leave one out.")
+    return references or speech.get("voice_references")
 
 
 def progress(done: int, total: int) -> Message:

@@ -14,10 +14,12 @@ from kitten_speech.options import MAX_BATCH_SIZE, Options
 from kitten_speech.request import Sampling
 
 NAME = "kyutai-tts"
-FOLDER, VOICES_FOLDER = NAME, "kyutai-voices"
+FOLDER = NAME
+VOICES_FOLDER = "kyutai-voices"
 VOICE_SUFFIX = ".wav.1e68beda@240.safetensors"
 DEFAULT_VOICE = "alba-mackenna/casual"  # CC BY 4.0
-SAMPLE_RATE, FRAME_SAMPLES = 24000, 1920
+SAMPLE_RATE = 24000
+FRAME_SAMPLES = 1920
 _PINS = Path(__file__).with_name("pins.json")
 _FRENCH = ("cml-tts/fr/", "unmute-prod-website/developpeuse", "unmute-prod-website/fabieng")
 
@@ -39,7 +41,7 @@ class KyutaiOptions(Options):
     shared_batch: Annotated[
         int,
         Flag("batch", "serve", "qualify"),
-        Field(ge=1, le=MAX_BATCH_SIZE, description="Requests that share Kyutai TTS's steps. Above 1, the bits change."),
+        Field(ge=1, le=MAX_BATCH_SIZE, description="Kyutai TTS requests to batch. Above 1, a seed's audio may change."),
     ] = 1
 
     @property
