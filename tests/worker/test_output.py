@@ -12,7 +12,9 @@ from kitten_speech.worker.output import write_speech
 
 
 class Stream:
-    request, sample_rate = SimpleNamespace(stream=True), 24000
+    request = SimpleNamespace(stream=True, word_timestamps=False)
+    sample_rate = 24000
+    words = None
 
     def __init__(self, at_the_end):
         self.at_the_end = at_the_end
