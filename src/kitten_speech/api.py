@@ -208,15 +208,17 @@ class Speaker:
             speaker.speak("Hello there.", voice=ada)
         """
         job = self._new_job()
-        loaded, built_in = self._model(), catalog.reserved_voice_names(self._local.entry.name)
+        loaded = self._model()
+        built_in = catalog.reserved_voice_names(self._local.entry.name)
         self._offered.require_cloning()
         if consent is not True:
             raise RequestError("cloning needs the speaker's consent. Confirm it with consent=True.")
-        saved.path_for(name, built_in, replace=replace)
-        with usable_clip(Path(clip), str(clip)) as usable, _explaining_a_close():
+        saved.path_for(name, built_in, replace=replace)  # refuses a bad name before the work is done
+        with usable_clip(Path(clip), str(clip)) as usable, _cancel_as_closed():
             needed = self._offered.needs_transcript
-            words = Whisper().transcribe(usable) if transcript is None and needed else transcript
-            voice = loaded.clone(usable, check_transcript(words, needed=needed), job)
+            if needed and transcript is None:
+                transcript = Whisper().transcribe(usable)
+            voice = loaded.clone(usable, check_transcript(transcript, needed=needed), job)
         return saved.save(name, voice, built_in, replace=replace).stem
 
     def _model(self) -> LoadedModel:
@@ -225,7 +227,8 @@ class Speaker:
         return loaded
 
     def _new_job(self) -> Job:
-        self._jobs.add(job := Job())
+        job = Job()
+        self._jobs.add(job)
         return job
 
     def _utterance(self, text: Text, fields: dict[str, Any], job: Job) -> Utterance:
@@ -242,7 +245,7 @@ class Speaker:
         return Utterance(self._model(), request, job, cloned, text if is_live else None, cast)
 
     def _fetch_voices(self, names: list[str]) -> None:
-        """A model learns its voices when it loads. Requests under way finish on the earlier one."""
+        """Fetch the missing voices, and load the model again to learn them. Requests under way keep the old one."""
         if all(part in self._offered.voices for name in names if name for part in voices_in(name)):
             return
         with self._fetching:
@@ -265,20 +268,20 @@ def _for_another_thread(text: Text | AsyncIterable[str], job: Job) -> Text:
 
 
 def _collect(utterance: Utterance) -> Speech:
-    with _explaining_a_close():
+    with _cancel_as_closed():
         return utterance.collect()
 
 
 def _pieces(utterance: Utterance, job: Job) -> Iterator[Samples]:
-    with _explaining_a_close():
+    with _cancel_as_closed():
         for piece in utterance:
             yield piece
             job.check()
 
 
 @contextmanager
-def _explaining_a_close() -> Iterator[None]:
-    """Nothing else cancels a request whose caller still waits for it."""
+def _cancel_as_closed() -> Iterator[None]:
+    """Report a cancel as a closed Speaker. Nothing else cancels a request whose caller still waits for it."""
     try:
         yield
     except Cancelled:

@@ -6,14 +6,13 @@ from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, 
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
-from kitten_speech.job import Job
+from kitten_speech.job import CANCEL_POLL_S, Job
 
 T = TypeVar("T")
-CANCEL_POLL_S = 0.05
 
 
 async def on_a_thread(work: Callable[[], Iterator[T]], job: Job) -> AsyncGenerator[T, None]:
-    """The items of `work()`, of which none is None. Leaving early cancels `job`, and waits for nothing.
+    """Yield the items of `work()`, of which none is None. Leaving early cancels `job`, and waits for nothing.
 
     The thread is not from the loop's own pool, which a few requests that wait for text would fill.
     """
@@ -21,7 +20,8 @@ async def on_a_thread(work: Callable[[], Iterator[T]], job: Job) -> AsyncGenerat
     def items() -> Generator[T, None, None]:
         yield from work()
 
-    loop, generator = asyncio.get_running_loop(), items()
+    loop = asyncio.get_running_loop()
+    generator = items()
     thread = ThreadPoolExecutor(1, "kitten-speech request")
     try:
         while (item := await loop.run_in_executor(thread, lambda: next(generator, None))) is not None:
@@ -33,7 +33,7 @@ async def on_a_thread(work: Callable[[], Iterator[T]], job: Job) -> AsyncGenerat
 
 
 def blocking(fragments: AsyncIterable[str], loop: asyncio.AbstractEventLoop, job: Job) -> Iterator[str]:
-    """For another thread than that of `loop`, on which `fragments` goes on running."""
+    """Let another thread iterate over `fragments`, which goes on running on `loop`."""
     iterator = aiter(fragments)
 
     async def fetch() -> list[str]:

@@ -30,7 +30,7 @@ def _groups(process: Path) -> Iterator[Path]:
     for line in _lines(process / "mountinfo"):
         mount, _, file_system = line.partition(" - ")
         # A container's mount may show only a part of the tree, from `top` down.
-        top, mount_point = mount.split()[3:5]
+        _id, _parent, _device, top, mount_point, *_ = mount.split()
         group = own.get(file_system.partition(" ")[0])
         if group is not None and group.is_relative_to(top):
             below_top = group.relative_to(top)

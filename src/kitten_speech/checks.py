@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kitten_speech.audio.clip import loud_frames
+from kitten_speech.audio.clip import FRAMES_PER_S, loud_frames
 from kitten_speech.audio.wav import Samples
 
 LENGTH_RATIO = (0.75, 1.33)
@@ -29,27 +29,35 @@ def first_failure(found: list[Check]) -> Check | None:
 
 
 def identical(ours: Any, theirs: Any) -> tuple[bool, str]:
-    """Bit for bit, so -0.0 is not 0.0. Otherwise it names the first element that differs."""
-    ours, theirs = (
-        np.array(list(str(x))) if x.dtype.kind == "U" and not x.ndim else x for x in map(np.asarray, (ours, theirs))
-    )
-    a, b = ours.ravel(), theirs.ravel()
-    common = min(a.size, b.size)
-    if a.dtype.kind == "f" and a.dtype == b.dtype:
-        a, b = a.view(f"u{a.itemsize}"), b.view(f"u{b.itemsize}")
-    if len(differing := np.flatnonzero(a[:common] != b[:common])):
+    """Compare bit for bit, so that -0.0 is not 0.0. The detail names the first element that differs."""
+    ours, theirs = _as_array(ours), _as_array(theirs)
+    our_bits, their_bits = ours.ravel(), theirs.ravel()
+    if ours.dtype.kind == "f" and ours.dtype == theirs.dtype:
+        unsigned = f"u{ours.itemsize}"
+        our_bits, their_bits = our_bits.view(unsigned), their_bits.view(unsigned)
+    common = min(ours.size, theirs.size)
+    differing = np.flatnonzero(our_bits[:common] != their_bits[:common])
+    if len(differing):
         first = int(differing[0])
         place = list(map(int, np.unravel_index(first, theirs.shape)))
         return False, f"element {place} is {ours.flat[first].item()!r:.60}, not {theirs.flat[first].item()!r:.60}"
     if ours.shape != theirs.shape:
         return False, f"element [{common}]: the shape is {list(ours.shape)}, not {list(theirs.shape)}"
-    return True, f"{a.size} identical"
+    return True, f"{ours.size} identical"
+
+
+def _as_array(value: Any) -> np.ndarray:
+    """A string becomes its characters, so that a difference has a place."""
+    array = np.asarray(value)
+    is_one_string = array.dtype.kind == "U" and array.ndim == 0
+    return np.array(list(str(array))) if is_one_string else array
 
 
 def snr_db(ours: Any, theirs: Any) -> float:
     if np.shape(ours) != np.shape(theirs):
         return -np.inf
-    signal, noise = (np.square(x, dtype=np.float64).sum() for x in (theirs, ours - theirs))
+    signal = np.square(theirs, dtype=np.float64).sum()
+    noise = np.square(ours - theirs, dtype=np.float64).sum()
     return float(10 * np.log10(max(signal, 1e-30) / np.maximum(noise, 1e-30)))
 
 
@@ -59,11 +67,13 @@ def rms_distance(ours: Any, theirs: Any) -> float:
 
 def longest_silence_s(samples: Samples, rate: int) -> float:
     runs = [len(list(run)) for loud, run in itertools.groupby(loud_frames(samples, rate)) if not loud]
-    return max(runs, default=0) / 50
+    return max(runs, default=0) / FRAMES_PER_S
 
 
 def similar_length(ours: float, theirs: float) -> tuple[bool, str]:
-    return LENGTH_RATIO[0] <= ours / theirs <= LENGTH_RATIO[1], f"{ours / theirs:.2f} times the reference's"
+    lowest, highest = LENGTH_RATIO
+    ratio = ours / theirs
+    return lowest <= ratio <= highest, f"{ratio:.2f} times the reference's"
 
 
 def mel_distance_db(ours: Samples, theirs: Samples, rate: int) -> float:
@@ -71,5 +81,10 @@ def mel_distance_db(ours: Samples, theirs: Samples, rate: int) -> float:
     import librosa
 
     count = min(len(ours), len(theirs))
-    a, b = (librosa.feature.melspectrogram(y=x[:count], sr=rate, n_mels=80, hop_length=480) for x in (ours, theirs))
-    return float(np.abs(librosa.power_to_db(a) - librosa.power_to_db(b)).mean())
+
+    def log_mel(samples: Samples) -> Any:
+        return librosa.power_to_db(
+            librosa.feature.melspectrogram(y=samples[:count], sr=rate, n_mels=80, hop_length=480)
+        )
+
+    return float(np.abs(log_mel(ours) - log_mel(theirs)).mean())

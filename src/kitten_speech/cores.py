@@ -56,7 +56,7 @@ def set_wait_policy(threads: int | None) -> None:
 
 
 def may_spin() -> bool:
-    """The same policy, for thread pools other than OpenMP's."""
+    """Whether idle threads may spin, for thread pools that do not read OpenMP's policy themselves."""
     return os.environ.get(WAIT_POLICY, "").lower() != "passive"
 
 
@@ -69,7 +69,7 @@ def _threads_in_environment() -> int | None:
 
 
 def _core_of(cpu: int) -> str:
-    """The same for the hyperthreads of one core."""
+    """Name a CPU's physical core, which its hyperthreads share."""
     try:
         return (CPUS / f"cpu{cpu}/topology/thread_siblings_list").read_text()
     except OSError:
@@ -88,8 +88,15 @@ def _is_busy(threads: int) -> bool:
 def _running_elsewhere() -> int:
     """Other processes' threads that want a CPU now. The load average would still count a run that has just ended."""
     try:
-        everywhere = int((PROC / "loadavg").read_text().split()[3].split("/")[0])
-        states = [path.read_bytes().rpartition(b")")[2].split()[0] for path in PROC.glob("self/task/*/stat")]
-    except (OSError, IndexError):
+        *_, running_of_all, _last_pid = (PROC / "loadavg").read_text().split()  # "0.20 0.18 0.12 1/80 11206"
+        running, _, _ = running_of_all.partition("/")
+        ours = sum(_is_running(stat) for stat in PROC.glob("self/task/*/stat"))
+        return int(running) - ours
+    except (OSError, ValueError):
         return 0
-    return everywhere - states.count(b"R")
+
+
+def _is_running(stat: Path) -> bool:
+    _, _, after_the_name = stat.read_bytes().rpartition(b")")  # a thread's name may hold any character
+    state, *_ = after_the_name.split()
+    return state == b"R"

@@ -53,7 +53,8 @@ def replace_parameter(function: Callable[..., Any], name: str, annotations: Mapp
 
     All parameters become keyword-only, which is how both call a function. The new ones default to None.
     """
-    signature, keyword = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
+    signature = inspect.signature(function)
+    keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = []
     for parameter in signature.parameters.values():
         if parameter.name == name:

@@ -41,8 +41,11 @@ class DaemonOptions(BaseModel):
 
     def narrow(self, model: Capabilities) -> Capabilities:
         """The part of a model that the tool offers. Offering more than the model has is refused, but for speed."""
-        low = model.speed[0] if self.min_speed is None else self.min_speed
-        high = model.speed[1] if self.max_speed is None else self.max_speed
+        low, high = model.speed
+        if self.min_speed is not None:
+            low = self.min_speed
+        if self.max_speed is not None:
+            high = self.max_speed
         if not MIN_SPEED <= low <= high <= MAX_SPEED:
             raise LoadError(
                 f"the config offers speed {low:g} to {high:g}. Allowed: {MIN_SPEED:g} to {MAX_SPEED:g}. "
@@ -72,7 +75,7 @@ class DaemonOptions(BaseModel):
 
 
 class Options(DaemonOptions):
-    """A description is the help of the option's flag, and so names the command line's default."""
+    """How a model is loaded and run. A field's description is its flag's help, and so names the flag's default."""
 
     model: str = Field(default="", description="See `kitten-speech models`. Default: the first that it lists.")
     pins: str | None = Field(
@@ -105,7 +108,9 @@ class Options(DaemonOptions):
     @model_validator(mode="before")
     @classmethod
     def _lexicon_implies_clean_text(cls, fields: Any) -> Any:
-        return {"text": "clean", **fields} if isinstance(fields, dict) and fields.get("lexicon") else fields
+        if isinstance(fields, dict) and fields.get("lexicon"):
+            return {"text": "clean", **fields}
+        return fields
 
     @model_validator(mode="after")
     def _check_text(self) -> Self:

@@ -115,7 +115,9 @@ class Utterance:
         self._timer = WordTimer(loaded, job, may_align=self.request.word_timestamps)
         self._loudness = loudness
         self._held: list[Samples] = []  # of the chunk under way, until its loudness is known
-        self._loaded, self._job, self._live = loaded, job, live
+        self._loaded = loaded
+        self._job = job
+        self._live = live
         self._cast = cast or Cast(loaded.capabilities)
         self._first_role = self._cast.role_of(self.request.voice, cloned)
         self._joiner = Joiner(loaded.engine.seams, self.sample_rate)
@@ -141,7 +143,8 @@ class Utterance:
         return [word for segment in self.segments for word in segment.words or ()]
 
     def __iter__(self) -> Iterator[Samples]:
-        script, pushed = self._script(), deque[_PushedStep]()
+        script = self._script()
+        pushed = deque[_PushedStep]()
         with Sessions(self._open, self._first_role, self._named_roles, self._loaded.capabilities.speakers) as sessions:
             for step in script:
                 session = None
@@ -164,15 +167,18 @@ class Utterance:
             raise SpeechError("the model made no audio for this input. Try another seed, preset or wording.")
 
     def collect(self) -> Speech:
-        samples, words = np.concatenate(list(self)), self.words
+        samples = np.concatenate(list(self))
+        words = self.words
         # When every chunk but one came out empty, kittenml does not trim that one. A stream cannot know in time.
         if self._sole_audio is not None and self._loaded.options.text == "reference" and not self.request.stream:
-            samples, words = self._sole_audio, self._sole_words
+            samples = self._sole_audio
+            words = self._sole_words
         return Speech(samples, self.sample_rate, self.request.seed, self.finish_reason, self._job.timings, words)
 
     def _script(self) -> Script:
         text = self.request.input if self._live is None else self._live
-        language, rules = self._first_role.language, self._loaded.model.text_rules
+        language = self._first_role.language
+        rules = self._loaded.model.text_rules
         return Script(text, language, rules, self._job, language_of=self._cast.language, streamed=self.request.stream)
 
     def _named_roles(self) -> list[Role]:
@@ -263,7 +269,8 @@ class Utterance:
         self._held.append(piece)
         if not final:
             return NO_SAMPLES
-        chunk, self._held = np.concatenate(self._held), []
+        chunk = np.concatenate(self._held)
+        self._held = []
         return at_loudness(chunk, self.sample_rate, self._loudness)
 
     def _at_tempo(self, audio: Audio) -> Audio:

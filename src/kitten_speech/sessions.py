@@ -8,7 +8,7 @@ from kitten_speech.models.cast import Role
 
 
 class Sessions(ExitStack):
-    """One for each voice, opened when it first speaks. A model that holds several speakers has one for all."""
+    """Holds a session for each voice, opened when it first speaks. A model with several speakers has one."""
 
     def __init__(
         self,
@@ -19,7 +19,10 @@ class Sessions(ExitStack):
     ) -> None:
         """`open_session` also takes the number of earlier sessions, and `named` gives the roles that the text names."""
         super().__init__()
-        self._open, self._role, self._named, self._is_shared = open_session, role, named, speakers > 1
+        self._open = open_session
+        self._role = role
+        self._named = named
+        self._is_shared = speakers > 1
         self._sessions: dict[str, SessionProxy] = {}
 
     @property
@@ -27,11 +30,13 @@ class Sessions(ExitStack):
         return list(self._sessions.values())
 
     def current(self) -> SessionProxy:
+        """Return the session of the voice that is speaking, and open it if need be."""
         key = "" if self._is_shared else self._role.key
         if key not in self._sessions:
-            self._sessions[key] = self.enter_context(self._open(self._role, len(self._sessions)))
+            session = self.enter_context(self._open(self._role, len(self._sessions)))
             if self._is_shared:
-                self._sessions[key].change_voice(self._role.voice, [role.voice for role in self._named()])
+                session.change_voice(self._role.voice, [role.voice for role in self._named()])
+            self._sessions[key] = session
         return self._sessions[key]
 
     def change_to(self, role: Role) -> None:

@@ -22,14 +22,21 @@ JOIN_GAP_S = 0.2
 LOWEST_RATE = 4000
 ALLOWED = f"Allowed: {SHORTEST_S} to {LONGEST_S} s of one person speaking."
 SILENCE = 10 ** (-45 / 20)
+FRAMES_PER_S = 50  # of `loud_frames`
 # No playlists, which open other files.
 CONTAINERS = "wav,w64,aiff,caf,flac,mp3,ogg,aac,mov,matroska,asf,amr,ac3,au,voc,ircam,nistsphere,iff,pvf,avr"
 
 
 def loud_frames(samples: Samples, rate: int) -> np.ndarray:
     """For each 20 ms, whether it is above -45 dBFS."""
-    size = rate // 50
-    return np.asarray(np.sqrt(np.square(samples[: len(samples) // size * size].reshape(-1, size)).mean(1)) > SILENCE)
+    size = rate // FRAMES_PER_S
+    frames = samples[: len(samples) // size * size].reshape(-1, size)
+    rms = np.sqrt(np.square(frames).mean(axis=1))
+    return np.asarray(rms > SILENCE)
+
+
+class _NoAudio(Exception):
+    """The file is of a known kind, but has no audio stream."""
 
 
 @dataclass(frozen=True)
@@ -58,16 +65,17 @@ def usable_clip(path: Path, name: str) -> Iterator[Path]:
 
 
 def read_clip(path: Path, name: str, scratch: Path) -> Clip:
-    """It may still be too short. Its samples are written to `scratch`."""
+    """Decode a recording, and write its samples to `scratch`. It may still be too short for a voice."""
     import av
     import soundfile
 
     try:
-        clip = Clip(name, *_decode(path), scratch)
-    except (av.FFmpegError, IndexError):
+        samples, rate = _decode(path)
+    except (av.FFmpegError, IndexError, _NoAudio):  # PyAV raises IndexError for a stream that it does not know
         raise RequestError(f"{name} holds no audio in a known format. Use WAV, FLAC, MP3, Ogg, M4A or WebM.") from None
     except OSError as error:
         raise RequestError(f"cannot read {name}: {error.strerror}.") from None
+    clip = Clip(name, samples, rate, scratch)
     if clip.seconds > LONGEST_S + SLACK_S:
         raise RequestError(f"{name} is longer than {LONGEST_S} s. {ALLOWED}")
     if clip.rate < LOWEST_RATE or not len(clip.samples):
@@ -81,7 +89,7 @@ def read_clip(path: Path, name: str, scratch: Path) -> Clip:
 def require_enough_speech(clip: Clip) -> None:
     if clip.is_short:
         raise _too_short(clip)
-    require_sound(clip, frames=50)
+    require_sound(clip, frames=FRAMES_PER_S)
 
 
 def require_sound(clip: Clip, frames: int) -> None:
@@ -110,20 +118,23 @@ def _too_short(clip: Clip) -> RequestError:
 
 
 def _decode(path: Path) -> tuple[Samples, int]:
-    """At most a second more than is allowed, however long the file is."""
+    """Return mono samples and their rate. It stops a second past what is allowed, however long the file is."""
     import av
 
     with path.open("rb") as file, av.open(file, "r", container_options={"format_whitelist": CONTAINERS}) as container:
-        rate, pieces, count = container.streams.audio[0].rate, [np.zeros(0, np.float32)], 0
-        if not rate:
-            raise IndexError
+        if not container.streams.audio or not container.streams.audio[0].rate:
+            raise _NoAudio
+        rate = container.streams.audio[0].rate
+        pieces = [np.zeros(0, np.float32)]
+        count = 0
         # Files that were joined may change their rate or their channels on the way.
         for _, frames in itertools.groupby(_frames(container), lambda frame: (frame.rate, frame.layout.name)):
             resampler = av.AudioResampler("flt", rate=rate)
             for frame in frames:
                 for each in resampler.resample(frame):
                     # The mean, and not FFmpeg's downmix, so that the voice is the one that kittenml makes.
-                    pieces.append(np.asarray(each.to_ndarray(), np.float32).reshape(each.samples, -1).mean(1))
+                    channels = np.asarray(each.to_ndarray(), np.float32).reshape(each.samples, -1)
+                    pieces.append(channels.mean(axis=1))
                     count += each.samples
                 if count > (LONGEST_S + 1) * rate:
                     return np.concatenate(pieces), rate

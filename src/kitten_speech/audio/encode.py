@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from kitten_speech.audio.wav import Samples, header, pcm16
+from kitten_speech.audio.wav import SAMPLE_BYTES, Samples, header, pcm16
 from kitten_speech.errors import RequestError
 from kitten_speech.files import atomic
 
@@ -54,14 +54,17 @@ def possible_rates(name: str) -> list[int]:
         return []
     import av
 
-    return sorted(av.Codec(_CODECS[name][1], "w").audio_rates or [])
+    _, codec = _CODECS[name]
+    return sorted(av.Codec(codec, "w").audio_rates or [])
 
 
 class Encoder:
     """Takes audio at `rate`, and writes it at `output_rate`. True sizes are written at the end if `rewind` allows."""
 
     def __init__(self, sink: BinaryIO, name: str, rate: int, *, rewind: bool, output_rate: int | None = None) -> None:
-        self._sink, self._name, self._rewind = sink, name, rewind
+        self._sink = sink
+        self._name = name
+        self._rewind = rewind
         self._rate, self._output_rate = rate, output_rate or rate
         self._samples = 0  # written so far, at the output's rate
         self._container: Any = None
@@ -98,7 +101,7 @@ class Encoder:
             self._container.close()
         elif self._name == "wav" and self._rewind:
             self._sink.seek(0)
-            self._sink.write(header(self._output_rate, 2 * self._samples))
+            self._sink.write(header(self._output_rate, SAMPLE_BYTES * self._samples))
         self._flush()
 
     def abandon(self) -> None:
@@ -110,7 +113,7 @@ class Encoder:
                 self._container.close()
 
     def _resampled(self, frame: Any) -> bytes:
-        """None asks for what the resampler still holds."""
+        """Resample a frame, or for None give what the resampler still holds."""
         return b"".join(each.to_ndarray().tobytes() for each in self._resampler.resample(frame))
 
     def _write(self, data: bytes) -> None:
@@ -120,7 +123,7 @@ class Encoder:
             frame = _frame(data, self._output_rate)
             frame.pts = self._samples
             self._container.mux(self._stream.encode(frame))
-        self._samples += len(data) // 2
+        self._samples += len(data) // SAMPLE_BYTES
         self._flush()
 
     def _flush(self) -> None:

@@ -21,8 +21,11 @@ class Seams:
 
 
 class Joiner:
+    """Takes one request's chunks in order, and knows where each stands in the joined audio."""
+
     def __init__(self, seams: Seams, rate: int) -> None:
-        self._seams, self._rate = seams, rate
+        self._seams = seams
+        self._rate = rate
         self._chunk = NO_SAMPLES  # all that has arrived of the current chunk
         self._sent = 0  # how much of it has gone out
         self._gap = 0  # samples of silence that go before it
@@ -40,7 +43,8 @@ class Joiner:
     def add(self, samples: Samples, *, final: bool, only_chunk: bool) -> Samples:
         """Take the next part of a chunk, and return the audio that is now settled. An only chunk is not trimmed."""
         if only_chunk or self._seams.trim is None:
-            new, self.trimmed_start = samples, 0
+            new = samples
+            self.trimmed_start = 0
         else:
             self._chunk = np.concatenate([self._chunk, samples])
             new = self._trimmed(self._seams.trim, final)[self._sent :]
@@ -53,16 +57,19 @@ class Joiner:
         if final:
             if self._sent:
                 self._gap = int(self._rate * self._seams.gap_s)
-            self._chunk, self._sent = NO_SAMPLES, 0
+            self._chunk = NO_SAMPLES
+            self._sent = 0
         return np.pad(new, (gap, 0))
 
     def _trimmed(self, trim: Callable[[Samples, int], Samples], final: bool) -> Samples:
         piece = trim(self._chunk, self._rate)
         if piece is self._chunk and not final:  # nothing loud yet, so the start is not known
             return NO_SAMPLES
+        # The piece is a view of the chunk, so its address tells how much was cut off.
         self.trimmed_start = (piece.ctypes.data - self._chunk.ctypes.data) // piece.itemsize
-        piece, fade = piece.copy(), int(self._rate * FADE_S)
+        piece = piece.copy()
+        fade = int(self._rate * FADE_S)
         if len(piece) > 2 * fade:
             piece[:fade] *= np.linspace(0, 1, fade, dtype=np.float32)
             piece[-fade:] *= np.linspace(1, 0, fade, dtype=np.float32)
-        return piece if final else piece[:-fade]
+        return piece if final else piece[:-fade]  # the fade-out belongs only at the true end

@@ -1,4 +1,7 @@
-"""Plays audio through a program that the system already has."""
+"""Plays audio through a program that the system already has.
+
+Of the libraries, PyAV's Linux wheels reach only ALSA and OSS, and sounddevice needs the system's PortAudio there.
+"""
 
 import shutil
 import subprocess
@@ -21,7 +24,9 @@ class Player:
         found = [command for command in commands if shutil.which(command[0])]
         if not found:
             raise SpeechError(f"--play needs one of these programs: {', '.join(each[0] for each in commands)}.")
-        self._command, self._thread, self._failure = found[0], ThreadPoolExecutor(1), ""
+        self._command = found[0]
+        self._thread = ThreadPoolExecutor(1)
+        self._failure = ""
         self._waiting: deque[Future[None]] = deque()
 
     def play(self, samples: Samples, rate: int) -> None:

@@ -18,11 +18,13 @@ class TempoFilter:
     def __init__(self, tempo: float, rate: int) -> None:
         import av
 
-        self._tempo, self._rate = tempo, rate
+        self._tempo = tempo
+        self._rate = rate
         self._taken = self._given = 0  # samples
         self._waiting = NO_SAMPLES  # less than a block
         self._graph: Any = av.filter.Graph()
-        factors = [tempo] if BEST_RANGE[0] <= tempo <= BEST_RANGE[1] else [tempo**0.5] * 2
+        slowest, fastest = BEST_RANGE
+        factors = [tempo] if slowest <= tempo <= fastest else [tempo**0.5, tempo**0.5]
         self._graph.link_nodes(
             self._graph.add_abuffer(sample_rate=rate, format="flt", layout="mono"),
             *(self._graph.add("atempo", repr(factor)) for factor in factors),

@@ -10,8 +10,8 @@ from typing import Any, Self, TypeVar
 
 from kitten_speech.engines.base import Done, Engine, Event, Session
 from kitten_speech.engines.family import Model
-from kitten_speech.engines.thread import CANCEL_POLL_S, EngineThread, Inbox
-from kitten_speech.job import Cancelled, Job
+from kitten_speech.engines.thread import EngineThread, Inbox
+from kitten_speech.job import CANCEL_POLL_S, Cancelled, Job
 from kitten_speech.models.voice import Voice
 from kitten_speech.options import Options
 from kitten_speech.request import Request
@@ -22,16 +22,19 @@ T = TypeVar("T")
 
 class LoadedModel:
     def __init__(self, model: Model[Any]) -> None:
-        self.model, self.capabilities = model, model.capabilities
+        self.model = model
+        self.capabilities = model.capabilities
         self.options: Options = model.options
         self._thread = EngineThread()
-        weakref.finalize(self, self._thread.stop).atexit = False  # the user's own exit handlers may still speak
+        finalizer = weakref.finalize(self, self._thread.stop)
+        finalizer.atexit = False  # the user's own exit handlers may still speak
         loading = Job()
         try:
-            self.engine = self._thread.engine = self.call(partial(_load, model, _chosen_gpu(), loading))
+            self.engine = self.call(partial(_load, model, _chosen_gpu(), loading))
         except KeyboardInterrupt:
             loading.cancel()
             raise
+        self._thread.engine = self.engine
 
     def call(self, function: Callable[[], T], job: Job | None = None) -> T:
         """Run `function` on the engine's thread and return its result. A cancel of `job` ends the wait."""
@@ -79,7 +82,8 @@ class SessionProxy:
     """A session, as the thread of its request sees it. Leaving the `with` block early cancels the job."""
 
     def __init__(self, thread: EngineThread, engine: Engine, request: Request, cloned: Voice | None, job: Job) -> None:
-        self._thread, self._inbox = thread, Inbox(job)
+        self._thread = thread
+        self._inbox = Inbox(job)
         self._session: Session | None = None
         self._done = False
         thread.submit(partial(self._open, engine, request, cloned))
@@ -105,9 +109,9 @@ class SessionProxy:
         """Wait for the next event. Raises the session's failure."""
         event = self._thread.next_event(self._inbox)
         if isinstance(event, Done):
-            self._done = event.error is None
             if event.error is not None:
                 raise event.error
+            self._done = True
         return event
 
     def _send(self, action: Callable[[Session], None]) -> None:

@@ -16,10 +16,9 @@ from typing import TypeVar
 from kitten_speech.engines.base import Done, Engine, Event, Session
 from kitten_speech.engines.gpu import device_lost
 from kitten_speech.errors import RequestError
-from kitten_speech.job import Cancelled, Job
+from kitten_speech.job import CANCEL_POLL_S, Cancelled, Job
 
 T = TypeVar("T")
-CANCEL_POLL_S = 0.05
 
 
 class Inbox:
@@ -31,6 +30,8 @@ class Inbox:
 
 
 class EngineThread:
+    """Runs the calls that are submitted, and between them steps the engine and delivers its events."""
+
     def __init__(self) -> None:
         self.engine: Engine | None = None
         self.inboxes: dict[Session, Inbox] = {}  # of the open sessions. Only this thread changes it

@@ -43,12 +43,14 @@ class TurnTakingEngine(Engine):
         speaking = [session for session in self._sessions if session.speaking]
         finished = [session for session in self._sessions if session.ended and not session.waiting]
         waiting = [session for session in self._sessions if session.waiting]
-        return next(iter(speaking or finished or waiting), None)
+        candidates = speaking or finished or waiting
+        return candidates[0] if candidates else None
 
 
 class _Session(Session):
     def __init__(self, speak: Speak, job: Job) -> None:
-        self._speak, self._job = speak, job
+        self._speak = speak
+        self._job = job
         self.waiting: deque[Passage | Pause] = deque()
         self.speaking: Iterator[Audio | Pause] | None = None  # the rest of the item whose turn it is
         self.ended = False

@@ -36,7 +36,8 @@ def cached(slot: str, sources: Sequence[str], write: Callable[[Path], None]) -> 
 
     A slot keeps its newest entry only. Where the cache cannot be written, the file is a temporary one.
     """
-    prefix, key = f"{FORMAT}-{_digest(slot)}", _digest("\0".join(sources))
+    prefix = f"{FORMAT}-{_digest(slot)}"
+    key = _digest("\0".join(sources))
     with contextlib.ExitStack() as stack:
         try:
             path = _find(f"{prefix}.{key}.*") or _fill(prefix, key, write)
@@ -51,7 +52,8 @@ def _digest(text: str) -> str:
 
 
 def _checksum(path: Path) -> str:
-    digest, block = xxhash.xxh3_64(), bytearray(1 << 18)
+    digest = xxhash.xxh3_64()
+    block = bytearray(1 << 18)
     with path.open("rb", buffering=0) as file:
         while count := file.readinto(block):
             digest.update(memoryview(block)[:count])

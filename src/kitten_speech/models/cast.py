@@ -18,19 +18,23 @@ class Role:
 
     @property
     def key(self) -> str:
-        """The same for two names of one voice."""
+        """What tells voices apart, whatever names they go by."""
         return self.cloned.digest if self.cloned else self.voice
 
 
 class Cast:
+    """Turns the names of voices into roles. It looks each name up once."""
+
     def __init__(self, offered: Capabilities, find_cloned: FindCloned | None = None) -> None:
-        self._offered, self._find_cloned = offered, find_cloned
+        self._offered = offered
+        self._find_cloned = find_cloned
         self._roles: dict[str, Role] = {}
 
     def role(self, name: str) -> Role:
         """Raises RequestError for a name that is unknown."""
         if name not in self._roles:
-            self._roles[name] = self.role_of(name, self._find_cloned(name) if self._find_cloned else None)
+            cloned = self._find_cloned(name) if self._find_cloned else None
+            self._roles[name] = self.role_of(name, cloned)
         return self._roles[name]
 
     def role_of(self, name: str, cloned: Voice | None) -> Role:

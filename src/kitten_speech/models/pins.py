@@ -1,5 +1,6 @@
 """A pins file: the revision, size and sha256 of every file of a model."""
 
+import codecs
 import hashlib
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -77,7 +78,7 @@ class Pins(BaseModel):
     def read(cls, path: Path) -> Self:
         try:
             data = path.read_bytes()
-            pins = cls.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
+            pins = cls.model_validate_json(data.removeprefix(codecs.BOM_UTF8))
         except OSError as error:
             raise LoadError(f"cannot read the pins file {path}: {error.strerror}.") from None
         except ValidationError as error:

@@ -47,28 +47,34 @@ def _download(source: Unpinned, folder: Path, watcher: Watcher) -> PinnedRepo:
 def _add(repo: PinnedRepo, folder: Path, name: str, watcher: Watcher) -> Path:
     """Pin one file, and return where its bytes are. One that the user has put in place is taken as it is."""
     file = PinnedFile(path=name, bytes=0, sha256=UNKNOWN)
-    path, announced = folder / file.path, None
+    path = folder / file.path
     if not path.is_file():
-        try:
-            remote = get_hf_file_metadata(hf_hub_url(repo.repo, name, revision=repo.revision), retry_on_errors=True)
-        except (httpx2.HTTPError, OSError, ValueError) as error:
-            cause = f"HTTP {error.response.status_code}" if isinstance(error, HfHubHTTPError) else error
-            raise FetchError(
-                f"cannot get {name} of {repo.repo} ({cause}). Fetch again, or copy it to {path}."
-            ) from None
-        if not remote.size:
-            raise FetchError(f"the hub gives no size for {name} of {repo.repo}. Check HF_ENDPOINT.")
-        repo.revision, file.bytes, path = remote.commit_hash or repo.revision, remote.size, part_of(path)
-        announced = re.fullmatch("[0-9a-f]{64}", remote.etag or "")  # the hub gives large files' sha256
-        if announced:
-            file.sha256 = announced[0]
-        else:
+        _ask_the_hub(repo, file, path)
+        path = part_of(path)
+        if file.sha256 == UNKNOWN:
             path.unlink(missing_ok=True)  # nothing could show that a resumed file is whole
         if not copy_from_hub_cache(repo, file, path):
             download(repo, file, path, lambda have: watcher.progress(have, file.bytes))
-    size, file.sha256 = path.stat().st_size, sha256(path)
-    if (announced and announced[0] != file.sha256) or file.bytes not in (0, size):
+    found = PinnedFile(path=name, bytes=path.stat().st_size, sha256=sha256(path))
+    if file.sha256 not in (UNKNOWN, found.sha256) or file.bytes not in (0, found.bytes):
         path.unlink()
         raise FetchError(f"{name} of {repo.repo} is not what the hub announced, and was discarded. Fetch again.")
-    repo.files.append(file.model_copy(update={"bytes": size}))
+    repo.files.append(found)
     return path
+
+
+def _ask_the_hub(repo: PinnedRepo, file: PinnedFile, path: Path) -> None:
+    """Fill in the repository's commit, and the file's size and, for a large file, its sha256."""
+    try:
+        remote = get_hf_file_metadata(hf_hub_url(repo.repo, file.path, revision=repo.revision), retry_on_errors=True)
+    except (httpx2.HTTPError, OSError, ValueError) as error:
+        cause = f"HTTP {error.response.status_code}" if isinstance(error, HfHubHTTPError) else error
+        raise FetchError(
+            f"cannot get {file.path} of {repo.repo} ({cause}). Fetch again, or copy it to {path}."
+        ) from None
+    if not remote.size:
+        raise FetchError(f"the hub gives no size for {file.path} of {repo.repo}. Check HF_ENDPOINT.")
+    repo.revision = remote.commit_hash or repo.revision
+    file.bytes = remote.size
+    if remote.etag and re.fullmatch("[0-9a-f]{64}", remote.etag):
+        file.sha256 = remote.etag

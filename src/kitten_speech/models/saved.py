@@ -24,7 +24,7 @@ def saved() -> dict[str, Path]:
 
 
 def saved_for(offered: Capabilities) -> dict[str, Path]:
-    """Those that this model may take. A damaged one is among them, so that its user is told."""
+    """List the saved voices that this model may take. A damaged one is among them, so that its user is told."""
     if not offered.cloning:
         return {}
     return {name: path for name, path in saved().items() if family_of(path) in (None, offered.voice_family)}
@@ -44,7 +44,7 @@ def read(path: Path) -> Voice:
 
 
 def cloned_voice(name: str, offered: Capabilities, *, files: bool = False) -> Voice | None:
-    """None for a built-in voice. With `files`, a name may also be a voice file's path."""
+    """Read a saved voice, or return None for a built-in one. With `files`, a name may be a voice file's path."""
     if files and name.endswith(SUFFIX):
         return read(Path(name))
     if not name or not offered.cloning:

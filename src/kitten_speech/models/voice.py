@@ -54,7 +54,8 @@ class Voice:
                 raise ValueError(f"it has format {facts['format']}, and this version reads format {FORMAT}")
             in_order = {name: tensors[name] for name in facts["tensors"]}
             voice = cls(facts["family"], facts["model"], facts["transcript"], in_order)
-            if len(voice.transcript.encode().decode().strip()) > MAX_TRANSCRIPT_CHARS:
+            voice.transcript.encode()  # raises for a lone surrogate
+            if len(voice.transcript.strip()) > MAX_TRANSCRIPT_CHARS:
                 raise ValueError("its transcript is too long")
             if voice.digest != facts["sha256"] or len(in_order) != len(tensors):
                 raise ValueError("it is damaged")
@@ -78,7 +79,7 @@ class Voice:
 
 
 def family_of(path: Path) -> str | None:
-    """From a voice file's header alone. None if that cannot be read."""
+    """Read a voice's family from its file's header alone. None if that cannot be read."""
     try:
         with safe_open(path, "numpy") as file:
             return str((_IMPLIED | json.loads(file.metadata()["voice"]))["family"])

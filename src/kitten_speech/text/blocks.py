@@ -68,7 +68,8 @@ class _Writer:
     def end_block(self) -> None:
         if text := _on_one_line("".join(self._parts)):
             self.blocks.append(Block(text, self._heading_level))
-        self._parts, self._annotations = [], []
+        self._parts = []
+        self._annotations = []
 
     def add_block_token(self, token: "Token") -> None:
         match token.type:
@@ -180,7 +181,8 @@ class _Writer:
     def _start_item(self, written_number: str) -> None:
         if self._numbers and (number := self._numbers[-1]) is not None:
             number = int(written_number[:9]) if written_number.isdecimal() else number
-            self._label, self._numbers[-1] = f"{self._label}{number}, ", number + 1
+            self._label = f"{self._label}{number}, "
+            self._numbers[-1] = number + 1
 
     def _end_item(self) -> None:
         self._parts.append(self._label)  # "1984." alone on a line
@@ -219,7 +221,8 @@ def annotated(tag: Tag, content: str, before: str) -> str:
     if tag.name == "sup":
         if compiled(_HAS_A_POWER).search(before) and written:
             return f"^{content}"
-        return "" if followed_by(r"\[?[0-9][-0-9,\u2013 ]*\]?$", written, 0) and before.strip() else f" {content}"
+        is_a_citation = followed_by(r"\[?[0-9][-0-9,\u2013 ]*\]?$", written, 0) and before.strip()
+        return "" if is_a_citation else f" {content}"
     if tag.name == "sub" and "alias" in tag.attributes:
         alias = repair(tag.get("alias"))
         content = markup.respelling(written, alias) if fits and len(alias) <= markup.MAX_ANNOTATED_CHARS else alias

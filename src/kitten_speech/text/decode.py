@@ -42,7 +42,8 @@ def decode(
     if declared and not encoding:
         wanted.insert(1, "windows-1252" if declared in _MEAN_WINDOWS_1252 else declared)
     read = UnicodeDammit(data, user_encodings=wanted)
-    text, taken = read.unicode_markup or "", read.original_encoding
+    text = read.unicode_markup or ""
+    taken = read.original_encoding
     # Past the encodings that it is given, the library guesses.
     is_a_guess = text and (
         taken not in (*wanted, read.detector.sniffed_encoding) or read.contains_replacement_characters

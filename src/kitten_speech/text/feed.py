@@ -9,6 +9,7 @@ from kitten_speech.text.spans import compiled
 from kitten_speech.text.splitting import LONGEST, SENTENCE_END, cuts, fitting_cut
 
 PIECE_CHARS = 4096
+_MAX_PIECE_CHARS = 8 * PIECE_CHARS
 _WINDOW = 3 * LONGEST  # the most that arriving text waits for an end
 _LINE_ENDS_BLOCK = r"\n[ \r]*\n|(?m:^ *+(?:(?:#+|[-*+]|\d+[.)]) .*|\|.*|---+\s?)\n)"
 # Neither word can change how the other is read, as a number, a symbol or a short name such as "Dr" or "Mon" could.
@@ -35,17 +36,27 @@ _UNFINISHED = "|".join(
 
 
 def pieces(text: str) -> Iterator[str]:
-    """What is visible of a whole text. A long one is cut between paragraphs where it can be."""
-    text, start = without_hidden(text), 0
-    while len(text) - start > 8 * PIECE_CHARS:
-        head = text[start : start + 8 * PIECE_CHARS]
-        fences = [found.span() for found in compiled(_FENCE).finditer(head)]
-        ends = (found.end() for pattern in (r"\n\s*\n", SENTENCE_END, r"\s") for found in regex.finditer(pattern, head))
-        outside = (at for at in ends if at >= PIECE_CHARS and not any(low < at < high for low, high in fences))
-        cut = next((at for at in outside if not _is_unfinished(head[at - _WINDOW : at])), len(head))
-        yield head[:cut]
-        start += cut
+    """Yield what is visible of a whole text. A long one is cut between paragraphs where it can be."""
+    text = without_hidden(text)
+    start = 0
+    while len(text) - start > _MAX_PIECE_CHARS:
+        end = start + _end_of_piece(text[start : start + _MAX_PIECE_CHARS])
+        yield text[start:end]
+        start = end
     yield text[start:]
+
+
+def _end_of_piece(text: str) -> int:
+    """Find a paragraph's end past PIECE_CHARS, else a sentence's, else a word's, with no markup open around it."""
+    fences = [found.span() for found in compiled(_FENCE).finditer(text)]
+    for pattern in (r"\n\s*\n", SENTENCE_END, r"\s"):
+        for found in regex.finditer(pattern, text):
+            end = found.end()
+            if end < PIECE_CHARS or any(opening < end < closing for opening, closing in fences):
+                continue
+            if not _is_unfinished(text[end - _WINDOW : end]):
+                return end
+    return len(text)
 
 
 class Unfinished(str):
@@ -70,16 +81,21 @@ class SentenceBuffer:
         return [*sentences, self._waiting.strip()]
 
     def _take_sentences(self, visible: str) -> list[str]:
-        text, start, sentences = self._waiting + visible, 0, []
+        text = self._waiting + visible
+        start = 0
+        sentences: list[str] = []
         while visible and (start := _past_spaces(text, start)) < len(text):
             window = text[start : start + _WINDOW]
-            cut, is_sentence = _first_end(window), True
-            if word_end := self._first_word_end(window[: cut or None]):
-                cut, is_sentence = word_end, False
-            if not cut:
+            sentence_end = _first_end(window)
+            word_end = self._first_word_end(window[:sentence_end] if sentence_end else window)
+            if word_end:
+                sentences.append(Unfinished(window[:word_end].strip()))
+                start += word_end
+            elif sentence_end:
+                sentences.append(window[:sentence_end].strip())
+                start += sentence_end
+            else:
                 break
-            sentences.append(window[:cut].strip() if is_sentence else Unfinished(window[:cut].strip()))
-            start += cut
         self._waiting = text[start:]
         return sentences
 
@@ -107,7 +123,7 @@ def _is_unfinished(text: str) -> bool:
 
 
 def _first_end(text: str) -> int:
-    """0 if there is none yet."""
+    """Find the end of the first sentence or block. 0 if there is none yet."""
     # A space after a mark settles it. A mark that needs no space waits for one more character, a closing quote.
     ends = cuts(SENTENCE_END, text + "x" if text[-1].isspace() else text)
     ends += [found.end() for found in compiled(_LINE_ENDS_BLOCK).finditer(text)]

@@ -51,7 +51,7 @@ class HiddenFilter:
         return "".join(visible)
 
     def _skip_front_matter(self, is_last: bool) -> bool:
-        """False while it is too early to tell."""
+        """Move past any front matter. False while it is too early to tell whether there is some."""
         text = self._text[:_MAX_FRONT_MATTER] + ("\n" if is_last else "")
         may_go_on = not is_last and len(text) < _MAX_FRONT_MATTER
         if start := _FRONT_MATTER_START.match(text, partial=may_go_on):
@@ -94,7 +94,8 @@ class HiddenFilter:
             self._never_closed.add(element)
         if end is None or end["again"]:
             return as_text
-        return " " if element else "", end.end()
+        in_its_place = " " if element else ""
+        return in_its_place, end.end()
 
 
 def without_hidden(text: str) -> str:

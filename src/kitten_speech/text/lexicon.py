@@ -55,13 +55,15 @@ class Lexicon:
     _lengths: dict[str, set[int]] = field(default_factory=dict)  # in tokens, of the entries that start with a token
 
     def matches(self, text: str) -> Iterator[Match]:
-        """Of whole words, from left to right. The longest entry wins, and then one that matches case."""
+        """Find whole words from left to right. The longest entry wins, and then one that matches case."""
         if not self._lengths:
             return
-        tokens, done = list(compiled(_TOKEN).finditer(text)), 0
+        tokens = list(compiled(_TOKEN).finditer(text))
+        done = 0
         for index, token in enumerate(tokens):
-            lengths = self._lengths.get(_key(token[0]).casefold(), ()) if token.start() >= done else ()
-            for length in sorted(lengths, reverse=True):
+            if token.start() < done:
+                continue
+            for length in sorted(self._lengths_from(token[0]), reverse=True):
                 end = tokens[min(index + length, len(tokens)) - 1].end()
                 key = _key(text[token.start() : end])
                 if entry := self._exact.get(key) or self._any_case.get(key.casefold()):
@@ -72,8 +74,13 @@ class Lexicon:
     def may_end_here(self, text: str) -> bool:
         """Whether no entry of several words can have begun in the text without having ended."""
         tokens = compiled(_TOKEN).findall(text)
-        lengths = (self._lengths.get(_key(token).casefold(), ()) for token in reversed(tokens))
-        return all(length <= seen for seen, each in enumerate(lengths, 1) for length in each)
+        for tokens_left, token in enumerate(reversed(tokens), 1):
+            if any(length > tokens_left for length in self._lengths_from(token)):
+                return False
+        return True
+
+    def _lengths_from(self, token: str) -> set[int]:
+        return self._lengths.get(_key(token).casefold(), set())
 
     def digest(self, whole_text: str) -> str | None:
         """A hash of the entries that this text uses, or None if it uses none."""
@@ -98,21 +105,28 @@ class Lexicon:
             )
         if max(len(written), len(spoken)) > markup.MAX_ANNOTATED_CHARS:
             raise ValueError(f"it is too long. Allowed: {markup.MAX_ANNOTATED_CHARS} characters on each side.")
-        if spoken.startswith("/") != spoken.endswith("/") or ("/" in spoken.strip("/") and spoken.startswith("/")):
+        is_ipa = spoken.startswith("/")
+        if is_ipa != spoken.endswith("/") or (is_ipa and "/" in spoken.strip("/")):
             raise ValueError(f"IPA has one slash at each end, and {quoted(spoken)} has not.")
 
         key = _key(written)
         entry = self._exact.setdefault(key, Entry()) if rest else self._any_case.setdefault(key.casefold(), Entry())
-        kind, value = ("ipa", spoken.strip("/")) if spoken.startswith("/") else ("respelling", spoken)
-        if getattr(entry, kind) not in ("", value):
-            raise ValueError(f"an earlier line says {quoted(written)} another way. Remove one, or add {MATCH_CASE}.")
-        setattr(entry, kind, value)
+        if is_ipa:
+            entry.ipa = _without_conflict(written, entry.ipa, spoken.strip("/"))
+        else:
+            entry.respelling = _without_conflict(written, entry.respelling, spoken)
         tokens = compiled(_TOKEN).findall(key)
         self._lengths.setdefault(tokens[0].casefold(), set()).add(len(tokens))
 
 
+def _without_conflict(written: str, earlier: str, new: str) -> str:
+    if earlier not in ("", new):
+        raise ValueError(f"an earlier line says {quoted(written)} another way. Remove one, or add {MATCH_CASE}.")
+    return new
+
+
 def read_lexicon(path: str | None) -> Lexicon:
-    """An empty one for None. A file is read again only when it has changed."""
+    """Read a lexicon file, or for None make an empty lexicon. A file is read again only when it has changed."""
     if path is None:
         return Lexicon()
     try:
@@ -140,15 +154,17 @@ def _key(written: str) -> str:
 
 def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
     """Each line's cells in the order written, spoken, case. A header, if there is one, says where those stand."""
-    columns, is_first = None, True
+    columns = None
+    is_first = True
     for number, cells in _lines(text):
         if cells[0].startswith("#") and len(cells) == 1:  # the version
             yield number, cells
             continue
-        if is_first and (columns := _columns(cells)):
+        if is_first:
             is_first = False
-            continue
-        is_first = False
+            columns = _columns(cells)
+            if columns:
+                continue
         if columns:
             cells = [cells[column] if column < len(cells) else "" for column in columns]
         yield number, [*cells[:2], *filter(None, cells[2:])]
@@ -173,7 +189,7 @@ def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _columns(cells: list[str]) -> list[int] | None:
-    """None if this line is no header."""
+    """Find the written, the spoken and perhaps the case column in a header. None if this line is no header."""
     names = [cell.lower() for cell in cells]
     written, spoken, case = ([names.index(name) for name in each if name in names][:1] for each in _HEADINGS)
     return written + spoken + case if written and spoken else None

@@ -55,10 +55,8 @@ _BEFORE_PARSING = [
     (r"<\|\w{1,40}\|>|(?m:\{#[\w-]+\}$)|(?m:^(?::::+|!!!)(?= \w|$))", " "),  # for programs alone
     (r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", r"\1:"),
     (r"(?m)^\[\^[\w-]+\]:", ""),  # a footnote's own mark
-    (
-        r"(?m)^[ >]*+(?:(?:[-*+]|[0-9]+[.)]) +)?\K(?=\[[^\[\]]++\]:(?! *<?(?:\w+://|[/#.])))",
-        "\\\\",
-    ),  # "[Ann]: Hi" is no link
+    # "[Ann]: Hi" is no link.
+    (r"(?m)^[ >]*+(?:(?:[-*+]|[0-9]+[.)]) +)?\K(?=\[[^\[\]]++\]:(?! *<?(?:\w+://|[/#.])))", "\\\\"),
     (r"(?<=\d) ?\* ?(?=\d)", " \u00d7 "),
     (r"(?m)^>(?==? ?\d+\b[^.)])", "\\\\>"),  # ">5 people" quotes nothing
 ]
@@ -77,7 +75,7 @@ def parse(text: str) -> "list[Token]":
 
 
 def _on_one_line(formula: regex.Match[str]) -> str:
-    """Its lines could pass for items and headings."""
+    """Join a formula's lines, which could pass for items and headings."""
     return " ".join(formula[0].split()) if _is_mathematics(formula["latex"]) else formula[0]
 
 
@@ -111,11 +109,13 @@ def _table_row(state: "StateBlock", line: int, end_line: int, silent: bool) -> b
     if not (is_header or row.startswith("|") or state.env.get("last_row") == line - 1):
         return False
     if not silent:
-        state.env["last_row"], state.line = line, line + 1
+        state.env["last_row"] = line
+        state.line = line + 1
         if not followed_by(_DELIMITER_ROW, row, 0):
             token = state.push("inline", "", 0)
             cells = (cell.strip() for cell in compiled(_CELL_END).split(row))
-            token.content, token.children = ", ".join(filter(None, cells)), []
+            token.content = ", ".join(filter(None, cells))
+            token.children = []
     return True
 
 
@@ -129,7 +129,7 @@ def _take(state: "StateInline", silent: bool, end: int, kind: str, content: str)
 
 
 def _own_markup(state: "StateInline", silent: bool) -> bool:
-    """Or `<laugh>` would be HTML, and `[sad](((so)))` a link."""
+    """Take our own tags first, or `<laugh>` would be HTML, and `[sad](((so)))` a link."""
     for pattern in (markup.TAG, markup.PAUSE, markup.VOICE):
         if found := pattern.match(state.src, state.pos):
             return _take(state, silent, found.end(), "markup", found[0])
@@ -158,19 +158,19 @@ def _formula(state: "StateInline", silent: bool) -> bool:
 
 
 def _is_mathematics(latex: str) -> bool:
-    """Not the words between two prices, or inside escaped brackets."""
+    """Whether this is a formula, and not the words between two prices or inside escaped brackets."""
     if compiled(r"\\[a-zA-Z]{2}").search(latex):
         return True
     has_an_operator = compiled(r"[=^_]").search(latex) is not None
     if followed_by(r"[0-9][0-9.,]* \p{L}{2,} \p{L}", latex, 0):
         return False
-    return bool(latex.strip()) and (
-        has_an_operator or not compiled(r"\p{L}{4}|\p{L}{2} \p{L}|\d \p{L}{2}").search(latex)
-    )
+    has_words = compiled(r"\p{L}{4}|\p{L}{2} \p{L}|\d \p{L}{2}").search(latex) is not None
+    return bool(latex.strip()) and (has_an_operator or not has_words)
 
 
 def _citation(state: "StateInline", silent: bool) -> bool:
-    text, at = state.src, state.pos
+    text = state.src
+    at = state.pos
     if text[at] != "[":
         return False
     found = match(_NAMED_CITATION, text, at)

@@ -50,22 +50,31 @@ def say_as(written: str, kind: str, format: str) -> str:
 
 
 def as_written(text: str) -> str:
-    """Without what says how to pronounce its words."""
+    """Remove what says how to pronounce the words, and keep the words."""
     for pattern in (PRONUNCIATION, RESPELLING, SAY_AS):
         text = pattern.sub(r"\g<written>", text)
     return FORMULA.sub(r"\g<latex>", text)
 
 
 def pause_seconds(found: regex.Match[str]) -> float:
-    seconds = float(found[1]) / (1000 if (found[2] or "").lower() == "ms" else 1)
+    number, unit = found.groups("")
+    seconds = float(number) / 1000 if unit.lower() == "ms" else float(number)
     if seconds > MAX_PAUSE_S:
         raise RequestError(f"a pause of {seconds:g} s is too long. Allowed: up to {MAX_PAUSE_S} s.")
     return seconds
 
 
 def without_markup(text: str) -> str:
-    """For a model that would read the tags aloud, and for subtitles."""
-    return regex.sub(r" (?=[.,!?])(?!.\w)", "", " ".join(EMPHASIS.sub(r"\1", TAG.sub(" ", text)).split()))
+    """Remove the tags and the emphasis, for subtitles and for a model that would read them aloud."""
+    text = EMPHASIS.sub(r"\1", TAG.sub(" ", text))
+    text = " ".join(text.split())
+    return regex.sub(r" (?=[.,!?])(?!.\w)", "", text)  # the space that a tag left before a mark
+
+
+def last_emotion(text: str) -> str:
+    """Find the emotion tag that is in force at the end of a text. Empty if there is none."""
+    tags = EMOTION.findall(text)
+    return str(tags[-1]) if tags else ""
 
 
 def has_words(text: str) -> bool:

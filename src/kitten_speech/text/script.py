@@ -36,7 +36,14 @@ class TextRules:
 
 
 class _WithOurMark(str):
-    """A sentence whose last mark was not written."""
+    """A sentence whose last mark was not written. It ends in that mark and a space."""
+
+
+def _as_it_was_written(sentence: str) -> str:
+    """Put a line break in the place of a mark that we added."""
+    if isinstance(sentence, _WithOurMark):
+        return sentence[: -len(". ")] + "\n"
+    return sentence
 
 
 class Script:
@@ -54,14 +61,17 @@ class Script:
     ) -> None:
         """`language_of` takes the name in a [voice:NAME], and refuses an unknown one. Default: the model's voices."""
         options = rules.options
-        self._text, self._rules, self._job = text, rules, job
+        self._text = text
+        self._rules = rules
+        self._job = job
         self._language_of = language_of or rules.offered.language
         self._speller = Speller(language, options, rules.lexicon, rules.offered.phonemes, job.warn_once)
         self._is_live = not isinstance(text, str)
         self._pack = splitting.pack
         if streamed and options.stream_policy == "sentence":
             self._pack = splitting.GrowingChunks().pack
-        self._emotion, self._mid_sentence = "", False
+        self._emotion = ""  # the tag that is in force
+        self._mid_sentence = False  # whether the last passage ended inside a sentence
         self._goes_on = self._continues = False  # whether the text at hand ends, and starts, inside a sentence
         self.progress = (0, 0)  # done and in all: steps, or for a long text characters. 0 in all is unknown
 
@@ -86,15 +96,18 @@ class Script:
             chunks = self._rules.split(text, self._speller.language, self._job)
         if not markup.has_words("".join(chunks)):
             return
-        only_chunk, expressive = len(chunks) == 1 and not self._is_live, reference.is_expressive(text)
+        only_chunk = len(chunks) == 1 and not self._is_live
+        expressive = reference.is_expressive(text)
         for number, (chunk, written) in enumerate(zip(chunks, split_like(text, chunks), strict=True), 1):
             self.progress = (number, len(chunks))
             yield [Passage(chunk, written, only_chunk, expressive, language=self._speller.language)]
 
     def _clean(self, text: str) -> Iterator[Step]:
         """A short text is read whole, so that its steps can be counted. A long one is read as it is spoken."""
-        self._continues, self._goes_on = self._goes_on, isinstance(text, feed.Unfinished)
-        is_short, drafts = len(text) <= MAX_INPUT_CHARS, self._drafts(text)
+        self._continues = self._goes_on
+        self._goes_on = isinstance(text, feed.Unfinished)
+        is_short = len(text) <= MAX_INPUT_CHARS
+        drafts = self._drafts(text)
         with self._job.stage("text"), sharing_the_gil(), self._job.interruptible():
             first_drafts = list(drafts if is_short else itertools.islice(drafts, 2))
             names = named_voices(text, self._rules.options)
@@ -115,10 +128,17 @@ class Script:
             else:
                 step = [draft]
             if isinstance(draft, Turn):
-                self._speller = replace(self._speller, language=self._language_of(draft.voice))
-                self._emotion, self._mid_sentence, self._continues = "", False, False
-            self.progress = (number, len(first_drafts)) if is_short else (min(characters, len(text)), len(text))
+                self._change_voice(draft.voice)
+            if is_short:
+                self.progress = (number, len(first_drafts))
+            else:
+                self.progress = (min(characters, len(text)), len(text))
             yield step
+
+    def _change_voice(self, name: str) -> None:
+        self._speller = replace(self._speller, language=self._language_of(name))
+        self._emotion = ""
+        self._mid_sentence = self._continues = False
 
     def _drafts(self, text: str) -> Iterator[Draft]:
         for are_words, items in itertools.groupby(self._sentences(text), lambda item: isinstance(item, str)):
@@ -132,10 +152,13 @@ class Script:
         for block in itertools.chain.from_iterable(map(blocks, feed.pieces(text))):
             for part, after in between_breaks(block):
                 part = (tags + part).strip()
-                part = part if self._rules.offered.markup else markup.without_markup(part)
-                tags = "" if markup.has_words(part) else "".join(markup.EMOTION.findall(part)[-1:]) + " "
+                if not self._rules.offered.markup:
+                    part = markup.without_markup(part)
                 if markup.has_words(part):
+                    tags = ""
                     yield from self._sentences_of_stretch(part, after)
+                else:
+                    tags = markup.last_emotion(part) + " "
                 if after:
                     yield after
 
@@ -154,25 +177,30 @@ class Script:
         if splitting.length(text) > splitting.STRETCHED + 1:  # numbers grow when they are spelled out
             texts = ["".join(chunk) for chunk in splitting.pack(splitting.sentences(text))]
         texts = [self._finished(each) for each in texts if markup.has_words(each)]
-        sentences = (f"{each[:-2]}\n" if isinstance(each, _WithOurMark) else each for each in draft)
-        written = split_like(markup.as_written("".join(sentences)), texts)
-        is_only, language = only_chunk and len(texts) == 1, self._speller.language
+        whole_written = markup.as_written("".join(map(_as_it_was_written, draft)))
         passages: Step = []
-        for each, its_written in zip(texts, written, strict=False):
-            is_expressive = bool(markup.MARKUP.search(each))
-            passages.append(Passage(each, its_written, is_only, is_expressive, self._continues, language))
+        for text, written in zip(texts, split_like(whole_written, texts), strict=False):
+            passage = Passage(
+                text,
+                written,
+                only_chunk=only_chunk and len(texts) == 1,
+                expressive=bool(markup.MARKUP.search(text)),
+                continues=self._continues,
+                language=self._speller.language,
+            )
+            passages.append(passage)
             self._continues = False
         return passages
 
     def _finished(self, text: str) -> str:
-        """With a capital, a last mark, and the emotion that is in force."""
+        """Give a chunk a capital, a last mark, and the emotion that is in force."""
         text = text.strip() if self._goes_on else splitting.closed(text.strip(), ",")
         if not self._mid_sentence:
             first = rf"^(?:{markup.TAG.pattern}|\P{{L}})*+\K[\p{{Latin}}\p{{Greek}}\p{{Cyrillic}}]"
             text = regex.sub(first, lambda found: found[0].title(), text)
         if self._emotion and not markup.EMOTION.match(text):
             text = f"{self._emotion} {text}"
-        self._emotion = "".join(markup.EMOTION.findall(text)[-1:])
+        self._emotion = markup.last_emotion(text)
         self._mid_sentence = self._goes_on or text.endswith((",", ";"))
         return text
 
@@ -181,11 +209,11 @@ def between_breaks(block: str) -> Iterator[tuple[str, Pause | Turn | None]]:
     """Each stretch of a block, with the pause or the change of voice that ends it."""
     start = 0
     for found in sorted([*markup.PAUSE.finditer(block), *markup.VOICE.finditer(block)], key=lambda each: each.start()):
-        is_pause = found.re is markup.PAUSE
-        yield (
-            block[start : found.start()],
-            Pause(markup.pause_seconds(found)) if is_pause else Turn(found["name"].strip()),
-        )
+        stretch = block[start : found.start()]
+        if found.re is markup.PAUSE:
+            yield stretch, Pause(markup.pause_seconds(found))
+        else:
+            yield stretch, Turn(found["name"].strip())
         start = found.end()
     yield block[start:], None
 
@@ -209,13 +237,21 @@ def check_pauses(total_s: float) -> None:
         raise RequestError(f"the pauses are too long in all. Allowed: {MAX_PAUSES_S} s.")
 
 
+def check_text_so_far(text: str, offered: Capabilities) -> None:
+    """Hold a text that arrives in parts to the limits of one that comes whole."""
+    offered.check_length(len(text))
+    check_pauses(sum(map(markup.pause_seconds, markup.PAUSE.finditer(text))))
+
+
 def halved(passage: Passage) -> list[Passage]:
     """A passage that was too long for the model, as two. The second keeps the emotion."""
     texts = [splitting.closed(half, ",") for half in splitting.halves(passage.text) if markup.has_words(half)]
     if len(texts) < 2:
         return [passage]
-    if not markup.EMOTION.match(texts[1]):
-        texts[1] = " ".join([*markup.EMOTION.findall(texts[0])[-1:], texts[1]])
+    first, second = texts
+    emotion = markup.last_emotion(first)
+    if emotion and not markup.EMOTION.match(second):
+        texts = [first, f"{emotion} {second}"]
     return [
         Passage(text, written, expressive=passage.expressive, language=passage.language)
         for text, written in zip(texts, split_like(passage.written, texts), strict=True)

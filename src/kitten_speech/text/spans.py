@@ -96,7 +96,9 @@ def scan(reader: Reader, text: str, start: int, end: int) -> Iterator[Span[Value
 
 def say(text: str, spans: Iterable[Span[Value]]) -> str:
     """The text with each span's words in its place, set apart from the words beside them."""
-    parts, done, words_end = [], 0, -1
+    parts = []
+    done = 0
+    words_end = -1
     for span in spans:
         words = span.value.words()
         if not isinstance(span.value, Markup):

@@ -1,5 +1,6 @@
 """Where text may be cut, and how long it takes to say. No function here drops a character."""
 
+import bisect
 import functools
 import itertools
 from collections.abc import Container, Iterable, Iterator
@@ -43,7 +44,9 @@ _WORD_END = regex.compile(r"(?<![\s\d\p{Sc}])\s++")  # not between a number and 
 _MARK = regex.compile(r"\p{M}")
 _CLAUSE_END = regex.compile(rf"(?:[,;:]{CLOSERS}\s|[\u2014\u2013]\s|(?![\x00-\x7f])\p{{Terminal_Punctuation}}++)\s*+")
 # From the best place to the last resort, which is for scripts without spaces.
-_CUTS = (SENTENCE_END, _CLAUSE_END, _WORD_END, *map(regex.compile, (r"\s++", r"\X(?!\p{P})", r"\X")))
+_GOOD_CUTS = (SENTENCE_END, _CLAUSE_END, _WORD_END)  # these are passed over where they would leave a very short part
+_GRAPHEME = regex.compile(r"\X")
+_CUTS = (*_GOOD_CUTS, regex.compile(r"\s++"), regex.compile(r"\X(?!\p{P})"), _GRAPHEME)
 
 
 def length(text: str) -> float:
@@ -57,14 +60,17 @@ def _weight(character: str) -> float:
 
 def cuts(pattern: regex.Pattern[str], text: str) -> list[int]:
     """The ends of `pattern`'s matches that lie inside the text, and outside markup and graphemes."""
-    closed = {at for tag in UNCUT for found in tag.finditer(text) for at in range(found.start() + 1, found.end())}
+    in_markup = {at for tag in UNCUT for found in tag.finditer(text) for at in range(found.start() + 1, found.end())}
     ends = [found.end() for found in pattern.finditer(text)]
-    return [at for at in ends if 0 < at < len(text) and at not in closed and not _MARK.match(text, at)]
+    return [at for at in ends if 0 < at < len(text) and at not in in_markup and not _MARK.match(text, at)]
 
 
-def sentences(text: str, inside_a_name: Container[int] = ()) -> list[str]:
-    """Each keeps the space after it. One that is too long comes in parts. None ends at a place `inside_a_name`."""
-    ends = [at for at in cuts(SENTENCE_END, text) if not _GOES_ON.match(text, at) and at not in inside_a_name]
+def sentences(text: str, no_end_at: Container[int] = ()) -> list[str]:
+    """Split a text into sentences, but not at the offsets `no_end_at`.
+
+    Each keeps the space after it. One that is too long comes in parts.
+    """
+    ends = [at for at in cuts(SENTENCE_END, text) if not _GOES_ON.match(text, at) and at not in no_end_at]
     return [part for start, end in zip([0, *ends], [*ends, None], strict=True) for part in _parts(text[start:end])]
 
 
@@ -77,21 +83,21 @@ def _parts(text: str) -> Iterator[str]:
 
 def fitting_cut(text: str) -> int:
     """The best cut that leaves at most LONGEST before it, else the first possible one, else 0."""
-    head, reach, total = text[: 3 * LONGEST], 0, 0.0
-    while reach < len(head) and (total := total + _weight(head[reach])) <= LONGEST:
-        reach += 1
+    head = text[: 3 * LONGEST]
+    lengths_so_far = itertools.accumulate(map(_weight, head))
+    reach = bisect.bisect_right(list(lengths_so_far), LONGEST)  # the characters that fit
     for pattern in _CUTS:
-        least = reach // 3 if pattern in _CUTS[:3] else 0
+        least = reach // 3 if pattern in _GOOD_CUTS else 0
         if fitting := [at for at in cuts(pattern, head) if least < at <= reach]:
             return fitting[-1]
-    return next(iter(cuts(_CUTS[-1], head)), 0)
+    return next(iter(cuts(_GRAPHEME, head)), 0)
 
 
 def halves(text: str) -> list[str]:
     """Two parts of similar length, cut at the best place near the middle. One, if it cannot be cut."""
     middle = len(text) // 2
     for pattern in _CUTS:
-        reach = middle // 2 if pattern in _CUTS[:3] else middle
+        reach = middle // 2 if pattern in _GOOD_CUTS else middle
         if near := [at for at in cuts(pattern, text) if abs(at - middle) <= reach]:
             cut = min(near, key=lambda at: abs(at - middle))
             return [text[:cut], text[cut:]]
@@ -118,8 +124,9 @@ class GrowingChunks:
         self._length = 0.0  # of all chunks so far
 
     def pack(self, units: Iterable[str]) -> Iterator[list[str]]:
-        """It is called for each stretch of the text between two pauses."""
-        rest, chunk = iter(units), list[str]()
+        """Pack one stretch of the text, between two pauses. The growth goes on from the stretch before."""
+        rest = iter(units)
+        chunk: list[str] = []
         for unit in rest:
             if chunk and length("".join([*chunk, unit])) > GROWTH * self._length:
                 self._length += length("".join(chunk))
@@ -140,7 +147,8 @@ def _greedy(units: Iterable[str]) -> Iterator[list[str]]:
     for unit in units:
         if chunk and total + length(unit.rstrip()) > LONGEST:
             yield chunk
-            chunk, total = [], 0
+            chunk = []
+            total = 0
         chunk.append(unit)
         total += length(unit)
     if chunk:
@@ -148,11 +156,13 @@ def _greedy(units: Iterable[str]) -> Iterator[list[str]]:
 
 
 def closed(text: str, mark: str = ".") -> str:
-    """With a mark at its end, in its own script. Without one, the model does not know when to stop."""
+    """End a text with a mark of its own script. Without one, the model does not know when to stop."""
     text = text.rstrip()
     words = as_written(MARKUP.sub(lambda found: found[1] or "", text)).rstrip()
     if not words or regex.search(rf"[\p{{Terminal_Punctuation}}\u2026]{CLOSERS}$", words[-20:]):
         return text
     if regex.search(rf"[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}]{CLOSERS}$", words[-20:]):
         return text + {".": "\u3002", ",": "\uff0c"}[mark]
-    return text + ("\u0964" if mark == "." and regex.match(r"\p{Devanagari}|\p{Bengali}", words[-1]) else mark)
+    if mark == "." and regex.match(r"\p{Devanagari}|\p{Bengali}", words[-1]):
+        return text + "\N{DEVANAGARI DANDA}"
+    return text + mark

@@ -32,7 +32,8 @@ class Quantity:
     before_a_noun: bool = False  # "a five kilogram bag"
 
     def words(self) -> str:
-        number, fraction = self.number, self.number.fraction
+        number = self.number
+        fraction = self.number.fraction
         if fraction and not number.whole and fraction.numerator > 1 and not self.before_a_noun:
             article = "an" if self.unit.singular.startswith(("a", "e", "i", "o", "hour")) else "a"
             return f"{number.words()} of {article} {self.unit.singular}"
@@ -47,7 +48,8 @@ class Money:
     before_a_noun: bool = False  # "a five dollar bill"
 
     def words(self) -> str:
-        number, currency = self.number, self.currency
+        number = self.number
+        currency = self.currency
         decimals = number.decimals.rstrip("0")
         if number.scale or len(decimals) > 2 or (decimals and not currency.minor):
             return self._in_main_units(number)
@@ -155,7 +157,9 @@ def _read_scale(text: str, at: int, *, is_money: bool) -> tuple[str, int]:
     found = match(rf"( ?)(\p{{L}}{{1,3}}){WORD_END}(?!['\u2019-]\p{{L}}++(?!\p{{Sc}}))", text, at)
     if not found or found[2].lower() not in _SCALES:
         return "", at
-    is_attached, suffix, end = not found[1], found[2], found.end()
+    is_attached = not found[1]
+    suffix = found[2]
+    end = found.end()
     is_money = is_money or _read_currency(rf" ?({_CURRENCY})(?!\.?\p{{N}})", text, end)[0] is not None
     if is_money or suffix in ("bn", "mn", "tn"):
         is_scale = True

@@ -41,14 +41,15 @@ def is_subtraction(text: str, at: int) -> bool:
     dash = match(rf" ?{MINUS} ?(?={_OPERAND}(?!\p{{L}}))", text, at)
     if not dash or not preceded_by(rf"(?<!\p{{L}}){_OPERAND}", text, at):
         return False
-    rest, is_spaced = dash.end(), dash[0] != dash[0].strip()
+    rest = dash.end()
+    is_spaced = dash[0] != dash[0].strip()
     has_a_result = followed_by(rf"{_OPERANDS}(?:{_RESULT}|{_WORDED_RESULT})", text, rest)
     is_in_a_sum = followed_by(_MORE_OF_A_SUM, text, rest) or preceded_by(_START_OF_A_SUM, text, at)
-    is_a_task = preceded_by(rf"{_ASKED}{_OPERANDS}", text, at) or (
-        is_spaced and preceded_by(rf"= ?{_OPERANDS}", text, at)
-    )
+    is_asked = preceded_by(rf"{_ASKED}{_OPERANDS}", text, at)
+    follows_equals = is_spaced and preceded_by(rf"= ?{_OPERANDS}", text, at)
     pair = match(r"(?<== ?([0-9]{1,9})).([0-9]{1,9})", text, at)
-    is_a_task = is_a_task or (pair is not None and int(pair[1]) > int(pair[2]))  # no range runs downwards
+    runs_downwards = pair is not None and int(pair[1]) > int(pair[2])  # which no range does
+    is_a_task = is_asked or follows_equals or runs_downwards
     counts_nothing = followed_by(rf"{_OPERANDS}{_NO_NOUN}", text, rest)
     return has_a_result or is_in_a_sum or (is_a_task and counts_nothing) or _has_a_variable(text, at, rest)
 

@@ -27,6 +27,7 @@ _SINGLE_READERS = (
 )
 _DASH = r"[-\u2010-\u2014~\u301c]| [-\u2010-\u2013~] |--(?=[0-9])"
 _PERIOD = r"(?i:second|minute|hour|day|night|week|month|quarter|year|annum)\b"
+_SHORT_DIVISOR = r"(?:s|sec|min|h|hr|wk|mo|yr|[md]?[lL]|kg)\b"
 _COUNTED = r"(?:person|head|user|seat|serving|dose|share|unit|item|token|request|gallon|lit(?:er|re)|mile|pound)\b"
 
 
@@ -72,16 +73,16 @@ def read_numeric(text: str, at: int) -> Span[Value] | None:
 
 
 def read_rate_without_number(text: str, at: int) -> Span[Value] | None:
-    """ "mg/dL", and the "requests/min" of "100 requests/min"."""
+    """Read "mg/dL", and the "requests/min" of "100 requests/min"."""
     found = match(r"(?<![/.])\p{L}++(?=/\p{L})", text, at)
     if not found:
         return None
     unit = tables.units().get(found[0])
+    is_a_plural = followed_by(rf"(?<=\p{{Ll}}s)/(?:{_PERIOD}|{_COUNTED}|{_SHORT_DIVISOR})", text, found.end())
+    is_counted = preceded_by(r"\p{N} ", text, at) and followed_by(rf"/{_PERIOD}", text, found.end())
     if unit and (unit.alone or found[0] in ("m", "g", "MB", "GB", "ft", "req", "tok")):
         amount = Words(unit.plural)
-    elif followed_by(
-        rf"(?<=\p{{Ll}}s)/(?:{_PERIOD}|{_COUNTED}|(?:s|sec|min|h|hr|wk|mo|yr|[md]?[lL]|kg)\b)", text, found.end()
-    ) or (preceded_by(r"\p{N} ", text, at) and followed_by(rf"/{_PERIOD}", text, found.end())):
+    elif is_a_plural or is_counted:
         amount = Words(found[0])
     else:
         return None
@@ -175,9 +176,10 @@ def _read_dimensions(text: str, first: Span[Value]) -> Span[Dimensions] | None:
     all_bare = all(isinstance(side.value, Number) for side in sides)
     if all_bare and "\u00d7" in text[first.end : sides[-1].start] and not preceded_by(r"[0-9]{3}", text, first.end):
         return None  # a product
-    values = [
-        Year(int(written)) if _is_pixels(written := text[each.start : each.end]) else each.value for each in sides
-    ]
+    values: list[Value] = []
+    for each in sides:
+        written = text[each.start : each.end]
+        values.append(Year(int(written)) if _is_pixels(written) else each.value)
     return Span(first.start, sides[-1].end, Dimensions(tuple(values)))
 
 

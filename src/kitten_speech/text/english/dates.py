@@ -123,7 +123,8 @@ def _read_worded_date(text: str, at: int) -> Span[Date] | None:
     found = next(filter(None, (match(pattern, text, at) for pattern in _WORDED_DATES)), None)
     if not found:
         return None
-    written, end = found["month"], found.end()
+    written = found["month"]
+    end = found.end()
     if written.islower() and written in _ALSO_WORDS and not (found["year"] or found["suffix"]):
         return None
     day_first = found.start("day") < found.start("month")
@@ -174,7 +175,8 @@ def read_decade(text: str, at: int) -> Span[Decade] | None:
     )
     if not found:
         return None
-    number, end = int(found[2]), found.end()
+    number = int(found[2])
+    end = found.end()
     if number in (10, 100, 1000) and followed_by(rf" of(?:{PLURAL_NOUN}| thousands)", text, end):
         is_decade = True
     elif number >= 1000:
@@ -198,7 +200,8 @@ def read_short_name(text: str, at: int) -> Span[Words] | None:
     found = match(r"\p{Lu}\p{L}{2,4}(?![\w'\u2019])", text, at)
     if not found:
         return None
-    written, end = found[0].capitalize(), found.end()
+    written = found[0].capitalize()
+    end = found.end()
     name = SHORT_DAYS.get(written) or SHORT_MONTHS.get(written.lower())
     if name is None:
         return None

@@ -101,7 +101,8 @@ def _say_row(parts: Sequence[Element]) -> str:
     said: list[str] = []
     texts = list(map(_text, parts))
     for index, part in enumerate(parts):
-        before, written = texts[index - 1] if index else "", texts[index]
+        before = texts[index - 1] if index else ""
+        written = texts[index]
         units = [tables.units().get(symbol) for symbol in written.split("/")]
         if part.tag == "mtext" and before[-1:].isdecimal() and units[0] and all(units):
             first = units[0].singular if before == "1" else units[0].plural
@@ -123,7 +124,7 @@ def _say_fraction(element: Element, above: Element, below: Element) -> str:
     if element.get("linethickness") == "0":
         return f"{_say(above)} choose {_say(below)}"
     top, bottom = _text(above), _text(below)
-    is_numeric = all(len(list(each.iter("mn"))) == len(list(each.iter())) - 1 == 1 for each in (above, below))
+    is_numeric = _is_one_number(above) and _is_one_number(below)
     if is_numeric and top.isdecimal() and bottom.isdecimal() and len(top + bottom) < 4 and int(top) < int(bottom) <= 10:
         return Fraction(int(top), int(bottom)).words()
     has_sum = any(_text(each) in "+\u2212\u00b1" for each in list(above)[1:] if _text(each))
@@ -133,8 +134,11 @@ def _say_fraction(element: Element, above: Element, below: Element) -> str:
 def _say_scripts(base: Element, below: Element | None, above: Element | None) -> str:
     name = _text(base)
     if name in _BIG_OPERATORS:
-        limits = [f"{'over' if above is None else 'from'} {_say(below)}"] if below is not None else []
-        limits += [f"to {_say(above)}"] if above is not None else []
+        limits = []
+        if below is not None:
+            limits += ["over" if above is None else "from", _say(below)]
+        if above is not None:
+            limits += ["to", _say(above)]
         return " ".join([_BIG_OPERATORS[name], *limits, "of"])
     if name == "lim" and below is not None:
         return f"the limit as {_say(below).replace(' to ', ' approaches ', 1)} of"
@@ -144,6 +148,11 @@ def _say_scripts(base: Element, below: Element | None, above: Element | None) ->
     if above is not None:
         said += " " + (_MARKED_POWERS.get(_text(above)) or Power(Words(_say(above))).words())
     return said
+
+
+def _is_one_number(element: Element) -> bool:
+    tags = [each.tag for each in element.iter()]  # its own comes first
+    return len(tags) == 2 and tags.count("mn") == 1
 
 
 def _is_simple(element: Element) -> bool:

@@ -17,6 +17,7 @@ MAX_UNGROUPED_DIGITS = 7  # a longer one without commas is a code
 INTEGER = r"(?:[1-9][0-9]{0,2}(?:,[0-9]{3})++(?![0-9])|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}(?![0-9])|[0-9]++)"
 DECIMAL = rf"(?:{INTEGER}(?:\.[0-9]++)?|(?<![\w.])\.[0-9]++)"
 VULGAR_FRACTION = r"[\u00bc-\u00be\u2150-\u215e]"
+_AFTER_A_WHOLE = {"one half": "a half", "one third": "a third", "one quarter": "a quarter"}
 _SLASH = r"[/\u2044]"
 _USUAL_FRACTION = rf"(?|([1-9]){_SLASH}([2-9]|1[026])|([1-9][0-9]?){_SLASH}(16|32|64))(?![0-9/]|\.[0-9])"
 _CODE_CUE = (
@@ -122,9 +123,7 @@ class Number:
             parts.append(f"point {digit_by_digit(self.decimals)}")
         if self.fraction and self.whole:
             said = self.fraction.words()
-            parts.append(
-                "and " + {"one half": "a half", "one third": "a third", "one quarter": "a quarter"}.get(said, said)
-            )
+            parts.append(f"and {_AFTER_A_WHOLE.get(said, said)}")
         elif self.fraction:
             parts.append(self.fraction.words())
         return " ".join(filter(None, [*parts, self.scale]))
@@ -193,17 +192,18 @@ def read_ordinal(text: str, at: int) -> Span[Ordinal] | None:
 
 
 def _is_in_a_sum(text: str, span: Span[Number]) -> bool:
-    return preceded_by(r"[0-9]/|[=+\u00d7\u00f7] ?", text, span.start) or followed_by(
-        r" ?[=\u00d7\u00f7]", text, span.end
-    )
+    follows_an_operator = preceded_by(r"[0-9]/|[=+\u00d7\u00f7] ?", text, span.start)
+    return follows_an_operator or followed_by(r" ?[=\u00d7\u00f7]", text, span.end)
 
 
 def as_it_stands(text: str, span: Span[Number]) -> Number | Year | Digits:
     """How a number without a unit is meant, going by its shape and the words beside it."""
-    number, written = span.value, text[span.start : span.end]
+    number = span.value
+    written = text[span.start : span.end]
     if not written.isdecimal():
         return number
-    is_count, is_round = followed_by(PLURAL_NOUN, text, span.end), written.endswith("000")
+    is_count = followed_by(PLURAL_NOUN, text, span.end)
+    is_round = written.endswith("000")
     if not (is_count or is_round) and _is_a_code(text, span):
         return Digits(written)
     if written.startswith("0"):
@@ -214,11 +214,8 @@ def as_it_stands(text: str, span: Span[Number]) -> Number | Year | Digits:
     if len(written) == 3:
         is_ancient = followed_by(r" ?(?:A\.?D|B\.?C|CE|BCE)\b", text, span.end)
         is_a_status = followed_by(r" (?:error|status|response)\b", text, span.end)
-        if (
-            is_ancient
-            or is_a_status
-            or (preceded_by(r"\b(?i:http|error|status|room|flight) ", text, span.start) and not is_count)
-        ):
+        is_a_label = preceded_by(r"\b(?i:http|error|status|room|flight) ", text, span.start) and not is_count
+        if is_ancient or is_a_status or is_a_label:
             return Year(int(written))  # said in pairs, as a year is
     return number
 

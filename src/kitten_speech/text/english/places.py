@@ -36,7 +36,7 @@ def read_house_number(text: str, at: int) -> Span[HouseNumber] | None:
 
 
 def read_street(text: str, at: int) -> Span[Words] | None:
-    """Not the "St." and "Dr." that come before a name."""
+    """Read the short name of a kind of street, but not the "St." and "Dr." that come before a name."""
     found = match(r"\p{L}{2,4}\b(?!['\u2019])", text, at)
     name = _STREETS.get(found[0].capitalize()) if found else None
     if not found or name is None:
@@ -50,14 +50,16 @@ def read_street(text: str, at: int) -> Span[Words] | None:
 
 
 def read_state(text: str, at: int) -> Span[Words] | None:
-    """With its ZIP code. Without one it counts only after a street, since "OK" and "MD" are much else."""
+    """Read a state and its ZIP code. Without one it counts only after a street: "OK" and "MD" are much else."""
     found = match(r"(?<=\p{Ll},? )(\p{Lu}{2})\b(?:(,?) ([0-9]{5}(?:-[0-9]{4})?)\b)?", text, at)
     if not found or found[1] not in tables.states():
         return None
-    if found[3] and preceded_by(
-        r"\p{Lu}\p{Ll}+, " if found[1] in ("ID", "IN", "OR") else r"\p{Lu}\p{Ll}+,? ", text, at
-    ):
-        return Span(at, found.end(), Words(f"{tables.states()[found[1]]}{found[2]} {digit_by_digit(found[3])}"))
+    code, comma, zip_code = found.groups()
+    state = tables.states()[code]
+    is_also_a_word = code in ("ID", "IN", "OR")
+    town = r"\p{Lu}\p{Ll}+, " if is_also_a_word else r"\p{Lu}\p{Ll}+,? "
+    if zip_code and preceded_by(town, text, at):
+        return Span(at, found.end(), Words(f"{state}{comma} {digit_by_digit(zip_code)}"))
     if preceded_by(rf"\b{_STREET}\.?,(?: \p{{Lu}}\p{{Ll}}+){{1,3}}, ", text, at):
-        return Span(at, found.end(1), Words(tables.states()[found[1]]))
+        return Span(at, found.end(1), Words(state))
     return None

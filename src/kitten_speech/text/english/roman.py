@@ -35,7 +35,8 @@ def read_roman(text: str, at: int) -> Span[Value] | None:
     found = match(_NUMERAL, text, at)
     if not found or preceded_by(r"\w|\w['\u2019.]", text, at):
         return None
-    written, end = found[0], found.end()
+    written = found[0]
+    end = found.end()
     try:
         number = int(roman_numerals.RomanNumeral.from_string(written.upper()))
     except roman_numerals.InvalidRomanNumeralError:
@@ -68,7 +69,8 @@ def _is_regnal(text: str, at: int, end: int, number: int) -> bool:
     words = _words_before(text, at)
     if not words or not words[0].istitle() or not text[at].isupper() or number > 30:
         return False
-    name, earlier = words[0].lower(), [word.lower() for word in words[1:]]
+    name = words[0].lower()
+    earlier = [word.lower() for word in words[1:]]
     if name in tables.numeral_cues("label"):
         return False
     has_title = any(word in tables.numeral_cues("title") for word in earlier[:2])
@@ -89,7 +91,8 @@ def _follows_a_label(text: str, at: int, end: int) -> bool:
     found = match(rf"(?<=\b(\p{{L}}+)\.? ((?:[IVXLivx]+{_LINK}){{0,6}}))", text, at)
     if not found:
         return False
-    label, labels = found[1], tables.numeral_cues("label")
+    label = found[1]
+    labels = tables.numeral_cues("label")
     if label.lower() not in labels and label.lower().removesuffix("s") not in labels:
         return False
     if end - at > 1:
@@ -100,9 +103,8 @@ def _follows_a_label(text: str, at: int, end: int) -> bool:
         return label.istitle() or text[at] == "V"
     if followed_by(_PRONOUNS_VERB, text, end) or (found[2] and followed_by(r" \p{Ll}", text, end)):
         return False
-    is_technical = label in ("type", "stage", "phase", "grade") and followed_by(
-        r" (?!was|had)\p{Ll}{4,}(?<!ed)\b", text, end
-    )
+    before_a_noun = followed_by(r" (?!was|had)\p{Ll}{4,}(?<!ed)\b", text, end)
+    is_technical = label in ("type", "stage", "phase", "grade") and before_a_noun
     return label[0].isupper() or is_technical or followed_by(rf"[.,;:)]|{_LINK}[IVX]{{2}}", text, end)
 
 
@@ -114,9 +116,8 @@ def _needs_no_label(text: str, at: int, end: int) -> bool:
         return len(written) > 1 or (written == "I" and followed_by(r"\. \p{Lu}", text, end))
     if written.islower():
         return written in ("ii", "iii", "vii", "viii")
-    after_a_name = preceded_by(r"\b\p{Lu}\p{L}{2,} ", text, at) and not preceded_by(
-        r"^(?:The|Give|Start|Use) ", text, at
-    )
+    after_a_first_word = preceded_by(r"^(?:The|Give|Start|Use) ", text, at)
+    after_a_name = preceded_by(r"\b\p{Lu}\p{L}{2,} ", text, at) and not after_a_first_word
     if len(written) == 1:
         return written == "V" and after_a_name and preceded_by(r"\b(?:Saturn|Rocky|GTA|Auto|Civilization) ", text, at)
     if written in ("IV", "VI", "XX", "XXX", "XI"):

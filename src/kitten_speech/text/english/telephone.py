@@ -50,7 +50,8 @@ def read_telephone(text: str, at: int) -> Span[Telephone] | None:
     )
     if not found or read_unit(text, found.end() + 1, at):
         return None
-    has_cue, is_count = preceded_by(_CUE, text, at), followed_by(PLURAL_NOUN, text, found.end())
+    has_cue = preceded_by(_CUE, text, at)
+    is_count = followed_by(PLURAL_NOUN, text, found.end())
     if found["local"]:  # "500-1000" is a range
         is_telephone = found[0][4] == "0" or (has_cue and not is_count) or not (is_count or found[0].endswith("0"))
     elif found[0] == "911":

@@ -6,7 +6,9 @@ from kitten_speech.text.english.tables import Unit
 from kitten_speech.text.spans import compiled, followed_by, match, preceded_by
 
 FOOT_MARK, INCH_MARK = r"['\u2019\u2032]", r"(?:[\"\u201d\u2033]|['\u2019]{2})"
-TIMES, CUP, PINT = Unit("times", "times"), Unit("cup", "cups"), Unit("pint", "pints")
+TIMES = Unit("times", "times")
+CUP = Unit("cup", "cups")
+PINT = Unit("pint", "pints")
 PENNY = Unit("penny", "pence")
 
 _SYMBOL = (
@@ -25,7 +27,8 @@ def read_unit(text: str, at: int, number_start: int | None = None) -> tuple[Unit
     found = match(_UNIT, text, at)
     if not found:
         return None
-    symbol, end = found["symbol"], found.end()
+    symbol = found["symbol"]
+    end = found.end()
     is_attached = preceded_by(r"[0-9]", text, at)
     unit = _look_up(symbol, is_attached=is_attached)
     if number_start is not None and not (found["shape"] or found["power"]):
@@ -39,7 +42,9 @@ def read_unit(text: str, at: int, number_start: int | None = None) -> tuple[Unit
     if found["shape"] or found["power"]:
         is_square = (found["shape"] or "").lower() == "sq" or (found["power"] or "").endswith(("2", "\u00b2"))
         unit = _raised(unit, is_square=is_square)
-    return unit, past_dot(text, end) if len(symbol) > 1 or symbol == "c" else end
+    if len(symbol) > 1 or symbol == "c":
+        end = past_dot(text, end)
+    return unit, end
 
 
 def read_length_mark(text: str, at: int) -> tuple[Unit, int] | None:
@@ -50,10 +55,10 @@ def read_length_mark(text: str, at: int) -> tuple[Unit, int] | None:
         closed = compiled(r"(?<=[^\s0-9(\[])[\"\u201d]").findall(before)
         if len(opened) <= len(closed) or found[0] == "\u2033":
             return tables.units()["in"], found.end()
-    elif match(rf"{FOOT_MARK}(?![^\Wx]|x\D)", text, at) and not compiled(
-        r"(?<!\w)['\u2018](?![0-9]{2}s?\b(?!'))"
-    ).search(before):
-        return tables.units()["ft"], at + 1
+    elif match(rf"{FOOT_MARK}(?![^\Wx]|x\D)", text, at):
+        opening = compiled(r"(?<!\w)['\u2018](?![0-9]{2}s?\b(?!'))").search(before)
+        if not opening:
+            return tables.units()["ft"], at + 1
     return None
 
 
@@ -78,7 +83,8 @@ def _raised(unit: Unit, *, is_square: bool) -> Unit:
 
 def _after_a_number(symbol: str, unit: Unit | None, text: str, number_start: int, at: int) -> Unit | None:
     """Settles the symbols that mean several things. `unit` is what the table says."""
-    units, end = tables.units(), at + len(symbol)
+    units = tables.units()
+    end = at + len(symbol)
     is_attached = preceded_by(r"\p{N}", text, at)
     if len(symbol) == 1 and symbol.isascii() and symbol.isalpha():
         if preceded_by(rf"{LABEL}|\p{{L}}{{2}}/|(?<![0-9])\p{{L}}-", text, number_start):
@@ -87,10 +93,8 @@ def _after_a_number(symbol: str, unit: Unit | None, text: str, number_start: int
             return None
     match symbol:
         case "in":
-            is_size = (
-                is_attached or followed_by(_OF_A_SIZE, text, end) or preceded_by(r"f(?:ee)?t\.? ", text, number_start)
-            )
-            return unit if is_size or preceded_by(r"[0-9] ?[x\u00d7] ?", text, number_start) else None
+            follows_a_size = preceded_by(r"f(?:ee)?t\.? |[0-9] ?[x\u00d7] ?", text, number_start)
+            return unit if is_attached or follows_a_size or followed_by(_OF_A_SIZE, text, end) else None
         case "m":
             in_a_duration = preceded_by(r"[0-9] ?h ?|\b(?:took|takes|wait|timeout of) ", text, number_start)
             return units["min"] if in_a_duration or followed_by(r" ?[0-9.]+ ?s\b| ago\b", text, end) else unit
@@ -111,11 +115,8 @@ def _after_a_number(symbol: str, unit: Unit | None, text: str, number_start: int
         case "pt":
             return PINT if followed_by(r"\.? (?:of|cream|heavy|milk|water|stock|beer)\b", text, end) else unit
         case "x" | "X":
-            return (
-                TIMES
-                if is_attached and followed_by(r"/\p{L}| \p{L}{2}| a |[-\u2013][0-9.]+x \p{L}", text, end)
-                else None
-            )
+            is_a_factor = is_attached and followed_by(r"/\p{L}| \p{L}{2}| a |[-\u2013][0-9.]+x \p{L}", text, end)
+            return TIMES if is_a_factor else None
         case "um":
             return unit if is_attached else None
     return unit

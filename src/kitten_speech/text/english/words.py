@@ -8,6 +8,7 @@ from kitten_speech.text.english.units import read_unit
 from kitten_speech.text.spans import Span, Words, any_of, followed_by, match, preceded_by
 
 _ALWAYS_A_TITLE = ("Mr", "Mrs", "Ms", "Dr", "Prof", "Sgt", "Capt", "Lt", "Cpl", "Cmdr", "St", "Mt")
+_OPTIONAL_LETTERS = r"(?<!\w)\((\p{L}{1,5})-?\)(\p{Ll}{2,})|(\p{L}+)\((\p{Ll}{1,2})\)(\p{Ll}+)"  # "(re)do"
 _TEMPERATURE_SCALES = {"C": "Celsius", "F": "Fahrenheit"}
 
 
@@ -38,15 +39,17 @@ def read_abbreviation(text: str, at: int) -> Span[Words] | None:
         never_last = spoken in ("versus", "approximately", "for example", "that is", "also known as", "department")
         is_inside = never_last and followed_by(r"\.[ ,]", text, end)
         return Span(at, end + 1 if is_inside else past_dot(text, end), Words(spoken))
-    if (found := _find("dotted", text, at)) and followed_by(r"\.", text, found[2]):
-        return Span(at, past_dot(text, found[2]), Words(found[1]))
+    if found := _find("dotted", text, at):
+        _, spoken, end = found
+        if followed_by(r"\.", text, end):
+            return Span(at, past_dot(text, end), Words(spoken))
     if found_v := match(r"(?<=\p{Lu}\p{L}+ )v\.(?= \p{Lu})", text, at):
         return Span(at, found_v.end(), Words("versus"))
     return None
 
 
 def read_initials(text: str, at: int) -> Span[Words] | None:
-    """ "U.S.A." and "C. S. Lewis". Their dots would be heard as the ends of sentences."""
+    """Read "U.S.A." and "C. S. Lewis". Their dots would be heard as the ends of sentences."""
     found = match(r"\p{Lu}(?:\.\p{Lu})+\b|\p{Lu}(?:\. \p{Lu})+(?=\. \p{Lu})", text, at)
     if not found:
         return None
@@ -59,9 +62,11 @@ def read_unit_without_number(text: str, at: int) -> Span[Words] | None:
     if found_scale := match(r"(?<=\bdegrees? )[CF]\b", text, at):
         return Span(at, found_scale.end(), Words(_TEMPERATURE_SCALES[found_scale[0]]))
     found = read_unit(text, at)
-    if not found or preceded_by(r"[\w/.]", text, at) or followed_by(r"[\w'\u2019]", text, found[1]):
+    if not found:
         return None
     unit, end = found
+    if preceded_by(r"[\w/.]", text, at) or followed_by(r"[\w'\u2019]", text, end):
+        return None
     symbol = text[at:end].rstrip(".")
     is_exact = symbol in tables.units() or symbol.startswith(("sq", "fl"))
     if preceded_by(r"\bper ", text, at) and is_exact and symbol not in ("in", "A", "U"):
@@ -74,7 +79,8 @@ def read_unit_without_number(text: str, at: int) -> Span[Words] | None:
 
 def read_parenthesized(text: str, at: int) -> Span[Words] | None:
     if found := match(r"(\p{L}{2,})\((?i:(s|es|ren|e?n|x|ies))\)(?!\w)", text, at):  # "file(s)"
-        word, ending = found[1], found[2]
+        word = found[1]
+        ending = found[2]
         if ending.lower() == "ies":
             word = word[:-1]
         if ending.lower() not in ("x", "n") or word.endswith(("eau", "ma")):
@@ -82,9 +88,7 @@ def read_parenthesized(text: str, at: int) -> Span[Words] | None:
             return Span(at, found.end(), Words(unit.plural if unit and unit.kind == "time" else word + ending))
     if found := match(r"\(([sS])\)he\b", text, at):
         return Span(at, found.end(), Words(f"{found[1]}he or he"))
-    if found := match(
-        r"(?<!\w)\((\p{L}{1,5})-?\)(\p{Ll}{2,})|(\p{L}+)\((\p{Ll}{1,2})\)(\p{Ll}+)", text, at
-    ):  # "(re)do"
+    if found := match(_OPTIONAL_LETTERS, text, at):
         return Span(at, found.end(), Words("".join(filter(None, found.groups()))))
     if found := match(r"([fghOP]|sin|cos|tan|log|ln|exp|sqrt)\((?=[^\s)])", text, at):
         name = {"sin": "sine", "cos": "cosine", "tan": "tangent", "sqrt": "square root"}.get(found[1], found[1])
