@@ -102,7 +102,7 @@ class Cluster:
         return ray
 
     def _nodes(self) -> list[dict[str, float]]:
-        """The resources of each."""
+        """List the resources of each node that is alive."""
         return [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
 
 
@@ -110,7 +110,9 @@ class _Dispatcher:
     """An actor gets rows once it has loaded. One that cannot load would fail rows faster than others speak them."""
 
     def __init__(self, ray: Any, actors: list[Any], queue: RowQueue, out: Path) -> None:
-        self._ray, self._queue, self._out = ray, queue, out
+        self._ray = ray
+        self._queue = queue
+        self._out = out
         self._loading = {actor.load.remote(): actor for actor in actors}
         self._speaking: dict[Any, dict[Any, Row]] = {}  # for each loaded actor, its calls and their rows
         self._cause = ""  # of the latest failure

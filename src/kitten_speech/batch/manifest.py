@@ -25,7 +25,8 @@ from kitten_speech.text.decode import check_encoding, read_text
 # Where a model takes them, instructions and its sampling settings are columns too.
 _CHOICES = {name: field for name, field in CHOICES.items() if name != "instructions"}
 REQUEST_COLUMNS = ("id", "input", *_CHOICES)
-TEXT_SUFFIXES = (".txt", ".md", ".markdown")
+MARKDOWN_SUFFIXES = (".md", ".markdown")
+TEXT_SUFFIXES = (".txt", *MARKDOWN_SUFFIXES)
 SHOWN_ERRORS = 20
 Record = tuple[str, Mapping[str, Any] | RequestError]  # where it stands, and its fields or what is wrong with it
 Columns = Mapping[str, type]  # each column's name, and the type of its values
@@ -103,7 +104,7 @@ def _unknown_columns(record: Mapping[str, Any], columns: Columns) -> set[str]:
     """Refuses one that looks like a misspelling. Not so for sampling, where "topic" would pass for "top_k"."""
     unknown = set(record) - set(columns)
     for name in unknown:
-        if close := difflib.get_close_matches(name[:20], set(REQUEST_COLUMNS) - set(record), 1, 0.75):
+        if close := difflib.get_close_matches(name[:20], set(REQUEST_COLUMNS) - set(record), n=1, cutoff=0.75):
             raise RequestError(f"unknown column {quoted(name)}. Did you mean {close[0]}?")
     return unknown
 
@@ -114,14 +115,14 @@ def _row(given: dict[str, Any], defaults: Mapping[str, Any], maker: RowMaker) ->
         name = str(name)
     if not isinstance(name, str):
         raise RequestError("id is missing, or is not text.")
-    if not all(_plain(part) for part in name.split("/")):
+    if not all(_is_plain_name(part) for part in name.split("/")):
         raise RequestError(f"the id {quoted(name)} is not a plain file name inside the output folder.")
     # From the id, so that a row sounds the same wherever and whenever it runs. Small, so that a spreadsheet keeps it.
     seed = int.from_bytes(hashlib.sha256(name.encode()).digest()[:4])
     return maker.row(name, Request.parse({"input": "", "seed": seed, **defaults, **given}))
 
 
-def _plain(name: str) -> bool:
+def _is_plain_name(name: str) -> bool:
     printable = all(unicodedata.category(each) not in ("Cc", "Cs") and each != "\\" for each in name)
     return printable and 0 < len(name.encode()) <= 200 and not name.startswith(".")
 
@@ -129,7 +130,7 @@ def _plain(name: str) -> bool:
 def _records(source: Path, columns: Columns, encoding: str | None, watcher: Watcher) -> Iterator[Record]:
     if source.is_dir():
         return _files(source, encoding)
-    if source.suffix.lower() in TEXT_SUFFIXES[1:]:
+    if source.suffix.lower() in MARKDOWN_SUFFIXES:
         raise RequestError(f"{source} is one document. Speak it with `say -f`, or name its folder.")
     text = read_text(source, encoding)
     is_json = source.suffix.lower() in (".jsonl", ".ndjson", ".json") or text.lstrip().startswith("{")
@@ -139,7 +140,8 @@ def _records(source: Path, columns: Columns, encoding: str | None, watcher: Watc
 def _files(folder: Path, encoding: str | None) -> Iterator[Record]:
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
-        if path.suffix.lower() in TEXT_SUFFIXES and not path.is_dir() and not any(p[0] == "." for p in name.parts):
+        is_hidden = any(part.startswith(".") for part in name.parts)
+        if path.suffix.lower() in TEXT_SUFFIXES and not path.is_dir() and not is_hidden:
             try:
                 yield str(name), {"id": name.with_suffix("").as_posix(), "input": read_text(path, encoding).strip()}
             except RequestError as error:
@@ -154,7 +156,9 @@ def _json_lines(text: str) -> Iterator[Record]:
             record = json.loads(line)
         except (ValueError, RecursionError):
             record = None
-        yield f"line {number}", record if isinstance(record, dict) else RequestError("not a JSON object on one line.")
+        if not isinstance(record, dict):
+            record = RequestError("not a JSON object on one line.")
+        yield f"line {number}", record
 
 
 def _typed(cell: object, kind: type) -> object:

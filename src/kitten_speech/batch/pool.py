@@ -26,7 +26,8 @@ def on_pool(rows: Sequence[Row], out: Path, settings: Settings, workers: int) ->
     """The rows' results as they finish. A process that dies or loses its GPU is replaced, and costs one row at most."""
     cores.set_wait_policy(workers * settings.options["threads"])
     os.environ["LOCALROUTER_PARENT"] = str(os.getpid())
-    queue, pool = RowQueue(rows, settings.rows_at_once, workers, settings.chars_at_once), list[_Process]()
+    queue = RowQueue(rows, settings.rows_at_once, workers, settings.chars_at_once)
+    pool: list[_Process] = []
     try:
         while queue.waiting or pool:
             while len(pool) < workers and (row := queue.take([])):

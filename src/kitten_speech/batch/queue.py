@@ -12,7 +12,8 @@ class RowQueue:
     def __init__(
         self, rows: Sequence[Row], rows_at_once: int, workers: int = 1, chars_at_once: int = FULL_BATCH_CHARS
     ) -> None:
-        self.waiting, self._chars_at_once = deque(rows), chars_at_once
+        self.waiting = deque(rows)
+        self._chars_at_once = chars_at_once
         self._room = min(rows_at_once, math.ceil(len(rows) / workers))  # so that the first to load does not take all
         self._suspects: set[str] = set()
 

@@ -23,7 +23,7 @@ Result = dict[str, Any]
 
 
 class _StepsDown(Watcher):
-    """Keeps their reasons, which travel with the results: a Ray actor's own output is not shown."""
+    """Keeps the reasons why slower options were loaded. They travel with the results, since Ray hides a log."""
 
     def __init__(self) -> None:
         self.reasons: list[str] = []
@@ -37,7 +37,8 @@ class Renderer:
 
     def __init__(self, settings: Settings) -> None:
         """Raises if the model does not load, since no row could succeed then."""
-        self._settings, self._steps_down = settings, _StepsDown()
+        self._settings = settings
+        self._steps_down = _StepsDown()
         self._loaded = LocalModel(settings.weights, settings.options, self._steps_down).load(settings.fallbacks)
 
     def render(self, row: Row, folder: Path, job: Job) -> Result:
@@ -76,7 +77,8 @@ def in_this_process(
     rows: Sequence[Row], out: Path, settings: Settings, on_progress: Callable[[Row, int, int], None]
 ) -> Generator[tuple[Row, Result], None, None]:
     """The rows' results as they finish. Leaving early cancels the rows under way, which then leave no file."""
-    renderer, queue = Renderer(settings), RowQueue(rows, settings.rows_at_once, 1, settings.chars_at_once)
+    renderer = Renderer(settings)
+    queue = RowQueue(rows, settings.rows_at_once, 1, settings.chars_at_once)
     running: dict[Future[Result], tuple[Row, Job]] = {}
     with ThreadPoolExecutor(settings.rows_at_once) as threads:
         try:

@@ -24,14 +24,21 @@ from kitten_speech.local import LocalModel
 from kitten_speech.subtitles import Kind
 
 FORMAT = 1
-RESULTS, LOCK = "results.jsonl", ".batch.lock"
+RESULTS = "results.jsonl"
+LOCK = ".batch.lock"
 
 
 class Batch:
+    """An output folder, and the settings with which its rows are spoken."""
+
     def __init__(
         self, out: Path, settings: Settings, keys: ResumeKeys, workers: int | None, cluster: Cluster | None
     ) -> None:
-        self._out, self._settings, self._keys, self._workers, self._cluster = out, settings, keys, workers, cluster
+        self._out = out
+        self._settings = settings
+        self._keys = keys
+        self._workers = workers
+        self._cluster = cluster
 
     @classmethod
     def of(
@@ -91,15 +98,17 @@ class Batch:
     def _run(self, rows: Sequence[Row], watcher: Watcher) -> Counter[str]:
         path = self._out / RESULTS
         results = _read_results(path)
-        _write_results(path, results)
+        _write_results(path, results)  # without the half line that a kill may have left
         todo = [row for row in rows if not self._up_to_date(row, results.get(row.id, {}))]
-        tally, progress = Counter(kept=len(rows) - len(todo)), _Progress(todo, watcher)
+        tally = Counter(kept=len(rows) - len(todo))
+        progress = _Progress(todo, watcher)
         announced: set[str] = set()
         # A line a row, so that a kill loses only the rows under way.
         with path.open("a") as journal, contextlib.closing(self._speak(todo, progress, watcher)) as outcomes:
             for row, result in outcomes:
                 steps_down = result.pop("steps_down", [])
-                for warning in [*steps_down, *(f"Warning: {each}" for each in result.pop("warnings", []))]:
+                warnings = [f"Warning: {each}" for each in result.pop("warnings", [])]
+                for warning in [*steps_down, *warnings]:
                     if warning not in announced:
                         watcher.warn(warning)
                     announced.add(warning)
@@ -112,7 +121,8 @@ class Batch:
                 elif result["finish_reason"] == "length":
                     watcher.note(f"{row.id}: a token budget cut the speech short.")
                 progress.update(row, 1, 1)
-        _write_results(path, {row.id: results[row.id] for row in rows} | results)
+        in_the_rows_order = {row.id: results[row.id] for row in rows}
+        _write_results(path, in_the_rows_order | results)
         return tally
 
     def _speak(
@@ -149,7 +159,7 @@ class Batch:
         return all(path.is_file() and sha256(path) == expected for path, expected in hashes.items())
 
     def _remove_scratch_files(self, rows: Sequence[Row]) -> None:
-        """Those that a killed run was writing."""
+        """Remove the files that a killed run was writing."""
         for folder in {(self._out / row.id).parent for row in rows}:
             for scratch in folder.glob(".*.tmp"):
                 if re.fullmatch(r"\.[0-9a-f]{12}\.tmp", scratch.name):
@@ -157,7 +167,7 @@ class Batch:
 
 
 def _read_results(path: Path) -> dict[str, Result]:
-    """The last line about a row counts. A kill may have left half a line at the end."""
+    """Read each row's result. The last line about a row counts, and a kill may have left half a line at the end."""
     results = {}
     lines = path.read_bytes().splitlines(keepends=True) if path.exists() else []
     for number, line in enumerate(lines, 1):
@@ -167,7 +177,8 @@ def _read_results(path: Path) -> dict[str, Result]:
                 raise LookupError
             results[result["id"]] = result
         except (ValueError, LookupError, TypeError) as error:
-            if line.strip() and (line.endswith(b"\n") or not isinstance(error, ValueError)):
+            is_half_a_line = isinstance(error, ValueError) and not line.endswith(b"\n")
+            if line.strip() and not is_half_a_line:
                 raise SpeechError(
                     f"line {number} of {path} is not a result of format {FORMAT}. Move the file."
                 ) from None
@@ -180,11 +191,13 @@ def _write_results(path: Path, results: dict[str, Result]) -> None:
 
 
 class _Progress:
-    """By characters, so that the estimate holds when the rows differ in length. Each row's thread reports."""
+    """Counts characters, so that the estimate holds when the rows differ in length. Any thread may update it."""
 
     def __init__(self, rows: Sequence[Row], watcher: Watcher) -> None:
-        self._watcher, self._lock = watcher, threading.Lock()
-        self._done, self._total = 0, sum(len(row.request.input) for row in rows)
+        self._watcher = watcher
+        self._lock = threading.Lock()
+        self._done = 0
+        self._total = sum(len(row.request.input) for row in rows)
         self._done_of_row: Counter[str] = Counter()
 
     def update(self, row: Row, done: int, total: int) -> None:

@@ -46,14 +46,15 @@ class Settings:
 
 
 def threads_per_worker(options: Options) -> int:
-    """The default. Threads can change the last bits, so their number does not follow the number of workers."""
+    """Choose the default. Threads can change the last bits, so it does not depend on the number of workers."""
     threads = options.threads or options.library_threads or min(cores.machine_cores(), len(cores.allowed_cpus()))
     return min(threads, MAX_DEFAULT_THREADS)
 
 
 class ResumeKeys:
     def __init__(self, model: Model[Any], settings: Settings) -> None:
-        self._settings, self._lexicon = settings, model.text_rules.lexicon
+        self._settings = settings
+        self._lexicon = model.text_rules.lexicon
         self._candidates = [catalog.parse_options(fields) for fields in settings.candidates]
         self._pinned = [file.sha256 for repo in model.pins.repos for file in repo.files]
         self._unpinned = []
@@ -70,12 +71,11 @@ class ResumeKeys:
 
     def matches(self, row: Row, stored: object) -> bool:
         """Where the user left the choice of a decode to us, a row is done with any that we might have chosen."""
+        first_release_could_speak_it = not (row.request.sampling or row.request.instructions)
         for steps_down, options in enumerate(self._candidates):
             if stored == self.key(row, steps_down):
                 return True
-            if not (row.request.sampling or row.request.instructions) and stored == self._first_release_key(
-                row, options
-            ):
+            if first_release_could_speak_it and stored == self._first_release_key(row, options):
                 return True
         return False
 

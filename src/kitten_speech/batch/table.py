@@ -13,7 +13,10 @@ from kitten_speech.text.decode import MAX_BYTES
 
 REQUIRED = ("id", "input")
 MAX_TITLE_LINES = 20
-_QUOTED_CELL = r'"(?:[^"]++|"")*+"'
+# For a TSV.
+_STARTS_WITH_A_QUOTE = re.compile(r'(?<![^\t\n]) *"')
+_QUOTED_CELL = re.compile(r' *"(?:[^"]++|"")*+"(?![^\t\n])')
+_PLAIN_CELL = re.compile(r"[^\t\n]*")
 
 
 @dataclass(frozen=True)
@@ -29,13 +32,17 @@ def read_table(
     """Each row's place, and its cells by their columns' names or else what is wrong with it."""
     csv.field_size_limit(MAX_BYTES)
     lines = re.sub(r'\A"?sep=."?[,;\t]*\n', "", text).split("\n")  # Excel's hint, which it does not count as a row
-    header = _find_header(lines, columns)
-    if header is None:
-        for number, line in itertools.islice(((n, line) for n, line in enumerate(lines, 1) if line.strip(" ,;\t")), 1):
-            yield f"row {number}", RequestError(f"the header must name id and input, once each, not {quoted(line)}.")
+    filled = [(index, line) for index, line in enumerate(lines) if line.strip(" ,;\t")]
+    if not filled:
         return
-    if title := next((line for line in lines[: header.line] if line.strip(" ,;\t")), None):
-        watcher.note(f"Ignoring what stands above the header: {quoted(title.strip(' ,;'))}.")
+    first_index, first_line = filled[0]
+    header = _find_header(filled[:MAX_TITLE_LINES], columns)
+    if header is None:
+        problem = f"the header must name id and input, once each, not {quoted(first_line)}."
+        yield f"row {first_index + 1}", RequestError(problem)
+        return
+    if first_index < header.line:
+        watcher.note(f"Ignoring what stands above the header: {quoted(first_line.strip(' ,;'))}.")
 
     body = "\n".join(lines[header.line + 1 :])
     if header.delimiter == "\t":
@@ -50,13 +57,14 @@ def read_table(
         yield f"row {number + 1}", RequestError('a quote is not closed. Inside a quoted cell, write "" for a quote.')
 
 
-def _find_header(lines: list[str], columns: Collection[str]) -> _Header | None:
-    filled = ((number, line) for number, line in enumerate(lines) if line.strip(" ,;\t"))
-    for (number, line), delimiter in itertools.product(itertools.islice(filled, MAX_TITLE_LINES), ",;\t"):
+def _find_header(lines: list[tuple[int, str]], columns: Collection[str]) -> _Header | None:
+    """Find the first line that names the required columns. None if there is none, or if it names a column twice."""
+    for (index, line), delimiter in itertools.product(lines, ",;\t"):
         [cells] = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
         names = [_column_name(cell.strip(), columns) for cell in cells]
         if set(REQUIRED) <= set(names):
-            return _Header(number, delimiter, names) if all(names.count(name) < 2 for name in columns) else None
+            has_doubles = any(names.count(name) > 1 for name in columns)
+            return None if has_doubles else _Header(index, delimiter, names)
     return None
 
 
@@ -68,19 +76,15 @@ def _column_name(cell: str, columns: Collection[str]) -> str:
 
 def _with_literal_quotes_escaped(body: str) -> str:
     """A spreadsheet quotes a TSV's cells as it does a CSV's. Most else writes them as they are, quotation and all."""
-    parts, position = [], 0
-    cell_start, as_quoted, as_it_is = (
-        re.compile(r'(?<![^\t\n]) *"'),
-        re.compile(rf" *{_QUOTED_CELL}(?![^\t\n])"),
-        re.compile(r"[^\t\n]*"),
-    )
-    while start := cell_start.search(body, position):
+    parts = []
+    position = 0
+    while start := _STARTS_WITH_A_QUOTE.search(body, position):
         parts.append(body[position : start.start()])
-        cell = as_quoted.match(body, start.start())
+        cell = _QUOTED_CELL.match(body, start.start())
         if cell and not _holds_rows(cell[0], "\t"):
             parts.append(cell[0])
         else:
-            cell = as_it_is.match(body, start.start())
+            cell = _PLAIN_CELL.match(body, start.start())
             assert cell is not None
             parts.append('"' + cell[0].replace('"', '""') + '"')
         position = cell.end()

@@ -137,7 +137,8 @@ def _model_routes(service: Service) -> APIRouter:
 
 
 def _voice_routes(service: Service, behavior: Behavior) -> APIRouter:
-    routes, cloner = APIRouter(tags=["voices"]), Cloner(service, behavior.recognizer)
+    routes = APIRouter(tags=["voices"])
+    cloner = Cloner(service, behavior.recognizer)
 
     @routes.get("/v1/audio/voices", response_model=schemas.VoiceList)
     @routes.get("/v1/voices", response_model=schemas.VoiceList)

@@ -27,19 +27,23 @@ TRANSCRIBING_LIMIT_S = 1800  # the first time, that includes a download
 
 class Cloner:
     def __init__(self, service: Service, recognizer: str) -> None:
-        self._service, self._recognizer = service, recognizer
+        self._service = service
+        self._recognizer = recognizer
         self._one_at_a_time = anyio.Lock()  # a recognizer takes gigabytes
 
     async def create_voice(self, request: Request) -> dict[str, Any]:
+        # Not FastAPI's form parameters, which cannot limit the number of files and fields.
         async with request.form(max_files=1, max_fields=10) as form:
-            upload, name, transcript = form.get("file"), form.get("name"), form.get("transcript")
+            upload = form.get("file")
+            name = form.get("name")
+            transcript = form.get("transcript")
             if not isinstance(upload, UploadFile) or not isinstance(name, str):
                 raise RequestError("send a multipart form with file, name and consent=true, and perhaps transcript.")
             if form.get("consent") not in ("true", "True"):
                 raise RequestError("cloning needs the speaker's consent. Confirm it with consent=true.")
             runner = self._service.cloning_runner(form.get("model"))
             built_in = catalog.reserved_voice_names(runner.tool.parsed_options.model)
-            saved.path_for(name, built_in)
+            saved.path_for(name, built_in)  # refuses a bad name before the work is done
             clip = await upload.read()
         with self._service.replying():
             voice = await unless_client_leaves(request.receive, lambda: self._clone(runner, name, clip, transcript))

@@ -11,7 +11,7 @@ from kitten_speech.errors import SpeechError
 from kitten_speech.files import atomic
 from kitten_speech.server.jobs import WorkerJob
 
-BLOCK_BYTES = 48_000  # about a second
+BLOCK_BYTES = 48_000  # about a second. A multiple of three, so that the blocks' base64 can be joined
 READ_PATIENCE_S = 60  # a client that takes no data for this long is dropped
 
 
@@ -30,7 +30,8 @@ async def whole_file(job: WorkerJob) -> Path:
 
 
 def _encode(job: WorkerJob, path: Path) -> None:
-    name, rate = job.output.format, job.output.rate
+    name = job.output.format
+    rate = job.output.rate
     with (
         atomic(path) as scratch,
         scratch.open("wb") as sink,
@@ -52,11 +53,12 @@ async def file_blocks(path: Path) -> AsyncGenerator[bytes, None]:
 async def growing(
     job: WorkerJob, *, tick_s: float | None = None, tick_when: Callable[[], bool] = lambda: False
 ) -> AsyncGenerator[bytes, None]:
-    """One container, as the worker writes it.
+    """Yield the job's audio, encoded as one container, while the worker writes it.
 
     An empty piece comes after `tick_s` without audio, and whenever `tick_when` holds.
     """
-    sink, offset = io.BytesIO(), 0
+    sink = io.BytesIO()
+    offset = 0
 
     def drained() -> bytes:
         data = sink.getvalue()

@@ -24,7 +24,8 @@ class JobFolders:
             if not self._root_exists():
                 root, held = _new_root()  # under a new name, since another user may have taken the old one
                 os.close(self._held)
-                self._root, self._held = root, held
+                self._root = root
+                self._held = held
             return self._root
 
     def close(self) -> None:

@@ -16,7 +16,9 @@ from kitten_speech.server.failures import error_response
 MAX_BODY_BYTES = 128 << 10  # 4096 characters fit even as JSON escapes
 MAX_CLIP_BYTES = 48 << 20
 MAX_PCM_BYTES = 512 << 20  # three hours, for the page's downloads
-DOCS_FILES, PAGE_FILES, ENCODE_ROUTE = "/docs/static", "/page", "/page/encode"
+DOCS_FILES = "/docs/static"
+PAGE_FILES = "/page"
+ENCODE_ROUTE = "/page/encode"
 # Open WebUI sends no key to the two lists. The pages hold nothing, and ask for the key.
 OPEN_ROUTES = ("/", "/page.js", "/docs", "/openapi.json", "/health", "/v1/audio/voices", "/v1/audio/models")
 DEFAULT_PORTS = {"http": ":80", "https": ":443"}
@@ -31,20 +33,30 @@ class Access:
 
 
 def origin_of(url: str) -> str:
-    """As a browser sends it."""
-    try:
-        parts = urlsplit(url.strip().lower())
-        is_origin = parts.scheme and parts.hostname and parts.path in ("", "/") and (parts.port or 1) > 0
-    except ValueError:
-        is_origin = False
-    if not is_origin or set(url) & set("*?#@") or not url.isascii():
+    """Spell an origin as a browser sends it."""
+    if not _is_origin(url):
         raise RequestError(f"{quoted(url)} is not an origin. Name each with no path, such as http://localhost:3000.")
+    parts = urlsplit(url.strip().lower())
     return f"{parts.scheme}://{parts.netloc.removesuffix(DEFAULT_PORTS.get(parts.scheme, ''))}"
 
 
+def _is_origin(url: str) -> bool:
+    if set(url) & set("*?#@") or not url.isascii():
+        return False
+    try:
+        parts = urlsplit(url.strip())
+        _ = parts.port  # raises if it is no port
+    except ValueError:
+        return False
+    return bool(parts.scheme and parts.hostname) and parts.path in ("", "/")
+
+
 class Guard:
+    """Middleware that checks each request's key, host, origin and size."""
+
     def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app, self._access = app, access
+        self._app = app
+        self._access = access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -76,7 +88,8 @@ class Guard:
     def _is_allowed_origin(self, headers: Headers) -> bool:
         if "origin" not in headers:
             return True
-        origin, host = headers["origin"].lower(), headers.get("host", "").lower()
+        origin = headers["origin"].lower()
+        host = headers.get("host", "").lower()
         is_own_page = origin in (f"http://{host}", f"https://{host}") and self._is_own_host(headers)
         return is_own_page or origin in self._access.origins
 
@@ -91,10 +104,10 @@ class Guard:
 
 
 def _is_open(scope: Scope) -> bool:
+    """Whether this request needs no key."""
     path = scope["path"]
-    return scope.get("method") == "GET" and (
-        path in OPEN_ROUTES or path.startswith((f"{DOCS_FILES}/", f"{PAGE_FILES}/"))
-    )
+    is_a_file = path.startswith((f"{DOCS_FILES}/", f"{PAGE_FILES}/"))
+    return scope.get("method") == "GET" and (path in OPEN_ROUTES or is_a_file)
 
 
 def _body_limit(scope: Scope) -> int:
@@ -106,7 +119,7 @@ def _too_large(limit: int) -> str:
 
 
 def _limited(receive: Receive, limit: int) -> Receive:
-    """For a body that does not say its length."""
+    """Count the body as it arrives, since it need not say its length."""
     received = 0
 
     async def counted() -> Message:

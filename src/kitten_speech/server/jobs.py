@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kitten_speech.audio.wav import HEADER_BYTES, wav
+from kitten_speech.audio.wav import HEADER_BYTES, SAMPLE_BYTES, wav, whole_samples
 from kitten_speech.errors import SpeechError
 from kitten_speech.server.failures import JobCancelled
 from kitten_speech.server.orders import Order
@@ -24,12 +24,15 @@ SILENCE_S = 0.2  # the answer to a text with nothing to speak
 
 
 class WorkerJob:
-    """Its folder goes when both the client and the worker are done with it."""
+    """A request and its folder, which is removed when both the client and the worker are done with it."""
 
     def __init__(self, root: Path, tool: ServedTool, order: Order) -> None:
         self.id = f"speech_{secrets.token_hex(8)}"
-        self.model, self.sample_rate = tool.id, tool.offered.sample_rate
-        self.speech, self.output, self.ignored = order.speech, order.output, order.ignored
+        self.model = tool.id
+        self.sample_rate = tool.offered.sample_rate
+        self.speech = order.speech
+        self.output = order.output
+        self.ignored = order.ignored
         self.folder = root / self.id
         self.audio_path = self.folder / "speech.wav"
         self.created = time.monotonic()
@@ -41,7 +44,8 @@ class WorkerJob:
         self.words_so_far: list[Message] = []  # of a stream. A worker that starts it again reports them again
         self.reply: Message = {}
         self.error: SpeechError | None = None
-        self._lock, self._holders = threading.Lock(), {"client", "worker"}
+        self._lock = threading.Lock()
+        self._holders = {"client", "worker"}
         self._waiters: set[Callable[[], object]] = set()
         self.folder.mkdir()
         try:
@@ -57,7 +61,8 @@ class WorkerJob:
 
     @property
     def awaits_text(self) -> bool:
-        return self.speech.get("more") is True and None not in self.more_text[-1:]
+        has_ended = bool(self.more_text) and self.more_text[-1] is None
+        return self.speech.get("more") is True and not has_ended
 
     @property
     def status(self) -> str:
@@ -68,7 +73,7 @@ class WorkerJob:
         return "failed" if self.error else "succeeded"
 
     async def wait(self, enough: Callable[[], object] = lambda: False) -> None:
-        """Until the job has ended, or `enough` holds. That is asked again whenever the worker reports on the job."""
+        """Wait until the job has ended, or `enough` holds. That is asked again whenever the worker reports."""
         changed = asyncio.Event()
         wake = partial(asyncio.get_running_loop().call_soon_threadsafe, changed.set)
         self._waiters.add(wake)
@@ -86,7 +91,7 @@ class WorkerJob:
                 wake()
 
     def finish(self, outcome: Message | SpeechError) -> None:
-        """The first outcome stands."""
+        """End the job with the worker's reply or an error. The first outcome stands."""
         with self._lock:
             if self.done:
                 return
@@ -98,9 +103,10 @@ class WorkerJob:
         self.notify()
 
     def finish_with_silence(self) -> None:
-        """A voice agent sends a reply sentence by sentence, and would give up the rest of it over one lone emoji."""
+        """Answer a text with nothing to speak. A voice agent would give up the rest of its reply over an error."""
+        silence = np.zeros(round(SILENCE_S * self.sample_rate), np.float32)
         try:
-            self.audio_path.write_bytes(wav(np.zeros(round(SILENCE_S * self.sample_rate), "f4"), self.sample_rate))
+            self.audio_path.write_bytes(wav(silence, self.sample_rate))
         except OSError as error:
             self.finish(SpeechError(f"cannot write the job's files: {error.strerror}."))
         self.finish({"ok": True, "finish_reason": "stop", "segments": "1"})
@@ -124,7 +130,7 @@ class WorkerJob:
         return self.speech.get("word_timestamps") is True
 
     def words(self) -> list[Message]:
-        """All that the worker has timed so far."""
+        """The words that the worker has timed so far: all of them, once the job is done."""
         if not self.done or WORDS not in self.reply.get("files", ()):
             return self.words_so_far
         try:
@@ -135,12 +141,17 @@ class WorkerJob:
     def pcm_bytes(self) -> int:
         """The size of the samples that the worker has written so far."""
         try:
-            return max(self.audio_path.stat().st_size - HEADER_BYTES, 0) // 2 * 2
+            size = max(self.audio_path.stat().st_size - HEADER_BYTES, 0)
         except FileNotFoundError:
             return 0
+        return size - size % SAMPLE_BYTES
+
+    def duration(self) -> float:
+        """The length of those samples, in seconds."""
+        return self.pcm_bytes() / SAMPLE_BYTES / self.sample_rate
 
     def pcm(self, offset: int, limit: int) -> bytes:
-        """A part of those samples."""
+        """Read up to `limit` bytes of those samples."""
         try:
             with self.audio_path.open("rb") as file:
                 file.seek(HEADER_BYTES + offset)
@@ -149,4 +160,4 @@ class WorkerJob:
             if self.done and not self.error:
                 raise SpeechError("the job's audio was removed from the disk. Send the request again.") from None
             return b""
-        return data[: len(data) // 2 * 2]
+        return whole_samples(data)

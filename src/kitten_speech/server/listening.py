@@ -66,7 +66,8 @@ class Server(uvicorn.Server):
             timeout_graceful_shutdown=LAST_WORDS_S,
         )
         super().__init__(settings)
-        self._service, self._wyoming_listener = service, wyoming_listener
+        self._service = service
+        self._wyoming_listener = wyoming_listener
         AppStatus.disable_automatic_graceful_drain()  # of MCP's streams
 
     async def serve(self, sockets: list[socket.socket] | None = None) -> None:
@@ -76,7 +77,8 @@ class Server(uvicorn.Server):
             await super().serve(sockets)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        service, state = self._service, self.server_state
+        service = self._service
+        state = self.server_state
         service.accepting = False
         if service.busy:
             log.info("Stopping. Open requests have %d s to finish.", FINISH_S)

@@ -25,8 +25,10 @@ from kitten_speech.server.jobs import WorkerJob
 from kitten_speech.server.service import Service
 
 WAIT_S = 50  # many clients give up on a call after 60
-KEPT_JOBS, KEPT_S = 32, 900
-LOOKS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+KEPT_JOBS = 32
+KEPT_S = 900  # once a job is seen to be done
+DONE_POLL_S = 60
+READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 SPEAKS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=False, open_world_hint=False)
 CANCELS = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False)
 Tool = TypeVar("Tool", bound=Callable[..., Any])
@@ -59,7 +61,8 @@ class _Results:
 
     def keep(self, job: WorkerJob) -> None:
         self._kept[job.id] = job
-        for old in [each for each in self._kept.values() if each.done][:-KEPT_JOBS]:
+        done = [each for each in self._kept.values() if each.done]
+        for old in done[:-KEPT_JOBS]:
             self._forget(old.id)
         self._expire_when_done(job.id)
 
@@ -68,7 +71,7 @@ class _Results:
             if job.done:
                 asyncio.get_running_loop().call_later(KEPT_S, self._forget, job_id)
             else:
-                asyncio.get_running_loop().call_later(60, self._expire_when_done, job_id)
+                asyncio.get_running_loop().call_later(DONE_POLL_S, self._expire_when_done, job_id)
 
     def _forget(self, job_id: str) -> None:
         if job := self._kept.pop(job_id, None):
@@ -93,7 +96,7 @@ class _Results:
                 path = await delivery.whole_file(job)
                 if job.wants_words:
                     facts["words"] = job.words()
-            facts |= {"duration_s": job.pcm_bytes() / 2 / job.sample_rate, "finish_reason": job.reply["finish_reason"]}
+            facts |= {"duration_s": job.duration(), "finish_reason": job.reply["finish_reason"]}
             facts |= _urls(job, context) if self._over_http else {"path": str(path)}
             if inline:
                 data = base64.b64encode(path.read_bytes()).decode()
@@ -103,7 +106,7 @@ class _Results:
 
 
 def _urls(job: WorkerJob, context: Context[Any, Any]) -> dict[str, str]:
-    """The absolute one has the host by which this client reaches the server."""
+    """Give the addresses of a job's audio. The absolute one has the host by which this client reaches the server."""
     request: Any = context.request_context.request
     path = f"/v1/jobs/{job.id}/audio"
     return {"url": path, "absolute_url": str(request.url.replace(path=path, query=""))}
@@ -147,7 +150,7 @@ def create_mcp(service: Service, *, over_http: bool) -> MCPServer[Any]:
             job.cancel()
             raise
 
-    @server.tool(annotations=LOOKS)
+    @server.tool(annotations=READ_ONLY)
     async def get_job(context: Context[Any, Any], job_id: str, inline_audio: bool = True) -> CallToolResult:
         """A job's status, and its audio once it has succeeded."""
         return await results.describe(find(job_id), context, inline=inline_audio)
@@ -155,15 +158,16 @@ def create_mcp(service: Service, *, over_http: bool) -> MCPServer[Any]:
     @server.tool(annotations=CANCELS)
     async def cancel_job(context: Context[Any, Any], job_id: str) -> CallToolResult:
         """Stop a job that is queued or running."""
-        (job := find(job_id)).cancel()
+        job = find(job_id)
+        job.cancel()
         return await results.describe(job, context, inline=False)
 
-    @server.tool(annotations=LOOKS)
+    @server.tool(annotations=READ_ONLY)
     def list_models() -> dict[str, Any]:
         """The models, with their voices, presets and limits."""
         return {"models": service.models()}
 
-    @server.tool(annotations=LOOKS)
+    @server.tool(annotations=READ_ONLY)
     def list_voices(model: str | None = None) -> dict[str, Any]:
         """A model's voices and their languages."""
         with _as_tool_errors():

@@ -23,7 +23,9 @@ from kitten_speech.worker.cloning import reference
 
 OPENAI_VOICES = "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse".split()  # noqa: SIM905
 SERVERS_FIELDS = ("model", "response_format", "stream_format", "sample_rate")  # the others are the worker's
-MIN_RATE, MAX_RATE, TELEPHONE_RATE = 8000, 48000, 8000
+MIN_RATE = 8000
+MAX_RATE = 48000
+TELEPHONE_RATE = 8000
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Order:
 
 
 def read_order(tool: ServedTool, fields: Mapping[str, Any], *, early: bool) -> Order:
-    """With `early`, the audio is written as it is made, if the tool can do that."""
+    """Check a client's fields. With `early`, the audio is written as it is made, if the tool can do that."""
     offered = tool.offered
     output = read_output(fields, offered.sample_rate)
     given = {name: value for name, value in fields.items() if name not in SERVERS_FIELDS}
@@ -73,8 +75,9 @@ def read_order(tool: ServedTool, fields: Mapping[str, Any], *, early: bool) -> O
         files["voice.json"] = _voice_file(cloned)
     named = with_saved_voices(offered).cloned_among(named_voices(request.input, tool.parsed_options))
     for number, (name, voice) in enumerate(named.items()):
-        speech.setdefault("named_voices", {})[name] = f"voice-{number}.json"
-        files[f"voice-{number}.json"] = _voice_file(voice)
+        file_name = f"voice-{number}.json"
+        speech.setdefault("named_voices", {})[name] = file_name
+        files[file_name] = _voice_file(voice)
     return Order(speech, output, files, ignored)
 
 
@@ -83,7 +86,7 @@ def _voice_file(voice: Voice) -> bytes:
 
 
 def _with_our_voice_names(text: str, offered: Capabilities) -> str:
-    """OpenAI's names work in a [voice:NAME] too."""
+    """Replace OpenAI's names of voices in the text's [voice:NAME] tags."""
 
     def renamed(tag: regex.Match[str]) -> str:
         ours = _voice(tag["name"].strip(), offered)
@@ -112,7 +115,7 @@ def read_output(fields: Mapping[str, Any], models_rate: int) -> Output:
 
 
 def _number(value: object) -> object:
-    """Some clients send what was typed into a form, such as "1.0"."""
+    """Read a number from a string too: some clients send what was typed into a form, such as "1.0"."""
     if isinstance(value, str):
         with contextlib.suppress(ValueError):
             return float(value)

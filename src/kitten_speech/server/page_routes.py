@@ -10,6 +10,7 @@ from fastapi import APIRouter, Request
 from starlette.responses import FileResponse, Response, StreamingResponse
 
 from kitten_speech.audio.encode import MEDIA_TYPES, encoding
+from kitten_speech.audio.wav import whole_samples
 from kitten_speech.server.delivery import BLOCK_BYTES
 from kitten_speech.server.failures import NotFound
 from kitten_speech.server.guard import ENCODE_ROUTE, PAGE_FILES
@@ -58,7 +59,7 @@ def _encoded(pcm: IO[bytes], output: Output) -> IO[bytes]:
     pcm.seek(0)
     with encoding(cast(BinaryIO, file), output.format, output.rate, rewind=True) as encoder:
         while block := pcm.read(BLOCK_BYTES):
-            encoder.write_pcm(block[: len(block) // 2 * 2])
+            encoder.write_pcm(whole_samples(block))
     return file
 
 

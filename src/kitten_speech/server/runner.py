@@ -16,14 +16,17 @@ from kitten_speech.worker.client import WorkerClient, WorkerLost, succeeded
 from kitten_speech.worker.protocol import NOTHING_TO_SPEAK, Message
 
 CANCEL_GRACE_S = 5
-LOOK_S = 0.02  # between looks at the queue and the cancelled jobs, while the worker is silent
+POLL_S = 0.02  # between checks of the queue and the cancelled jobs, while the worker is silent
 log = logging.getLogger(__name__)
 
 
 class Runner:
+    """Any thread may submit jobs. A thread of the runner's own talks to the worker."""
+
     def __init__(self, tool: ServedTool, queue: int, metrics: Metrics) -> None:
         """`queue` jobs may wait, besides those that the tool's `concurrency` lets run."""
-        self.tool, self._metrics = tool, metrics
+        self.tool = tool
+        self._metrics = metrics
         self._concurrency = tool.parsed_options.concurrency
         self._room = queue + self._concurrency
         self._changed = threading.Condition()  # guards the next three
@@ -56,7 +59,8 @@ class Runner:
     def submit(self, job: WorkerJob) -> None:
         with self._changed:
             self._drop_abandoned()
-            if len(self._waiting) + sum(not each.done for each in self._running.values()) >= self._room:
+            unfinished = sum(not each.done for each in self._running.values())
+            if len(self._waiting) + unfinished >= self._room:
                 job.release("worker")
                 self._metrics.refused(self.tool.id)
                 raise Busy(f"{self.tool.id} has {self._room} requests already. Try again shortly.")
@@ -87,13 +91,14 @@ class Runner:
                     self._listen()
             except WorkerLost as error:
                 log.warning("%s: %s", self.tool.id, error)
-                self._replace_worker(f"{str(error).splitlines()[0]} It will be replaced; send the request again.")
+                what_happened = str(error).splitlines()[0]  # the rest is the worker's log
+                self._replace_worker(f"{what_happened} It will be replaced; send the request again.")
             except Exception as error:  # such as a line that is not JSON. This thread must live
                 self._replace_worker(f"the worker failed ({type(error).__name__}). It will be replaced.")
         self._stop_worker()
 
     def _wait_for_work(self) -> None:
-        """Stops the worker instead if that is asked for, or if it has been idle for too long."""
+        """Wait for a job. Stop the worker instead if that is asked for, or if it has been idle for too long."""
         with self._changed:
             idle_s = None
             if self.loaded and not self.tool.keep_loaded:
@@ -115,7 +120,8 @@ class Runner:
             if job.done:  # its client left during the load
                 self._end(job)
                 continue
-            job.parts_sent, job.words_so_far = 0, []
+            job.parts_sent = 0
+            job.words_so_far = []
             worker.start(job.speech, job.folder, report_audio=True)
 
     def _next_job(self) -> WorkerJob | None:
@@ -140,7 +146,7 @@ class Runner:
                 worker.send({"op": "text", "id": job.id, "text": part or "", "more": part is not None})
                 job.parts_sent += 1
         start = time.monotonic()
-        message = worker.poll(LOOK_S)
+        message = worker.poll(POLL_S)
         if not all(job.awaits_text for job in self._running.values()):  # which is not the worker's silence
             self._silent_s += time.monotonic() - start
         if message is not None:
@@ -177,14 +183,15 @@ class Runner:
 
     def _cancel(self, worker: WorkerClient, job: WorkerJob) -> None:
         if job.id not in self._cancel_deadlines:
-            self._cancel_deadlines[job.id] = time.monotonic() + (CANCEL_GRACE_S if self._cancels_softly else 0)
+            grace_s = CANCEL_GRACE_S if self._cancels_softly else 0
+            self._cancel_deadlines[job.id] = time.monotonic() + grace_s
             if self._concurrency > 1:
                 worker.cancel_job(job.id)
         if self._concurrency == 1:
-            worker.cancel()  # at each look: a signal sent before the worker has read the job is ignored
+            worker.cancel()  # at each poll: a signal sent before the worker has read the job is ignored
 
     def _start_worker(self) -> WorkerClient:
-        """With the fastest options that load. Once slower ones have served they stay, so that a seed repeats."""
+        """Start it with the fastest options that load. Those then stay, so that a seed repeats."""
         candidates = self._candidates
         while True:
             try:
@@ -221,7 +228,7 @@ class Runner:
         worker.send({"op": "load", "id": "", "dir": ""})
         deadline = time.monotonic() + self.tool.load_timeout_s
         while not self._closing and time.monotonic() < deadline:
-            message = worker.poll(LOOK_S)
+            message = worker.poll(POLL_S)
             if message is not None and "progress" not in message:
                 return message
         raise worker.lost("was stopped" if self._closing else f"was silent for {self.tool.load_timeout_s:g} s")

@@ -85,7 +85,7 @@ class _SpeechFields(BaseModel):
 
 
 def speech_request() -> dict[str, Any]:
-    """What FastAPI would write, were the body not read by hand."""
+    """Describe the speech route's body. FastAPI cannot, since the route reads that body itself."""
     fields: dict[str, Any] = {name: (field.annotation, field) for name, field in CHOICES.items()}
     fields |= {name: (field.annotation, field) for name, field in catalog.sampling_fields().items()}
     schema = create_model("SpeechRequest", __base__=_SpeechFields, **fields).model_json_schema()

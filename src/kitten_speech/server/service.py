@@ -140,7 +140,8 @@ class Service:
         return bool(self._replies) or any(not job.done for job in list(self.jobs.values()))
 
     def stop(self) -> None:
-        self.accepting, self._stopped = False, True
+        self.accepting = False
+        self._stopped = True
         for job in list(self.jobs.values()):
             job.finish(Stopping())
         for on_stop in list(self._replies.values()):
@@ -176,7 +177,8 @@ class Service:
         ]
 
     def _describe(self, runner: Runner) -> dict[str, Any]:
-        offered, may_serve = runner.tool.offered, runner.tool.why_unqualified() is None
+        offered = runner.tool.offered
+        may_serve = runner.tool.why_unqualified() is None
         return {
             "id": runner.tool.id,
             "object": "model",

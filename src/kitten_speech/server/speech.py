@@ -15,6 +15,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from kitten_speech.audio.encode import MEDIA_TYPES
+from kitten_speech.audio.wav import SAMPLE_BYTES
 from kitten_speech.errors import RequestError, SpeechError
 from kitten_speech.server import delivery
 from kitten_speech.server.failures import message_of
@@ -26,7 +27,8 @@ T = TypeVar("T")
 KEEP_ALIVE_S = 5  # LiveKit gives up after 30 s of silence
 USAGE_TOKENS_PER_S = 25
 SAMPLE_FORMATS = {"pcm": "s16le", "mulaw": "mulaw", "alaw": "alaw"}  # of the formats that have no header
-MAX_IGNORED_NAMES, MAX_NAME_CHARS = 20, 40
+MAX_IGNORED_NAMES = 20
+MAX_NAME_CHARS = 40
 HEADERS = ("x-job-id", "x-request-id", "x-seed", "x-ignored", "x-finish-reason", "x-segments")
 HEADERS_OF_RAW_AUDIO = ("x-sample-rate", "x-channels", "x-sample-format")
 
@@ -73,7 +75,11 @@ async def unless_client_leaves(receive: Receive, work: Callable[[], Awaitable[T]
 
 
 async def _json_object(request: Request) -> dict[str, Any]:
-    """Whatever its content type says, since `curl -d` calls any body a form."""
+    """Read the body as JSON, whatever its content type says.
+
+    FastAPI would refuse what `curl -d` sends, which it calls a form. Pydantic checks the fields in `read_order`, once
+    the model is known, and in the same way for every protocol.
+    """
     try:
         fields = json.loads(await request.body())
     except (ValueError, RecursionError):
@@ -93,7 +99,7 @@ async def _whole_reply(service: Service, job: WorkerJob) -> Response:
 
 
 async def _audio_with_words(path: Path, words: list[dict[str, Any]]) -> AsyncGenerator[bytes, None]:
-    """One JSON object. The blocks' sizes are multiples of three, so their base64 can be joined."""
+    """Yield one JSON object in parts. The blocks' sizes are multiples of three, so their base64 can be joined."""
     yield b'{"words": ' + json.dumps(words).encode() + b', "audio": "'
     async with aclosing(delivery.file_blocks(path)) as blocks:
         async for block in blocks:
@@ -102,7 +108,7 @@ async def _audio_with_words(path: Path, words: list[dict[str, Any]]) -> AsyncGen
 
 
 async def _streamed_reply(service: Service, job: WorkerJob, style: str) -> Response:
-    """The status waits for the first audio, so that most failures still get their own."""
+    """Wait for the first audio before the status is sent, so that most failures still get their own."""
     with anyio.move_on_after(KEEP_ALIVE_S if style == "sse" else None):
         await job.wait(job.pcm_bytes)
     if job.error:
@@ -117,7 +123,8 @@ def _segments_at_output_rate(job: WorkerJob) -> str:
     count, _, starts = job.reply["segments"].partition(";")
     if not starts:
         return str(count)
-    return f"{count};" + ",".join(str(int(start) * job.output.rate // job.sample_rate) for start in starts.split(","))
+    resampled = [int(start) * job.output.rate // job.sample_rate for start in starts.split(",")]
+    return f"{count};{','.join(map(str, resampled))}"
 
 
 def _usual_headers(job: WorkerJob) -> dict[str, str]:
@@ -127,12 +134,15 @@ def _usual_headers(job: WorkerJob) -> dict[str, str]:
         names = [quote(name[:MAX_NAME_CHARS], safe="", errors="replace") for name in job.ignored[:MAX_IGNORED_NAMES]]
         headers["x-ignored"] = ", ".join(names).strip()
     if sample_format := SAMPLE_FORMATS.get(job.output.format):
-        headers |= zip(HEADERS_OF_RAW_AUDIO, (str(job.output.rate), "1", sample_format), strict=True)
+        headers |= {"x-sample-rate": str(job.output.rate), "x-channels": "1", "x-sample-format": sample_format}
     return headers
 
 
 class _Reply(StreamingResponse):
-    """It closes its job. After a failure it is left unfinished, so that no client takes it for the whole audio."""
+    """A response that closes its job. After a failure it is left unfinished, so that no client takes it for whole.
+
+    Events go this way too, so that every kind of reply ends alike. sse-starlette only frames them.
+    """
 
     def __init__(
         self,
@@ -143,7 +153,9 @@ class _Reply(StreamingResponse):
         media_type: str,
     ) -> None:
         super().__init__(body, headers={**_usual_headers(job), **headers}, media_type=media_type)
-        self._service, self._job, self._body = service, job, body
+        self._service = service
+        self._job = job
+        self._body = body
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_or_give_up(message: Message) -> None:
@@ -159,9 +171,7 @@ class _Reply(StreamingResponse):
 
 
 async def _events(job: WorkerJob) -> AsyncGenerator[bytes, None]:
-    def event(**fields: Any) -> bytes:
-        return ServerSentEvent(json.dumps(fields), sep="\n").encode()
-
+    """Yield OpenAI's events. Ours, with the words, are among them if the request asked for those."""
     words_sent = 0
 
     def has_new_words() -> bool:
@@ -170,23 +180,32 @@ async def _events(job: WorkerJob) -> AsyncGenerator[bytes, None]:
     try:
         async with aclosing(delivery.growing(job, tick_s=KEEP_ALIVE_S, tick_when=has_new_words)) as pieces:
             async for piece in pieces:
-                if has_new_words():
-                    new_words = job.words_so_far[words_sent:]
+                if new_words := job.words_so_far[words_sent:]:
                     words_sent += len(new_words)
-                    yield event(type="speech.audio.words", words=new_words)
+                    yield _event(type="speech.audio.words", words=new_words)
                 if piece:
-                    yield event(type="speech.audio.delta", audio=base64.b64encode(piece).decode())
+                    yield _event(type="speech.audio.delta", audio=base64.b64encode(piece).decode())
                 else:
                     yield ServerSentEvent(comment="wait", sep="\n").encode()
-        if unsent := job.words()[words_sent:]:
-            yield event(type="speech.audio.words", words=unsent)
-        times = {"words": job.words()} if job.wants_words else {}
+        words = job.words()
     except SpeechError as error:
         kind = "cancelled" if job.cancelled else "failed"
-        yield event(type="error", error={"message": message_of(error), "type": kind, "param": None, "code": None})
+        yield _event(type="error", error={"message": message_of(error), "type": kind, "param": None, "code": None})
         return
-    # Characters in, and a fixed number of tokens a second out: the small models have no tokens to count.
+    if unsent := words[words_sent:]:
+        yield _event(type="speech.audio.words", words=unsent)
+    done = {"usage": _usage(job), "finish_reason": job.reply["finish_reason"]}
+    if job.wants_words:
+        done["words"] = words
+    yield _event(type="speech.audio.done", **done)
+
+
+def _event(**fields: Any) -> bytes:
+    return ServerSentEvent(json.dumps(fields), sep="\n").encode()
+
+
+def _usage(job: WorkerJob) -> dict[str, int]:
+    """Count characters in, and a fixed number of tokens a second out: the small models have no tokens to count."""
     characters = len(job.speech["input"])
-    tokens = job.pcm_bytes() * USAGE_TOKENS_PER_S // (2 * job.sample_rate)
-    usage = {"input_tokens": characters, "output_tokens": tokens, "total_tokens": characters + tokens}
-    yield event(type="speech.audio.done", usage=usage, finish_reason=job.reply["finish_reason"], **times)
+    tokens = job.pcm_bytes() * USAGE_TOKENS_PER_S // (SAMPLE_BYTES * job.sample_rate)
+    return {"input_tokens": characters, "output_tokens": tokens, "total_tokens": characters + tokens}

@@ -20,13 +20,8 @@ from kitten_speech.worker.client import COMMAND
 from kitten_speech.worker.marker import Marker
 from kitten_speech.worker.tool import Tool
 
-SHARED_OPTIONS = (
-    "threads",
-    "text",
-    "normalize",
-    "lexicon",
-    "concurrency",
-)  # what the chosen model's flags mean for the others
+# The flags of the chosen model that hold for the others too.
+SHARED_OPTIONS = ("threads", "text", "normalize", "lexicon", "concurrency")
 
 
 class ServedTool(Tool):

@@ -13,7 +13,7 @@ from kitten_speech.server.orders import read_order
 from kitten_speech.server.service import Service
 from kitten_speech.text import markup
 from kitten_speech.text.feed import SentenceBuffer
-from kitten_speech.text.script import check_pauses, named_voices
+from kitten_speech.text.script import check_text_so_far, named_voices
 
 
 class Turn:
@@ -21,10 +21,13 @@ class Turn:
 
     def __init__(self, service: Service, fields: Mapping[str, Any], *, by_sentence: bool, early: bool) -> None:
         """`fields` are those of a request, but for its input. Raises SpeechError if they are refused."""
-        self._service, self._fields, self._early = service, fields, early
+        self._service = service
+        self._fields = fields
+        self._early = early
         self._runner = service.usable_runner(fields.get("model"))
         example = read_order(self._runner.tool, {**fields, "input": "A"}, early=early)
-        self.output, self.ignored = example.output, example.ignored
+        self.output = example.output
+        self.ignored = example.ignored
         self.error: SpeechError | None = None  # that ended it early
         tool = self._runner.tool
         self.is_live = by_sentence and early and tool.offered.live_words and tool.parsed_options.concurrency > 1
@@ -41,8 +44,7 @@ class Turn:
             return
         self._text += text
         try:
-            self._runner.tool.offered.check_length(len(self._text))
-            check_pauses(sum(map(markup.pause_seconds, markup.PAUSE.finditer(self._text))))
+            check_text_so_far(self._text, self._runner.tool.offered)
         except SpeechError as error:
             self.abort(error)
             return
@@ -58,9 +60,11 @@ class Turn:
     def end(self) -> None:
         if self._more_text is not None:
             self._more_text.append(None)
+        elif self._sentences:
+            for sentence in self._sentences.end():
+                self._ready.put_nowait(sentence)
         else:
-            for text in self._sentences.end() if self._sentences else [self._text.strip()]:
-                self._ready.put_nowait(text)
+            self._ready.put_nowait(self._text.strip())
         self._ready.put_nowait(None)
 
     def abort(self, error: SpeechError) -> None:
@@ -71,13 +75,13 @@ class Turn:
             self._job.finish(error)
 
     async def next_text(self) -> str | None:
-        """None at the end, or after `abort`."""
+        """Wait for the next text to speak. None at the end, or after `abort`."""
         while (text := await self._ready.get()) == "":
             pass
         return None if self.error else text
 
     def speak(self, text: str) -> WorkerJob:
-        """The caller closes the job."""
+        """Start the job for a text from `next_text`. The caller closes it."""
         if self.error:
             raise self.error
         with_tags = self._with_tags_in_force(text)
@@ -95,6 +99,7 @@ class Turn:
         since_the_change = tags + text
         if named_voices(text, self._runner.tool.parsed_options):
             *_, change = markup.VOICE.finditer(text)
-            self._voice, since_the_change = f"{change[0]}\n\n", text[change.end() :]
-        self._emotion = "".join(markup.EMOTION.findall(since_the_change)[-1:])
+            self._voice = f"{change[0]}\n\n"
+            since_the_change = text[change.end() :]
+        self._emotion = markup.last_emotion(since_the_change)
         return tags + text

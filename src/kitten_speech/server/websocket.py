@@ -61,18 +61,20 @@ class _Timeline:
     def add(self, job: WorkerJob) -> None:
         for word in job.words():
             self.words.append(word | {edge: round(self._seconds + word[edge], 3) for edge in ("start", "end")})
-        self._seconds += job.pcm_bytes() / 2 / job.sample_rate
+        self._seconds += job.duration()
 
 
 class Session:
     """One task reads the client's messages, so that it can interrupt, while another speaks the turns in order."""
 
     def __init__(self, service: Service, socket: WebSocket) -> None:
-        self._service, self._socket = service, socket
+        self._service = service
+        self._socket = socket
         self._config: Config | None = None
         self._open_turn: Turn | None = None  # that takes text
         self._turns: deque[tuple[Turn, Config]] = deque()  # the first is being spoken
-        self._has_turns, self._is_idle = asyncio.Event(), asyncio.Event()
+        self._has_turns = asyncio.Event()
+        self._is_idle = asyncio.Event()
         self._is_idle.set()
         self._turns_done = 0
         self._is_speaking = False
@@ -104,7 +106,7 @@ class Session:
         await self._socket.close(POLICY_VIOLATION)
 
     async def _receive(self) -> str | bytes | None:
-        """None if the client has been silent for too long, which it is told."""
+        """Wait for a message. None if the client has been silent for too long, which it is told."""
         while True:
             patience_s = IDLE_PATIENCE_S if self._config else CONFIG_PATIENCE_S
             with anyio.move_on_after(patience_s):
@@ -145,7 +147,7 @@ class Session:
         return Turn(self._service, config.fields, by_sentence=config.by_sentence, early=config.stream_audio)
 
     def _turn(self, config: Config) -> Turn:
-        """The one that takes text, which begins now if there is none."""
+        """Return the turn that takes text, and begin one if there is none."""
         if self._open_turn is None:
             if len(self._turns) >= MAX_WAITING_TURNS:
                 raise Busy(f"{MAX_WAITING_TURNS} utterances are waiting already. Wait for session.done.")
@@ -188,7 +190,8 @@ class Session:
             self._is_idle.set()
 
     async def _speak_turn(self, turn: Turn, config: Config) -> None:
-        sentences, timeline = 0, _Timeline()
+        sentences = 0
+        timeline = _Timeline()
         while (text := await turn.next_text()) is not None:
             self._is_speaking = True
             await self._speak_sentence(turn, config, text, sentences, timeline)
@@ -210,7 +213,9 @@ class Session:
         if turn.ignored:
             facts["ignored"] = list(turn.ignored)
         await self._send(type="audio.start", **place, **facts)
-        sent, failed, times = 0, False, {}
+        sent = 0  # bytes
+        failed = False
+        word_times = {}
         try:
             await self._service.fetch_aligner_for({**config.fields, "input": text})
             with closing(turn.speak(text)) as job:
@@ -219,16 +224,17 @@ class Session:
                         async for piece in pieces:
                             sent += await self._send_audio(piece, turn)
                 else:  # clients take each frame for a whole file
-                    sent += await self._send_audio((await delivery.whole_file(job)).read_bytes(), turn)
+                    path = await delivery.whole_file(job)
+                    sent += await self._send_audio(path.read_bytes(), turn)
                 if job.wants_words:
-                    times["words"] = job.words()
+                    word_times["words"] = job.words()
                     timeline.add(job)
         except SpeechError as error:
             failed = not isinstance(error, JobCancelled)
             if turn.error is None:  # else the end of the turn reports it
                 partial = {"partial_audio": True, "action": "discard"} if sent else {}
                 await self._send(type="error", message=message_of(error), **partial)
-        await self._send(type="audio.done", **place, total_bytes=sent, error=failed, **times)
+        await self._send(type="audio.done", **place, total_bytes=sent, error=failed, **word_times)
 
     async def _send_audio(self, data: bytes, turn: Turn) -> int:
         if turn.error:

@@ -16,6 +16,7 @@ from wyoming.server import AsyncEventHandler
 from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop, SynthesizeStopped, SynthesizeVoice
 
 import kitten_speech
+from kitten_speech.audio.wav import SAMPLE_BYTES
 from kitten_speech.capabilities import choose
 from kitten_speech.engines import catalog
 from kitten_speech.errors import RequestError, SpeechError, quoted
@@ -25,7 +26,7 @@ from kitten_speech.server.guard import MAX_BODY_BYTES
 from kitten_speech.server.service import Service
 from kitten_speech.server.turn import Turn
 
-SAMPLE_BYTES, CHANNELS = 2, 1
+CHANNELS = 1
 TEXT_PATIENCE_S = 600
 
 
@@ -55,7 +56,7 @@ class _LimitedReader(asyncio.StreamReader):
 
 
 class _Client(AsyncEventHandler):
-    """It goes on reading while it speaks, so that it gets more text, and notices a client that leaves."""
+    """One connection. It reads while it speaks, so that it gets more text, and notices a client that leaves."""
 
     def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         super().__init__(reader, writer)
@@ -65,7 +66,7 @@ class _Client(AsyncEventHandler):
         self._speaking: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
-        """The library's own would close the connection before a bad event could be answered."""
+        """Handle the events. The library's loop would close the connection before a bad event could be answered."""
         try:
             while event := await async_read_event(self.reader):
                 await self.handle_event(event)
@@ -154,7 +155,8 @@ def _voices(service: Service) -> Iterator[tuple[str, str, dict[str, Any]]]:
     for number, model in enumerate(service.runners):
         default = service.runner(model).tool.offered.default_voice
         for voice in sorted(service.voices(model), key=lambda voice: voice["id"] != default):
-            yield f"{model}/{voice['id']}" if number else voice["id"], model, voice
+            name = voice["id"] if number == 0 else f"{model}/{voice['id']}"
+            yield name, model, voice
 
 
 def _model_and_voice(service: Service, wanted: SynthesizeVoice | None) -> dict[str, Any]:

@@ -25,7 +25,7 @@ class WorkerLost(SpeechError):
 
 
 def succeeded(reply: Message) -> Message:
-    """Raises the error that the worker reported."""
+    """Return a reply that is a success, and otherwise raise the error that the worker reported."""
     if not reply["ok"]:
         kinds = {"invalid_request_error": RequestError, "service_unavailable": LoadError}
         raise kinds.get(reply["type"], SpeechError)(reply["error"])
@@ -41,7 +41,7 @@ class WorkerClient:
         variables: Mapping[str, str] | None = None,
     ) -> None:
         """`timeout` bounds each silence, not a whole command. `variables` are added to the worker's environment."""
-        daemons = {"LOCALROUTER_TOOL": json.dumps(dict(tool)), "LOCALROUTER_PARENT": str(os.getpid())}
+        from_the_daemon = {"LOCALROUTER_TOOL": json.dumps(dict(tool)), "LOCALROUTER_PARENT": str(os.getpid())}
         self.timeout = timeout
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by `close`)
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -51,7 +51,7 @@ class WorkerClient:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env={**os.environ, **(variables or {}), **daemons},
+            env={**os.environ, **(variables or {}), **from_the_daemon},
             process_group=0,
         )
         threading.Thread(target=self._read, daemon=True).start()
@@ -68,9 +68,9 @@ class WorkerClient:
         return self.reply()
 
     def start(self, speech: Mapping[str, Any], folder: Path, *, report_audio: bool = False) -> None:
-        """The folder's name is the job's id."""
+        """Send a job without waiting for its reply. The folder's name is the job's id."""
         command = {"op": "generate", "id": folder.name, "dir": str(folder), "request": {"speech": dict(speech)}}
-        self.send(command | {"report_audio": True} if report_audio else command)
+        self.send((command | {"report_audio": True}) if report_audio else command)
 
     def generate(self, speech: Mapping[str, Any], folder: Path) -> Message:
         self.start(speech, folder)
@@ -111,7 +111,7 @@ class WorkerClient:
         self.process.send_signal(signal.SIGUSR1)
 
     def cancel_job(self, job_id: str) -> None:
-        """For a worker whose `concurrency` is above 1."""
+        """Cancel one job of a worker whose `concurrency` is above 1."""
         self.send({"op": "cancel", "id": job_id})
 
     def kill(self) -> None:
@@ -144,5 +144,6 @@ class WorkerClient:
                 pipe.flush()
 
     def lost(self, how: str) -> WorkerLost:
+        """Kill the worker, and return the error to raise, with the end of its log."""
         self.kill()
         return WorkerLost("\n".join([f"the worker {how}.", *self.log().splitlines()[-LOG_LINES:]]))

@@ -1,5 +1,6 @@
 """The protocol's cloning: clips to `voice.json`, and `voice.json` back to a voice."""
 
+import contextlib
 import json
 import logging
 from collections.abc import Sequence
@@ -34,7 +35,7 @@ class Recording(NamedTuple):
 
 
 def reference(voice: Voice) -> dict[str, Any]:
-    """The daemon keeps these three keys and no more, so the codes hold the whole voice."""
+    """Make a voice's entry for voice.json. The daemon keeps only these three keys, so the codes hold it whole."""
     codes = voice.to_codes()
     return {"text": voice.transcript, "frames": len(codes), "vq_codes": [codes]}
 
@@ -68,7 +69,7 @@ def _voices(loaded: LoadedModel, recordings: Sequence[Recording], job: Job) -> l
 
 
 def _join(recordings: Sequence[Recording], target: Path) -> Recording:
-    """As many as fit into one clip. If those are too short even together, a longer one goes first."""
+    """Join as many as fit into one clip. If those are too short even together, a longer one goes first."""
     chosen = _those_that_fit(recordings)
     if _seconds(chosen) < SHORTEST_S:
         chosen = _those_that_fit(sorted(recordings, key=lambda each: each.clip.is_short))
@@ -98,10 +99,11 @@ def _transcript(recordings: Sequence[Recording]) -> str:
 
 
 def read_voice(folder: Path, name: object) -> Voice:
-    """The model takes one reference, so of several the first is used."""
+    """Read a file like voice.json. The model takes one reference, so of several the first is used."""
     entry = _references(folder, name)[0]
     voice = Voice.from_codes(entry.get("vq_codes"))
-    if entry.get("frames", len(entry["vq_codes"][0])) != len(entry["vq_codes"][0]):
+    [codes] = entry["vq_codes"]
+    if "frames" in entry and entry["frames"] != len(codes):
         raise RequestError("frames must be the number of vq_codes in the row.")
     return voice
 
@@ -111,17 +113,23 @@ def named_voices(folder: Path, files: object) -> FindCloned:
     if not isinstance(files, dict | None):
         raise RequestError("named_voices must be an object, with a file's name for each voice's name.")
     by_name = {name.casefold(): file for name, file in (files or {}).items()}
-    return lambda name: read_voice(folder, by_name[name.casefold()]) if name.casefold() in by_name else None
+
+    def find(name: str) -> Voice | None:
+        if name.casefold() not in by_name:
+            return None
+        return read_voice(folder, by_name[name.casefold()])
+
+    return find
 
 
 def _inside(folder: Path, name: object) -> Path:
-    try:
-        path = (folder / name).resolve(strict=True) if isinstance(name, str) else folder
-    except (OSError, ValueError, RuntimeError):
-        path = folder
-    if path.parent != folder.resolve() or not path.is_file():
-        raise RequestError(f"{quoted(name)} is not the name of a file in the job's folder.")
-    return path
+    """Find the file of this name, which must lie in `folder` itself even after links are followed."""
+    if isinstance(name, str):
+        with contextlib.suppress(OSError, ValueError, RuntimeError):
+            path = (folder / name).resolve(strict=True)
+            if path.parent == folder.resolve() and path.is_file():
+                return path
+    raise RequestError(f"{quoted(name)} is not the name of a file in the job's folder.")
 
 
 def _references(folder: Path, name: object) -> list[dict[str, Any]]:

@@ -31,7 +31,8 @@ class _OpenJob:
 
 class ConcurrentWorker:
     def __init__(self, channel: Channel, loaded: LoadedModel) -> None:
-        self._channel, self._loaded = channel, loaded
+        self._channel = channel
+        self._loaded = loaded
         self._threads = ThreadPoolExecutor(loaded.options.concurrency)
         self._jobs: dict[str, _OpenJob] = {}
         self._lock = threading.Lock()  # for `_jobs` and `started`
@@ -49,7 +50,8 @@ class ConcurrentWorker:
         self._threads.shutdown()
 
     def _handle(self, command: Message) -> None:
-        op, job_id = command.get("op"), command.get("id")
+        op = command.get("op")
+        job_id = command.get("id")
         if op not in ("generate", "text", "cancel"):
             raise RequestError(f"op {quoted(op)} is not possible now. Allowed: generate, text, cancel, exit.")
         if not isinstance(job_id, str) or not 0 < len(job_id) <= MAX_ID_CHARS:
@@ -77,7 +79,8 @@ class ConcurrentWorker:
             self._send(job_id, failure(error))
             return
         job = Job(lambda done, total: self._send(job_id, commands.progress(done, total)))
-        open_job = _OpenJob(command, job, LiveText(self._loaded.capabilities, job), speech.get("more") is True)
+        text = LiveText(self._loaded.capabilities, job)
+        open_job = _OpenJob(command, job, text, is_live=speech.get("more") is True)
         if open_job.is_live:
             open_job.text.add(speech.get("input", ""))
         else:
@@ -110,7 +113,8 @@ class ConcurrentWorker:
             open_job.job.check()
             reply = commands.generate(self._loaded, open_job.command, open_job.job, partial(self._send, job_id), live)
         except DeviceLost as error:
-            reply, lost = failure(error), error
+            reply = failure(error)
+            lost = error
         except (Exception, Cancelled) as error:
             reply = failure(open_job.text.error or error)
         with self._lock:

@@ -5,11 +5,8 @@ from collections.abc import Iterator
 
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.errors import RequestError
-from kitten_speech.job import Job
-from kitten_speech.text import markup
-from kitten_speech.text.script import check_pauses
-
-CANCEL_POLL_S = 0.05
+from kitten_speech.job import CANCEL_POLL_S, Job
+from kitten_speech.text.script import check_text_so_far
 
 
 class LiveText:
@@ -17,7 +14,8 @@ class LiveText:
 
     def __init__(self, offered: Capabilities, job: Job) -> None:
         self.error: RequestError | None = None
-        self._offered, self._job = offered, job
+        self._offered = offered
+        self._job = job
         self._parts: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._text = ""  # all so far, which has the limits of a text that comes whole
         self._ended = False
@@ -30,8 +28,7 @@ class LiveText:
                 raise RequestError("a part of the text must be a string.")
             if part:
                 self._text += part
-                self._offered.check_length(len(self._text))
-                check_pauses(sum(map(markup.pause_seconds, markup.PAUSE.finditer(self._text))))
+                check_text_so_far(self._text, self._offered)
                 self._parts.put(part)
         except RequestError as error:
             self.error = self.error or error

@@ -22,7 +22,10 @@ AUDIO = "speech.wav"
 def write_speech(
     utterance: Utterance, folder: Path, job: Job, *, keep_float: bool, on_audio: Callable[[int], None]
 ) -> list[str]:
-    """Returns the files' names, the audio's first. While a stream grows, `on_audio` is told its bytes of samples."""
+    """Speak into the job's folder, and return the files' names, the audio's first.
+
+    While a stream grows, `on_audio` is told how many bytes of samples it has.
+    """
     files = {}
     words: Sequence[Word] | None
     with _explaining_os_errors(folder), ExitStack() as undo_on_failure:
@@ -32,8 +35,9 @@ def write_speech(
             words = utterance.words
         else:
             speech = utterance.collect()
-            pieces, words = [speech.samples], speech.words
-            files[AUDIO] = wav(pieces[0], utterance.sample_rate)
+            pieces = [speech.samples]
+            words = speech.words
+            files[AUDIO] = wav(speech.samples, utterance.sample_rate)
         if keep_float:
             chunks = [{"text": s.text, "tokens": list(s.tokens), "samples": s.samples} for s in utterance.segments]
             files["speech.f32"] = np.concatenate(pieces).astype("<f4").tobytes()
@@ -53,7 +57,7 @@ def _stream(utterance: Utterance, path: Path, on_audio: Callable[[int], None], *
             on_audio(path.stat().st_size - HEADER_BYTES)  # by name, which fails if the folder has gone
             if keep_pieces:
                 pieces.append(piece)
-    path.stat()
+    path.stat()  # raises if the file was removed while it was written
     return pieces
 
 

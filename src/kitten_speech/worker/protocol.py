@@ -13,12 +13,14 @@ MAX_LINE_BYTES = 1 << 20
 MAX_ERROR_CHARS = 4000
 NOTHING_TO_SPEAK = "nothing_to_speak"  # the `code` of that failure
 
-WORDS = "speech.words.json"
+WORDS = "speech.words.json"  # a job's file of word times
 
 Message = dict[str, Any]
 
 
 class Channel:
+    """The worker's end of its two pipes. Any thread may send."""
+
     def __init__(self, source: BinaryIO, sink: BinaryIO) -> None:
         self._source, self._sink = source, sink
         self._sending = threading.Lock()

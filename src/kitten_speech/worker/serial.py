@@ -12,7 +12,8 @@ from kitten_speech.worker.protocol import Channel, Message, failure
 class SerialWorker:
     def __init__(self, channel: Channel, entry: str | None) -> None:
         """`entry` is the tool's config entry, as JSON."""
-        self._channel, self._entry = channel, entry
+        self._channel = channel
+        self._entry = entry
         self._loaded: LoadedModel | None = None
         self._job = Job()
 
