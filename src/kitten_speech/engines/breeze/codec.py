@@ -46,7 +46,9 @@ class _Quantizer(nn.Module):
 class Decoder(nn.Module):
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
-        size, width, latent = config["codebook_size"], config["codebook_dim"], config["latent_dim"]
+        size = config["codebook_size"]
+        width = config["codebook_dim"]
+        latent = config["latent_dim"]
         rest = _Quantizer(config["num_quantizers"] - 1, size, width)
         self.quantizer = nn.ModuleDict({"rvq_first": _Quantizer(1, size, width), "rvq_rest": rest})
         self.pre_conv = omni.Qwen3OmniMoeCausalConvNet(width, latent, 3)
@@ -59,7 +61,8 @@ class Decoder(nn.Module):
             **{**config, "hidden_size": latent, "num_hidden_layers": 1, "codebook_size": 1}
         )
         vocoder = omni.Qwen3OmniMoeCode2Wav._from_config(wide)
-        self.upsample, self.decoder = vocoder.upsample, vocoder.decoder
+        self.upsample = vocoder.upsample
+        self.decoder = vocoder.decoder
         for module in self.modules():
             if isinstance(module, omni.Qwen3OmniMoeCausalTransConvNet):
                 module.left_pad = 0  # Qwen3-Omni trims both ends, and this codec only the later one

@@ -40,7 +40,8 @@ class BreezeEngine(TurnTakingEngine):
 
     def __init__(self, model: Model[BreezeOptions], device: str) -> None:
         super().__init__()
-        self.device, self.grouping = device, model.options.grouping
+        self.device = device
+        self.grouping = model.options.grouping
         self._folder = model.pins.location(model.root, FOLDER)
         codec_file = f"{codec.FOLDER}/model.safetensors"
         self._encoder_id = next(
@@ -62,9 +63,8 @@ class BreezeEngine(TurnTakingEngine):
     def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
         samples, rate = soundfile.read(clip, dtype="float32")
         with preserve_rng_state(self.device), job.interruptible():
-            codes = codec.encode(
-                self._folder, torch.tensor(soxr.resample(samples, rate, SAMPLE_RATE), device=self.device)
-            )
+            resampled = torch.tensor(soxr.resample(samples, rate, SAMPLE_RATE), device=self.device)
+            codes = codec.encode(self._folder, resampled)
         return Voice(NAME, self._encoder_id, transcript, {"codes": np.ascontiguousarray(codes.cpu().numpy(), np.int32)})
 
     def gpu_bytes(self) -> int:
@@ -84,15 +84,21 @@ class Narration:
     """One request. Without a cloned voice each chunk would invent a new one, so the first become the reference."""
 
     def __init__(self, engine: BreezeEngine, request: Request, cloned: Reference | None, job: Job) -> None:
-        self._engine, self._job, self._instructions = engine, job, request.instructions.strip()
+        self._engine = engine
+        self._job = job
+        self._instructions = request.instructions.strip()
         sampling = dict(request.sampling)
         self._frames_left = sampling.pop("max_tokens", math.inf)
-        self._settings, self._rng = Settings(**sampling), Rng(request.seed, engine.device)
-        self.reference, self._is_cloned = cloned, cloned is not None
+        self._settings = Settings(**sampling)
+        self._rng = Rng(request.seed, engine.device)
+        self.reference = cloned
+        self._is_cloned = cloned is not None
         self._was_cut = False
 
     def speak(self, passage: Passage) -> Iterator[Audio]:
-        frames, made, state = self.frames(passage.text), list[Tensor](), self._engine.decoder.new_state()
+        frames = self.frames(passage.text)
+        made: list[Tensor] = []
+        state = self._engine.decoder.new_state()
         for size in group_sizes(self._engine.grouping):
             if not (group := list(itertools.islice(frames, size))):
                 break
@@ -105,7 +111,8 @@ class Narration:
         yield Audio(passage, NO_SAMPLES, tokens=[int(frame[0]) for frame in made], cut=self._was_cut)
 
     def frames(self, text: str) -> Iterator[Tensor]:
-        self._was_cut = True
+        """Yield each frame's codes, up to the end of the speech or of its budget."""
+        self._was_cut = True  # until the model ends the speech itself
         if not self._frames_left:
             return
         with self._job.stage("prompt"), torch.inference_mode(), self._job.interruptible():
@@ -114,9 +121,11 @@ class Narration:
                 raise RequestError("the text, the instructions and the voice's transcript are too long together.")
             hidden = generation.read()
         seconds = BUDGET_FACTOR * splitting.length(text) / splitting.CHARS_PER_SECOND + BUDGET_SLACK_S
-        for number in range(min(generation.room, math.ceil(seconds * FRAMES_A_SECOND), self._frames_left)):
+        budget = min(generation.room, math.ceil(seconds * FRAMES_A_SECOND), self._frames_left)
+        for number in range(budget):
             with self._job.stage("tokens"), torch.inference_mode():
-                hidden = generation.read() if number else hidden
+                if number > 0:
+                    hidden = generation.read()
                 frame = generation.choose_frame(hidden, self._job.check)
             if frame is None:
                 self._was_cut = False

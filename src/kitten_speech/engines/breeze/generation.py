@@ -11,7 +11,8 @@ from kitten_speech.engines.breeze.networks import Networks
 from kitten_speech.job import Poll
 
 CODES = 2048  # the ids from here to the end of speech are reserved
-MAX_FRAMES, MAX_POSITIONS = 1500, 2048
+MAX_FRAMES = 1500
+MAX_POSITIONS = 2048
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,9 @@ class Generation:
         self, networks: Networks, prompts: Sequence[Tensor], settings: Settings, generator: torch.Generator
     ) -> None:
         """`prompts` has one prompt, or for guidance also the same without its instructions."""
-        self._networks, self._settings, self._generator = networks, settings, generator
+        self._networks = networks
+        self._settings = settings
+        self._generator = generator
         self.room = min(MAX_FRAMES, MAX_POSITIONS - prompts[0].shape[1])  # for frames
         self._caches = [DynamicCache() for _ in prompts]
         self._unread = list(prompts)
@@ -43,8 +46,9 @@ class Generation:
         return [output.last_hidden_state[:, -1] for output in outputs]
 
     def choose_frame(self, hidden: Sequence[Tensor], poll: Poll) -> Tensor | None:
-        """Its codes, or None at the end of the speech."""
-        networks, penalty = self._networks, self._settings.repetition_penalty
+        """Sample the next frame's codes. None at the end of the speech."""
+        networks = self._networks
+        penalty = self._settings.repetition_penalty
         logits = self._guided([networks.lm_head(each.float())[0] for each in hidden])
         penalized = torch.where(logits < 0, logits * penalty, logits / penalty)
         first = self._sample(torch.where(self._was_chosen, penalized, logits))
@@ -52,7 +56,8 @@ class Generation:
             return None
         self._was_chosen[first] = True
 
-        codes, caches = [first], [DynamicCache() for _ in hidden]
+        codes = [first]
+        caches = [DynamicCache() for _ in hidden]
         inputs = torch.cat([torch.zeros_like(first), first])  # the hidden state takes the first place
         for codebook in range(1, networks.codebooks):
             poll()
@@ -79,7 +84,8 @@ class Generation:
         return negative + self._settings.guidance_scale * (positive - negative)
 
     def _sample(self, logits: Tensor) -> Tensor:
-        temperature, top_k = self._settings.temperature, self._settings.top_k
+        temperature = self._settings.temperature
+        top_k = self._settings.top_k
         logits[CODES : self._networks.vocabulary] = -torch.inf
         if temperature == 0:
             return logits.argmax(dim=-1, keepdim=True)

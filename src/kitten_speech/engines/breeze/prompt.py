@@ -23,11 +23,12 @@ class Reference:
 
 class Prompts:
     def __init__(self, networks: Networks, folder: Path) -> None:
-        self._networks, self._tokenizer = networks, Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._networks = networks
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._special = {token.content for token in self._tokenizer.get_added_tokens_decoder().values()}
 
     def embed(self, text: str, instructions: str, reference: Reference | None) -> Tensor:
-        """Each text is encoded on its own."""
+        """Build the prompt's embeddings. The transcript and the text are encoded each on its own."""
         parts = []
         if reference:
             end_of_audio = reference.codes.new_zeros(1, reference.codes.shape[1])
@@ -42,4 +43,8 @@ class Prompts:
 
     def _plain(self, text: str) -> str:
         """A user's text stays text: it cannot hold the prompt's own marks."""
-        return _LOOKS_SPECIAL.sub(lambda found: f" {found[0][1:-1]} " if found[0] in self._special else found[0], text)
+
+        def without_brackets(found: re.Match[str]) -> str:
+            return f" {found[0][1:-1]} " if found[0] in self._special else found[0]
+
+        return _LOOKS_SPECIAL.sub(without_brackets, text)

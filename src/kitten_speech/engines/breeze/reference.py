@@ -22,8 +22,10 @@ from kitten_speech.engines.breeze.published import FOLDER
 def main() -> None:
     task = json.load(sys.stdin)
     torch.set_num_threads(task["threads"])
-    folder, device = Path(task["folders"][FOLDER]), task["device"]
-    networks, decoder = load_networks(folder, device), load_decoder(folder, device)
+    folder = Path(task["folders"][FOLDER])
+    device = task["device"]
+    networks = load_networks(folder, device)
+    decoder = load_decoder(folder, device)
     prompts = Prompts(networks, folder)
     for name, fixture in task["fixtures"].items():
         print(f"reference: {name}", file=sys.stderr, flush=True)

@@ -25,7 +25,8 @@ END_ROW_SCALE = 6  # makes the end of speech likely every few frames, so that te
 
 def build(root: Path, size: str, codec_size: str | None = None) -> None:
     """`codec_size` is by default `size`."""
-    folder, generator = root / FOLDER, torch.Generator().manual_seed(0)
+    folder = root / FOLDER
+    generator = torch.Generator().manual_seed(0)
     (folder / codec.FOLDER).mkdir(parents=True, exist_ok=True)
     _write_networks(folder, size, generator)
     _write_codec(folder / codec.FOLDER, codec_size or size, generator)

@@ -35,11 +35,13 @@ def _installed(network: Any, state: State) -> Iterator[None]:
 
 
 class Batch:
-    """With one slot this is moshi's own generation, bit for bit."""
+    """The caches of some streams. With one slot this is moshi's own generation, bit for bit."""
 
     def __init__(self, model: Any, first: Stream, size: int = 1) -> None:
         self.slots: list[Stream | None] = [first] + [None] * (size - 1)
-        self._model, self._active, self._logits = model, list[Stream](), torch.empty(0)
+        self._model = model
+        self._active: list[Stream] = []
+        self._logits = torch.empty(0)
         lm = model.lm
         self._generator = self._make_generator(
             temp=first.temperature,
@@ -67,7 +69,7 @@ class Batch:
             )
         for stream in streams:
             stream.steps += 1
-        return frame[:, 1:]
+        return frame[:, 1:]  # the first row is the text
 
     def decode(self, streams: Sequence[Stream], codes: Tensor) -> None:
         """Give each stream whose audio has begun its next frame. One by one, since a slot shows in the bits."""
@@ -80,7 +82,10 @@ class Batch:
     def close(self) -> None:
         """Its parts refer to each other, so their memory would otherwise wait for the garbage collector."""
         self._generator._stop_streaming()
-        self._lm_state, self._decoder_states, self.slots, self._active = {}, {}, [], []
+        self._lm_state = {}
+        self._decoder_states = {}
+        self.slots = []
+        self._active = []
 
     def _new_decoder_state(self) -> State:
         self._model.mimi.streaming(1)
@@ -120,8 +125,9 @@ class SharedBatch(Batch):
         super().__init__(model, first, size)
 
     def admit(self, stream: Stream) -> None:
-        """Into a free slot, whose caches and conditions become this stream's."""
-        slot, lm = self.slots.index(None), self._model.lm
+        """Put a stream into a free slot, whose caches and conditions become this stream's."""
+        slot = self.slots.index(None)
+        lm = self._model.lm
         self.slots[slot] = stream
         conditions = lm.condition_provider.prepare_and_provide([stream.conditions])
         voices = lm.fuser.get_cross(conditions).to(lm.dtype)
@@ -158,19 +164,25 @@ class SharedBatch(Batch):
         for stream in self._active:
             slot = self.slots.index(stream)
             noise[slot].exponential_(generator=stream.rng.device)
-            for codebook in self._noise if stream.steps >= self._model.delay_steps else ():
-                codebook[slot].exponential_(generator=stream.rng.device)
+            if stream.steps >= self._model.delay_steps:  # its audio has begun
+                for codebook in self._noise:
+                    codebook[slot].exponential_(generator=stream.rng.device)
         tokens.copy_(self._sample(self._logits, noise))
         super()._on_text(tokens)
 
     def _sample_codes(self, text_token: Tensor, hidden: Tensor) -> Tensor:
         """It reads nothing back and draws nothing, so that moshi can capture it in a CUDA graph."""
-        lm, tokens = self._model.lm, [text_token]
+        lm = self._model.lm
+        tokens = [text_token]
         with lm.depformer.streaming(len(self.slots)):
             for codebook, noise in enumerate(self._noise):
-                tokens.append(self._sample(lm.forward_depformer(codebook, tokens[-1][:, None, None], hidden), noise))
+                logits = lm.forward_depformer(codebook, tokens[-1][:, None, None], hidden)
+                tokens.append(self._sample(logits, noise))
         return torch.stack(tokens[1:], dim=1)
 
     def _sample(self, logits: Tensor, noise: Tensor) -> Tensor:
-        chances, tokens = torch.softmax(logits.float().flatten(1) / self._temperatures, dim=-1).topk(noise.shape[-1])
-        return tokens.gather(-1, (chances / noise).argmax(dim=-1, keepdim=True))[:, 0]
+        """Sample among the top k. Dividing by exponential noise and taking the largest is a multinomial draw."""
+        probabilities = torch.softmax(logits.float().flatten(1) / self._temperatures, dim=-1)
+        top_probabilities, top_tokens = probabilities.topk(noise.shape[-1])
+        choice = (top_probabilities / noise).argmax(dim=-1, keepdim=True)
+        return top_tokens.gather(-1, choice)[:, 0]

@@ -22,13 +22,15 @@ from kitten_speech.models.voice import Voice
 from kitten_speech.request import Request
 
 GUIDANCE_SCALE = 2.0
+IDLE_S = 0.01
 
 
 class KyutaiEngine(Engine):
     seams = Seams(gap_s=0.0)
 
     def __init__(self, model: Model[KyutaiOptions], device: str) -> None:
-        self.device, self._slots = device, model.options.shared_batch
+        self.device = device
+        self._slots = model.options.shared_batch
         self._voices_folder = model.pins.location(model.root, VOICES_FOLDER)
         folder = model.pins.location(model.root, FOLDER)
         use_threads(model.options.threads)
@@ -80,12 +82,13 @@ class KyutaiEngine(Engine):
 
     def _work(self) -> None:
         ready = [each for each in self._sessions if each.stream and each.stream.can_step]
+        candidates = ready if self._slots > 1 else ready[:1]
         chosen: dict[KyutaiSession, Stream] = {}
         try:
-            for session in ready if self._slots > 1 else ready[:1]:
+            for session in candidates:
                 assert session.stream is not None
-                chosen[session] = session.stream
-                if not self._has_a_slot(session.stream):
+                chosen[session] = session.stream  # first, so that a failure to seat it is this session's
+                if not self._seat(session.stream):
                     del chosen[session]
             if chosen:
                 self._step(chosen)
@@ -93,10 +96,11 @@ class KyutaiEngine(Engine):
             for session in chosen:
                 session.error = error
         if ready and not chosen:  # every slot's stream is waiting for text
-            time.sleep(0.01)
-        self._sessions.sort(key=lambda session: session in chosen)
+            time.sleep(IDLE_S)
+        self._sessions.sort(key=lambda session: session in chosen)  # those that had their turn go last
 
-    def _has_a_slot(self, stream: Stream) -> bool:
+    def _seat(self, stream: Stream) -> bool:
+        """Give the stream a slot in a batch, unless it has one. False if all are taken."""
         if stream in self._batches:
             return True
         if self._slots == 1:
@@ -113,7 +117,8 @@ class KyutaiEngine(Engine):
 
     def _step(self, chosen: dict[KyutaiSession, Stream]) -> None:
         streams = list(chosen.values())
-        batch, start = self._batches[streams[0]], time.perf_counter()
+        batch = self._batches[streams[0]]
+        start = time.perf_counter()
         codes = batch.make_codes(streams)
         middle = time.perf_counter()
         batch.decode(streams, codes)

@@ -54,7 +54,8 @@ class KyutaiGate(ExactGate[KyutaiOptions]):
 
     @torch.no_grad()
     def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
-        engine, slots = loaded.engine, loaded.options.chunks_at_once
+        engine = loaded.engine
+        slots = loaded.options.chunks_at_once
         assert isinstance(engine, KyutaiEngine)
         alone, codes = _run(engine, request, 1, None)
         trace = {"codes": codes, "alone": np.concatenate(alone.frames)}

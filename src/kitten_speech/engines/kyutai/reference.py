@@ -19,23 +19,28 @@ CLICKING_FRAMES = 2
 
 
 def trace(model: Any, voice: str, fixture: dict[str, Any]) -> dict[str, Any]:
-    results, generate, usual_temperature = [], model.generate, model.temp
+    results = []
+    generate = model.generate
+    usual_temperature = model.temp
 
     def recording(*arguments: Any, **settings: Any) -> Any:
         results.append(generate(*arguments, **settings))
         return results[-1]
 
-    model.generate, model.temp = recording, fixture.get("temperature", usual_temperature)
+    model.generate = recording
+    model.temp = fixture.get("temperature", usual_temperature)
     torch.manual_seed(fixture["seed"])
     [joined] = model.simple_generate(fixture["input"], voice, show_progress=False)
-    model.generate, model.temp = generate, usual_temperature
+    model.generate = generate
+    model.temp = usual_temperature
     codes = torch.cat(results[0].frames[model.delay_steps :])[:, 1:, 0]
     return {"joined": joined.cpu().numpy(), "codes": codes.cpu().numpy()}
 
 
 def timed(model: Any, voice: str, fixture: dict[str, Any]) -> dict[str, float]:
     """Decodes each frame as it comes, which is how its makers stream."""
-    start, arrivals = time.perf_counter(), []
+    start = time.perf_counter()
+    arrivals = []
 
     def on_frame(frame: torch.Tensor) -> None:
         if (frame != -1).all():

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from kitten_speech.audio.join import NO_SAMPLES
 from kitten_speech.engines.base import Audio, Done, Event, Session, Spoken
@@ -37,12 +38,14 @@ class _Chunk:
 
 class KyutaiSession(Session):
     def __init__(self, request: Request, job: Job, new_stream: Callable[[Sequence[str]], Stream]) -> None:
-        """`new_stream` takes the voices."""
-        self.job, self._new_stream = job, new_stream
+        """`new_stream` makes a stream for one voice or two."""
+        self.job = job
+        self._new_stream = new_stream
         self.stream: Stream | None = None
         self.error: BaseException | None = None
         self.closed = False
-        self._voice, self._partner = request.voice, ""
+        self._voice = request.voice
+        self._partner = ""
         self._waiting: deque[_Line | Pause] = deque()
         self._ended = False
         self._unanswered = 0  # passages in the stream that have had no Spoken yet
@@ -51,18 +54,24 @@ class KyutaiSession(Session):
         self._frames_left = request.sampling.get("max_tokens", math.inf)
 
     def push(self, item: Passage | Pause) -> None:
-        self._waiting.append(item if isinstance(item, Pause) else _Line(item, self._voice, self._partner or None))
+        if isinstance(item, Pause):
+            self._waiting.append(item)
+        else:
+            self._waiting.append(_Line(item, self._voice, self._partner or None))
 
     def change_voice(self, voice: str, others: Sequence[str]) -> None:
+        """Its partner is the voice that spoke last, else the partner so far, else another that the text names."""
         has_spoken = self._waiting or self.stream
         candidates = [self._voice if has_spoken else "", self._partner, *others]
-        self._voice, self._partner = voice, next((each for each in candidates if each not in ("", voice)), "")
+        self._partner = next((each for each in candidates if each not in ("", voice)), "")
+        self._voice = voice
 
     def end(self) -> None:
         self._ended = True
 
     def cancel(self) -> None:
-        self.closed, self.stream = True, None
+        self.closed = True
+        self.stream = None
 
     def take_events(self) -> list[Event]:
         """Feed the stream what it can take, and give all that is ready."""
@@ -146,15 +155,28 @@ class KyutaiSession(Session):
 
     def _next_chunk_has_begun(self, stream: Stream) -> bool:
         """The text runs well ahead of the audio, so the start of its first word is known in time."""
-        word = stream.word(self._chunks[1].first_word) if len(self._chunks) > 1 else None
-        return word is not None and word[1] <= self._frames_out
+        if len(self._chunks) < 2:
+            return False
+        word = stream.word(self._chunks[1].first_word)
+        if word is None:
+            return False
+        _, frame = word
+        return frame <= self._frames_out
 
     def _close_chunk(self, stream: Stream, *, cut: bool) -> Audio:
-        chunk, last_word = self._chunks.popleft(), stream.words_added
+        """End the first chunk at the frame that has been reached, where the next one begins."""
+        chunk = self._chunks.popleft()
+        end_word = stream.words_added
         if self._chunks:
-            self._chunks[0].first_frame, last_word = self._frames_out, self._chunks[0].first_word
-        begun = filter(None, map(stream.word, range(chunk.first_word, last_word)))
-        heard = [(text, (frame - chunk.first_frame) * FRAME_S) for text, frame in begun if frame < self._frames_out]
-        ends = [start for _, start in heard[1:]] + [(self._frames_out - chunk.first_frame) * FRAME_S]
-        words = [Word(text, start, end) for (text, start), end in zip(heard, ends, strict=False)]
-        return Audio(chunk.passage, NO_SAMPLES, cut=cut, words=words)
+            following = self._chunks[0]
+            following.first_frame = self._frames_out
+            end_word = following.first_word
+        return Audio(chunk.passage, NO_SAMPLES, cut=cut, words=self._words_heard(stream, chunk, end_word))
+
+    def _words_heard(self, stream: Stream, chunk: _Chunk, end_word: int) -> list[Word]:
+        """Time the chunk's words whose audio has begun. The model tells only starts, so each lasts until the next."""
+        begun = filter(None, map(stream.word, range(chunk.first_word, end_word)))
+        heard = [(text, frame) for text, frame in begun if frame < self._frames_out]
+        frames = [frame for _, frame in heard] + [self._frames_out]
+        seconds = [(frame - chunk.first_frame) * FRAME_S for frame in frames]
+        return [Word(text, start, end) for (text, _), (start, end) in zip(heard, pairwise(seconds), strict=True)]

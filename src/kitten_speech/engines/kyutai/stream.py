@@ -19,17 +19,22 @@ PADDING_BETWEEN_WORDS = 1
 class Stream:
     def __init__(self, model: Any, voices: Sequence[str], conditions: Any, temperature: float, rng: Rng) -> None:
         """`conditions` has the one or two `voices`, and the guidance scale."""
-        self.voices, self.conditions, self.temperature, self.rng = voices, conditions, temperature, rng
+        self.voices = voices
+        self.conditions = conditions
+        self.temperature = temperature
+        self.rng = rng
         self.steps = 0  # of the language model so far
         self.frames: deque[Samples] = deque()  # decoded, and not yet taken
         self.frames_decoded = 0
         self.words_added = 0
         self.text_has_ended = False
-        self._model, self._text = model, model.machine.new_state([])
+        self._model = model
+        self._text = model.machine.new_state([])
         self._speaker: str | None = None
 
     def add(self, text: str, voice: str) -> None:
-        model, ids = self._model, self._model.machine.token_ids
+        model = self._model
+        ids = self._model.machine.token_ids
         try:
             entries = tts.script_to_entries(
                 model.tokenizer, ids, model.mimi.frame_rate, [text], False, PADDING_BETWEEN_WORDS
@@ -40,10 +45,12 @@ class Stream:
             if not entry.text and entry.padding > MAX_PAUSE_S * model.mimi.frame_rate:
                 raise RequestError(f"a break is too long. Allowed: up to {MAX_PAUSE_S} s.")
             if entry.text and voice != self._speaker:
-                entry.tokens.insert(0, (ids.main, ids.other)[self.voices.index(voice)])
+                speaker_token = ids.main if voice == self.voices[0] else ids.other
+                entry.tokens.insert(0, speaker_token)
                 entry.padding += 1
                 self._speaker = voice
-            self.words_added += bool(entry.tokens)
+            if entry.tokens:
+                self.words_added += 1
         self._text.entries.extend(entries)
 
     @property
@@ -58,7 +65,8 @@ class Stream:
 
     @property
     def is_finished(self) -> bool:
-        end, model = self._text.end_step, self._model
+        end = self._text.end_step
+        model = self._model
         return end is not None and self.steps >= end + model.delay_steps + model.final_padding
 
     def word(self, number: int) -> tuple[str, int] | None:

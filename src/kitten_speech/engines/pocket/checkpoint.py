@@ -34,7 +34,8 @@ class Checkpoint:
 
     def gated_weights(self) -> Path:
         """The file that has the encoder. Raises RequestError if it has not been fetched, or is not the pinned one."""
-        model, entry = self.model, self.model.family.entry(self.model.options)
+        model = self.model
+        entry = self.model.family.entry(self.model.options)
         placed = entry.extra_file(model.root, model.pins, CLONING)
         remedy = f"Run: kitten-speech fetch --model {entry.name} --with {CLONING}"
         if placed is None or not placed.path.is_file():

@@ -30,11 +30,12 @@ class PocketEngine(TurnTakingEngine):
 
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         super().__init__()
-        self.checkpoint, self.device = checkpoint, device
+        self.checkpoint = checkpoint
+        self.device = device
         options = checkpoint.model.options
         threads = options.threads or options.library_threads
         use_threads(threads)
-        self._decoding = ThreadPoolExecutor(1, "pocket-tts decoder", use_threads, (threads,))
+        self._decoding = ThreadPoolExecutor(1, "pocket-tts decoder", initializer=use_threads, initargs=(threads,))
         self.networks = self._load(checkpoint.path(checkpoint.language.weights))
         self._voices: dict[str, State] = {}  # by name or digest, the longest unused first
 
@@ -91,7 +92,8 @@ class PocketEngine(TurnTakingEngine):
             raise LoadError(f"cannot load {weights} as Pocket TTS: {str(error)[:300]}") from error
 
     def _checked(self, voice: Voice) -> dict[str, Tensor]:
-        name, lm = self.checkpoint.language.model, self.networks.model.flow_lm
+        name = self.checkpoint.language.model
+        lm = self.networks.model.flow_lm
         if (voice.family, voice.encoder) != (name, self.checkpoint.encoder_id):
             raise RequestError(f"this voice was cloned for other weights than those of {name}. Clone it again.")
         frames = voice.tensors["latents"].size // lm.ldim if "latents" in voice.tensors else 0

@@ -37,8 +37,11 @@ class Narration:
         is_clean: bool,
     ) -> None:
         """`decoding` is the thread that decodes beside the language model, if there is one."""
-        self._networks, self._voice, self._job = networks, voice, job
-        self._decoding, self._is_clean = decoding, is_clean
+        self._networks = networks
+        self._voice = voice
+        self._job = job
+        self._decoding = decoding
+        self._is_clean = is_clean
         self._rng = Rng(request.seed, networks.model.device.type)
         self._temperature = request.sampling.get("temperature", networks.temperature)
         self._frames_left = request.sampling.get("max_tokens", np.inf)
@@ -58,15 +61,17 @@ class Narration:
         """On a CPU, each frame but the first is decoded while the language model makes the next."""
         chunk = self.chunk(text)
         decoder = self._submit(lambda: Decoder(self._networks, chunk.budget))
-        behind: Future[Samples] | None = None
+        previous: Future[Samples] | None = None
         for number, latent in enumerate(self.latents(chunk)):
-            earlier, behind = behind, self._submit(_decode, decoder, latent)
-            if number == 0:
-                earlier, behind = behind, None
-            if earlier:
-                yield self._wait_for(earlier)
-        if behind:
-            yield self._wait_for(behind)
+            frame = self._submit(_decode, decoder, latent)
+            if number == 0:  # the listener is waiting for it
+                yield self._wait_for(frame)
+                continue
+            if previous:
+                yield self._wait_for(previous)
+            previous = frame
+        if previous:
+            yield self._wait_for(previous)
 
     def _submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         work = torch.inference_mode()(function)
@@ -104,8 +109,10 @@ class Narration:
         self._was_cut = True
 
     def _short_enough(self, text: str) -> list[str]:
-        """pocket-tts leaves a long clause whole, and the model then skips words."""
-        halves = splitting.halves(text) if self._networks.count_tokens(text) > upstream.MAX_CHUNK_TOKENS else [text]
+        """Halve a text until its parts fit. pocket-tts leaves a long clause whole, and the model then skips words."""
+        if self._networks.count_tokens(text) <= upstream.MAX_CHUNK_TOKENS:
+            return [text]
+        halves = splitting.halves(text)
         if len(halves) < 2:
             return [text]
         return [part for half in halves if has_words(half) for part in self._short_enough(half)]

@@ -14,9 +14,11 @@ OPEN_REPO, GATED_REPO = "kyutai/pocket-tts-without-voice-cloning", "kyutai/pocke
 CLONING = "cloning"  # the extra that has the gated weights
 SAMPLE_RATE = 24000
 # The revisions that pocket-tts 4.0.1 names for the languages other than English.
-_OPEN_WEIGHTS, _GATED_WEIGHTS = "1e08e6a23401048648a9fdcfde2f89348215c2a7", "3e82814a68665eec246ff649b14c71331f955c06"
+_OPEN_WEIGHTS = "1e08e6a23401048648a9fdcfde2f89348215c2a7"
+_GATED_WEIGHTS = "3e82814a68665eec246ff649b14c71331f955c06"
 _VOICES = "a7056f505a4a8ca72d8b5fb1440071d6f1a35739"
-_TOKENIZER, _FRENCH_TOKENIZER = "4e1e0a3e611c51c0b4ed8174fc10f32a54644303", "8843db76457a91db32077edf8dfcd1c0e3e755fd"
+_TOKENIZER = "4e1e0a3e611c51c0b4ed8174fc10f32a54644303"
+_FRENCH_TOKENIZER = "8843db76457a91db32077edf8dfcd1c0e3e755fd"
 _ENGLISH_VOICES = """
     alba anna azelma bill_boerst caro_davy charles eponine eve fantine george jane javert marius mary michael paul
     peter_yearsley stuart_bell vera
@@ -95,7 +97,8 @@ def entry(language: Language) -> Entry:
         cloned_language=language.code,
         voice_family=language.model,
     )
-    licence, url = "CC BY 4.0, with prohibited uses", f"https://huggingface.co/{GATED_REPO}"
+    licence = "CC BY 4.0, with prohibited uses"
+    url = f"https://huggingface.co/{GATED_REPO}"
     if language.code == "en":
         return Entry(language.model, 340, licence, url, offered, shipped=Path(__file__).with_name("pins.json"))
     tokenizer = Unpinned(OPEN_REPO, _FRENCH_TOKENIZER if language.code == "fr" else _TOKENIZER, (language.tokenizer,))

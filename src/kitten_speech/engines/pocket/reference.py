@@ -30,9 +30,11 @@ def load(files: Path, language: str, device: str) -> Any:
 
 
 def trace(model: Any, voice: Any, fixture: dict[str, Any]) -> dict[str, Any]:
-    latents, starts = [], []
+    latents = []
+    starts = []
     states: list[object] = []
-    decode, usual_temperature = model.mimi.decode_from_latent, model.temp
+    decode = model.mimi.decode_from_latent
+    usual_temperature = model.temp
 
     def recording(latent: torch.Tensor, state: object) -> Any:
         starts.append(not states or states[-1] is not state)  # each chunk has a new one
@@ -40,15 +42,19 @@ def trace(model: Any, voice: Any, fixture: dict[str, Any]) -> dict[str, Any]:
         latents.append(latent.cpu().numpy())
         return decode(latent, state)
 
-    model.mimi.decode_from_latent, model.temp = recording, fixture.get("temperature", usual_temperature)
+    model.mimi.decode_from_latent = recording
+    model.temp = fixture.get("temperature", usual_temperature)
     torch.manual_seed(fixture["seed"])
     joined = model.generate_audio(voice, fixture["input"]).cpu().numpy()
-    model.mimi.decode_from_latent, model.temp = decode, usual_temperature
+    model.mimi.decode_from_latent = decode
+    model.temp = usual_temperature
     return {"joined": joined, "latents": np.concatenate(latents), "starts": np.array(starts)}
 
 
 def timed(model: Any, voice: Any, fixture: dict[str, Any]) -> dict[str, float]:
-    start, arrivals, samples = time.perf_counter(), [], 0
+    start = time.perf_counter()
+    arrivals = []
+    samples = 0
     for piece in model.generate_audio_stream(voice, fixture["input"]):
         arrivals.append(time.perf_counter() - start)
         samples += len(piece)

@@ -22,11 +22,13 @@ NEVER_ENDS = -100.0  # a bias that keeps the end from being signalled, so that a
 
 
 def build(root: Path, language: Language, size: str) -> None:
-    open_folder, gated_folder = root / language.model, root / f"{language.model}-{CLONING}"
+    open_folder = root / language.model
+    gated_folder = root / f"{language.model}-{CLONING}"
     voices = [language.voice(name) for name in language.voices[:VOICES]]
     for path in (open_folder / voices[0], gated_folder / language.weights):
         path.parent.mkdir(parents=True, exist_ok=True)
-    config, tokenizer = open_folder / language.config, open_folder / language.tokenizer
+    config = open_folder / language.config
+    tokenizer = open_folder / language.tokenizer
     config.write_text(yaml.safe_dump(_config(language, size)), encoding="utf-8")
     _tokenizer().save(str(tokenizer))
 
@@ -52,7 +54,8 @@ def build(root: Path, language: Language, size: str) -> None:
 def _config(language: Language, size: str) -> dict[str, Any]:
     config: dict[str, Any] = yaml.safe_load(upstream.package_config(language.name).read_bytes())
     if size == "tiny":
-        lm, mimi = config["flow_lm"], config["mimi"]
+        lm = config["flow_lm"]
+        mimi = config["mimi"]
         lm["flow"] |= {"depth": 1, "dim": 32}
         lm["transformer"] |= {"d_model": 64, "num_heads": 2, "num_layers": 2}
         lm["lookup_table"]["dim"] = 64
@@ -65,12 +68,14 @@ def _config(language: Language, size: str) -> dict[str, Any]:
 
 def _tokenizer() -> Tokenizer:
     """Single characters, and runs of letters, so that a text has about as many tokens as with the real one."""
-    letters, common = string.ascii_lowercase, "etaoinshrdl"
+    letters = string.ascii_lowercase
+    common = "etaoinshrdl"
     pairs = ["".join(each) for each in itertools.product(letters, repeat=2)]
     triples = ["".join(each) for each in itertools.product(common, repeat=3)]
     singles = [chr(code) for code in (*range(0x21, 0x7F), *range(0xC0, 0x100))]
     starts = [f"\u2581{piece}" for piece in ("", *string.ascii_letters, *pairs, *triples)]
     pieces = ["<unk>", *singles, *pairs, *triples, *starts][:VOCABULARY]
     tokenizer = Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces], unk_id=0))
-    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+    tokenizer.decoder = decoders.Metaspace()
     return tokenizer

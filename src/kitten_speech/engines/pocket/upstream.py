@@ -101,7 +101,8 @@ class Chunk:
 
     def __init__(self, networks: Networks, voice: State, text: str, temperature: float) -> None:
         model = self._model = networks.model
-        self._networks, self._temperature = networks, temperature
+        self._networks = networks
+        self._temperature = temperature
         prepared, frames_after_end = prepare_text_prompt(text, *networks._text_rules)
         self._frames_after_end = model.model_recommended_frames_after_eos
         if self._frames_after_end is None:
@@ -137,7 +138,8 @@ class Chunk:
             self._last_frame = self._frames + self._frames_after_end
         if self._last_frame is not None and self._frames >= self._last_frame:
             return None
-        self._latent, self._frames = latent, self._frames + 1
+        self._latent = latent
+        self._frames = self._frames + 1
         scaled: Tensor = latent * model.flow_lm.emb_std + model.flow_lm.emb_mean
         return scaled
 
@@ -146,7 +148,8 @@ class Decoder:
     """Turns one chunk's latents into samples, a frame at a time."""
 
     def __init__(self, networks: Networks, most_frames: int) -> None:
-        self._mimi, self._layers = networks.model.mimi, networks._decoder_layers
+        self._mimi = networks.model.mimi
+        self._layers = networks._decoder_layers
         self._steps_a_frame = int(self._mimi.encoder_frame_rate / self._mimi.frame_rate)
         self._state = init_states(self._mimi, batch_size=1, sequence_length=most_frames * self._steps_a_frame)
         self._fade: Tensor | None = torch.linspace(0, 1, networks.model.sample_rate // FADES_A_SECOND)
