@@ -8,6 +8,10 @@ from PIL import Image
 from reportlab.lib.pagesizes import A5
 from reportlab.pdfgen.canvas import Canvas
 
+from kitten_speech.documents.chapters import chapters_of
+from kitten_speech.documents.read import read_document
+from kitten_speech.job import Watcher
+
 TITLE, AUTHOR = "The Salt Road", "Anonymous & Co"
 FIRST = "The cart left before dawn, and the extraordinary noise of its wheels woke nobody."
 SECOND, THIRD, NOTE = "It rained.", "They came to the sea at noon.", "A note on carts."
@@ -26,6 +30,17 @@ ONE = (
 )
 TWO = f'<h2 id="two">Arriving</h2><p>{THIRD}</p>'
 ASIDE = f'<aside epub:type="footnote" id="n1"><p><a href="#back">1.</a> {NOTE}</p></aside>'
+
+
+def outline(path, encoding=None):
+    """Each chapter's title and the texts of its blocks, with * for a scene break."""
+    chapters = chapters_of(read_document(path, encoding, Watcher()))
+    return [(each.title, [block.text or "*" for block in each.blocks]) for each in chapters]
+
+
+def written(folder, name, text, encoding="utf-8"):
+    (folder / name).write_bytes(text.encode(encoding))
+    return folder / name
 
 
 def picture(kind="PNG"):

@@ -8,25 +8,15 @@ from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import PageBreak, Paragraph, SimpleDocTemplate
+from sample_books import outline, written
 from support import chunks, run_cli
 
 from kitten_speech.documents import archive
-from kitten_speech.documents.chapters import chapters_of
 from kitten_speech.documents.read import read_document, read_input
 from kitten_speech.errors import RequestError
 from kitten_speech.job import Watcher
 
 pytestmark = pytest.mark.unit
-
-
-def outline(path, encoding=None):
-    chapters = chapters_of(read_document(path, encoding, Watcher()))
-    return [(each.title, [block.text or "*" for block in each.blocks]) for each in chapters]
-
-
-def written(folder, name, text, encoding="utf-8"):
-    (folder / name).write_bytes(text.encode(encoding))
-    return folder / name
 
 
 @pytest.mark.parametrize("name", books.WRITERS)
@@ -140,6 +130,7 @@ def bomb(path):
         (lambda path: path.write_bytes(books.pdf(path).read_bytes()[:200]), "damaged PDF"),
         (lambda path: books.epub(path, more=encryption("http://www.w3.org/2001/04/xmlenc#aes128-cbc")), "DRM"),
         (lambda path: path.write_bytes(books.epub(path).read_bytes()[:900]), "cut short"),
+        (lambda path: books.epub(path, more={"rights.xml": "<kdrm/>", "OPS/text/2.xhtml": bytes(range(256))}), "DRM"),
         (bomb, "Allowed: 64 MB"),
         (lambda path: books.write_zip(path, {"word/document.xml": "<broken"}), "damaged"),
         (lambda path: books.write_zip(path, {"a.txt": "Hi"}), "neither an EPUB nor a DOCX"),

@@ -22,6 +22,9 @@ class Archive:
         self._check_text(sum(each.file_size for each in entries if each.filename.lower().endswith(_TEXT_SUFFIXES)))
         self._entries = {entry.filename.casefold(): entry for entry in entries}  # books made on Windows mix the cases
 
+    def names(self) -> list[str]:
+        return [entry.filename for entry in self._entries.values()]
+
     def __contains__(self, name: str) -> bool:
         return name.casefold() in self._entries
 

@@ -1,12 +1,12 @@
 """Cuts a document into chapters: by its own table of contents, or else by its headings."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import regex
 
-from kitten_speech.documents.document import Block, ContentsEntry, Document
+from kitten_speech.documents.document import Block, ContentsEntry, Document, ends_a_sentence
 from kitten_speech.text import markup
 
 _NUMBER_WORDS = """
@@ -15,14 +15,38 @@ _NUMBER_WORDS = """
 """
 _NUMBER_WORD = "|".join(_NUMBER_WORDS.split())
 _NUMBER = rf"(?:\d+|[IVXLC]+|(?i:(?:the )?(?:{_NUMBER_WORD})(?:[- ](?:{_NUMBER_WORD}))?))\b"
-_CHAPTER_WORDS = "chapter|chapitre|kapitel|cap\u00edtulo|capitolo|hoofdstuk|\u0433\u043b\u0430\u0432\u0430|letter|stave"
 _TITLE = r"(?:\.?|\s*[.:\u2013\u2014-]\s*\S.*|\s+\p{Lu}.*(?<![.,;]))"  # but not "Chapter 3 says that it was."
-CHAPTER = regex.compile(
-    rf"(?=\p{{Lu}})(?i:(?:{_CHAPTER_WORDS}) )(?:{_NUMBER}){_TITLE}"
-    r"|(?=\p{Lu})(?i:prologue|epilogue|preface|foreword|afterword|introduction)(?:\.?|\s*[:\u2013\u2014]\s*\S.*)"
-    r"|[IVXL]{2,}\.?|[IVX]\.|\u7b2c.{1,6}[\u7ae0\u56de].*"
+_CAPITAL = r"(?=[\p{Lu}\d])"
+_FOREIGN_CHAPTER = (
+    "chapitre|kapitel|cap\u00edtulo|capitolo|hoofdstuk|rozdzia\u0142|kapitola|\u0433\u043b\u0430\u0432\u0430"
 )
-PART = regex.compile(rf"(?=\p{{Lu}})(?i:(?:part|book|volume|act|partie|teil|parte) )(?:{_NUMBER}){_TITLE}")
+_FOREIGN_PART = "partie|teil|parte|livre|buch|libro|\u0447\u0430\u0441\u0442\u044c"
+_FOREIGN_ORDINAL = r"\d+\.|(?i:\p{L}+(?:te[rs]|i\u00e8me)|premi\u00e8re|seconde)"  # "Erstes Kapitel"
+_CHINESE_CHAPTER = (
+    r"\u7b2c[\d\u3007\u96f6\u4e00\u4e8c\u4e24\u4e09\u56db\u4e94\u516d\u4e03\u516b\u4e5d\u5341\u767e\u5343]{1,8}"
+    r"[\u7ae0\u56de][^\u3002]*"
+)
+
+
+def _numbered_heading(english: str, foreign: str) -> str:
+    """A pattern for a heading with one of these words and a number. In other languages, any one word may be that."""
+    return (
+        rf"{_CAPITAL}(?i:{english}|{foreign}) (?:{_NUMBER}){_TITLE}"
+        rf"|{_CAPITAL}(?i:{foreign}) \p{{L}}+(?:\.?|[.:] \p{{Lu}}.*)"
+        rf"|{_CAPITAL}(?:{_FOREIGN_ORDINAL}) (?i:{foreign})(?:\.?|[.:] \p{{Lu}}.*)"
+    )
+
+
+_UNNUMBERED = (
+    r"(?i:prolog(?:ue)?|epilog(?:ue)?|preface|foreword|afterword|introduction)(?:\.?|\s*[:\u2013\u2014]\s*\S.*)"
+)
+_ROMAN_NUMERAL = r"[IVXL]{2,}\.?|[IVX]\."
+CHAPTER = regex.compile(
+    _numbered_heading("chapter|letter|stave", _FOREIGN_CHAPTER)
+    + f"|{_CAPITAL}{_UNNUMBERED}|{_ROMAN_NUMERAL}|{_CHINESE_CHAPTER}"
+)
+PART = regex.compile(_numbered_heading("part|book|volume|act", _FOREIGN_PART))
+TYPED_PART_LEVEL, TYPED_CHAPTER_LEVEL = 7, 8  # below those of any markup
 MAX_HEADING_CHARS = 100
 
 
@@ -35,7 +59,7 @@ class Chapter:
 
 def chapters_of(document: Document) -> list[Chapter]:
     """A title page or a part's title, which has no text of its own, is spoken at the start of the next chapter."""
-    blocks = _with_plain_headings(document.blocks)
+    blocks = _with_typed_headings(document.blocks)
     starts = _chapter_starts(document.contents, blocks)
     if len(starts) < 2:  # converters often write contents with nothing but the start
         headings = [ContentsEntry(each.text, each.level, at) for at, each in enumerate(blocks) if each.level]
@@ -48,40 +72,85 @@ def chapters_of(document: Document) -> list[Chapter]:
     waiting: list[Block] = []
     for start, end in zip(starts, ends, strict=True):
         waiting += blocks[start.block : end]
-        if _has_text(waiting) or (end == len(blocks) and any(block.text for block in waiting)):
-            notes_last = sorted(waiting, key=lambda block: block.kind == "note")
-            chapters.append(Chapter(len(chapters) + 1, plain_title(start.title), notes_last))
-            waiting = []
+        is_last = end == len(blocks)
+        if not is_last and not _has_text(blocks[start.block : end]):
+            continue
+        text = [block for block in waiting if block.kind != "note"]
+        notes = [block for block in waiting if block.kind == "note"]
+        waiting = []
+        while text and not is_last and text[-1].kind != "paragraph":  # "Chapter 2" may stand above the next title
+            waiting.insert(0, text.pop())
+        if any(block.text for block in text + notes):
+            chapters.append(Chapter(len(chapters) + 1, plain_title(start.title), _without_outer_breaks(text) + notes))
     return chapters
 
 
+def _without_outer_breaks(blocks: list[Block]) -> list[Block]:
+    with_text = [number for number, block in enumerate(blocks) if block.text]
+    return blocks[with_text[0] : with_text[-1] + 1] if with_text else []
+
+
 def plain_title(text: str) -> str:
-    return markup.without_markup(markup.as_written(markup.PAUSE.sub(" ", markup.VOICE.sub(" ", text))))
+    for pattern in (markup.VOICE, markup.PAUSE):
+        text = pattern.sub(" ", text)
+    return markup.without_markup(markup.as_written(text))
 
 
 def looks_like_a_heading(line: str) -> bool:
-    return len(line) <= MAX_HEADING_CHARS and bool(CHAPTER.fullmatch(line) or PART.fullmatch(line))
+    return _is_short(line) and bool(CHAPTER.fullmatch(line) or PART.fullmatch(line))
 
 
-def _with_plain_headings(blocks: Sequence[Block]) -> list[Block]:
-    """Many authors type "Chapter 1" as a paragraph. That counts where a document marks no more than its title."""
-    if sum(block.kind == "heading" for block in blocks) > 1:
-        return list(blocks)
-    return [
-        replace(block, kind="heading", level=7 if PART.fullmatch(block.text) else 8)
-        if block.kind == "paragraph" and looks_like_a_heading(block.text)
-        else block
-        for block in blocks
-    ]
+def _with_typed_headings(blocks: Sequence[Block]) -> list[Block]:
+    """Many authors type their headings as paragraphs. Those count where a document marks fewer."""
+    marked = [block.text for block in blocks if block.kind == "heading"]
+    lines = {at: each.text for at, each in enumerate(blocks) if each.kind == "paragraph" and _is_short(each.text)}
+    typed = {at for at, text in lines.items() if looks_like_a_heading(text)}
+    if len(marked) > 1:
+        named = [at for at in typed if not regex.fullmatch(_ROMAN_NUMERAL, lines[at])]  # those may number sections
+        if len(named) <= len(marked) or any(map(CHAPTER.fullmatch, marked)):
+            return list(blocks)
+    elif any(lines[at] == "II" for at in typed):
+        typed |= {at for at, text in lines.items() if text == "I"}
+    elif sum(CHAPTER.fullmatch(lines[at]) is not None for at in typed) < 3:
+        typed |= _bare_numbers(blocks, lines)
+        typed = typed or _lines_in_capitals(blocks, lines)
+
+    result = list(blocks)
+    for at in typed:
+        level = TYPED_PART_LEVEL if PART.fullmatch(lines[at]) else TYPED_CHAPTER_LEVEL
+        result[at] = replace(blocks[at], kind="heading", level=level)
+    return result
+
+
+def _is_short(text: str) -> bool:
+    return len(text) <= MAX_HEADING_CHARS
+
+
+def _bare_numbers(blocks: Sequence[Block], lines: Mapping[int, str]) -> set[int]:
+    """The lines that count 1, 2, 3. Page numbers do so too, but some of them stand in the middle of a sentence."""
+    numbers = [at for at, text in lines.items() if text.rstrip(".").isdecimal()]
+    counts_up = all(lines[at].rstrip(".") == str(expected) for expected, at in enumerate(numbers, 1))
+    before = [blocks[at - 1] for at in numbers[1:]]
+    follow_ends = all(block.kind != "paragraph" or ends_a_sentence(block.text) for block in before)
+    return set(numbers) if len(numbers) > 1 and counts_up and follow_ends else set()
+
+
+def _lines_in_capitals(blocks: Sequence[Block], lines: Mapping[int, str]) -> set[int]:
+    """Those that stand over a longer paragraph, as the titles of a collection of stories do."""
+    capitals = [at for at, text in lines.items() if text.isupper() and text[0].isalnum() and text[-1].isalnum()]
+    titles = {at for at in capitals if at + 1 < len(blocks) and not _is_short(blocks[at + 1].text)}
+    is_each_different = len({lines[at] for at in titles}) == len(titles)  # which the speakers of a play are not
+    return titles if len(titles) > 1 and is_each_different else set()
 
 
 def _chapter_starts(entries: Sequence[ContentsEntry], blocks: Sequence[Block]) -> list[ContentsEntry]:
-    """The entries down to the level of chapters, in the order of the text."""
-    entries = sorted(entries, key=lambda entry: entry.block)
-    levels = sorted({entry.level for entry in entries})
-    deepest = next((level for level in levels[:-1] if not _holds_chapters(entries, level, blocks)), None)
-    chosen = [entry for entry in entries if deepest is None or entry.level <= deepest]
-    return list({entry.block: entry for entry in chosen}.values())
+    """The entries down to the level of chapters, in the order of the text. Of those at one block, the last."""
+    entries = sorted((entry for entry in entries if entry.block < len(blocks)), key=lambda entry: entry.block)
+    for level in sorted({entry.level for entry in entries})[:-1]:
+        if not _holds_chapters(entries, level, blocks):
+            entries = [entry for entry in entries if entry.level <= level]
+            break
+    return list({entry.block: entry for entry in entries}.values())
 
 
 def _holds_chapters(entries: Sequence[ContentsEntry], level: int, blocks: Sequence[Block]) -> bool:
@@ -89,12 +158,13 @@ def _holds_chapters(entries: Sequence[ContentsEntry], level: int, blocks: Sequen
     pairs = [(one, two) for one, two in itertools.pairwise(entries) if one.level == level and two.level > level]
     if not pairs:
         return all(entry.level > level for entry in entries[1:])
+    parent_is_a_chapter = [CHAPTER.fullmatch(parent.title) is not None for parent, _ in pairs]
     if any(CHAPTER.fullmatch(child.title) or PART.fullmatch(parent.title) for parent, child in pairs):
-        return not all(CHAPTER.fullmatch(parent.title) for parent, _ in pairs)
+        return not all(parent_is_a_chapter)
     if sum(entry.level == level for entry in entries) == 1:
         return True
-    have_no_text = not any(_has_text(blocks[parent.block : child.block]) for parent, child in pairs)
-    return have_no_text and not any(CHAPTER.fullmatch(parent.title) for parent, _ in pairs)
+    has_own_text = any(_has_text(blocks[parent.block : child.block]) for parent, child in pairs)
+    return not has_own_text and not any(parent_is_a_chapter)
 
 
 def _has_text(blocks: Sequence[Block]) -> bool:

@@ -2,23 +2,24 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import regex
 
 from kitten_speech.documents.chapters import looks_like_a_heading
-from kitten_speech.documents.document import Block, Kind, text_block
+from kitten_speech.documents.document import Block, Kind, ends_a_sentence, text_block
 from kitten_speech.documents.hyphens import Hyphens
 from kitten_speech.documents.margins import Line, without_margins
+from kitten_speech.documents.page_notes import split_off_notes
 
-HEADING_SCALE, NOTE_SCALE = 1.12, 0.92  # of the text's own size
+HEADING_SCALE = 1.12  # of the text's own size
 PARAGRAPH_GAP = 1.3  # of the usual distance between lines
 DOUBLE_SPACING = 2.4
 MAX_HEADING_CHARS = 200
-_ENDS_A_SENTENCE = regex.compile(r"[.!?:\u2026\u3002][\p{Pe}\p{Pf}\"']*$")
-_STARTS_A_NOTE = regex.compile(r"(?:\[?\d{1,3}[.)\]]?|[*\u2020\u2021]+|[\u00b9\u00b2\u00b3\u2070-\u2079]+) ?(?=[\D])")
-_IN_PRINTED_CONTENTS = regex.compile(r"(?:\. ?){5,}(?:\d+|[ivxlc]+)$")
+DROP_CAP = regex.compile(r"\W?\p{Lu}")
+_ONE_LETTER_WORDS = "AIO"
+_DOTS_AND_A_PAGE = regex.compile(r"(?:\. ?){5}(?:(?P<number>\d{1,5})|[ivxlc]+)$")
 
 
 @dataclass(frozen=True)
@@ -50,85 +51,85 @@ class _Layout:
         for line in body:
             margins[line.page] = min(line.left, margins.get(line.page, line.left))
         usual_distance = sorted(distances)[len(distances) // 4] if distances else 1.2 * size
-        return cls(size, min(usual_distance, DOUBLE_SPACING * size), widths[len(widths) * 9 // 10], margins)
+        full_width = widths[len(widths) * 9 // 10]
+        return cls(size, min(usual_distance, DOUBLE_SPACING * size), full_width, margins)
 
 
 def blocks_of(pages: Sequence[Sequence[Line]]) -> list[PlacedBlock]:
-    """A paragraph goes on across a page's end, and that page's notes follow it."""
-    pages = [[line for line in page if not _IN_PRINTED_CONTENTS.search(line.text)] for page in pages]
+    """A paragraph goes on across a page's end, and its notes follow it."""
+    pages = [_without_printed_contents(page) for page in pages]
     if not any(pages):
         return []
     layout = _Layout.of([line for page in pages for line in page])
     pages = without_margins(pages, layout.size, layout.line_distance)
-    hyphens = Hyphens(line.text for page in pages for line in page)
-    heading_sizes = sorted({line.size for page in pages for line in page if _is_large(line, layout)}, reverse=True)
+    hyphens = Hyphens("\n".join(line.text for page in pages for line in page))
+    pages = [_with_drop_caps(page, layout, hyphens) for page in pages]
+    body, notes = split_off_notes(pages, layout.size, layout.line_distance)
+    heading_sizes = sorted({line.size for line in body if _is_large(line, layout)}, reverse=True)
 
-    def placed(lines: Sequence[Line], kind: Kind) -> list[PlacedBlock]:
+    def placed(lines: Sequence[Line], kind: Kind) -> Iterator[PlacedBlock]:
         text, first, level = hyphens.join(line.text for line in lines), lines[0], 0
         if kind == "paragraph" and _is_large(first, layout) and len(text) <= MAX_HEADING_CHARS:
             kind, level = "heading", heading_sizes.index(first.size) + 1
-        block = text_block(text, kind, level)
-        return [PlacedBlock(block, first.page, first.y)] if block else []
+        if block := text_block(text, kind, level):
+            yield PlacedBlock(block, first.page, first.y)
 
     blocks: list[PlacedBlock] = []
-    paragraph: list[Line] = []
-    notes: list[list[Line]] = []
-    for page in pages:
-        body, new_notes = _split_off_notes(page, layout)
-        for line in _with_drop_caps(body, layout):
-            if paragraph and _starts_a_paragraph(paragraph[-1], line, layout):
-                blocks += placed(paragraph, "paragraph") + [each for note in notes for each in placed(note, "note")]
-                paragraph, notes = [], []
-            paragraph.append(line)
-        notes += new_notes
-    if paragraph:
+    for paragraph in _paragraphs(body, layout):
         blocks += placed(paragraph, "paragraph")
-    return blocks + [each for note in notes for each in placed(note, "note")]
+        for line in paragraph:
+            for note in notes.pop(line, []):
+                blocks += placed(note, "note")
+    return blocks
+
+
+def _without_printed_contents(page: Sequence[Line]) -> Sequence[Line]:
+    """Its lines end in dots and a number. So do those of a price list, but their numbers do not rise."""
+    entries = {line: found for line in page if (found := _DOTS_AND_A_PAGE.search(line.text))}
+    numbers = [int(found["number"]) for found in entries.values() if found["number"]]
+    if numbers != sorted(numbers):
+        return page
+    return [line for line in page if line not in entries]
 
 
 def _is_large(line: Line, layout: _Layout) -> bool:
     return line.size >= HEADING_SCALE * layout.size
 
 
-def _split_off_notes(page: Sequence[Line], layout: _Layout) -> tuple[list[Line], list[list[Line]]]:
-    """Notes are small print below all the page's other text. Each starts with its mark, which is taken off."""
-    lowest = max((line.y for line in page if line.size > NOTE_SCALE * layout.size), default=None)
-    body: list[Line] = []
-    notes: list[list[Line]] = []
-    for line in page:
-        mark = _STARTS_A_NOTE.match(line.text)
-        if lowest is None or line.y <= lowest:
-            body.append(line)
-        elif line.starts_with_a_mark:
-            notes.append([line])
-        elif mark:
-            notes.append([replace(line, text=line.text[mark.end() :])])
-        elif notes:
-            notes[-1].append(line)
-        else:
-            notes.append([line])  # the rest of the last page's note
-    return body, notes
-
-
-def _with_drop_caps(lines: Sequence[Line], layout: _Layout) -> list[Line]:
+def _with_drop_caps(lines: Sequence[Line], layout: _Layout, hyphens: Hyphens) -> list[Line]:
+    """Join each large first letter to the line beside it."""
     joined: list[Line] = []
     for line in lines:
         last = joined[-1] if joined else None
-        if last and _is_large(last, layout) and regex.fullmatch(r"\W?\p{Lu}", last.text) and line.y < last.y:
-            joined[-1] = replace(line, text=last.text + line.text)
-        else:
+        if not (last and _is_large(last, layout) and DROP_CAP.fullmatch(last.text) and line.y <= last.y + 1):
             joined.append(line)
+            continue
+        letter, rest = last.text[-1], regex.split(r"\P{L}", line.text)[0]
+        # The rest is counted once in this very line.
+        is_a_word = letter in _ONE_LETTER_WORDS and hyphens.count(rest) - 1 > hyphens.count(letter + rest)
+        joined[-1] = replace(line, text=f"{last.text} {line.text}" if is_a_word else last.text + line.text)
     return joined
+
+
+def _paragraphs(lines: Sequence[Line], layout: _Layout) -> list[list[Line]]:
+    paragraphs: list[list[Line]] = []
+    for line in lines:
+        if not paragraphs or _starts_a_paragraph(paragraphs[-1][-1], line, layout):
+            paragraphs.append([])
+        paragraphs[-1].append(line)
+    return paragraphs
 
 
 def _starts_a_paragraph(last: Line, line: Line, layout: _Layout) -> bool:
     if _is_large(last, layout) or _is_large(line, layout):
         return last.size != line.size or last.page != line.page or line.y - last.y > 2 * line.size
-    has_ended = bool(_ENDS_A_SENTENCE.search(last.text))
+    has_ended = ends_a_sentence(last.text)
     if not any(map(str.isalnum, line.text)) or not any(map(str.isalnum, last.text)):
         return True
     is_short = last.right - last.left < 0.7 * layout.width
     if (looks_like_a_heading(last.text) and is_short) or (looks_like_a_heading(line.text) and (has_ended or is_short)):
+        return True
+    if line.text.isdecimal() and has_ended:  # perhaps a chapter's number
         return True
     if regex.match(r"\p{Ll}", line.text) and not has_ended:
         return False
@@ -138,6 +139,6 @@ def _starts_a_paragraph(last: Line, line: Line, layout: _Layout) -> bool:
     margin = last.left if is_below else layout.left_margins.get(line.page, line.left)
     is_indented = 0.5 * layout.size < line.left - margin < 6 * layout.size
     character_width = (line.right - line.left) / len(line.text)
-    first_word_width = (len(line.text.split()[0]) + 4) * character_width
+    first_word_width = (len(line.text.split()[0]) + 4) * character_width  # with its space, and some to spare
     would_have_fit = last.right - last.left + first_word_width < 0.9 * layout.width
     return has_ended and (is_indented or would_have_fit)

@@ -1,56 +1,133 @@
 """Markdown, and plain text, which is read as Markdown once its chapters and paragraphs are marked."""
 
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+
 import regex
 import yaml
 
 from kitten_speech.documents.chapters import looks_like_a_heading
-from kitten_speech.documents.document import Block, Document, text_block
+from kitten_speech.documents.document import Block, Document, ends_a_sentence, join_verse, text_block
 from kitten_speech.documents.hyphens import Hyphens
 from kitten_speech.documents.margins import Line
 from kitten_speech.documents.pages import blocks_of
+from kitten_speech.documents.text_notes import split_at_notes
 from kitten_speech.text import feed
 from kitten_speech.text.blocks import structured_blocks
+from kitten_speech.text.hidden import without_hidden
 
 WRAPPED_CHARS = 120  # a text with longer lines has a paragraph on each
+FULL_LINE_CHARS = 55  # a shorter line was ended by its author, and not by wrapping
+TYPE_SIZE, COLUMN_WIDTH, ROW_HEIGHT = 10, 6, 12  # a typewriter's, in points
 _FRONT_MATTER = regex.compile(r"(?s)---[ \t]*\n(.{1,8000}?)\n(?:---|\.\.\.)[ \t]*\n")
+_TITLE_BLOCK = regex.compile(r"% (?P<title>.+)\n(?:% (?P<author>.+)\n)?(?:% .+\n)?(?=\n)")  # pandoc's
+_HEADING_ATTRIBUTES = regex.compile(r"(?m)^#.*?\K\{[-#.][^{}\n]*\} *$")
+_PAGE_COMMAND = regex.compile(r"(?m)^\\(?:newpage|pagebreak|clearpage|tableofcontents) *$")
+_LINK_DEFINITION = regex.compile(r"(?m)^\[(?P<label>[^\[\]^\n]+)\]: +<?(?:\w+://|[/#.]).*$")
+_BLOCK_MARK = regex.compile(r"\s*(?:[-+*>]|#+|\d+[.)]) ")  # which starts an item, a quotation or a heading
+_VERSE = regex.compile(r"\s*[\p{Pi}\"']?\p{Lu}[^|]*$")
 
 
 def read_markdown(text: str) -> Document:
+    facts = _front_matter(text)
+    if found := _TITLE_BLOCK.match(text):
+        facts, text = found.groupdict(""), text[found.end() :]
+    text = _PAGE_COMMAND.sub("", _HEADING_ATTRIBUTES.sub("", without_hidden(text)))
+    links = {found["label"].casefold(): found[0] for found in _LINK_DEFINITION.finditer(text)}
     blocks = []
-    for each in (each for piece in feed.pieces(text) for each in structured_blocks(piece)):
+    for passage, is_a_note in split_at_notes(text):
+        read = [block for piece in feed.pieces(passage) for block in _blocks(piece, links)]
+        if is_a_note:
+            read = [replace(block, kind="note", level=0) for block in read if block.text]
+        blocks += read
+    return Document(blocks, title=facts.get("title", ""), author=facts.get("author", ""))
+
+
+def _blocks(piece: str, links: dict[str, str]) -> list[Block]:
+    """`links` has the definitions of the whole text's links, by label. Without its own, a link's label is spoken."""
+    labels = {label.casefold() for label in regex.findall(r"\[([^\[\]]+)\]", piece)}
+    blocks = []
+    for each in structured_blocks("\n\n".join([piece, *(links[label] for label in labels & links.keys())])):
         if each.is_rule:
             blocks.append(Block("scene_break"))
         elif block := text_block(each.text, "heading" if each.heading_level else "paragraph", each.heading_level):
             blocks.append(block)
-    facts = _front_matter(text)
-    return Document(blocks, title=facts.get("title", ""), author=facts.get("author", ""))
+    return blocks
 
 
 def read_plain_text(text: str) -> Document:
     if "\f" in text.strip():  # pages, as pdftotext writes them
         return Document([each.block for each in blocks_of(_pages(text))])
-    lines = Hyphens([text]).mend(text).split("\n")
-    is_wrapped = sum(len(line) > WRAPPED_CHARS for line in lines) < 0.1 * sum(bool(line.strip()) for line in lines)
-    marked = []
-    for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
-        follows_an_end = not regex.search(r"[\w,]$", before.strip()) or not is_wrapped
-        if looks_like_a_heading(line.strip()) and follows_an_end and not looks_like_a_heading(after.strip()):
-            line = f"\n{line.strip()}\n"
-        marked.append(line)
-    document = read_markdown(("\n" if is_wrapped else "\n\n").join(marked))
+    front_matter = _FRONT_MATTER.match(text)
+    start = front_matter.end() if front_matter else 0
+    lines = [line.rstrip() for line in Hyphens(text).mend(text[start:]).split("\n")]
+    paragraphs = _wrapped_paragraphs(lines) if _is_wrapped(lines) else lines
+    document = read_markdown(text[:start] + "\n\n".join(map(_with_ordinal_escaped, paragraphs)))
     facts = dict(regex.findall(r"(?m)^(Title|Author): (.+)$", text[:3000]))  # as Project Gutenberg's texts start
     document.title, document.author = facts.get("Title", document.title), facts.get("Author", document.author)
     return document
 
 
+def _with_ordinal_escaped(paragraph: str) -> str:
+    """The heading "2. Kapitel" is no item of a list."""
+    return regex.sub(r"^\d+\K\.", r"\\.", paragraph) if looks_like_a_heading(paragraph) else paragraph
+
+
+def _is_wrapped(lines: Sequence[str]) -> bool:
+    """Wrapped lines are short, and most of those inside a paragraph end in the middle of a sentence."""
+    if sum(len(line) > WRAPPED_CHARS for line in lines) >= 0.1 * sum(map(bool, lines)):
+        return False
+    inner = [line for line, after in itertools.pairwise(lines) if line and after]
+    ends = [ends_a_sentence(line) for line in inner if not looks_like_a_heading(line.strip())]
+    return sum(ends) <= 0.7 * len(ends)
+
+
+def _wrapped_paragraphs(lines: Sequence[str]) -> list[str]:
+    """Blank lines part them, and so do indents and headings."""
+    paragraphs: list[list[str]] = [[]]
+    for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
+        follows_an_end = not before or not (before[-1].isalnum() or before[-1] == ",")
+        is_in_a_list = looks_like_a_heading(after.strip())
+        if looks_like_a_heading(line.strip()) and (follows_an_end or not paragraphs[-1]) and not is_in_a_list:
+            paragraphs += [[line.strip()], []]
+        elif not line:
+            paragraphs.append([])
+        elif _indent(line) > _indent(before) == 0 and ends_a_sentence(before) and not _indent(after):
+            paragraphs.append([line])
+        else:
+            paragraphs[-1].append(line)
+    return [_as_markdown(paragraph) for paragraph in paragraphs if paragraph]
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _as_markdown(lines: Sequence[str]) -> str:
+    """A dash or a number that wrapping has put at the start of a line does not start a list."""
+    if all(len(line) < FULL_LINE_CHARS and _VERSE.match(line) for line in lines):
+        return join_verse(lines)
+    text = [lines[0]]
+    for before, line in itertools.pairwise(lines):
+        is_mid_sentence = len(before) >= FULL_LINE_CHARS and not ends_a_sentence(before)
+        goes_on = is_mid_sentence and not _BLOCK_MARK.match(lines[0]) and _BLOCK_MARK.match(line)
+        text.append(f" {line}" if goes_on else f"\n{line}")
+    return "".join(text)
+
+
 def _front_matter(text: str) -> dict[str, str]:
     found = _FRONT_MATTER.match(text)
+    if not found:
+        return {}
     try:
-        fields = yaml.load(found[1], yaml.BaseLoader) if found else None  # which makes only strings, lists and maps
+        fields = yaml.load(found[1], yaml.BaseLoader)  # which makes only strings, lists and maps
     except (yaml.YAMLError, RecursionError):
         return {}
+    if not isinstance(fields, dict):
+        return {}
     facts = {}
-    for name, value in fields.items() if isinstance(fields, dict) else ():
+    for name, value in fields.items():
         values = value if isinstance(value, list) else [value]
         facts[name] = ", ".join(each for each in values if isinstance(each, str))
     return facts
@@ -58,13 +135,11 @@ def _front_matter(text: str) -> dict[str, str]:
 
 def _pages(text: str) -> list[list[Line]]:
     """With the places that a typewriter would give the lines."""
-    pages = []
+    pages: list[list[Line]] = []
     for number, page in enumerate(text.split("\f")):
-        rows = [(row, line.rstrip()) for row, line in enumerate(page.split("\n")) if line.strip()]
-        pages.append(
-            [
-                Line(line.strip(), number, 12 * row, 6 * (len(line) - len(line.lstrip())), 6 * len(line), 10)
-                for row, line in rows
-            ]
-        )
+        pages.append([])
+        for row, line in enumerate(page.split("\n")):
+            if line.strip():
+                left, right = COLUMN_WIDTH * _indent(line), COLUMN_WIDTH * len(line.rstrip())
+                pages[-1].append(Line(line.strip(), number, ROW_HEIGHT * row, left, right, TYPE_SIZE))
     return pages

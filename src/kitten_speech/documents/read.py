@@ -5,6 +5,7 @@ import zlib
 from pathlib import Path
 from typing import Literal
 
+from kitten_speech.documents.boilerplate import remove_boilerplate
 from kitten_speech.documents.chapters import chapters_of, plain_title
 from kitten_speech.documents.document import Document, as_input
 from kitten_speech.errors import RequestError
@@ -12,16 +13,19 @@ from kitten_speech.job import Watcher
 from kitten_speech.text.decode import check_encoding, read_bytes, read_text
 
 Format = Literal["archive", "pdf", "html", "text"]
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, ValueError)
 _HTML_SUFFIXES, _MARKDOWN_SUFFIXES = (".html", ".htm", ".xhtml"), (".md", ".markdown")
 
 
 def read_document(path: Path, encoding: str | None, watcher: Watcher) -> Document:
     check_encoding(encoding)
     document = _read(path, encoding)
+    remove_boilerplate(document)
     if not any(block.text for block in document.blocks):
         raise RequestError(f"{path} has no text. If its pages are pictures, it needs OCR first.")
     top_headings = [block for block in document.blocks if block.level == 1]
-    if not document.title.strip() and top_headings == document.blocks[:1]:
+    starts_with_its_title = top_headings == [document.blocks[0]]
+    if starts_with_its_title and not document.title.strip():
         document.title = plain_title(top_headings[0].text)
     document.title, document.author = " ".join(document.title.split()), " ".join(document.author.split())
     for warning in document.warnings:
@@ -36,14 +40,16 @@ def read_input(path: Path, encoding: str | None, *, as_markdown: bool) -> str:
         return read_text(path, encoding)
     chapters = chapters_of(read_document(path, encoding, Watcher()))
     texts = (block.text for chapter in chapters for block in chapter.blocks if block.text)
-    return "\n\n".join(map(as_input, texts) if as_markdown else texts)
+    if as_markdown:
+        return "\n\n".join(map(as_input, texts))
+    return "\n\n".join(texts)
 
 
 def _read(path: Path, encoding: str | None) -> Document:
     """Each reader's libraries are imported when they are needed."""
     match _format_of(path):
         case "archive":
-            return _read_archive(path)
+            return _read_archive(path, encoding)
         case "pdf":
             from kitten_speech.documents.pdf import read_pdf
 
@@ -69,10 +75,12 @@ def _format_of(path: Path) -> Format:
         raise RequestError(f"{path} is an old Word file, or one with a password. Save it as DOCX without one.")
     if head[60:68] == b"BOOKMOBI":
         raise RequestError(f"{path} is a Kindle book. Convert it to EPUB, if it has no DRM.")
+    if path.suffix.lower() in (".epub", ".docx", ".pdf") and path.is_file():
+        raise RequestError(f"{path} is damaged, or is not the kind of file that its name says.")
     return "html" if path.suffix.lower() in _HTML_SUFFIXES else "text"
 
 
-def _read_archive(path: Path) -> Document:
+def _read_archive(path: Path, encoding: str | None) -> Document:
     from kitten_speech.documents import docx, epub
     from kitten_speech.documents.archive import Archive
 
@@ -80,9 +88,9 @@ def _read_archive(path: Path) -> Document:
         with zipfile.ZipFile(path) as file:
             archive = Archive(file, path)
             if epub.CONTAINER in archive:
-                return epub.read_epub(archive)
-            if any(name.startswith("word/") for name in file.namelist()):
+                return epub.read_epub(archive, encoding)
+            if any(name.startswith("word/") for name in archive.names()):
                 return docx.read_docx(archive)
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, *docx.ERRORS) as error:
+    except _ZIP_ERRORS as error:
         raise RequestError(f"{path} is damaged, or was cut short: {error}") from None
     raise RequestError(f"{path} is not text but an archive, and neither an EPUB nor a DOCX file.")

@@ -1,0 +1,65 @@
+"""Finds the footnotes of Markdown and plain text, which may be written far from the paragraphs that refer to them."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import regex
+
+_REST_OF_A_PARAGRAPH = r".*(?:\n(?!\[\^?[\w-]+\]|#).+)*+"
+_INDENTED_PARAGRAPHS = rf"(?:\n\n+(?:    |\t){_REST_OF_A_PARAGRAPH})*+"
+_FORMS = (
+    r"(?s:^ *(?P<fence>```|~~~).*?(?:^ *(?P=fence)|\Z))(*SKIP)(*FAIL)|`[^`\n]*`(*SKIP)(*FAIL)",  # code has none
+    rf"^\[(?P<label>\^[\w-]+)\]:(?P<note>{_REST_OF_A_PARAGRAPH}{_INDENTED_PARAGRAPHS})",  # Markdown's
+    rf"(?<=\n\n *)\[(?P<label>\d{{1,3}})\] (?P<note>{_REST_OF_A_PARAGRAPH})",
+    r"\[Footnote (?P<label>\w{1,4}): (?P<note>(?:[^\[\]]++|\[[^\[\]]*+\])*+)\]",  # Project Gutenberg's
+    r"\^\[(?P<inline>(?:[^\[\]]++|\[[^\[\]]*+\])++)\]",  # pandoc's
+    r"\[(?P<reference>\^[\w-]+|\d{1,3}|[A-Z])\](?![(\[]\D)",
+)
+_NOTE_OR_REFERENCE = regex.compile("|".join(_FORMS), regex.MULTILINE)
+
+
+class Passage(NamedTuple):
+    text: str
+    is_a_note: bool
+
+
+class _Cut(NamedTuple):
+    """A span that is left out of the text. A note's mark has the note's text."""
+
+    start: int
+    end: int
+    note: str = ""
+
+
+def split_at_notes(text: str) -> Iterator[Passage]:
+    """The text without its notes and their marks, and each note after the paragraph that refers to it."""
+    parts: list[str] = []
+    notes: list[Passage] = []
+    position = 0
+    for cut in [*sorted(_cuts(text)), _Cut(len(text), len(text))]:
+        between = text[position : cut.start]
+        if notes and "\n\n" in between:
+            rest_of_the_paragraph, _, between = between.partition("\n\n")
+            yield Passage("".join([*parts, rest_of_the_paragraph]), is_a_note=False)
+            yield from notes
+            parts, notes = [], []
+        parts.append(between)
+        if cut.note:
+            notes.append(Passage(cut.note, is_a_note=True))
+        position = cut.end
+    yield Passage("".join(parts), is_a_note=False)
+    yield from notes
+
+
+def _cuts(text: str) -> Iterator[_Cut]:
+    """A label may be used again in each chapter. A note that nothing refers to stays where it is."""
+    unanswered: defaultdict[str, deque[tuple[int, int]]] = defaultdict(deque)
+    for found in _NOTE_OR_REFERENCE.finditer(text):
+        if found["inline"]:
+            yield _Cut(*found.span(), found["inline"])
+        elif found["reference"]:
+            unanswered[found["reference"]].append(found.span())
+        elif references := unanswered[found["label"]]:
+            yield _Cut(*references.popleft(), found["note"])
+            yield _Cut(*found.span())
