@@ -80,8 +80,9 @@ class Assembler:
                     audio.write(np.zeros(min(self._rate, length - start), np.float32))
 
     def _trimmed(self, samples: Samples) -> Samples:
-        """Models end in silences of very different lengths, which would add to the book's own."""
-        sounding = np.flatnonzero(np.abs(samples) > 10 ** ((self._lufs - SILENCE_DB) / 20))
+        """Cut the silence off both ends. Its length differs by model, and would add to the book's own pauses."""
+        threshold = 10 ** ((self._lufs - SILENCE_DB) / 20)
+        sounding = np.flatnonzero(np.abs(samples) > threshold)
         if not len(sounding):
             return samples
         edge = round(EDGE_S * self._rate)
@@ -103,7 +104,8 @@ class Assembler:
 
 
 def _file_name(chapter: PlannedChapter, count: int) -> str:
-    """Without the characters that a file system or a player's memory card refuses."""
+    """The chapter's number and title, without the characters that a file system or a player's memory card refuses."""
     title = " ".join(re.sub(r'[\x00-\x1f\x7f<>:"/\\|?*]', " ", chapter.title).split())
     title = title.encode(errors="ignore")[:MAX_NAME_BYTES].decode(errors="ignore").strip(". ")
-    return f"{chapter.number:0{max(len(str(count)), 2)}} {title}".strip() + ".mp3"
+    digits = max(len(str(count)), 2)
+    return f"{chapter.number:0{digits}} {title}".strip() + ".mp3"

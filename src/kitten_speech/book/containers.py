@@ -68,9 +68,10 @@ class TaggedAudio:
             self.samples_written += len(samples)
 
     def end_chapter(self, title: str) -> None:
-        """It has what was written since the last one."""
+        """Make a chapter of what has been written since the last one ended."""
         start_ms = self._chapters[-1]["end"] if self._chapters else 0
-        times = {"start": start_ms, "end": 1000 * self.samples_written // self._rate, "time_base": Fraction(1, 1000)}
+        end_ms = 1000 * self.samples_written // self._rate
+        times = {"start": start_ms, "end": end_ms, "time_base": Fraction(1, 1000)}
         self._chapters.append({"id": len(self._chapters) + 1, "metadata": {"title": title}, **times})
 
     def finish(self) -> None:

@@ -81,6 +81,13 @@ def choose(chapters: Sequence[PlannedChapter], wanted: str | None) -> list[Plann
     return [chapter for chapter in chapters if chapter.number in numbers]
 
 
+@dataclass(frozen=True)
+class _Gap:
+    """A silence that the book's structure calls for. Where several meet, only the longest is made."""
+
+    seconds: float  # at speed 1
+
+
 class _Planner:
     """A voice lasts until the next, from chapter to chapter. An emotion ends with its chapter."""
 
@@ -89,45 +96,50 @@ class _Planner:
         self._voice = self._emotion = ""
 
     def items(self, chapter: Sequence[Block]) -> Iterator[Part | Pause]:
-        """Of the silences that meet between two parts the longest counts, unless the text asks for an exact one."""
+        """The chapter's parts, with one pause between each two. Pauses that the text asks for replace the gaps."""
         self._emotion = ""
-        usual_s, exact_s = 0.0, list[float]()
+        gap_s = 0.0
+        asked_s: list[float] = []
         is_first = True
-        for item in self._with_all_silences(chapter):
+        for item in self._parts_and_silences(chapter):
             if isinstance(item, Pause):
-                exact_s.append(item.seconds)
-            elif isinstance(item, float):
-                usual_s = max(usual_s, item)
+                asked_s.append(item.seconds)
+            elif isinstance(item, _Gap):
+                gap_s = max(gap_s, item.seconds)
             else:
-                yield Pause(sum(exact_s) if exact_s else (CHAPTER_START_S if is_first else usual_s) / self._speed)
+                if is_first:
+                    gap_s = CHAPTER_START_S
+                yield Pause(sum(asked_s) if asked_s else gap_s / self._speed)
                 yield item
-                usual_s, exact_s, is_first = 0.0, [], False
-        yield Pause(max(sum(exact_s), CHAPTER_END_S / self._speed))
+                gap_s, asked_s, is_first = 0.0, [], False
+        yield Pause(max(sum(asked_s), CHAPTER_END_S / self._speed))
 
-    def _with_all_silences(self, chapter: Sequence[Block]) -> Iterator[Part | Pause | float]:
+    def _parts_and_silences(self, chapter: Sequence[Block]) -> Iterator[Part | Pause | _Gap]:
         last_kind = None
         for block in chapter:
-            if block.kind == "scene_break" or (block.kind == "note" and last_kind != "note"):
-                yield SCENE_BREAK_S
+            starts_the_notes = block.kind == "note" and last_kind != "note"
+            if block.kind == "scene_break" or starts_the_notes:
+                yield _Gap(SCENE_BREAK_S)
             elif block.kind == "heading":
-                yield BEFORE_HEADING_S
+                yield _Gap(BEFORE_HEADING_S)
             for text, after in between_breaks(block.text):
                 yield from self._parts(text.strip(), ends_in_a_pause=isinstance(after, Pause))
                 if isinstance(after, Turn):
                     self._voice, self._emotion = after.voice, ""
                 elif after:
                     yield after
-            yield AFTER_HEADING_S if block.kind == "heading" else PARAGRAPH_S
+            yield _Gap(AFTER_HEADING_S if block.kind == "heading" else PARAGRAPH_S)
             last_kind = block.kind
 
-    def _parts(self, text: str, *, ends_in_a_pause: bool) -> Iterator[Part | float]:
+    def _parts(self, text: str, *, ends_in_a_pause: bool) -> Iterator[Part | _Gap]:
         chunks = ["".join(chunk).strip() for chunk in splitting.pack(splitting.sentences(text))]
         for number, chunk in enumerate(chunks, 1):
             if number < len(chunks) or ends_in_a_pause:
                 chunk = splitting.closed(chunk, ",")
             if self._emotion and not markup.EMOTION.match(chunk):
                 chunk = f"{self._emotion} {chunk}"
-            self._emotion = "".join(markup.EMOTION.findall(chunk)[-1:])
+            if emotions := markup.EMOTION.findall(chunk):
+                self._emotion = emotions[-1]
             if any(map(markup.has_words, blocks(as_input(chunk)))):
                 yield Part(as_input(chunk), self._voice)
-                yield CLAUSE_S if chunk.endswith((",", ";")) else SENTENCE_S
+                yield _Gap(CLAUSE_S if chunk.endswith((",", ";")) else SENTENCE_S)

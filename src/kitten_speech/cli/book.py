@@ -1,4 +1,4 @@
-"""kitten-speech book"""
+"""The `book` command, which makes an audiobook."""
 
 import contextlib
 import os
@@ -58,7 +58,7 @@ def book(
     options = with_model_for_voice(options, choices.get("voice")) | {"text": "clean", "threads": threads or None}
     with display() as shown:
         local = LocalModel(weights, options | {"warm_voices": []}, shown)
-        request = Request.parse({"input": "A", **choices})
+        request = Request.parse({"input": "A", **choices})  # each part will put its own input in
         local.capabilities().refuse_unknown_settings(request)
         local.capabilities().check(request.model_copy(update={"voice": ""}))
         parts_folder = None if list_only else _parts_folder(output, file)
@@ -77,7 +77,8 @@ def book(
         shown.step("Fetching")
         maker, rows = RowMaker(local), {}
         for part in (part for chapter in chosen for part in chapter.parts):
-            own = {"input": part.input, "voice": part.voice or request.voice, "seed": part.seed + (seed << 32)}
+            part_seed = (seed << 32) + part.seed  # the book's seed, above the part's own 32 bits
+            own = {"input": part.input, "voice": part.voice or request.voice, "seed": part_seed}
             rows[part.id] = maker.row(part.id, request.model_copy(update=own))
         if maker.offered.invents_voices and not all(row.cloned for row in rows.values()):
             raise RequestError(
@@ -102,7 +103,7 @@ def book(
 
 
 def _parts_folder(output: Path, source: Path) -> Path:
-    """Also checks the output, before the work. The folder is hidden, so that players do not list its files."""
+    """Check the output, and name the folder for its spoken parts. That is hidden, so that players do not list it."""
     suffix = output.suffix.lower().removeprefix(".")
     is_one_file = suffix in ("m4b", "m4a") and not output.is_dir()
     if output.resolve() == source.resolve():
