@@ -177,3 +177,8 @@ def test_the_heading_of_notes_that_have_moved_is_not_spoken(tmp_path):
 def test_an_epub_is_read_in_the_encoding_that_is_named(tmp_path):
     path = books.epub(tmp_path / "b.epub", more={"OPS/text/2.xhtml": "<p>Привет".encode("cp1251")})
     assert outline(path, "cp1251")[-1] == ("Arriving", ["Привет"])
+
+
+def test_a_numeral_of_one_letter_is_spoken_as_a_number(tmp_path):
+    page = "<h1>I</h1><p>I<h1>V. Rain</h1><p>A.<h1>I. M. Pei</h1><p>B.<h1>I Left</h1><p>C."
+    assert texts(written(tmp_path, "b.html", page)) == ["1", "I", "5. Rain", "A.", "I. M. Pei", "B.", "I Left", "C."]

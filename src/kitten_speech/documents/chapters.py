@@ -41,6 +41,8 @@ _UNNUMBERED = (
     r"(?i:prolog(?:ue)?|epilog(?:ue)?|preface|foreword|afterword|introduction)(?:\.?|\s*[:\u2013\u2014]\s*\S.*)"
 )
 _ROMAN_NUMERAL = r"[IVXL]{2,}\.?|[IVX]\."
+_ONE_LETTER_NUMERAL = regex.compile(r"[IVXL](?:\.?$|[.:] (?!\p{Lu}\.))")  # but not the initial of "I. M. Pei"
+_NUMERAL_VALUES = {"I": "1", "V": "5", "X": "10", "L": "50"}
 CHAPTER = regex.compile(
     _numbered_heading("chapter|letter|stave", _FOREIGN_CHAPTER)
     + f"|{_CAPITAL}{_UNNUMBERED}|{_ROMAN_NUMERAL}|{_CHINESE_CHAPTER}"
@@ -81,8 +83,16 @@ def chapters_of(document: Document) -> list[Chapter]:
         while text and not is_last and text[-1].kind != "paragraph":  # "Chapter 2" may stand above the next title
             waiting.insert(0, text.pop())
         if any(block.text for block in text + notes):
-            chapters.append(Chapter(len(chapters) + 1, plain_title(start.title), _without_outer_breaks(text) + notes))
+            text = [_with_numeral_as_digits(block) for block in _without_outer_breaks(text)]
+            chapters.append(Chapter(len(chapters) + 1, plain_title(start.title), text + notes))
     return chapters
+
+
+def _with_numeral_as_digits(block: Block) -> Block:
+    """The heading "I" would be spoken as a letter. Longer Roman numerals are known as numbers in any text."""
+    if block.kind != "heading" or not _ONE_LETTER_NUMERAL.match(block.text):
+        return block
+    return replace(block, text=_NUMERAL_VALUES[block.text[0]] + block.text[1:])
 
 
 def _without_outer_breaks(blocks: list[Block]) -> list[Block]:
