@@ -16,8 +16,6 @@ from kitten_speech.documents.read import read_document, read_input
 from kitten_speech.errors import RequestError
 from kitten_speech.job import Watcher
 
-pytestmark = pytest.mark.unit
-
 
 @pytest.mark.parametrize("name", books.WRITERS)
 def test_every_format_gives_the_same_book(name, tmp_path):

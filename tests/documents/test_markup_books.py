@@ -12,8 +12,6 @@ from kitten_speech.documents.read import read_document
 from kitten_speech.errors import RequestError
 from kitten_speech.job import Watcher
 
-pytestmark = pytest.mark.unit
-
 # As each tool writes a note's mark in the file `text`, and the note in the file `notes`.
 NOTES = {
     "Standard Ebooks": ('<a href="{notes}#n" epub:type="noteref">1</a>', '<ol><li id="n"><p>A note. <a href="{text}#r" epub:type="backlink">↩</a></p></li></ol>'),

@@ -5,8 +5,6 @@ from reportlab.lib.pagesizes import A4
 from reportlab.pdfgen.canvas import Canvas
 from sample_books import outline
 
-pytestmark = pytest.mark.unit
-
 WEATHER = ["rain", "snow", "hail", "fog", "sun", "wind", "frost", "thaw"]
 
 

@@ -15,12 +15,11 @@ from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.phoneme.durations import TOKEN_ENDS, add_token_ends
 from kitten_speech.engines.phoneme.seeding import write_seeded
 from kitten_speech.errors import LoadError
-from kitten_speech.job import Job
+from kitten_speech.job import CANCEL_POLL_S, Job
 from kitten_speech.models.cache import cached, fingerprint
 
 NOISE_PREFIX = "kitten_speech_noise"
 NOISE_LENGTH = 262_139  # a prime, so that where the noise repeats it lines up with no tensor's rows
-CANCEL_POLL_S = 0.05
 
 
 @dataclass(frozen=True)
