@@ -178,6 +178,26 @@ def test_loudness_is_met_without_moving_or_clipping_the_speech(piper, target, ga
     assert scipy.signal.correlate(levelled, samples).argmax() == len(samples) - 1  # no delay
 
 
+@pytest.mark.parametrize(
+    ("command", "written"),
+    [
+        (["book", "b.txt", "-o", "b.m4b"], "b.m4b"),
+        (["book", "b.txt", "-o", "out"], "out/*.mp3"),
+        (["say", "-f", "b.txt", "--seed", 1, "-o", "b.mp3"], "b.mp3"),
+        (["say", "-f", "b.txt", "--seed", 1, "-o", "b.ogg"], "b.ogg"),
+        (["batch", "m.jsonl", "-o", "out", "--format", "mp3"], "out/*.mp3"),
+    ],
+)
+def test_loud_hisses_stay_under_the_ceiling_after_encoding(command, written, small_models, tmp_path):
+    text = "Six distant strangers sleep. She sells salt, sauces and sea shells. Sisters insist, so business ceases. "
+    (tmp_path / "b.txt").write_text(text)
+    (tmp_path / "m.jsonl").write_text(json.dumps({"id": "a", "input": text, "seed": 1}))
+    done = run_cli(*command, "--loudness", -14, "--model", "piper", "--weights", small_models, cwd=tmp_path)
+    assert done.returncode == 0, done.err
+    (path,) = tmp_path.glob(written)
+    assert true_peak_db(audio_of(path)) < -1
+
+
 def test_silence_and_a_click_are_left_in_peace():
     assert not at_loudness(np.zeros(99, "f4"), RATE, -18).any()
     assert np.abs(at_loudness(np.ones(3, "f4"), RATE, -18)).max() < 1

@@ -37,6 +37,12 @@ _CODECS = {  # FFmpeg's container and encoder
 # Without these, a muxer holds audio back, and stamps each file with its own random serial number.
 _MUXER_SETTINGS = {"flush_packets": "1", "fflags": "+bitexact", "page_duration": "100000"}
 _FRAGMENTED_MP4 = {"movflags": "+empty_moov+default_base_moof", "frag_duration": "500000"}  # for a pipe
+# By default the encoders hide noise under loud hisses, which raises the peaks by up to 3 dB. These halve that.
+PEAK_KEEPING_SETTINGS = {
+    "libmp3lame": {"compression_level": "7"},
+    "aac": {"aac_coder": "fast"},
+    "libopus": {"b": "128000"},
+}
 BIT_RATE = 64_000
 MAX_BITS_PER_SAMPLE = 4  # AAC has no room for more
 
@@ -59,9 +65,14 @@ def possible_rates(name: str) -> list[int]:
 
 
 class Encoder:
-    """Takes audio at `rate`, and writes it at `output_rate`. True sizes are written at the end if `rewind` allows."""
+    """Takes audio at `rate`, and writes it at `output_rate`. True sizes are written at the end if `rewind` allows.
 
-    def __init__(self, sink: BinaryIO, name: str, rate: int, *, rewind: bool, output_rate: int | None = None) -> None:
+    `keep_peaks` is for audio that has been through a limiter.
+    """
+
+    def __init__(
+        self, sink: BinaryIO, name: str, rate: int, *, rewind: bool, output_rate: int | None, keep_peaks: bool
+    ) -> None:
         self._sink = sink
         self._name = name
         self._rewind = rewind
@@ -84,6 +95,8 @@ class Encoder:
             self._container = av.open(self._ffmpeg_sink, "w", container, container_options=settings)
             self._stream = self._container.add_stream(codec, rate=self._output_rate, layout="mono")
             self._stream.bit_rate = min(BIT_RATE, MAX_BITS_PER_SAMPLE * self._output_rate)
+            if keep_peaks:
+                self._stream.options = dict(PEAK_KEEPING_SETTINGS.get(codec, {}))
 
     def write(self, samples: Samples) -> None:
         self.write_pcm(pcm16(samples))
@@ -172,9 +185,9 @@ class _SeekableSink(_Sink):
 
 @contextmanager
 def encoding(
-    sink: BinaryIO, name: str, rate: int, *, rewind: bool, output_rate: int | None = None
+    sink: BinaryIO, name: str, rate: int, *, rewind: bool, output_rate: int | None = None, keep_peaks: bool = False
 ) -> Iterator[Encoder]:
-    encoder = Encoder(sink, name, rate, rewind=rewind, output_rate=output_rate)
+    encoder = Encoder(sink, name, rate, rewind=rewind, output_rate=output_rate, keep_peaks=keep_peaks)
     try:
         yield encoder
         encoder.close()
@@ -191,8 +204,12 @@ def encode_pcm(data: bytes, name: str, rate: int) -> bytes:
 
 
 @contextmanager
-def audio_file(path: Path, rate: int, name: str | None = None) -> Iterator[Encoder]:
+def audio_file(path: Path, rate: int, name: str | None = None, *, keep_peaks: bool = False) -> Iterator[Encoder]:
     """A file in the named format, or else in that of its extension. It appears whole or not at all."""
     name = name or format_of(path)
-    with atomic(path) as scratch, scratch.open("wb") as sink, encoding(sink, name, rate, rewind=True) as encoder:
+    with (
+        atomic(path) as scratch,
+        scratch.open("wb") as sink,
+        encoding(sink, name, rate, rewind=True, keep_peaks=keep_peaks) as encoder,
+    ):
         yield encoder

@@ -10,7 +10,7 @@ import numpy as np
 from kitten_speech.audio.wav import Samples
 
 MIN_LUFS, MAX_LUFS = -36, -14  # louder than that, a limiter would flatten speech
-CEILING = 10 ** (-2.5 / 20)  # for the true peak. A lossy encoder adds up to 1 dB
+CEILING = 10 ** (-3 / 20)  # for the true peak, which must stay under -1 dB after a lossy encoder has raised it
 SILENT_LUFS = -60
 TOLERANCE_LU = 0.2
 OVERSAMPLING = 4  # so that the limiter sees the peaks between the samples

@@ -54,7 +54,8 @@ class Renderer:
                 self._loaded, row.request, job, row.cloned, cast=cast, loudness=self._settings.loudness
             )
             path.parent.mkdir(parents=True, exist_ok=True)
-            with audio_file(path, utterance.sample_rate) as encoder:
+            keep_peaks = self._settings.loudness is not None
+            with audio_file(path, utterance.sample_rate, keep_peaks=keep_peaks) as encoder:
                 for piece in utterance:
                     encoder.write(piece)
             paths = [path]

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import av
 import numpy as np
 
-from kitten_speech.audio.encode import BIT_RATE
+from kitten_speech.audio.encode import BIT_RATE, PEAK_KEEPING_SETTINGS
 from kitten_speech.audio.wav import Samples
 
 _FORMATS = {  # FFmpeg's container, its settings, and the encoder
@@ -52,7 +52,7 @@ def read_cover(data: bytes) -> Cover | None:
 class TaggedAudio:
     def __init__(self, container: Any, codec: str, rate: int, cover: Cover | None) -> None:
         self._container, self._rate = container, rate
-        self._stream = container.add_stream(codec, rate=rate, layout="mono")
+        self._stream = container.add_stream(codec, rate=rate, layout="mono", options=dict(PEAK_KEEPING_SETTINGS[codec]))
         self._stream.bit_rate = BIT_RATE
         self._gain = np.float32(1 / LAME_SCALE if codec == "libmp3lame" else 1)
         self._chapters: list[dict[str, Any]] = []

@@ -58,7 +58,7 @@ def say(
     from kitten_speech.words import timestamps_file
 
     output = output or Path(f"speech.{format or 'wav'}")
-    open_output = _destination(output, format, file, subtitles)
+    open_output = _destination(output, format, file, subtitles, keep_peaks=loudness is not None)
     if timestamps:
         _check_timestamps_file(timestamps, output, file)
     player = Player() if play else None
@@ -142,7 +142,7 @@ def _check_timestamps_file(path: Path, output: Path, source: Path | None) -> Non
 
 
 def _destination(
-    output: Path, name: str | None, source: Path | None, subtitles: str | None
+    output: Path, name: str | None, source: Path | None, subtitles: str | None, *, keep_peaks: bool
 ) -> "Callable[[int], contextlib.AbstractContextManager[Encoder]]":
     """Check the output now, before the work. The result opens it, once the sample rate is known."""
     from kitten_speech.audio.encode import audio_file, encoding, format_of
@@ -150,7 +150,7 @@ def _destination(
     if output == STDOUT:
         if sys.stdout.isatty() or subtitles:
             raise RequestError("-o - needs a pipe or a redirection, and cannot have subtitles. Name a file.")
-        return partial(encoding, sys.stdout.buffer, name or "wav", rewind=False)
+        return partial(encoding, sys.stdout.buffer, name or "wav", rewind=False, keep_peaks=keep_peaks)
     if output.is_dir():
         raise RequestError(f"{output} is a folder. Name a file, such as {output / 'speech.wav'}.")
     if name not in (None, format_of(output)):
@@ -159,4 +159,4 @@ def _destination(
         raise RequestError(f"cannot write {output}: its folder is missing or read-only.")
     if source and source.resolve() in (output.resolve(), output.with_suffix(f".{subtitles}").resolve()):
         raise RequestError(f"that would overwrite {source}, the text to speak. Name another output.")
-    return partial(audio_file, output)
+    return partial(audio_file, output, keep_peaks=keep_peaks)

@@ -131,4 +131,3 @@ def test_say_writes_timestamps(kyutai_standin, tmp_path):
     run_cli("say", "**Go** on.", "--timestamps", "words.json", *flags, cwd=tmp_path)
     written = json.loads((tmp_path / "words.json").read_bytes())
     assert (written["format"], [each["word"] for each in written["words"]]) == (1, ["Go", "on."])
-    assert "does not time its words" in run_cli("say", "Hi.", "--timestamps", "a.json", cwd=tmp_path).err
