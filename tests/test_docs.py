@@ -10,7 +10,7 @@ import sys
 import pytest
 import sample_books
 import typer
-from support import CLI, PROJECT
+from support import CLI, CLIP_TEXT, PROJECT
 
 from kitten_speech.cli import app
 
@@ -93,8 +93,10 @@ def test_a_pages_commands_run_in_their_order(page, clip, request, tmp_path):
     shutil.copy(clip, tmp_path / "ada.m4a")
     environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "XDG_DATA_HOME": str(tmp_path)}
     for line in runnable_lines(page):
-        if "run.sh clone" in line:  # nobody is here to answer its question, and Whisper is tested elsewhere
-            line = line.replace("run.sh clone", "run.sh clone --consent --transcript 'Some words.'")
+        line = line.replace("run.sh say", "run.sh say --seed 1")  # with some seeds, a stand-in stops at once
+        if "run.sh clone" in line:
+            # Nobody is here to answer its question, and the stand-in is silent if the transcript is too short.
+            line = shlex.join([*shlex.split(line, comments=True), "--consent", "--transcript", CLIP_TEXT])
         done = subprocess.run(
             ["bash", "-o", "pipefail", "-c", line], cwd=tmp_path, env=environment, capture_output=True
         )
