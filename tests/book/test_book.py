@@ -106,7 +106,7 @@ def test_a_killed_book_resumes_and_comes_out_the_same(book, small_models, tmp_pa
     assert (tmp_path / "b.m4b").read_bytes() == (tmp_path / "again.m4b").read_bytes()
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_kokoros_voices_are_equally_loud(kokoro_weights, tmp_path):
     voices = ["af_heart", "af_nicole", "am_onyx", "bm_george", "af_sky"]
     text = "".join(f"# [voice:{name}] Voice {number}\n\n{books.FIRST}\n\n" for number, name in enumerate(voices))

@@ -321,7 +321,7 @@ def test_the_stand_in_and_its_voices(standin, ternary_worker, clip, tmp_path, mo
         ]
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_200_requests_from_16_clients_with_disconnects_and_kills(small_models, piper):
     expected = {seed: pcm16(piper.speak(f"Number {seed}. [pause:0.1s] Done.", seed=seed).samples) for seed in range(10)}
     with serving("--model", "piper", "--weights", small_models, "--threads", 2, "--queue", 8, patience_s=2) as server:

@@ -203,7 +203,7 @@ def test_a_step_that_fails_beside_a_decode_fails_the_request(fast_model, short_v
     assert (type(driver.done[session]), lm.model.runtime.threads) == (ZeroDivisionError, 2)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_an_engine_of_three_threads_overlaps_and_its_batch_size_changes_no_bit(standin, tmp_path):
     files = []
     for batch_size in (1, 8):

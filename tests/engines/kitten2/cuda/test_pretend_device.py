@@ -54,6 +54,7 @@ def test_a_stream_among_others_keeps_its_tokens_and_length_and_they_their_bits(w
     assert streamed != whole  # so it was made in windows
 
 
+@pytest.mark.thorough
 def test_a_voice_is_cloned_and_speaks(worker, clip, tmp_path):
     shutil.copy(clip, tmp_path / "clip.wav")
     order = {"name": "A", "references": [{"audio": "clip.wav", "text": CLIP_TEXT}]}
@@ -62,6 +63,7 @@ def test_a_voice_is_cloned_and_speaks(worker, clip, tmp_path):
     speak(worker, SHORT | {"voice": "A"} | IN_VOICE, tmp_path)
 
 
+@pytest.mark.thorough
 def test_the_triton_kernels_speak_as_plain_torch_does(standin, worker, short_voice, children_have_the_device, tmp_path):
     """In the interpreter, and so with a prompt of few tokens."""
     tensors = short_voice.tensors | {"tokens": short_voice.tensors["tokens"][:8]}
@@ -74,6 +76,7 @@ def test_the_triton_kernels_speak_as_plain_torch_does(standin, worker, short_voi
     assert ([tokens], samples) == speak(worker, SHORT | IN_VOICE, folder)
 
 
+@pytest.mark.thorough
 def test_the_gate_passes(standin, children_have_the_device, tmp_path):
     plan = Plan(opened(standin, **OPTIONS), tmp_path, tmp_path / "baselines", {"F": SHORT | {"voice": "Bruno"}})
     with children_have_the_device("kernel_twins"):

@@ -118,7 +118,7 @@ def test_the_server_steps_down_once_but_not_with_a_config(gpu, standin, tmp_path
     assert caplog.text.count("Stepping down") == 2
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_a_wrong_kernel_fails_its_check_and_the_command_speaks_with_graphs(standin, children_have_the_device, tmp_path):
     with children_have_the_device("wrong_kernel"):
         done = run_cli("say", "Hi.", "--weights", standin, "--threads", 2, "--audio-decode", "reference", cwd=tmp_path)
