@@ -12,6 +12,7 @@ from typing import Any
 from kitten_speech.documents.read import read_input
 from kitten_speech.errors import RequestError
 from kitten_speech.text.decode import HEAD_BYTES, MAX_BYTES, check_encoding, decode, decode_arriving
+from kitten_speech.text.omission import Omission
 
 STDIN = "standard input"
 BLOCK_BYTES = 1 << 16
@@ -24,10 +25,12 @@ class Source:
         check_encoding(encoding)
         self._text: str | None = None
         self._encoding = encoding
+        self.omissions: list[Omission] = []  # what the file's reader left out
         if text == "-" or file == Path("-"):
             self._stdin = _Stdin()
         elif file:
-            self._text = read_input(file, encoding, as_markdown=options.get("text") != "reference").strip()
+            content, self.omissions = read_input(file, encoding, as_markdown=options.get("text") != "reference")
+            self._text = content.strip()
         elif text is not None:  # in an ASCII locale, Python hands over an argument's UTF-8 as single bytes
             self._text = text.encode(errors="surrogateescape").decode(errors="surrogateescape")
 

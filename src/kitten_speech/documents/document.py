@@ -7,6 +7,7 @@ from typing import Literal
 import regex
 
 from kitten_speech.text import markup
+from kitten_speech.text.omission import Omission
 
 Kind = Literal["paragraph", "heading", "scene_break", "note"]
 _ORNAMENT = regex.compile(r"[\s\p{S}*#~_\u00a7\u00b7\u2022\u2042\u2013\u2014-]+")
@@ -38,6 +39,7 @@ class Document:
     author: str = ""
     cover: bytes | None = None
     warnings: list[str] = field(default_factory=list)
+    omissions: list[Omission] = field(default_factory=list)
 
 
 def text_block(text: str, kind: Kind = "paragraph", level: int = 0) -> Block | None:

@@ -11,6 +11,7 @@ from kitten_speech.documents.document import Document, as_input
 from kitten_speech.errors import RequestError
 from kitten_speech.job import Watcher
 from kitten_speech.text.decode import check_encoding, read_bytes, read_text
+from kitten_speech.text.omission import Omission
 
 Format = Literal["archive", "pdf", "html", "text"]
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, ValueError)
@@ -33,16 +34,17 @@ def read_document(path: Path, encoding: str | None, watcher: Watcher) -> Documen
     return document
 
 
-def read_input(path: Path, encoding: str | None, *, as_markdown: bool) -> str:
-    """Any file as one request's input. A text file is left as it is, and so is HTML unless `as_markdown`."""
+def read_input(path: Path, encoding: str | None, *, as_markdown: bool) -> tuple[str, list[Omission]]:
+    """Read any file as one request's input, and list what its reader left out.
+
+    A text file stays as it is, and so does HTML unless `as_markdown`.
+    """
     kind = _format_of(path)
     if kind == "text" or (kind == "html" and not as_markdown):
-        return read_text(path, encoding)
-    chapters = chapters_of(read_document(path, encoding, Watcher()))
-    texts = (block.text for chapter in chapters for block in chapter.blocks if block.text)
-    if as_markdown:
-        return "\n\n".join(map(as_input, texts))
-    return "\n\n".join(texts)
+        return read_text(path, encoding), []
+    document = read_document(path, encoding, Watcher())
+    texts = (block.text for chapter in chapters_of(document) for block in chapter.blocks if block.text)
+    return "\n\n".join(map(as_input, texts) if as_markdown else texts), document.omissions
 
 
 def _read(path: Path, encoding: str | None) -> Document:
