@@ -91,13 +91,13 @@ def keep_best(chances, weights, wanted):
 
 
 @replaces(sample)
-def _sample(logits, noise, positions, rows, samplers, out):
+def _sample(logits, noise, positions, is_audio, samplers, out):
     for index, position in enumerate(positions.tolist()):
         grace, run_penalty, window, penalty, temperature, top_k, top_p, min_p = samplers.settings[index].tolist()
         seen, run = samplers.last_seen[index], int(samplers.run[index])
         is_latest = seen == position - 1
-        scores = logits[index] - is_latest * rows.is_audio * max(run - grace + 1, 0) * run_penalty
-        repeated = (seen >= position - int(window)) & rows.is_penalized.bool()
+        scores = logits[index] - is_latest * is_audio * max(run - grace + 1, 0) * run_penalty
+        repeated = (seen >= position - int(window)) & is_audio.bool()
         scores = torch.where(repeated, torch.where(scores < 0, scores * penalty, scores / penalty), scores)
         chances = ((scores - scores.max()) / temperature).exp()
         chances = keep_best(chances, torch.ones_like(chances), top_k)

@@ -4,7 +4,7 @@ import torch
 
 from gpu_checks.random_lm import IDS
 from kitten_speech.engines.kitten2.cuda.forward import Model
-from kitten_speech.engines.kitten2.cuda.kernels.sample import Samplers, SpeechRows
+from kitten_speech.engines.kitten2.cuda.kernels.sample import Samplers, audio_rows
 from kitten_speech.engines.kitten2.cuda.pages import PagedCache, new_pages
 from kitten_speech.engines.kitten2.cuda.step import State, Step
 from kitten_speech.engines.kitten2.lm import load_check
@@ -19,4 +19,4 @@ class ExampleStep(Step):
         head = model.embedding.index_select(0, speech_tokens(IDS, CPU))
         samplers = Samplers.start(IDS, load_check.SETTINGS, [], CPU)
         state = State(torch.randn(1, len(head)), torch.tensor([position]), self.cache.table, samplers)
-        super().__init__(model, head, SpeechRows.of(IDS, CPU), [state])
+        super().__init__(model, head, audio_rows(IDS, CPU), [state])

@@ -10,6 +10,7 @@ from gpu_checks import interpreter, plain
 from gpu_checks.findings import Findings, Setup
 from gpu_checks.measuring import same_bits, worst_row_snr_db
 from gpu_checks.random_lm import IDS, random_codes, random_model
+from kitten_speech.engines.kitten2.codec.base import SILENCE_TOKEN
 from kitten_speech.engines.kitten2.compiler import prepare_compiler
 from kitten_speech.engines.kitten2.cuda import weights
 from kitten_speech.engines.kitten2.cuda.forward import Model
@@ -19,7 +20,7 @@ from kitten_speech.engines.kitten2.cuda.pages import HEAD_SIZE, PagedCache, new_
 from kitten_speech.engines.kitten2.lm import load_check
 from kitten_speech.engines.kitten2.lm.dense import new_cache
 from kitten_speech.engines.kitten2.lm.kernel import KernelOps
-from kitten_speech.engines.kitten2.lm.sampler import SILENCE_TOKEN, Sampler, Settings
+from kitten_speech.engines.kitten2.lm.sampler import Sampler, Settings
 from kitten_speech.engines.kitten2.standin.lm import SHAPES, Shape
 from kitten_speech.errors import LoadError
 
@@ -180,11 +181,11 @@ def check_sampler(model: Model, findings: Findings) -> None:
         sampler.reset(settings, prompt)
     each_alone = [sample.Samplers.start(IDS, settings, prompt, device) for settings in SAMPLER_CASES]
     samplers = sample.Samplers(*map(torch.cat, zip(*each_alone, strict=True)))
-    rows = sample.SpeechRows.of(IDS, device)
+    is_audio = sample.audio_rows(IDS, device)
     chosen = torch.zeros(count, dtype=torch.long, device=device)
 
-    usual = 2 * torch.randn(count, len(rows.is_audio))
-    usual[2, plains[2].tokens == IDS.audio_id_base + SILENCE_TOKEN] = 12  # exempt from one penalty, but not the other
+    usual = 2 * torch.randn(count, len(is_audio))
+    usual[2, plains[2].tokens == IDS.audio_id_base + SILENCE_TOKEN] = 12  # both penalties must pull it down
     usual[3] -= 20  # negative scores are penalized the other way
     misses = 0
     for step in range(SAMPLER_STEPS):
@@ -193,7 +194,7 @@ def check_sampler(model: Model, findings: Findings) -> None:
         if step == 5:
             logits[0, 9] = OUTLIER
         positions = torch.full((count,), len(prompt) + step, device=device)
-        sample.sample(logits.to(device), noise.to(device), positions, rows, samplers, chosen)
+        sample.sample(logits.to(device), noise.to(device), positions, is_audio, samplers, chosen)
         for index, row in enumerate(chosen.cpu().split(1)):
             misses += int(row != plains[index].choose(logits[index], noise[index]))
             plains[index].record(row)

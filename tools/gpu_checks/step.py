@@ -11,7 +11,7 @@ from gpu_checks.measuring import median_ms, same_bits
 from gpu_checks.random_lm import IDS, random_model, random_prompt
 from kitten_speech.engines.kitten2.compiler import prepare_compiler
 from kitten_speech.engines.kitten2.cuda import audit
-from kitten_speech.engines.kitten2.cuda.kernels.sample import SpeechRows
+from kitten_speech.engines.kitten2.cuda.kernels.sample import audio_rows
 from kitten_speech.engines.kitten2.cuda.lm import STEPS_PER_READ, CudaLM, CudaSequence
 from kitten_speech.engines.kitten2.cuda.step import Step
 from kitten_speech.engines.kitten2.lm import load_check
@@ -54,7 +54,7 @@ def check_capture(lm: CudaLM, findings: Findings) -> None:
     [rows] = lm.advance([captured], noise[None])
 
     uncaptured.cache.reserve(uncaptured.position + len(noise))
-    step = Step(lm.model, lm.head, SpeechRows.of(IDS, lm.device), [uncaptured.state])
+    step = Step(lm.model, lm.head, audio_rows(IDS, lm.device), [uncaptured.state])
     uncaptured_rows = []
     for step_noise in noise:
         step.noise.copy_(step_noise)

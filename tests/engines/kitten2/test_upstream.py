@@ -5,12 +5,12 @@ import re
 
 import pytest
 import torch
-from kittenml.kittentts2 import EXPRESSION_TAGS, VOCAL_EVENT_TAGS, KittenTTS2, logits, model, text, vocoder
+from kittenml.kittentts2 import EXPRESSION_TAGS, VOCAL_EVENT_TAGS, KittenTTS2, model, s3gen, text, vocoder
 from support import FIXTURES, PROJECT, utterance
 
 from kitten_speech.engines.kitten2 import prompts, upstream
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
-from kitten_speech.engines.kitten2.lm.sampler import SILENCE_TOKEN
+from kitten_speech.engines.kitten2.codec.base import SILENCE_TOKEN
 from kitten_speech.engines.kitten2.options import Kitten2Sampling
 from kitten_speech.engines.kitten2.published import PUBLISHED
 from kitten_speech.engines.kitten2.spying import spying
@@ -45,7 +45,7 @@ def test_our_constants_are_kittenmls(eager_model):
     arguments = inspect.signature(KittenTTS2.generate).parameters
     assert arguments["max_new_tokens"].default == prompts.MAX_BUDGET
     assert set(Kitten2Sampling.model_fields) <= {*arguments, *model.ADVANCED_OPTIONS}
-    assert logits.SILENCE_TOKEN == SILENCE_TOKEN
+    assert s3gen.S3GEN_SIL == SILENCE_TOKEN
     assert (set(markup.EMOTIONS), set(markup.EVENTS)) == (EXPRESSION_TAGS, VOCAL_EVENT_TAGS)
     assert (text.CHUNK_MIN_CHARS, text.CHUNK_CHARS) == (splitting.SHORTEST, splitting.LONGEST) == PUBLISHED.chunk_chars
 

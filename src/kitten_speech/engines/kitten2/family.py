@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from kitten_speech.engines.base import Engine
     from kitten_speech.engines.proofs import Bench, Gate
 
-KITTENML_VERSION = "0.9.4"
+KITTENML_VERSION = "0.9.6"
 
 
 class Kitten2(Family[Kitten2Options]):

@@ -3,8 +3,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from kittenml.kittentts2 import TokenMap
-from kittenml.kittentts2.logits import SILENCE_TOKEN, build_logits_processors
+from kittenml.kittentts2.logits import build_logits_processors
 
+from kitten_speech.engines.kitten2.codec.base import SILENCE_TOKEN
 from kitten_speech.engines.kitten2.lm.host_sampler import HostSampler
 from kitten_speech.engines.kitten2.lm.sampler import Sampler
 

@@ -11,7 +11,6 @@ from torch.nn import functional
 from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.kitten2.codec.precision import default_precision
 from kitten_speech.engines.kitten2.conditioning import Conditioning
-from kitten_speech.engines.kitten2.lm.sampler import SILENCE_TOKEN
 from kitten_speech.engines.rng import Rng
 from kitten_speech.job import Poll
 
@@ -19,6 +18,7 @@ MELS = 80
 FRAMES_PER_TOKEN = 2
 FRAMES_PER_SECOND = 50
 SAMPLES_PER_FRAME = 480
+SILENCE_TOKEN = 4299
 LOOKAHEAD = 3  # tokens that the flow's first convolution sees ahead
 HARMONICS = 9
 VOICED_HZ = 10  # a frame of a lower pitch is unvoiced

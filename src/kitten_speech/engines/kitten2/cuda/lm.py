@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from kitten_speech.engines.kitten2.cuda.forward import Model, forward, score
-from kitten_speech.engines.kitten2.cuda.kernels.sample import Samplers, SpeechRows
+from kitten_speech.engines.kitten2.cuda.kernels.sample import Samplers, audio_rows
 from kitten_speech.engines.kitten2.cuda.pages import PagedCache, new_pages
 from kitten_speech.engines.kitten2.cuda.step import State, Stepper
 from kitten_speech.engines.kitten2.lm.batched import BatchedLM, Sequence
@@ -41,7 +41,7 @@ class CudaLM(BatchedLM[CudaSequence]):
         self.head = model.embedding.index_select(0, tokens).to(self.device)
         if self.head.dtype != torch.bfloat16:
             raise ValueError(f"its embedding is {self.head.dtype}, not bfloat16")
-        self._stepper = Stepper(model, self.head, SpeechRows.of(token_map, self.device))
+        self._stepper = Stepper(model, self.head, audio_rows(token_map, self.device))
         self._end_tokens = end_tokens(token_map)
 
     @torch.inference_mode()

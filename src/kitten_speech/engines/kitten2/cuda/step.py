@@ -9,7 +9,7 @@ from torch import Tensor
 
 from kitten_speech.engines.kitten2.cuda.forward import Model, forward, score
 from kitten_speech.engines.kitten2.cuda.kernels import sample
-from kitten_speech.engines.kitten2.cuda.kernels.sample import Samplers, SpeechRows
+from kitten_speech.engines.kitten2.cuda.kernels.sample import Samplers
 from kitten_speech.engines.kitten2.cuda.pages import new_pages
 from kitten_speech.engines.kitten2.cuda_graph import GraphPool, Work
 
@@ -34,8 +34,8 @@ class State(NamedTuple):
 class Step:
     """The tensors whose addresses a graph holds, for one number of sequences."""
 
-    def __init__(self, model: Model, head: Tensor, rows: SpeechRows, states: Sequence[State]) -> None:
-        self._model, self._head, self._rows = model, head, rows
+    def __init__(self, model: Model, head: Tensor, is_audio: Tensor, states: Sequence[State]) -> None:
+        self._model, self._head, self._is_audio = model, head, is_audio
         self.state = State.from_tensors([torch.cat(parts) for parts in _by_field(states)])
         self.noise = torch.ones_like(self.state.logits)
         self.chosen = torch.zeros_like(self.state.positions)
@@ -43,7 +43,7 @@ class Step:
     def __call__(self) -> None:
         """Sample a row for each sequence and run it through the model. Nothing is read back to the host."""
         logits, positions, tables, samplers = self.state
-        sample.sample(logits, self.noise, positions, self._rows, samplers, self.chosen)
+        sample.sample(logits, self.noise, positions, self._is_audio, samplers, self.chosen)
         x = self._head.index_select(0, self.chosen).float()  # the head is tied to the embedding
         forward(self._model, x, positions, tables)
         score(self._model, x, self._head, logits)
@@ -53,8 +53,8 @@ class Step:
 class Stepper:
     """Sequences own their state. It is copied into a graph's tensors for some steps, and then back."""
 
-    def __init__(self, model: Model, head: Tensor, rows: SpeechRows) -> None:
-        self._new_step = partial(Step, model, head, rows)
+    def __init__(self, model: Model, head: Tensor, is_audio: Tensor) -> None:
+        self._new_step = partial(Step, model, head, is_audio)
         self._spare_page = new_pages(model.config, 1, head.device)
         self._pool = GraphPool()
         self._graphs: dict[int, tuple[Step, Work]] = {}

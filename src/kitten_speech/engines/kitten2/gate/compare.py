@@ -26,7 +26,7 @@ def is_english(fixture: Fixture) -> bool:
 class Kitten2Gate(Gate[Kitten2Options]):
     fixtures = FIXTURES
     reference_module = f"{__package__}.reference"
-    bits_version = 2  # 2: under lm_decode=ternary, each chunk has a generator of its own
+    bits_version = 3
 
     def reference_task(self, options: Kitten2Options, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
         return {

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from kitten_speech.engines.kitten2.lm.sampler import SILENCE_TOKEN, Settings, end_tokens, speech_tokens
+from kitten_speech.engines.kitten2.lm.sampler import Settings, end_tokens, speech_tokens
 
 Floats = NDArray[np.float32]
 Rows = NDArray[np.intp]
@@ -26,10 +26,8 @@ class HostSampler:
 
     def __init__(self, token_map: Any, settings: Settings, prompt: Sequence[int]) -> None:
         tokens = speech_tokens(token_map, torch.device("cpu")).numpy()
-        ends = end_tokens(token_map)
         self._settings = settings
-        self._is_end = np.isin(tokens, ends)
-        self._repeatable = np.isin(tokens, [*ends, token_map.audio_id_base + SILENCE_TOKEN])
+        self._is_end = np.isin(tokens, end_tokens(token_map))
         self._history: list[int] = []
         if not settings["repetition_window"]:  # only then does kittenml count the prompt
             self._history = np.flatnonzero(np.isin(tokens, prompt)).tolist()
@@ -72,7 +70,7 @@ class HostSampler:
             scores[self._history[-1]] -= np.float32(self._run - grace + 1) * np.float32(settings["token_run_penalty"])
         window = settings["repetition_window"] or len(self._history)
         recent = np.array(self._history[-window:], dtype=np.intp)
-        recent = recent[~self._repeatable[recent]]
+        recent = recent[~self._is_end[recent]]
         penalty = np.float32(settings["repetition_penalty"])
         scores[recent] = np.where(scores[recent] < 0, scores[recent] * penalty, scores[recent] / penalty)
         return scores

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-SILENCE_TOKEN = 4299  # of the codec
 NEVER = -(2**40)  # the step at which a row that was never sampled was last seen
 NO_WINDOW = 2**39
 Settings = Mapping[str, Any]  # under kittenml's names: a preset's, and the advanced options'
@@ -34,11 +33,9 @@ class Sampler:
     """One sequence's sampler. It works on rows of the speech head: row r is the token `tokens[r]`."""
 
     def __init__(self, token_map: Any, device: torch.device) -> None:
-        ends = end_tokens(token_map)
         self.tokens = speech_tokens(token_map, device)
         self._rows = torch.arange(len(self.tokens), device=device)
-        self._is_audio = ~self._among(ends)
-        self._repeatable = self._among([*ends, token_map.audio_id_base + SILENCE_TOKEN])
+        self._is_audio = ~self._among(end_tokens(token_map))
         # The settings, in the order in which `filter` unpacks them.
         self._float_settings = torch.zeros(5, device=device)
         self._integer_settings = torch.zeros(3, dtype=torch.long, device=device)
@@ -70,7 +67,7 @@ class Sampler:
 
         stuck = self._is_audio & (self._runs >= grace.clamp(min=1))
         scores = torch.where(stuck, logits - (self._runs - grace + 1) * run_penalty, logits)
-        repeated = (self._last_seen >= self._step - window) & ~self._repeatable
+        repeated = (self._last_seen >= self._step - window) & self._is_audio
         penalized = torch.where(scores < 0, scores * repetition_penalty, scores / repetition_penalty)
         scores = torch.where(repeated, penalized, scores).div(temperature)
 

@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from kitten_speech.engines.kitten2.lm.sampler import SILENCE_TOKEN, Settings, end_tokens, speech_tokens
+from kitten_speech.engines.kitten2.lm.sampler import Settings, end_tokens, speech_tokens
 
 NEVER = -(2**30)  # the position of a row that was never sampled
 NO_WINDOW = 2**29
@@ -16,18 +16,10 @@ NO_TOP_P = 2.0  # a share that is never reached, whatever the rounding
 SETTING_COUNT = tl.constexpr(8)
 
 
-class SpeechRows(NamedTuple):
-    """What the sampler must know of each row of the head."""
-
-    is_audio: Tensor
-    is_penalized: Tensor  # for a repetition
-
-    @classmethod
-    def of(cls, token_map: Any, device: torch.device) -> Self:
-        tokens, ends = speech_tokens(token_map, torch.device("cpu")), end_tokens(token_map)
-        is_end = torch.isin(tokens, torch.tensor(ends))
-        is_silence = tokens == token_map.audio_id_base + SILENCE_TOKEN
-        return cls((~is_end).to(device, torch.int8), (~is_end & ~is_silence).to(device, torch.int8))
+def audio_rows(token_map: Any, device: torch.device) -> Tensor:
+    """Mark the head's rows that the penalties apply to: all but the end tokens."""
+    is_end = torch.isin(speech_tokens(token_map, torch.device("cpu")), torch.tensor(end_tokens(token_map)))
+    return (~is_end).to(device, torch.int8)
 
 
 class Samplers(NamedTuple):
@@ -58,12 +50,12 @@ class Samplers(NamedTuple):
         return cls(torch.tensor([values], dtype=torch.float32).to(device), last_seen.to(device), run.to(device))
 
 
-def sample(logits: Tensor, noise: Tensor, positions: Tensor, rows: SpeechRows, samplers: Samplers, out: Tensor) -> None:
+def sample(logits: Tensor, noise: Tensor, positions: Tensor, is_audio: Tensor, samplers: Samplers, out: Tensor) -> None:
     """Choose a row for each sequence, as torch.multinomial would with this exponential noise, and remember it."""
     sequences, count = logits.shape
     block = triton.next_power_of_2(count)
     _sample[(sequences,)](
-        logits, noise, positions, *rows, *samplers, out, count, block, num_warps=16, enable_fp_fusion=False
+        logits, noise, positions, is_audio, *samplers, out, count, block, num_warps=16, enable_fp_fusion=False
     )
 
 
@@ -73,7 +65,6 @@ def _sample(
     noise: tl.tensor,
     positions: tl.tensor,
     is_audio: tl.tensor,
-    is_penalized: tl.tensor,
     all_settings: tl.tensor,
     last_seen: tl.tensor,
     runs: tl.tensor,
@@ -97,9 +88,10 @@ def _sample(
     latest = tl.max(tl.where(present & (seen == position - 1), rows, -1))
 
     scores = tl.load(logits + own, present, -float("inf"))
-    stuck = (rows == latest) & (tl.load(is_audio + rows, present, 0) != 0)
+    audio = tl.load(is_audio + rows, present, 0) != 0
+    stuck = (rows == latest) & audio
     scores = tl.where(stuck, scores - tl.maximum(run - grace + 1, 0.0) * run_penalty, scores)
-    repeated = (seen >= position - window) & (tl.load(is_penalized + rows, present, 0) != 0)
+    repeated = (seen >= position - window) & audio
     penalized = tl.where(scores < 0, scores * repetition_penalty, scores / repetition_penalty)
     scores = tl.where(repeated, penalized, scores) / temperature
 
