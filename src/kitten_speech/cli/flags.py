@@ -22,7 +22,7 @@ File = Annotated[
     Path | None, Option("--file", "-f", metavar="FILE", help="A text, HTML, EPUB, DOCX or PDF file, of any length.")
 ]
 Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="Of a text that is not Unicode, such as cp1251. Default: Windows-1252.")
+    str | None, Option(metavar="NAME", help="Of a text that is not Unicode, such as cp1251. Default: detected.")
 ]
 Format = Literal["wav", "mp3", "flac", "opus", "ogg", "aac", "m4a", "pcm"]
 Subtitles = Annotated[Literal["srt", "vtt"] | None, Option(help="Also write subtitles, beside the audio.")]

@@ -11,7 +11,7 @@ from typing import Any
 
 from kitten_speech.documents.read import read_input
 from kitten_speech.errors import RequestError
-from kitten_speech.text.decode import HEAD_BYTES, MAX_BYTES, check_encoding, decode, decode_arriving
+from kitten_speech.text.decode import MAX_BYTES, check_encoding, decode, decode_arriving
 from kitten_speech.text.omission import Omission
 
 STDIN = "standard input"
@@ -71,14 +71,8 @@ class _Stdin(io.RawIOBase):
         return count
 
     def _read_ahead(self) -> None:
-        block, least = b"", HEAD_BYTES
         with contextlib.suppress(OSError):
-            while more := os.read(0, BLOCK_BYTES):
-                block += more
-                if len(block) >= least:
-                    self._blocks.put(block)
-                    block, least = b"", 1
-        if block:
-            self._blocks.put(block)
+            while block := os.read(0, BLOCK_BYTES):
+                self._blocks.put(block)
         self._blocks.put(b"")
         self.ended.set()

@@ -8,7 +8,6 @@ from urllib.parse import unquote
 
 import regex
 from bs4 import BeautifulSoup, ParserRejectedMarkup, Tag
-from bs4.dammit import EncodingDetector
 from bs4.element import PageElement
 
 from kitten_speech.errors import RequestError
@@ -38,9 +37,8 @@ class _Page(BeautifulSoup):
 
 
 def parse(data: bytes, source: str, encoding: str | None = None) -> BeautifulSoup:
-    declared = EncodingDetector.find_declared_encoding(data, is_html=True)
     try:
-        return parse_text(decode(data, source, encoding, declared=declared))
+        return parse_text(decode(data, source, encoding))
     except ParserRejectedMarkup:
         raise RequestError(f"{source} is damaged: its markup cannot be read.") from None
 

@@ -12,12 +12,14 @@ import regex
 from kitten_speech.errors import LoadError, RequestError, quoted
 from kitten_speech.text import feed, markup
 from kitten_speech.text.blocks import blocks
-from kitten_speech.text.decode import SAVE_AS_UTF8, read_text
+from kitten_speech.text.decode import SAVE_AS_UTF8, decode, read_bytes
 from kitten_speech.text.repair import repair
 from kitten_speech.text.spans import compiled
 
 FORMAT = 1
 MATCH_CASE = "match-case"
+# A list of foreign names is in no one language, so a free guess would often take Windows-1252 for something else.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _SEPARATORS = ("\t", "=", ";", ",")
 MAX_LINE_CHARS = 10_000  # of which only two cells count, and those are short
 _HEADINGS = (
@@ -140,7 +142,7 @@ def read_lexicon(path: str | None) -> Lexicon:
 @functools.lru_cache(1)
 def _read(path: Path, changed_ns: int) -> Lexicon:
     lexicon = Lexicon()
-    for number, cells in _rows(read_text(path, remedy=SAVE_AS_UTF8)):
+    for number, cells in _rows(decode(read_bytes(path), str(path), remedy=SAVE_AS_UTF8, candidates=_ENCODINGS)):
         try:
             lexicon.add(cells)
         except ValueError as error:
