@@ -19,12 +19,13 @@ from kitten_speech.audio.wav import Samples, pcm16
 from kitten_speech.capabilities import choose
 from kitten_speech.engines.base import Audio, Done, Spoken
 from kitten_speech.engines.loaded import LoadedModel, SessionProxy
-from kitten_speech.errors import SpeechError
+from kitten_speech.errors import SpeechError, quoted
 from kitten_speech.job import Job
 from kitten_speech.models.cast import Cast, Role
 from kitten_speech.models.voice import Voice
 from kitten_speech.request import MAX_SEED, Request
 from kitten_speech.sessions import Sessions
+from kitten_speech.text.markup import has_words
 from kitten_speech.text.passage import Pause, Turn
 from kitten_speech.text.script import Script, named_voices
 from kitten_speech.word_times import WordTimer
@@ -124,8 +125,6 @@ class Utterance:
         self._own_speed, self._tempo = loaded.capabilities.split_speed(self.request.speed)
         self._tempo_filter: TempoFilter | None = None  # of the chunk under way
         self._chunk_samples = 0  # of the chunk under way, before trimming
-        self._sole_audio: Samples | None = None  # untrimmed, for as long as only one chunk has made any
-        self._sole_words: list[Word] | None = None  # timed in that audio
 
     @property
     def duration(self) -> float:
@@ -163,17 +162,10 @@ class Utterance:
                 yield from self._receive(pushed.popleft())
             for session in sessions.opened:
                 yield from self._audio_until(Done, session)
-        if not any(segment.samples for segment in self.segments):
-            raise SpeechError("the model made no audio for this input. Try another seed, preset or wording.")
 
     def collect(self) -> Speech:
         samples = np.concatenate(list(self))
-        words = self.words
-        # When every chunk but one came out empty, kittenml does not trim that one. A stream cannot know in time.
-        if self._sole_audio is not None and self._loaded.options.text == "reference" and not self.request.stream:
-            samples = self._sole_audio
-            words = self._sole_words
-        return Speech(samples, self.sample_rate, self.request.seed, self.finish_reason, self._job.timings, words)
+        return Speech(samples, self.sample_rate, self.request.seed, self.finish_reason, self._job.timings, self.words)
 
     def _script(self) -> Script:
         text = self.request.input if self._live is None else self._live
@@ -223,9 +215,6 @@ class Utterance:
         self._timer.add(audio)
         if self._tempo != 1:
             audio = self._at_tempo(audio)
-        if len(audio.samples):
-            is_first_and_whole = self._joiner.position == 0 and audio.final
-            self._sole_audio = audio.samples if is_first_and_whole else None
         self._chunk_samples += len(audio.samples)
         return self._joiner.add(audio.samples, final=audio.final, only_chunk=audio.passage.only_chunk)
 
@@ -233,9 +222,11 @@ class Utterance:
         """Record the chunk that `audio` ends as a segment, and report its words."""
         start, end = self._joiner.start, self._joiner.position
         samples, self._chunk_samples = self._chunk_samples, 0
+        if not samples and not audio.cut and has_words(audio.passage.text):
+            lost = quoted(audio.passage.written.strip() or audio.passage.text)
+            raise SpeechError(f"the model made no audio for {lost}. Try another seed, voice or wording.")
         words = self._timer.finish_chunk(audio) if samples else []
         if words:
-            self._sole_words = self._placed(words, origin=0, start=0, end=samples)
             words = self._placed(words, origin=start - self._joiner.trimmed_start, start=start, end=end)
             self.on_words(words)
         segment = Segment(

@@ -24,7 +24,7 @@ class Audio:
     """A chunk's audio, or the next part of it. A passage that was too long for the model becomes several chunks."""
 
     passage: Passage
-    samples: Samples  # empty when the model said nothing
+    samples: Samples  # a whole chunk that has words and no samples fails its request, unless it was cut
     tokens: Sequence[int] = ()
     cut: bool = False  # stopped by its token budget
     final: bool = True  # False: more of this chunk follows, and only its last part has the tokens

@@ -17,6 +17,8 @@ class Rng:
     """A generator for the CPU and one for the model's device, seeded as `torch.manual_seed` seeds torch's own."""
 
     def __init__(self, seed: int, device: str = "cpu") -> None:
+        self._seed = seed
+        self._reseeds = 0
         self.cpu = torch.Generator().manual_seed(seed)
         self.device = self.cpu if device == "cpu" else torch.Generator(device).manual_seed(seed)
 
@@ -27,6 +29,19 @@ class Rng:
         """A new CPU generator whose seed follows from this one's state, which stays as it is."""
         copy = torch.Generator().set_state(self.cpu.get_state())
         return torch.Generator().manual_seed(int(torch.randint(2**62, (), generator=copy)))
+
+    @contextmanager
+    def reseeded(self) -> Iterator[None]:
+        """Draw from another seed, derived from the first. After this block, the first goes on where it was."""
+        self._reseeds += 1
+        states = {generator: generator.get_state() for generator in (self.cpu, self.device)}
+        for generator in states:
+            generator.manual_seed(_derived_seed(self._seed, f"again {self._reseeds}"))
+        try:
+            yield
+        finally:
+            for generator, state in states.items():
+                generator.set_state(state)
 
     @contextmanager
     def as_global(self) -> Iterator[None]:
@@ -77,6 +92,8 @@ def global_rng_released() -> Iterator[None]:
 
 def chunk_seed(seed: int, number: int) -> int:
     """The seed of a request's chunk. The first keeps the request's own, and so draws what kittenml would draw."""
-    if number == 0:
-        return seed
-    return int.from_bytes(hashlib.sha256(f"{seed} {number}".encode()).digest()[:8])
+    return _derived_seed(seed, str(number)) if number else seed
+
+
+def _derived_seed(seed: int, purpose: str) -> int:
+    return int.from_bytes(hashlib.sha256(f"{seed} {purpose}".encode()).digest()[:8])

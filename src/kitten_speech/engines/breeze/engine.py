@@ -96,7 +96,7 @@ class Narration:
         self._was_cut = False
 
     def speak(self, passage: Passage) -> Iterator[Audio]:
-        frames = self.frames(passage.text)
+        frames = self._frames_with_a_second_try(passage.text)
         made: list[Tensor] = []
         state = self._engine.decoder.new_state()
         for size in group_sizes(self._engine.grouping):
@@ -109,6 +109,16 @@ class Narration:
         if made and not self._is_cloned:
             self._extend_reference(passage.text, torch.stack(made))
         yield Audio(passage, NO_SAMPLES, tokens=[int(frame[0]) for frame in made], cut=self._was_cut)
+
+    def _frames_with_a_second_try(self, text: str) -> Iterator[Tensor]:
+        """Yield the text's frames, from another seed if the model ends the speech before its first one."""
+        frames = self.frames(text)
+        if (first := next(frames, None)) is not None:
+            yield first
+            yield from frames
+        elif not self._was_cut:
+            with self._rng.reseeded():
+                yield from self.frames(text)
 
     def frames(self, text: str) -> Iterator[Tensor]:
         """Yield each frame's codes, up to the end of the speech or of its budget."""

@@ -8,7 +8,7 @@ from kitten_speech.audio.join import NO_SAMPLES, Seams
 from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.base import Audio
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
-from kitten_speech.engines.kitten2.codec.base import Codec
+from kitten_speech.engines.kitten2.codec.base import SILENCE_TOKEN, Codec
 from kitten_speech.engines.kitten2.codec.cuda import CudaCodec
 from kitten_speech.engines.kitten2.codec.tuned import TunedCodec
 from kitten_speech.engines.kitten2.codec.windows import Windows
@@ -21,6 +21,7 @@ from kitten_speech.engines.rng import Rng
 from kitten_speech.job import Poll
 from kitten_speech.request import Request
 from kitten_speech.text.kittenml_files import kittenml_module
+from kitten_speech.text.markup import has_words
 from kitten_speech.text.passage import Passage
 from kitten_speech.text.script import halved
 
@@ -60,9 +61,20 @@ class Synthesizer:
         self.prompts = Prompts(checkpoint)  # last: the process that it may start must not add to a repack's memory
 
     def speak(
-        self, passage: Passage, request: Request, voice: Conditioning, stages: Stages, *, may_retry: bool = True
+        self,
+        passage: Passage,
+        request: Request,
+        voice: Conditioning,
+        stages: Stages,
+        *,
+        may_halve: bool = True,
+        may_reseed: bool = True,
     ) -> Iterator[Audio]:
-        """With clean text, a passage that its budget cuts short is spoken once more, as two halves."""
+        """Yield a passage's audio, and try once more where the model fails it.
+
+        With clean text, a passage that its budget cuts short is spoken as two halves. One for which the model says
+        nothing is spoken with another seed.
+        """
         token_map = self.prompts.token_map
         budget = self.prompts.budget(passage)
         windows = None
@@ -71,19 +83,29 @@ class Synthesizer:
 
         codes: list[int] = []
         cut = True
+        is_silent = has_words(passage.text)  # until a code says something. Without words, silence is right
         for token in stages.tokens(self.prompts.prompt(voice, passage), self.prompts.settings(request), budget):
             cut = token not in end_tokens(token_map)
             if token_map.audio_id_base <= token < token_map.audio_id_end:
                 codes.append(token - token_map.audio_id_base)
-                if windows and windows.ready(codes):
+                is_silent = is_silent and codes[-1] == SILENCE_TOKEN
+                if windows and not is_silent and windows.ready(codes):
                     samples = stages.audio(windows.pending(codes), partial(windows.decode, codes))
                     yield Audio(passage, samples, final=False)
 
-        if cut and may_retry and self.options.text == "clean" and not windows:
+        if is_silent and may_reseed and not self.options.keeps_kittenmls_bits:
+            with stages.rng.reseeded():
+                yield from self.speak(passage, request, voice, stages, may_halve=may_halve, may_reseed=False)
+            return
+        if is_silent:
+            yield Audio(passage, NO_SAMPLES)  # for which the pipeline fails the request
+            return
+
+        if cut and may_halve and self.options.text == "clean" and not windows:
             halves = halved(passage)
             if len(halves) > 1:
                 for half in halves:
-                    yield from self.speak(half, request, voice, stages, may_retry=False)
+                    yield from self.speak(half, request, voice, stages, may_halve=False)
                 return
 
         if not codes:
