@@ -28,8 +28,9 @@ def _on_a_cpu(options: Kitten2Options, given: Collection[str], watcher: Watcher)
     try:
         native.library()
     except LoadError as error:
-        watcher.note(f"Using eager, because {error}")
-        return {}
+        if not options.uses_kernel:  # else it was asked for by name, and the load refuses
+            watcher.warn(f"Using eager, which is over ten times slower, because {error}")
+            return {"lm_decode": "eager"}
     return _fast_decodes(options, given)
 
 

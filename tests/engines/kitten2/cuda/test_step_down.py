@@ -74,6 +74,18 @@ def test_the_api_logs_each_step_and_its_reason(only_eager_loads, standin, eager_
         LocalModel(standin, {"lm_decode": "ternary", "device": "cuda"}).load()
 
 
+def test_without_the_kernel_the_api_says_why_it_is_slow_and_a_batchs_workers_do_not_repeat_it(monkeypatch, caplog):
+    def missing():
+        raise LoadError("there is no C kernel.")
+
+    monkeypatch.setattr(defaults.native, "library", missing)
+    options = LocalModel(None, {"device": "cpu"}).options
+    assert catalog.parse_options(options).summary.startswith("lm_decode eager and audio_decode reference")
+    assert LocalModel(None, options).options == options
+    assert LocalModel(None, {"device": "cpu", "lm_decode": "ternary"}).options["lm_decode"] == "ternary"
+    assert caplog.messages == ["Using eager, which is over ten times slower, because there is no C kernel."]
+
+
 def test_a_fault_in_the_check_leaves_no_gpu_to_step_down_on_and_names_the_next_decode(gpu, standin, monkeypatch):
     def fault(model):
         raise DeviceLost("the GPU has faulted.")
