@@ -91,19 +91,31 @@ def test_a_stream_is_the_whole_and_may_pause_for_another_request(subject):
     assert steps == [(1, 3), (2, 3), (3, 3)]
 
 
+class FailingJob(Job):
+    """Runs out of memory inside the engine, at the first poll after it has made some audio."""
+
+    def __init__(self, loaded):
+        super().__init__()
+        self._engines_thread = loaded.call(threading.get_ident)
+
+    def check(self):
+        super().check()
+        if "audio" in self.timings and threading.get_ident() == self._engines_thread:
+            raise MemoryError
+
+
 def test_a_cancel_and_a_failure_leave_the_other_requests_whole(subject):
     doomed, under_way = Job(), threading.Event()
     doomed.on_progress = lambda done, total: under_way.set()
     endless = {"input": "[pause:0.1s] " + "No. [pause:0.1s] " * 200}
-    failing = {"input": "A. [pause:0.1s] B. [pause:0.1s] C. [pause:61s]" + " " * 4096}  # refused only when reached
     with ThreadPoolExecutor(4) as threads:
         cancelled = threads.submit(samples_of, subject.loaded, endless, subject.voice, doomed)
-        failed = threads.submit(samples_of, subject.loaded, failing, subject.voice)
+        failed = threads.submit(samples_of, subject.loaded, FIRST, subject.voice, FailingJob(subject.loaded))
         others = [threads.submit(samples_of, subject.loaded, fields, subject.voice) for fields in (FIRST, SECOND)]
         assert under_way.wait(60)
         doomed.cancel()
         assert isinstance(cancelled.exception(1), Cancelled)
-    assert isinstance(failed.exception(), RequestError)
+    assert isinstance(failed.exception(), MemoryError)
     assert [other.result() for other in others] == [subject.first, subject.second]
 
 
