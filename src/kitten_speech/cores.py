@@ -1,7 +1,9 @@
-"""How many threads suit this machine, and whether the idle ones may spin."""
+"""This machine's CPU: its kind, how many threads suit it, and whether the idle ones may spin."""
 
+import contextlib
 import math
 import os
+import platform
 import time
 from pathlib import Path
 
@@ -14,6 +16,16 @@ PROC = Path("/proc")
 THREAD_VARIABLES = ("MKL_NUM_THREADS", "OMP_NUM_THREADS")  # in the order in which torch prefers them
 WAIT_POLICY = "OMP_WAIT_POLICY"
 BUSY_LOOKS, BUSY_LOOK_S = 4, 0.003  # one look may catch a task that only woke for a moment
+
+
+def cpu_name() -> str:
+    """Name the kind of CPU. A virtual machine's model name alone may stand for several generations."""
+    with contextlib.suppress(OSError), (PROC / "cpuinfo").open() as lines:
+        facts = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+        if "model name" in facts:
+            return f"{facts['model name']} (family {facts.get('cpu family')}, model {facts.get('model')})"
+        return f"{platform.machine()} (part {facts.get('CPU part')})"
+    return platform.machine()
 
 
 def machine_cores() -> int:

@@ -32,7 +32,7 @@ def findings(weights: Path | None) -> Iterator[Finding]:
     yield Finding("kitten-speech", f"{kitten_speech.__version__}, in {sys.prefix}")
     yield Finding("System", f"{platform.platform()}, Python {platform.python_version()}")
     yield Finding("Packages", ", ".join(f"{name} {installed_version(name) or '(none)'}" for name in PACKAGES))
-    yield Finding("CPU", f"{_cpu_name()}; threads by default: {cores.default_threads() or cores.machine_cores()}")
+    yield Finding("CPU", f"{cores.cpu_name()}; threads by default: {cores.default_threads() or cores.machine_cores()}")
     memory = psutil.virtual_memory()
     yield Finding("Memory", f"{_size(memory.available)} available of {_size(memory.total)}")
     yield _gpu()
@@ -40,12 +40,6 @@ def findings(weights: Path | None) -> Iterator[Finding]:
     yield from _models(weights)
     yield _cache()
     yield _variables()
-
-
-def _cpu_name() -> str:
-    info = Path("/proc/cpuinfo")
-    found = re.search(r"(?m)^model name\s*: (.+)", info.read_text()) if info.is_file() else None
-    return found[1] if found else platform.machine()
 
 
 def _gpu() -> Finding:

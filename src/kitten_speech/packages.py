@@ -1,6 +1,7 @@
 """The packages that an install may lack, and the one command that adds them."""
 
 import importlib.metadata
+import runpy
 import shlex
 import sys
 from pathlib import Path
@@ -15,6 +16,15 @@ def installed_version(name: str) -> str | None:
         return importlib.metadata.version(name)
     except importlib.metadata.PackageNotFoundError:
         return None
+
+
+def cuda_version() -> str | None:
+    """Return the version of CUDA that torch was built with, without the seconds that importing torch takes."""
+    if installed_version("torch") is None:
+        return None
+    versions = runpy.run_path(str(importlib.metadata.distribution("torch").locate_file("torch/version.py")))
+    cuda: str | None = versions["cuda"]
+    return cuda
 
 
 def require_package(name: str, version: str | None = None) -> None:

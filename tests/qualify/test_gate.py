@@ -105,7 +105,7 @@ def test_a_long_silence_fails(sound):
 
 def test_a_baseline_must_exist_be_of_this_runtime_and_match(sound):
     plan, found, runtime = sound
-    made, name = baseline.of(found, runtime, plan.gate.bits_version), baseline.file_name(plan, runtime)
+    made, name = baseline.of(found, runtime, plan.model.family.output_version), baseline.file_name(plan, runtime)
     plan.baselines.mkdir()
 
     def verdict(stored):

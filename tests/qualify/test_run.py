@@ -18,7 +18,7 @@ OLD = "the earlier marker"
 
 def steps(out, report=None, missing=(), bench=None):
     report = {"passed": True, "fixtures": list(FIXTURES)} | (report or {})
-    report |= dict.fromkeys(("scope", "standin", "runtime", "exceptions", "baseline"))
+    report |= dict.fromkeys(("scope", "standin", "bits_version", "runtime", "exceptions", "baseline"))
 
     def writing(name, content):
         return ["sh", "-c", 'mkdir -p "$(dirname "$0")" && printf %s "$1" > "$0"', str(out / name), json.dumps(content)]

@@ -1,13 +1,12 @@
-"""What commit bcd6652 stored opens whole. The files in data/ were written by that commit: never change them."""
+"""What the releases stored opens whole. Commits bcd6652 and 7ef0346 wrote the files in data/: never change them."""
 
 import json
 import shutil
 from pathlib import Path
 
 import pytest
-from support import FAST, load, run_cli, samples_of
+from support import FAST, chunks, load, run_cli, samples_of
 
-from kitten_speech.checks import first_failure
 from kitten_speech.engines import catalog
 from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.errors import LoadError
@@ -16,26 +15,45 @@ from kitten_speech.models.pins import Pins
 from kitten_speech.models.voice import Voice
 from kitten_speech.qualify import baseline
 from kitten_speech.server.tools import configured_tools
-from kitten_speech.worker.marker import Marker
+from kitten_speech.worker import marker
+from kitten_speech.worker.marker import Marker, require_marker
 
 DATA = Path(__file__).parent / "data"
 STANDIN_PINS = DATA / "standin-pins.json"
 
 
-def test_the_marker_admits_its_own_settings_only():
-    marker, pins = Marker.read(DATA / "marker.json"), Pins.read(STANDIN_PINS)
-    assert marker.model_dump() == json.loads((DATA / "marker.json").read_bytes())
-    marker.admit(catalog.parse_options(FAST | {"concurrency": 4}), "cpu", pins)
-    with pytest.raises(LoadError, match="audio_decode tuned, not reference"):
-        marker.admit(catalog.parse_options({"lm_decode": "ternary"}), "cpu", pins)
+def test_the_marker_opens_whole_and_is_refused_for_what_has_changed_since(monkeypatch):
+    path = DATA / "marker.json"
+    assert Marker.read(path).model_dump(exclude_unset=True) == json.loads(path.read_bytes())
+    monkeypatch.setattr(marker, "processor_name", lambda device: "AMD EPYC (family 25, model 1)")
+    options = catalog.parse_options(FAST | {"pins": str(STANDIN_PINS), "concurrency": 4})
+    with pytest.raises(
+        LoadError, match=r"made for kittenml 0.9.4, not 0.9.6; output version 1, not 3\. Run: qualify.sh"
+    ):
+        require_marker(path, DATA, options, "cpu")
+
+
+def test_the_marker_of_a_model_that_has_not_changed_still_admits_it(monkeypatch):
+    path = DATA / "pocket-marker.json"
+    monkeypatch.setattr(marker, "processor_name", lambda device: "AMD EPYC (family 26, model 2)")
+    options = catalog.parse_options({"model": "pocket-tts", "pins": str(DATA / "pocket-standin-pins.json")})
+    assert require_marker(path, DATA, options, "cpu").model_dump(exclude_unset=True) == json.loads(path.read_bytes())
 
 
 def test_the_baseline_passes_while_its_bits_hold_and_else_is_named_as_older():
-    path = DATA / "ternary-tuned-cpu.json"
-    made = json.loads(path.read_bytes()) | {"bits_version": catalog.find()[0].gate().bits_version}
-    assert [check.passed for check in baseline.compare(made, path)] == [True] * 10
-    made["fixtures"]["F5"]["pcm_sha256"] = "0" * 64
-    assert "older release" in first_failure(list(baseline.compare(made, path))).detail
+    """The run's side is typed out, so that the stored file is not compared with itself."""
+    f5 = {
+        "tokens_sha256": "1a8030acbe8c8c15887525c40b8a35bc67039cd3c8735aaece23d8d47fe1ba2f",
+        "pcm_sha256": "b7c2d7fa48eedecfedd1afb30c2132726c35733f83be2ee78a4791150fb3b2f7",
+    }
+
+    def verdicts(fixtures, kittenml="0.9.4"):
+        made = {"bits_version": 3, "runtime": {"torch": "2.11.0", "kittenml": kittenml}, "fixtures": fixtures}
+        return [(check.name, check.passed) for check in baseline.compare(made, DATA / "ternary-tuned-cpu.json")]
+
+    assert verdicts({"F5": f5}) == [("tokens_sha256", True), ("pcm_sha256", True)]
+    assert verdicts({"F4": f5}) == [("release", False), ("tokens_sha256", False), ("pcm_sha256", False)]
+    assert verdicts({"F5": f5}, kittenml="0.9.6") == [("runtime", False)]
 
 
 def test_the_voice_file_and_its_codes_open_whole():
@@ -53,6 +71,37 @@ def test_the_voice_speaks_with_the_weights_that_made_it(standin):
     """The old pins stand for the weights, whose last bits may differ on another processor."""
     loaded = load(standin, **FAST, pins=str(STANDIN_PINS), verify="none", warm_voices=[])
     assert any(samples_of(loaded, {"input": "Hello there.", "seed": 1}, saved.read(DATA / "Keeper.safetensors")))
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "family"), [("PocketKeeper", "pocket-tts", "pocket"), ("BreezeKeeper", "breeze-tts-2", "breeze")]
+)
+def test_another_familys_voice_opens_whole_and_speaks(name, model, family, request):
+    path = DATA / f"{name}.safetensors"
+    voice = saved.read(path)
+    assert (voice.family, voice.to_bytes()) == (model, path.read_bytes())
+    options = {"model": model, "pins": str(DATA / f"{family}-standin-pins.json"), "verify": "none"}
+    loaded = load(request.getfixturevalue(f"{family}_standin"), **options)
+    fields = {"input": "Hello there.", "seed": 1, "max_tokens": 5}
+    assert samples_of(loaded, fields, voice) not in (b"", samples_of(loaded, fields))
+
+
+@pytest.mark.parametrize(
+    ("model", "name"), [("kitten-tts-2", "Shiv-awn"), ("piper", "[Siobhan](/\u0283\u026av\u02c8\u0254\u02d0n/)")]
+)
+def test_the_lexicon_gives_the_readings_that_it_gave(model, name):
+    said = chunks("Siobhan told us of SQL in the US, at Café Müller.", model=model, lexicon=str(DATA / "lexicon.txt"))
+    assert said == [f"{name} told us of sequel in the you ess, at cafay mooler."]
+
+
+def test_word_times_are_written_as_they_were(small_models, tmp_path):
+    """Only users' programs read these files, so a new one must hold all that the old one does."""
+    arguments = ["--model", "piper", "--weights", small_models, "--seed", 1, "--timestamps", "words.json"]
+    run_cli("say", "It costs $5, said Zoë.", *arguments, cwd=tmp_path)
+    old, new = (json.loads((folder / "words.json").read_bytes()) for folder in (DATA, tmp_path))
+    assert new["format"] == old["format"]
+    for old_word, new_word in zip(old["words"], new["words"], strict=True):
+        assert {key: new_word[key] for key in old_word} == pytest.approx(old_word, abs=0.025)  # two of Piper's frames
 
 
 def test_recorded_pins_still_check_their_files():

@@ -1,42 +1,95 @@
 """A worker serves only what its marker was made for."""
 
 import json
+import shlex
+import sys
 
 import pytest
-from support import linked_copy, load_reply, replace, tool
+from support import FAST, linked_copy, load_reply, opened, replace, tool
 
-from kitten_speech.engines.catalog import parse_options
+from kitten_speech.cli import qualify
 from kitten_speech.errors import LoadError
-from kitten_speech.models.pins import Pins
-from kitten_speech.worker import commands
-from kitten_speech.worker.marker import Scope
+from kitten_speech.server.tools import ServedTool
+from kitten_speech.worker import commands, marker
+from kitten_speech.worker.marker import Scope, require_marker
+
+
+def fitting(root, **options):
+    """What the gate would put into a marker here."""
+    model = opened(root, **options)
+    return {
+        "format": 1,
+        "qualified": True,
+        "scope": Scope.of(model.options, "cpu", model.pins).model_dump(),
+        "bits_version": model.family.output_version,
+        "runtime": model.family.gate().runtime(model),
+    }
+
+
+def with_marker(root, content, folder, **options):
+    if content is not None:
+        (folder / "m").write_text(json.dumps(content))
+    return tool(root, **options) | {"qualification": str(folder / "m")}
 
 
 @pytest.mark.parametrize(
-    ("change", "scope", "message"),
+    ("change", "message"),
     [
-        (None, {}, "No such file"),
-        ({"qualified": False}, {}, "not qualified"),
-        ({"qualified": "true"}, {}, "not a qualification marker"),
-        ({"format": 99}, {}, "format 1"),
-        ({}, {"lm_decode": "ternary"}, "lm_decode ternary, not eager"),
-        ({}, {"device": "cuda"}, "device cuda, not cpu"),
-        ({}, {"pins_sha256": "0"}, "pins_sha256"),
+        (None, "No such file"),
+        ({"qualified": False}, "not qualified"),
+        ({"qualified": "true"}, "not a qualification marker"),
+        ({"format": 99}, "format 1"),
+        ({"scope": {"lm_decode": "ternary"}}, "lm_decode ternary, not eager"),
+        ({"scope": {"device": "cuda"}}, "device cuda, not cpu"),
+        ({"scope": {"pins_sha256": "0"}}, "pins_sha256"),
+        ({"runtime": {"torch": "1.0.0", "kittenml": "0.0.1"}}, r"torch 1.0.0, not 2.11.0; kittenml 0.0.1, not 0.9.6\."),
+        ({"runtime": {"transformers": None}}, "transformers None, not 5"),
+        ({"runtime": {"cuda": "11.8"}}, "cuda 11.8, not"),
+        ({"runtime": {"device": "Intel 8086"}}, "CPU Intel 8086, not"),
+        ({"bits_version": 2}, "output version 2, not 3"),
+        ({"bits_version": 4}, "output version 4, not 3"),
     ],
 )
-def test_a_marker_that_does_not_fit_is_refused(standin, tmp_path, change, scope, message):
-    fitting = Scope.of(parse_options({}), "cpu", Pins.read(standin / "pins.json")).model_dump()
-    if change is not None:
-        (tmp_path / "m").write_text(json.dumps({"format": 1, "qualified": True, "scope": fitting | scope} | change))
-    with pytest.raises(LoadError, match=message):
-        commands.load(json.dumps(tool(standin) | {"qualification": str(tmp_path / "m")}))
+def test_a_marker_that_does_not_fit_is_refused_by_the_worker_and_the_server(standin, tmp_path, change, message):
+    content = change and fitting(standin)
+    for key, value in (change or {}).items():
+        content[key] = content[key] | value if isinstance(value, dict) else value
+    entry = with_marker(standin, content, tmp_path)
+    with pytest.raises(LoadError, match=message) as refusal:
+        commands.load(json.dumps(entry))
+    assert ServedTool.model_validate(entry).why_unqualified() == f"test is not qualified: {refusal.value}"
+
+
+def test_a_marker_holds_for_any_count_of_threads(standin, tmp_path):
+    entry = with_marker(standin, fitting(standin, threads=2), tmp_path, threads=1)
+    assert ServedTool.model_validate(entry).why_unqualified() is None
+
+
+def test_a_marker_of_a_gpu_holds_for_that_kind_and_its_triton(standin, tmp_path, monkeypatch):
+    model = opened(standin, **FAST, device="cuda")
+    content = fitting(standin, **FAST)
+    content["scope"]["device"] = "cuda"
+    content["runtime"] |= {"device": "NVIDIA GB10", "triton": "0.1"}
+    with_marker(standin, content, tmp_path)
+    monkeypatch.setattr(marker, "processor_name", lambda device: "NVIDIA H100")
+    with pytest.raises(LoadError, match=r"for triton 0.1, not [\d.]+; GPU NVIDIA GB10, not NVIDIA H100\."):
+        require_marker(tmp_path / "m", standin, model.options, "cuda")
+
+
+def test_the_refusal_gives_the_command_that_qualifies_this_tool(standin, tmp_path):
+    with pytest.raises(LoadError) as refusal:
+        commands.load(json.dumps(with_marker(standin, None, tmp_path, **FAST, stream_policy="grow")))
+    script, root, environment, *rest = shlex.split(str(refusal.value).partition("Run: ")[2])
+    assert (script, environment) == ("qualify.sh", sys.prefix)
+    asked = vars(qualify._parser().parse_args(["run", root, *rest]))
+    expected = {"root": standin, "marker": tmp_path / "m", "pins": str(standin / "pins.json"), "device": "cpu"}
+    assert asked.items() >= (expected | FAST | {"stream_policy": "grow"}).items()
 
 
 @pytest.mark.slow
 def test_a_stand_ins_marker_admits_no_other_weights(standin, tmp_path):
     root = linked_copy(standin, tmp_path / "root")
-    scope = Scope.of(parse_options({}), "cpu", Pins.read(root / "pins.json")).model_dump()
-    (tmp_path / "m").write_text(json.dumps({"format": 1, "qualified": True, "scope": scope}))
+    entry = with_marker(root, fitting(root), tmp_path, verify="none")
     weights = root / "kitten-tts-2/lm/model-ternary.safetensors"
     replace(weights, weights.read_bytes()[:-1] + b"?")  # of the same size, as the real ones are at full size
-    assert "pinned sha256" in load_reply(tool(root, verify="none") | {"qualification": str(tmp_path / "m")})["error"]
+    assert "pinned sha256" in load_reply(entry)["error"]

@@ -17,6 +17,7 @@ from kitten_speech.job import Job, Watcher
 from kitten_speech.models.entry import Entry
 from kitten_speech.models.pins import Pins
 from kitten_speech.options import Options
+from kitten_speech.packages import installed_version
 from kitten_speech.text import reference
 from kitten_speech.text.lexicon import read_lexicon
 from kitten_speech.text.script import TextRules
@@ -64,6 +65,8 @@ class Family(ABC, Generic[FamilyOptions]):
     title: str  # for messages
     entries: tuple[Entry, ...]
     options_type: type[FamilyOptions]
+    packages: tuple[str, ...] = ()  # on whose versions its output depends
+    output_version = 1  # raised when a release changes what its gate has checked
 
     @abstractmethod
     def describe(self, root: Path, options: FamilyOptions) -> Capabilities:
@@ -74,6 +77,10 @@ class Family(ABC, Generic[FamilyOptions]):
 
     def check_packages(self) -> None:
         """Raise LoadError, with the command that adds it, if a package that this family needs is missing."""
+
+    def library_versions(self, options: FamilyOptions, device: str) -> dict[str, str | None]:
+        """Return the installed versions of the libraries that a qualification holds for."""
+        return {name: installed_version(name) for name in self.packages}
 
     def findings(self) -> Iterable[Finding]:
         """What `doctor` should say about this family on this machine."""

@@ -1,4 +1,4 @@
-"""Whether this machine has a GPU, and whether it still works, without importing torch: the server must not."""
+"""Which GPU this machine has, and whether it still works, without importing torch: the server must not."""
 
 import functools
 import subprocess
@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from kitten_speech.cores import cpu_name
 from kitten_speech.errors import DeviceLost
 from kitten_speech.options import Options
 from kitten_speech.packages import installed_version
@@ -14,13 +15,27 @@ DRIVER_NODES = ("/dev/nvidiactl", "/dev/dxg")
 FAULTS = ("illegal memory access", "device-side assert", "unspecified launch failure")  # CUDA's 700, 710 and 719
 
 
-@functools.cache
 def has_gpu() -> bool:
-    """Asks torch in a process of its own, and only where there is a driver."""
+    return _gpu_name() is not None
+
+
+def processor_name(device: str) -> str:
+    """Name the kind of CPU or GPU that `device` stands for here."""
+    if device == "cpu":
+        return cpu_name()
+    torch = sys.modules.get("torch")
+    if torch is not None and torch.cuda.is_available():
+        return str(torch.cuda.get_device_name())
+    return _gpu_name() or "no GPU"
+
+
+@functools.cache
+def _gpu_name() -> str | None:
+    """Ask torch in a process of its own, and only where there is a driver."""
     if not any(Path(node).exists() for node in DRIVER_NODES) or installed_version("torch") is None:
-        return False
-    question = "import torch; raise SystemExit(not torch.cuda.is_available())"
-    return subprocess.run([sys.executable, "-c", question]).returncode == 0
+        return None
+    question = "import torch; print(torch.cuda.get_device_name() if torch.cuda.is_available() else '')"
+    return subprocess.run([sys.executable, "-c", question], stdout=subprocess.PIPE, text=True).stdout.strip() or None
 
 
 def choose_device(options: Options, gpu_present: Callable[[], bool]) -> str:

@@ -1,6 +1,5 @@
 """What a family provides so that it can be held against its makers' code: for its bits, and for its speed."""
 
-import importlib.metadata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 from kitten_speech.audio.wav import Samples
 from kitten_speech.checks import Check, identical
 from kitten_speech.engines.family import FamilyOptions, Model
+from kitten_speech.engines.gpu import processor_name
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.job import Job
 from kitten_speech.request import Request
@@ -63,7 +63,6 @@ class Gate(ABC, Generic[FamilyOptions]):
     fixtures: Mapping[str, Fixture]
     reference_module: str  # runs the makers' code and none of ours. It reads its task on stdin, and writes NAME.npz
     reference_is_timed = False  # whether that also takes `timing`, and then prints its times as JSON
-    bits_version: int  # raised when a release changes the bits of a fast decode
 
     @abstractmethod
     def reference_task(self, options: FamilyOptions, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
@@ -73,9 +72,10 @@ class Gate(ABC, Generic[FamilyOptions]):
     def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
         """Run each of our stages on the reference's inputs. This is called on the engine's thread."""
 
-    @abstractmethod
     def runtime(self, model: Model[FamilyOptions]) -> dict[str, Any]:
-        """What a baseline's bits depend on."""
+        """Describe what the output's bits depend on, for a baseline and a marker."""
+        device = model.family.device(model.options)
+        return {**model.family.library_versions(model.options, device), "device": processor_name(device)}
 
     @abstractmethod
     def compare(self, fixture: str, evidence: Evidence, options: FamilyOptions) -> Iterator[Check]:
@@ -106,8 +106,6 @@ class ExactGate(Gate[FamilyOptions]):
     """For a family that runs its makers' networks as they are, and so has no exception and needs no baseline."""
 
     fixtures = PLAIN_FIXTURES | {"F4": PLAIN_FIXTURES["F4"] | {"temperature": 1.0}}
-    bits_version = 1
-    packages: tuple[str, ...]  # on whose versions the bits depend
 
     @abstractmethod
     def compare_stages(self, fixture: str, evidence: Evidence) -> Iterator[Check]:
@@ -126,14 +124,7 @@ class ExactGate(Gate[FamilyOptions]):
         yield Check(fixture, "full", "not silent", bool(worker.pcm.any()))
 
     def runtime(self, model: Model[FamilyOptions]) -> dict[str, Any]:
-        from kitten_speech.engines.torch_device import processor_name
-
-        versions = {name: importlib.metadata.version(name) for name in self.packages}
-        return {
-            "device": processor_name(model.family.device(model.options)),
-            "threads": model.options.threads,
-            **versions,
-        }
+        return super().runtime(model) | {"threads": model.options.threads}
 
     def compare_all(self, evidence: Mapping[str, Evidence], options: FamilyOptions) -> Iterator[Check]:
         return iter(())

@@ -1,9 +1,6 @@
 """The device and the threads of a family that runs on torch."""
 
-import contextlib
-import platform
 import threading
-from pathlib import Path
 
 import torch
 
@@ -30,14 +27,3 @@ def resolve_device(options: Options) -> str:
     if options.device == "cuda":
         raise LoadError("device is cuda, but torch finds no GPU. Check the driver, or use device cpu.")
     return "cpu"
-
-
-def processor_name(device: str) -> str:
-    if device == "cuda":
-        return str(torch.cuda.get_device_name())
-    with contextlib.suppress(OSError), Path("/proc/cpuinfo").open() as lines:
-        facts = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
-        if "model name" in facts:
-            return f"{facts['model name']} (family {facts.get('cpu family')}, model {facts.get('model')})"
-        return f"{platform.machine()} (part {facts.get('CPU part')})"
-    return platform.machine()

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from kitten_speech.engines.family import Model
 from kitten_speech.errors import SpeechError, explain
 from kitten_speech.qualify.run import BENCH_REPORT, FORMAT, MARKER, MEMORY_LOG, STATUS
-from kitten_speech.worker.marker import Marker
+from kitten_speech.worker.marker import require_marker
 from kitten_speech.worker.tool import Tool
 
 MARGIN = 1.2  # on measured memory: the bench speaks in one voice, and less than the longest input
@@ -104,16 +104,14 @@ def _qualified_tool(out: Path) -> _QualifiedTool:
         raise SpeechError(f"the run in {out} did not qualify. {status.failure or ' '.join(logs)}".strip())
     if status.tool is None:
         raise SpeechError(
-            f"the run in {out} is from an older release, which did not record its paths. "
-            "Its marker still holds. For an entry, run qualify.sh again, or edit one from config.example.json."
+            f"the run in {out} is from an older release, which did not record its paths. Run qualify.sh again."
         )
     return status.tool
 
 
 def _require_marker_of_this_run(path: Path, model: Model[Any], out: Path) -> None:
     """A run that was killed at its very end, or a later one with the same --marker, leaves another run's there."""
-    marker = Marker.read(path)
-    marker.admit(model.options, model.options.device, model.pins)
+    marker = require_marker(path, model.root, model.options, model.options.device)
     if marker.model_dump().get("bench") != json.loads((out / BENCH_REPORT).read_bytes()):
         raise SpeechError(f"the marker {path} is not from the run in {out}. Name the folder of the run that wrote it.")
 

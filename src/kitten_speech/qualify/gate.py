@@ -43,6 +43,7 @@ def gate(plan: Plan, reference: Path | None = None) -> list[Check]:
         "scope": Scope.of(options, options.device, pins).model_dump(),
         "standin": pins.standin,
         "fixtures": list(plan.fixtures),
+        "bits_version": plan.model.family.output_version,
         "runtime": runtime,
         "exceptions": exceptions,
         "baseline": baseline_used,
@@ -72,7 +73,7 @@ def _check_baseline(
     name = baseline.file_name(plan, runtime)
     if name is None:
         return None
-    made = baseline.of(evidence, runtime, plan.gate.bits_version)
+    made = baseline.of(evidence, runtime, plan.model.family.output_version)
     path = plan.baselines / name
     if not plan.accept_baseline:
         found += baseline.compare(made, path)

@@ -166,7 +166,7 @@ def _publish_marker(out: Path, daemons_copy: Path | None) -> None:
         "scope": gate["scope"],
         "host": platform.node(),
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
-        **{key: gate[key] for key in ("standin", "runtime", "exceptions", "baseline")},
+        **{key: gate[key] for key in ("standin", "bits_version", "runtime", "exceptions", "baseline")},
         "bench": _read_json(out / BENCH_REPORT),
     }
     own_copy = out / MARKER

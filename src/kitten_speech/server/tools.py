@@ -11,13 +11,13 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PrivateAttr, Valida
 
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines import catalog
-from kitten_speech.engines.gpu import choose_device
+from kitten_speech.engines.gpu import choose_device, has_gpu
 from kitten_speech.errors import LoadError, SpeechError, explain
 from kitten_speech.job import Watcher
 from kitten_speech.local import LocalModel
 from kitten_speech.text.decode import SAVE_AS_UTF8, read_text
 from kitten_speech.worker.client import COMMAND
-from kitten_speech.worker.marker import Marker
+from kitten_speech.worker.marker import require_marker
 from kitten_speech.worker.tool import Tool
 
 # The flags of the chosen model that hold for the others too.
@@ -68,11 +68,8 @@ class ServedTool(Tool):
         if not self.qualification:
             return None
         options = self.parsed_options
-        family, _ = catalog.find(options.model)
         try:
-            marker = Marker.read(Path(self.qualification))
-            device = choose_device(options, lambda: marker.scope.device == "cuda")  # the worker will know
-            marker.admit(options, device, family.pins(Path(self.weights), options))
+            require_marker(Path(self.qualification), Path(self.weights), options, choose_device(options, has_gpu))
         except LoadError as error:
             return f"{self.id} is not qualified: {error}"
         return None
@@ -115,4 +112,6 @@ def configured_tools(path: Path, concurrency: int | None) -> list[ServedTool]:
             _ = tool.offered
         except SpeechError as error:
             raise LoadError(f"{path}, tool {tool.id}: {error}") from None
+    if any(tool.qualification for tool in tools):
+        has_gpu()  # a marker names its GPU. Finding it takes seconds, for which no request should wait
     return sorted(tools, key=lambda tool: tool.id != default)

@@ -22,7 +22,7 @@ from kitten_speech.pipeline import Utterance
 from kitten_speech.request import Request
 from kitten_speech.words import as_json
 from kitten_speech.worker import cloning
-from kitten_speech.worker.marker import Marker
+from kitten_speech.worker.marker import require_marker
 from kitten_speech.worker.output import write_files, write_speech
 from kitten_speech.worker.protocol import Message
 from kitten_speech.worker.tool import Tool
@@ -40,13 +40,12 @@ def load(entry: str | None) -> LoadedModel:
         raise LoadError(f"LOCALROUTER_TOOL is not a tool's config entry: {explain(error)}") from None
     model = tool.open()
     if tool.qualification:
-        _require_marker(model, Path(tool.qualification))
+        _require_qualified(model, Path(tool.qualification))
     return LoadedModel(model)
 
 
-def _require_marker(model: Model[Any], path: Path) -> None:
-    marker = Marker.read(path)
-    marker.admit(model.options, model.family.device(model.options), model.pins)
+def _require_qualified(model: Model[Any], path: Path) -> None:
+    require_marker(path, model.root, model.options, model.family.device(model.options))
     if model.pins.standin:  # its files have the published sizes, so only their hashes tell them apart
         require_files(model.root, model.pins, model.options.model_copy(update={"verify": "sha256"}))
 

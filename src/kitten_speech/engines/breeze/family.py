@@ -21,6 +21,7 @@ class Breeze(TorchFamily[BreezeOptions]):
     title = "Breeze TTS 2"
     entries = (ENTRY,)
     options_type = BreezeOptions
+    packages = (PACKAGE, "torch")
 
     def check_packages(self) -> None:
         require_package("torch")

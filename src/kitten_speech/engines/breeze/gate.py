@@ -29,7 +29,6 @@ _CHANGES: dict[str, Fixture] = {
 class BreezeGate(ExactGate[BreezeOptions]):
     fixtures = {name: PLAIN_FIXTURES[name] | changes for name, changes in _CHANGES.items()}  # noqa: RUF012
     reference_module = "kitten_speech.engines.breeze.reference"
-    packages = ("transformers", "torch")
 
     def reference_task(self, options: BreezeOptions, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
         return {"fixtures": fixtures}

@@ -6,8 +6,8 @@ import os
 
 import torch
 
+from kitten_speech.engines.gpu import processor_name
 from kitten_speech.engines.kitten2.options import Kitten2Options
-from kitten_speech.engines.torch_device import processor_name
 from kitten_speech.errors import LoadError
 
 

@@ -14,7 +14,7 @@ from kitten_speech.engines.kitten2.published import ENTRY, PUBLISHED
 from kitten_speech.errors import LoadError
 from kitten_speech.findings import Finding
 from kitten_speech.job import Watcher
-from kitten_speech.packages import require_package
+from kitten_speech.packages import cuda_version, installed_version, require_package
 
 if TYPE_CHECKING:
     from kitten_speech.engines.base import Engine
@@ -27,10 +27,18 @@ class Kitten2(Family[Kitten2Options]):
     title = "Kitten TTS 2"
     entries = (ENTRY,)
     options_type = Kitten2Options
+    packages = ("torch", "transformers", "kittenml")
+    output_version = 3
 
     def check_packages(self) -> None:
         require_package("torch")
         require_package("kittenml", KITTENML_VERSION)
+
+    def library_versions(self, options: Kitten2Options, device: str) -> dict[str, str | None]:
+        versions = super().library_versions(options, device) | {"cuda": cuda_version()}
+        if device == "cuda" and options.uses_triton:
+            versions["triton"] = installed_version("triton")
+        return versions
 
     def findings(self) -> Iterable[Finding]:
         from kitten_speech.engines.kitten2.doctor import findings

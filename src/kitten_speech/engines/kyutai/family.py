@@ -21,6 +21,7 @@ class Kyutai(TorchFamily[KyutaiOptions]):
     title = "Kyutai TTS"
     entries = (published.ENTRY,)
     options_type = KyutaiOptions
+    packages = (PACKAGE, "torch")
 
     def check_packages(self) -> None:
         require_package("torch")

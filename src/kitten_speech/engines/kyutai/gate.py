@@ -47,7 +47,6 @@ class _Recorded(Stream):
 class KyutaiGate(ExactGate[KyutaiOptions]):
     reference_module = "kitten_speech.engines.kyutai.reference"
     reference_is_timed = True
-    packages = ("moshi", "torch")
 
     def reference_task(self, options: KyutaiOptions, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
         return {"codebooks": options.codebooks, "voice": DEFAULT_VOICE + VOICE_SUFFIX, "fixtures": fixtures}

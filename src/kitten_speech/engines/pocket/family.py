@@ -24,6 +24,7 @@ class Pocket(TorchFamily[PocketOptions]):
     title = "Pocket TTS"
     entries = tuple(map(published.entry, LANGUAGES.values()))
     options_type = PocketOptions
+    packages = (PACKAGE, "torch")
 
     def check_packages(self) -> None:
         require_package("torch")

@@ -19,7 +19,6 @@ from kitten_speech.request import Request
 class PocketGate(ExactGate[PocketOptions]):
     reference_module = "kitten_speech.engines.pocket.reference"
     reference_is_timed = True
-    packages = ("pocket-tts", "torch")
 
     def reference_task(self, options: PocketOptions, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
         language = LANGUAGES[options.model]

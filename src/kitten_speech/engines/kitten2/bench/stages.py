@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from kitten_speech.engines.gpu import processor_name
 from kitten_speech.engines.kitten2 import native
 from kitten_speech.engines.kitten2.batching.engine import BatchingEngine
 from kitten_speech.engines.kitten2.bench import limits
@@ -24,7 +25,6 @@ from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
 from kitten_speech.engines.kitten2.spying import Call, spying
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.engines.proofs import Bench, Fixture, Times
-from kitten_speech.engines.torch_device import processor_name
 from kitten_speech.job import Job
 
 

@@ -26,7 +26,6 @@ def is_english(fixture: Fixture) -> bool:
 class Kitten2Gate(Gate[Kitten2Options]):
     fixtures = FIXTURES
     reference_module = f"{__package__}.reference"
-    bits_version = 3
 
     def reference_task(self, options: Kitten2Options, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
         return {
@@ -40,9 +39,13 @@ class Kitten2Gate(Gate[Kitten2Options]):
         return probe(loaded, request, reference)
 
     def runtime(self, model: Model[Kitten2Options]) -> dict[str, Any]:
-        from kitten_speech.engines.kitten2.gate.probe import runtime
-
-        return runtime(model)
+        options = model.options
+        facts = super().runtime(model) | {"pins": model.pins.sha256}
+        if model.family.device(options) == "cpu":
+            return facts | {"threads": options.threads}
+        if options.lm_decode == "ternary":
+            return facts
+        return facts | {"graph_backend": options.graph_backend, "graph_tokens": options.graph_tokens}
 
     def compare(self, fixture: str, evidence: Evidence, options: Kitten2Options) -> Iterator[Check]:
         comparison = _Comparison(fixture, evidence, options)

@@ -1,6 +1,5 @@
 """Runs each of our stages on the reference's inputs, which places a fault in the stage that has it."""
 
-import importlib.metadata
 from typing import Any
 
 import torch
@@ -23,7 +22,6 @@ from kitten_speech.engines.kitten2.synthesis import Synthesizer
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.engines.proofs import Trace
 from kitten_speech.engines.rng import Rng
-from kitten_speech.engines.torch_device import processor_name
 from kitten_speech.job import Job, keep_going
 from kitten_speech.request import Request
 from kitten_speech.text.kittenml_files import kittenml_module
@@ -151,15 +149,3 @@ def _audio(synthesizer: Synthesizer, voice: Conditioning, theirs: Trace) -> Trac
     source, _ = base.source(codec.pitch(their_mel), phases, hiss, codec.mixer)
     vocoded = codec.vocode(their_mel, their_source, keep_going)
     return {"mel": mel.cpu().numpy(), "source": source.cpu().numpy(), "vocoded": vocoded.cpu().numpy()}
-
-
-def runtime(model: Model[Kitten2Options]) -> dict[str, Any]:
-    options = model.options
-    device = model.family.device(model.options)
-    facts: dict[str, Any] = {name: importlib.metadata.version(name) for name in ("torch", "transformers", "kittenml")}
-    facts |= {"cuda": torch.version.cuda, "device": processor_name(device), "pins": model.pins.sha256}
-    if device == "cpu":
-        return facts | {"threads": options.threads}
-    if options.lm_decode == "ternary":
-        return facts | {"triton": importlib.metadata.version("triton")}
-    return facts | {"graph_backend": options.graph_backend, "graph_tokens": options.graph_tokens}
