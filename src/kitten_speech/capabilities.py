@@ -37,6 +37,7 @@ class Capabilities:
     phonemes: bool = False  # [word](/ipa/)
     blends: bool = False  # of its voices, as a(2)+b(1)
     unusable_voices: Mapping[str, str] = field(default_factory=dict)  # name -> the reason
+    regions: Mapping[str, str] = field(default_factory=dict)  # the start of a voice's name -> its region, such as GB
     more_voices: str = ""  # a sentence on how to get a voice that it does not have yet
     openai_voices: Mapping[str, str] = field(default_factory=dict)  # the voice that stands for each of OpenAI's
 
@@ -79,9 +80,12 @@ class Capabilities:
             raise RequestError(f"{error} {self.more_voices}".strip()) from None
 
     def language(self, name: str) -> str:
-        """A blend has that of its first voice."""
+        """Return a voice's language, with its region if that is known: en-GB. A blend has that of its first voice."""
         voice = self.voice(name)
-        return self.voices[voice if voice in self.voices else parse_blend(voice)[0][0]]
+        if voice not in self.voices:
+            voice = parse_blend(voice)[0][0]
+        start = max(filter(voice.startswith, self.regions), key=len, default="")
+        return "-".join(filter(None, [self.voices[voice], self.regions.get(start)]))
 
     def require_cloning(self) -> None:
         if not self.cloning:

@@ -96,7 +96,7 @@ def test_pauses():
 
 
 OTHERS = {
-    "_Really_ ~~bad~~ `good` and ***bold***": "Really bad good and bold.",
+    "_Really_ ~~bad~~ `good` and ***bold***": "Really good and bold.",
     "> Quoted\n> words\n\nTitle\n=====\n![a cat](cat.png)": "Quoted words. Title. a cat.",
     "| Name | Age |\n|---|---|\n| Ann | 30 |": "Name, Age. Ann, thirty.",
     "1. Mix\n2. Bake": "One, Mix. two, Bake.",

@@ -120,7 +120,7 @@ def test_a_link_to_a_folder_is_no_pronunciation():
             '<?xml version="1.0"?><speak version="1.1"><p><s>One</s><s>Two</s></p><p>Three</p></speak>',
             "One. Two. Three.",
         ),
-        ("It was <s>bad</s> good", "It was bad good."),
+        ("It was <s>bad</s> good", "It was good."),
         ('The <sub alias="World &amp; Web 2">W&amp;W</sub>', "The World and Web two."),
         ("H<sub>2</sub>O", "H two O."),
         ('Spell <say-as interpret-as="characters">cab12</say-as>', "Spell C A B one two."),

@@ -14,7 +14,18 @@ from kitten_speech.text import feed
 
 # Each @ becomes a word of prose that occurs nowhere else.
 INLINE = [
-    *("@", "@.", "@, @!", "**@ @**", "*@. @*", "~~@~~", "`@`", "`@ | @`", "[@. @](http://secret.example/a)"),
+    *(
+        "@",
+        "@.",
+        "@, @!",
+        "**@ @**",
+        "*@. @*",
+        "~~secret. Secret~~",
+        "<del>secret</del>",
+        "`@`",
+        "`@ | @`",
+        "[@. @](http://secret.example/a)",
+    ),
     *("![@](secret.png)", "<b>@</b>", "<i>@. @</i>", "<name>@</name>@", "(((@. " + "@ " * 12 + "@)))", "$5 @ $9"),
     *("@[1]", "<laugh> @", "<!-- secret. secret -->", "<think>secret. Secret.\n\nsecret</think>", "(@)", '"@"'),
     *('@ <script src="a.js"> to @', "@ <style scoped> in @", "@ <textarea> @", "@ <think> tags @", "@ < @", "@ & @"),
@@ -66,7 +77,6 @@ def test_all_prose_is_spoken_and_nothing_hidden(document, random):
     ("text", "wanted"),
     [
         ("<!-- never closed. More words.", "Never closed. More words."),
-        ("<think>Cut off. Here", "Cut off. Here."),
         ("Open with <!-- always. Then <!-- gone --> more.", "Open with always. Then more."),
         ("Wrap it in <script> and </script> there.", "Wrap it in script and there."),
         ("Write `<think>` first, words, `</think>` last.", "Write think first, words, slash think last."),
@@ -75,7 +85,7 @@ def test_all_prose_is_spoken_and_nothing_hidden(document, random):
         ("\ufeff---\r\ntitle: Gone\r\n---\r\nBody.", "Body."),
     ],
 )
-def test_only_what_is_closed_is_hidden(text, wanted):
+def test_markup_that_is_mentioned_or_left_open_hides_nothing(text, wanted):
     assert " ".join(chunks(text)) == wanted
     assert " ".join(chunks(iter(text))) == wanted
 

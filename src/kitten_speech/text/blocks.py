@@ -1,29 +1,28 @@
 """From Markdown, HTML, SSML or plain text to blocks of words: paragraphs, headings, list items and table rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import regex
 
 from kitten_speech.errors import RequestError, quoted
-from kitten_speech.text import markdown, markup
+from kitten_speech.text import citations, markdown, markup
+from kitten_speech.text.hidden_kinds import STRUCK
+from kitten_speech.text.omission import Omission, OnOmission, ignore_omission
 from kitten_speech.text.repair import repair
 from kitten_speech.text.spans import compiled, followed_by
 from kitten_speech.text.tags import BLOCK_TAGS, INLINE_TAGS, Tag
+from kitten_speech.text.ticks import with_plain_ticks
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\u3000-\u303f\uff00-\uff65]"
 _HARD_WRAP = rf"(?<={_UNSPACED})\n(?={_UNSPACED})|(?<=\w-)\n(?=\w)"
-_SUPERSCRIPT = r"[\u2070\u00b9\u00b2\u00b3\u2074-\u2079]"
-# Citation marks that Markdown has no part in. A power follows a short symbol, and a mark a word or a stop.
-_CITATION = (
-    r"\u3010[^\u3010\u3011]{0,80}\u2020[^\u3010\u3011]{0,200}\u3011|\u3010[0-9:, ]{1,20}\u3011"
-    rf"|(?<=\p{{Ll}}{{4}}(?<!meter|metre|mile|inch|feet|foot|unit)|\p{{L}}[.,;:!?\"\u201d]{{1,2}})(?:{_SUPERSCRIPT}++[,\u02d2]?)*{_SUPERSCRIPT}*+(?<={_SUPERSCRIPT})"
-)
-_HAS_A_POWER = r"(?:\d|\b\p{L}{1,2}|\))$"
+_TAKES_A_POWER = r"(?:\d|\b\p{L}{1,2}|\))$"
+_NAMES_A_LANGUAGE = r"[A-Za-z][\w+#./:-]*+(?<!\.)$|.*[={]"  # after the marks that open a fence
+_CONTEXT_CHARS = 40  # before a raised number, which show what it is
 
 
 @dataclass(frozen=True)
@@ -33,14 +32,14 @@ class Block:
     is_rule: bool = False  # a line across the page, which has no text
 
 
-def blocks(text: str) -> list[str]:
+def blocks(text: str, on_omission: OnOmission = ignore_omission) -> list[str]:
     """`text` has passed the filter of `hidden`. What is left of its markup is in the forms of `markup`."""
-    return [block.text for block in structured_blocks(text) if block.text]
+    return [block.text for block in structured_blocks(text, on_omission) if block.text]
 
 
-def structured_blocks(text: str) -> list[Block]:
-    text = repair(text)
-    writer = _Writer(closed=set(regex.findall(r"</([\w:.-]+)", text.lower())))
+def structured_blocks(text: str, on_omission: OnOmission = ignore_omission) -> list[Block]:
+    text = repair(with_plain_ticks(text, on_omission), on_omission)
+    writer = _Writer(set(regex.findall(r"</([\w:.-]+)", text.lower())), on_omission)
     for token in markdown.parse(text):
         writer.add_block_token(token)
     writer.end_block()
@@ -53,17 +52,18 @@ def _on_one_line(block: str) -> str:
 
 
 class _Writer:
-    def __init__(self, closed: set[str]) -> None:
+    def __init__(self, closed: set[str], on_omission: OnOmission) -> None:
         """`closed` has the names of the text's closing tags."""
         self.blocks: list[Block] = []
         self._heading_level = 0
         self._closed = closed
+        self._on_omission = on_omission
         self._parts: list[str] = []  # of the block under way
         self._numbers: list[int | None] = []  # the next item's, for each open list
         self._written_number = ""  # of the last item in Markdown
         self._label = ""  # an item's number, which waits for its words
         self._annotations: list[tuple[Tag, int]] = []  # open tags that change their content, and its first part
-        self._open: set[str] = set()  # of speak, pre and s
+        self._in_pre = False
 
     def end_block(self) -> None:
         if text := _on_one_line("".join(self._parts)):
@@ -83,7 +83,7 @@ class _Writer:
             case "hr":
                 self.blocks.append(Block("", is_rule=True))
             case "fence":
-                if " " in token.info.strip() and not regex.search(r"[={]", token.info):  # words, and no language
+                if not followed_by(_NAMES_A_LANGUAGE, token.info.strip(), 0):
                     self._write_code(token.info)
                 for line in token.content.splitlines():
                     self.end_block()
@@ -103,15 +103,21 @@ class _Writer:
                 self._end_item()
 
     def _add_inline(self, tokens: Sequence["Token"]) -> None:
+        tokens = list(self._without_struck(tokens))
         for index, token in enumerate(tokens):
             match token.type:
+                case "citation":
+                    self._on_omission(Omission(token.content, citations.CITATION))
+                    self._parts.append(" " if _neighbour(tokens, index, 1).isalnum() else "")
+                case "link_open" if token.markup != "autolink":
+                    self._on_omission(Omission(str(token.attrs["href"]), "link's address"))
                 case "text" | "text_special":
                     self._write_text(token.content)
                 case "code_inline":
                     self._write_code(token.content)
                 case "markup":
                     self._write(token.content)
-                case "softbreak" if "pre" not in self._open:
+                case "softbreak" if not self._in_pre:
                     self._parts.append("\n")
                 case "softbreak" | "hardbreak":
                     self.end_block()
@@ -121,6 +127,20 @@ class _Writer:
                     self._parts.append(" ")
                 case "tag":
                     self._add_tag(token.content, _neighbour(tokens, index, -1), _neighbour(tokens, index, 1))
+
+    def _without_struck(self, tokens: Sequence["Token"]) -> Iterator["Token"]:
+        depth = 0
+        struck = []
+        for token in tokens:
+            depth += token.type == "s_open"
+            if depth:
+                struck.append(token.content or token.markup or " ")
+            else:
+                yield token
+            depth -= token.type == "s_close"
+            if struck and not depth:
+                self._on_omission(Omission("".join(struck), STRUCK))
+                struck = []
 
     def _add_tag(self, written: str, before: str, after: str) -> None:
         tag = Tag.parse(written)
@@ -139,11 +159,8 @@ class _Writer:
         elif tag.name not in INLINE_TAGS:
             self._parts.append(" ")
         match tag.name:
-            case "speak" | "pre":
-                self._open.add(tag.name)
-            case "s" if "speak" in self._open or not "".join(self._parts[-3:]).strip():  # in HTML it strikes words out
-                self.end_block()
-                self._open.add("s")
+            case "pre":
+                self._in_pre = True
             case "ol":
                 self._numbers.append(int(tag.get("start")[:9]) if tag.get("start").isdecimal() else 1)
             case "ul":
@@ -163,20 +180,26 @@ class _Writer:
         if self._annotations and self._annotations[-1][0].name == name:
             tag, start = self._annotations.pop()
             content = "".join(self._parts[start:])
-            before = "".join(self._parts[max(start - 3, 0) : start])[-4:]
             del self._parts[start:]
-            self._write(annotated(tag, content, before))
+            said = annotated(tag, content, self._last_words())
+            if content.strip() and not said:
+                self._on_omission(Omission(content, citations.CITATION))
+            self._write(said)
         elif name in ("td", "th"):
             self._parts.append(", ")
         elif name == "li":
             self._end_item()
-        elif name in BLOCK_TAGS or name in self._open:
+        elif name in BLOCK_TAGS or name == "s":  # which is SSML's, since struck text is gone
             self.end_block()
         elif name not in INLINE_TAGS:
             self._parts.append(" ")
         if name in ("ol", "ul"):
             del self._numbers[-1:]
-        self._open.discard(name)
+        if name == "pre":
+            self._in_pre = False
+
+    def _last_words(self) -> str:
+        return "".join(self._parts[-8:])[-_CONTEXT_CHARS:]
 
     def _start_item(self, written_number: str) -> None:
         if self._numbers and (number := self._numbers[-1]) is not None:
@@ -194,7 +217,13 @@ class _Writer:
 
     def _write_text(self, text: str) -> None:
         """Entities may have brought back what `repair` dropped, and what only looks like a pronunciation is none."""
-        self._write(compiled(_CITATION).sub("", repair(text)).replace("](/", "] (/"))
+        text = repair(text, self._on_omission).replace("](/", "] (/")
+        done = 0
+        for mark in citations.marks_outside_markdown(text, self._last_words()):
+            self._on_omission(Omission(mark[0], citations.CITATION))
+            self._write(text[done : mark.start()])
+            done = mark.end()
+        self._write(text[done:])
 
     def _write(self, text: str) -> None:
         if self._label and text.strip():
@@ -219,10 +248,12 @@ def annotated(tag: Tag, content: str, before: str) -> str:
     written = " ".join(markup.as_written(content).split())
     fits = 0 < len(written) <= markup.MAX_ANNOTATED_CHARS
     if tag.name == "sup":
-        if compiled(_HAS_A_POWER).search(before) and written:
+        if citations.is_a_raised_mark(before, written) or followed_by(r"\[[0-9]{1,3}\]$", written, 0):
+            return ""
+        is_an_exponent = followed_by(r"[-\u2212]?[0-9]{1,2}$", written, 0) and compiled(r"\p{L}\.?$").search(before)
+        if written and (is_an_exponent or compiled(_TAKES_A_POWER).search(before)):
             return f"^{content}"
-        is_a_citation = followed_by(r"\[?[0-9][-0-9,\u2013 ]*\]?$", written, 0) and before.strip()
-        return "" if is_a_citation else f" {content}"
+        return f" {content}"
     if tag.name == "sub" and "alias" in tag.attributes:
         alias = repair(tag.get("alias"))
         content = markup.respelling(written, alias) if fits and len(alias) <= markup.MAX_ANNOTATED_CHARS else alias

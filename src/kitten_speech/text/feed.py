@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 import regex
 
 from kitten_speech.text.hidden import HiddenFilter, without_hidden
+from kitten_speech.text.omission import OnOmission, ignore_omission
 from kitten_speech.text.spans import compiled
 from kitten_speech.text.splitting import LONGEST, SENTENCE_END, cuts, fitting_cut
 
@@ -29,15 +30,16 @@ _UNFINISHED = "|".join(
         r"\$\$[^$]*\$\$(*SKIP)(*FAIL)|\$\$[^$]{0,700}\Z",
         r"(?<![\w$])\$[^$\n]*\$(*SKIP)(*FAIL)|(?<![\w$])\$(?=[a-z\\])[^$\n]{0,400}\Z",
         r"`[^`\n]*`(*SKIP)(*FAIL)|(?<!`)`[^`\n]{1,400}\Z",
+        rf"~~[^\s~](?:{_IN_A_PARAGRAPH}(?!~~).){{0,1000}}+(?:~~(*SKIP)(*FAIL)|\Z)",
         r"<\w[\w:-]*\s[\w\s:-]*=[^<>]{0,600}\Z",
         r"<(?:sub|phoneme|say-as)\s[^<>]*>[^<]{0,200}\Z",
     )
 )
 
 
-def pieces(text: str) -> Iterator[str]:
+def pieces(text: str, on_omission: OnOmission = ignore_omission) -> Iterator[str]:
     """Yield what is visible of a whole text. A long one is cut between paragraphs where it can be."""
-    text = without_hidden(text)
+    text = without_hidden(text, on_omission)
     start = 0
     while len(text) - start > _MAX_PIECE_CHARS:
         end = start + _end_of_piece(text[start : start + _MAX_PIECE_CHARS])
@@ -64,7 +66,10 @@ class Unfinished(str):
 
 
 class SentenceBuffer:
-    """Gives out each sentence as soon as its end is certain. How the text is cut into fragments makes no difference."""
+    """Gives out each sentence as soon as its end is certain.
+
+    How the text is cut into fragments makes no difference, unless a lone </think> shows too late that it was thinking.
+    """
 
     def __init__(self, may_cut_after: Callable[[str], bool] | None = None) -> None:
         """With `may_cut_after`, which takes the text so far, it also gives out plain words, as `Unfinished`."""
@@ -81,7 +86,7 @@ class SentenceBuffer:
         return [*sentences, self._waiting.strip()]
 
     def _take_sentences(self, visible: str) -> list[str]:
-        text = self._waiting + visible
+        text = visible if self._hidden.takes_back else self._waiting + visible
         start = 0
         sentences: list[str] = []
         while visible and (start := _past_spaces(text, start)) < len(text):

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import regex
 
-from kitten_speech.text import markup
-from kitten_speech.text.spans import compiled, followed_by, match, preceded_by
+from kitten_speech.text import citations, markup
+from kitten_speech.text.spans import compiled, followed_by, match
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -31,19 +31,12 @@ _INLINE_FORMULA = (
 )
 # A link to /docs/ is written just as a pronunciation is, so one of these must be there.
 _IPA_ONLY = r"[\u0250-\u02ff\u00e6\u00f0\u00f8\u014b\u0153\u03b2\u03b8\u03c7\u1d00-\u1d7f\u0303]"
-_SOURCES = r"[1-9][0-9]{0,2}(?:(?:, ?|; | ?[-\u2013] ?)[1-9][0-9]{0,2}){0,12}"
-_NUMBERED_CITATION = rf"\[(?:{_SOURCES}|\[{_SOURCES}\])\](?P<link>\((?:https?:|#)[^\s()]*+(?:\([^\s()]*\)[^\s()]*)?\))?"
-_NAMED_CITATION = (
-    r"\[(?:\^[\w-]{1,40}\^?|(?i:(?:citation|clarification|verification) needed|edit|cite_start|cite_end)"
-    r"|(?i:cite|citation|source|ref|note|doc|web|oaicite)[ :_]{0,2}[0-9][0-9, ]{0,40}"
-    r"|(?<=(?:\w[.,]|\b\p{Ll}{6,})\[)[a-h])\](?!\()"
+_CONTROL_TOKEN = (  # a chat model's, with the header of a turn
+    r"<\|(?:start|im_start)\|>(?:assistant|user|system)\b(?: to=[\w.]+)?|<\|channel\|>(?:final|commentary)"
+    r"|<\|start_header_id\|>\w+<\|end_header_id\|>|<[|\uff5c][\w\u2581]{1,40}[|\uff5c]>"
 )
-# After these words, "[3]" is part of the sentence.
-_BEFORE_A_VALUE = (
-    r"\b(?i:see|in|of|is|are|to|by|from|as|and|or|on|press|type|enter|option|list|array|vector|interval|range|shape"
-    r"|returns?|gives?|prints?|becomes|equals|like|input|output|sort) |[=:(] ?"
-    r"|\b(?:\p{L}|\w+_\w+|arr|args|argv|array|list|items|nums|data|row|buf|str)(?:\[\w+\])*"
-)
+# Tildes also draw out a word in East Asian chat, and join the ends of a range.
+_STRIKES_NOTHING = r"(?<=[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}])~~++(?=\p{L})|(?<=\d)~~++(?=\d)"
 _SHALLOW_BRACKETS = r"\[(?:[^\[\]]{1,2000}+|\[[^\[\]]{0,2000}+\]){0,20}+\]"
 _DELIMITER_ROW = r"(?=.*\|)[|: ]*+-[-|: ]*+$"
 _CELL_END = r"(?:`[^`]*`|\\\||\$[^\s$][^$]*(?<! )\$(?!\d))(*SKIP)(*FAIL)|\|"
@@ -52,11 +45,13 @@ _BEFORE_PARSING = [
     (r"(?m)(?<! ) ++$", ""),  # two spaces at the end of a line would force a break
     (r"(?m)^ *+[•‣◦▪●·] +", "- "),
     (r"(?m)\[(?<=^ *[-*+] \[)[ xX]\] ", ""),  # a task's box
-    (r"<\|\w{1,40}\|>|(?m:\{#[\w-]+\}$)|(?m:^(?::::+|!!!)(?= \w|$))", " "),  # for programs alone
+    (rf"{_CONTROL_TOKEN}|(?m:\{{#[\w-]+\}}$)|(?m:^(?::::+|!!!)(?= \w|$))", " "),  # for programs alone
     (r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", r"\1:"),
     (r"(?m)^\[\^[\w-]+\]:", ""),  # a footnote's own mark
     # "[Ann]: Hi" is no link.
-    (r"(?m)^[ >]*+(?:(?:[-*+]|[0-9]+[.)]) +)?\K(?=\[[^\[\]]++\]:(?! *<?(?:\w+://|[/#.])))", "\\\\"),
+    (r"(?m)^[ >]*+(?:(?:[-*+]|[0-9]+[.)]) +)?\K(?=\[[^\[\]]++\]:(?! *<?(?:\w+://|\.{0,2}/|#(?!\d))))", "\\\\"),
+    (r"(?<![\p{L})])<sup>([0-9]{1,3})</sup>[/\u2044]<sub>([0-9]{1,3})</sub>", r" \1/\2"),
+    (r"(?<=\p{Sc}[0-9,]{1,12})\.?<sup>\.?([0-9]{2})</sup>", r".\1"),  # raised cents
     (r"(?<=\d) ?\* ?(?=\d)", " \u00d7 "),
     (r"(?m)^>(?==? ?\d+\b[^.)])", "\\\\>"),  # ">5 people" quotes nothing
 ]
@@ -64,13 +59,14 @@ _CONTAINER_MARKS = r"(?m)^(?:[ >]|[-*+] |[0-9]{1,9}[.)] (?=[ >]*(?:[-*+>]|[0-9]{
 
 
 def parse(text: str) -> "list[Token]":
-    """The tokens of a repaired text. Ours are `markup`, which is ready for a block, and `tag`."""
+    """The tokens of a repaired text. Ours are `markup`, which is ready for a block, `tag` and `citation`."""
     text = compiled(DISPLAY_FORMULA).sub(_on_one_line, text)
     for pattern, replacement in _BEFORE_PARSING:
         text = compiled(pattern).sub(replacement, text)
-    tokens = _parser().parse(text)
+    sources = citations.listed_sources(text)
+    tokens = _parser().parse(text, {"sources": sources})
     if any(token.level >= MAX_NESTING - 2 for token in tokens):  # the parser drops what lies deeper
-        tokens = _parser().parse(compiled(_CONTAINER_MARKS).sub(_flattened, text))
+        tokens = _parser().parse(compiled(_CONTAINER_MARKS).sub(_flattened, text), {"sources": sources})
     return tokens
 
 
@@ -90,7 +86,7 @@ def _parser() -> "MarkdownIt":
     parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING, "html": False}).enable("strikethrough")
     parser.disable("code")  # an indented paragraph is prose far more often
     parser.block.ruler.before("fence", "table_row", _table_row, {"alt": ["paragraph", "reference"]})
-    for rule in (_own_markup, _pronunciation, _formula, _citation, _tag, _deep_bracket):
+    for rule in (_own_markup, _pronunciation, _formula, _citation, _tag, _deep_bracket, _plain_tildes):
         parser.inline.ruler.before("escape", rule.__name__, rule)
     parser.parse("> - *a*")  # builds its tables now, which a cancel must not leave half done
     return parser
@@ -169,20 +165,18 @@ def _is_mathematics(latex: str) -> bool:
 
 
 def _citation(state: "StateInline", silent: bool) -> bool:
-    text = state.src
-    at = state.pos
-    if text[at] != "[":
+    if state.src[state.pos] != "[":
         return False
-    found = match(_NAMED_CITATION, text, at)
-    if not found and (found := match(_NUMBERED_CITATION, text, at)) and not found["link"]:
-        is_an_index = state.pending.endswith("]") and preceded_by(r"\[0\]", text, at)
-        if is_an_index or preceded_by(rf"^|\n|{_BEFORE_A_VALUE}", text, at):
-            return False
-    if not found:
+    end = citations.end_of_bracketed_marks(state.src, state.pos, state.env.get("sources", ()))
+    return end is not None and _take(state, silent, end, "citation", state.src[state.pos : end])
+
+
+def _plain_tildes(state: "StateInline", silent: bool) -> bool:
+    """Take tildes that would open struck text by mistake. Those that can close some are left to do so."""
+    found = match(_STRIKES_NOTHING, state.src, state.pos)
+    if not found or sum(each.marker == ord("~") for each in state.delimiters) % 2:
         return False
-    more = match(rf"(?:,? ?(?:{_NUMBERED_CITATION}))*+", text, found.end())
-    assert more is not None
-    return _take(state, silent, more.end(), "text", " " if followed_by(r"\w", text, more.end()) else "")
+    return _take(state, silent, found.end(), "text", found[0])
 
 
 def _tag(state: "StateInline", silent: bool) -> bool:

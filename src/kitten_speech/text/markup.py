@@ -8,6 +8,7 @@ import html
 import regex
 
 from kitten_speech.errors import NothingToSpeak, RequestError
+from kitten_speech.text.ticks import CROSS, TICK
 
 EMOTIONS = "mundane nervous tender angry excited stern sad contemplative surprised joyful".split()  # noqa: SIM905
 EVENTS = "pause sigh gasp laugh giggle sob scoff growl um gulp".split()  # noqa: SIM905
@@ -79,7 +80,7 @@ def last_emotion(text: str) -> str:
 
 def has_words(text: str) -> bool:
     """An emotion tag says how to speak, so alone it is nothing to speak. <laugh> is."""
-    return any(character.isalnum() for character in EMOTION.sub("", text))
+    return any(character.isalnum() or character in (TICK, CROSS) for character in EMOTION.sub("", text))
 
 
 def nothing_to_speak() -> NothingToSpeak:

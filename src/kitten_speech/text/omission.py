@@ -1,5 +1,6 @@
 """Text that is left out of the speech."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 
@@ -7,3 +8,10 @@ from dataclasses import dataclass
 class Omission:
     text: str  # as it was written
     reason: str  # a few words for the user, such as "page number"
+
+
+OnOmission = Callable[[Omission], None]
+
+
+def ignore_omission(omission: Omission) -> None:
+    """Keep nothing, so that a long request's memory does not grow."""

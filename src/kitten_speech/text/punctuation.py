@@ -2,7 +2,7 @@
 
 import regex
 
-from kitten_speech.text.spans import Markup, Span, Words, match
+from kitten_speech.text.spans import Markup, Span, Words, followed_by, match
 
 COMMA, SPACE = Words(", "), Words(" ")
 MINUS_SIGNS = "-\u2212\u2013\u2010\u2011\u2012\ufe63\uff0d"
@@ -12,6 +12,9 @@ SIGN_PLACE = rf"(?<![\p{{Latin}}\p{{Cyrillic}}\p{{Greek}}\p{{Devanagari}}\p{{N}}
 MINUS_SIGN = rf"{SIGN_PLACE}{MINUS}(?=(?:\p{{Lu}}{{0,3}}\p{{Sc}} ?)?[.,]?\p{{N}})"
 
 _BREAK = r"(?:\. ){2,}\.|\.{3,}|\u2026|--+|[\u2013\u2014\u2015()\[\]]"
+_AROUND_A_NUMBER = (
+    r"(?<=\p{L} )\[(?=[0-9][-0-9.]{0,9}\])|(?<=\p{L} \[[0-9][-0-9.]{0,9})\]"  # "Take [2] pills" has no pause
+)
 _SILENT = r"[*_`~|\\#{}\u2022\u2023\u2043\u25e6\u25b8\u21b3\u2190-\u2193]+|<<+|>>+"
 _TIDYING = [
     (regex.compile(pattern), replacement)
@@ -30,6 +33,8 @@ _TIDYING = [
 def read_punctuation(text: str, at: int) -> Span[Words | Markup] | None:
     if found := match(MINUS_SIGN, text, at):
         return Span(at, found.end(), Markup("-"))  # the one sign that every model and phonemizer knows
+    if followed_by(_AROUND_A_NUMBER, text, at):
+        return Span(at, at + 1, SPACE)
     if found := match(_BREAK, text, at):
         return Span(at, found.end(), COMMA)
     if found := match(_SILENT, text, at):

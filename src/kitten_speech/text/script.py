@@ -136,7 +136,7 @@ class Script:
             yield step
 
     def _change_voice(self, name: str) -> None:
-        self._speller = replace(self._speller, language=self._language_of(name))
+        self._speller = replace(self._speller, locale=self._language_of(name))
         self._emotion = ""
         self._mid_sentence = self._continues = False
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kitten_speech.options import Options
-from kitten_speech.text import markup
-from kitten_speech.text.english.reader import read_english, read_symbols_only
+from kitten_speech.text import markup, ticks
+from kitten_speech.text.english.reader import read_english, read_english_day_first, read_symbols_only
 from kitten_speech.text.english.say_as import read_as
 from kitten_speech.text.lexicon import Entry, Lexicon
 from kitten_speech.text.locales.reader import LocaleReader, has_rules
@@ -17,6 +17,7 @@ from kitten_speech.text.spans import Markup, Reader, Span, Value, Words, compile
 NO_PHONEMES = (
     "this model takes no phonemes, so it says such words as they are written. A respelling works for any model."
 )
+_MONTH_FIRST_REGIONS = ("", "US", "CA", "PH")
 _OTHER_SCRIPT = r"(?![\p{Latin}\p{Common}\p{Inherited}])\p{L}"
 
 
@@ -24,11 +25,15 @@ _OTHER_SCRIPT = r"(?![\p{Latin}\p{Common}\p{Inherited}])\p{L}"
 class Speller:
     """Spells out sentences for one voice of one model."""
 
-    language: str
+    locale: str  # a language's code, perhaps with a region: en-GB
     options: Options
     lexicon: Lexicon
     takes_phonemes: bool
     warn: Callable[[str], None]
+
+    @property
+    def language(self) -> str:
+        return self.locale.partition("-")[0]
 
     def spoken(self, sentence: str) -> str:
         """Keeps the sentence's letter case, its last mark and the space after it."""
@@ -53,7 +58,8 @@ class Speller:
         # A Korean sentence's digits are Korean, whoever reads it.
         is_foreign = not compiled(r"\p{Latin}").search(words) and len(compiled(_OTHER_SCRIPT).findall(words)) > 1
         if self.options.normalizes(self.language) and not is_foreign:
-            return read_english
+            is_month_first = self.locale.partition("-")[2] in _MONTH_FIRST_REGIONS
+            return read_english if is_month_first else read_english_day_first
         if self.language == "en":
             return read_symbols_only
         if self.options.normalize == "locale" and has_rules(self.language):
@@ -81,6 +87,8 @@ class Speller:
     def _annotations(self, text: str) -> Iterator[Span[Value]]:
         for found in markup.TAG.finditer(text):
             yield Span(*found.span(), Markup(found[0]))
+        for found in compiled(f"[{ticks.TICK}{ticks.CROSS}]").finditer(text):
+            yield Span(*found.span(), Words(ticks.answer(found[0], self.language)))
         for found in markup.EMPHASIS.finditer(text):
             yield Span(found.start(), found.start(1), Markup("((("))
             yield Span(found.end(1), found.end(), Markup(")))"))

@@ -5,6 +5,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Self
 
+from kitten_speech.text.hidden_kinds import CHAT_TAG_NAME
 from kitten_speech.text.markdown import XML_TAG
 from kitten_speech.text.spans import match
 
@@ -51,6 +52,10 @@ class Tag:
         `closed` has the names of the text's closing tags. `before` and `after` are the characters beside this tag, a
         line's edge being "\\n" and another tag ">".
         """
+        if not self.is_empty and match(
+            f"{CHAT_TAG_NAME}$", self.name, 0
+        ):  # which would be gone, unless it is mentioned
+            return True
         if self.is_closing or self.is_empty:
             return False
         if self.name in ("script", "style"):  # which would be gone, had it been closed

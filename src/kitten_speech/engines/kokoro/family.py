@@ -43,7 +43,8 @@ OPENAI_VOICES = {
 def _capabilities(names: Iterable[str]) -> Capabilities:
     voices = {name: languages.language_of(name) for name in names}
     more = "" if set(store.VOICES) <= set(voices) else "`kitten-speech fetch --model kokoro` adds other languages."
-    return replace(phoneme_capabilities(voices, DEFAULT_VOICE, OPENAI_VOICES), blends=True, more_voices=more)
+    offered = phoneme_capabilities(voices, DEFAULT_VOICE, OPENAI_VOICES)
+    return replace(offered, blends=True, regions=languages.REGIONS, more_voices=more)
 
 
 class Kokoro(PhonemeFamily[Options]):

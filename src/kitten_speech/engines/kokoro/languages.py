@@ -4,6 +4,7 @@ from kitten_speech.engines.phoneme import espeak
 
 # Its Japanese and Chinese voices need phonemizers of their own.
 ESPEAK_VOICES = {"a": "en-us", "b": "en-gb", "e": "es", "f": "fr-fr", "h": "hi", "i": "it", "p": "pt-br"}
+REGIONS = {"b": "GB"}
 _TIE = "^"
 _NOT_IN_ITS_ENGLISH = str.maketrans({"r": "ɹ", "x": "k", "ɬ": "l", "ʲ": "j"})
 # Outside English it knows these two-letter sounds as one letter each.

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 DEFAULT_VOICE = "en_US-ljspeech-medium"
 DEFAULT_ESPEAK_VOICE = "en"
+REGIONS = {"en_GB-": "GB"}  # for a voice that has not been fetched
 MORE_VOICES = "`kitten-speech voices --model piper --all` lists more, and `fetch --model piper --voice NAME` adds one."
 
 
@@ -32,7 +33,9 @@ class Piper(PhonemeFamily[Options]):
             megabytes=64,
             licence="MIT",
             licence_url="https://huggingface.co/rhasspy/piper-voices",
-            published=replace(phoneme_capabilities({DEFAULT_VOICE: "en"}, DEFAULT_VOICE), more_voices=MORE_VOICES),
+            published=replace(
+                phoneme_capabilities({DEFAULT_VOICE: "en"}, DEFAULT_VOICE), regions=REGIONS, more_voices=MORE_VOICES
+            ),
             shipped=Path(__file__).with_name("pins.json"),
         ),
     )
@@ -43,9 +46,9 @@ class Piper(PhonemeFamily[Options]):
         languages = {name: voice.language for name, voice in voices.items() if name not in unusable}
         if not languages:
             raise LoadError(next(iter(unusable.values())))
-        return replace(
-            phoneme_capabilities(languages, DEFAULT_VOICE), unusable_voices=unusable, more_voices=MORE_VOICES
-        )
+        regions = REGIONS | {name: voice.region for name, voice in voices.items()}
+        offered = phoneme_capabilities(languages, DEFAULT_VOICE)
+        return replace(offered, unusable_voices=unusable, regions=regions, more_voices=MORE_VOICES)
 
     def phonemes(self, root: Path, options: Options, text: str, voice: str) -> str:
         if voice == DEFAULT_VOICE:  # which may not have been fetched

@@ -1,6 +1,7 @@
 """Finds the Piper voices in a folder."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,13 @@ class PiperVoice:
     @property
     def language(self) -> str:
         return self.espeak_voice.split("-")[0] or str(self.config.get("language", {}).get("family", ""))
+
+    @property
+    def region(self) -> str:
+        """Name an English voice's country, by which it reads dates. Empty if nothing tells."""
+        clues = (self.config.get("language", {}).get("code"), self.network.stem, self.espeak_voice)
+        found = re.search(r"\ben[-_]([A-Za-z]{2})\b", " ".join(map(str, clues)))
+        return found[1].upper() if found else ""
 
     @property
     def phoneme_type(self) -> str:

@@ -102,9 +102,6 @@ def read_amount(text: str, at: int, *, signed: bool = False, is_money: bool = Fa
     unsigned = read_unsigned(text, position)
     if unsigned is None:
         return None
-    in_euros = preceded_by("\u20ac ?", text, position) or followed_by(r",[0-9]{2} ?\u20ac", text, unsigned.end)
-    if in_euros and unsigned.value.is_integer and (cents := match(r",([0-9]{2})(?![0-9])", text, unsigned.end)):
-        unsigned = Span(position, cents.end(), Number(unsigned.value.whole, cents[1]))
     scale, end = _read_scale(text, unsigned.end, is_money=is_money or currency is not None)
     number = replace(unsigned.value, sign=sign, scale=scale)
 

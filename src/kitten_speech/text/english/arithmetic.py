@@ -74,7 +74,7 @@ def read_operator(text: str, at: int) -> Span[Words] | None:
 
 
 def read_power(text: str, at: int) -> Span[Power | Number] | None:
-    if found := match(rf"(?<=\b\p{{L}}{{1,2}}|[0-9)])\u207b?{_SUPERSCRIPT}++", text, at):
+    if found := match(rf"(?<=[\p{{L}}0-9)])\u207b?{_SUPERSCRIPT}++", text, at):
         exponent = read_number(unicodedata.normalize("NFKC", found[0]), 0)
         return exponent and Span(at, found.end(), Power(exponent.value))
     if found := match(rf"\^(?:(?P<exponent>{MINUS}?{DECIMAL})|[({{](?P<exponent>{MINUS}?{DECIMAL})[)}}])", text, at):

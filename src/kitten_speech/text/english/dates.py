@@ -1,6 +1,6 @@
 """Dates, timestamps and decades, and the short names of days and months."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kitten_speech.text.english.context import FUNCTION_WORD, PLURAL_NOUN, WORD_END, past_dot
 from kitten_speech.text.english.numbers import Number, cardinal, in_pairs, ordinal
@@ -30,6 +30,8 @@ _NUMERIC_DATES = (
     r"(?P<year>[12][0-9]{3})(?P<mark>[-/.])(?P<first>[0-9]{1,2})(?P=mark)(?P<second>[0-9]{1,2})(?![0-9]|(?P=mark)[0-9])",
     r"(?P<first>[0-9]{1,2})(?P<mark>[-/.])(?P<second>[0-9]{1,2})(?P=mark)(?P<year>(?:19|20)[0-9]{2})(?![0-9])",
     r"(?P<first>[0-9]{1,2})/(?P<second>[0-9]{1,2})/(?P<year>[0-9]{2})(?![0-9/])",
+    r"(?<=\b(?i:on|by|due|until|since|dated?|born|expires):? )"
+    r"(?P<first>[0-9]{2})(?P<mark>[-.])(?P<second>[0-9]{2})(?P=mark)(?P<year>[0-9]{2})(?![-.]?[0-9])",
     rf"(?<=\b(?i:on|by|due|until|since|before|after|dated|ends|starts|begins|expires|through|{_WEEKDAY})[.,:]? )"
     rf"(?P<first>[0-9]{{1,2}})/(?P<second>[0-9]{{1,2}})"
     rf"(?P<year>)(?=[.,;!?)]?(?:$| (?!of\b){FUNCTION_WORD})|[,;)])",
@@ -54,6 +56,13 @@ class Date:
     day_first: bool = False
     article: bool = True  # False where the text has its own "the"
     comma: bool = False  # before the year
+    is_ambiguous: bool = False  # its digits could stand in either order
+
+    def with_the_day_first(self) -> "Date":
+        """Read it as it is meant outside the United States."""
+        if not self.is_ambiguous:
+            return self
+        return replace(self, month=MONTHS[self.days[0] - 1], days=(MONTHS.index(self.month) + 1,), day_first=True)
 
     def words(self) -> str:
         days = " to ".join(map(ordinal, self.days))
@@ -152,7 +161,10 @@ def _read_numeric_date(text: str, at: int) -> Span[Date] | None:
         month, day = day, month
     if not (1 <= month <= 12 and 1 <= day <= 31):
         return None
-    return Span(at, found.end(), Date(MONTHS[month - 1], (day,), found["year"], day_first))
+    article = not preceded_by(r"\b(?i:the) ", text, at)
+    is_ambiguous = day <= 12 and found.start("year") > at
+    date = Date(MONTHS[month - 1], (day,), found["year"], day_first, article, is_ambiguous=is_ambiguous)
+    return Span(at, found.end(), date)
 
 
 def read_timestamp(text: str, at: int) -> Span[Timestamp] | None:

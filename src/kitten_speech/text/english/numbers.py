@@ -5,7 +5,8 @@ import unicodedata
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from kitten_speech.text.english.context import PLURAL_NOUN, WORD_END
+from kitten_speech.text.english.context import LABEL, PLURAL_NOUN, WORD_END
+from kitten_speech.text.english.units import read_unit
 from kitten_speech.text.punctuation import MINUS, SIGN_PLACE
 from kitten_speech.text.spans import Span, followed_by, match, preceded_by
 
@@ -20,6 +21,15 @@ VULGAR_FRACTION = r"[\u00bc-\u00be\u2150-\u215e]"
 _AFTER_A_WHOLE = {"one half": "a half", "one third": "a third", "one quarter": "a quarter"}
 _SLASH = r"[/\u2044]"
 _USUAL_FRACTION = rf"(?|([1-9]){_SLASH}([2-9]|1[026])|([1-9][0-9]?){_SLASH}(16|32|64))(?![0-9/]|\.[0-9])"
+# No grouping of thousands looks like these: "1,5", "0,125", "3,14159" and "1.234,56".
+_COMMA_DECIMAL = (
+    r"(?<![0-9][,.])(?|(0),([0-9]++)|([1-9][0-9]?),([0-9]{4,}+)"
+    r"|([1-9][0-9]{0,2}(?:[. ][0-9]{3})++|[1-9][0-9]*+),([0-9]{1,2}+))(?![0-9]|[,.:][0-9])"
+)
+_LIST_CUE = (
+    rf"{LABEL}|\b(?i:pp|(?:page|chapter|verse|figure|table|step|line|row|column|item|question|room|seat|section|number"
+    r"|option|day|week|grade|level|channel|version|exercise|floor|player|track)s)\.? "
+)
 _CODE_CUE = (
     r"\b(?i:account|code|confirmation|ending in|ext|extension|id|invoice|isbn|number|order|otp|passcode|pin|po box"
     r"|reference|serial|sku|ticket|tracking|zip|text \w+ to)(?: is| was| no)?[.:]? #?"
@@ -170,9 +180,23 @@ def read_unsigned(text: str, at: int) -> Span[Number] | None:
     found = match(rf"(?:([0-9]{{1,3}})(?: |-(?![0-9/]+-)))?{_USUAL_FRACTION}", text, at)
     if found and (int(found[2]) < int(found[3]) or found[1]) and not preceded_by("/", text, at):
         return Span(at, found.end(), Number(found[1] or "", fraction=Fraction(int(found[2]), int(found[3]))))
+    if (found := match(_COMMA_DECIMAL, text, at)) and _is_one_number(text, at, found.end()):
+        return Span(at, found.end(), Number("".join(filter(str.isdecimal, found[1])), found[2]))
     if found := match(DECIMAL, text, at):
         return Span(at, found.end(), Number.parse(found[0]))
     return None
+
+
+def _is_one_number(text: str, start: int, end: int) -> bool:
+    """Whether a comma between digits is a decimal one, and parts no list, pair, or year and its neighbour."""
+    unit_start = end + followed_by(r"[ -]", text, end)
+    has_unit = read_unit(text, unit_start, start) or followed_by(r"\p{Sc}|lit(?:er|re)|met(?:er|re)", text, unit_start)
+    if has_unit or preceded_by(r"\p{Sc} ?", text, start):
+        return True
+    is_a_pair = preceded_by(r"[(\[{]", text, start) and followed_by(r"[)\]}]", text, end)
+    goes_on = followed_by(r",? (?:and|or|&) [0-9]++(?![,.][0-9]| ?(?:%|[mk]?[glm]\b))|-\p{L}{7}", text, end)
+    has_a_year = followed_by(r"(?:[0-9]+,)?(?:19|20)[0-9]{2}\b", text, start)
+    return not (is_a_pair or goes_on or has_a_year or preceded_by(_LIST_CUE, text, start))
 
 
 def read_number(text: str, at: int) -> Span[Number] | None:

@@ -1,5 +1,7 @@
 """Tries the English readers at one place in a sentence. Where two could match, the earlier one here wins."""
 
+from dataclasses import replace
+
 from kitten_speech.text.english import arithmetic, codes, compounds, dates, places, roman, symbols, words
 from kitten_speech.text.english.formulas import read_formula
 from kitten_speech.text.english.telephone import read_telephone
@@ -55,6 +57,18 @@ def read_english(text: str, at: int) -> Span[Value] | None:
     if followed_by(r"[,.;:!?\"](?: |$)", text, at) and not followed_by(r"\. \. \.", text, at):
         return None
     return first_span(_AT_A_MARK, text, at)
+
+
+def read_english_day_first(text: str, at: int) -> Span[Value] | None:
+    """Read as `read_english` does, but take 03/04/2025 for a day in April."""
+    span = read_english(text, at)
+    return span and replace(span, value=_with_the_day_first(span.value))
+
+
+def _with_the_day_first(value: Value) -> Value:
+    if isinstance(value, compounds.Range):
+        return replace(value, low=_with_the_day_first(value.low), high=_with_the_day_first(value.high))
+    return value.with_the_day_first() if isinstance(value, dates.Date) else value
 
 
 def read_symbols_only(text: str, at: int) -> Span[Value] | None:

@@ -16,8 +16,9 @@ _SYMBOL = (
 )
 _UNIT = (
     rf"(?:(?P<shape>(?i:sq|cu))\.? )?(?P<symbol>{_SYMBOL})"
-    r"(?P<power>[\u00b2\u00b3]|\^[23](?![0-9])|(?<=m| ft)[23](?![\w.]\w|\w))?"
+    r"(?P<power>\.?[\u00b2\u00b3]|\.?\^[23](?![0-9])|(?<=m| ft)[23](?![\w.]\w|\w))?"
 )
+_LENGTH_IN_WORDS = r"(?i:\w*met(?:er|re)s?|miles?|yards?|inch(?:es)?|f(?:oo|ee)t)$"
 _ELECTRICAL = r"(?i)\b(?:amp|breaker|charg|circuit|current|draw|fuse|rated|suppl|volt)|[0-9] ?V\b"
 _OF_A_SIZE = r"\.(?: \p{Ll}|$)|[,;)]|$| (?:long|wide|tall|high|deep|thick|apart|across|of|in|by|x|\u00d7)\b"
 
@@ -31,6 +32,8 @@ def read_unit(text: str, at: int, number_start: int | None = None) -> tuple[Unit
     end = found.end()
     is_attached = preceded_by(r"[0-9]", text, at)
     unit = _look_up(symbol, is_attached=is_attached)
+    if unit is None and found["power"] and followed_by(_LENGTH_IN_WORDS, symbol, 0):
+        unit = Unit(symbol, symbol, kind="length")
     if number_start is not None and not (found["shape"] or found["power"]):
         unit = _after_a_number(symbol, unit, text, number_start, at)
     if unit is None:
