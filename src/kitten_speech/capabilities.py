@@ -38,6 +38,7 @@ class Capabilities:
     blends: bool = False  # of its voices, as a(2)+b(1)
     unusable_voices: Mapping[str, str] = field(default_factory=dict)  # name -> the reason
     regions: Mapping[str, str] = field(default_factory=dict)  # the start of a voice's name -> its region, such as GB
+    other_languages: tuple[str, ...] = ()  # whose scripts each of its voices reads, besides Latin and its own
     more_voices: str = ""  # a sentence on how to get a voice that it does not have yet
     openai_voices: Mapping[str, str] = field(default_factory=dict)  # the voice that stands for each of OpenAI's
 

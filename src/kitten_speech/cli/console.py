@@ -2,7 +2,8 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,8 @@ from kitten_speech.job import Watcher
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+    from kitten_speech.text.omission import Omission
 
 
 def note(message: str) -> None:
@@ -26,6 +29,23 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_omissions(omissions: "Iterable[Omission]") -> None:
+    """Print each text that is left out on a line, after the reason. One that repeats is counted."""
+    counts = Counter((each.reason, _on_one_line(each.text)) for each in omissions if each.text.strip())
+    if not counts:
+        print("Nothing is left out.")
+        return
+    width = max(len(reason) for reason, _ in counts)
+    print(f"{'WHY':{width}}  TIMES  LEFT OUT")
+    for (reason, text), count in counts.items():
+        print(f"{reason:{width}}  {count:5}  {text}")
+
+
+def _on_one_line(text: str) -> str:
+    """Escape what a terminal would obey or not show."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in " ".join(text.split()))
 
 
 @contextmanager

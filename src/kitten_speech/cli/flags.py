@@ -24,6 +24,7 @@ File = Annotated[
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="Of a text that is not Unicode, such as cp1251. Default: detected.")
 ]
+LeftOut = Annotated[bool, Option("--left-out", help="Show the text that is not spoken, and why.")]
 Format = Literal["wav", "mp3", "flac", "opus", "ogg", "aac", "m4a", "pcm"]
 Subtitles = Annotated[Literal["srt", "vtt"] | None, Option(help="Also write subtitles, beside the audio.")]
 Weights = Annotated[

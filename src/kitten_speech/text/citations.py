@@ -29,7 +29,7 @@ _VARIABLE = (
     r"\b(?:\p{L}|\w+[_.]\w+|\p{Ll}+\p{Lu}\w*|arr|args|argv|array|list|items|nums|numbers|values|names|scores|data|row"
     r"|buf|str|matrix|grid)(?:\[\w+\])*"
 )
-_STOP = r"(?:[\p{L}%)\]\"\u201d]|(?<=[0-9]{4}|\p{L} [0-9]+))[.,;!?\u3002\uff0c][\"\u201d\u2019)]?"
+_STOP = r"(?:(?:[\p{L}%)\]\"\u201d]|[0-9]{4})[.,;!?\u3002\uff0c]|[1-9]0*\.)[\"\u201d\u2019)]?"
 _SHORT_LABEL = r"\b(?i:no|nr|fig|pp?|vol|ch|eq|sec|approx|ca)\. ?"
 _CLAUSE_END = r"[.,;\u3002\uff0c](?!\d)|\n|$"
 

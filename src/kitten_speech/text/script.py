@@ -11,10 +11,11 @@ from kitten_speech.errors import RequestError
 from kitten_speech.job import Job
 from kitten_speech.options import Options
 from kitten_speech.request import MAX_INPUT_CHARS
-from kitten_speech.text import feed, markup, reference, splitting
+from kitten_speech.text import feed, foreign, markup, reference, splitting
 from kitten_speech.text.blocks import blocks
 from kitten_speech.text.gil import sharing_the_gil
 from kitten_speech.text.lexicon import Lexicon
+from kitten_speech.text.omission import Omission, OnOmission, ignore_omission
 from kitten_speech.text.passage import Passage, Pause, Turn
 from kitten_speech.text.spoken import Speller
 from kitten_speech.text.written import split_like
@@ -58,6 +59,7 @@ class Script:
         *,
         language_of: Callable[[str], str] | None = None,
         streamed: bool = False,
+        on_omission: OnOmission = ignore_omission,
     ) -> None:
         """`language_of` takes the name in a [voice:NAME], and refuses an unknown one. Default: the model's voices."""
         options = rules.options
@@ -66,6 +68,9 @@ class Script:
         self._job = job
         self._language_of = language_of or rules.offered.language
         self._speller = Speller(language, options, rules.lexicon, rules.offered.phonemes, job.warn_once)
+        self._on_omission = on_omission
+        self._first_language = language
+        self._foreign_words = self._new_foreign_words(self._report_foreign_words)
         self._is_live = not isinstance(text, str)
         self._pack = splitting.pack
         if streamed and options.stream_policy == "sentence":
@@ -80,18 +85,41 @@ class Script:
         may_cut_after = self._rules.lexicon.may_end_here if by_word else None
         texts = [self._text] if isinstance(self._text, str) else feed.finished_sentences(self._text, may_cut_after)
         steps_of = self._clean if self._rules.options.text == "clean" else self._reference
+        if isinstance(self._text, str):  # so that a refusal costs no audio
+            with sharing_the_gil(), self._job.interruptible():
+                self._new_foreign_words(ignore_omission).check_whole(self._text)
         said = False
         for number, step in enumerate(itertools.chain.from_iterable(map(steps_of, texts)), 1):
             if self._is_live:
                 self.progress = (number, 0)
             said = said or any(isinstance(item, Passage) for item in step)
             yield step
+        if self._is_live:
+            self._foreign_words.check()
         if not said:
             raise markup.nothing_to_speak()
+
+    def _new_foreign_words(self, on_omission: OnOmission) -> foreign.ForeignWords:
+        def language_of(name: str) -> str:
+            return self._language_of(name) if name else self._first_language
+
+        rules = self._rules
+        return foreign.ForeignWords("", language_of, rules.options, rules.offered, on_omission, rules.lexicon)
+
+    def _report_foreign_words(self, omission: Omission) -> None:
+        self._job.warn_once(foreign.LEFT_OUT)
+        self._on_omission(omission)
+
+    def _without_foreign_words(self, text: str) -> str:
+        text = self._foreign_words.remove(text)
+        if self._is_live:
+            self._foreign_words.check(more_to_come=True)
+        return text
 
     def _reference(self, text: str) -> Iterator[Step]:
         if broken := regex.search(r"\p{Cs}", text):
             raise RequestError(f"input is not valid Unicode at character {broken.start() + 1}. Send UTF-8.")
+        text = self._without_foreign_words(text)
         with self._job.stage("text"), sharing_the_gil():
             chunks = self._rules.split(text, self._speller.language, self._job)
         if not markup.has_words("".join(chunks)):
@@ -149,8 +177,9 @@ class Script:
 
     def _sentences(self, text: str) -> Iterator[str | Pause | Turn]:
         tags = ""  # emotion tags that stood alone wait for the words that they colour
-        for block in itertools.chain.from_iterable(map(blocks, feed.pieces(text))):
-            for part, after in between_breaks(block):
+        pieces = [text] if self._is_live else feed.pieces(text, self._on_omission)  # `feed` has filtered arriving text
+        for block in (block for piece in pieces for block in blocks(piece, self._on_omission)):
+            for part, after in between_breaks(self._without_foreign_words(block)):
                 part = (tags + part).strip()
                 if not self._rules.offered.markup:
                     part = markup.without_markup(part)
@@ -224,6 +253,15 @@ def named_voices(text: str, options: Options) -> list[str]:
         return []
     with_a_tag = (block for piece in feed.pieces(text) if markup.VOICE.search(piece) for block in blocks(piece))
     return list(dict.fromkeys(found["name"].strip() for block in with_a_tag for found in markup.VOICE.finditer(block)))
+
+
+def omissions_in(texts: Iterable[str]) -> list[Omission]:
+    """List what clean text leaves out of these inputs in any voice. That is all but the words in a foreign script."""
+    omissions: list[Omission] = []
+    for text in texts:
+        for piece in feed.pieces(text, omissions.append):
+            blocks(piece, omissions.append)
+    return omissions
 
 
 def asks_for_phonemes(text: str) -> bool:

@@ -57,6 +57,7 @@ ENTRY = Entry(
         voice_family=NAME,
         instructions=True,
         invents_voices=True,
+        other_languages=("zh",),
     ),
     shipped=Path(__file__).with_name("pins.json"),
     needs_acceptance=True,

@@ -25,6 +25,7 @@ LANGUAGE_VOICES = {
     "Chinese": "zh",
     "Hindi": "hi",
 }
+OTHER_LANGUAGES = ("ar", "el", "he", "hi", "ja", "ko", "ru", "zh")  # those of its makers' twenty that are not in Latin
 OPENAI_VOICES = {
     "alloy": "Bella",
     "ash": "Jasper",
@@ -50,6 +51,7 @@ PUBLISHED = Capabilities(
     sampling=Kitten2Sampling,
     cloning=True,
     markup=True,
+    other_languages=OTHER_LANGUAGES,
     openai_voices=OPENAI_VOICES,
 )
 ENTRY = Entry(
