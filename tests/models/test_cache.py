@@ -1,5 +1,6 @@
 """The disk cache."""
 
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -62,3 +63,42 @@ def test_entries_of_an_older_format_are_removed_and_other_files_stay(read):
     left = {path.name for path in cache.folder().iterdir()}
     assert first_format not in left
     assert others < left
+
+
+def entry(slot):
+    return cache.cached(slot, [], lambda path: path.write_text(slot * 100))
+
+
+def kept():
+    return "".join(sorted(path.read_text()[0] for path in cache.folder().iterdir()))
+
+
+@pytest.fixture
+def full(read, monkeypatch):
+    """A cache with room for three entries, which holds a, b and c, the oldest first."""
+    monkeypatch.setattr(cache, "MAX_BYTES", 300)
+    for age, slot in enumerate("abc"):
+        with entry(slot) as path:
+            os.utime(path, (age, age))
+
+
+def test_the_entry_that_was_used_longest_ago_goes(full):
+    for slot in "ad":
+        with entry(slot):
+            pass
+    assert kept() == "acd"
+
+
+def test_a_cache_that_is_too_large_already_shrinks_when_it_is_read(full, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_BYTES", 200)
+    (cache.folder() / "notes.txt").write_text("x" * 999)
+    with entry("a"):
+        assert kept() == "acx"
+
+
+def test_an_entry_that_another_is_opening_stays(full, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_BYTES", 50)
+    with entry("a"), entry("d"):
+        assert kept() == "ad"
+    with entry("d"):
+        assert kept() == "d"

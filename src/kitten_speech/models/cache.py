@@ -1,9 +1,11 @@
 """Files derived from the weights, kept on disk. Any of them can be deleted at any time.
 
 An entry is named FORMAT-SLOT.KEY.CHECKSUM, so one rename publishes it whole, and damage shows without a second file.
+A process holds a shared lock on an entry while it opens it, and no other removes an entry that is locked.
 """
 
 import contextlib
+import fcntl
 import os
 import re
 import secrets
@@ -16,6 +18,7 @@ import platformdirs
 import xxhash
 
 FORMAT = 2  # of every entry: the kernel's layouts, and the arithmetic behind a cached result
+MAX_BYTES = 4_000_000_000  # Kitten TTS 2 with all its voices takes 2.3 GB
 ABANDONED_S = 3600
 ENTRY_NAME = re.compile(r"((?P<format>\d+)-)?[0-9a-f]{32}\.[0-9a-f]{32}\.[0-9a-f]{16}")  # format 1 had no number
 
@@ -34,13 +37,15 @@ def fingerprint(path: Path) -> str:
 def cached(slot: str, sources: Sequence[str], write: Callable[[Path], None]) -> Iterator[Path]:
     """Yield a file that `write` made from `sources`, now or earlier. Open or map it before the block ends.
 
-    A slot keeps its newest entry only. Where the cache cannot be written, the file is a temporary one.
+    A slot keeps its newest entry only, and beyond MAX_BYTES the entries that were used longest ago go. Where the cache
+    cannot be written, the file is a temporary one.
     """
     prefix = f"{FORMAT}-{_digest(slot)}"
     key = _digest("\0".join(sources))
     with contextlib.ExitStack() as stack:
         try:
-            path = _find(f"{prefix}.{key}.*") or _fill(prefix, key, write)
+            path = _find(f"{prefix}.{key}.*", stack) or _fill(prefix, key, write, stack)
+            _evict()
         except OSError:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "entry"
             write(path)
@@ -60,21 +65,31 @@ def _checksum(path: Path) -> str:
     return digest.hexdigest()
 
 
-def _find(pattern: str) -> Path | None:
+def _find(pattern: str, locks: contextlib.ExitStack) -> Path | None:
     for path in folder().glob(pattern):
-        if path.suffix == f".{_checksum(path)}":
-            return path
-        path.unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):  # another process removed it before it was locked
+            _hold(path, locks)
+            if path.suffix == f".{_checksum(path)}":
+                with contextlib.suppress(OSError):  # the folder may be read-only
+                    os.utime(path)
+                return path
+            path.unlink()
     return None
 
 
-def _fill(prefix: str, key: str, write: Callable[[Path], None]) -> Path:
+def _fill(prefix: str, key: str, write: Callable[[Path], None], locks: contextlib.ExitStack) -> Path:
     folder().mkdir(parents=True, exist_ok=True)
     scratch = folder() / f"tmp.{secrets.token_hex(8)}"
     try:
         scratch.touch()
         write(scratch)
-        path = scratch.replace(folder() / f"{prefix}.{key}.{_checksum(scratch)}")
+        _hold(scratch, locks)
+        path = folder() / f"{prefix}.{key}.{_checksum(scratch)}"
+        try:
+            _hold(path, locks)  # another process was quicker, and may be about to open it
+            path.stat()
+        except FileNotFoundError:
+            scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
     for other in folder().iterdir():
@@ -82,8 +97,42 @@ def _fill(prefix: str, key: str, write: Callable[[Path], None]) -> Path:
             stale = other.name.startswith(prefix) and key not in other.name
             abandoned = other.name.startswith("tmp.") and time.time() - other.stat().st_mtime > ABANDONED_S
             if stale or abandoned or _is_of_older_format(other.name):
-                other.unlink()
+                _remove_unless_held(other)
     return path
+
+
+def _evict() -> None:
+    """Remove the entries that were used longest ago, until the rest fit. A process that has one mapped keeps it."""
+    entries = []
+    for path in folder().iterdir():
+        with contextlib.suppress(OSError):
+            if ENTRY_NAME.fullmatch(path.name):
+                status = path.stat()
+                entries.append((status.st_mtime, status.st_size, path))
+    excess = sum(size for _, size, _ in entries) - MAX_BYTES
+    for _, size, path in sorted(entries):
+        if excess > 0 and _remove_unless_held(path):
+            excess -= size
+
+
+def _hold(path: Path, locks: contextlib.ExitStack) -> None:
+    """Keep other processes from removing an entry until `locks` is closed."""
+    file = locks.enter_context(path.open("rb"))
+    with contextlib.suppress(OSError):  # some network file systems have no locks
+        fcntl.flock(file, fcntl.LOCK_SH)
+
+
+def _remove_unless_held(path: Path) -> bool:
+    """Return whether the entry has gone."""
+    with contextlib.suppress(OSError), path.open("r+b") as file:  # NFS locks only a file that is open for writing
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        except OSError:  # no locks here, and the cap holds all the same
+            pass
+        path.unlink()
+    return not path.exists()
 
 
 def _is_of_older_format(name: str) -> bool:
