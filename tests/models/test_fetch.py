@@ -83,6 +83,14 @@ def test_a_corrupt_file_on_disk_is_set_aside_and_replaced(hub):
     assert hub.big.with_name("big.bin.bad").read_bytes() == BIG[::-1]
 
 
+def test_each_repair_keeps_its_own_wrong_file(hub):
+    hub.fetch()
+    for text in "123":
+        hub.big.write_text(text)
+        hub.fetch()
+    assert [hub.big.with_name(f"big.bin{each}.bad").read_text() for each in ("", ".2", ".3")] == ["1", "2", "3"]
+
+
 def test_a_403_is_explained_and_not_retried(hub):
     hub.faults = [403]
     with pytest.raises(FetchError, match=r"HTTP 403.*HF_TOKEN"):

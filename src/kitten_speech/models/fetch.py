@@ -1,10 +1,12 @@
 """Fills a weights folder. No file has its final name before it has its pinned hash."""
 
 import errno
+import os
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -99,9 +101,10 @@ def _fetch_missing(root: Path, pins: Pins, extras: Collection[str], watcher: Wat
 
 
 def keep_wrong_file(path: Path, watcher: Watcher) -> None:
-    """It is renamed and not deleted, because it may be somebody's only copy."""
+    """Rename it to NAME.bad, or NAME.2.bad and so on. It may be somebody's only copy, and so may the earlier ones."""
     if path.is_file():
-        kept = path.replace(path.with_name(path.name + ".bad"))
+        names = (path.with_name(path.name + (f".{number}.bad" if number > 1 else ".bad")) for number in count(1))
+        kept = path.replace(next(name for name in names if not os.path.lexists(name)))
         watcher.note(f"{path} is not the pinned file. Kept it as {kept.name}.")
 
 
