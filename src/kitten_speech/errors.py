@@ -1,13 +1,14 @@
 """The errors that users are meant to see. Each message names the cause and, where there is one, the remedy."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
 LONG_NAME = 10  # characters
+SHOWN_ERRORS = 20
 
 
 class SpeechError(Exception):
@@ -42,6 +43,12 @@ def quoted(value: object) -> str:
     """A user's value, short enough and tame enough for a message."""
     text = repr(value)
     return text if len(text) <= 60 else text[:57] + "..."
+
+
+def error_list(heading: str, errors: Sequence[str]) -> str:
+    """Put the first errors under a heading, a line each, and count the rest."""
+    more = [f"and {len(errors) - SHOWN_ERRORS} more"] if len(errors) > SHOWN_ERRORS else []
+    return "\n  ".join([heading, *errors[:SHOWN_ERRORS], *more])
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import regex
 
-from kitten_speech.files import atomic
 from kitten_speech.pipeline import Segment
 from kitten_speech.text import splitting
 from kitten_speech.text.markup import without_markup
@@ -36,13 +35,14 @@ class Cue:
     end: float
 
 
-def write_subtitles(audio: Path, kind: Kind, segments: Sequence[Segment], rate: int) -> Path:
-    """Write them beside the audio, under its name, and return their path."""
-    path = audio.with_suffix(f".{kind}")
+def subtitles_file(kind: Kind, segments: Sequence[Segment], rate: int) -> bytes:
     cues = [cue for segment in segments for cue in cues_of(segment, rate)]
-    with atomic(path) as scratch:
-        scratch.write_text(_vtt(cues) if kind == "vtt" else _srt(cues), encoding="utf-8")
-    return path
+    return (_vtt(cues) if kind == "vtt" else _srt(cues)).encode()
+
+
+def subtitle_paths(audio: Path) -> dict[Kind, Path]:
+    """Return where a player looks for the subtitles of this audio."""
+    return {kind: audio.with_suffix(f".{kind}") for kind in get_args(Kind)}
 
 
 def cues_of(segment: Segment, rate: int) -> list[Cue]:

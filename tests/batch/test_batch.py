@@ -71,7 +71,7 @@ def test_a_second_run_redoes_only_what_is_missing_changed_or_failed(batch, tmp_p
     before, written = audio(out), (out / "same.wav").stat().st_mtime_ns
     write_manifest(tmp_path, texts | {"bad": "Good.", "changed": "Twenty."})
     (out / "lost.wav").unlink()
-    (out / "sub/damaged.wav").write_bytes(b"x")
+    (out / "sub/damaged.wav").write_bytes(b"")  # as a power cut may leave it
     second = run_cli(*batch())
     assert (second.returncode, "4 spoken, 1 up to date, 0 failed" in second.err) == (0, True)
     assert (out / "same.wav").stat().st_mtime_ns == written

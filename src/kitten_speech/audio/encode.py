@@ -10,7 +10,7 @@ import numpy as np
 
 from kitten_speech.audio.wav import SAMPLE_BYTES, Samples, header, pcm16
 from kitten_speech.errors import RequestError
-from kitten_speech.files import atomic
+from kitten_speech.files import is_stream, output_file
 
 MEDIA_TYPES = {
     "wav": "audio/wav",
@@ -47,11 +47,14 @@ BIT_RATE = 64_000
 MAX_BITS_PER_SAMPLE = 4  # AAC has no room for more
 
 
-def format_of(path: Path) -> str:
+def format_of(path: Path, of_a_stream: str = "wav") -> str:
+    """Return the format that the extension names. A pipe or a device, such as /dev/stdout, needs no extension."""
     name = path.suffix.lower().removeprefix(".")
-    if name not in FILE_FORMATS:
-        raise RequestError(f"cannot tell the format of {path}. End its name with .{', .'.join(FILE_FORMATS)}.")
-    return name
+    if name in FILE_FORMATS:
+        return name
+    if is_stream(path):
+        return of_a_stream
+    raise RequestError(f"cannot tell the format of {path}. End its name with .{', .'.join(FILE_FORMATS)}.")
 
 
 def possible_rates(name: str) -> list[int]:
@@ -204,12 +207,8 @@ def encode_pcm(data: bytes, name: str, rate: int) -> bytes:
 
 
 @contextmanager
-def audio_file(path: Path, rate: int, name: str | None = None, *, keep_peaks: bool = False) -> Iterator[Encoder]:
-    """A file in the named format, or else in that of its extension. It appears whole or not at all."""
+def audio_file(path: Path, rate: int, name: str | None = None) -> Iterator[Encoder]:
+    """Write a file in the named format, or else in that of its extension. It appears whole or not at all."""
     name = name or format_of(path)
-    with (
-        atomic(path) as scratch,
-        scratch.open("wb") as sink,
-        encoding(sink, name, rate, rewind=True, keep_peaks=keep_peaks) as encoder,
-    ):
+    with output_file(path) as scratch, scratch.open("wb") as sink, encoding(sink, name, rate, rewind=True) as encoder:
         yield encoder

@@ -11,11 +11,12 @@ from typing import Any, Self
 
 from kitten_speech.batch import local_ray
 from kitten_speech.batch.manifest import Row
+from kitten_speech.batch.outputs import writing
 from kitten_speech.batch.queue import RowQueue
-from kitten_speech.batch.render import Renderer, Result
+from kitten_speech.batch.render import Renderer
+from kitten_speech.batch.results import Result
 from kitten_speech.batch.settings import Settings
 from kitten_speech.errors import DeviceLost, SpeechError
-from kitten_speech.files import atomic
 from kitten_speech.job import Job
 from kitten_speech.worker.lifecycle import leave
 
@@ -81,7 +82,7 @@ class Cluster:
         )
         actors = [actor_class.remote(settings) for _ in range(min(workers or room, room, len(rows)))]
         queue = RowQueue(rows, settings.rows_at_once, len(actors), settings.chars_at_once)
-        return _Dispatcher(self._ray, actors, queue, out).results()
+        return _Dispatcher(self._ray, actors, queue, out, settings).results()
 
     @cached_property
     def _ray(self) -> Any:
@@ -109,10 +110,11 @@ class Cluster:
 class _Dispatcher:
     """An actor gets rows once it has loaded. One that cannot load would fail rows faster than others speak them."""
 
-    def __init__(self, ray: Any, actors: list[Any], queue: RowQueue, out: Path) -> None:
+    def __init__(self, ray: Any, actors: list[Any], queue: RowQueue, out: Path, settings: Settings) -> None:
         self._ray = ray
         self._queue = queue
         self._out = out
+        self._settings = settings
         self._loading = {actor.load.remote(): actor for actor in actors}
         self._speaking: dict[Any, dict[Any, Row]] = {}  # for each loaded actor, its calls and their rows
         self._cause = ""  # of the latest failure
@@ -149,7 +151,7 @@ class _Dispatcher:
             calls.clear()
             yield from ((row, self._failure()) for row in failed)
             return
-        yield calls.pop(call), _store(self._out, result, files)
+        yield calls.pop(call), _store(self._out, self._settings, result, files)
 
     def _hand_out(self) -> None:
         for actor, calls in list(self._speaking.items()):
@@ -167,12 +169,11 @@ def _last_line(error: Exception) -> str:
     return str(error).strip().rpartition("\n")[2]
 
 
-def _store(out: Path, result: Result, files: dict[str, bytes]) -> Result:
+def _store(out: Path, settings: Settings, result: Result, files: dict[str, bytes]) -> Result:
     """Write a row's files, and return its result or the reason why they could not be written."""
     try:
         for name, content in files.items():
-            (out / name).parent.mkdir(parents=True, exist_ok=True)
-            with atomic(out / name) as scratch:
+            with writing(out, out / name, settings) as scratch:
                 scratch.write_bytes(content)
     except OSError as error:
         return {"error": f"cannot write to {out}: {error.strerror}."}

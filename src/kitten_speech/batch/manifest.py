@@ -12,7 +12,7 @@ from typing import Any
 
 from kitten_speech.batch.table import read_table
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.errors import RequestError, quoted
+from kitten_speech.errors import RequestError, error_list, quoted
 from kitten_speech.fields import value_type
 from kitten_speech.job import Watcher
 from kitten_speech.local import LocalModel
@@ -27,7 +27,7 @@ _CHOICES = {name: field for name, field in CHOICES.items() if name != "instructi
 REQUEST_COLUMNS = ("id", "input", *_CHOICES)
 MARKDOWN_SUFFIXES = (".md", ".markdown")
 TEXT_SUFFIXES = (".txt", *MARKDOWN_SUFFIXES)
-SHOWN_ERRORS = 20
+TAKES_PER_RUN = 2
 Record = tuple[str, Mapping[str, Any] | RequestError]  # where it stands, and its fields or what is wrong with it
 Columns = Mapping[str, type]  # each column's name, and the type of its values
 
@@ -38,6 +38,8 @@ class Row:
     request: Request
     cloned: Voice | None
     named: dict[str, Voice] = field(default_factory=dict)  # the cloned voices that its text names
+    built_in: tuple[str, ...] = ()  # the model's own voices that it speaks in
+    takes: range = range(1)  # it is spoken in each until one is not cut short. Each take has another seed
 
 
 class RowMaker:
@@ -50,7 +52,8 @@ class RowMaker:
         self._looked_for: set[str] = set()
         self._cloned: dict[str, Voice | None] = {}
 
-    def row(self, name: str, request: Request) -> Row:
+    def row(self, name: str, request: Request, *, may_retake: bool) -> Row:
+        """Make a row. With `may_retake`, speech that a token budget cuts short is spoken again with another seed."""
         named = self._model.named_voices(request.input)
         new = {request.voice, *named} - self._looked_for
         self._looked_for |= new
@@ -60,7 +63,11 @@ class RowMaker:
         if request.voice not in self._cloned:
             self._cloned[request.voice] = cloned_voice(request.voice, self.offered, files=True)
         cloned = self._cloned[request.voice]
-        return Row(name, self.offered.check(request, cloned=cloned is not None), cloned, self._cast.cloned_among(named))
+        request = self.offered.check(request, cloned=cloned is not None)
+        roles = [self._cast.role_of(request.voice, cloned), *map(self._cast.role, named)]
+        built_in = tuple(role.voice for role in roles if not role.cloned)
+        takes = range(TAKES_PER_RUN if may_retake else 1)
+        return Row(name, request, cloned, self._cast.cloned_among(named), built_in, takes)
 
 
 def read_rows(
@@ -89,10 +96,8 @@ def read_rows(
             rows.append(row)
         except RequestError as error:
             errors.append(f"{place}: {error}")
-    if len(errors) > SHOWN_ERRORS:
-        errors[SHOWN_ERRORS:] = [f"and {len(errors) - SHOWN_ERRORS} more"]
     if errors:
-        raise RequestError("\n  ".join([f"{source} has errors, so nothing was spoken:", *errors]))
+        raise RequestError(error_list(f"{source} has errors, so nothing was spoken:", errors))
     if not rows:
         raise RequestError(f"{source} has no rows, or no {', '.join(TEXT_SUFFIXES)} files.")
     if ignored:
@@ -119,7 +124,9 @@ def _row(given: dict[str, Any], defaults: Mapping[str, Any], maker: RowMaker) ->
         raise RequestError(f"the id {quoted(name)} is not a plain file name inside the output folder.")
     # From the id, so that a row sounds the same wherever and whenever it runs. Small, so that a spreadsheet keeps it.
     seed = int.from_bytes(hashlib.sha256(name.encode()).digest()[:4])
-    return maker.row(name, Request.parse({"input": "", "seed": seed, **defaults, **given}))
+    request = Request.parse({"input": "", "seed": seed, **defaults, **given})
+    # A seed or a limit that the user has chosen stands.
+    return maker.row(name, request, may_retake="seed" not in given and "max_tokens" not in request.sampling)
 
 
 def _is_plain_name(name: str) -> bool:

@@ -13,7 +13,8 @@ from pathlib import Path
 from kitten_speech import cores
 from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.queue import RowQueue
-from kitten_speech.batch.render import Renderer, Result
+from kitten_speech.batch.render import Renderer
+from kitten_speech.batch.results import Result
 from kitten_speech.batch.settings import Settings
 from kitten_speech.errors import DeviceLost, SpeechError
 from kitten_speech.job import Job

@@ -1,14 +1,16 @@
 """One row to its files. The same code runs in this process, in a pool and on a Ray actor."""
 
+import hashlib
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from kitten_speech.audio.encode import audio_file
+from kitten_speech.audio.encode import encoding
 from kitten_speech.batch.manifest import Row
+from kitten_speech.batch.outputs import audio_path, writing
 from kitten_speech.batch.queue import RowQueue
+from kitten_speech.batch.results import Result, is_cut
 from kitten_speech.batch.settings import Settings
 from kitten_speech.errors import DeviceLost, SpeechError
 from kitten_speech.files import sha256
@@ -16,10 +18,13 @@ from kitten_speech.job import Job, Watcher
 from kitten_speech.local import LocalModel
 from kitten_speech.models.cast import Cast
 from kitten_speech.pipeline import Utterance
-from kitten_speech.subtitles import write_subtitles
+from kitten_speech.subtitles import subtitle_paths, subtitles_file
 from kitten_speech.words import as_json
 
-Result = dict[str, Any]
+
+def seed_of_take(seed: int, take: int) -> int:
+    """Derive a retake's seed from the row's own. It is small, so that a spreadsheet keeps it."""
+    return int.from_bytes(hashlib.sha256(f"{seed} {take}".encode()).digest()[:4]) if take else seed
 
 
 class _StepsDown(Watcher):
@@ -44,34 +49,48 @@ class Renderer:
     def render(self, row: Row, folder: Path, job: Job) -> Result:
         """A row's failure is its result. Raises DeviceLost, after which this process can speak no other row."""
         job.on_warning = lambda message: None  # the batch shows each once
-        return self._render(row, folder, job) | {"steps_down": self._steps_down.reasons, "warnings": job.warnings}
+        for take in row.takes:
+            seed = seed_of_take(row.request.seed, take)
+            result = self._render(row, seed, folder, job) | {"seed": seed, "take": take}
+            if not is_cut(result):
+                break
+        return result | {"steps_down": self._steps_down.reasons, "warnings": job.warnings}
 
-    def _render(self, row: Row, folder: Path, job: Job) -> Result:
-        path = folder / f"{row.id}.{self._settings.format}"
+    def _render(self, row: Row, seed: int, folder: Path, job: Job) -> Result:
+        request = row.request.model_copy(update={"seed": seed})
         try:
             cast = Cast(self._loaded.capabilities, row.named.get)
-            utterance = Utterance(
-                self._loaded, row.request, job, row.cloned, cast=cast, loudness=self._settings.loudness
-            )
-            path.parent.mkdir(parents=True, exist_ok=True)
-            keep_peaks = self._settings.loudness is not None
-            with audio_file(path, utterance.sample_rate, keep_peaks=keep_peaks) as encoder:
-                for piece in utterance:
-                    encoder.write(piece)
-            paths = [path]
-            if self._settings.subtitles:
-                paths.append(write_subtitles(path, self._settings.subtitles, utterance.segments, utterance.sample_rate))
-            files = {each.relative_to(folder).as_posix(): sha256(each) for each in paths}
+            utterance = Utterance(self._loaded, request, job, row.cloned, cast=cast, loudness=self._settings.loudness)
+            hashes = self._write(utterance, folder, audio_path(folder, row, self._settings))
         except DeviceLost:
             raise
         except SpeechError as error:
             return {"error": str(error)}
         except Exception as error:
             return {"error": f"{type(error).__name__}: {error}"}
+        files = {path.relative_to(folder).as_posix(): digest for path, digest in hashes.items()}
         result = {"files": files, "duration_s": round(utterance.duration, 3), "finish_reason": utterance.finish_reason}
         if row.request.word_timestamps:
             result["words"] = as_json(utterance.words or [])
         return result
+
+    def _write(self, utterance: Utterance, folder: Path, audio: Path) -> dict[Path, str]:
+        """Speak into the audio file, add its subtitles, and return the hash of each."""
+        settings, rate = self._settings, utterance.sample_rate
+        with writing(folder, audio, settings) as scratch:
+            with (
+                scratch.open("wb") as sink,
+                encoding(sink, settings.format, rate, rewind=True, keep_peaks=settings.loudness is not None) as encoder,
+            ):
+                for piece in utterance:
+                    encoder.write(piece)
+            hashes = {audio: sha256(scratch)}
+        if settings.subtitles:
+            subtitles = subtitle_paths(audio)[settings.subtitles]
+            with writing(folder, subtitles, settings) as scratch:
+                scratch.write_bytes(subtitles_file(settings.subtitles, utterance.segments, rate))
+                hashes[subtitles] = sha256(scratch)
+        return hashes
 
 
 def in_this_process(

@@ -2,41 +2,47 @@
 
 import contextlib
 import json
+import os
 import re
 import threading
 from collections import Counter
-from collections.abc import Container, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
 from kitten_speech.batch.cluster import Cluster
 from kitten_speech.batch.manifest import Row
+from kitten_speech.batch.outputs import Outputs, audio_path
 from kitten_speech.batch.pool import on_pool
-from kitten_speech.batch.render import Result, in_this_process
+from kitten_speech.batch.render import in_this_process
+from kitten_speech.batch.results import FORMAT, RESULTS, Result, is_cut, read_results, write_results
 from kitten_speech.batch.settings import FULL_BATCH_CHARS, ResumeKeys, Settings, threads_per_worker
+from kitten_speech.batch.voice_files import VoiceFiles
+from kitten_speech.engines.family import Model
 from kitten_speech.engines.gpu import choose_device, has_gpu
 from kitten_speech.errors import DeviceLost, RequestError, SpeechError
-from kitten_speech.files import atomic, sha256
+from kitten_speech.files import NamedPath, real_path, sha256
 from kitten_speech.job import Watcher
 from kitten_speech.local import LocalModel
 from kitten_speech.subtitles import Kind
 
-FORMAT = 1
-RESULTS = "results.jsonl"
 LOCK = ".batch.lock"
+CUT_SHORT = "a token budget cut the speech short."
 
 
 class Batch:
     """An output folder, and the settings with which its rows are spoken."""
 
     def __init__(
-        self, out: Path, settings: Settings, keys: ResumeKeys, workers: int | None, cluster: Cluster | None
+        self, out: Path, settings: Settings, model: Model[Any], workers: int | None, cluster: Cluster | None
     ) -> None:
         self._out = out
         self._settings = settings
-        self._keys = keys
+        self._keys = ResumeKeys(model, settings)
+        self._voice_files = VoiceFiles(model, self._keys.file_hashes)
         self._workers = workers
         self._cluster = cluster
 
@@ -49,6 +55,7 @@ class Batch:
         workers: int | None,
         *,
         format: str,
+        manifest: Path | None = None,
         subtitles: Kind | None = None,
         loudness: float | None = None,
         chars_at_once: int = FULL_BATCH_CHARS,
@@ -67,44 +74,66 @@ class Batch:
             fallbacks=slower,
             loudness=loudness,
             chars_at_once=chars_at_once,
+            manifest=os.path.relpath(real_path(manifest), real_path(out)) if manifest else None,
         )
-        return cls(out, settings, ResumeKeys(model, settings), workers, cluster)
+        return cls(out, settings, model, workers, cluster)
 
-    def remove_all_but(self, ids: Container[str]) -> None:
-        """Delete the other rows' files and results."""
+    def remove(self, ids: Collection[str]) -> None:
+        """Delete these rows' audio and results."""
         with FileLock(self._out / LOCK):
-            results = _read_results(self._out / RESULTS)
-            for row_id in [each for each in results if each not in ids]:
+            results = read_results(self._out)
+            for row_id in ids:
                 (self._out / f"{Path(row_id).name}.{self._settings.format}").unlink(missing_ok=True)
-                del results[row_id]
-            _write_results(self._out / RESULTS, results)
+                results.pop(row_id, None)
+            write_results(self._out, results)
 
-    def run(self, rows: Sequence[Row], source: Path, watcher: Watcher) -> Counter[str]:
-        """Speak the rows of `source` that are not up to date. Returns how many were kept, spoken and failed."""
+    def run(
+        self,
+        rows: Sequence[Row],
+        inputs: Sequence[NamedPath],
+        watcher: Watcher,
+        place_of: Callable[[str], str] = str,
+    ) -> Counter[str]:
+        """Speak the rows that are not up to date, and return how many were kept, spoken and failed.
+
+        None of `inputs` is overwritten. `place_of` turns a row's id into its name in a message.
+        """
         out = self._out
         out.mkdir(parents=True, exist_ok=True)
-        if source.resolve() == (out / RESULTS).resolve():
-            raise RequestError(f"{source} is where the results go. Rename the manifest, or name another folder.")
         for row in rows:
             if not (out / row.id).parent.resolve().is_relative_to(out.resolve()):
                 raise RequestError(f"the id {row.id} leads out of {out}, through a link.")
         try:
             with FileLock(out / LOCK, timeout=0):
-                self._remove_scratch_files(rows)
-                return self._run(rows, watcher)
+                return self._run(rows, inputs, watcher, place_of)
         except Timeout:
             raise SpeechError(f"another batch is writing to {out}. Wait for it, or name another folder.") from None
 
-    def _run(self, rows: Sequence[Row], watcher: Watcher) -> Counter[str]:
-        path = self._out / RESULTS
-        results = _read_results(path)
-        _write_results(path, results)  # without the half line that a kill may have left
-        todo = [row for row in rows if not self._up_to_date(row, results.get(row.id, {}))]
-        tally = Counter(kept=len(rows) - len(todo))
+    def _run(
+        self, rows: Sequence[Row], inputs: Sequence[NamedPath], watcher: Watcher, place_of: Callable[[str], str]
+    ) -> Counter[str]:
+        results = read_results(self._out)
+        kept, todo = self._sort_out(rows, results)
+        outputs = Outputs(self._out, self._settings, results)
+        if self._settings.manifest is not None:
+            outputs.claim(todo, kept, inputs)
+        self._remove_scratch_files(rows)
+        for row in kept:
+            if hashes := self._voice_files.hashes(row):  # an earlier release's result lacks them
+                results[row.id]["voice_files"] = hashes
+            if is_cut(results[row.id]):
+                watcher.note(f"{row.id}: {CUT_SHORT} Give it another seed, or a higher max_tokens.")
+        write_results(self._out, results)  # without the half line that a kill may have left
+
+        tally = Counter(kept=len(kept))
         progress = _Progress(todo, watcher)
         announced: set[str] = set()
+        voice_files = {row.id: self._voice_files.hashes(row) for row in todo}  # before the model reads them
         # A line a row, so that a kill loses only the rows under way.
-        with path.open("a") as journal, contextlib.closing(self._speak(todo, progress, watcher)) as outcomes:
+        with (
+            (self._out / RESULTS).open("a") as journal,
+            contextlib.closing(self._speak(todo, progress, watcher)) as outcomes,
+        ):
             for row, result in outcomes:
                 steps_down = result.pop("steps_down", [])
                 warnings = [f"Warning: {each}" for each in result.pop("warnings", [])]
@@ -112,18 +141,35 @@ class Batch:
                     if warning not in announced:
                         watcher.warn(warning)
                     announced.add(warning)
+                if "error" in result:
+                    watcher.note(f"{place_of(row.id)}: {result['error']}")
+                else:
+                    outputs.remove_stale_subtitles(row)
+                if is_cut(result):
+                    watcher.note(f"{place_of(row.id)}: {CUT_SHORT}")
                 facts = {"format": FORMAT, "id": row.id, "seed": row.request.seed, "error": None}
-                results[row.id] = {**facts, **result, "key": self._keys.key(row, len(steps_down))}
+                resume = {"key": self._keys.key(row, len(steps_down)), "voice_files": voice_files[row.id]}
+                results[row.id] = facts | result | resume
                 print(json.dumps(results[row.id]), file=journal, flush=True)
                 tally["failed" if "error" in result else "spoken"] += 1
-                if "error" in result:
-                    watcher.note(f"{row.id}: {result['error']}")
-                elif result["finish_reason"] == "length":
-                    watcher.note(f"{row.id}: a token budget cut the speech short.")
                 progress.update(row, 1, 1)
         in_the_rows_order = {row.id: results[row.id] for row in rows}
-        _write_results(path, in_the_rows_order | results)
+        write_results(self._out, in_the_rows_order | results)
         return tally
+
+    def _sort_out(self, rows: Sequence[Row], results: dict[str, Result]) -> tuple[list[Row], list[Row]]:
+        """Return the rows to keep and those to speak. One that was cut short goes on with seeds that it has not had."""
+        kept, todo = [], []
+        for row in rows:
+            result = results.get(row.id, {})
+            if not self._up_to_date(row, result):
+                todo.append(row)
+            elif is_cut(result) and len(row.takes) > 1:
+                next_take = result.get("take", 0) + 1
+                todo.append(replace(row, takes=range(next_take, next_take + len(row.takes))))
+            else:
+                kept.append(row)
+        return kept, todo
 
     def _speak(
         self, rows: Sequence[Row], progress: "_Progress", watcher: Watcher
@@ -156,7 +202,9 @@ class Batch:
         if not result.get("files") or not self._keys.matches(row, result.get("key")):
             return False
         hashes = {self._out / name: expected for name, expected in result["files"].items()}
-        return all(path.is_file() and sha256(path) == expected for path, expected in hashes.items())
+        if not all(path.is_file() and sha256(path) == expected for path, expected in hashes.items()):
+            return False
+        return self._voice_files.unchanged(row, result, audio_path(self._out, row, self._settings))
 
     def _remove_scratch_files(self, rows: Sequence[Row]) -> None:
         """Remove the files that a killed run was writing."""
@@ -164,30 +212,6 @@ class Batch:
             for scratch in folder.glob(".*.tmp"):
                 if re.fullmatch(r"\.[0-9a-f]{12}\.tmp", scratch.name):
                     scratch.unlink()
-
-
-def _read_results(path: Path) -> dict[str, Result]:
-    """Read each row's result. The last line about a row counts, and a kill may have left half a line at the end."""
-    results = {}
-    lines = path.read_bytes().splitlines(keepends=True) if path.exists() else []
-    for number, line in enumerate(lines, 1):
-        try:
-            result = json.loads(line)
-            if result["format"] != FORMAT:
-                raise LookupError
-            results[result["id"]] = result
-        except (ValueError, LookupError, TypeError) as error:
-            is_half_a_line = isinstance(error, ValueError) and not line.endswith(b"\n")
-            if line.strip() and not is_half_a_line:
-                raise SpeechError(
-                    f"line {number} of {path} is not a result of format {FORMAT}. Move the file."
-                ) from None
-    return results
-
-
-def _write_results(path: Path, results: dict[str, Result]) -> None:
-    with atomic(path) as scratch:
-        scratch.write_text("".join(json.dumps(result) + "\n" for result in results.values()))
 
 
 class _Progress:

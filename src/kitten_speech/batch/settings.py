@@ -39,6 +39,7 @@ class Settings:
     fallbacks: Sequence[dict[str, Any]] = ()  # slower options, for a worker on which `options` do not load
     loudness: float | None = None
     chars_at_once: int = FULL_BATCH_CHARS  # a model takes no further row once it has this much text
+    manifest: str | None = None  # as seen from the output folder. None for a book's parts, whose folder is all ours
 
     @property
     def candidates(self) -> list[dict[str, Any]]:
@@ -57,9 +58,10 @@ class ResumeKeys:
         self._lexicon = model.text_rules.lexicon
         self._candidates = [catalog.parse_options(fields) for fields in settings.candidates]
         self._pinned = [file.sha256 for repo in model.pins.repos for file in repo.files]
-        self._unpinned = []
-        if not self._pinned:
-            self._unpinned = [sha256(path) for path in sorted(model.root.rglob("*.onnx*")) if path.is_file()]
+        networks = [] if self._pinned else sorted(model.root.rglob("*.onnx*"))
+        unpinned = {path: sha256(path) for path in networks if path.is_file()}
+        self._unpinned = list(unpinned.values())
+        self.file_hashes = {placed.path: placed.file.sha256 for placed in model.pins.select(model.root)} | unpinned
 
     def key(self, row: Row, steps_down: int = 0) -> str:
         """A hash of the row and its settings. It leaves out the release, so that an upgrade speaks no row again."""

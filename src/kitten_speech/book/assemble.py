@@ -1,8 +1,8 @@
 """Joins the spoken parts into the book's files. It holds one part in memory at a time."""
 
-import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,15 +13,15 @@ from kitten_speech.audio.loudness import at_loudness
 from kitten_speech.audio.wav import Samples
 from kitten_speech.book.containers import Cover, TaggedAudio, tagged_audio
 from kitten_speech.book.plan import Part, PlannedChapter
-from kitten_speech.files import atomic
 from kitten_speech.job import Watcher
 
 PART_FORMAT = "flac"
-TRACK_LIST, TRACK_LIST_FORMAT = "tracks.json", 1
+GENRE = "Audiobook"
 SILENCE_DB = 32  # below the loudness
 EDGE_S = 0.04  # of quiet, which is kept at each end of a part
 MAX_NAME_BYTES = 150
 AUDIOBOOK = "2"  # the media type by which Apple's players file it with their books
+Writing = Callable[[Path], AbstractContextManager[Path]]  # yields the scratch path for one of the book's files
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Tags:
     cover: Cover | None
 
     def common(self) -> dict[str, str]:
-        return {"album": self.title, "artist": self.author, "album_artist": self.author, "genre": "Audiobook"}
+        return {"album": self.title, "artist": self.author, "album_artist": self.author, "genre": GENRE}
 
 
 class Assembler:
@@ -39,32 +39,25 @@ class Assembler:
         self._folder, self._rate, self._lufs, self._tags, self._watcher = parts_folder, rate, lufs, tags, watcher
         self._done = self._total = 0  # parts
 
-    def write_m4b(self, path: Path, chapters: Sequence[PlannedChapter]) -> float:
-        """Returns its length in seconds."""
+    def write_m4b(self, path: Path, chapters: Sequence[PlannedChapter], writing: Writing) -> float:
+        """Write the chapters as one file, and return its length in seconds."""
         self._total = sum(len(chapter.parts) for chapter in chapters)
         tags = self._tags.common() | {"title": self._tags.title, "media_type": AUDIOBOOK}
-        with (
-            atomic(path, self._folder) as scratch,
-            tagged_audio(scratch, "m4b", self._rate, tags, self._tags.cover) as audio,
-        ):
+        with writing(path) as scratch, tagged_audio(scratch, "m4b", self._rate, tags, self._tags.cover) as audio:
             for chapter in chapters:
                 self._write_chapter(audio, chapter)
                 audio.end_chapter(chapter.title)
         return audio.samples_written / self._rate
 
-    def write_mp3s(self, folder: Path, chapters: Sequence[PlannedChapter], book: Sequence[PlannedChapter]) -> float:
-        """A file for each of `chapters`, which are some of `book`. Returns their length in seconds."""
-        self._total = sum(len(chapter.parts) for chapter in chapters)
+    def write_mp3s(self, tracks: Mapping[Path, Sequence[PlannedChapter]], count: int, writing: Writing) -> float:
+        """Write these tracks of a book that has `count`, and return their length in seconds."""
+        self._total = sum(len(chapter.parts) for [chapter] in tracks.values())
         samples = 0
-        for chapter in chapters:
-            tags = self._tags.common() | {"title": chapter.title, "track": f"{chapter.number}/{len(book)}"}
-            with (
-                atomic(folder / _file_name(chapter, len(book)), self._folder) as scratch,
-                tagged_audio(scratch, "mp3", self._rate, tags, self._tags.cover) as audio,
-            ):
+        for path, [chapter] in tracks.items():
+            tags = self._tags.common() | {"title": chapter.title, "track": f"{chapter.number}/{count}"}
+            with writing(path) as scratch, tagged_audio(scratch, "mp3", self._rate, tags, self._tags.cover) as audio:
                 self._write_chapter(audio, chapter)
             samples += audio.samples_written
-        self._remove_renamed_tracks(folder, chapters, book)
         return samples / self._rate
 
     def _write_chapter(self, audio: TaggedAudio, chapter: PlannedChapter) -> None:
@@ -88,24 +81,10 @@ class Assembler:
         edge = round(EDGE_S * self._rate)
         return samples[max(sounding[0] - edge, 0) : sounding[-1] + edge]
 
-    def _remove_renamed_tracks(
-        self, folder: Path, chapters: Sequence[PlannedChapter], book: Sequence[PlannedChapter]
-    ) -> None:
-        """A chapter whose title or number has changed would otherwise be there twice. Only our own files go."""
-        path = self._folder / TRACK_LIST
-        earlier = set(json.loads(path.read_bytes())["tracks"]) if path.is_file() else set()
-        current = {_file_name(chapter, len(book)) for chapter in book}
-        for file in folder.iterdir():
-            if file.name in earlier - current:
-                file.unlink()
-        ours = (earlier & current) | {_file_name(chapter, len(book)) for chapter in chapters}
-        with atomic(path) as scratch:
-            scratch.write_text(json.dumps({"format": TRACK_LIST_FORMAT, "tracks": sorted(ours)}))
 
-
-def _file_name(chapter: PlannedChapter, count: int) -> str:
-    """The chapter's number and title, without the characters that a file system or a player's memory card refuses."""
-    title = " ".join(re.sub(r'[\x00-\x1f\x7f<>:"/\\|?*]', " ", chapter.title).split())
+def track_name(number: int, title: str, count: int) -> str:
+    """Join a chapter's number and title, without the characters that a file system or a memory card refuses."""
+    title = " ".join(re.sub(r'[\x00-\x1f\x7f<>:"/\\|?*]', " ", title).split())
     title = title.encode(errors="ignore")[:MAX_NAME_BYTES].decode(errors="ignore").strip(". ")
     digits = max(len(str(count)), 2)
-    return f"{chapter.number:0{digits}} {title}".strip() + ".mp3"
+    return f"{number:0{digits}} {title}".strip() + ".mp3"

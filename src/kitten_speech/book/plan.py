@@ -30,7 +30,7 @@ class Part:
 
     @property
     def id(self) -> str:
-        """Its first words tell the user which part an error is about."""
+        """Its first words let the user find its file."""
         words = "-".join(re.findall(r"[a-z0-9]+", self.input[:40].lower()))
         return f"{words}-{self._digest.hex()[:16]}".lstrip("-")
 
@@ -61,6 +61,15 @@ class PlannedChapter:
 def plan(chapters: Sequence[Chapter], speed: float) -> list[PlannedChapter]:
     planner = _Planner(speed)
     return [PlannedChapter(each.number, each.title, list(planner.items(each.blocks))) for each in chapters]
+
+
+def places(chapters: Sequence[PlannedChapter]) -> dict[str, str]:
+    """Say where each part is, by its id: in which chapter, and with which words it starts."""
+    found: dict[str, str] = {}
+    for chapter in chapters:
+        for part in chapter.parts:
+            found.setdefault(part.id, f"chapter {chapter.number} ({chapter.title}), at {quoted(part.input)}")
+    return found
 
 
 def choose(chapters: Sequence[PlannedChapter], wanted: str | None) -> list[PlannedChapter]:

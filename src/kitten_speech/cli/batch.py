@@ -33,7 +33,8 @@ def batch(
     """
     from kitten_speech.batch.cluster import Cluster
     from kitten_speech.batch.manifest import read_rows
-    from kitten_speech.batch.run import RESULTS, Batch
+    from kitten_speech.batch.results import RESULTS
+    from kitten_speech.batch.run import Batch
     from kitten_speech.local import LocalModel, with_model_for_voice
     from kitten_speech.request import Request
 
@@ -46,8 +47,10 @@ def batch(
         rows = read_rows(source, local, defaults | {"word_timestamps": timestamps}, shown, encoding)
         if timestamps:
             local.fetch_aligner_if_needed()
-        work = Batch.of(output, local, cluster, workers, format=format, subtitles=subtitles, loudness=loudness)
+        work = Batch.of(
+            output, local, cluster, workers, manifest=source, format=format, subtitles=subtitles, loudness=loudness
+        )
         shown.step("Speaking")
-        tally = work.run(rows, source, shown)
+        tally = work.run(rows, [("the manifest", source), *flags.input_files(options, defaults)], shown)
     note(f"{tally['spoken']} spoken, {tally['kept']} up to date, {tally['failed']} failed. See {output / RESULTS}.")
     raise typer.Exit(1 if tally["failed"] else 0)

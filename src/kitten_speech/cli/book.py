@@ -1,19 +1,18 @@
 """The `book` command, which makes an audiobook."""
 
 import contextlib
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from kitten_speech.audio.encode import FILE_FORMATS
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import clock, display, note, print_table
-from kitten_speech.errors import RequestError, SpeechError
+from kitten_speech.errors import RequestError, SpeechError, error_list
 
 if TYPE_CHECKING:
     from kitten_speech.book.containers import Cover
+    from kitten_speech.book.output import Destination
     from kitten_speech.book.plan import PlannedChapter
     from kitten_speech.documents.document import Document
 
@@ -48,29 +47,31 @@ def book(
     from kitten_speech.batch.manifest import RowMaker
     from kitten_speech.batch.run import Batch
     from kitten_speech.book.assemble import PART_FORMAT, Assembler, Tags
-    from kitten_speech.book.plan import choose, plan
+    from kitten_speech.book.output import BookOutput, Destination
+    from kitten_speech.book.plan import choose, places, plan
     from kitten_speech.documents.chapters import chapters_of
     from kitten_speech.documents.read import read_document
     from kitten_speech.local import LocalModel, with_model_for_voice
     from kitten_speech.request import Request
 
-    output = output or Path(f"{file.stem}.m4b")
+    inputs = [*flags.input_files(options, choices), *([("the cover", cover)] if cover else [])]
     options = with_model_for_voice(options, choices.get("voice")) | {"text": "clean", "threads": threads or None}
     with display() as shown:
         local = LocalModel(weights, options | {"warm_voices": []}, shown)
         request = Request.parse({"input": "A", **choices})  # each part will put its own input in
         local.capabilities().refuse_unknown_settings(request)
         local.capabilities().check(request.model_copy(update={"voice": ""}))
-        parts_folder = None if list_only else _parts_folder(output, file)
+        where = None if list_only else Destination(output, file, inputs)
         shown.step("Reading")
         document = read_document(file, encoding, shown)
         document.title = title or document.title or file.stem
         whole_book = plan(chapters_of(document), request.speed)
         chosen = choose(whole_book, chapters)
-    if parts_folder is None:
+    if where is None:
         _print_chapters(chosen, request.speed)
         return
 
+    files = BookOutput(where, document.title, whole_book, chosen)
     tags = Tags(document.title, author or document.author, _cover(cover, document))
     with display() as shown, Cluster(ray) if ray else contextlib.nullcontext() as cluster:
         local = LocalModel(weights, options | {"warm_voices": []}, shown)
@@ -79,41 +80,45 @@ def book(
         for part in (part for chapter in chosen for part in chapter.parts):
             part_seed = (seed << 32) + part.seed  # the book's seed, above the part's own 32 bits
             own = {"input": part.input, "voice": part.voice or request.voice, "seed": part_seed}
-            rows[part.id] = maker.row(part.id, request.model_copy(update=own))
+            rows[part.id] = maker.row(part.id, request.model_copy(update=own), may_retake=True)
         if maker.offered.invents_voices and not all(row.cloned for row in rows.values()):
             raise RequestError(
                 f"{local.entry.name} would invent a voice for each paragraph. "
                 "Speak a sample with `say`, save its voice with `clone`, and name that with --voice."
             )
-        batch = Batch.of(parts_folder, local, cluster, workers, format=PART_FORMAT, chars_at_once=CHARS_AT_ONCE)
+        batch = Batch.of(where.parts, local, cluster, workers, format=PART_FORMAT, chars_at_once=CHARS_AT_ONCE)
         shown.step("Speaking")
-        tally = batch.run(list(rows.values()), file, shown)
-        if tally["failed"]:
-            raise SpeechError(f"{tally['failed']} parts failed, so {output} was not written. The others are kept.")
+        files.begin()
+        place = places(chosen)
+        tally = batch.run(list(rows.values()), where.inputs, shown, place.__getitem__)
+        _check_all_spoken(where, place)
 
         shown.step("Joining")
-        assembler = Assembler(parts_folder, maker.offered.sample_rate, loudness, tags, shown)
-        if output.is_dir():
-            seconds = assembler.write_mp3s(output, chosen, whole_book)
+        files.check_again()
+        assembler = Assembler(where.parts, maker.offered.sample_rate, loudness, tags, shown)
+        if where.is_one_file:
+            seconds = assembler.write_m4b(where.path, chosen, files.writing)
         else:
-            seconds = assembler.write_m4b(output, chosen)
-        batch.remove_all_but({part.id for chapter in whole_book for part in chapter.parts})
-    note(f"Wrote {output}: {clock(seconds)}. Parts: {tally['spoken']} spoken, {tally['kept']} up to date.")
-    note(f"They are kept in {parts_folder} for the next run. Delete that folder when the book is final.")
+            seconds = assembler.write_mp3s(files.files, len(whole_book), files.writing)
+        files.remove_old_tracks()
+        batch.remove(files.obsolete_parts())
+    note(f"Wrote {where.path}: {clock(seconds)}. Parts: {tally['spoken']} spoken, {tally['kept']} up to date.")
+    note(f"They are kept in {where.parts} for the next run. Delete that folder when the book is final.")
 
 
-def _parts_folder(output: Path, source: Path) -> Path:
-    """Check the output, and name the folder for its spoken parts. That is hidden, so that players do not list it."""
-    suffix = output.suffix.lower().removeprefix(".")
-    is_one_file = suffix in ("m4b", "m4a") and not output.is_dir()
-    if output.resolve() == source.resolve():
-        raise RequestError(f"that would overwrite {source}, the book itself. Name another output.")
-    if not is_one_file and not output.is_dir() and (output.exists() or suffix in (*FILE_FORMATS, "mp4")):
-        raise RequestError(f"cannot write a book as {output}. Name an .m4b file, or a folder for MP3s.")
-    folder = output if output.is_dir() else output.parent
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise RequestError(f"cannot write {output}: its folder is missing or read-only.")
-    return output.with_name(f".{output.name}.parts") if is_one_file else output / ".parts"
+def _check_all_spoken(where: "Destination", places: dict[str, str]) -> None:
+    """Fail if a part has failed, or was cut short in every take. `places` says where each part is."""
+    from kitten_speech.batch.results import is_cut, read_results
+    from kitten_speech.batch.run import CUT_SHORT
+
+    results, faults = read_results(where.parts), []
+    for name, place in places.items():
+        if is_cut(results[name]):
+            faults.append(f"{place}: {CUT_SHORT} Run the command again for other seeds, or shorten the sentence.")
+        elif results[name]["error"]:
+            faults.append(f"{place}: {results[name]['error']}")
+    if faults:
+        raise SpeechError(error_list(f"{where.path} was not written, since parts failed. The others are kept.", faults))
 
 
 def _cover(path: Path | None, document: "Document") -> "Cover | None":

@@ -14,6 +14,8 @@ from kitten_speech.audio.loudness import MAX_LUFS, MIN_LUFS
 from kitten_speech.engines import catalog
 from kitten_speech.errors import RequestError
 from kitten_speech.fields import describe, is_flag_of, replace_parameter, value_type
+from kitten_speech.files import NamedPath
+from kitten_speech.models import saved
 from kitten_speech.options import MAX_CONCURRENCY, Options
 from kitten_speech.request import CHOICES
 
@@ -97,6 +99,17 @@ def request(*, without: tuple[str, ...] = ()) -> FlagGroup:
     """A request's choices, and every family's sampling settings."""
     fields = CHOICES | catalog.sampling_fields()
     return FlagGroup({name: field for name, field in fields.items() if name not in without})
+
+
+def input_files(options: Values, choices: Values) -> list[NamedPath]:
+    """List the files that these flags name, which no output may overwrite."""
+    voice = choices.get("voice", "")
+    named = {
+        "the lexicon": options.get("lexicon"),
+        "the pins": options.get("pins"),
+        "the voice": voice if voice.endswith(saved.SUFFIX) else None,
+    }
+    return [(what, Path(name)) for what, name in named.items() if name]
 
 
 def expand(command: Callable[..., None]) -> Callable[..., None]:

@@ -119,6 +119,10 @@ class Family(ABC, Generic[FamilyOptions]):
         """What a passage becomes before it reaches the network. `root` may not have been filled yet."""
         raise RequestError(f"{self.title} reads letters, and is given no phonemes.")
 
+    def voice_files(self, root: Path, options: FamilyOptions, voice: str) -> list[Path]:
+        """List the files of a built-in voice that a user may replace, so that a batch notices when they change."""
+        return []
+
     def voice_store(self) -> "VoiceStore | None":
         """For a family that has more voices than its first fetch brings."""
         return None

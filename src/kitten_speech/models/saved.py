@@ -9,7 +9,7 @@ import platformdirs
 
 from kitten_speech.capabilities import Capabilities, choose
 from kitten_speech.errors import RequestError, quoted
-from kitten_speech.files import atomic
+from kitten_speech.files import output_file
 from kitten_speech.models.voice import MAX_BYTES, Voice, family_of
 
 SUFFIX = ".safetensors"
@@ -69,7 +69,7 @@ def path_for(name: str, built_in: Iterable[str], *, replace: bool = False) -> Pa
 def save(name: str, voice: Voice, built_in: Iterable[str], *, replace: bool = False) -> Path:
     path = path_for(name, built_in, replace=replace)
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with atomic(path) as scratch, scratch.open("wb") as file:
+    with output_file(path) as scratch, scratch.open("wb") as file:
         file.write(voice.to_bytes())
         file.flush()
         os.fsync(file.fileno())  # the clip may be gone, so this is the only copy

@@ -9,7 +9,7 @@ from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines.family import Model
 from kitten_speech.engines.kitten08.options import Kitten08Options
 from kitten_speech.engines.phoneme import espeak
-from kitten_speech.engines.phoneme.family import PhonemeFamily, phoneme_capabilities
+from kitten_speech.engines.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
 from kitten_speech.job import Job
 from kitten_speech.models.entry import Entry, Unpinned
 
@@ -84,6 +84,10 @@ class Kitten08(PhonemeFamily[Kitten08Options]):
 
     def phonemes(self, root: Path, options: Kitten08Options, text: str, voice: str) -> str:
         return espeak.phonemes(text, "en-us")
+
+    def voice_files(self, root: Path, options: Kitten08Options, voice: str) -> list[Path]:
+        config = model_folder(root, options) / "config.json"
+        return [config, config.parent / json.loads(config.read_bytes())["voices"]]
 
     def local_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
         return {"text": "reference" if given.get("clean_text") else "clean"}

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kitten_speech.blends import voices_in
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines.family import Model, VoiceStore
 from kitten_speech.engines.kokoro import languages, store
@@ -73,6 +74,9 @@ class Kokoro(PhonemeFamily[Options]):
 
     def phonemes(self, root: Path, options: Options, text: str, voice: str) -> str:
         return languages.phonemes(text, voice)
+
+    def voice_files(self, root: Path, options: Options, voice: str) -> list[Path]:
+        return [model_folder(root, options) / f"voices/{name}.bin" for name in voices_in(voice)]
 
     def voice_store(self) -> VoiceStore:
         return store.KokoroStore()

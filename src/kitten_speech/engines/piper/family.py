@@ -59,6 +59,10 @@ class Piper(PhonemeFamily[Options]):
         found = find_voices(folder)[voice]
         return as_written(text) if found.phoneme_type == "text" else espeak.phonemes(text, found.espeak_voice)
 
+    def voice_files(self, root: Path, options: Options, voice: str) -> list[Path]:
+        network = find_voices(model_folder(root, options))[voice].network
+        return [network, network.with_name(f"{network.name}.json")]
+
     def voice_store(self) -> VoiceStore:
         from kitten_speech.engines.piper.store import PiperStore
 

@@ -1,0 +1,85 @@
+"""Which files of an output folder a batch may replace: those that it wrote for the same manifest."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from kitten_speech.batch.manifest import Row
+from kitten_speech.batch.results import RESULTS, Result
+from kitten_speech.batch.settings import Settings
+from kitten_speech.errors import RequestError, error_list
+from kitten_speech.files import NamedPath, check_distinct, output_file, real_path
+from kitten_speech.ledger import Ledger
+from kitten_speech.subtitles import subtitle_paths
+
+LEDGER = ".batch.written"
+REMEDY = "Move it, or name another folder."
+
+
+def audio_path(folder: Path, row: Row, settings: Settings) -> Path:
+    return folder / f"{row.id}.{settings.format}"
+
+
+def writing(folder: Path, path: Path, settings: Settings) -> AbstractContextManager[Path]:
+    """Yield the scratch path for one of a row's files, in any process of the batch."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if settings.manifest is None:
+        return output_file(path)
+    return Ledger(folder / LEDGER, folder).writing(path, settings.manifest)
+
+
+class Outputs:
+    def __init__(self, folder: Path, settings: Settings, results: Mapping[str, Result]) -> None:
+        self._folder = folder
+        self._settings = settings
+        self._results = results
+        self._ledger = Ledger(folder / LEDGER, folder)
+        self._ledger.adopt(self._hashes(results.values()))  # an earlier release kept no ledger
+
+    def claim(self, todo: Sequence[Row], kept: Sequence[Row], inputs: Sequence[NamedPath]) -> None:
+        """Refuse the run if it would replace a file that is not its own. Otherwise record the kept rows as its own."""
+        wanted = [(f"the row {row.id}", path) for row in todo for path in self._paths(row)]
+        kept_hashes = self._hashes(self._results[row.id] for row in kept)
+        staying = [(str(path), path) for path in kept_hashes]
+        check_distinct([*inputs, *staying], [("the results", self._folder / RESULTS), *wanted])
+
+        errors = []
+        manifests: dict[Path, str | None] = {}  # for which each file to replace was written
+        for _, path in wanted:
+            try:
+                if written := self._ledger.check_replaceable(path, REMEDY):
+                    manifests[path] = written.origin
+            except RequestError as error:
+                errors.append(str(error))
+        replaced = Counter(manifests.values())
+        shared = Counter(self._ledger.origin(path, digest) for path, digest in kept_hashes.items())
+        for path, manifest in manifests.items():
+            is_an_edited_copy = shared[manifest] >= replaced[manifest]
+            if (other := self._other_manifest(manifest)) and not is_an_edited_copy:
+                errors.append(f"{path} was written for {other}. {REMEDY}")
+        if errors:
+            raise RequestError(error_list(f"{self._folder} has files in the way, so nothing was spoken:", errors))
+        self._ledger.adopt(kept_hashes, self._settings.manifest)
+        self._ledger.save()
+
+    def remove_stale_subtitles(self, row: Row) -> None:
+        """Remove the subtitles that we wrote for the audio which this row had before."""
+        for kind, path in subtitle_paths(audio_path(self._folder, row, self._settings)).items():
+            written = None if kind == self._settings.subtitles else self._ledger.find(path)
+            if written and not self._other_manifest(written.origin):
+                path.unlink()
+
+    def _other_manifest(self, name: str | None) -> Path | None:
+        """Return the manifest that a record names, unless it is this one. One that has gone counts as renamed."""
+        if name is None or name == self._settings.manifest:
+            return None
+        path = real_path(self._folder / name)
+        return path if path.exists() else None
+
+    def _paths(self, row: Row) -> list[Path]:
+        audio, kind = audio_path(self._folder, row, self._settings), self._settings.subtitles
+        return [audio, subtitle_paths(audio)[kind]] if kind else [audio]
+
+    def _hashes(self, results: Iterable[Result]) -> dict[Path, str]:
+        return {self._folder / name: digest for result in results for name, digest in result.get("files", {}).items()}

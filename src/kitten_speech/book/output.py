@@ -1,0 +1,133 @@
+"""Where a book goes, and which of the files there it may replace or remove: only those of the same book."""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from kitten_speech.audio.encode import FILE_FORMATS
+from kitten_speech.book import migration
+from kitten_speech.book.assemble import track_name
+from kitten_speech.book.plan import PlannedChapter
+from kitten_speech.book.record import BookRecord, ChapterFinder, StoredChapter
+from kitten_speech.errors import RequestError
+from kitten_speech.files import NamedPath, check_distinct, check_writable, real_path, sha256
+from kitten_speech.ledger import Ledger, Written
+
+LEDGER = "written.jsonl"
+
+
+class Destination:
+    """An M4B file or a folder of MP3s, and the folder for its parts. That is hidden, so that players do not list it."""
+
+    def __init__(self, named: Path | None, source: Path, other_inputs: Sequence[NamedPath]) -> None:
+        self.path = path = named or Path(f"{source.stem}.m4b")
+        self.is_named = named is not None
+        self.source = source
+        self.inputs = [("the book itself", source), *other_inputs]
+        suffix = path.suffix.lower().removeprefix(".")
+        self.is_one_file = suffix in ("m4b", "m4a") and not path.is_dir()
+        check_distinct(self.inputs, [("the audio", path)])
+        if not self.is_one_file and not path.is_dir() and (path.exists() or suffix in (*FILE_FORMATS, "mp4")):
+            raise RequestError(f"cannot write a book as {path}. Name an .m4b file, or a folder for MP3s.")
+        folder = path if path.is_dir() else path.parent
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise RequestError(f"cannot write {path}: its folder is missing or read-only.")
+        if self.is_one_file:
+            check_writable(path)
+        self.parts = path.with_name(f".{path.name}.parts") if self.is_one_file else path / ".parts"
+
+
+class BookOutput:
+    """The files that one run writes. Making it refuses a run that would destroy others, and changes nothing."""
+
+    def __init__(
+        self, where: Destination, title: str, book: Sequence[PlannedChapter], chosen: Sequence[PlannedChapter]
+    ) -> None:
+        self._where = where
+        self._is_whole = len(chosen) == len(book)
+        self._chosen = {chapter.number for chapter in chosen}
+        self._finder = ChapterFinder(book)
+        self.files: dict[Path, Sequence[PlannedChapter]] = {where.path: chosen}
+        if not where.is_one_file:
+            self.files = {where.path / track_name(each.number, each.title, len(book)): [each] for each in chosen}
+        source = os.path.relpath(real_path(where.source), real_path(where.parts))
+        parts = dict.fromkeys(part.id for chapter in book for part in chapter.parts)
+        self._record = BookRecord(source=source, title=title, parts=list(parts))
+        self._ledger = self._open_ledger()
+
+        recorded = BookRecord.read(where.parts)
+        earlier = recorded or migration.unrecorded_book(where.parts)
+        self._former_parts: list[str] = []
+        if earlier and earlier.is_same_book(self._record, book, where.parts):
+            self._former_parts = [name for name in earlier.parts if name not in parts]
+            for path, chapters in () if recorded else migration.unrecorded_files(where.path, where.parts, title):
+                self._ledger.adopt({path: sha256(path)}, _as_json(chapters))
+        elif earlier:
+            self._check_beside_another_book(earlier)
+        self._check_files()
+
+    def begin(self) -> None:
+        """Record whose folder this is, before the first part is spoken."""
+        self._where.parts.mkdir(parents=True, exist_ok=True)
+        self._ledger.save()
+        self._record.model_copy(update={"parts": [*self._record.parts, *self._former_parts]}).write(self._where.parts)
+
+    def check_again(self) -> None:
+        """Refuse a file that the user has put there, or changed, while the book was being spoken."""
+        self._ledger = self._open_ledger()
+        self._check_files()
+
+    def writing(self, path: Path) -> AbstractContextManager[Path]:
+        return self._ledger.writing(path, _as_json(map(StoredChapter.of, self.files[path])), self._where.parts)
+
+    def remove_old_tracks(self) -> None:
+        """Remove our tracks of chapters that have another name or number, which would otherwise be there twice."""
+        if not self._where.is_one_file:
+            current = {path.stat().st_ino for path in self.files}  # a file system may ignore letter case
+            for path in self._ledger.paths():
+                written = self._ledger.find(path) if path.exists() and path.stat().st_ino not in current else None
+                if written and not self._other_chapters(written):
+                    path.unlink()
+        self._ledger.save()
+
+    def obsolete_parts(self) -> list[str]:
+        """Return the parts of text that the book had before its edits. A run of only some chapters keeps them."""
+        return self._former_parts if self._is_whole else []
+
+    def _open_ledger(self) -> Ledger:
+        return Ledger(self._where.parts / LEDGER, self._where.parts.parent)
+
+    def _check_beside_another_book(self, other: BookRecord) -> None:
+        """Refuse the place of another book, unless it is a file that the user has named or moved away."""
+        where = self._where
+        if where.is_one_file and (where.is_named or not where.path.exists()):
+            return
+        name = f"another book, {other.title}" if other.title else "another book"
+        remedy = "Name another output with -o" if where.is_one_file else f"Name another folder, or delete {where.parts}"
+        raise RequestError(f"{where.path} holds {name}. {remedy}.")
+
+    def _check_files(self) -> None:
+        where = self._where
+        check_distinct(where.inputs, [(path.name, path) for path in self.files])
+        if where.is_one_file and where.is_named:
+            return
+        remedy = "Move it, or name the output with -o." if where.is_one_file else "Move it, or name another folder."
+        for path in self.files:
+            written = self._ledger.check_replaceable(path, remedy)
+            if written and (others := self._other_chapters(written)):
+                raise RequestError(
+                    f"{path} holds the chapter {others[0].title}, which --chapters leaves out. "
+                    "Leave out --chapters, or name another output with -o."
+                )
+
+    def _other_chapters(self, written: Written) -> list[StoredChapter]:
+        """Return the chapters in a file that this run does not write again."""
+        if self._is_whole:
+            return []
+        chapters = map(StoredChapter.model_validate, written.origin)
+        return [chapter for chapter in chapters if self._finder.number_of(chapter) not in self._chosen]
+
+
+def _as_json(chapters: Iterable[StoredChapter]) -> list[dict[str, object]]:
+    return [chapter.model_dump() for chapter in chapters]
