@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the tests, setting up .venv first when needed. Arguments go to pytest; --slow adds the slow tests.
+# Runs the tests, setting up .venv first when needed. Arguments go to pytest.
+# --slow adds the slow tests, as CI does, and --thorough runs all.
 set -euo pipefail
 cd "$(dirname "$0")"
 ./setup.sh .venv

@@ -27,21 +27,21 @@ settings.load_profile("quick")
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests that need minutes or gigabytes")
+    parser.addoption("--thorough", action="store_true", help="run all tests, with those that CI has no time for")
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m looks at the marks
 def pytest_collection_modifyitems(config, items):
     qualified = [item for item in items if "qualification" in item.fixturenames]
     for item in qualified:
-        item.add_marker(pytest.mark.thorough)
+        item.add_marker(pytest.mark.slow)
     if qualified:
         qualified[0].add_marker(pytest.mark.alone)  # it runs qualify.sh, whose bench watches the machine's memory
-    for item in items:
-        if item.get_closest_marker("thorough"):
-            item.add_marker(pytest.mark.slow)
-    if not config.getoption("--slow"):
-        config.hook.pytest_deselected(items=[item for item in items if "slow" in item.keywords])
-        items[:] = [item for item in items if "slow" not in item.keywords]
+    if not config.getoption("--thorough"):
+        marks = ["thorough"] if config.getoption("--slow") else ["thorough", "slow"]
+        left_out = {item for item in items if any(map(item.get_closest_marker, marks))}
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -129,6 +129,7 @@ def qualification(standin, tmp_path_factory):
     flags = ["--device", "cpu", "--pins", standin / "pins.json", "--lm-decode", "ternary", "--audio-decode", "tuned"]
     command = [PROJECT / "qualify.sh", standin, sys.prefix, folder / "out", *flags, "--accept-baseline"]
     environment = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}  # it runs alone
+    environment["PYTEST_ADDOPTS"] = "-k test_sampler"  # for its step of unit tests, all of which this run has anyway
     subprocess.run([*command, "--threads", "2", "--marker", folder / "marker.json"], env=environment, check=True)
     assert json.loads((folder / "marker.json").read_bytes())["qualified"] is True
     return folder

@@ -80,7 +80,6 @@ def test_an_installed_copy_runs_every_family(standin, clone, tmp_path, kind, req
     subprocess.run([tmp_path / "venv/bin/python", "-c", SPEAK_WITH_EACH, json.dumps(folders)], cwd=tmp_path, check=True)
 
 
-@pytest.mark.thorough
 def test_the_light_install_is_small_and_runs_the_onnx_models(clone, request, hi, tmp_path):
     venv = clone / ".venv"
     subprocess.run([clone / "setup.sh", "--light", venv], check=True, env=os.environ | {"PYTHON": sys.executable})

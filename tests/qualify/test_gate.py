@@ -39,12 +39,12 @@ def sound(standin, reference, tmp_path_factory):
 @pytest.mark.parametrize(
     ("fault", "check"),
     [
-        pytest.param("none", None, marks=pytest.mark.thorough),
+        ("none", None),
         ("weight", "op: prefill logits, chunk 0"),
-        pytest.param("seed", "chained: tokens, chunk 0", marks=pytest.mark.thorough),
-        pytest.param("truncation", "full: PCM", marks=pytest.mark.thorough),
-        pytest.param("voice", "op: prompt ids, chunk 0", marks=pytest.mark.thorough),
-        pytest.param("warm", "full: warm repeat", marks=pytest.mark.thorough),
+        ("seed", "chained: tokens, chunk 0"),
+        ("truncation", "full: PCM"),
+        ("voice", "op: prompt ids, chunk 0"),
+        ("warm", "full: warm repeat"),
     ],
 )
 def test_a_planted_fault_is_caught_at_its_check(standin, reference, tmp_path, fault, check):
@@ -55,7 +55,6 @@ def test_a_planted_fault_is_caught_at_its_check(standin, reference, tmp_path, fa
     assert (tmp_path / "worker/F.wav").is_file()
 
 
-@pytest.mark.thorough
 def test_rows_that_mix_in_a_batch_are_caught(standin, reference, tmp_path):
     python = (sys.executable, str(PROJECT / "tests/qualify/faulty.py"), "mixed rows")
     failure = first_failure(gate(dataclasses.replace(plan_for(standin, tmp_path, **FAST), python=python), reference))
@@ -130,6 +129,9 @@ def test_qualify_sh_makes_a_marker_for_its_own_mode_only(standin, qualification)
     assert {("F5", "another process"), *((name, "among other requests") for name in FIXTURES)} <= passed
     assert list(marker["exceptions"]) == ["kitten-tts-2-ternary-decode", "kitten-tts-2-tuned-audio"]
     assert marker["baseline"]["file"] == str(qualification / "out/gate/baseline/ternary-tuned-cpu.json")
+    assert (marker["runtime"]["kittenml"], marker["bits_version"]) == ("0.9.6", 3)
+    against_the_releases = baseline.compare(marker["baseline"], PROJECT / "tests/release/data/ternary-tuned-cpu.json")
+    assert [(check.name, check.passed) for check in against_the_releases] == [("release", False), ("runtime", False)]
     assert all(marker["bench"][key] > 0 for key in ("cold_load_s", "warm_rtf", "first_chunk_s", "peak_rss_bytes"))
     for options, admitted in (
         (FAST, True),
