@@ -31,6 +31,7 @@ def decode(
     encoding: str | None = None,
     remedy: str = USE_THE_FLAG,
     candidates: Sequence[str] | None = None,
+    watcher: Watcher | None = None,
 ) -> str:
     """Decode by the byte-order mark, else in `encoding`, else in the one that chardet finds. Line ends become \\n.
 
@@ -53,7 +54,8 @@ def decode(
     if _DOCUMENT.match(text):
         raise RequestError(f"{name} is not text but a PDF, PostScript or RTF document. Save it as plain text.")
     if not encoding and not chosen.startswith("utf") and text.encode() != data:
-        Watcher().warn(f"Warning: {name} is not Unicode, and was read as {chosen}. If that is wrong, {remedy}.")
+        warning = f"Warning: {name} is not Unicode, and was read as {chosen}. If that is wrong, {remedy}."
+        (watcher or Watcher()).warn(warning)
     return text.replace("\r\n", "\n").replace("\r", "\n").strip("\ufeff\x1a")  # a doubled mark, and DOS's end of file
 
 
