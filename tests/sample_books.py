@@ -4,6 +4,7 @@ import io
 import zipfile
 
 import docx
+from docx.oxml.ns import nsdecls
 from PIL import Image
 from reportlab.lib.pagesizes import A5
 from reportlab.pdfgen.canvas import Canvas
@@ -36,6 +37,14 @@ def outline(path, encoding=None):
     """Each chapter's title and the texts of its blocks, with * for a scene break."""
     chapters = chapters_of(read_document(path, encoding, Watcher()))
     return [(each.title, [block.text or "*" for block in each.blocks]) for each in chapters]
+
+
+def texts(path):
+    return [text for _, blocks in outline(path) for text in blocks]
+
+
+def omitted(path):
+    return [(each.text, each.reason) for each in read_document(path, None, Watcher()).omissions]
 
 
 def written(folder, name, text, encoding="utf-8"):
@@ -87,6 +96,23 @@ def epub(path, version=3, more=None):
     inner = {f"OPS/{name}": content for name, content in files.items()}
     return write_zip(
         path, {"mimetype": "application/epub+zip", "META-INF/container.xml": container} | inner | (more or {})
+    )
+
+
+def epub_of(path, pages, metadata="", spine=None):
+    """`pages` has each file's body, or its bytes."""
+    items = "".join(f'<item id="{name}" href="{name}"/>' for name in pages)
+    order = "".join(f'<itemref idref="{name}"/>' for name in spine or pages)
+    files = {name: body if isinstance(body, bytes) else XHTML.format(body) for name, body in pages.items()}
+    files["META-INF/container.xml"] = '<container><rootfile full-path="book.opf"/></container>'
+    files["book.opf"] = f"<package>{metadata}<manifest>{items}</manifest><spine>{order}</spine></package>"
+    return write_zip(path, files)
+
+
+def word_of(path, body):
+    """`body` is Word's XML."""
+    return write_zip(
+        path, {"word/document.xml": f"<w:document {nsdecls('w', 'm')}><w:body>{body}</w:body></w:document>"}
     )
 
 

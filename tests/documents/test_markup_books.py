@@ -6,7 +6,7 @@ import sample_books as books
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from docx.shared import Pt
-from sample_books import outline, written
+from sample_books import epub_of, omitted, outline, texts, written
 
 from kitten_speech.documents.read import read_document
 from kitten_speech.errors import RequestError
@@ -25,19 +25,6 @@ NOTES = {
     "by hand": ('<a href="{notes}#n">3</a>', '<p id="n"><a href="{text}#r">3</a>. A note.</p>'),
 }  # fmt: skip
 WITH_A_NOTE = [("One", ["One", "It began.", "So.", "A note."]), ("Two", ["Two", "It ended."])]
-
-
-def texts(path):
-    return [text for _, blocks in outline(path) for text in blocks]
-
-
-def epub_of(path, pages, metadata=""):
-    items = "".join(f'<item id="{name}" href="{name}"/>' for name in pages)
-    spine = "".join(f'<itemref idref="{name}"/>' for name in pages)
-    files = {name: books.XHTML.format(body) for name, body in pages.items()}
-    files["META-INF/container.xml"] = '<container><rootfile full-path="book.opf"/></container>'
-    files["book.opf"] = f"<package>{metadata}<manifest>{items}</manifest><spine>{spine}</spine></package>"
-    return books.write_zip(path, files)
 
 
 @pytest.mark.parametrize("tool", NOTES)
@@ -158,8 +145,8 @@ def test_word_loses_no_field_and_speaks_nothing_hidden(tmp_path):
     ]
     document.element.body[:0] = [parse_xml(f"<w:p {nsdecls('w', 'm')}>{each}</w:p>") for each in paragraphs]
     document.save(tmp_path / "b.docx")
-    assert texts(tmp_path / "b.docx") == ["See this."]
-    assert "equations" in read_document(tmp_path / "b.docx", None, Watcher()).warnings[0]
+    assert texts(tmp_path / "b.docx") == [r"See this. \(x\)"]
+    assert omitted(tmp_path / "b.docx") == [("Hidden", "hidden")]
 
 
 @pytest.mark.parametrize("name", ["b.epub", "b.docx", "b.pdf"])
@@ -172,11 +159,32 @@ def test_the_heading_of_notes_that_have_moved_is_not_spoken(tmp_path):
     assert texts(written(tmp_path, "b.md", "# One\n\nA.[^1]\n\n# Notes\n\n[^1]: B.")) == ["One", "A.", "B."]
 
 
+@pytest.mark.parametrize(
+    ("encoding", "lines"),
+    [("cp1251", ["Да.", "Жили-были старик со старухой у самого синего моря."]), ("cp1252", ["Voilà", "Un garçon rêvait à l’été, près de la forêt où il était né."])],
+)  # fmt: skip
+@pytest.mark.parametrize("start", ["", '<?xml version="1.0" encoding="{}"?>'])
+def test_an_epub_of_many_files_names_its_encoding_once(encoding, lines, start, tmp_path):
+    pages = {f"{at}": f"{start.format(encoding)}<html><p>{line}".encode(encoding) for at, line in enumerate(lines * 2)}
+    document = read_document(epub_of(tmp_path / "b.epub", pages | {"end": "Ωμέγα"}), None, Watcher())
+    assert [block.text for block in document.blocks] == [*lines, *lines, "Ωμέγα"]
+    [warning] = document.warnings
+    assert encoding in warning
+
+
 def test_an_epub_is_read_in_the_encoding_that_is_named(tmp_path):
     path = books.epub(tmp_path / "b.epub", more={"OPS/text/2.xhtml": "<p>Привет".encode("cp1251")})
     assert outline(path, "cp1251")[-1] == ("Arriving", ["Привет"])
 
 
-def test_a_numeral_of_one_letter_is_spoken_as_a_number(tmp_path):
-    page = "<h1>I</h1><p>I<h1>V. Rain</h1><p>A.<h1>I. M. Pei</h1><p>B.<h1>I Left</h1><p>C."
-    assert texts(written(tmp_path, "b.html", page)) == ["1", "I", "5. Rain", "A.", "I. M. Pei", "B.", "I Left", "C."]
+@pytest.mark.parametrize(
+    ("headings", "said"),
+    [
+        (["I", "II", "IV", "V. Rain", "I. M. Pei", "I Left"], ["1", "II", "IV", "5. Rain", "I. M. Pei", "I Left"]),
+        (["S", "M", "L", "XL"], ["S", "M", "L", "XL"]),
+        (["H", "I", "V", "X: the unknown"], ["H", "I", "V", "X: the unknown"]),
+    ],
+)
+def test_a_heading_of_one_letter_is_a_number_only_among_numerals(headings, said, tmp_path):
+    page = "".join(f"<h1>{heading}</h1><p>So." for heading in headings)
+    assert texts(written(tmp_path, "b.html", page))[::2] == said

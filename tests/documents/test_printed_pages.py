@@ -3,7 +3,7 @@
 import pytest
 from reportlab.lib.pagesizes import A4
 from reportlab.pdfgen.canvas import Canvas
-from sample_books import outline
+from sample_books import omitted, outline
 
 WEATHER = ["rain", "snow", "hail", "fog", "sun", "wind", "frost", "thaw"]
 
@@ -44,11 +44,16 @@ def said(*lines):
 @pytest.mark.parametrize(
     "furniture",
     [
-        lambda number: [(60, 20, 14, "The Salt Road"), (500, 760, 14, str(number))],
+        lambda number: [(60, 20, 9, "The Salt Road"), (500, 760, 14, str(number))],
         lambda number: [(560, 107, 9, str(number + 40))],
         lambda number: [(60, 760, 9, f"{2 * number}")],
+        lambda number: [(60, 20, 9, "THE SALT ROAD" if number % 2 else "Ada Marsh"), (300, 760, 9, f"- {number} -")],
+        lambda number: [(60, 20, 11, "The Salt Road"), (500, 20, 11, str(number + 16))],
+        lambda number: [(60, 760, 11, f"Annual Report 2024 - Page {number} of 8")],
+        lambda number: [(60, 760, 9, f"{number} | Annual Report")],
+        lambda number: [(300, 760, 9, f"{number}/8")],
+        lambda number: [(300, 760, 9, ["i", "ii", "iii", "iv", "v", "1", "2", "3"][number - 1])],
     ],
-    ids=["larger than the text", "beside the text", "two pages to a sheet"],
 )
 def test_heads_numbers_and_watermarks_are_not_spoken(furniture, tmp_path):
     pages = [body(weather) + furniture(number) for number, weather in enumerate(WEATHER, 1)]
@@ -90,10 +95,128 @@ def test_a_note_goes_on_over_the_page(tmp_path):
 def test_small_print_and_a_price_list_stay_where_they_are(tmp_path):
     first = [*body("rain"), (80, 150, 9, "12 men went out to sea.")]
     second = [(60, 100, 11, "Flour.......12"), (60, 114, 11, "Salt.......3"), *body("sun", top=128)]
-    assert words(read(tmp_path, [first, second])) == said(first, second)
+    assert words(read(tmp_path, [first, second])) == said(first, second).replace(".......", ", ")
 
 
 @pytest.mark.parametrize(("letter", "rest", "start"), [("T", "he day", "The day"), ("A", "day", "A day"), ("A", "ll day", "All day")])  # fmt: skip
 def test_a_drop_cap_joins_its_word(letter, rest, start, tmp_path):
     page = [(60, 114, 36, letter), (90, 100, 11, f"{rest} was wet, they say,"), *body("rain", x=90, top=114)]
     assert words(read(tmp_path, [page])).startswith(f"{start} was wet")
+
+
+@pytest.mark.parametrize(
+    ("y", "size", "has_numbers"),
+    [(20, 9, True), (20, 11, False), (20, 24, False), (180, 11, False), (760, 9, False), (760, 11, True)],
+)
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Your test was negative.", "Your test was negative.", "Your test was positive.", "Your test was negative."],
+        ["Result: clear", "Result: clear", "Result: repeat", "Result: clear"],
+        ["PASS", "FAIL", "PASS", "FAIL"],
+        ["Step 1", "Step 2", "Step 3", "Step 4"],
+        ["Safety Lesson 1", "Safety Lesson 2", "Safety Lesson 3", "Safety Lesson 4"],
+        ["Question 1 of 4", "Question 2 of 4", "Question 3 of 4", "Question 4 of 4"],
+        ["1 - Unpack it", "2 - Plug in", "3 - Turn on", "4 - Wait"],
+        ["Invoice 1001", "Invoice 1002", "Invoice 1003", "Invoice 1004"],
+        ["450", "320", "321", "75"],
+        ["$1", "$2", "$3", "$4"],
+        ["7/10", "9/10", "4/10", "7/10"],
+        ["1914", "1915", "1916", "1917"],
+    ],
+    ids=lambda lines: lines[0],
+)
+def test_what_differs_from_page_to_page_is_text(lines, y, size, has_numbers, tmp_path):
+    pages = [[*body(weather), (60, y, size, line)] for weather, line in zip(WEATHER, lines, strict=False)]
+    numbers = [[(300, 785, 8, str(number))] if has_numbers else [] for number in range(1, 5)]
+    assert words(read(tmp_path, [page + number for page, number in zip(pages, numbers, strict=True)])) == said(*pages)
+
+
+@pytest.mark.parametrize(
+    ("line", "times"),
+    [
+        ((60, 180, 11, "Your test was negative."), 8),
+        ((60, 760, 11, "Balance due: 450"), 8),
+        ((60, 20, 11, "Take one tablet a day."), 8),
+        ((60, 760, 8, "Do not exceed the stated dose."), 1),
+        ((60, 20, 9, "Account 4471"), 1),
+        ((60, 20, 14, "The Salt Road"), 1),
+    ],
+)
+def test_a_line_that_every_page_has_is_said_unless_it_is_only_a_title(line, times, tmp_path):
+    pages = [[*body(weather), line, (300, 785, 8, str(number))] for number, weather in enumerate(WEATHER, 1)]
+    assert words(read(tmp_path, pages)).count(line[3]) == times
+
+
+def test_heads_in_the_middle_of_a_sentence_are_not_spoken(tmp_path):
+    def page(number, chapter):
+        lines = [f"then {WEATHER[number]} came. It was", f"a long day of {WEATHER[number]} for the men, and"]
+        return [(60, 100 + 14 * row, 11, line) for row, line in enumerate(lines)], (60, 20, 11, chapter)
+
+    chapters = [page(number, "Leaving home" if number < 5 else "Arriving") for number in range(8)]
+    pages = [[head, *text] for text, head in chapters]
+    pages[0][0], pages[5][0] = (60, 60, 18, "Leaving home"), (60, 60, 18, "Arriving")
+    assert words(read(tmp_path, pages)) == said(*([line for line in page if line[1] > 20] for page in pages))
+    assert omitted(tmp_path / "b.pdf")[0] == ("Leaving home", "running head or foot")
+
+
+def listing(*lines):
+    return [(60, 100 + 16 * row, 11, line) for row, line in enumerate(lines)]
+
+
+CHAPTERS = [[(60, 60, 18, title), *body(weather)] for title, weather in (("Soup", "rain"), ("Fish", "sun"))]
+
+
+@pytest.mark.parametrize("dots", [" .......... ", "..........", " . . . . . . ", " ……… "])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("Amount due", "450")],
+        [("Coffee", "2"), ("Sandwich", "3"), ("2 eggs", "$4.50")],
+        [("Soup", "7"), ("Fish", "8")],
+        [("Soup", "2"), ("Fish", "12")],
+    ],
+)
+@pytest.mark.parametrize("heading", ["Prices", "Contents"])
+def test_dots_lead_to_an_amount(heading, rows, dots, tmp_path):
+    read(tmp_path, [listing(heading, *(dots.join(row) for row in rows)), *CHAPTERS])
+    assert outline(tmp_path / "b.pdf")[0][1] == [heading, *(", ".join(row) for row in rows)]
+
+
+def test_dots_that_lead_to_the_pages_of_their_titles_are_not_spoken(tmp_path):
+    contents = listing("Contents", "1. Soup ........ 2", "2. Fish ........ 3", "Price ........ 25")
+    assert words(read(tmp_path, [contents, *CHAPTERS])) == f"Price, 25 {said(*CHAPTERS)}"
+    assert {reason for _, reason in omitted(tmp_path / "b.pdf")} == {"table of contents"}
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("So (a+b)^2^ is 9.", "So (a+b)^2 is 9."),
+        ("It has 40 meters^2^ of floor.", "It has 40 meters^2 of floor."),
+        ("Add 1^1^/2 cups.", "Add 1 1/2 cups."),
+        ("^3^/4 of them left.", "3/4 of them left."),
+        ("It costs $19^99^ today.", "It costs $19.99 today."),
+        ("^14^C decays, and so does ^40^K.", "14 C decays, and so does 40 K."),
+        ("2^100^", "2^100"),
+        ("It was so.^7^ On the 2^nd^ day", "It was so. On the 2nd day"),
+    ],
+)
+def test_raised_figures(line, expected, tmp_path):
+    assert words(read(tmp_path, [listing(line)])) == expected
+
+
+def test_a_raised_figure_is_a_mark_where_the_page_has_its_note(tmp_path):
+    page = [*listing("It stood at 48,310^2^ on 5 km^2^ of land."), (60, 700, 8, "^2^ With students.")]
+    assert words(read(tmp_path, [page])) == "It stood at 48,310 on 5 km^2 of land. With students."
+    assert omitted(tmp_path / "b.pdf") == [("2", "note mark")]
+
+
+def test_small_print_keeps_the_number_that_it_starts_with(tmp_path):
+    page = [*body("rain"), (60, 700, 8, "2 Tablets a day at most.")]
+    assert words(read(tmp_path, [page])) == said(page)
+
+
+def test_the_figures_of_a_row_stay_apart(tmp_path):
+    page = [(x, y, 11, cell) for y, row in ((100, "North 20 5"), (114, "South 40 8")) for x, cell in zip((60, 160, 220), row.split(), strict=True)]  # fmt: skip
+    assert read(tmp_path, [page])[0][1] == ["North, 20, 5", "South, 40, 8"]

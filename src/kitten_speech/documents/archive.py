@@ -3,6 +3,7 @@
 import zipfile
 from pathlib import Path
 
+from kitten_speech.documents.limits import MAX_ELEMENTS, check_elements, check_xml, count_elements
 from kitten_speech.errors import RequestError, quoted
 
 MAX_UNPACKED_MB, MAX_TEXT_MB = 1000, 64
@@ -18,7 +19,7 @@ class Archive:
             raise RequestError(f"{path} is locked with a password. Use a copy without one.")
         if sum(entry.file_size for entry in entries) > MAX_UNPACKED_MB << 20:
             raise RequestError(f"{path} unpacks to too much. Allowed: {MAX_UNPACKED_MB} MB.")
-        self._bytes_read = 0
+        self._bytes_read = self._elements_read = 0
         self._check_text(sum(each.file_size for each in entries if each.filename.lower().endswith(_TEXT_SUFFIXES)))
         self._entries = {entry.filename.casefold(): entry for entry in entries}  # books made on Windows mix the cases
 
@@ -35,6 +36,18 @@ class Archive:
         self._bytes_read += entry.file_size
         self._check_text(self._bytes_read)
         return self._file.read(entry)
+
+    def read_markup(self, name: str, max_elements: int = MAX_ELEMENTS) -> bytes:
+        """Read a file that is to be parsed. `max_elements` is for all such files together."""
+        data = self.read(name)
+        self._elements_read += count_elements(data)
+        check_elements(self._elements_read, self.path, max_elements)
+        return data
+
+    def read_xml(self, name: str, max_elements: int = MAX_ELEMENTS) -> bytes:
+        data = self.read_markup(name, max_elements)
+        check_xml(data, self.path)
+        return data
 
     def _check_text(self, size: int) -> None:
         if size > MAX_TEXT_MB << 20:

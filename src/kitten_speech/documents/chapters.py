@@ -42,7 +42,8 @@ _UNNUMBERED = (
 )
 _ROMAN_NUMERAL = r"[IVXL]{2,}\.?|[IVX]\."
 _ONE_LETTER_NUMERAL = regex.compile(r"[IVXL](?:\.?$|[.:] (?!\p{Lu}\.))")  # but not the initial of "I. M. Pei"
-_NUMERAL_VALUES = {"I": "1", "V": "5", "X": "10", "L": "50"}
+# For each numeral of one letter: its value, and the numerals before and after it.
+_NUMERALS = {"I": ("1", {"II"}), "V": ("5", {"IV", "VI"}), "X": ("10", {"IX", "XI"}), "L": ("50", {"XLIX", "LI"})}
 CHAPTER = regex.compile(
     _numbered_heading("chapter|letter|stave", _FOREIGN_CHAPTER)
     + f"|{_CAPITAL}{_UNNUMBERED}|{_ROMAN_NUMERAL}|{_CHINESE_CHAPTER}"
@@ -70,6 +71,7 @@ def chapters_of(document: Document) -> list[Chapter]:
         starts.insert(0, ContentsEntry(document.title or "Opening", 1, 0))
 
     ends = [*(start.block for start in starts[1:]), len(blocks)]
+    first_words = {regex.split(r"\W", block.text, maxsplit=1)[0] for block in blocks if block.kind == "heading"}
     chapters: list[Chapter] = []
     waiting: list[Block] = []
     for start, end in zip(starts, ends, strict=True):
@@ -81,18 +83,23 @@ def chapters_of(document: Document) -> list[Chapter]:
         notes = [block for block in waiting if block.kind == "note"]
         waiting = []
         while text and not is_last and text[-1].kind != "paragraph":  # "Chapter 2" may stand above the next title
-            waiting.insert(0, text.pop())
+            waiting.append(text.pop())
+        waiting.reverse()
         if any(block.text for block in text + notes):
-            text = [_with_numeral_as_digits(block) for block in _without_outer_breaks(text)]
+            text = [_with_numeral_as_digits(block, first_words) for block in _without_outer_breaks(text)]
             chapters.append(Chapter(len(chapters) + 1, plain_title(start.title), text + notes))
     return chapters
 
 
-def _with_numeral_as_digits(block: Block) -> Block:
-    """The heading "I" would be spoken as a letter. Longer Roman numerals are known as numbers in any text."""
+def _with_numeral_as_digits(block: Block, first_words: set[str]) -> Block:
+    """Write the heading "I" as a number, if the first words of the other headings show that it is no letter.
+
+    Longer Roman numerals are known as numbers in any text.
+    """
     if block.kind != "heading" or not _ONE_LETTER_NUMERAL.match(block.text):
         return block
-    return replace(block, text=_NUMERAL_VALUES[block.text[0]] + block.text[1:])
+    value, neighbours = _NUMERALS[block.text[0]]
+    return replace(block, text=value + block.text[1:]) if neighbours & first_words else block
 
 
 def _without_outer_breaks(blocks: list[Block]) -> list[Block]:

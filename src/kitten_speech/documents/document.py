@@ -12,9 +12,19 @@ from kitten_speech.text.omission import Omission
 Kind = Literal["paragraph", "heading", "scene_break", "note"]
 _ORNAMENT = regex.compile(r"[\s\p{S}*#~_\u00a7\u00b7\u2022\u2042\u2013\u2014-]+")
 _ENDS_A_SENTENCE = regex.compile(r"[.!?:\u2026\u3002\uff01\uff1f][\p{Pe}\p{Pf}\u201c\u00ab\"'_* ]*$")
-_TAKES_A_POWER = regex.compile(r"(?:^|\W)(?:\d{1,3}|[b-zA-HJ-Z]|[cdkm]m|mc|ft|mi)$")
-_LOOKS_LIKE_MARKUP = regex.compile(r"<(?=[\w/!?|])|&(?=#?\w+;)|^[`~](?=[`~]{2})")  # a tag, an entity or a fence
-_OUR_MARKUP = regex.compile("|".join(f"(?:{each.pattern})" for each in (markup.TAG, markup.RESPELLING, markup.SAY_AS)))
+LEADER = regex.compile(r" ?(?:[.\u00b7\u2024]{4,}+|\u2026{2,}+\.*+|(?:[.\u00b7] ){3,}+(?:\.(?!\d))?)")  # a row of dots
+_LEADER_AND_A_VALUE = regex.compile(rf"{LEADER.pattern}(*SKIP) ?(?=\S{{0,4}} ?\d)")
+CONTENTS_HEADING = regex.compile(
+    r"(?i)(?:(?:table of )?contents|inhalt|inhaltsverzeichnis|table des mati\u00e8res|sommaire|[i\u00ed]ndice"
+    r"|sum\u00e1rio|inhoud|\u043e\u0433\u043b\u0430\u0432\u043b\u0435\u043d\u0438\u0435|\u76ee[\u5f55\u9304\u6b21])[.:]?"
+)
+NOTES_HEADING = regex.compile(r"(?i)(?:(?:end|foot)?notes|notas|anmerkungen|fu\u00dfnoten)[.:]?")
+_NUMBERING = regex.compile(r"^(?:(?:chapter|part|section|appendix) \w+|[\d.]+|[ivxlc]+\.)\W+")
+_OUR_MARKUP = (markup.TAG, markup.RESPELLING, markup.SAY_AS, markup.FORMULA, markup.PAUSE)
+_ESCAPED = regex.compile(
+    "".join(f"(?:{each.pattern})(*SKIP)(*FAIL)|" for each in _OUR_MARKUP)
+    + r"<(?=[\w/!?|])|&(?=#?\w+;)|^`(?=``)|~(?=~)"  # a tag, an entity, a fence or a strike
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,7 @@ def text_block(text: str, kind: Kind = "paragraph", level: int = 0) -> Block | N
     """A line of asterisks or other ornaments is a scene break. Anything else without a word is nothing."""
     text = " ".join(text.replace("\u00ad", "").split())  # without soft hyphens
     if any(map(str.isalnum, text)):
-        return Block(kind, text, level)
+        return Block(kind, _LEADER_AND_A_VALUE.sub(", ", text).removeprefix(", "), level)
     return Block("scene_break") if _ORNAMENT.fullmatch(text) else None
 
 
@@ -54,9 +64,15 @@ def ends_a_sentence(text: str) -> bool:
     return _ENDS_A_SENTENCE.search(text[-20:]) is not None
 
 
-def is_a_power(before: str, raised: str) -> bool:
-    """A power follows a short number or a symbol, as in 10 or km. A note's mark follows a word, a year or a stop."""
-    return raised.isalnum() and _TAKES_A_POWER.search(before) is not None
+def has_a_leader(text: str) -> bool:
+    """Tell whether a row of dots leads to a value, as in a price list."""
+    return _LEADER_AND_A_VALUE.search(text) is not None
+
+
+def title_words(text: str) -> tuple[str, ...]:
+    """Return the words by which a title is known again elsewhere: in any case, and without its numbering."""
+    text = text.casefold()
+    return tuple(regex.findall(r"\w+", _NUMBERING.sub("", text)) or regex.findall(r"\w+", text))
 
 
 def join_verse(lines: Sequence[str]) -> str:
@@ -70,10 +86,4 @@ def join_verse(lines: Sequence[str]) -> str:
 
 def as_input(text: str) -> str:
     """A block's text for a request, whose input is read as Markdown and HTML. What only looks like a tag stays text."""
-    ours = [found.span() for pattern in (_OUR_MARKUP, markup.PAUSE, markup.FORMULA) for found in pattern.finditer(text)]
-
-    def escaped(found: regex.Match[str]) -> str:
-        is_ours = any(start <= found.start() < end for start, end in ours)
-        return found[0] if is_ours else f"&#{ord(found[0])};"
-
-    return _LOOKS_LIKE_MARKUP.sub(escaped, text)
+    return _ESCAPED.sub(lambda found: f"&#{ord(found[0])};", text)

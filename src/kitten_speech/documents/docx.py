@@ -12,56 +12,66 @@ from bs4 import BeautifulSoup
 from kitten_speech.documents import word_xml
 from kitten_speech.documents.archive import Archive
 from kitten_speech.documents.document import Document
-from kitten_speech.documents.html import page_blocks
-from kitten_speech.documents.html_tree import parse_text
+from kitten_speech.documents.html import read_page
+from kitten_speech.documents.html_tree import parse
+from kitten_speech.documents.limits import MAX_WORD_ELEMENTS, check_elements, count_elements
 from kitten_speech.errors import RequestError
+from kitten_speech.text.omission import Omission
 
 PROPERTIES, STYLES = "docProps/core.xml", "word/styles.xml"
 # mammoth has no error of its own for a damaged file.
 _ERRORS = (ElementTree.ParseError, ExpatError, LookupError, ValueError, AttributeError, TypeError, RecursionError)
 _TEXT_PARTS = ("word/document", "word/footnotes", "word/endnotes")
+_UNREAD_PARTS = {"word/header": "page header", "word/footer": "page footer", "word/comments": "comment"}
 _STYLE_MAP = """
     p[style-name='Title'] => h1.title:fresh
-    p[style-name^='toc '] => !
-    p[style-name='TOC Heading'] => !
+    p[style-name^='toc '] => p[role='doc-toc']:fresh
+    p[style-name='TOC Heading'] => p[role='doc-toc']:fresh
 """
 _DEFAULT_PROPERTIES = ("Word Document", "python-docx", "Un-named")
 
 
 def read_docx(archive: Archive) -> Document:
     without_data = mammoth.images.img_element(lambda image: {})
+    omissions: list[Omission] = []
     try:
-        file, has_equations = _simplified(archive)
-        converted = mammoth.convert_to_html(file, style_map=_STYLE_MAP, convert_image=without_data)
+        file = _simplified(archive, omissions)
+        converted = mammoth.convert_to_html(
+            file, style_map=_STYLE_MAP, convert_image=without_data, include_embedded_style_map=False
+        )
     except _ERRORS as error:
         raise RequestError(f"{archive.path} is damaged: {error}") from None
-    page = parse_text(converted.value)
-    document = Document(page_blocks(page), title=_property(archive, "title"), author=_property(archive, "creator"))
+    page = parse(converted.value, str(archive.path))
+    document = read_page(page)
+    document.title, document.author = _property(archive, "title"), _property(archive, "creator")
+    document.omissions += omissions
     if printed_title := page.select_one("h1.title"):
         title = " ".join(printed_title.get_text().split())
         document.title = document.title or title
         for number, block in enumerate(document.blocks):
             if block.kind == "heading" and block.text != title:  # the title stands above the first level
                 document.blocks[number] = replace(block, level=block.level + 1)
-    if has_equations:
-        document.warnings.append(f"the equations in {archive.path} are left out.")
     return document
 
 
-def _simplified(archive: Archive) -> tuple[io.BytesIO, bool]:
-    """A copy of the file's XML in the forms that mammoth knows, and whether it has equations."""
-    styles = ElementTree.fromstring(archive.read(STYLES) if STYLES in archive else "<styles/>")
-    copy, has_equations = io.BytesIO(), False
+def _simplified(archive: Archive, omissions: list[Omission]) -> io.BytesIO:
+    """Copy the file's XML in the forms that mammoth knows."""
+    names = [name for name in archive.names() if name.endswith((".xml", ".rels"))]
+    parts = {name: archive.read_xml(name, MAX_WORD_ELEMENTS) for name in names}
+    styles = word_xml.Styles(ElementTree.fromstring(parts.get(STYLES, b"<styles/>")))
+    copy, elements = io.BytesIO(), 0
     with zipfile.ZipFile(copy, "w") as file:
-        for name in archive.names():
+        for name, data in parts.items():
             if name.startswith(_TEXT_PARTS) and name.endswith(".xml"):
-                part = ElementTree.fromstring(archive.read(name))
-                word_xml.simplify(part, styles)
-                has_equations = has_equations or part.find(".//{*}oMath") is not None
-                file.writestr(name, ElementTree.tostring(part, "utf-8"))
-            elif name.endswith((".xml", ".rels")):
-                file.writestr(name, archive.read(name))
-    return copy, has_equations
+                part = ElementTree.fromstring(data)
+                omissions += word_xml.simplify(part, styles)
+                data = ElementTree.tostring(part, "utf-8")
+            for reason in (reason for start, reason in _UNREAD_PARTS.items() if name.startswith(start)):
+                omissions += (Omission(text, reason) for text in word_xml.paragraph_texts(ElementTree.fromstring(data)))
+            file.writestr(name, data)
+            elements += count_elements(data)
+    check_elements(elements, archive.path)
+    return copy
 
 
 def _property(archive: Archive, name: str) -> str:

@@ -1,22 +1,28 @@
 """EPUB 2 and 3."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+import regex
 from bs4 import BeautifulSoup, Tag
 
 from kitten_speech.documents.archive import Archive
-from kitten_speech.documents.chapters import MAX_HEADING_CHARS
-from kitten_speech.documents.document import ContentsEntry, Document
+from kitten_speech.documents.document import CONTENTS_HEADING, ContentsEntry, Document
+from kitten_speech.documents.epub_text import decode_files
 from kitten_speech.documents.html import HtmlReader
 from kitten_speech.documents.html_notes import take_notes
-from kitten_speech.documents.html_tree import parse, resolve
+from kitten_speech.documents.html_tree import HEADING_LEVELS, parse, resolve
 from kitten_speech.errors import RequestError
+from kitten_speech.text.omission import Omission
 
 CONTAINER, ENCRYPTION = "META-INF/container.xml", "META-INF/encryption.xml"
 _DRM_LICENCES = ("rights.xml", "META-INF/rights.xml", "META-INF/sinf.xml")  # not every scheme lists what it locks
 # These only scramble fonts, and are in many books that have no DRM.
 _FONT_OBFUSCATION = ("http://www.idpf.org/2008/embedding", "http://ns.adobe.com/pdf/enc#RC")
+_NOT_TEXT = regex.compile(r"image/(?!svg)|audio/|video/|font/|application/pdf")
+_ENTRY_TAGS = {"p", "li", "div", "tr", "dt", "dd", *HEADING_LEVELS}
+_NUMBERING = regex.compile(r"(?i)\W*+(?:(?:chapter|part)?\W*+(?:\d++|[ivxlc]++\b)\W*+)*+")
 
 
 class _Link(NamedTuple):
@@ -51,9 +57,9 @@ class _Package:
                 return self._name_of(item)
         return ""
 
-    def printed_contents(self) -> list[str]:
+    def printed_contents(self) -> set[str]:
         in_the_guide = self._xml.find_all("reference", type="toc", href=True)
-        return [self.file_with("properties", "nav"), *map(self._name_of, in_the_guide)]
+        return {self.file_with("properties", "nav"), *map(self._name_of, in_the_guide)}
 
     def cover(self) -> str:
         declared = self._xml.find("meta", attrs={"name": "cover", "content": True})
@@ -66,9 +72,11 @@ class _Package:
 
     def authors(self) -> Iterator[str]:
         """Not its translators and illustrators. EPUB 2 has a role in an attribute, and EPUB 3 in another element."""
+        refinements: defaultdict[str, list[str]] = defaultdict(list)
+        for each in self._xml.find_all("meta", property="role", refines=True):
+            refinements[str(each["refines"])].append(each.get_text().strip())
         for creator in self._xml.find_all("creator"):
-            refinements = self._xml.find_all("meta", property="role", refines=f"#{creator.get('id')}")
-            roles = [each.get_text().strip() for each in refinements] or [str(creator.get("opf:role", "aut"))]
+            roles = refinements.get(f"#{creator.get('id')}") or [str(creator.get("opf:role", "aut"))]
             if "aut" in roles:
                 yield creator.get_text().strip()
 
@@ -79,8 +87,19 @@ class _Package:
 def read_epub(archive: Archive, encoding: str | None) -> Document:
     _refuse_drm(archive)
     package = _Package(archive)
-    pages = _spoken_pages(archive, package, encoding)
-    reader = HtmlReader(take_notes(pages))
+    is_text = {name: not _NOT_TEXT.match(media_type) for name, media_type in package.reading_order()}
+    navigation = package.file_with("properties", "nav")
+    names = dict.fromkeys([*filter(is_text.get, is_text), *([navigation] if navigation in archive else [])])
+    files = {name: archive.read_markup(name) for name in names}  # a book with too much is refused first
+    parsed, warnings = _pages(archive, files, encoding)
+    links = list(_navigation_links(parsed[navigation], navigation)) if navigation in parsed else []
+    links = links or list(_ncx_links(archive, package.file_with("media-type", "application/x-dtbncx+xml")))
+
+    omissions: list[Omission] = []
+    pages = {name: parsed.get(name, Tag(name="body")) for name in is_text}
+    for name in sorted(package.printed_contents() & pages.keys()):
+        omissions += reversed(list(_take_entries(pages[name])))
+    reader = HtmlReader(take_notes(pages, omissions), omissions)
     places: dict[str, int] = {}  # the block that each file and each "file#id" starts at
     for name, page in pages.items():
         places[name.casefold()] = len(reader.blocks)
@@ -88,30 +107,29 @@ def read_epub(archive: Archive, encoding: str | None) -> Document:
             places[f"{name}#{anchor}".casefold()] = block
 
     document = Document(reader.blocks, title=package.title(), author=", ".join(package.authors()))
-    document.contents = list(_contents(archive, package, places, encoding))
+    document.contents = list(_contents(links, places))
+    document.warnings, document.omissions = warnings, omissions
     if package.cover() in archive:
         document.cover = archive.read(package.cover())
     return document
 
 
-def _spoken_pages(archive: Archive, package: _Package, encoding: str | None) -> dict[str, Tag]:
-    """By name, in reading order. A picture or a printed table of contents gives an empty page."""
-    printed_contents = package.printed_contents()
-    pages: dict[str, Tag] = {}
-    for name, media_type in package.reading_order():
-        pages[name] = Tag(name="body")
-        if "html" in media_type or "svg" in media_type:
-            page = _page(archive, name, encoding)
-            if name not in printed_contents or not _is_mostly_links(page):
-                pages[name] = page
-    return pages
+def _take_entries(page: Tag) -> Iterator[Omission]:
+    """Empty the lines of a page of contents that are only links. The page may hold a preface or a chapter too."""
+    lines = [tag for tag in page.descendants if isinstance(tag, Tag) and tag.name in _ENTRY_TAGS]
+    for line in reversed(lines):  # the inner ones first
+        text = " ".join(line.get_text().split())
+        links = [link for link in line.find_all("a", href=True) if link.get_text().strip()]
+        linked = {id(string) for link in links for string in link.strings}
+        unlinked = " ".join(string for string in line.strings if id(string) not in linked)
+        if CONTENTS_HEADING.fullmatch(text) or (
+            links and line.name not in HEADING_LEVELS and _NUMBERING.fullmatch(unlinked)
+        ):
+            line.clear()
+            yield Omission(text, "table of contents")
 
 
-def _contents(
-    archive: Archive, package: _Package, places: Mapping[str, int], encoding: str | None
-) -> Iterator[ContentsEntry]:
-    links = list(_navigation_links(archive, package.file_with("properties", "nav"), encoding))
-    links = links or list(_ncx_links(archive, package.file_with("media-type", "application/x-dtbncx+xml")))
+def _contents(links: list[_Link], places: Mapping[str, int]) -> Iterator[ContentsEntry]:
     for link in links:
         target = link.target.casefold()
         if target not in places:
@@ -134,31 +152,23 @@ def _locked(archive: Archive) -> RequestError:
 
 
 def _xml(archive: Archive, name: str) -> BeautifulSoup:
-    return BeautifulSoup(archive.read(name), "xml")
+    return BeautifulSoup(archive.read_xml(name), "xml")
 
 
-def _page(archive: Archive, name: str, encoding: str | None) -> BeautifulSoup:
-    data = archive.read(name)
+def _pages(archive: Archive, files: Mapping[str, bytes], encoding: str | None) -> tuple[dict[str, Tag], list[str]]:
+    """Parse the files, and list the warnings about their encoding."""
     try:
-        return parse(data, f"{name} in {archive.path}", encoding)
+        texts, warnings = decode_files(files, str(archive.path), encoding)
+        return {name: parse(text, str(archive.path)) for name, text in texts.items()}, warnings
     except RequestError:
         if any(licence in archive for licence in _DRM_LICENCES):
             raise _locked(archive) from None
         raise
 
 
-def _is_mostly_links(page: BeautifulSoup) -> bool:
-    """A printed table of contents is not spoken, but a book may have it in one file with its first chapter."""
-    linked = sum(len("".join(link.stripped_strings)) for link in page.find_all("a", href=True))
-    unlinked = len("".join(page.stripped_strings)) - linked
-    return unlinked < linked + MAX_HEADING_CHARS
-
-
-def _navigation_links(archive: Archive, name: str, encoding: str | None) -> Iterator[_Link]:
+def _navigation_links(page: Tag, name: str) -> Iterator[_Link]:
     """The contents of EPUB 3."""
-    if name not in archive:
-        return
-    lists = _page(archive, name, encoding).find_all("nav")
+    lists = page.find_all("nav")
     contents = next((each for each in lists if "toc" in str(each.get("epub:type", "toc")).split()), None)
     if contents is None:
         return

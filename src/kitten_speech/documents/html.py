@@ -1,75 +1,110 @@
 """HTML as books have it. EPUB and DOCX come this way too."""
 
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import regex
-from bs4 import CData, Tag
-from bs4.element import NavigableString
+from bs4 import Tag
+from bs4.element import PageElement
 
-from kitten_speech.documents.document import Block, Document, is_a_power, join_verse, text_block
-from kitten_speech.documents.html_notes import NOTE_MARK, take_notes
-from kitten_speech.documents.html_tree import HEADING_LEVELS, anchors, has_role, is_silent, parse, walk
+from kitten_speech.documents.document import Block, Document, join_verse, text_block
+from kitten_speech.documents.html_notes import take_notes
+from kitten_speech.documents.html_pictures import is_a_file_name, is_a_placeholder, picture_text
+from kitten_speech.documents.html_tree import (
+    CELLS,
+    HEADING_LEVELS,
+    anchors,
+    character_before,
+    has_class,
+    has_role,
+    has_style,
+    parse,
+)
+from kitten_speech.documents.html_unspoken import NOT_TEXT, page_numbers, reason_to_omit
+from kitten_speech.documents.limits import check_elements, count_elements
+from kitten_speech.documents.raised import CONTEXT_CHARS, RaisedText
 from kitten_speech.text import markup
 from kitten_speech.text.blocks import annotated
+from kitten_speech.text.decode import decode
+from kitten_speech.text.omission import Omission
 from kitten_speech.text.tags import BLOCK_TAGS
 from kitten_speech.text.tags import Tag as AnnotationTag
 
-_ANNOTATIONS = ("sup", "sub", "phoneme", "say-as")
+_ANNOTATIONS = ("sub", "phoneme", "say-as")
+_RAISED_STYLE = regex.compile(r"(?i)vertical-align\s*:\s*super")
 _SCENE_BREAK = regex.compile(r"(?:scene|space|section)-?break|transition")
 _ITEM_NUMBER = regex.compile(r"\s*\d+, \s*")
-MIN_DESCRIPTION_WORDS = 4  # a shorter alt, such as "Cover" or "image1.png", describes nothing
+_INITIAL = regex.compile(r"\W?\p{Lu}")
+_REST_OF_A_WORD = regex.compile(r"\s*(?:\p{Ll}|\p{Lu}++\b(?<!\b[AI]))")
+
+
+class _Raised(str):
+    """Raised text, whose meaning is known once its whole block is."""
+
+
+class _Picture(str):
+    """The words that stand for a picture."""
 
 
 def read_html(data: bytes, source: str, encoding: str | None) -> Document:
-    page = parse(data, source, encoding)
-    document = Document(page_blocks(page))
-    if title := page.find("title"):
-        document.title = title.get_text()
-    if author := page.select_one("meta[name=author i]"):
-        document.author = str(author.get("content", ""))
+    check_elements(count_elements(data), source)
+    page = parse(decode(data, source, encoding), source)
+    title = page.find(lambda tag: tag.name == "title" and picture_text(tag) is None)
+    author = page.select_one("meta[name=author i]")
+    document = read_page(page)
+    document.title = title.get_text() if title else ""
+    document.author = str(author.get("content", "")) if author else ""
     return document
 
 
-def page_blocks(page: Tag) -> list[Block]:
-    """The blocks of a book that is one page."""
-    reader = HtmlReader(take_notes({"": page}))
+def read_page(page: Tag) -> Document:
+    """Read a book that is one page."""
+    omissions: list[Omission] = []
+    reader = HtmlReader(take_notes({"": page}, omissions), omissions)
     reader.read(page)
-    return reader.blocks
+    return Document(reader.blocks, omissions=omissions)
 
 
 class HtmlReader:
     """Gathers the blocks of one page, or of several in turn. A note follows the block that refers to it."""
 
-    def __init__(self, notes: Mapping[int, Sequence[Tag]]) -> None:
-        """`notes` is as `take_notes` returns them."""
+    def __init__(self, notes: Mapping[int, Sequence[Tag]], omissions: list[Omission]) -> None:
+        """`notes` is as `take_notes` returns them. What is left out is added to `omissions`."""
         self.blocks: list[Block] = []
-        self._notes = notes
+        self._notes, self._omissions = notes, omissions
+        self._raised_text = RaisedText()
         self._anchors: dict[str, int] = {}
+        self._page_numbers: set[int] = set()  # the `id()` of each
+        self._note_marks: set[str] = set()  # of the page's notes that no link leads to
         self._parts: list[str] = []  # of the block under way
-        self._waiting_notes: list[Tag] = []  # that it refers to
-        self._drop_cap = ""  # the letter of a picture, which waits for the rest of its word
+        self._waiting_notes: deque[Tag] = deque()  # that it refers to
+        self._initial: Block | None = None  # a picture of one letter that was a block of its own
         self._heading_level = 0
         self._is_preformatted = False
         self._item_numbers: list[int | None] = []  # the next, for each open list
         self._annotation_starts: list[int] = []  # in `_parts`
 
     def read(self, page: Tag) -> dict[str, int]:
-        """Returns the number of the block in which each of the page's ids stands."""
+        """Add the page's blocks, and return the number of the block in which each of its ids stands."""
         self._anchors = {}
-        for node, is_start in walk(page):
-            if isinstance(node, Tag) and is_start:
-                self._open(node)
-            elif isinstance(node, Tag):
-                self._close(node)
-            elif type(node) in (NavigableString, CData):  # and not a comment
+        self._page_numbers = set(map(id, page_numbers(page)))
+        raised = (tag for tag in page.descendants if isinstance(tag, Tag) and _is_raised(tag))
+        self._note_marks = {tag.get_text().strip() for tag in raised if character_before(tag) in ("", "\n")}
+        stack: list[tuple[PageElement, bool]] = [(page, True)]  # a tag comes again with False as it ends
+        while stack:
+            node, is_start = stack.pop()
+            if not isinstance(node, Tag):
                 self._write(str(node))
+            elif not is_start:
+                self._close(node)
+            elif self._enter(node):
+                stack.append((node, False))
+                stack += [(child, True) for child in reversed(node.contents)]
         self._end_block()
         return self._anchors
 
     def _write(self, text: str) -> None:
-        if self._drop_cap and text.strip():
-            text, self._drop_cap = self._drop_cap + text.lstrip("\n"), ""
         if not self._is_preformatted:
             self._parts.append(text.replace("\n", " "))
             return
@@ -79,25 +114,42 @@ class HtmlReader:
             self._line_break()
             self._parts.append(line)
 
-    def _open(self, tag: Tag) -> None:
-        if tag.name in BLOCK_TAGS and tag.name != "br":
+    def _enter(self, tag: Tag) -> bool:
+        """Start an element, and tell whether its content is to be read."""
+        if _parts_blocks(tag):
             self._end_block()
         for anchor in anchors(tag):
             self._anchors.setdefault(anchor, len(self.blocks))
         self._waiting_notes += self._notes.get(id(tag), [])
-        if is_silent(tag):
-            return
-        if tag.name == "hr" or (tag.name in BLOCK_TAGS and has_role(tag, _SCENE_BREAK)):
+        if reason := "page number" if id(tag) in self._page_numbers else reason_to_omit(tag):
+            self._omit(tag.get_text(" "), reason)
+            self._waiting_notes += (note for each in tag.descendants for note in self._notes.get(id(each), []))
+            return False
+        if (description := picture_text(tag)) is not None:
+            self._add_picture(" ".join(description.split()))
+            return tag.name not in NOT_TEXT
+        if tag.name in NOT_TEXT:
+            return False
+        self._open(tag)
+        return True
+
+    def _omit(self, text: str, reason: str) -> None:
+        if text := " ".join(text.split()):
+            self._omissions.append(Omission(text, reason))
+
+    def _open(self, tag: Tag) -> None:
+        is_a_break = tag.name in BLOCK_TAGS and (has_role(tag, _SCENE_BREAK) or has_class(tag, _SCENE_BREAK))
+        if tag.name == "hr" or is_a_break:
             self.blocks.append(Block("scene_break"))
+        if tag.name in _ANNOTATIONS or _is_raised(tag):
+            self._annotation_starts.append(len(self._parts))
         match tag.name:
             case "br":
                 self._line_break()
             case "pre":
                 self._is_preformatted = True
-            case "td" | "th" if "".join(self._parts).strip():
+            case "td" | "th" if "".join(self._parts[-20:]).strip():
                 self._parts.append(", ")
-            case "img":
-                self._image(str(tag.get("alt", "")))
             case "ol":
                 start = str(tag.get("start", ""))
                 self._item_numbers.append(int(start[:9]) if start.isdecimal() else 1)
@@ -110,15 +162,13 @@ class HtmlReader:
                 self._parts.append(f" [pause:{tag['time']}] ")
             case name if name in markup.EVENTS:
                 self._parts.append(f" <{name}> ")
-            case name if name in _ANNOTATIONS:
-                self._annotation_starts.append(len(self._parts))
             case name if name in HEADING_LEVELS:
                 self._heading_level = HEADING_LEVELS[name]
 
     def _close(self, tag: Tag) -> None:
-        if tag.name in _ANNOTATIONS and self._annotation_starts:
+        if (tag.name in _ANNOTATIONS or _is_raised(tag)) and self._annotation_starts:
             self._annotate(tag, self._annotation_starts.pop())
-        elif tag.name in BLOCK_TAGS and tag.name != "br":
+        elif _parts_blocks(tag):
             self._end_block()
         if tag.name in HEADING_LEVELS:
             self._heading_level = 0
@@ -129,15 +179,16 @@ class HtmlReader:
 
     def _annotate(self, tag: Tag, start: int) -> None:
         """Replace the parts from `start` on, which are the tag's content, with how they are to be said."""
-        content = "".join(self._parts[start:])
-        before = "".join(self._parts[max(start - 3, 0) : start])[-4:]  # enough to tell a power from a note's mark
-        attributes: dict[str, str | None] = {name: str(value) for name, value in tag.attrs.items()}
-        said = annotated(AnnotationTag(tag.name, attributes, is_closing=False, is_empty=False), content, before)
-        if tag.name == "sup" and content in ("st", "nd", "rd", "th"):
-            said = content
-        elif tag.name == "sup" and NOTE_MARK.fullmatch(content.strip()) and not is_a_power(before, content):
-            said = ""
-        self._parts[start:] = [said]
+        content = "".join(f"^{part}" if isinstance(part, _Raised) else part for part in self._parts[start:])
+        del self._parts[start:]
+        if not _is_raised(tag):
+            attributes: dict[str, str | None] = {name: str(value) for name, value in tag.attrs.items()}
+            annotation = AnnotationTag(tag.name, attributes, is_closing=False, is_empty=False)
+            self._parts.append(annotated(annotation, content, ""))
+        elif self._parts and isinstance(self._parts[-1], _Raised) and len(self._parts[-1]) < CONTEXT_CHARS:
+            self._parts[-1] = _Raised(self._parts[-1] + content)  # an editor may split it, as it does any run
+        else:
+            self._parts.append(_Raised(content))
 
     def _line_break(self) -> None:
         line = "".join(self._parts[-20:]).rstrip(" ")
@@ -148,31 +199,70 @@ class HtmlReader:
         else:
             self._parts.append("\n")
 
-    def _image(self, description: str) -> None:
-        if regex.fullmatch(r"\W?\p{Lu}", description) and not self._heading_level:
-            self._drop_cap = description
-        elif self._heading_level or len(description.split()) >= MIN_DESCRIPTION_WORDS:
-            self._parts.append(f" {description} ")
+    def _add_picture(self, description: str) -> None:
+        if is_a_file_name(description):
+            self._omit(description, "name of a picture")
+        elif description:  # one letter may be part of a word
+            is_a_letter = _INITIAL.fullmatch(description) or (len(description) == 1 and description.isalpha())
+            self._parts.append(_Picture(description if is_a_letter else f" {description} "))
 
     def _end_block(self) -> None:
-        text = "".join(self._parts)
+        written = [part for part in self._parts if part.strip()]
+        is_a_picture = len(written) == 1 and isinstance(written[0], _Picture)
+        text = self._text()
+        self._parts, self._annotation_starts = [], []
         if self._item_numbers and _ITEM_NUMBER.fullmatch(text):  # it waits for its item's paragraph
+            self._parts.append(text.rstrip() + " ")
             return
+        if is_a_picture and is_a_placeholder(text.strip()):
+            self._omit(text, "name of a picture")
+        elif written:
+            self._add_block(text)
+            is_an_initial = is_a_picture and not self._heading_level and _INITIAL.fullmatch(text.strip())
+            self._initial = self.blocks[-1] if is_an_initial else None
+        self._add_notes()
+
+    def _text(self) -> str:
+        """Join the parts of the block under way, with its raised text as it is said."""
+        said: list[str] = []
+        before = ""
+        for number, part in enumerate(self._parts):
+            if isinstance(part, _Raised) and part.strip():
+                after = "".join(each[:CONTEXT_CHARS] for each in self._parts[number + 1 : number + 6])
+                reading = self._raised_text.read(before, part, after, self._note_marks)
+                if reading is None:
+                    self._omit(part, "note mark")
+                part = (reading or "") + (" " if part[-1].isspace() else "")
+            said.append(part)
+            before = (before + part)[-CONTEXT_CHARS:]
+        return "".join(said)
+
+    def _add_block(self, text: str) -> None:
+        if self._initial and self._initial is self.blocks[-1] and _REST_OF_A_WORD.match(text):
+            text = self.blocks.pop().text + text.lstrip()
         if self._heading_level:
             block = text_block(text.strip().strip(",:"), "heading", self._heading_level)
         else:
             block = text_block(join_verse(text.strip().strip(",").split("\n")))
         if block:
             self.blocks.append(block)
-        self._parts, self._annotation_starts = [], []
-        self._add_notes()
 
     def _add_notes(self) -> None:
         """Add those that wait, and then those that they refer to in turn."""
         while self._waiting_notes:
-            element = self._waiting_notes.pop(0)
-            reader = HtmlReader({})
+            element = self._waiting_notes.popleft()
+            reader = HtmlReader({}, self._omissions)
             reader.read(element)
             self.blocks += [replace(block, kind="note", level=0) for block in reader.blocks if block.text]
-            for link in element.find_all(href=True):
-                self._waiting_notes += self._notes.get(id(link), [])
+            self._waiting_notes += (note for each in element.descendants for note in self._notes.get(id(each), []))
+
+
+def _is_raised(tag: Tag) -> bool:
+    return tag.name == "sup" or (tag.name == "span" and has_style(tag, _RAISED_STYLE))
+
+
+def _parts_blocks(tag: Tag) -> bool:
+    """Tell whether the element starts and ends a block. A cell's only paragraph, as Word has them, stays in its row."""
+    if tag.name in ("p", "div") and tag.parent is not None and tag.parent.name in CELLS and len(tag.parent) <= 3:
+        return any(each is not tag and each.get_text().strip() for each in tag.parent.contents)
+    return tag.name in BLOCK_TAGS and tag.name not in ("br", "title")

@@ -1,21 +1,32 @@
 """Finds the footnotes and endnotes of HTML pages, and takes them and their marks out of the text."""
 
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import regex
 from bs4 import Tag
-from bs4.element import NavigableString
+from bs4.element import NavigableString, PageElement
 
-from kitten_speech.documents.html_tree import HEADING_LEVELS, anchors, has_role, resolve
-from kitten_speech.text.tags import BLOCK_TAGS
+from kitten_speech.documents.html_tree import (
+    HEADING_LEVELS,
+    anchors,
+    character_before,
+    has_class,
+    has_role,
+    is_a_block,
+    resolve,
+)
+from kitten_speech.text.omission import Omission
 
-NOTE_MARK = regex.compile(r"[\[(]?(?P<mark>\d{1,4}|[a-z]|[ivxl]{1,7}|[*\u2020\u2021\u00a7\u00b6]{1,3})[\])]?\.?")
+_NOTE_MARK = regex.compile(
+    r"[\[(]?(?:(?i:note|fn) ?)?(?:\d{1,4}|[a-z]|[ivxl]{1,7}|[*\u2020\u2021\u00a7\u00b6]{1,3})[\])]?\.?"
+)
 _NOTE = regex.compile(r"(?:doc-|-id|sd)?(?:foot|end|rear)note")
 _REFERENCE = regex.compile(r"(?:doc-)?noteref|(?:-id)?(?:fn|footnote|endnote|note)-?(?:ref|anchor|link)\w*")
 _WAY_BACK = regex.compile(r"(?i)[\u2190\u2191\u21a9\u21b5^][\ufe0e\ufe0f]?\d*|\W?(?:return|back)(?: to text)?\W?")
 _PRECEDES_A_MARK = regex.compile(r"[\p{L}.,;:!?\p{Pf}\"')]")
-_WORD = regex.compile(r"\b(?![ivxl]+\b|(?i:(?:foot|end)?note|fn)\b)\p{L}{2}")
+_NEARBY_NODES = 20
 _AROUND_A_MARK = " \t\n\u00a0[]().:"
 
 
@@ -33,17 +44,22 @@ class _Note:
     is_on_another_page: bool
 
 
-def take_notes(pages: Mapping[str, Tag]) -> dict[int, list[Tag]]:
-    """Returns each note's elements, by the `id()` of the link that first refers to it.
+def take_notes(pages: Mapping[str, Tag], omissions: list[Omission]) -> dict[int, list[Tag]]:
+    """Return each note's elements, by the `id()` of the link that first refers to it.
 
     `pages` has the book's pages by name, in reading order. A note may be on another page than its link.
     """
     links, targets = _links_and_targets(pages)
-    marks = [link for link in links if _is_a_mark(link.tag)]
+    finder = _NoteFinder(targets)
     found: dict[int, _Note] = {}  # by the `id()` of its element
-    for link in marks:
-        if note := _note_of(link, targets):
+    marks: list[Tag] = []
+    for link in links:
+        if not _may_lead_to_a_note(link.tag):
+            continue
+        if note := finder.note_of(link):
             found.setdefault(id(note.element), note)
+        if _is_a_mark(link.tag, leads_to_a_note=note is not None):
+            marks.append(link.tag)
 
     notes: dict[int, list[Tag]] = {}
     for note in found.values():
@@ -51,19 +67,21 @@ def take_notes(pages: Mapping[str, Tag]) -> dict[int, list[Tag]]:
         notes[id(note.link)] = [note.element]
         if note.is_on_another_page:
             notes[id(note.link)] += _further_paragraphs(note.element, found)
-    for link in marks:
-        if not _WORD.search(link.tag.get_text()):  # a link to a note may be a word of the text
-            for string in link.tag.find_all(string=True):
-                string.extract()
+    for mark in marks:
+        if text := mark.get_text().strip():
+            omissions.append(Omission(text, "note mark"))
+        mark.clear()
     _detach([element for note in notes.values() for element in note])
     return notes
 
 
 def _links_and_targets(pages: Mapping[str, Tag]) -> tuple[list[_Place], dict[str, _Place]]:
     links, targets = [], dict[str, _Place]()
-    tags = ((tag, name) for name, page in pages.items() for tag in page.find_all(True))
+    tags = (
+        (tag, name) for name, page in pages.items() for tag in page.descendants if isinstance(tag, Tag) and tag.attrs
+    )
     for order, (tag, name) in enumerate(tags):
-        if "#" in str(tag.get("href", "")) or (tag.attrs and has_role(tag, _REFERENCE)):
+        if "#" in str(tag.get("href", "")) or _is_tagged(tag, _REFERENCE):
             links.append(_Place(tag, name, order))
         for anchor in anchors(tag):
             targets.setdefault(f"{name}#{anchor}".casefold(), _Place(tag, name, order))
@@ -74,65 +92,83 @@ def _mark_of(link: Tag) -> str:
     return link.get_text().strip(_AROUND_A_MARK)
 
 
-def _is_a_mark(link: Tag) -> bool:
-    """The 3 of "see chapter 3" is a link too, and is spoken. A mark is raised, bracketed, or joined to a word."""
-    if has_role(link, _REFERENCE):
+def _is_tagged(tag: Tag, pattern: regex.Pattern[str]) -> bool:
+    return has_role(tag, pattern) or has_class(tag, pattern)
+
+
+def _is_raised(link: Tag) -> bool:
+    return any(tag is not None and tag.name == "sup" for tag in (link, link.parent, link.find("sup")))
+
+
+def _is_joined_to_a_word(link: Tag) -> bool:
+    return _PRECEDES_A_MARK.fullmatch(character_before(link)) is not None
+
+
+def _may_lead_to_a_note(link: Tag) -> bool:
+    """The 3 of "see chapter 3" is a link too. A note's is tagged, raised, bracketed, or joined to a word."""
+    if _is_tagged(link, _REFERENCE):
         return True
     text = link.get_text().strip()
-    if not NOTE_MARK.fullmatch(text):
+    if not _NOTE_MARK.fullmatch(text):
         return False
-    is_raised = link.find("sup") is not None or (link.parent is not None and link.parent.name == "sup")
-    if is_raised or text.startswith("[") or not any(map(str.isalnum, text)):
+    if _is_raised(link) or text.startswith("[") or not any(map(str.isalnum, text)):
         return True
-    return text.isdecimal() and _PRECEDES_A_MARK.fullmatch(_character_before(link)) is not None
+    return text.isdecimal() and _is_joined_to_a_word(link)
 
 
-def _character_before(tag: Tag) -> str:
-    """Empty at the start of a block."""
-    block = _block_of(tag)
-    for node in tag.previous_elements:
-        if node is block or (isinstance(node, Tag) and (_is_a_block(node) or node.name == "br")):
-            break
-        if isinstance(node, NavigableString) and node:
-            return str(node)[-1]
-    return ""
+def _is_a_mark(link: Tag, *, leads_to_a_note: bool) -> bool:
+    """Tell whether the link's text is only a mark. A link to a note may also be a word or a number of the sentence."""
+    text = link.get_text().strip()
+    if not _NOTE_MARK.fullmatch(text):
+        return False
+    if _is_raised(link) or has_role(link, _REFERENCE):
+        return True
+    if _is_joined_to_a_word(link):
+        return leads_to_a_note or has_class(link, _REFERENCE)
+    return leads_to_a_note and not text.isalnum()
 
 
-def _is_a_block(tag: Tag) -> bool:
-    return tag.name in BLOCK_TAGS or tag.name in ("td", "th")
+class _NoteFinder:
+    def __init__(self, targets: Mapping[str, _Place]) -> None:
+        self._targets = targets
+        self._starts: dict[int, str] = {}  # by the `id()` of a block, to which many links may lead
+
+    def note_of(self, link: _Place) -> _Note | None:
+        """A note comes after its mark. A link that leads the other way is the note's own way back."""
+        target = self._targets.get(resolve(link.page, str(link.tag.get("href", ""))).casefold())
+        if target is None or target.order <= link.order:
+            return None
+        element = self._note_at(target.tag, _mark_of(link.tag))
+        if element is None or any(parent is element for parent in link.tag.parents):
+            return None
+        return _Note(element, link.tag, is_on_another_page=target.page != link.page)
+
+    def _note_at(self, target: Tag, mark: str) -> Tag | None:
+        """Find the element that a mark leads to, if it is tagged as a note or starts with the same mark."""
+        if target.name in ("aside", "li") or (_is_tagged(target, _NOTE) and target.name != "a"):
+            return target
+        block = target if is_a_block(target) else next(filter(is_a_block, target.parents), None)
+        if block is None or block.name in ("body", "html"):
+            block = target
+        if not self._start(block):  # an anchor in front of the note
+            block = _first_tag(block.next_siblings)
+        if block is None or block.name in HEADING_LEVELS:
+            return None
+        holder = block.parent
+        is_first = holder is not None and _first_tag(holder.children) is block
+        if holder is not None and is_first and (holder.name == "aside" or _is_tagged(holder, _NOTE)):
+            return holder
+        return block if _is_tagged(block, _NOTE) or _leading_mark(self._start(block), mark) else None
+
+    def _start(self, block: Tag) -> str:
+        if id(block) not in self._starts:
+            texts = (text[:20] for text in block.stripped_strings if text.strip(_AROUND_A_MARK))
+            self._starts[id(block)] = next(texts, "")
+        return self._starts[id(block)]
 
 
-def _block_of(tag: Tag) -> Tag | None:
-    return next((each for each in tag.self_and_parents if isinstance(each, Tag) and _is_a_block(each)), None)
-
-
-def _note_of(link: _Place, targets: Mapping[str, _Place]) -> _Note | None:
-    """A note comes after its mark. A link that leads the other way is the note's own way back."""
-    target = targets.get(resolve(link.page, str(link.tag.get("href", ""))).casefold())
-    if target is None or target.order <= link.order:
-        return None
-    element = _note_at(target.tag, _mark_of(link.tag))
-    if element is None or any(parent is element for parent in link.tag.parents):
-        return None
-    return _Note(element, link.tag, is_on_another_page=target.page != link.page)
-
-
-def _note_at(target: Tag, mark: str) -> Tag | None:
-    """The element that a mark leads to, if it is tagged as a note or starts with the same mark."""
-    if target.name in ("aside", "li") or (has_role(target, _NOTE) and target.name != "a"):
-        return target
-    block = _block_of(target)
-    if block is None or block.name in ("body", "html"):
-        block = target
-    if not any(block.stripped_strings):  # an anchor in front of the note
-        block = block.find_next_sibling()
-    if block is None or block.name in HEADING_LEVELS:
-        return None
-    holder = block.parent
-    if holder is not None and holder.find(True) is block and (holder.name == "aside" or has_role(holder, _NOTE)):
-        return holder
-    start = next((text for text in block.stripped_strings if text.strip(_AROUND_A_MARK)), "")
-    return block if has_role(block, _NOTE) or _leading_mark(start, mark) else None
+def _first_tag(nodes: Iterable[PageElement]) -> Tag | None:
+    return next((node for node in itertools.islice(nodes, _NEARBY_NODES) if isinstance(node, Tag)), None)
 
 
 def _leading_mark(text: str, mark: str) -> str:
@@ -141,7 +177,7 @@ def _leading_mark(text: str, mark: str) -> str:
     if not mark or not rest.startswith(mark):
         return ""
     rest = rest.removeprefix(mark)
-    if mark.isalnum() and rest[:1].isalnum():
+    if mark.isalnum() and regex.match(r"\w|[.,:/]\d", rest):  # "1.5 mg" does not start with the mark 1
         return ""
     return text.removesuffix(rest)
 
@@ -151,14 +187,14 @@ def _remove_own_mark(note: Tag, mark: str) -> None:
     for link in note.find_all("a", href=True):
         if _WAY_BACK.fullmatch(link.get_text().strip()):
             link.clear()
-    for string in list(note.strings):
+    for string in list(itertools.islice(note.strings, _NEARBY_NODES)):
         assert isinstance(string, NavigableString)
         text = str(string)
         is_numbered_by_its_list = note.name == "li" and text.strip(_AROUND_A_MARK) != mark
         if not is_numbered_by_its_list and (written := _leading_mark(text, mark)):
             text, mark = text.removeprefix(written), ""
         if text.strip(_AROUND_A_MARK):
-            string.replace_with(text.lstrip(".:)]"))
+            string.replace_with(regex.sub(r"^(?:[:)\]]|\.(?!\d))+", "", text))
             return
         string.extract()
 
@@ -178,26 +214,12 @@ def _further_paragraphs(note: Tag, notes: Mapping[int, _Note]) -> list[Tag]:
 
 
 def _detach(elements: list[Tag]) -> None:
-    """Take these out of their pages, with the headings, such as "Notes", that then stand over nothing."""
+    """Take these out of their pages."""
     holders = {id(each.parent): each.parent for each in elements if each.parent is not None}
     taken = {id(each) for each in elements}
     for holder in holders.values():
         for index in reversed(range(len(holder.contents))):
             if id(holder.contents[index]) in taken:
                 holder.contents[index].extract(_self_index=index)  # without the index, it searches for itself
-    for holder in holders.values():
-        for emptied in _emptied(holder):
-            for heading in emptied.find_all([*HEADING_LEVELS, "hr"]):
-                heading.extract()
     for element in elements:  # a page may hide its notes until they are asked for
         del element["hidden"], element["style"]
-
-
-def _emptied(holder: Tag) -> Iterator[Tag]:
-    """This element and those around it, for as long as their only text is in headings."""
-    for tag in holder.self_and_parents:
-        assert isinstance(tag, Tag)
-        strings = (string for string in tag.strings if isinstance(string, NavigableString) and string.strip())
-        if any(string.find_parent([*HEADING_LEVELS, "title"]) is None for string in strings):
-            return
-        yield tag

@@ -6,12 +6,15 @@ from typing import Literal
 
 import regex
 
-_BROKEN = regex.compile(r"(?<!\p{L})(?P<first>\p{L}++)(?P<hyphen>[-\u2010\u00ad]) *\n *(?=(?P<second>\p{L}+))")
+_BROKEN = regex.compile(
+    r"(?<!\p{L})(?P<first>\p{L}++)(?P<hyphen>[-\u2010\u00ad]) *\n *(?=(?P<second>\p{L}+)(?P<compound> \p{L}++-)?)"
+)
 _PAIR = regex.compile(r"(?<!\p{L})\p{L}++-\p{L}+")
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\u3000-\u303f\uff00-\uff65]"
 _BREAK_WITHOUT_A_SPACE = regex.compile(rf"(?<={_UNSPACED})\n(?={_UNSPACED})|(?<=\w[-\u2013\u2014])\n(?=\w)")
 _FIRST_PARTS = "well half twenty thirty forty fifty sixty seventy eighty ninety".split()  # noqa: SIM905
 _AFTER_A_HANGING_HYPHEN = ("und", "oder")  # as in "Ein- und Ausfahrt"
+_BEFORE_A_COMPOUND = ("and", "or", "to")  # as in "pre- and post-war"
 SOFT_HYPHEN = "\u00ad"
 
 
@@ -46,9 +49,10 @@ class Hyphens:
         spelling = self._spelling(first, second)
         if spelling == "closed" or found["hyphen"] == SOFT_HYPHEN:
             return first
-        if second in _AFTER_A_HANGING_HYPHEN:
+        if second in _AFTER_A_HANGING_HYPHEN or (second in _BEFORE_A_COMPOUND and found["compound"]):
             return f"{first}- "
-        looks_like_a_compound = second.istitle() or first.lower() in _FIRST_PARTS
+        is_a_label = len(first) == 1 or (first.isupper() and not second.isupper())  # "x-ray", "HIV-negative"
+        looks_like_a_compound = is_a_label or second.istitle() or first.lower() in _FIRST_PARTS
         if spelling == "hyphenated" or looks_like_a_compound or self._breaks_only_compounds:
             return f"{first}-"
         return first

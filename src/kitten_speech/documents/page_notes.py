@@ -3,23 +3,22 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import regex
 
 from kitten_speech.documents.document import ends_a_sentence
-from kitten_speech.documents.margins import Line
+from kitten_speech.documents.line import SMALL, Line
+from kitten_speech.text.omission import Omission
 
-SMALL_PRINT = 0.92  # of the text's own size
 NEW_COLUMN_LINES = 5  # text that goes on this far up the page, and to the right, is in the next column
-_TYPED_MARK = regex.compile(
-    r"\[?(?P<mark>\d{1,3}+|[*\u2020\u2021]++|[\u00b9\u00b2\u00b3\u2070-\u2079]++)(?P<stop>[.)\]])? ?(?=\D)"
+TYPED_MARK = regex.compile(
+    r"\[?(?P<mark>\d{1,3}+(?![.,:/]\d)|[*\u2020\u2021]++|[\u00b9\u00b2\u00b3\u2070-\u2079]++)[.)\]]? ?(?=\D)"
 )
 Note = list[Line]
 
 
 def split_off_notes(
-    pages: Sequence[Sequence[Line]], text_size: float, line_distance: float
+    pages: Sequence[Sequence[Line]], text_size: float, line_distance: float, omissions: list[Omission]
 ) -> tuple[list[Line], dict[Line, list[Note]]]:
     """The lines of the text, and the notes, without their marks, by the line that refers to them."""
     body: list[Line] = []
@@ -27,22 +26,29 @@ def split_off_notes(
     last_note: Note = []
     for page in pages:
         references = {mark: line for line in page for mark in line.references if mark}
+        omissions += (Omission(mark, "note mark") for line in page for mark in line.references)
+        passed: dict[Line, Line] = {}  # the page's lines of text so far, each with its form in the body
         for column in _columns(page, line_distance):
             is_unfinished = bool(last_note) and not ends_a_sentence(last_note[-1].text)
             text, foot = _split(column, text_size, references, continues_a_note=is_unfinished)
-            body += text
+            passed |= {line: _with_own_mark(line) for line in text}
+            body += (passed[line] for line in text)
             if not foot:
                 last_note = []
             for line in foot:
                 mark, line = _without_mark(line, references)
                 if mark or not last_note:
-                    referrer = references.get(mark, body[-1])
-                    if referrer not in body[-len(page) :]:  # it is in a later column, or in another note
-                        referrer = body[-1]
+                    # The mark may be in a later column, or in another note.
+                    referrer = passed.get(references[mark], body[-1]) if mark in references else body[-1]
                     last_note = []
                     notes[referrer].append(last_note)
                 last_note.append(line)
     return body, notes
+
+
+def _with_own_mark(line: Line) -> Line:
+    """Put back the raised figure that a line of the text starts with, as that of an isotope."""
+    return line.with_text(f"{line.own_mark} {line.text}") if line.own_mark else line
 
 
 def _columns(page: Sequence[Line], line_distance: float) -> Iterator[list[Line]]:
@@ -60,8 +66,9 @@ def _split(
     column: Sequence[Line], text_size: float, references: dict[str, Line], *, continues_a_note: bool
 ) -> tuple[list[Line], list[Line]]:
     """A column's text, and the notes at its foot. Small print there that has no mark is text, such as a quotation."""
-    full_size = [line.y for line in column if line.size > SMALL_PRINT * text_size]
-    small = [line for line in column if full_size and line.y > max(full_size)]
+    full_size = [line.y for line in column if line.size > SMALL * text_size]
+    end_of_the_text = max(full_size, default=float("inf"))
+    small = [line for line in column if line.y > end_of_the_text]
     starts = [line.y for line in small if _without_mark(line, references)[0]]
     if small and (continues_a_note or starts):
         top = min(line.y for line in small) if continues_a_note else min(starts)
@@ -76,11 +83,10 @@ def _split(
 
 def _without_mark(line: Line, references: dict[str, Line]) -> tuple[str, Line]:
     """The mark that a note starts with, if this line starts one, and the rest of the line."""
-    found = _TYPED_MARK.match(line.text)
+    found = TYPED_MARK.match(line.text)
     if line.own_mark or not found:
         return line.own_mark, line
     mark, rest = unicodedata.normalize("NFKC", found["mark"]), line.text[found.end() :]
-    is_a_plain_number = found["mark"].isdecimal() and mark not in references
-    if is_a_plain_number and (references or not (found["stop"] or rest[:1].isupper())):  # as in "12 men went"
+    if found["mark"].isdecimal() and mark not in references:  # as in "2 Tablets a day"
         return "", line
-    return mark, replace(line, text=rest)
+    return mark, line.with_text(rest)

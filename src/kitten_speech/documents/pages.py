@@ -3,23 +3,24 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import regex
 
 from kitten_speech.documents.chapters import looks_like_a_heading
-from kitten_speech.documents.document import Block, Kind, ends_a_sentence, text_block
+from kitten_speech.documents.document import Block, Kind, ends_a_sentence, has_a_leader, text_block
 from kitten_speech.documents.hyphens import Hyphens
-from kitten_speech.documents.margins import Line, without_margins
+from kitten_speech.documents.line import LARGE, Line
+from kitten_speech.documents.margins import without_margins
 from kitten_speech.documents.page_notes import split_off_notes
+from kitten_speech.documents.printed_contents import without_printed_contents
+from kitten_speech.text.omission import Omission
 
-HEADING_SCALE = 1.12  # of the text's own size
 PARAGRAPH_GAP = 1.3  # of the usual distance between lines
 DOUBLE_SPACING = 2.4
-MAX_HEADING_CHARS = 200
+MAX_HEADING_CHARS, MAX_HEADING_LEVEL = 200, 20
 DROP_CAP = regex.compile(r"\W?\p{Lu}")
 _ONE_LETTER_WORDS = "AIO"
-_DOTS_AND_A_PAGE = regex.compile(r"(?:\. ?){5}(?:(?P<number>\d{1,5})|[ivxlc]+)$")
 
 
 @dataclass(frozen=True)
@@ -55,22 +56,23 @@ class _Layout:
         return cls(size, min(usual_distance, DOUBLE_SPACING * size), full_width, margins)
 
 
-def blocks_of(pages: Sequence[Sequence[Line]]) -> list[PlacedBlock]:
+def blocks_of(pages: Sequence[Sequence[Line]], omissions: list[Omission]) -> list[PlacedBlock]:
     """A paragraph goes on across a page's end, and its notes follow it."""
-    pages = [_without_printed_contents(page) for page in pages]
+    pages = without_printed_contents(pages, omissions)
     if not any(pages):
         return []
     layout = _Layout.of([line for page in pages for line in page])
-    pages = without_margins(pages, layout.size, layout.line_distance)
+    pages = without_margins(pages, layout.size, layout.line_distance, omissions)
     hyphens = Hyphens("\n".join(line.text for page in pages for line in page))
     pages = [_with_drop_caps(page, layout, hyphens) for page in pages]
-    body, notes = split_off_notes(pages, layout.size, layout.line_distance)
+    body, notes = split_off_notes(pages, layout.size, layout.line_distance, omissions)
     heading_sizes = sorted({line.size for line in body if _is_large(line, layout)}, reverse=True)
+    levels = {size: level for level, size in enumerate(heading_sizes, 1)}
 
     def placed(lines: Sequence[Line], kind: Kind) -> Iterator[PlacedBlock]:
-        text, first, level = hyphens.join(line.text for line in lines), lines[0], 0
+        text, first, level = hyphens.join(map(_text, lines)), lines[0], 0
         if kind == "paragraph" and _is_large(first, layout) and len(text) <= MAX_HEADING_CHARS:
-            kind, level = "heading", heading_sizes.index(first.size) + 1
+            kind, level = "heading", min(levels[first.size], MAX_HEADING_LEVEL)
         if block := text_block(text, kind, level):
             yield PlacedBlock(block, first.page, first.y)
 
@@ -83,17 +85,18 @@ def blocks_of(pages: Sequence[Sequence[Line]]) -> list[PlacedBlock]:
     return blocks
 
 
-def _without_printed_contents(page: Sequence[Line]) -> Sequence[Line]:
-    """Its lines end in dots and a number. So do those of a price list, but their numbers do not rise."""
-    entries = {line: found for line in page if (found := _DOTS_AND_A_PAGE.search(line.text))}
-    numbers = [int(found["number"]) for found in entries.values() if found["number"]]
-    if numbers != sorted(numbers):
-        return page
-    return [line for line in page if line not in entries]
+def _is_a_row(line: Line) -> bool:
+    """Tell whether dots or a wide gap lead to a figure or a tick, which must not run into what follows."""
+    return has_a_leader(line.text) or any(not any(map(str.isalpha, cell)) for cell in line.cells[1:])
+
+
+def _text(line: Line) -> str:
+    has_values = _is_a_row(line) and not has_a_leader(line.text) and not looks_like_a_heading(line.text)
+    return ", ".join(line.cells) if has_values else line.text
 
 
 def _is_large(line: Line, layout: _Layout) -> bool:
-    return line.size >= HEADING_SCALE * layout.size
+    return line.size >= LARGE * layout.size
 
 
 def _with_drop_caps(lines: Sequence[Line], layout: _Layout, hyphens: Hyphens) -> list[Line]:
@@ -107,7 +110,7 @@ def _with_drop_caps(lines: Sequence[Line], layout: _Layout, hyphens: Hyphens) ->
         letter, rest = last.text[-1], regex.split(r"\P{L}", line.text)[0]
         # The rest is counted once in this very line.
         is_a_word = letter in _ONE_LETTER_WORDS and hyphens.count(rest) - 1 > hyphens.count(letter + rest)
-        joined[-1] = replace(line, text=f"{last.text} {line.text}" if is_a_word else last.text + line.text)
+        joined[-1] = line.with_text(f"{last.text} {line.text}" if is_a_word else last.text + line.text)
     return joined
 
 
@@ -121,6 +124,8 @@ def _paragraphs(lines: Sequence[Line], layout: _Layout) -> list[list[Line]]:
 
 
 def _starts_a_paragraph(last: Line, line: Line, layout: _Layout) -> bool:
+    if _is_a_row(last) or _is_a_row(line):
+        return True
     if _is_large(last, layout) or _is_large(line, layout):
         return last.size != line.size or last.page != line.page or line.y - last.y > 2 * line.size
     has_ended = ends_a_sentence(last.text)

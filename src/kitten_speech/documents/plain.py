@@ -8,21 +8,22 @@ import regex
 import yaml
 
 from kitten_speech.documents.chapters import looks_like_a_heading
-from kitten_speech.documents.document import Block, Document, ends_a_sentence, join_verse, text_block
+from kitten_speech.documents.document import Block, Document, ends_a_sentence, has_a_leader, join_verse, text_block
 from kitten_speech.documents.hyphens import Hyphens
-from kitten_speech.documents.margins import Line
+from kitten_speech.documents.line import Line
 from kitten_speech.documents.pages import blocks_of
 from kitten_speech.documents.text_notes import split_at_notes
 from kitten_speech.text import feed
 from kitten_speech.text.blocks import structured_blocks
 from kitten_speech.text.hidden import without_hidden
+from kitten_speech.text.omission import Omission
 
 WRAPPED_CHARS = 120  # a text with longer lines has a paragraph on each
 FULL_LINE_CHARS = 55  # a shorter line was ended by its author, and not by wrapping
 TYPE_SIZE, COLUMN_WIDTH, ROW_HEIGHT = 10, 6, 12  # a typewriter's, in points
 _FRONT_MATTER = regex.compile(r"(?s)---[ \t]*\n(.{1,8000}?)\n(?:---|\.\.\.)[ \t]*\n")
 _TITLE_BLOCK = regex.compile(r"% (?P<title>.+)\n(?:% (?P<author>.+)\n)?(?:% .+\n)?(?=\n)")  # pandoc's
-_HEADING_ATTRIBUTES = regex.compile(r"(?m)^#.*?\K\{[-#.][^{}\n]*\} *$")
+_HEADING_ATTRIBUTES = regex.compile(r"(?m)^#.*?\K\{(?: ?(?:-(?!\w)|[#.]\p{L}[\w:.-]*+|(?<= )\w++=[^\s{}]++))++\} *$")
 _PAGE_COMMAND = regex.compile(r"(?m)^\\(?:newpage|pagebreak|clearpage|tableofcontents) *$")
 _LINK_DEFINITION = regex.compile(r"(?m)^\[(?P<label>[^\[\]^\n]+)\]: +<?(?:\w+://|[/#.]).*$")
 _BLOCK_MARK = regex.compile(r"\s*(?:[-+*>]|#+|\d+[.)]) ")  # which starts an item, a quotation or a heading
@@ -30,25 +31,39 @@ _VERSE = regex.compile(r"\s*[\p{Pi}\"']?\p{Lu}[^|]*$")
 
 
 def read_markdown(text: str) -> Document:
+    found = _TITLE_BLOCK.match(text)
+    if not found:
+        return _read_blocks(text)
+    document = _read_blocks(text[found.end() :])
+    document.title, document.author = found["title"], found["author"] or ""
+    document.omissions.insert(0, Omission(found[0].strip(), "title block"))
+    return document
+
+
+def _read_blocks(text: str) -> Document:
     facts = _front_matter(text)
-    if found := _TITLE_BLOCK.match(text):
-        facts, text = found.groupdict(""), text[found.end() :]
-    text = _PAGE_COMMAND.sub("", _HEADING_ATTRIBUTES.sub("", without_hidden(text)))
+    omissions: list[Omission] = []
+    text = without_hidden(text, omissions.append)
+    for pattern in (_HEADING_ATTRIBUTES, _PAGE_COMMAND):
+        omissions += (Omission(found.strip(), "instruction for pandoc") for found in pattern.findall(text))
+        text = pattern.sub("", text)
     links = {found["label"].casefold(): found[0] for found in _LINK_DEFINITION.finditer(text)}
     blocks = []
-    for passage, is_a_note in split_at_notes(text):
-        read = [block for piece in feed.pieces(passage) for block in _blocks(piece, links)]
+    for passage, is_a_note in split_at_notes(text, omissions):
+        pieces = feed.pieces(passage, omissions.append)
+        read = [block for piece in pieces for block in _blocks(piece, links, omissions)]
         if is_a_note:
             read = [replace(block, kind="note", level=0) for block in read if block.text]
         blocks += read
-    return Document(blocks, title=facts.get("title", ""), author=facts.get("author", ""))
+    return Document(blocks, title=facts.get("title", ""), author=facts.get("author", ""), omissions=omissions)
 
 
-def _blocks(piece: str, links: dict[str, str]) -> list[Block]:
+def _blocks(piece: str, links: dict[str, str], omissions: list[Omission]) -> list[Block]:
     """`links` has the definitions of the whole text's links, by label. Without its own, a link's label is spoken."""
     labels = {label.casefold() for label in regex.findall(r"\[([^\[\]]+)\]", piece)}
     blocks = []
-    for each in structured_blocks("\n\n".join([piece, *(links[label] for label in labels & links.keys())])):
+    text = "\n\n".join([piece, *(links[label] for label in labels & links.keys())])
+    for each in structured_blocks(text, omissions.append):
         if each.is_rule:
             blocks.append(Block("scene_break"))
         elif block := text_block(each.text, "heading" if each.heading_level else "paragraph", each.heading_level):
@@ -58,12 +73,13 @@ def _blocks(piece: str, links: dict[str, str]) -> list[Block]:
 
 def read_plain_text(text: str) -> Document:
     if "\f" in text.strip():  # pages, as pdftotext writes them
-        return Document([each.block for each in blocks_of(_pages(text))])
+        omissions: list[Omission] = []
+        return Document([each.block for each in blocks_of(_pages(text), omissions)], omissions=omissions)
     front_matter = _FRONT_MATTER.match(text)
     start = front_matter.end() if front_matter else 0
     lines = [line.rstrip() for line in Hyphens(text).mend(text[start:]).split("\n")]
     paragraphs = _wrapped_paragraphs(lines) if _is_wrapped(lines) else lines
-    document = read_markdown(text[:start] + "\n\n".join(map(_with_ordinal_escaped, paragraphs)))
+    document = _read_blocks(text[:start] + "\n\n".join(map(_with_ordinal_escaped, paragraphs)))
     facts = dict(regex.findall(r"(?m)^(Title|Author): (.+)$", text[:3000]))  # as Project Gutenberg's texts start
     document.title, document.author = facts.get("Title", document.title), facts.get("Author", document.author)
     return document
@@ -89,7 +105,8 @@ def _wrapped_paragraphs(lines: Sequence[str]) -> list[str]:
     for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
         follows_an_end = not before or not (before[-1].isalnum() or before[-1] == ",")
         is_in_a_list = looks_like_a_heading(after.strip())
-        if looks_like_a_heading(line.strip()) and (follows_an_end or not paragraphs[-1]) and not is_in_a_list:
+        is_a_heading = looks_like_a_heading(line.strip()) and (follows_an_end or not paragraphs[-1])
+        if (is_a_heading and not is_in_a_list) or has_a_leader(line):
             paragraphs += [[line.strip()], []]
         elif not line:
             paragraphs.append([])
@@ -138,8 +155,11 @@ def _pages(text: str) -> list[list[Line]]:
     pages: list[list[Line]] = []
     for number, page in enumerate(text.split("\f")):
         pages.append([])
-        for row, line in enumerate(page.split("\n")):
+        rows = page.rstrip().split("\n")
+        for row, line in enumerate(rows):
             if line.strip():
+                cells = tuple(regex.split(r"\t\s*| {3,}\s*", line.strip()))
                 left, right = COLUMN_WIDTH * _indent(line), COLUMN_WIDTH * len(line.rstrip())
-                pages[-1].append(Line(line.strip(), number, ROW_HEIGHT * row, left, right, TYPE_SIZE))
+                depth = row / max(len(rows) - 1, 1)
+                pages[-1].append(Line(cells, number, ROW_HEIGHT * row, left, right, TYPE_SIZE, depth))
     return pages

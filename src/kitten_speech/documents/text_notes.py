@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 import regex
 
+from kitten_speech.text.omission import Omission
+
 _REST_OF_A_PARAGRAPH = r".*(?:\n(?!\[\^?[\w-]+\]|#).+)*+"
 _INDENTED_PARAGRAPHS = rf"(?:\n\n+(?:    |\t){_REST_OF_A_PARAGRAPH})*+"
 _FORMS = (
     r"(?s:^ *(?P<fence>```|~~~).*?(?:^ *(?P=fence)|\Z))(*SKIP)(*FAIL)|`[^`\n]*`(*SKIP)(*FAIL)",  # code has none
     rf"^\[(?P<label>\^[\w-]+)\]:(?P<note>{_REST_OF_A_PARAGRAPH}{_INDENTED_PARAGRAPHS})",  # Markdown's
-    rf"(?<=\n\n *)\[(?P<label>\d{{1,3}})\] (?P<note>{_REST_OF_A_PARAGRAPH})",
+    rf"\[(?<=\n\n *\[)(?P<label>\d{{1,3}})\] (?P<note>{_REST_OF_A_PARAGRAPH})",
     r"\[Footnote (?P<label>\w{1,4}): (?P<note>(?:[^\[\]]++|\[[^\[\]]*+\])*+)\]",  # Project Gutenberg's
     r"\^\[(?P<inline>(?:[^\[\]]++|\[[^\[\]]*+\])++)\]",  # pandoc's
+    r"(?<=(?:^|\s))\[(?:\d{1,3}|[A-Z])\](?= ?[\w\p{Sc}%])(*SKIP)(*FAIL)",  # "Take [2] tablets" has no mark
     r"\[(?P<reference>\^[\w-]+|\d{1,3}|[A-Z])\](?![(\[]\D)",
 )
 _NOTE_OR_REFERENCE = regex.compile("|".join(_FORMS), regex.MULTILINE)
@@ -30,9 +33,10 @@ class _Cut(NamedTuple):
     start: int
     end: int
     note: str = ""
+    mark: str = ""
 
 
-def split_at_notes(text: str) -> Iterator[Passage]:
+def split_at_notes(text: str, omissions: list[Omission]) -> Iterator[Passage]:
     """The text without its notes and their marks, and each note after the paragraph that refers to it."""
     parts: list[str] = []
     notes: list[Passage] = []
@@ -47,6 +51,8 @@ def split_at_notes(text: str) -> Iterator[Passage]:
         parts.append(between)
         if cut.note:
             notes.append(Passage(cut.note, is_a_note=True))
+        if cut.mark:
+            omissions.append(Omission(cut.mark, "note mark"))
         position = cut.end
     yield Passage("".join(parts), is_a_note=False)
     yield from notes
@@ -61,5 +67,6 @@ def _cuts(text: str) -> Iterator[_Cut]:
         elif found["reference"]:
             unanswered[found["reference"]].append(found.span())
         elif references := unanswered[found["label"]]:
-            yield _Cut(*references.popleft(), found["note"])
+            start, end = references.popleft()
+            yield _Cut(start, end, found["note"], text[start:end])
             yield _Cut(*found.span())

@@ -2,33 +2,85 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement
 
 from kitten_speech.documents.chapters import MAX_HEADING_CHARS, looks_like_a_heading
 from kitten_speech.documents.document import ends_a_sentence
+from kitten_speech.documents.word_math import M, latex
+from kitten_speech.text.omission import Omission
 
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 # mammoth drops these with their text, and reads through a smart tag.
 _WRAPPERS = ("fldSimple", "dir", "bdo", "ruby", "rubyBase")
+_HOLDERS = {W + name for name in ("p", "r", "t", "del", "smartTag", "hyperlink", "tc", "tr", "tbl")}
+# For each kind of properties, those that bear on what is said.
+_NEEDED_SETTINGS = {
+    f"{W}rPr": {f"{W}vertAlign", f"{W}strike"},
+    f"{W}pPr": {f"{W}pStyle", f"{W}numPr"},
+    f"{W}tcPr": set(),
+    f"{W}trPr": set(),
+    f"{W}tblPr": set(),
+}
+_MAX_OPEN_FIELDS = 100
+_MAX_BASE_STYLES = 10  # they may form a circle
 _DEFAULT_SIZE = 22  # in half points
 _BODY_TEXT = 9  # the outline level of what is no heading. The others count from 0
 
 
-def simplify(part: Element, styles: Element) -> None:
-    """`part` is the document or its notes, and is changed in place."""
+def simplify(part: Element, styles: "Styles") -> list[Omission]:
+    """Change the document or its notes in place, and list the text in them that is deleted or hidden."""
+    omissions, notes, open_fields = [], set[tuple[str, str | None]](), 0
     for element in part.iter():
         name = element.tag.removeprefix(W)
-        if name in _WRAPPERS:
+        if name in _WRAPPERS or element.tag == f"{M}oMathPara":
             element.tag = f"{W}smartTag"
         elif name in ("cr", "ptab") or (name == "br" and element.get(f"{W}type") in ("page", "column")):
             element.tag = f"{W}tab"  # which keeps two words apart
-        elif name == "r" and _is_on(element.find(f"{W}rPr/{W}vanish")):
+        elif name == "dstrike" and _is_on(element):
+            element.tag = f"{W}strike"
+        elif name == "del":
+            omissions.append(Omission("".join(element.itertext()).strip(), "deleted"))
             element.clear()
+        elif name in ("footnoteReference", "endnoteReference"):
+            if (name, element.get(f"{W}id")) in notes:  # mammoth would write the whole note again
+                element.tag = f"{W}smartTag"
+            notes.add((name, element.get(f"{W}id")))
+        elif name == "fldChar":
+            open_fields += {"begin": 1, "end": -1}.get(element.get(f"{W}fldCharType", ""), 0)
+            if open_fields > _MAX_OPEN_FIELDS:  # mammoth searches through them for each run
+                raise ValueError(f"its fields nest too deeply. Allowed: {_MAX_OPEN_FIELDS}.")
+        elif name == "r" and _is_on(element.find(f"{W}rPr/{W}vanish")):
+            omissions.append(Omission(_text(element), "hidden"))
+            element.clear()
+        elif element.tag == f"{M}oMath":
+            formula = latex(element)
+            element.clear()
+            element.tag = f"{W}r"
+            SubElement(element, f"{W}t").text = rf" \({formula}\) " if formula.strip() else ""
     paragraphs = list(part.iter(f"{W}p"))
     _join_drop_caps(paragraphs)
     if part.tag == f"{W}document":
-        _mark_headings(paragraphs, _Styles(styles))
+        _mark_headings(paragraphs, styles)
+    _prune(part)
+    return [omission for omission in omissions if omission.text]
+
+
+def _prune(element: Element) -> bool:
+    """Drop the formatting and the empty elements, which would take most of mammoth's time. Tell if anything is left."""
+    if element.tag in _NEEDED_SETTINGS:
+        element[:] = [child for child in element if child.tag in _NEEDED_SETTINGS[element.tag]]
+        return len(element) > 0
+    element[:] = [child for child in element if _prune(child)]
+    if element.tag not in _HOLDERS:
+        return element.tag != f"{W}proofErr"
+    if element.tag != f"{W}hyperlink":
+        element.attrib.clear()
+    return bool(element.text and element.tag == f"{W}t") or any(each.tag not in _NEEDED_SETTINGS for each in element)
+
+
+def paragraph_texts(part: Element) -> Iterator[str]:
+    return filter(None, map(_text, part.iter(f"{W}p")))
 
 
 def _is_on(setting: Element | None) -> bool:
@@ -48,27 +100,23 @@ def _join_drop_caps(paragraphs: list[Element]) -> None:
     """Word has a drop cap in a paragraph of its own."""
     for paragraph, following in itertools.pairwise(paragraphs):
         frame = paragraph.find(f"{W}pPr/{W}framePr")
-        if frame is not None and frame.get(f"{W}dropCap") in ("drop", "margin"):
-            following[:0] = paragraph.findall(f"{W}r")
+        if frame is not None and frame.get(f"{W}dropCap") in ("drop", "margin") and len(paragraph) < 10:
+            following[:0] = [child for child in paragraph if child.tag != f"{W}pPr"]
             paragraph.clear()
 
 
-class _Styles:
+class Styles:
     def __init__(self, styles: Element) -> None:
         self._by_id = {style.get(f"{W}styleId"): style for style in styles.iter(f"{W}style")}
 
     def of(self, paragraph: Element) -> Iterator[Element]:
         """The paragraph's style, the one that this is based on, and so on."""
-        link, seen = paragraph.find(f"{W}pPr/{W}pStyle"), set()
-        while link is not None and (key := link.get(f"{W}val")) in self._by_id and key not in seen:
-            seen.add(key)
+        link = paragraph.find(f"{W}pPr/{W}pStyle")
+        for _ in range(_MAX_BASE_STYLES):
+            if link is None or (key := link.get(f"{W}val")) not in self._by_id:
+                return
             yield self._by_id[key]
             link = self._by_id[key].find(f"{W}basedOn")
-
-    def setting(self, path: str, own: Element, paragraph: Element) -> Element | None:
-        """From `own`, which is the paragraph or a run of it, or else from the paragraph's styles."""
-        found = (each.find(path) for each in itertools.chain([own], self.of(paragraph)))
-        return next((each for each in found if each is not None), None)
 
     def name(self, paragraph: Element) -> str:
         style = next(self.of(paragraph), None)
@@ -76,12 +124,18 @@ class _Styles:
         return "" if name is None else name.get(f"{W}val", "").lower()
 
 
-def _mark_headings(paragraphs: list[Element], styles: _Styles) -> None:
+def _setting(path: str, sources: Iterable[Element]) -> Element | None:
+    """Find a setting in the first that has it of a paragraph or run, and the paragraph's styles."""
+    found = (each.find(path) for each in sources)
+    return next((each for each in found if each is not None), None)
+
+
+def _mark_headings(paragraphs: list[Element], styles: Styles) -> None:
     """mammoth knows only Word's own heading styles. Authors also make styles of their own, or use none."""
     paragraphs = [each for each in paragraphs if _text(each) and not styles.name(each).startswith(("title", "toc "))]
     levels = {}
     for paragraph in paragraphs:
-        level = _number(styles.setting(f"{W}pPr/{W}outlineLvl", paragraph, paragraph), _BODY_TEXT)
+        level = _number(_setting(f"{W}pPr/{W}outlineLvl", [paragraph, *styles.of(paragraph)]), _BODY_TEXT)
         if level < _BODY_TEXT and len(_text(paragraph)) <= 2 * MAX_HEADING_CHARS:
             levels[paragraph] = level + 1
     has_headings = bool(levels) or any(styles.name(each).startswith("heading") for each in paragraphs)
@@ -93,18 +147,19 @@ def _mark_headings(paragraphs: list[Element], styles: _Styles) -> None:
         SubElement(SubElement(paragraph, f"{W}pPr"), f"{W}pStyle", {f"{W}val": f"Heading{min(level, 6)}"})
 
 
-def _levels_by_look(paragraphs: list[Element], styles: _Styles) -> dict[Element, int]:
+def _levels_by_look(paragraphs: list[Element], styles: Styles) -> dict[Element, int]:
     """A short line that is all larger than the text, or all bold, is a heading. The largest is of level 1."""
 
-    def look(run: Element, paragraph: Element) -> tuple[int, bool]:
-        size = _number(styles.setting(f"{W}rPr/{W}sz", run, paragraph), _DEFAULT_SIZE)
-        return size, _is_on(styles.setting(f"{W}rPr/{W}b", run, paragraph))
+    def look(sources: list[Element]) -> tuple[int, bool]:
+        size = _number(_setting(f"{W}rPr/{W}sz", sources), _DEFAULT_SIZE)
+        return size, _is_on(_setting(f"{W}rPr/{W}b", sources))
 
     characters: Counter[tuple[int, bool]] = Counter()
     looks = {}
     for paragraph in paragraphs:
         runs = [run for run in paragraph.iter(f"{W}r") if _text(run)]
-        looks[paragraph] = min((look(run, paragraph) for run in runs), default=(0, False))
+        its_styles = list(styles.of(paragraph))
+        looks[paragraph] = min((look([run, *its_styles]) for run in runs), default=(0, False))
         characters[looks[paragraph]] += len(_text(paragraph))
     if not characters:
         return {}
