@@ -10,6 +10,7 @@ import pytest
 from commands import Commands, contents, cut_short, killed_after_writing, names
 
 from kitten_speech.batch.results import read_results, write_results
+from kitten_speech.local import LocalModel
 
 BATCH = ["batch", "m.csv", "-o", "out"]
 OTHER_VOICE = "en_US-other-medium"
@@ -147,6 +148,19 @@ def test_a_changed_kokoro_voice_is_spoken_again(run, kokoro_weights, tmp_path):
     voice.unlink()
     (styles / 2).tofile(voice)
     assert run(*BATCH, "--model", "kokoro").counts == (3, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "folder"),
+    [("pocket-tts", "pocket_standin"), ("kyutai-tts", "kyutai_standin"), ("kitten-nano", "kitten08_folder")],
+)
+def test_the_other_families_name_their_voices_files(model, folder, request):
+    opened = LocalModel(request.getfixturevalue(folder), {"model": model}).open()
+    for voice in opened.capabilities.voices:
+        files = opened.family.voice_files(opened.root, opened.options, voice)
+        assert any(voice in str(path) or path.suffix == ".npz" for path in files)
+        assert all(path.is_file() for path in files)
 
 
 def test_a_cut_row_gets_other_seeds_unless_the_user_chose_its_own(run, tmp_path):

@@ -38,6 +38,10 @@ class Kyutai(TorchFamily[KyutaiOptions]):
 
         return KyutaiEngine(model, self.device(model.options))
 
+    def voice_files(self, root: Path, options: KyutaiOptions, voice: str) -> list[Path]:
+        folder = self.pins(root, options).location(root, published.VOICES_FOLDER)
+        return [folder / f"{voice}{published.VOICE_SUFFIX}"]
+
     def write_standin(self, folder: Path, model: str, size: str) -> None:
         from kitten_speech.engines.kyutai.standin import build
 

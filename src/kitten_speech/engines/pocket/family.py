@@ -47,6 +47,10 @@ class Pocket(TorchFamily[PocketOptions]):
             engine.voice(name, None, Job())
         return engine
 
+    def voice_files(self, root: Path, options: PocketOptions, voice: str) -> list[Path]:
+        name = LANGUAGES[options.model].voice(voice)
+        return [placed.path for placed in self.pins(root, options).select(root) if placed.file.path == name]
+
     def write_standin(self, folder: Path, model: str, size: str) -> None:
         from kitten_speech.engines.pocket.standin import build
 
