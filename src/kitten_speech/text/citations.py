@@ -26,8 +26,8 @@ _ASKS_FOR_A_VALUE = (
     r"|[=:(] ?|^|\n"
 )
 _VARIABLE = (
-    r"\b(?:\p{L}|\w+[_.]\w+|\p{Ll}+\p{Lu}\w*|arr|args|argv|array|list|items|nums|numbers|values|names|scores|data|row"
-    r"|buf|str|matrix|grid)(?:\[\w+\])*"
+    r"\b(?:\p{L}|\w{1,30}[_.]\w{1,30}|\p{Ll}{1,30}\p{Lu}\w{0,30}|arr|args|argv|array|list|items|nums|numbers|values|names|scores|data|row"
+    r"|buf|str|matrix|grid)(?:\[\w{1,20}\]){0,4}"
 )
 _STOP = r"(?:(?:[\p{L}%)\]\"\u201d]|[0-9]{4})[.,;!?\u3002\uff0c]|[1-9]0*\.)[\"\u201d\u2019)]?"
 _SHORT_LABEL = r"\b(?i:no|nr|fig|pp?|vol|ch|eq|sec|approx|ca)\. ?"

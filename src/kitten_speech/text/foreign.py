@@ -79,7 +79,7 @@ class ForeignWords:
         lexicon: Lexicon | None = None,
     ) -> None:
         """`language_of` takes `voice` or the name in a tag. It is asked only once a voice meets another script."""
-        self._voice = voice
+        self._voice = self._first_voice = voice
         self._language_of = functools.cache(language_of)
         self._options = options
         self._offered = offered
@@ -171,7 +171,7 @@ class ForeignWords:
 
     def _refusal(self, voice: str, sample: str) -> RequestError:
         script = _script_of(sample)
-        whose = f"the voice {voice}" if voice else "this voice"
+        whose = "this voice" if voice == self._first_voice else f"the voice {voice}"
         problem = f"input is mostly in the {script} script, which {whose} cannot speak."
         for name, language in self._offered.voices.items():
             if (passages := _passages(language)) and not passages.search(sample):
