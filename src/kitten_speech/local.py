@@ -25,7 +25,9 @@ from kitten_speech.models.store import default_root
 from kitten_speech.models.voice import family_of
 from kitten_speech.options import Options
 from kitten_speech.request import MAX_SPEED, MIN_SPEED
+from kitten_speech.text.foreign import ForeignWords
 from kitten_speech.text.lexicon import read_lexicon
+from kitten_speech.text.omission import OnOmission, ignore_omission
 from kitten_speech.text.script import named_voices
 
 FALLBACK_KEEPS = ("text", "normalize", "lexicon", "threads", "concurrency", "stream_policy")  # of the options
@@ -80,6 +82,17 @@ class LocalModel:
 
     def named_voices(self, text: str) -> list[str]:
         return named_voices(text, self.given_options)
+
+    def foreign_words(self, voice: str, on_omission: OnOmission = ignore_omission) -> ForeignWords:
+        """Make the filter for a text that starts in this voice, which need not have been fetched."""
+        return ForeignWords(voice, self._language_of, self.given_options, self.capabilities(), on_omission)
+
+    def _language_of(self, voice: str) -> str:
+        offered = self.capabilities_with([voice])
+        if saved.cloned_voice(voice, offered, files=True):
+            return offered.cloned_language
+        network = voice if voice in offered.voices else voice.partition(":")[0]  # a catalog lists no speakers
+        return offered.language(network or offered.default_voice)
 
     def capabilities_with(self, names: Iterable[str]) -> Capabilities:
         """As if these voices had been fetched."""

@@ -21,6 +21,7 @@ from kitten_speech.models.saved import cloned_voice
 from kitten_speech.models.voice import Voice
 from kitten_speech.request import CHOICES, Request
 from kitten_speech.text.decode import check_encoding, read_text
+from kitten_speech.text.foreign import ForeignWords
 
 # Where a model takes them, instructions and its sampling settings are columns too.
 _CHOICES = {name: field for name, field in CHOICES.items() if name != "instructions"}
@@ -64,6 +65,8 @@ class RowMaker:
             self._cloned[request.voice] = cloned_voice(request.voice, self.offered, files=True)
         cloned = self._cloned[request.voice]
         request = self.offered.check(request, cloned=cloned is not None)
+        foreign_words = ForeignWords(request.voice, self._cast.language, self._model.given_options, self.offered)
+        foreign_words.check_whole(request.input)
         roles = [self._cast.role_of(request.voice, cloned), *map(self._cast.role, named)]
         built_in = tuple(role.voice for role in roles if not role.cloned)
         takes = range(TAKES_PER_RUN if may_retake else 1)

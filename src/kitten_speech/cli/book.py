@@ -47,6 +47,7 @@ def book(
     from kitten_speech.batch.manifest import RowMaker
     from kitten_speech.batch.run import Batch
     from kitten_speech.book.assemble import PART_FORMAT, Assembler, Tags
+    from kitten_speech.book.foreign import without_foreign_words
     from kitten_speech.book.output import BookOutput, Destination
     from kitten_speech.book.plan import choose, places, plan
     from kitten_speech.documents.chapters import chapters_of
@@ -65,7 +66,8 @@ def book(
         shown.step("Reading")
         document = read_document(file, encoding, shown)
         document.title = title or document.title or file.stem
-        whole_book = plan(chapters_of(document), request.speed)
+        foreign_words = local.foreign_words(request.voice, document.omissions.append)
+        whole_book = plan(without_foreign_words(chapters_of(document), foreign_words, shown), request.speed)
         chosen = choose(whole_book, chapters)
     if where is None:
         _print_chapters(chosen, request.speed)

@@ -97,6 +97,7 @@ def _check_request(local: "LocalModel", request: "Request", *, live: bool) -> "V
     from kitten_speech.models.cast import with_saved_voices
     from kitten_speech.models.saved import cloned_voice
 
+    local.foreign_words(request.voice).check_whole(request.input)
     named = local.named_voices(request.input)
     local.fetch_voices([request.voice, *named])
     offered = local.capabilities()

@@ -18,11 +18,13 @@ from kitten_speech.request import Request
 from kitten_speech.server.instructions import with_instructions
 from kitten_speech.server.tools import ServedTool
 from kitten_speech.text import markup
+from kitten_speech.text.foreign import ForeignWords
 from kitten_speech.text.script import asks_for_phonemes, named_voices
 from kitten_speech.worker.cloning import reference
 
 OPENAI_VOICES = "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse".split()  # noqa: SIM905
 SERVERS_FIELDS = ("model", "response_format", "stream_format", "sample_rate")  # the others are the worker's
+FOREIGN_WORDS = "foreign_words"  # among the ignored fields, if words in another script are left out
 MIN_RATE = 8000
 MAX_RATE = 48000
 TELEPHONE_RATE = 8000
@@ -69,6 +71,8 @@ def read_order(tool: ServedTool, fields: Mapping[str, Any], *, early: bool) -> O
     cloned = saved.cloned_voice(request.voice, offered)
     speech = offered.check(request, cloned=cloned is not None).flat()
     speech["stream"] = request.stream or (early and offered.stream)
+    if foreign_words(tool, speech["voice"]).check_whole(request.input):
+        ignored.append(FOREIGN_WORDS)
     files = {}
     if cloned is not None:
         speech["voice_references"] = "voice.json"
@@ -79,6 +83,10 @@ def read_order(tool: ServedTool, fields: Mapping[str, Any], *, early: bool) -> O
         speech.setdefault("named_voices", {})[name] = file_name
         files[file_name] = _voice_file(voice)
     return Order(speech, output, files, ignored)
+
+
+def foreign_words(tool: ServedTool, voice: str) -> ForeignWords:
+    return ForeignWords(voice, with_saved_voices(tool.offered).language, tool.parsed_options, tool.offered)
 
 
 def _voice_file(voice: Voice) -> bytes:

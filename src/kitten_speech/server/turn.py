@@ -8,11 +8,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from kitten_speech.errors import SpeechError
+from kitten_speech.job import Watcher
 from kitten_speech.server.jobs import WorkerJob
-from kitten_speech.server.orders import read_order
+from kitten_speech.server.orders import FOREIGN_WORDS, foreign_words, read_order
 from kitten_speech.server.service import Service
 from kitten_speech.text import markup
 from kitten_speech.text.feed import SentenceBuffer
+from kitten_speech.text.foreign import LEFT_OUT
 from kitten_speech.text.script import check_text_so_far, named_voices
 
 
@@ -32,6 +34,7 @@ class Turn:
         tool = self._runner.tool
         self.is_live = by_sentence and early and tool.offered.live_words and tool.parsed_options.concurrency > 1
         self._sentences = SentenceBuffer() if by_sentence and not self.is_live else None
+        self._foreign_words = foreign_words(tool, example.speech["voice"])
         self._more_text: list[str | None] | None = None  # of the live job, once its first words have come
         self._text = ""  # all so far
         self._emotion = ""  # the tag that is in force
@@ -54,18 +57,29 @@ class Turn:
             self._more_text = []
             self._ready.put_nowait(self._text)
         elif self._sentences:
-            for sentence in self._sentences.add(text):
-                self._ready.put_nowait(sentence)
+            self._queue(self._sentences.add(text), more_to_come=True)
 
     def end(self) -> None:
         if self._more_text is not None:
             self._more_text.append(None)
         elif self._sentences:
-            for sentence in self._sentences.end():
-                self._ready.put_nowait(sentence)
+            self._queue(self._sentences.end(), more_to_come=False)
         else:
             self._ready.put_nowait(self._text.strip())
         self._ready.put_nowait(None)
+
+    def _queue(self, sentences: list[str], *, more_to_come: bool) -> None:
+        """Judge foreign words by the whole reply. As a job of its own, one sentence of them would be refused."""
+        try:
+            for sentence in sentences:
+                speakable = self._foreign_words.remove(sentence).strip()
+                self._foreign_words.check(more_to_come=more_to_come)
+                self._ready.put_nowait(speakable)
+        except SpeechError as error:
+            self.abort(error)
+        if self._foreign_words.were_found and FOREIGN_WORDS not in self.ignored:
+            self.ignored = [*self.ignored, FOREIGN_WORDS]
+            Watcher().warn(f"Warning: {LEFT_OUT}")
 
     def abort(self, error: SpeechError) -> None:
         """Stop the sentence under way, and drop the rest."""
