@@ -226,7 +226,7 @@ def test_any_text_is_spoken_or_refused(text):
     try:
         found = chunks(text)
     except RequestError as error:
-        assert "nothing to speak" in str(error)
+        assert regex.search("nothing to speak|script, which this voice cannot speak", str(error))
     else:
         assert all(isinstance(chunk, Pause) or (chunk.encode() and markup.has_words(chunk)) for chunk in found)
 

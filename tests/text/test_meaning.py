@@ -59,6 +59,21 @@ def test_tildes_that_draw_a_word_out_strike_nothing():
     assert "旧" not in said("价格 ~~旧的~~新的", "Chinese")
 
 
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("- ✅ Backups\n- ❌ Support", "yes backups no support"),
+        ("1. Backups ✔\n2. Support ✘", "one backups yes two support no"),
+        ("- [x] Milk\n- [ ] Eggs", "yes milk no eggs"),
+        ("✅ Saved\n\n✅ Sent", "saved sent"),
+        ("❌ Error", "error"),
+    ],
+    ids=ascii,
+)
+def test_ticks_and_crosses_sort_a_list_that_has_both(text, wanted):
+    assert said(text) == wanted
+
+
 def test_a_tick_is_said_in_the_voices_language():
     assert said("| Frei | ❌ | ✅ |", "German") == "frei nein ja"
 

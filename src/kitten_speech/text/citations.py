@@ -27,7 +27,7 @@ _ASKS_FOR_A_VALUE = (
 )
 _VARIABLE = (
     r"\b(?:\p{L}|\w{1,30}[_.]\w{1,30}|\p{Ll}{1,30}\p{Lu}\w{0,30}|arr|args|argv|array|list|items|nums|numbers|values|names|scores|data|row"
-    r"|buf|str|matrix|grid)(?:\[\w{1,20}\]){0,4}"
+    r"|buf|str|matrix|grid|size|index|item|element|slot|value|results?)(?:\[\w{1,20}\]){0,4}"
 )
 _STOP = r"(?:(?:[\p{L}%)\]\"\u201d]|[0-9]{4})[.,;!?\u3002\uff0c]|[1-9]0*\.)[\"\u201d\u2019)]?"
 _SHORT_LABEL = r"\b(?i:no|nr|fig|pp?|vol|ch|eq|sec|approx|ca)\. ?"
@@ -46,7 +46,8 @@ _NUMBER_WORD = (
 )
 _QUANTITIES = """
     alpha beta gamma delta sigma theta omega lambda radius length width height side base distance speed velocity time
-    mass area unit pixel block sine cosine dollar euro pound cent point day week month year
+    mass area unit pixel block sine cosine energy force power current voltage temperature pressure
+    frequency diameter depth error value number dollar euro pound cent point day week month year
 """
 
 

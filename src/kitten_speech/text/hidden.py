@@ -177,7 +177,7 @@ class HiddenFilter:
         if closing is None:
             return True
         self._searched = 0
-        return self._surroundings(closing).precedes(r"\s*(?:<s>|</p>|</speak>|<break|$)")
+        return self._surroundings(closing).precedes(r"\s*(?:</p>\s*(?:<p>\s*)?)?(?:<s>|</speak>|<break|$)")
 
     def _decide_end_of_thinking(self, tag: regex.Match[str]) -> None:
         """Many chat templates put the opening tag into the prompt, so the reply has only the closing one."""

@@ -10,15 +10,15 @@ from kitten_speech.text.spans import compiled, followed_by, preceded_by
 THINKING, TOOL_CALL, STRUCK = "thinking", "tool call", "struck out"
 CONTEXT_CHARS = 24  # on each side of a tag, by which it is judged
 _THINKING_TAGS = ("think", "thinking", "thought", "reasoning")
-_TOOL_TAGS = ("tool_?calls?", "function_?calls?", "tool_use", "tool_code", "tool_(?:response|result|output)s?")
+_TOOL_TAGS = ("tool[_-]?calls?", "function[_-]?calls?", "tool[_-]use", "tool_code", "tool_(?:response|result|output)s?")
 _MAKER = r"(?:[a-z]{2,12}:|longcat_|\uff5cDSML\uff5c)?"  # as in <seed:think>
 CHAT_TAG_NAME = rf"{_MAKER}(?:{'|'.join([*_THINKING_TAGS, *_TOOL_TAGS])})"
 _ATTRIBUTES = r"(?:\s[^<>]{0,1000})?(?<!/)"
-_AT_A_START = r"(?<=(?:^|[\n.!?>\]};\u2026\u3002\uff01\uff1f\ufeff])[\s\"\u201d)*]{0,8})"
+_AT_A_START = r"(?<=(?:^|[\n.!?>\]};\u2026\u3002\uff01\uff1f\ufeff\p{So}])[\s\"\u201d)*]{0,8})"
 _JSON_CALL = (
     r'(?:\[\s{0,40})?\{\s{0,40}(?:"type": ?"function",\s{0,40})?'
     r'(?:"(?:name|function|tool)": ?"[\w.-]{1,80}",\s{0,40}"(?:arguments|parameters)": ?[{"]'
-    r'|"(?:tool_calls?|function_call)": ?[\[{])'
+    r'|"(?:tool_calls?|function_call|arguments)": ?[\[{])'
 )
 
 
@@ -71,7 +71,7 @@ KINDS = (
     _tokens(TOOL_CALL, "tool_call", "/tool_call"),  # Granite, Phi
     _tokens(TOOL_CALL, "python_(?:tag|start)", "eo[mt]_id|python_end"),  # Llama
     _tokens(TOOL_CALL, "action_start|START_ACTION", "action_end|END_ACTION"),  # InternLM, Command
-    HiddenKind(TOOL_CALL, r"\[TOOL_REQUEST\]", r"\[END_TOOL_REQUEST\]"),
+    HiddenKind(TOOL_CALL, r"\[TOOL_(?:REQUEST|CALL|RESULTS?)\]", r"\[(?:END_|/)TOOL_(?:REQUEST|CALL|RESULTS?)\]"),
     HiddenKind(TOOL_CALL, r"\[TOOL_CALLS\](?: ?[\w.-]{1,80}(?:\[CALL_ID\]\w{1,40})?(?:\[ARGS\])?|\s?\[\s?| ?)\{", None),
     HiddenKind(TOOL_CALL, rf"functools\[\{{|{_AT_A_START}{_JSON_CALL}", None),  # Phi, Llama
     HiddenKind(TOOL_CALL, rf"{_AT_A_START}\[[a-z][\w.]{{3,60}}\((?:\w{{1,40}}=.{{1,1000}}?)?\)\]", ""),  # as Python
@@ -84,7 +84,11 @@ _BEFORE_A_NOUN = (
     r"\b(?i:the|an?|with|in|inside|between|by|as|like|of|and|or|to|uses?|using|emits?|writes?|prints?|outputs?"
     r"|tags?|token|element|called)\s"
 )
-_STARTS_A_THOUGHT = r" (?:the|an?|user|let|i|we|they|he|she|ok|okay|so|hmm|well|first|this|maybe|need)\b"
+_AFTER_A_SUBJECT = (
+    r"[.,;:)?!](?:\s|$)| (?:\p{Ll}+(?:[^\Wsu]s|ly|ed)|is|was|has|are|can|could|will|would|must|should|may|might|and|or"
+    r"|then|also|never|just|itself|here|in|to|for|at|on|with|by|as|of|from|vs)\b"
+)
+_JSON = r'\s*(?:\[\s*)?\{\s*"\w'  # which no sentence goes on with
 
 
 @functools.cache
@@ -115,7 +119,7 @@ class Surroundings:
     @property
     def is_a_mention(self) -> bool:
         """Whether the tag is a word of a sentence, as in "the <think> tag"."""
-        return (
+        return not self.precedes(_JSON) and (
             self.precedes(_NAMES_A_TAG)
             or (self.follows(r"[\"'(*\p{Pi}]") and self.precedes(r"[\"')*\p{Pf}](?!\w)"))
             or (self.follows(r"[\w,:] ") and self.precedes(_GOES_ON))
@@ -126,16 +130,19 @@ class Surroundings:
     def surely_opens(self) -> bool:
         """Whether the tag stands as only a chat model puts it: touching its content, or where a sentence starts."""
         if self.follows(_BEFORE_A_NOUN):
-            return False
+            return self.precedes(_JSON)
         if self.precedes(r"[\p{L}\p{N}]|\s*[{\[<]"):
             return True
-        is_the_subject = self.precedes(r"[.,;:)?!]|\s\p{Ll}") and not self.precedes(rf"\n|{_STARTS_A_THOUGHT}")
-        return self.follows(rf"{_AT_A_START}|(?:^|\n)\w+: ") and not is_the_subject
+        if self.follows(rf"{_AT_A_START}|(?:^|\n)\w+: "):
+            return not self.precedes(_AFTER_A_SUBJECT)
+        return self.follows(r"[\p{L},] ") and self.precedes(r"\s(?:\p{Lu}\p{Ll}|I )")
 
     @property
     def surely_closes(self) -> bool:
         """Whether the tag parts thinking from an answer."""
-        is_the_subject = self.follows(r"^|\s") and self.precedes(r" \p{Ll}")
+        if self.follows(r"\n") and self.precedes(r"\r?\n"):
+            return True
+        is_the_subject = self.follows(r"^|\s") and self.precedes(_AFTER_A_SUBJECT)
         return not (self.is_a_mention or is_the_subject or self.precedes(r"[.,;:)?!](?:\s|$)"))
 
 

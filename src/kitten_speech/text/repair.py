@@ -18,6 +18,7 @@ _REPAIRS = [
     (r"\r\n?|[\x85\u2028]", "\n", ""),
     (r"[\f\v\u2029]", "\n\n", ""),
     (r"[\ufe00-\ufe0f]", "", ""),
+    (r"(?:[^\n\u0336]\u0336)++", "", "struck out"),  # with a stroke through each character
     # Emoji that are part of an amount.
     (r"\U0001f51f", "10", ""),
     (r"\u2795(?= ?\p{Sc}?\d)", "+", ""),

@@ -1,6 +1,7 @@
-"""Ticks and crosses. One that fills a table's cell, or is all that follows a label, is a yes or a no."""
+"""Ticks and crosses, which mean yes and no where they fill a cell, follow a label or sort a list's items."""
 
 import html
+from typing import Literal
 
 import regex
 
@@ -11,12 +12,15 @@ TICK, CROSS = "\u2713", "\u2717"  # the two that a block may hold
 _TICKS = "\u2713\u2714\u2705\u2611\U0001f5f8\U0001f5f9"
 _CROSSES = "\u2715\u2716\u2717\u2718\u274c\u274e\u2612\u2610\u26d4\U0001f6ab\U0001f5d9\U0001f5f4\U0001f5f6"
 _SHORTCODES = {":white_check_mark:": TICK, ":heavy_check_mark:": TICK, ":x:": CROSS}  # GitHub's
+_BOXES = {"[x]": TICK, "[X]": TICK, "[ ]": CROSS}  # of tasks
+_ITEM_START = r"(?:^|\n) {0,12}(?:(?:[-*+\u2022]|[0-9]{1,3}[.)]) )?"
 _MARK = (
     rf"[{_TICKS}{_CROSSES}](?:[\ufe0e\ufe0f{_TICKS}{_CROSSES}])*+|&#?\w{{1,9}};|(?<![\w:])(?:{'|'.join(_SHORTCODES)})"
+    r"|\[(?<=[-*+|] \[)[ xX]\](?= )"
     r"|(?<=[^\d\s|] {0,40}\| {0,40})[\u00d7\u221a](?= {0,40}\|)"  # signs of arithmetic, anywhere else
 )
 _DRESS = r"(?:[ \u00a0*_`]|</?(?:b|i|em|strong|span|center|p)\b[^<>]{0,200}>){0,60}"
-_CELL_START = rf"(?:[|,:\t]|<t[dh]\b[^<>]{{0,200}}>\s{{0,40}}){_DRESS}"
+_CELL_START = rf"(?:[|,:\t]|(?<=\w )[-\u2013\u2014]|<t[dh]\b[^<>]{{0,200}}>\s{{0,40}}){_DRESS}"
 _CELL_END = r"(?:[|,\t]|\s{0,40}</?t[dhr]\b)"
 _YES_AND_NO = {
     "ar": "نعم لا",
@@ -36,25 +40,38 @@ _YES_AND_NO = {
 
 def with_plain_ticks(text: str, on_omission: OnOmission) -> str:
     """Turn each mark that is an answer into TICK or CROSS, and drop those that only adorn the words beside them."""
+    marks = (found for found in compiled(_MARK).finditer(text) if _edge_of_an_item(text, *found.span()))
+    is_a_checklist = {TICK, CROSS} <= {_meaning(found[0]) for found in marks}  # one kind alone is only a bullet
 
     def plain(found: regex.Match[str]) -> str:
-        mark = _SHORTCODES.get(found[0], html.unescape(found[0]))[0]
-        if mark not in f"{_TICKS}{_CROSSES}\u00d7\u221a" or (found[0].startswith("&") and mark in "\u00d7\u221a"):
-            return found[0]
-        if _is_an_answer(text, *found.span()):
-            return TICK if mark in f"{_TICKS}\u221a" else CROSS
-        if (
-            mark in "\u2715\u2716"
-            and preceded_by(r"\d ?", text, found.start())
-            and followed_by(r" ?\d", text, found.end())
-        ):
+        written, (start, end) = found[0], found.span()
+        mark = _meaning(written)
+        if mark and _is_an_answer(text, start, end):
+            return mark
+        if mark and is_a_checklist and (edge := _edge_of_an_item(text, start, end)):
+            return f"{mark}," if edge == "start" else f", {mark}"
+        if not mark or written in _SHORTCODES or written in _BOXES:
+            return written
+        if written[0] in "\u2715\u2716" and preceded_by(r"\d ?", text, start) and followed_by(r" ?\d", text, end):
             return "\u00d7"
-        if found[0] in _SHORTCODES:
-            return found[0]
-        on_omission(Omission(found[0], "emoji"))
+        on_omission(Omission(written, "emoji"))
         return " "
 
     return compiled(_MARK).sub(plain, text)
+
+
+def _meaning(written: str) -> str | None:
+    """Return TICK or CROSS, or None for an entity that is neither."""
+    mark = _SHORTCODES.get(written) or _BOXES.get(written) or html.unescape(written)[:1]
+    if mark and (mark in _TICKS or written == "\u221a"):
+        return TICK
+    return CROSS if mark and (mark in _CROSSES or written == "\u00d7") else None
+
+
+def _edge_of_an_item(text: str, start: int, end: int) -> Literal["start", "end"] | None:
+    if preceded_by(_ITEM_START, text, start) and followed_by(r" ?\**\w", text, end):
+        return "start"
+    return "end" if preceded_by(r"[\w)*] ?", text, start) and followed_by(r" *+(?:\r?\n|$)", text, end) else None
 
 
 def _is_an_answer(text: str, start: int, end: int) -> bool:
