@@ -56,6 +56,9 @@ def test_what_the_markup_takes_out_is_listed(html, left_out, tmp_path):
         ("Dated by <sup>14</sup>C, with Ca<sup>2+</sup>", "Dated by 14 C, with Ca 2+"),
         ("So.<sup>1</sup> (length + width)<sup>2</sup>", "So. (length + width)^2"),
         ("Kilos per acre<sup>2</sup>", "Kilos per acre^2"),
+        ("USD 19<sup>99</sup>, 4<sup>50</sup> euros, mol<sup>-1</sup>, 9 ft.<sup>2</sup>", "USD 19.99, 4.50 euros, mol^-1, 9 ft.^2"),
+        ("M<sup>lle</sup> is n<sup>th</sup>. Dose: <sup>1</sup> tablet", "Mlle is nth. Dose: 1 tablet"),
+        ("<p class=page-break>450", "450"),
         ("It is base<sup>10</sup>", "It is base 10"),
         ("Smith<sup>1</sup> and Lee<sup>2</sup> agree.<sup>9</sup> So<sup>3,4</sup>", "Smith and Lee agree. So"),
         ("<sup>1</sup>In the start. <sup>2</sup>And then", "In the start. And then"),
@@ -176,6 +179,7 @@ def test_words_header_and_contents_are_listed(tmp_path):
     ("name", "text", "blocks"),
     [
         ("b.txt", "Tea ...... 3\n2 eggs . . . . 4\n", ["Tea, 3", "2 eggs, 4"]),
+        ("b.txt", "Lions ______ 3\n4 Ever ------ 7\nFee ... 9\n2 eggs\n", ["Lions, 3", "4 Ever, 7", "Fee, 9", "2 eggs"]),
         ("b.txt", "% of pupils who passed\n\nForty.", ["% of pupils who passed", "Forty."]),
         ("b.txt", "Both pre-\nand post-war x-\nrays were HIV-\nnegative.", ["Both pre- and post-war x-rays were HIV-negative."]),
         ("b.md", "# The set {-1, 2}\n\nSo.", ["The set {-1, 2}", "So."]),
@@ -199,6 +203,7 @@ def test_what_markdown_leaves_out_is_listed(tmp_path):
         ("<table><tr><td>Free<td>\u274c<tr><td>Pro<td><p>\u2714</p></table>", "Free, no. Pro, yes."),
         ("<p>Take [2] tablets", "Take two tablets."),
         ("<p>Add 1<sup>1</sup>/<sub>2</sub> cups", "Add one and a half cups."),
+        ("<p>[1]: /usr is full", "is full"),
         ("<p>Type ~~this~~ to strike", "this"),
     ],
 )

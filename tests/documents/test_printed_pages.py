@@ -160,6 +160,15 @@ def test_heads_in_the_middle_of_a_sentence_are_not_spoken(tmp_path):
     assert omitted(tmp_path / "b.pdf")[0] == ("Leaving home", "running head or foot")
 
 
+def test_a_books_title_that_takes_turns_with_its_chapters_is_not_spoken(tmp_path):
+    pages = [listing(f"then {each} came. It was", f"a long day of {each} for the men, and") for each in WEATHER]
+    pages[0].insert(0, (60, 60, 18, "Rain"))
+    pages[4].insert(0, (60, 60, 18, "Sun"))
+    heads = ["", "2 THE SALT ROAD", "RAIN 3", "4 THE SALT ROAD", "", "6 THE SALT ROAD", "SUN 7", "8 THE SALT ROAD"]
+    printed = [[(60, 20, 9, head), *page] for head, page in zip(heads, pages, strict=True)]
+    assert words(read(tmp_path, printed)) == said(*pages)
+
+
 def listing(*lines):
     return [(60, 100 + 16 * row, 11, line) for row, line in enumerate(lines)]
 
@@ -220,3 +229,12 @@ def test_small_print_keeps_the_number_that_it_starts_with(tmp_path):
 def test_the_figures_of_a_row_stay_apart(tmp_path):
     page = [(x, y, 11, cell) for y, row in ((100, "North 20 5"), (114, "South 40 8")) for x, cell in zip((60, 160, 220), row.split(), strict=True)]  # fmt: skip
     assert read(tmp_path, [page])[0][1] == ["North, 20, 5", "South, 40, 8"]
+
+
+@pytest.mark.parametrize(("y", "size", "label", "first"), [(760, 11, "Total Due", 41), (760, 9, "Tablets a week", 1), (170, 11, "", 1)])  # fmt: skip
+def test_an_amount_that_counts_up_by_chance_is_text(y, size, label, first, tmp_path):
+    pages = [
+        [*body(WEATHER[at], top=40), (60, y - 60, size, label), (400, y - 60, size, str(first + at))] for at in range(3)
+    ]
+    blocks = [text for _, texts in read(tmp_path, pages) for text in texts]
+    assert all(f"{label}, {first + at}".strip(", ") in blocks for at in range(3))

@@ -12,8 +12,13 @@ from kitten_speech.text.omission import Omission
 Kind = Literal["paragraph", "heading", "scene_break", "note"]
 _ORNAMENT = regex.compile(r"[\s\p{S}*#~_\u00a7\u00b7\u2022\u2042\u2013\u2014-]+")
 _ENDS_A_SENTENCE = regex.compile(r"[.!?:\u2026\u3002\uff01\uff1f][\p{Pe}\p{Pf}\u201c\u00ab\"'_* ]*$")
-LEADER = regex.compile(r" ?(?:[.\u00b7\u2024]{4,}+|\u2026{2,}+\.*+|(?:[.\u00b7] ){3,}+(?:\.(?!\d))?)")  # a row of dots
+LEADER = regex.compile(  # a row of dots or dashes
+    r" ?(?:[.\u00b7\u2024]{4,}+|_{4,}+|-{4,}+|\u2026{2,}+\.*+|(?:[.\u00b7] ){3,}+(?:\.(?!\d))?|(?<= )\.{3}(?= ))"
+)
 _LEADER_AND_A_VALUE = regex.compile(rf"{LEADER.pattern}(*SKIP) ?(?=\S{{0,4}} ?\d)")
+_LEADER_AND_A_LAST_VALUE = regex.compile(
+    rf"(?<=\w\W?){LEADER.pattern}(*SKIP)(?: ?\S{{0,4}} ?\d\S*+(?: \w++)?|(?<=[._ -]{{7}}) ?\w[^.]{{0,30}})$"
+)
 CONTENTS_HEADING = regex.compile(
     r"(?i)(?:(?:table of )?contents|inhalt|inhaltsverzeichnis|table des mati\u00e8res|sommaire|[i\u00ed]ndice"
     r"|sum\u00e1rio|inhoud|\u043e\u0433\u043b\u0430\u0432\u043b\u0435\u043d\u0438\u0435|\u76ee[\u5f55\u9304\u6b21])[.:]?"
@@ -24,6 +29,7 @@ _OUR_MARKUP = (markup.TAG, markup.RESPELLING, markup.SAY_AS, markup.FORMULA, mar
 _ESCAPED = regex.compile(
     "".join(f"(?:{each.pattern})(*SKIP)(*FAIL)|" for each in _OUR_MARKUP)
     + r"<(?=[\w/!?|])|&(?=#?\w+;)|^`(?=``)|~(?=~)"  # a tag, an entity, a fence or a strike
+    + r"|^\[(?=[^\[\]]++\]: *<?(?:\w+://|[/#.]))"  # the definition of a link
 )
 
 
@@ -65,8 +71,8 @@ def ends_a_sentence(text: str) -> bool:
 
 
 def has_a_leader(text: str) -> bool:
-    """Tell whether a row of dots leads to a value, as in a price list."""
-    return _LEADER_AND_A_VALUE.search(text) is not None
+    """Tell whether a row of dots leads to a value at the line's end, as in a price list."""
+    return _LEADER_AND_A_LAST_VALUE.search(text) is not None
 
 
 def title_words(text: str) -> tuple[str, ...]:

@@ -26,7 +26,7 @@ _ROLES = {
 _HIDDEN = regex.compile(r"(?i)(?<![\w-])display\s*:\s*none")
 _STRUCK = regex.compile(r"(?i)text-decoration(?:-line)?\s*:[^;]{0,100}line-through")
 PAGE_BREAK = regex.compile(r"(?:doc-)?page-?break")
-_PAGE_CLASS = regex.compile(r"page-?(?:num|number|no|break)")
+_PAGE_CLASS = regex.compile(r"page-?(?:num|number|no)")
 _PAGE_NUMBER = regex.compile(
     r"(?i)(?P<bracket>[\[{(|\u2013-] ?)?(?P<word>(?:page|pg|p)\.? ?)?"
     r"(?:(?P<number>\d{1,5})|[ivxlc]+)(?: ?[\]})|\u2013-])?"
@@ -59,7 +59,8 @@ def page_numbers(page: Tag) -> Iterator[Tag]:
             continue
         is_a_break = has_role(tag, PAGE_BREAK)
         is_a_margin = tag.name == "div" and tag.get("title") in ("header", "footer")  # as LibreOffice saves them
-        if not (is_a_break or is_a_margin or has_class(tag, _PAGE_CLASS)):
+        is_named = has_class(tag, _PAGE_CLASS) or (tag.name == "span" and has_class(tag, PAGE_BREAK))
+        if not (is_a_break or is_a_margin or is_named):
             continue
         found = _PAGE_NUMBER.fullmatch(tag.get_text().strip())  # some books wrap a page's whole text in it
         if not found:

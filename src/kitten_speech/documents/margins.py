@@ -111,7 +111,7 @@ def _rows(pages: Sequence[Sequence[Line]], edges: Sequence[Line], text_size: flo
         if not lines:
             continue
         depth = lines[0].depth
-        is_outermost = _is_outermost(lines[0], heights[lines[0].page]) or lines[0].text.isdecimal()
+        is_outermost = _is_outermost(lines[0], heights[lines[0].page])
         is_in_the_margin = is_outermost and not MARGIN < depth < 1 - MARGIN
         interrupts = any(line.page - (depth < 0.5) in breaks for line in lines)
         rows.append(_Row(lines, is_in_the_margin, interrupts, lines[0].size / text_size))
@@ -171,8 +171,9 @@ def _is_set_as_a_number(line: Line, number: PageNumber, row: _Row, has_a_head: b
         case "alone" | "labelled":
             return True
         case "apart":
-            is_a_title = " " in number.rest and _is_a_title(number.rest) and len(line.cells) > 1
-            return has_a_head and (row.interrupts or row.scale < 1 or is_a_title)
+            is_set_off = row.scale < 1 or (" " in number.rest and len(line.cells) > 1)
+            may_be_a_total = not row.is_at_the_top and number.value > line.page + 1
+            return has_a_head and (row.interrupts or (is_set_off and _is_a_title(number.rest) and not may_be_a_total))
     return has_a_head and row.interrupts
 
 
@@ -201,13 +202,15 @@ def _running_heads(
     is_constant = len(texts) > 1 and (len(counts) == 1 or alternates)
     is_a_head = row.is_in_the_margin and row.is_at_the_top
     is_small = row.is_in_the_margin and row.scale < 1
-    names_the_book = is_constant and (is_running or (is_a_head and is_small and bool(numbers)))
+    is_on_every_page = is_constant and (is_running or (is_a_head and is_small and bool(numbers)))
 
     said: set[str] = set()
     for line, text in texts.items():
         size_in_the_text, is_a_title = text_sizes.get(title_words(text), 0), _is_a_title(text)
         is_over_its_chapter = is_a_head and row.scale < LARGE and counts[text] > 1 and size_in_the_text > line.size
-        is_never_said = is_over_its_chapter or (is_running and size_in_the_text > 0) or (names_the_book and is_a_title)
+        is_on_many_pages = is_running and row.interrupts and counts[text] >= max(3, len(texts) / 3)
+        names_the_book = is_a_title and (is_on_every_page or is_on_many_pages)
+        is_never_said = is_over_its_chapter or (is_running and size_in_the_text > 0) or names_the_book
         if row.interrupts:
             is_said_once = is_running or is_constant
         else:

@@ -20,7 +20,7 @@ _TOTAL = r"(?: ?(?:of|/|von|de|sur) ?(?P<total>[0-9]{1,5}))?"
 _LABELLED = rf"\b(?P<label>(?i:page|p\.|seite|p[a\u00e1]gina)) ?(?:\| )?{_NUMBER}{_TOTAL}"
 _BAR, _DASH = r"(?: ?[\t|\u00b7\u2022] ?)", r"(?: [-\u2013\u2014] )"
 _ORNAMENT = r"[-\u2013\u2014~*|\u00b7\u2022\[\]()]"
-_WORDS = r"(?P<rest>\S+ .+?)"  # one word and a number, such as "Step 2", is a heading
+_WORDS = r"(?P<rest>\S+ .+?)"  # one word and a number, such as "Step - 2", is a heading
 Form = Literal["alone", "labelled", "apart", "beside words"]
 _FORMS: dict[Form, regex.Pattern[str]] = {
     "alone": regex.compile(rf"{_LABELLED}|{_NUMBER}{_TOTAL}|{_ORNAMENT} ?(?:{_LABELLED}|{_NUMBER}) ?{_ORNAMENT}"),
@@ -32,7 +32,7 @@ _FORMS: dict[Form, regex.Pattern[str]] = {
         rf"(?P<rest>.+?){_BAR}{_NUMBER}{_TOTAL}|{_NUMBER}{_BAR}(?P<rest>.+)"
         rf"|{_WORDS}{_DASH}{_NUMBER}|{_NUMBER}{_DASH}{_WORDS}"
     ),
-    "beside words": regex.compile(rf"{_WORDS} {_NUMBER}|{_NUMBER} {_WORDS}"),
+    "beside words": regex.compile(rf"(?P<rest>.+?) {_NUMBER}|{_NUMBER} (?P<rest>.+)"),
 }
 _MAX_CHARS = 200
 

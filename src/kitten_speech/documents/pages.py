@@ -18,6 +18,7 @@ from kitten_speech.text.omission import Omission
 
 PARAGRAPH_GAP = 1.3  # of the usual distance between lines
 DOUBLE_SPACING = 2.4
+SHORT_LINE_CHARS = 20
 MAX_HEADING_CHARS, MAX_HEADING_LEVEL = 200, 20
 DROP_CAP = regex.compile(r"\W?\p{Lu}")
 _ONE_LETTER_WORDS = "AIO"
@@ -138,6 +139,8 @@ def _starts_a_paragraph(last: Line, line: Line, layout: _Layout) -> bool:
         return True
     if regex.match(r"\p{Ll}", line.text) and not has_ended:
         return False
+    if line.page != last.page and (is_short or len(last.text) < SHORT_LINE_CHARS):
+        return True
     is_below = line.page == last.page and line.y > last.y
     if is_below and line.y - last.y > PARAGRAPH_GAP * layout.line_distance:
         return True

@@ -8,27 +8,30 @@ from kitten_speech.text.citations import is_a_raised_mark
 
 _SYMBOL_MARK = regex.compile(r"[*\u2020\u2021\u00a7\u00b6]{1,3}")
 _MARKS = regex.compile(r"[\[(]?(?:\d{1,4}(?:[,\u2013-] ?\d{1,4})*|[a-z]|[ivxl]{1,7})[\])]?")
-_ENDINGS = regex.compile(r"st|nd|rd|th|e|er|re|[e\u00e8]re|[e\u00e8]me")
+_ENDINGS = regex.compile(r"(?i)st|nd|rd|th|e|er|re|[e\u00e8]re|[e\u00e8]me")
+_ABBREVIATION = regex.compile(r"(?:\bM\^(?:lles?|mes?|gr)|\b[DM]\^rs?|\bSt?\^te?|\b[IVXL]{2,}\^(?:e|\u00e8me)|\^th)$")
 _DENOMINATOR = regex.compile(r" ?[/\u2044\u2215] ?(\d{1,4})")
 _FRACTION = regex.compile(r"\d{1,3}[/\u2044]\d{1,3}|\p{No}")
-_PRICE = regex.compile(r"\p{Sc} ?\d[\d,]*(?P<point>\.)?$")
+_CURRENCY = r"(?:\p{Sc}|\b(?:USD|EUR|GBP|CHF|CAD|AUD|INR|dollars|euros?|pounds)\b)"
+_PRICE = regex.compile(rf"{_CURRENCY} ?\d[\d,]*(?P<point>\.)?$")
 _CENTS = regex.compile(r"[.,]?(\d\d)")
 _QUANTITIES = """
     meters? metres? inch inches foot feet yards? miles? units? seconds? radius diameter length width height side
-    distance speed velocity sin cos tan sec log exp chi pi mc ft mi yd
+    distance speed velocity sin cos tan sec log exp chi pi mc ft mi yd two three ten
 """
 _TAKES_A_POWER = regex.compile(
     r"(?:(?<![\p{L}'\u2019])(?:(?!I)\p{L}|[cdkmn\u00b5]m|(?<=\d ?|/)\p{L}{2})"  # a symbol or a unit
+    r"|\d ?(?:ft|in|yd|mi)\."
     rf"|(?i:(?<!\p{{L}})(?:kilo|centi|milli)?(?:{'|'.join(_QUANTITIES.split())}))"
     r"|[=\u00d7\u00f7*+] ?\p{L}+"  # a word in a formula
-    r"|(?<![\d,.\p{Sc}])\d{1,3}(?:\.\d+)?"
+    r"|(?<![\d,.]|\p{Sc} ?)\d{1,3}(?:\.\d+)?"
     r"|\([^()]*(?:[+\u00d7\u00f7*=]| [-\u2212/] )[^()]*\)"
     r"|[(\[](?:(?!\p{L}{4}|\d{4})[^()\[\]])*[)\]]|\)\))$"  # brackets without words or years
 )
 _YEAR = regex.compile(r"\b(?:in|by|from|since|until|year|\p{Lu}\p{Ll}+) (?:1\d|20)\d\d$")
 _PUNCTUATION = regex.compile(r"[.,;:!?\"'\p{Pf}]$")
 _BEFORE_A_VERSE = regex.compile(r"(?:^|[.,;:!?\"'\p{Pf}])\s*$")
-_A_WORD = regex.compile(r"\s*[\p{Pi}\"']?(?:\p{L}\p{Ll}|[AIO] )")  # and no element, as in a raised 14 before C
+_A_WORD = regex.compile(r"\p{Ll}{2}|\s*[\p{Pi}\"']?(?:\p{Lu}\p{Ll}|[AIO] )")  # and not the C of carbon 14
 CONTEXT_CHARS = 40
 
 
@@ -46,7 +49,7 @@ class RaisedText:
         before, raised = before[-CONTEXT_CHARS:], raised.strip()
         if _SYMBOL_MARK.fullmatch(raised):
             return None
-        if not any(map(str.isalnum, raised)):
+        if not any(map(str.isalnum, raised)) or _ABBREVIATION.search(f"{before}^{raised}"):
             return raised
         if said := _as_part_of_a_number(before, raised, after, notes):
             return said
@@ -57,10 +60,10 @@ class RaisedText:
             self._highest_mark = max([self._highest_mark, *map(int, regex.findall(r"\d+", raised))])
             return None
         is_a_square = raised in ("2", "3") and before[-1:].isalpha() and not is_a_raised_mark(before, raised)
-        if is_a_square or (regex.search(r"[\d)]$", before) and not _PRICE.search(before)):
+        is_negative = regex.fullmatch(r"[-\u2212\u2013]\d+", raised) and before[-1:].isalpha()
+        if is_a_square or is_negative or (regex.search(r"[\d)]$", before) and not _PRICE.search(before)):
             return _power(raised, after)
-        # Letters end an abbreviation, as in "Mme". A figure is kept apart from its neighbours.
-        return raised if raised.isalpha() and raised.islower() else f" {raised}{' ' if after[:1].isalnum() else ''}"
+        return f" {raised} " if after[:1].isalnum() else f" {raised}"
 
     def _refers_to_a_note(self, before: str, raised: str, after: str, notes: Container[str]) -> bool:
         first = regex.findall(r"\w+", raised)[0]
@@ -90,7 +93,7 @@ def _as_part_of_a_number(before: str, raised: str, after: str, notes: Container[
         price = _PRICE.search(before)
         if price and raised not in notes:
             return cents[1] if price["point"] else f".{cents[1]}"
-        if follows_a_digit and (not raised.isdecimal() or regex.match(r" ?\p{Sc}", after)):
+        if follows_a_digit and (not raised.isdecimal() or regex.match(rf"\s?{_CURRENCY}", after)):
             return f".{cents[1]}"
     if regex.search(r"\d ?$", before) and raised in ("o", "0") and regex.match(r" ?[CF]\b", after):
         return "\u00b0"

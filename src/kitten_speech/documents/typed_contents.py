@@ -123,8 +123,9 @@ def _table(blocks: Sequence[Block], start: int, titles: _Titles, linked: Contain
     count = sum(entry.titles for entry in entries.values())
     pages = [page for entry in entries.values() for page in entry.pages]
     names_chapters = any(regex.match(r"(?i)(?:chapter|part|book) \w|[IVX]+\.? ", blocks[at].text) for at in entries)
-    is_plainly_a_books = names_chapters or len(blocks[start].text.split()) > 1  # "Table of contents"
+    is_called_a_table = len(blocks[start].text.split()) > 1 and pages == sorted(pages)  # "Table of contents"
     may_be_amounts = pages != sorted(set(pages)) or 0 < len(pages) < 3
-    if count < 2 or not (is_plainly_a_books or (count >= ENTRIES_FOR_A_STRANGER * strangers and not may_be_amounts)):
+    lists_only_headings = count >= ENTRIES_FOR_A_STRANGER * strangers and not may_be_amounts
+    if count < 2 or not (names_chapters or is_called_a_table or lists_only_headings):
         return []
     return [start, *labels, *entries]
