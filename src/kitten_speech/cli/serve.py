@@ -51,7 +51,7 @@ def serve(
         int | None, Option(metavar="N", min=0, max=65535, help="Also serve Home Assistant, usually on 10200.")
     ] = None,
     wyoming_no_key: Annotated[
-        bool, Option("--wyoming-no-key", help="Serve Wyoming to the network, although it has no key.")
+        bool, Option("--wyoming-no-key", help="Serve Wyoming, which has no key, beside --api-key or to the network.")
     ] = False,
     stream_by_default: Annotated[
         bool, Option("--stream-by-default", help="Stream to clients that send neither stream nor stream_format.")
@@ -79,8 +79,11 @@ def serve(
     public = not is_loopback(host)
     if public and not (api_key or no_api_key):
         raise RequestError(f"{host} is open to other machines. Set --api-key, or waive it with --no-api-key.")
-    if public and wyoming_port is not None and not wyoming_no_key:
-        raise RequestError(f"{host} is open to other machines, and Wyoming has no key. Allow it with --wyoming-no-key.")
+    if (public or api_key) and wyoming_port is not None and not wyoming_no_key:
+        raise RequestError(
+            f"Wyoming has no key, so anyone who can reach {host} could list and use every voice, even cloned ones. "
+            "Allow that with --wyoming-no-key, or leave --wyoming-port out."
+        )
     names = [*_split_at_commas(allow_host), host]
     if public:
         names.append(socket.gethostname())

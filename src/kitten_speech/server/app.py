@@ -56,7 +56,8 @@ def create_app(service: Service, access: Access, behavior: Behavior) -> ASGIApp:
     # The dependency only gives /docs a place to type the key. Guard checks it.
     key = [Depends(HTTPBearer(auto_error=False))] if access.key else []
     failures: dict[int | str, dict[str, Any]] = {"default": {"model": schemas.Failure, "description": "A failure."}}
-    for routes in (_speech_routes(service, behavior), _model_routes(service), _voice_routes(service, behavior)):
+    voice_routes = _voice_routes(service, access, behavior)
+    for routes in (_speech_routes(service, behavior), _model_routes(service), voice_routes):
         app.include_router(routes, dependencies=key, responses=failures)
     app.include_router(_own_routes(service))
     app.include_router(page_routes())
@@ -136,14 +137,15 @@ def _model_routes(service: Service) -> APIRouter:
     return routes
 
 
-def _voice_routes(service: Service, behavior: Behavior) -> APIRouter:
+def _voice_routes(service: Service, access: Access, behavior: Behavior) -> APIRouter:
     routes = APIRouter(tags=["voices"])
     cloner = Cloner(service, behavior.recognizer)
 
     @routes.get("/v1/audio/voices", response_model=schemas.VoiceList)
     @routes.get("/v1/voices", response_model=schemas.VoiceList)
-    def voices(model: str | None = None) -> dict[str, Any]:
-        return {"voices": service.voices(model)}
+    def voices(request: Request, model: str | None = None) -> dict[str, Any]:
+        """List a model's voices. If the server has a key, only a request with that key gets the cloned ones."""
+        return {"voices": service.voices(model, with_cloned=access.authorizes(request.headers))}
 
     @routes.post("/v1/voices", status_code=201, response_model=schemas.NewVoice, openapi_extra=schemas.clone_request())
     async def create_voice(request: Request) -> dict[str, Any]:

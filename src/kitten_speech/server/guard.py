@@ -31,6 +31,13 @@ class Access:
     any_address: bool = False  # a Host that is an IP address cannot have been rebound
     origins: frozenset[str] = frozenset()  # whose pages may use the server, as `origin_of` spells them
 
+    def authorizes(self, headers: Headers) -> bool:
+        """Return whether a request has the key, or the server needs none."""
+        if not self.key:
+            return True
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        return scheme.lower() == "bearer" and hmac.compare_digest(token.encode("latin-1"), self.key.encode())
+
 
 def origin_of(url: str) -> str:
     """Spell an origin as a browser sends it."""
@@ -69,7 +76,7 @@ class Guard:
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         headers = Headers(scope=scope)
         if self._access.key:
-            if not self._has_key(headers, self._access.key) and not _is_open(scope):
+            if not self._access.authorizes(headers) and not _is_open(scope):
                 return error_response(401, "this server needs its API key, as a bearer token.", "invalid_api_key")
         elif not self._is_own_host(headers):
             # Without a key, any page in the user's browser could reach this server by rebinding its name.
@@ -80,10 +87,6 @@ class Guard:
         if int(headers.get("content-length", 0)) > _body_limit(scope):
             return error_response(413, _too_large(_body_limit(scope)))
         return None
-
-    def _has_key(self, headers: Headers, key: str) -> bool:
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        return scheme.lower() == "bearer" and hmac.compare_digest(token.encode("latin-1"), key.encode())
 
     def _is_allowed_origin(self, headers: Headers) -> bool:
         if "origin" not in headers:

@@ -164,7 +164,7 @@ class Service:
     def models(self) -> list[dict[str, Any]]:
         return [self._describe(runner) for runner in self.runners.values()]
 
-    def voices(self, model: object) -> list[dict[str, Any]]:
+    def voices(self, model: object, *, with_cloned: bool = True) -> list[dict[str, Any]]:
         offered = self.runner(model).tool.offered
         return [
             {
@@ -173,7 +173,7 @@ class Service:
                 "language": offered.voices.get(name, offered.cloned_language),
                 "cloned": name not in offered.voices,
             }
-            for name in saved.all_voices(offered)
+            for name in (saved.all_voices(offered) if with_cloned else offered.voices)
         ]
 
     def _describe(self, runner: Runner) -> dict[str, Any]:
