@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import tempfile
@@ -15,13 +16,16 @@ import psutil
 from support import CLI, wait_for
 from websockets.sync.client import connect
 
-# The command, with less patience for clients that do not read, and for open requests when it stops.
+# The command, with less patience for clients that do not send or read, and for open requests when it stops.
 IMPATIENT = """
 from kitten_speech.cli import main
-from kitten_speech.server import delivery, listening
-delivery.READ_PATIENCE_S = listening.FINISH_S = {}
+from kitten_speech.server import connections, delivery, listening, timeouts
+delivery.READ_PATIENCE_S = listening.FINISH_S = connections.REQUEST_PATIENCE_S = {0}
+timeouts.BODY_PATIENCE_S = timeouts.MAX_BODY_PAUSE_S = {0}
+connections.TEXT_PATIENCE_S = 3 * {0}
 main()
 """
+MCP_HEADERS = ("Content-Type: application/json", "Accept: application/json, text/event-stream")
 
 
 class Connection:
@@ -43,6 +47,19 @@ class Connection:
             message = self.socket.recv(60)
             messages.append(message if isinstance(message, bytes) else json.loads(message))
         return messages
+
+
+def http_request(path, fields, *headers):
+    """Return the bytes of a POST, for a test that holds the socket itself."""
+    body = json.dumps(fields).encode()
+    lines = [f"POST {path} HTTP/1.1", "Host: localhost", f"Content-Length: {len(body)}", *headers]
+    return "\r\n".join([*lines, "", ""]).encode() + body
+
+
+def send_only(port, data):
+    client = socket.create_connection(("127.0.0.1", port), 30)
+    client.sendall(data)
+    return client
 
 
 def kinds(messages):
@@ -68,19 +85,37 @@ class Server:
         return self.http.post("/v1/audio/speech", json={"input": "Hi.", "seed": 1, "response_format": "pcm"} | fields)
 
     @property
+    def port(self):
+        return httpx2.URL(self.url).port
+
+    @property
     def wyoming_port(self):
         return int(re.search(r"tcp://\S+:(\d+)", self.log())[1])
 
     @contextlib.contextmanager
     def websocket(self, headers=None, **config):
         url = self.url.replace("http", "ws", 1) + "/v1/audio/speech/stream"
-        with connect(url, additional_headers=headers, proxy=None, max_size=None) as socket:
-            connection = Connection(socket)
+        with connect(url, additional_headers=headers, proxy=None, max_size=None) as client:
+            connection = Connection(client)
             connection.send("session.config", **config)
             yield connection
 
     def jobs(self):
         return list(self.folder.glob("kitten-speech-jobs-*/*"))
+
+    @contextlib.contextmanager
+    def cancelling_a_job(self):
+        """Check that the block starts one job, which then ends as cancelled, and costs no worker and no files."""
+        self.speak()
+        wait_for(lambda: self.metric("pending") == 0)
+        workers, kept = self.workers(), set(self.jobs())  # MCP's results
+        ended, cancelled = self.metric("requests_total"), self.metric('requests_total.*status="cancelled"')
+        yield
+        wait_for(lambda: self.metric("requests_total") > ended and self.metric("pending") == 0, 60)
+        assert self.metric("requests_total") == ended + 1
+        assert self.metric('requests_total.*status="cancelled"') == cancelled + 1
+        assert self.workers() == workers  # one that does not stop a job when it is told to is replaced
+        wait_for(lambda: set(self.jobs()) <= kept)
 
     def workers(self):
         return self.process.children(recursive=True)
@@ -90,9 +125,11 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(*arguments, folder=None, patience_s=None, command=CLI):
+def serving(*arguments, folder=None, patience_s=None, open_files=None, command=CLI):
     with tempfile.TemporaryDirectory() as own, (Path(folder or own) / "log").open("w") as log:
         program = [command] if patience_s is None else [sys.executable, "-c", IMPATIENT.format(patience_s)]
+        if open_files:
+            program = ["sh", "-c", f'ulimit -n {open_files} && exec "$@"', "sh", *program]
         command, folder = [*program, "serve", "--port", "0", *map(str, arguments)], Path(folder or own)
         with subprocess.Popen(command, stderr=log, stdout=log, env=os.environ | {"TMPDIR": str(folder)}) as process:
             try:

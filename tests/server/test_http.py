@@ -4,7 +4,6 @@ import base64
 import json
 import random
 import signal
-import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,7 +12,7 @@ import httpx2
 import numpy as np
 import openai
 import pytest
-from serving import audio_of, kinds, serving
+from serving import audio_of, http_request, kinds, send_only, serving
 from support import (
     CLIP_TEXT,
     FIXTURES,
@@ -46,11 +45,7 @@ def two_sentences(piper):
 
 def abandon(server, after=0.0, **fields):
     """Send a request and hang up."""
-    body = json.dumps(fields).encode()
-    with socket.create_connection(("127.0.0.1", httpx2.URL(server.url).port)) as connection:
-        connection.sendall(
-            b"POST /v1/audio/speech HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(body) + body
-        )
+    with send_only(server.port, http_request("/v1/audio/speech", fields)):
         time.sleep(after)
 
 
@@ -163,15 +158,14 @@ def test_foreign_hosts_and_origins_are_refused(server, headers):
         assert server.http.post(route, json=SHORT, headers=headers).status_code == 403
 
 
-@pytest.mark.parametrize("stream", [False, True])
-def test_a_client_that_leaves_cancels_its_job_and_the_worker_stays(server, hi, stream):
-    server.speak()
-    workers, before = server.workers(), server.metric('requests_total{model="piper",status="cancelled"}')
-    kept = server.jobs()  # for MCP
-    abandon(server, 1 if stream else 0.3, **ENDLESS, stream=stream)
-    wait_for(lambda: server.metric("pending") == 0 and server.jobs() == kept, 3)
-    assert server.metric('requests_total{model="piper",status="cancelled"}') == before + 1
-    assert (server.speak().content, server.workers()) == (hi, workers)
+@pytest.mark.parametrize("style", [None, "audio", "sse"])
+def test_a_client_that_leaves_cancels_its_job_and_the_worker_stays(server, hi, style):
+    request = http_request("/v1/audio/speech", ENDLESS | {"stream_format": style})
+    with server.cancelling_a_job(), send_only(server.port, request) as client:
+        wait_for(lambda: server.metric("pending") == 1)
+        if style:
+            assert client.recv(12) == b"HTTP/1.1 200"
+    assert server.speak().content == hi
 
 
 def test_a_full_queue_says_429(server):

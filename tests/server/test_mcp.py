@@ -8,9 +8,18 @@ from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
-from support import CLI, FIXTURES, SAMPLED, SHORT
+from serving import MCP_HEADERS, http_request, send_only
+from support import CLI, FIXTURES, SAMPLED, SHORT, wait_for
 
 from kitten_speech.audio.wav import wav
+
+ENDLESS = {"input": FIXTURES["F5"]["input"] * 6, "speed": 0.5}
+CALL = {
+    "jsonrpc": "2.0",
+    "id": 1,
+    "method": "tools/call",
+    "params": {"name": "synthesize_speech", "arguments": ENDLESS},
+}
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -56,6 +65,44 @@ def test_the_tools_over_http(server, piper, mode):
 
     asyncio.run(use(server))
     assert "secret" not in server.log()
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_a_call_that_the_client_gives_up_cancels_its_job(server, mode):
+    """An older client says so in a notification, and a newer one hangs up."""
+
+    async def give_up():
+        async with Client(f"{server.url}/mcp", mode=mode) as client:
+            call = asyncio.create_task(client.call_tool("synthesize_speech", ENDLESS))
+            await asyncio.to_thread(wait_for, lambda: server.metric("pending") == 1)
+            call.cancel()
+            await asyncio.to_thread(wait_for, lambda: server.metric("pending") == 0, 60)
+
+    with server.cancelling_a_job():
+        asyncio.run(give_up())
+
+
+def test_a_client_that_leaves_cancels_its_job_and_no_other_client_can(server):
+    request = http_request("/mcp", CALL, *MCP_HEADERS, "Mcp-Session-Id: mine")
+    with server.cancelling_a_job(), send_only(server.port, request):
+        wait_for(lambda: server.metric("pending") == 1)
+        cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": CALL["id"]}}
+        assert server.http.post("/mcp", json=cancel, headers={"Mcp-Session-Id": "other"}).status_code == 202
+        ask = CALL | {
+            "params": {"name": "get_job", "arguments": {"job_id": max(server.jobs(), key=os.path.getctime).name}}
+        }
+        assert server.http.post("/mcp", json=ask).json()["result"]["structuredContent"]["status"] == "running"
+
+
+def test_no_stream_or_session_stays_open(server):
+    assert server.http.get("/mcp", headers={"Accept": "text/event-stream"}).status_code == 405
+
+    async def listen():
+        async with Client(f"{server.url}/mcp") as client, client.listen(tools_list_changed=True):
+            pass
+
+    with pytest.RaisesGroup(pytest.RaisesExc(match="not found"), flatten_subgroups=True, allow_unwrapped=True):
+        asyncio.run(listen())
 
 
 @pytest.mark.slow

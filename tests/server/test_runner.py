@@ -1,5 +1,6 @@
 """The runner, with a worker that speaks the protocol and misbehaves on request."""
 
+import subprocess
 import sys
 import tempfile
 import time
@@ -47,6 +48,20 @@ def test_a_request_that_crashes_the_worker_fails_alone(service):
 def test_a_reply_with_word_times_may_go_on_while_the_server_stops(service):
     service.accepting = False
     anyio.run(service.fetch_aligner_for, {"input": "The next sentence.", "word_timestamps": True})
+
+
+def test_a_download_of_the_aligner_does_not_keep_the_process_alive(tmp_path):
+    script = f"""
+import threading, anyio
+from kitten_speech.server import service, tools
+service.aligner_files.fetch_if_missing = lambda watcher: print("started", flush=True) or threading.Event().wait()
+async def give_up(served):
+    with anyio.move_on_after(0.2):
+        await served.fetch_aligner_for({{"input": "Hi.", "word_timestamps": True}})
+with service.Service([tools.ServedTool(id="a", weights="{tmp_path}")], 1) as served:
+    anyio.run(give_up, served)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=60) == b"started\n"
 
 
 def test_a_stuck_engine_is_replaced_even_if_every_client_leaves_first(service):

@@ -8,24 +8,15 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx2
 import pytest
 from mcp import Client
-from serving import serving
+from serving import http_request, send_only, serving
 from support import FIXTURES, wait_for
 
 pytestmark = pytest.mark.slow
 
 ENDLESS = {"input": FIXTURES["F5"]["input"] * 6, "speed": 0.5}
 TEN_MINUTES = {"input": "Hi " + "[pause:60s] " * 10, "response_format": "wav"}
-
-
-def send_only(server, fields, *, cut=0):
-    body = json.dumps(fields).encode()
-    connection = socket.create_connection(("127.0.0.1", httpx2.URL(server.url).port), 30)
-    head = b"POST /v1/audio/speech HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(body)
-    connection.sendall(head + body[: len(body) - cut])
-    return connection
 
 
 def test_it_outlasts_clients_that_stop_reading_a_cleaner_and_an_endless_idle_time(small_models, hi, tmp_path):
@@ -37,7 +28,7 @@ def test_it_outlasts_clients_that_stop_reading_a_cleaner_and_an_endless_idle_tim
 
         memory, files, peak = server.process.memory_info().rss, server.process.num_fds(), 0
         for _ in range(12):
-            connections.enter_context(send_only(server, TEN_MINUTES))
+            connections.enter_context(send_only(server.port, http_request("/v1/audio/speech", TEN_MINUTES)))
         wait_for(server.jobs)
         while server.jobs():
             peak = max(peak, server.process.memory_info().rss)
@@ -58,7 +49,7 @@ def test_sigterm_lets_a_short_request_finish_and_ends_the_others_each_in_its_own
     arguments = ["--model", "piper", "--weights", small_models, "--concurrency", 8, "--wyoming-port", 0]
     with serving(*arguments, patience_s=4) as server, ThreadPoolExecutor(8) as pool, contextlib.ExitStack() as stack:
         server.speak()
-        stack.enter_context(send_only(server, ENDLESS, cut=5))
+        stack.enter_context(send_only(server.port, http_request("/v1/audio/speech", ENDLESS)[:-5]))
         short, long = (stack.enter_context(server.websocket(response_format="pcm")) for _ in range(2))
         short.send("input.text", text="Hi.")
         long.send("input.text", text="Never ended")

@@ -101,7 +101,7 @@ def serve(
         if wyoming_listener:
             note(f"Wyoming is at tcp://{shown}:{wyoming_listener.getsockname()[1]}")
         note(f"Serving {', '.join(tool.id for tool in tools)} at http://{shown}:{listener.getsockname()[1]}/")
-        Server(app, service, wyoming_listener).run([listener])
+        Server(app, service, listener, wyoming_listener).run()
 
 
 def mcp(

@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.responses import FileResponse, Response
+from starlette.routing import Route
 from starlette.types import ASGIApp
 
 import kitten_speech
@@ -23,9 +24,9 @@ from kitten_speech.models import saved
 from kitten_speech.server import schemas, speech
 from kitten_speech.server.cloning import Cloner
 from kitten_speech.server.failures import NotFound, error_response, message_of, status_of
-from kitten_speech.server.guard import DOCS_FILES, MAX_BODY_BYTES, Access, Guard
+from kitten_speech.server.guard import DOCS_FILES, Access, Guard
+from kitten_speech.server.mcp_cancellation import SESSION_HEADER, McpCancellation
 from kitten_speech.server.mcp_tools import create_mcp
-from kitten_speech.server.mcp_transport import LargeEventsAsJson
 from kitten_speech.server.page_routes import page_routes
 from kitten_speech.server.service import Service
 from kitten_speech.server.websocket import Session
@@ -42,7 +43,8 @@ class Behavior:
 def create_app(service: Service, access: Access, behavior: Behavior) -> ASGIApp:
     mcp = create_mcp(service, over_http=True)
     unguarded = TransportSecuritySettings(enable_dns_rebinding_protection=False)  # Guard does that for every route
-    mcp_app = mcp.streamable_http_app(transport_security=unguarded, max_request_body_size=MAX_BODY_BYTES)
+    # JSON, because the official client refuses a server-sent event of over 1 MiB.
+    mcp.streamable_http_app(json_response=True, stateless_http=True, transport_security=unguarded)
     app = FastAPIOffline(
         title="kitten-speech",
         version=kitten_speech.__version__,
@@ -52,7 +54,7 @@ def create_app(service: Service, access: Access, behavior: Behavior) -> ASGIApp:
         swagger_ui_parameters={"validatorUrl": None},  # which is a service on the internet
         lifespan=lambda app: mcp.session_manager.run(),
     )
-    app.router.routes += mcp_app.routes
+    app.router.routes.append(Route("/mcp", McpCancellation(mcp.session_manager.handle_request)))
     # The dependency only gives /docs a place to type the key. Guard checks it.
     key = [Depends(HTTPBearer(auto_error=False))] if access.key else []
     failures: dict[int | str, dict[str, Any]] = {"default": {"model": schemas.Failure, "description": "A failure."}}
@@ -61,7 +63,6 @@ def create_app(service: Service, access: Access, behavior: Behavior) -> ASGIApp:
         app.include_router(routes, dependencies=key, responses=failures)
     app.include_router(_own_routes(service))
     app.include_router(page_routes())
-    app.add_middleware(LargeEventsAsJson)
     app.add_middleware(Guard, access=access)
     for kind in (SpeechError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _failure)
@@ -73,7 +74,7 @@ def create_app(service: Service, access: Access, behavior: Behavior) -> ASGIApp:
         allow_methods=["GET", "POST", "DELETE"],
         allow_headers=["*"],
         allow_private_network=True,
-        expose_headers=[*speech.HEADERS, *speech.HEADERS_OF_RAW_AUDIO, "retry-after", "mcp-session-id"],
+        expose_headers=[*speech.HEADERS, *speech.HEADERS_OF_RAW_AUDIO, "retry-after", SESSION_HEADER],
     )
 
 

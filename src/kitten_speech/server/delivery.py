@@ -39,6 +39,7 @@ def _encode(job: WorkerJob, path: Path) -> None:
     ):
         offset = 0
         while block := job.pcm(offset, BLOCK_BYTES):
+            anyio.from_thread.check_cancelled()
             encoder.write_pcm(block)
             offset += len(block)
 

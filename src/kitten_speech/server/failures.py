@@ -26,7 +26,7 @@ class Stopping(SpeechError):
 
 STATUSES = {RequestError: 400, NotFound: 404, JobCancelled: 409, Busy: 429, LoadError: 503, Stopping: 503}
 TYPES = {401: "authentication_error", 409: "cancelled", 429: "rate_limit_error", 503: "service_unavailable"}
-HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 429: {"Retry-After": "1"}}
 
 
 def status_of(error: Exception) -> int:

@@ -1,27 +1,31 @@
 """The server's sockets, and its orderly end."""
 
 import asyncio
-import contextlib
+import gc
 import ipaddress
 import logging
 import socket
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import uvicorn
-from sse_starlette.sse import AppStatus
 from starlette.types import ASGIApp
 
 from kitten_speech.errors import RequestError, SpeechError
 from kitten_speech.server import delivery
+from kitten_speech.server.connections import Connection, Connections, connection_limit
 from kitten_speech.server.guard import MAX_BODY_BYTES
+from kitten_speech.server.repeats import RepeatFilter
 from kitten_speech.server.service import Service
-from kitten_speech.server.wyoming_protocol import serving_wyoming
+from kitten_speech.server.timeouts import RequestTimeouts
+from kitten_speech.server.wyoming_protocol import wyoming_protocol
 
 FINISH_S = 7  # for open requests, after a signal. Docker kills after 10
 LAST_WORDS_S = 1  # for those that are left to get their errors
 STOP_POLL_S = 0.05
+BACKLOG = 2048  # connections that the kernel holds until they are accepted
 log = logging.getLogger(__name__)
 
 
@@ -34,7 +38,7 @@ def listen(host: str, port: int, flag: str) -> socket.socket:
     """`flag` is the one that chose the port. Connections inherit the listener's options."""
     family, address = _resolve(host, port)
     try:
-        listener = socket.create_server(address, family=family)
+        listener = socket.create_server(address, family=family, backlog=BACKLOG)
     except OSError as error:
         raise SpeechError(f"cannot listen on {host} port {port}: {error.strerror}. Try another {flag}.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does not, on a socket it is given
@@ -54,27 +58,42 @@ def _resolve(host: str, port: int) -> tuple[socket.AddressFamily, Any]:
 
 
 class Server(uvicorn.Server):
-    """At SIGTERM or Ctrl-C, uvicorn alone would cut WebSockets at once, and cancel requests with a traceback."""
+    """uvicorn, with connections that we accept for it.
 
-    def __init__(self, app: ASGIApp, service: Service, wyoming_listener: socket.socket | None) -> None:
+    At SIGTERM or Ctrl-C, uvicorn alone would cut WebSockets at once, and cancel requests with a traceback.
+    """
+
+    def __init__(
+        self, app: ASGIApp, service: Service, listener: socket.socket, wyoming_listener: socket.socket | None
+    ) -> None:
         settings = uvicorn.Config(
-            app,
+            RequestTimeouts(app),
             log_level="warning",
             access_log=False,
             ws_max_size=MAX_BODY_BYTES,
             ws_per_message_deflate=False,  # audio does not compress
-            timeout_graceful_shutdown=LAST_WORDS_S,
+            timeout_graceful_shutdown=1,
         )
         super().__init__(settings)
         self._service = service
+        self._listener = listener
         self._wyoming_listener = wyoming_listener
-        AppStatus.disable_automatic_graceful_drain()  # of MCP's streams
+        self._connections = Connections(connection_limit())
+        self._tasks: list[asyncio.Task[None]] = []
+        for name in ("uvicorn.error", "asyncio", Connections.__module__):  # these log what a client can repeat at will
+            logging.getLogger(name).addFilter(RepeatFilter())
 
-    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
-        async with contextlib.AsyncExitStack() as stack:
-            if self._wyoming_listener:
-                await stack.enter_async_context(serving_wyoming(self._service, self._wyoming_listener))
-            await super().serve(sockets)
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets=[])
+        loops = [self._connections.close_overdue(), self._connections.accept(self._listener, self._http_protocol)]
+        if self._wyoming_listener:
+            loops.append(self._connections.accept(self._wyoming_listener, partial(wyoming_protocol, self._service)))
+        self._tasks = [asyncio.create_task(each) for each in loops]
+
+    def _http_protocol(self, connection: Connection) -> asyncio.Protocol:
+        """Make uvicorn's protocol, whose requests find their connection in their `state`."""
+        protocol: Callable[..., asyncio.Protocol] = self.config.http_protocol_class
+        return protocol(config=self.config, server_state=self.server_state, app_state={"connection": connection})
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         service = self._service
@@ -84,17 +103,18 @@ class Server(uvicorn.Server):
             log.info("Stopping. Open requests have %d s to finish.", FINISH_S)
         await self._wait_while(lambda: service.busy, FINISH_S)
         service.stop()
-        await self._wait_while(lambda: service.busy, LAST_WORDS_S)
+        last_words_end = time.monotonic() + LAST_WORDS_S
+        await self._wait_while(lambda: service.busy, LAST_WORDS_S / 2)
 
-        AppStatus.should_exit = True
-        for server in self.servers:
-            server.close()
+        for task in self._tasks:
+            task.cancel()
         for connection in list(state.connections):
             connection.shutdown()
-        await self._wait_while(lambda: bool(state.connections), LAST_WORDS_S)
-        for connection in list(state.connections):  # their clients neither send nor read
-            connection.transport.abort()
-        await super().shutdown(sockets)
+        await self._wait_while(lambda: bool(state.connections), last_words_end - time.monotonic())
+        self._connections.abort_all()  # their clients neither send nor read
+        await asyncio.sleep(0)  # for uvicorn to hear of that
+        await super().shutdown()
+        gc.freeze()  # or Python would spend up to a second collecting garbage as it exits
 
     async def _wait_while(self, condition: Callable[[], bool], seconds: float) -> None:
         """A second Ctrl-C ends the wait."""

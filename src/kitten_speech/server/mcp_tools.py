@@ -63,17 +63,17 @@ class _Results:
         self._kept[job.id] = job
         done = [each for each in self._kept.values() if each.done]
         for old in done[:-KEPT_JOBS]:
-            self._forget(old.id)
+            self.forget(old.id)
         self._expire_when_done(job.id)
 
     def _expire_when_done(self, job_id: str) -> None:
         if job := self._kept.get(job_id):
             if job.done:
-                asyncio.get_running_loop().call_later(KEPT_S, self._forget, job_id)
+                asyncio.get_running_loop().call_later(KEPT_S, self.forget, job_id)
             else:
                 asyncio.get_running_loop().call_later(DONE_POLL_S, self._expire_when_done, job_id)
 
-    def _forget(self, job_id: str) -> None:
+    def forget(self, job_id: str) -> None:
         if job := self._kept.pop(job_id, None):
             job.close()
 
@@ -114,7 +114,8 @@ def _urls(job: WorkerJob, context: Context[Any, Any]) -> dict[str, str]:
 
 def create_mcp(service: Service, *, over_http: bool) -> MCPServer[Any]:
     logging.getLogger("mcp").setLevel(logging.CRITICAL)  # its warnings quote the arguments
-    server: MCPServer[Any] = MCPServer("kitten-speech", log_level=None)
+    # The tools never change, so a subscription would only hold a connection open.
+    server: MCPServer[Any] = MCPServer("kitten-speech", log_level=None, subscriptions=False)
     results = _Results(over_http=over_http)
 
     def find(job_id: str) -> WorkerJob:
@@ -147,7 +148,7 @@ def create_mcp(service: Service, *, over_http: bool) -> MCPServer[Any]:
                     await job.wait()
                 return await results.describe(job, context, inline=inline_audio)
         except anyio.get_cancelled_exc_class():
-            job.cancel()
+            results.forget(job.id)  # which cancels it. Its client never learned the id
             raise
 
     @server.tool(annotations=READ_ONLY)

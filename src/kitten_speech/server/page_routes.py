@@ -15,6 +15,7 @@ from kitten_speech.server.delivery import BLOCK_BYTES
 from kitten_speech.server.failures import NotFound
 from kitten_speech.server.guard import ENCODE_ROUTE, PAGE_FILES
 from kitten_speech.server.orders import Output, read_output
+from kitten_speech.server.speech import unless_client_leaves
 
 FOLDER = Path(__file__).parent / "page"
 POLICY = "default-src 'self'; media-src blob:; img-src data:; frame-ancestors 'none'"
@@ -48,7 +49,9 @@ def page_routes() -> APIRouter:
         with tempfile.TemporaryFile() as pcm:
             async for block in request.stream():
                 pcm.write(block)
-            encoded = await anyio.to_thread.run_sync(_encoded, pcm, output)
+            encoded = await unless_client_leaves(
+                request.receive, lambda: anyio.to_thread.run_sync(_encoded, pcm, output)
+            )
         return StreamingResponse(_blocks(encoded), media_type=MEDIA_TYPES[output.format])
 
     return routes
@@ -59,6 +62,7 @@ def _encoded(pcm: IO[bytes], output: Output) -> IO[bytes]:
     pcm.seek(0)
     with encoding(cast(BinaryIO, file), output.format, output.rate, rewind=True) as encoder:
         while block := pcm.read(BLOCK_BYTES):
+            anyio.from_thread.check_cancelled()
             encoder.write_pcm(whole_samples(block))
     return file
 

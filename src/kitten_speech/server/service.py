@@ -1,13 +1,14 @@
 """What all the server's protocols share: choosing a model, starting jobs, and ending them when the server stops."""
 
+import asyncio
 import json
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, Self
-
-import anyio
 
 from kitten_speech.engines.aligner import files as aligner_files
 from kitten_speech.errors import FetchError, LoadError, RequestError, SpeechError, quoted, suggestion
@@ -48,6 +49,7 @@ class Service:
         self.accepting = True  # False once the server has been told to stop. What has begun may still finish
         self._stopped = False
         self._folders = JobFolders()
+        self._aligner_download: Future[None] | None = None  # shared by the requests that wait for it
         self._replies: dict[object, Callable[[], object]] = {}  # those under way, and how to end each
 
     def __enter__(self) -> Self:
@@ -83,8 +85,10 @@ class Service:
         if self.runner(model).tool.offered.word_times or aligner_files.is_on_disk():
             return
         read_order(self.usable_runner(model).tool, fields, early=False)  # so that a refused request costs no download
+        if self._aligner_download is None or self._aligner_download.done():
+            self._aligner_download = _in_daemon_thread(lambda: aligner_files.fetch_if_missing(Watcher()))
         try:
-            await anyio.to_thread.run_sync(aligner_files.fetch_if_missing, Watcher(), abandon_on_cancel=True)
+            await asyncio.wrap_future(self._aligner_download)
         except FetchError as error:
             raise LoadError(f"word times need the aligner, which cannot be fetched: {error}") from None
 
@@ -193,6 +197,23 @@ class Service:
             "sampling": {name: bounds(field) for name, field in offered.sampling.model_fields.items()},
             **{key: getattr(offered, key) for key in LISTED_CAPABILITIES},
         }
+
+
+def _in_daemon_thread(work: Callable[[], None]) -> Future[None]:
+    """Start work that nobody can cancel. A pool's thread would keep the process alive after SIGTERM."""
+    future: Future[None] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            work()
+        except Exception as error:
+            future.set_exception(error)
+        else:
+            future.set_result(None)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 def _no_folder(error: OSError) -> str:

@@ -42,7 +42,7 @@ async def speech(service: Service, request: Request, *, stream_by_default: bool)
         style = "audio"
     if style == "audio" and wants_words:
         raise RequestError("a stream of plain audio has no place for word times. Set stream_format to sse.")
-    await service.fetch_aligner_for(fields)
+    await unless_client_leaves(request.receive, lambda: service.fetch_aligner_for(fields))
     job = service.speak(fields, early=style is not None)
     try:
         with service.replying():

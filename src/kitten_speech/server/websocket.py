@@ -13,15 +13,13 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from kitten_speech.errors import RequestError, SpeechError, quoted
 from kitten_speech.request import MAX_SEED
-from kitten_speech.server import delivery
+from kitten_speech.server import connections, delivery
 from kitten_speech.server.failures import Busy, JobCancelled, Stopping, message_of
 from kitten_speech.server.jobs import WorkerJob
 from kitten_speech.server.orders import choice
 from kitten_speech.server.service import Service
 from kitten_speech.server.turn import Turn
 
-CONFIG_PATIENCE_S = 10
-IDLE_PATIENCE_S = 600  # for the next message, while nothing is being spoken
 MAX_WAITING_TURNS = 16
 POLICY_VIOLATION = 1008
 # Ignoring one of these would give another voice than the client expects.
@@ -70,6 +68,7 @@ class Session:
     def __init__(self, service: Service, socket: WebSocket) -> None:
         self._service = service
         self._socket = socket
+        self._connection: connections.Connection = socket.state.connection
         self._config: Config | None = None
         self._open_turn: Turn | None = None  # that takes text
         self._turns: deque[tuple[Turn, Config]] = deque()  # the first is being spoken
@@ -77,7 +76,6 @@ class Session:
         self._is_idle = asyncio.Event()
         self._is_idle.set()
         self._turns_done = 0
-        self._is_speaking = False
 
     async def run(self) -> None:
         await self._socket.accept()
@@ -108,13 +106,16 @@ class Session:
     async def _receive(self) -> str | bytes | None:
         """Wait for a message. None if the client has been silent for too long, which it is told."""
         while True:
-            patience_s = IDLE_PATIENCE_S if self._config else CONFIG_PATIENCE_S
+            patience_s = connections.REQUEST_PATIENCE_S
+            if self._config:
+                patience_s = connections.TEXT_PATIENCE_S
+                self._connection.expect_text()
             with anyio.move_on_after(patience_s):
                 event = await self._socket.receive()
                 if event["type"] == "websocket.disconnect":
                     raise WebSocketDisconnect
                 return event.get("text") or event.get("bytes") or ""
-            if not self._is_speaking or (self._open_turn and self._open_turn.is_live):
+            if not self._connection.is_speaking or (self._open_turn and self._open_turn.is_live):
                 await self._send(type="error", message=f"no message came for {patience_s} s.")
                 return None
 
@@ -193,9 +194,8 @@ class Session:
         sentences = 0
         timeline = _Timeline()
         while (text := await turn.next_text()) is not None:
-            self._is_speaking = True
-            await self._speak_sentence(turn, config, text, sentences, timeline)
-            self._is_speaking = False
+            with self._connection.speaking():
+                await self._speak_sentence(turn, config, text, sentences, timeline)
             sentences += 1
         done: dict[str, Any] = {"utterance_index": self._turns_done, "total_sentences": sentences}
         if config.fields.get("word_timestamps"):

@@ -1,9 +1,8 @@
 """Wyoming, the protocol of Home Assistant's voice services."""
 
 import asyncio
-import socket
-from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing, asynccontextmanager, closing, suppress
+from collections.abc import Iterator
+from contextlib import aclosing, closing, suppress
 from typing import Any
 
 import anyio
@@ -20,30 +19,21 @@ from kitten_speech.audio.wav import SAMPLE_BYTES
 from kitten_speech.capabilities import choose
 from kitten_speech.engines import catalog
 from kitten_speech.errors import RequestError, SpeechError, quoted
-from kitten_speech.server import delivery
+from kitten_speech.server import connections, delivery
 from kitten_speech.server.failures import JobCancelled, Stopping, message_of, status_of, type_of
 from kitten_speech.server.guard import MAX_BODY_BYTES
 from kitten_speech.server.service import Service
 from kitten_speech.server.turn import Turn
 
 CHANNELS = 1
-TEXT_PATIENCE_S = 600
 
 
-@asynccontextmanager
-async def serving_wyoming(service: Service, listener: socket.socket) -> AsyncIterator[None]:
-    def protocol() -> asyncio.Protocol:
-        return asyncio.StreamReaderProtocol(_LimitedReader(MAX_BODY_BYTES), serve_client)
-
+def wyoming_protocol(service: Service, connection: connections.Connection) -> asyncio.Protocol:
     async def serve_client(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, EOFError, asyncio.CancelledError):  # the client left, or the server has stopped
-            await _Client(service, reader, writer).run()
+            await _Client(service, connection, reader, writer).run()
 
-    server = await asyncio.get_running_loop().create_server(protocol, sock=listener)
-    try:
-        yield
-    finally:
-        server.close()
+    return asyncio.StreamReaderProtocol(_LimitedReader(MAX_BODY_BYTES), serve_client)
 
 
 class _LimitedReader(asyncio.StreamReader):
@@ -58,9 +48,16 @@ class _LimitedReader(asyncio.StreamReader):
 class _Client(AsyncEventHandler):
     """One connection. It reads while it speaks, so that it gets more text, and notices a client that leaves."""
 
-    def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def __init__(
+        self,
+        service: Service,
+        connection: connections.Connection,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+    ) -> None:
         super().__init__(reader, writer)
         self._service = service
+        self._connection = connection
         self._is_streaming = False  # between synthesize-start and synthesize-stop
         self._turn: Turn | None = None
         self._speaking: asyncio.Task[None] | None = None
@@ -69,7 +66,9 @@ class _Client(AsyncEventHandler):
         """Handle the events. The library's loop would close the connection before a bad event could be answered."""
         try:
             while event := await async_read_event(self.reader):
+                self._connection.expect_text()
                 await self.handle_event(event)
+                await anyio.lowlevel.checkpoint()  # thousands of events may have come at once
         except SpeechError as error:
             await self._send_error(error)
         except (LookupError, TypeError, AttributeError, RecursionError):
@@ -127,7 +126,7 @@ class _Client(AsyncEventHandler):
         layout = (turn.output.rate, SAMPLE_BYTES, CHANNELS)
         await self._send(AudioStart(*layout))
         while (text := await self._next_text(turn)) is not None:
-            with closing(turn.speak(text)) as job:
+            with self._connection.speaking(), closing(turn.speak(text)) as job:
                 async with aclosing(delivery.growing(job)) as pieces:
                     async for piece in pieces:
                         await self._send(AudioChunk(*layout, piece))
@@ -136,9 +135,9 @@ class _Client(AsyncEventHandler):
         await self._send(AudioStop())
 
     async def _next_text(self, turn: Turn) -> str | None:
-        with anyio.move_on_after(TEXT_PATIENCE_S):
+        with anyio.move_on_after(connections.TEXT_PATIENCE_S):
             return await turn.next_text()
-        raise RequestError(f"no sentence came for {TEXT_PATIENCE_S} s.")
+        raise RequestError(f"no sentence came for {connections.TEXT_PATIENCE_S} s.")
 
     async def _send(self, message: Eventable) -> None:
         if self.writer.is_closing():
