@@ -112,9 +112,9 @@ class Server:
         ended, cancelled = self.metric("requests_total"), self.metric('requests_total.*status="cancelled"')
         yield
         wait_for(lambda: self.metric("requests_total") > ended and self.metric("pending") == 0, 60)
-        assert self.metric("requests_total") == ended + 1
-        assert self.metric('requests_total.*status="cancelled"') == cancelled + 1
-        assert self.workers() == workers  # one that does not stop a job when it is told to is replaced
+        assert self.metric("requests_total") == ended + 1, "more than one job ran"
+        assert self.metric('requests_total.*status="cancelled"') == cancelled + 1, "it was not cancelled"
+        assert self.workers() == workers, "the worker did not stop the job, and was replaced"
         wait_for(lambda: set(self.jobs()) <= kept)
 
     def workers(self):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,9 +11,32 @@ from release import surface
 from support import SHORT
 
 from kitten_speech.engines import catalog
+from kitten_speech.models import saved
 
 DATA = Path(__file__).parent / "data"
 RELEASED = json.loads((DATA / "surface.json").read_bytes()) | json.loads((DATA / "wire.json").read_bytes())
+JSON = "application/json"
+CLONE_FORM = {"data": {"name": "Ada", "consent": "true"}, "files": {"file": ("ada.wav", b"RIFF")}}
+LIST_TOOLS = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+# For each route: what to send, and the reply's status, media type and some of its content.
+EXCHANGES = {
+    "DELETE /v1/voices/{name}": ({}, 200, JSON, b'{"id":"Doomed","deleted":true}'),
+    "GET /": ({}, 200, "text/html", b"<textarea"),
+    "GET /health": ({}, 200, JSON, b'{"status":"ok"}'),
+    "GET /metrics": ({}, 200, "text/plain", b'kitten_speech_pending{model="piper"}'),
+    "GET /page.js": ({}, 200, "text/javascript", b"import "),
+    "GET /v1/audio/models": ({}, 200, JSON, b'{"models":[{"id":"piper"}'),
+    "GET /v1/audio/voices": ({}, 200, JSON, b'{"voices":[{"id":"en_US-ljspeech-medium"'),
+    "GET /v1/jobs/{name}/audio": ({}, 200, "audio/wav", b"WAVEfmt "),
+    "GET /v1/models": ({}, 200, JSON, b'{"object":"list","data":[{"id":"piper"'),
+    "GET /v1/models/{model}": ({}, 200, JSON, b'{"id":"piper","object":"model"'),
+    "GET /v1/voices": ({}, 200, JSON, b'{"voices":[{"id":"en_US-ljspeech-medium"'),
+    "POST /mcp": ({"json": LIST_TOOLS}, 200, JSON, b'"name":"synthesize_speech"'),
+    "POST /v1/audio/speech": ({"json": SHORT | {"response_format": "wav"}}, 200, "audio/wav", b"WAVEfmt "),
+    "POST /v1/tools/{model}/unload": ({}, 200, JSON, b'{"id":"piper","loaded":false}'),
+    # The route gives this refusal only for a form that it has accepted. server/test_http.py clones with the stand-in.
+    "POST /v1/voices": (CLONE_FORM, 400, JSON, b"piper does not clone voices"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -46,13 +70,26 @@ def test_every_model_takes_all_the_options_at_their_defaults(model):
     assert all(parsed.get(name, value) == value for name, value in defaults.items())
 
 
+@pytest.fixture(scope="module")
+def job_id(server):
+    call = {"name": "synthesize_speech", "arguments": SHORT}
+    reply = server.http.post("/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call})
+    return reply.json()["result"]["structuredContent"]["job_id"]
+
+
 @pytest.mark.parametrize("route", RELEASED["routes"])
-def test_a_route_answers(server, route):
+def test_a_route_answers(server, job_id, route):
     method, path = route.split()
-    reply = server.http.request(method, path.format(model="piper", name="nothing"))
-    assert reply.status_code < 500
-    assert reply.status_code != 405
-    assert "Not Found" not in reply.text  # the router's words; a route that lacks the thing names it
+    arguments, status, media_type, content = EXCHANGES[route]
+    name = job_id
+    if method == "DELETE":
+        name = "Doomed"
+        saved.folder().mkdir(parents=True, exist_ok=True)
+        shutil.copy(DATA / "Keeper.safetensors", saved.folder() / "Doomed.safetensors")
+    reply = server.http.request(method, path.format(model="piper", name=name), **arguments)
+    assert (reply.status_code, reply.headers["content-type"].partition(";")[0]) == (status, media_type)
+    assert content in reply.content
+    assert name not in saved.saved()
 
 
 @pytest.mark.parametrize(

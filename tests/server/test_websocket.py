@@ -51,12 +51,14 @@ def test_a_client_interrupts_and_goes_on(server, hi):
     assert audio_of(following) == hi and "error" not in kinds(interrupted + following)
 
 
-def test_a_client_that_leaves_cancels_its_job(server):
-    kept = server.jobs()
-    with server.websocket() as connection:
+@pytest.mark.parametrize("config", [{}, {"stream_audio": True}])
+@pytest.mark.parametrize("asks_to_close", [False, True])
+def test_a_client_that_leaves_cancels_its_job(server, config, asks_to_close):
+    with server.cancelling_a_job(), server.websocket(**config) as connection:
         connection.say(LONG)
-        connection.until("audio.start")
-    wait_for(lambda: server.metric("pending") == 0 and server.jobs() == kept, 3)
+        if asks_to_close:
+            connection.send("session.close")
+        wait_for(lambda: server.metric("pending") == 1)
 
 
 def test_a_bad_message_or_too_much_text_costs_only_itself(server, hi):

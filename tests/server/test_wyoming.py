@@ -5,7 +5,7 @@ import json
 import socket
 
 import pytest
-from support import FIXTURES, wait_for
+from support import FIXTURES
 from wyoming.audio import AudioStart
 from wyoming.client import AsyncTcpClient
 from wyoming.info import Describe, Info
@@ -79,6 +79,9 @@ def test_an_event_that_is_too_large_is_refused_before_it_is_read(server):
         assert b"too large" in connection.makefile("rb").read()
 
 
-def test_a_client_that_leaves_cancels_its_job(server):
-    talk(server, Synthesize(FIXTURES["F5"]["input"] * 6), "audio-chunk")
-    wait_for(lambda: server.metric("pending") == 0, 3)
+@pytest.mark.parametrize("streams", [False, True])
+def test_a_client_that_leaves_cancels_its_job(server, streams):
+    sentence = (FIXTURES["F5"]["input"] * 6).translate(str.maketrans(".!?", ",,,"))
+    events = [SynthesizeStart(), SynthesizeChunk(sentence), SynthesizeStop()] if streams else [Synthesize(sentence)]
+    with server.cancelling_a_job():
+        talk(server, *events, "audio-chunk")
