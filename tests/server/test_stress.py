@@ -26,6 +26,7 @@ def test_it_outlasts_clients_that_stop_reading_a_cleaner_and_an_endless_idle_tim
         assert server.speak().content == server.speak().content == hi
         assert [path.name for path in folder.rglob("*espeak*")] == []
 
+        wait_for(lambda: not server.jobs())  # a job's folder outlasts its reply by a moment
         memory, files, peak = server.process.memory_info().rss, server.process.num_fds(), 0
         for _ in range(12):
             connections.enter_context(send_only(server.port, http_request("/v1/audio/speech", TEN_MINUTES)))
