@@ -10,6 +10,8 @@ from support import chunks
 from kitten_speech.engines.piper.family import FAMILY as PIPER
 from kitten_speech.errors import NothingToSpeak
 from kitten_speech.text import feed
+from kitten_speech.text.written import as_written
+from kitten_speech.words import Word
 
 LINES = (Path(__file__).parent / "data/meaning.txt").read_text().splitlines()
 CASES = [line.replace("⏎", "\n").split(" => ") for line in LINES if " => " in line and not line.startswith("#")]
@@ -19,7 +21,7 @@ def words(text):
     return re.sub(r"[.,;:!?\"-]", " ", text.lower()).split()
 
 
-def said(text, *arguments, **options):
+def said(text, /, *arguments, **options):
     return " ".join(words(" ".join(chunks(text, *arguments, **options))))
 
 
@@ -74,6 +76,11 @@ def test_ticks_and_crosses_sort_a_list_that_has_both(text, wanted):
     assert said(text) == wanted
 
 
+def test_a_tick_has_a_time_of_its_own():
+    spoken = [Word("Free,", 0, 1), Word("no.", 1, 2)]
+    assert as_written(spoken, "Free, ✗") == [Word("Free,", 0, 1), Word("✗", 1, 2)]
+
+
 def test_a_tick_is_said_in_the_voices_language():
     assert said("| Frei | ❌ | ✅ |", "German") == "frei nein ja"
 
@@ -94,6 +101,11 @@ def test_a_tick_is_said_in_the_voices_language():
 def test_a_british_voice_reads_the_day_first(written, british, american):
     assert said(f"Due {written}.", "bf_emma", model="kokoro") == f"due {british}"
     assert american is None or said(f"Due {written}.", "af_heart", model="kokoro") == f"due {american}"
+
+
+def test_a_british_voice_reads_the_day_first_with_the_workers_default_text():
+    assert "third of april" in said("Due 03/04/2025.", "bf_emma", model="kokoro", text="reference")
+    assert "april" not in said("Due 03/04/2025.", "af_heart", model="kokoro", text="reference")
 
 
 def test_the_order_of_a_date_follows_the_voice():

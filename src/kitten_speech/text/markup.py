@@ -84,4 +84,4 @@ def has_words(text: str) -> bool:
 
 
 def nothing_to_speak() -> NothingToSpeak:
-    return NothingToSpeak("input has nothing to speak. It needs at least one letter or digit.")
+    return NothingToSpeak("input has nothing to speak. It needs at least one letter or digit that is not left out.")

@@ -121,7 +121,7 @@ class Script:
             raise RequestError(f"input is not valid Unicode at character {broken.start() + 1}. Send UTF-8.")
         text = self._without_foreign_words(text)
         with self._job.stage("text"), sharing_the_gil():
-            chunks = self._rules.split(text, self._speller.language, self._job)
+            chunks = self._rules.split(self._speller.with_day_first_dates(text), self._speller.language, self._job)
         if not markup.has_words("".join(chunks)):
             return
         only_chunk = len(chunks) == 1 and not self._is_live

@@ -18,6 +18,7 @@ NO_PHONEMES = (
     "this model takes no phonemes, so it says such words as they are written. A respelling works for any model."
 )
 _MONTH_FIRST_REGIONS = ("", "US", "CA", "PH")
+_DATE_IN_DIGITS = r"(?<![\w./])[0-9]{1,2}(?:([-/.])[0-9]{1,2}\1(?:19|20)|/[0-9]{1,2}/)[0-9]{2}\b"
 _OTHER_SCRIPT = r"(?![\p{Latin}\p{Common}\p{Inherited}])\p{L}"
 
 
@@ -34,6 +35,21 @@ class Speller:
     @property
     def language(self) -> str:
         return self.locale.partition("-")[0]
+
+    @property
+    def _is_day_first(self) -> bool:
+        return self.locale.partition("-")[2] not in _MONTH_FIRST_REGIONS
+
+    def with_day_first_dates(self, text: str) -> str:
+        """Spell out a British voice's dates in digits, for a normalizer that would read the month first."""
+        if not (self._is_day_first and self.options.normalizes(self.language)):
+            return text
+        dates: list[Span[Value]] = []
+        for found in compiled(_DATE_IN_DIGITS).finditer(text):
+            is_in_a_range = dates and found.start() < dates[-1].end
+            if not is_in_a_range and (span := read_english_day_first(text, found.start())):
+                dates.append(span)
+        return say(text, dates)
 
     def spoken(self, sentence: str) -> str:
         """Keeps the sentence's letter case, its last mark and the space after it."""
@@ -58,8 +74,7 @@ class Speller:
         # A Korean sentence's digits are Korean, whoever reads it.
         is_foreign = not compiled(r"\p{Latin}").search(words) and len(compiled(_OTHER_SCRIPT).findall(words)) > 1
         if self.options.normalizes(self.language) and not is_foreign:
-            is_month_first = self.locale.partition("-")[2] in _MONTH_FIRST_REGIONS
-            return read_english if is_month_first else read_english_day_first
+            return read_english_day_first if self._is_day_first else read_english
         if self.language == "en":
             return read_symbols_only
         if self.options.normalize == "locale" and has_rules(self.language):
