@@ -85,6 +85,3 @@ class Engine(ABC):
 
     def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
         raise RequestError(f"this model cannot clone a voice. {CANNOT_CLONE}")
-
-    def gpu_bytes(self) -> int:
-        return 0

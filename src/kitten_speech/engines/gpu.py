@@ -47,6 +47,12 @@ def choose_device(options: Options, gpu_present: Callable[[], bool]) -> str:
     return "cuda" if gpu_present() else "cpu"
 
 
+def gpu_bytes() -> int:
+    """Return the GPU memory that torch has reserved in this process."""
+    torch = sys.modules.get("torch")
+    return int(torch.cuda.memory_reserved()) if torch is not None and torch.cuda.is_initialized() else 0
+
+
 def device_lost(error: BaseException) -> DeviceLost | None:
     """What to report if `error` has left this process's CUDA context dead. Call it on the thread that uses the GPU."""
     fault = error if _is_fault(error) else _lasting_error()

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from kitten_speech.engines import catalog
 from kitten_speech.engines.family import Model
+from kitten_speech.engines.gpu import gpu_bytes
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.errors import LoadError, RequestError, explain, quoted
 from kitten_speech.job import Job
@@ -50,8 +51,8 @@ def _require_qualified(model: Model[Any], path: Path) -> None:
         require_files(model.root, model.pins, model.options.model_copy(update={"verify": "sha256"}))
 
 
-def load_reply(loaded: LoadedModel) -> Message:
-    resident = psutil.Process().memory_info().rss + loaded.engine.gpu_bytes()
+def load_reply() -> Message:
+    resident = psutil.Process().memory_info().rss + gpu_bytes()
     return {"ok": True, "resident": resident, "cancel": "signal"}
 
 
@@ -97,7 +98,7 @@ def generate(
         "ms": _ms_since(start),
         "finish_reason": utterance.finish_reason,
         "segments": _segments(utterance),
-        "gpu_bytes": loaded.engine.gpu_bytes(),
+        "gpu_bytes": gpu_bytes(),
         "stage_ms": {stage: round(seconds * 1000) for stage, seconds in job.timings.items()},
     }
 

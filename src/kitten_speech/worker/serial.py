@@ -41,7 +41,7 @@ class SerialWorker:
             if self._loaded is not None:
                 raise RequestError("the model is loaded already. Allowed: generate, exit.")
             self._loaded = commands.load(self._entry)
-            return commands.load_reply(self._loaded)
+            return commands.load_reply()
         if command.get("op") == "generate":
             self._job = Job(lambda done, total: self._channel.send(commands.progress(done, total)))
             if self._loaded is None:

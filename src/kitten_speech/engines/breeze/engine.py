@@ -67,9 +67,6 @@ class BreezeEngine(TurnTakingEngine):
             codes = codec.encode(self._folder, resampled)
         return Voice(NAME, self._encoder_id, transcript, {"codes": np.ascontiguousarray(codes.cpu().numpy(), np.int32)})
 
-    def gpu_bytes(self) -> int:
-        return int(torch.cuda.memory_reserved()) if self.device == "cuda" else 0
-
     def _reference(self, voice: Voice) -> Reference:
         if (voice.family, voice.encoder) != (NAME, self._encoder_id):
             raise RequestError(f"this voice was cloned for other weights than those of {NAME}. Clone it again.")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines.family import Model
 from kitten_speech.engines.kitten08.options import Kitten08Options
+from kitten_speech.engines.kitten_voices import OPENAI_VOICES
 from kitten_speech.engines.phoneme import espeak
 from kitten_speech.engines.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
 from kitten_speech.job import Job
@@ -18,21 +19,6 @@ if TYPE_CHECKING:
 
 VOICES = ("Bella", "Jasper", "Luna", "Bruno", "Rosie", "Hugo", "Kiki", "Leo")
 DEFAULT_STYLE = "expr-voice-5-m"  # kittenml's default, whose alias is Leo
-OPENAI_VOICES = {
-    "alloy": "Bella",
-    "ash": "Jasper",
-    "ballad": "Hugo",
-    "cedar": "Leo",
-    "coral": "Rosie",
-    "echo": "Bruno",
-    "fable": "Jasper",
-    "marin": "Luna",
-    "nova": "Kiki",
-    "onyx": "Bruno",
-    "sage": "Luna",
-    "shimmer": "Rosie",
-    "verse": "Hugo",
-}
 
 
 def _entry(name: str, repo_name: str, megabytes: int) -> Entry:

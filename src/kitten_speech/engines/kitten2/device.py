@@ -8,6 +8,7 @@ import torch
 
 from kitten_speech.engines.gpu import processor_name
 from kitten_speech.engines.kitten2.options import Kitten2Options
+from kitten_speech.engines.torch_device import resolve_device, use_threads
 from kitten_speech.errors import LoadError
 
 
@@ -17,17 +18,10 @@ def prepare_torch(options: Kitten2Options) -> str:
         raise LoadError("torch is in deterministic mode, which changes the vocoder's output. Switch it off.")
     if torch.backends.cudnn.benchmark:
         raise LoadError("torch is in cuDNN benchmark mode, so a seed would not repeat. Switch it off.")
-    if options.threads:
-        torch.set_num_threads(options.threads)
-    if options.device == "cpu" or options.uses_kernel:
-        return "cpu"
-    if torch.cuda.is_available():
-        return "cuda"
-    if options.lm_decode == "graphs":
+    use_threads(options.threads)
+    if options.lm_decode == "graphs" and not torch.cuda.is_available():
         raise LoadError("lm_decode graphs runs on CUDA only, and torch finds no GPU. Use ternary or eager.")
-    if options.device == "cuda":
-        raise LoadError("device is cuda, but torch finds no GPU. Check the driver, or use device cpu.")
-    return "cpu"
+    return "cpu" if options.uses_kernel else resolve_device(options)
 
 
 def numerics(device: str) -> str:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines.kitten2.options import Kitten2Sampling
+from kitten_speech.engines.kitten_voices import OPENAI_VOICES
 from kitten_speech.models.entry import Entry
 
 SAMPLE_RATE = 24000
@@ -26,21 +27,6 @@ LANGUAGE_VOICES = {
     "Hindi": "hi",
 }
 OTHER_LANGUAGES = ("ar", "el", "he", "hi", "ja", "ko", "ru", "zh")  # those of its makers' twenty that are not in Latin
-OPENAI_VOICES = {
-    "alloy": "Bella",
-    "ash": "Jasper",
-    "ballad": "Hugo",
-    "cedar": "Leo",
-    "coral": "Rosie",
-    "echo": "Bruno",
-    "fable": "Jasper",
-    "marin": "Luna",
-    "nova": "Kiki",
-    "onyx": "Bruno",
-    "sage": "Luna",
-    "shimmer": "Rosie",
-    "verse": "Hugo",
-}
 
 PUBLISHED = Capabilities(
     voices=dict.fromkeys(ENGLISH_VOICES, "en") | LANGUAGE_VOICES,

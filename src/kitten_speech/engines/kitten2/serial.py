@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
-
 from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.kitten2.checkpoint import Checkpoint
 from kitten_speech.engines.kitten2.lm import dense, graphs
@@ -66,9 +64,6 @@ class SerialEngine(TurnTakingEngine):
 
     def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
         return self.synthesizer.voices.encode(clip, transcript, job.check)
-
-    def gpu_bytes(self) -> int:
-        return int(torch.cuda.memory_reserved()) if self._device == "cuda" else 0
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import partial
 import torch
 
 from kitten_speech.audio.join import Seams
-from kitten_speech.engines.base import Engine, Event, Session
+from kitten_speech.engines.base import Event, Session
 from kitten_speech.engines.family import Model
 from kitten_speech.engines.kyutai import makers
 from kitten_speech.engines.kyutai.batch import Batch, SharedBatch
@@ -15,6 +15,7 @@ from kitten_speech.engines.kyutai.published import FOLDER, VOICE_SUFFIX, VOICES_
 from kitten_speech.engines.kyutai.session import KyutaiSession
 from kitten_speech.engines.kyutai.stream import Stream
 from kitten_speech.engines.rng import Rng, preserve_rng_state
+from kitten_speech.engines.stepping import SteppingEngine
 from kitten_speech.engines.torch_device import use_threads
 from kitten_speech.errors import LoadError
 from kitten_speech.job import Job
@@ -25,10 +26,11 @@ GUIDANCE_SCALE = 2.0
 IDLE_S = 0.01
 
 
-class KyutaiEngine(Engine):
+class KyutaiEngine(SteppingEngine[KyutaiSession]):
     seams = Seams(gap_s=0.0)
 
     def __init__(self, model: Model[KyutaiOptions], device: str) -> None:
+        super().__init__()
         self.device = device
         self._slots = model.options.shared_batch
         self._voices_folder = model.pins.location(model.root, VOICES_FOLDER)
@@ -40,13 +42,12 @@ class KyutaiEngine(Engine):
         except Exception as error:  # torch's, safetensors' and sentencepiece's errors share no base class
             raise LoadError(f"cannot load {folder} as Kyutai TTS: {str(error)[:300]}") from error
         self.model.lm.dep_q = model.options.codebooks
-        self._sessions: list[KyutaiSession] = []  # in the order of their turns
         self._batches: dict[Stream, Batch] = {}
         self._shared: SharedBatch | None = None
 
     def open(self, request: Request, cloned: Voice | None, job: Job) -> Session:
         session = KyutaiSession(request, job, partial(self.new_stream, request, Rng(request.seed, self.device), job))
-        self._sessions.append(session)
+        self.sessions.append(session)
         return session
 
     def new_stream(self, request: Request, rng: Rng, job: Job, voices: Sequence[str]) -> Stream:
@@ -56,23 +57,14 @@ class KyutaiEngine(Engine):
             conditions = self.model.make_condition_attributes(files, cfg_coef=scale)
         return Stream(self.model, voices, conditions, request.sampling.get("temperature", self.model.temp), rng)
 
-    def gpu_bytes(self) -> int:
-        return int(torch.cuda.memory_reserved()) if self.device == "cuda" else 0
-
     @torch.no_grad()
     def step(self) -> list[tuple[Session, Event]]:
-        events = self._collect_events()
-        if not events:
-            self._work()
-            events = self._collect_events()
-        return events
+        return super().step()
 
-    def _collect_events(self) -> list[tuple[Session, Event]]:
-        events: list[tuple[Session, Event]] = []
-        for session in self._sessions:
-            events += [(session, event) for event in session.take_events()]
-        self._sessions = [session for session in self._sessions if not session.closed]
-        for stream in self._batches.keys() - {session.stream for session in self._sessions}:
+    def collect_events(self) -> list[tuple[Session, Event]]:
+        """Also free the slots of the streams that have ended."""
+        events = super().collect_events()
+        for stream in self._batches.keys() - {session.stream for session in self.sessions}:
             batch = self._batches.pop(stream)
             if isinstance(batch, SharedBatch):
                 batch.release(stream)
@@ -80,8 +72,8 @@ class KyutaiEngine(Engine):
                 batch.close()
         return events
 
-    def _work(self) -> None:
-        ready = [each for each in self._sessions if each.stream and each.stream.can_step]
+    def work(self) -> None:
+        ready = [each for each in self.sessions if each.stream and each.stream.can_step]
         candidates = ready if self._slots > 1 else ready[:1]
         chosen: dict[KyutaiSession, Stream] = {}
         try:
@@ -97,7 +89,7 @@ class KyutaiEngine(Engine):
                 session.error = error
         if ready and not chosen:  # every slot's stream is waiting for text
             time.sleep(IDLE_S)
-        self._sessions.sort(key=lambda session: session in chosen)  # those that had their turn go last
+        self.sessions.sort(key=lambda session: session in chosen)  # those that had their turn go last
 
     def _seat(self, stream: Stream) -> bool:
         """Give the stream a slot in a batch, unless it has one. False if all are taken."""

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from kitten_speech.audio.join import NO_SAMPLES
-from kitten_speech.engines.base import Audio, Done, Event, Session, Spoken
+from kitten_speech.engines.base import Audio, Done, Event, Spoken
 from kitten_speech.engines.kyutai.published import FRAME_SAMPLES, SAMPLE_RATE
 from kitten_speech.engines.kyutai.stream import Stream
+from kitten_speech.engines.stepping import SteppedSession
 from kitten_speech.job import Cancelled, Job
 from kitten_speech.request import Request
 from kitten_speech.text.passage import Passage, Pause
@@ -36,14 +37,13 @@ class _Chunk:
     first_frame: int = 0
 
 
-class KyutaiSession(Session):
+class KyutaiSession(SteppedSession):
     def __init__(self, request: Request, job: Job, new_stream: Callable[[Sequence[str]], Stream]) -> None:
         """`new_stream` makes a stream for one voice or two."""
         self.job = job
         self._new_stream = new_stream
         self.stream: Stream | None = None
         self.error: BaseException | None = None
-        self.closed = False
         self._voice = request.voice
         self._partner = ""
         self._waiting: deque[_Line | Pause] = deque()

@@ -77,9 +77,6 @@ class PocketEngine(TurnTakingEngine):
         tensors = {name: np.ascontiguousarray(tensor.detach().cpu().numpy()) for name, tensor in encoded.items()}
         return Voice(self.checkpoint.language.model, self.checkpoint.encoder_id, transcript, tensors)
 
-    def gpu_bytes(self) -> int:
-        return int(torch.cuda.memory_reserved()) if self.device == "cuda" else 0
-
     def _load(self, weights: Path) -> Networks:
         language = self.checkpoint.language
         own_config = self.checkpoint.pinned(language.config)

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kitten_speech.engines.base import Done, Engine, Event, Session, Spoken
+from kitten_speech.engines.base import Done, Event, Session, Spoken
 from kitten_speech.engines.kitten2.batching import overlap
 from kitten_speech.engines.kitten2.batching.chunk import Chunk, Phase
 from kitten_speech.engines.kitten2.batching.overlap import Overlap
@@ -29,6 +29,7 @@ from kitten_speech.engines.kitten2.lm.prompt import Prompt
 from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
 from kitten_speech.engines.kitten2.synthesis import SEAMS, Synthesizer
 from kitten_speech.engines.rng import Rng, chunk_seed
+from kitten_speech.engines.stepping import SteppedSession, SteppingEngine
 from kitten_speech.errors import LoadError
 from kitten_speech.job import Cancelled, Job, keep_going
 from kitten_speech.models.voice import Voice
@@ -36,10 +37,11 @@ from kitten_speech.request import Request
 from kitten_speech.text.passage import Passage, Pause
 
 
-class BatchingEngine(Engine):
+class BatchingEngine(SteppingEngine["_Session"]):
     seams = SEAMS
 
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
+        super().__init__()
         self.device = device
         self.lm: BatchedLM[Any]
         if device == "cuda":
@@ -48,7 +50,6 @@ class BatchingEngine(Engine):
             self.synthesizer, self.lm = _load_on_cpu(checkpoint)
         self._overlap = _overlap(self.lm, self.synthesizer.codec)
         self._scheduler = Scheduler(checkpoint.options.batch_size, overlaps=self._overlap is not None)
-        self._sessions: list[_Session] = []
 
     def warm(self, name: str) -> None:
         """Prepare a built-in voice before its first request."""
@@ -59,34 +60,20 @@ class BatchingEngine(Engine):
         with job.stage("voice"):
             voice = self.synthesizer.voices.conditioning(request.voice, cloned, job.check)
         session = _Session(self, request, voice, job)
-        self._sessions.append(session)
+        self.sessions.append(session)
         return session
 
     def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
         return self.synthesizer.voices.encode(clip, transcript, job.check)
 
-    def gpu_bytes(self) -> int:
-        return int(torch.cuda.memory_reserved()) if self.device == "cuda" else 0
-
     # Chunks pause inside inference mode. With the whole step inside it too, their exits restore the right state.
     @torch.inference_mode()
     def step(self) -> list[tuple[Session, Event]]:
-        events = self._collect_events()  # a pause or an end needs no work
-        if not events:
-            self._work()
-            events = self._collect_events()
-        return events
+        return super().step()
 
-    def _collect_events(self) -> list[tuple[Session, Event]]:
-        events: list[tuple[Session, Event]] = []
-        for session in self._sessions:
-            events += [(session, event) for event in session.take_events()]
-        self._sessions = [session for session in self._sessions if not session.closed]
-        return events
-
-    def _work(self) -> None:
+    def work(self) -> None:
         start = time.perf_counter()
-        sessions = sorted((each for each in self._sessions if each.chunks), key=lambda each: each.head_since)
+        sessions = sorted((each for each in self.sessions if each.chunks), key=lambda each: each.head_since)
         queues = [Queue(session.chunks, start - session.head_since) for session in sessions]
         chosen = self._scheduler.choose(queues, self.lm.prefixes.nbytes())
         if not chosen:
@@ -169,12 +156,11 @@ def _prefix_from_disk(weights: Path, sources: list[str], prompt: Prompt, compute
     return derived(slot, [*sources, prompt.voice_digest, str(prompt.prefix)], lambda: {"kv": compute()})["kv"]
 
 
-class _Session(Session):
+class _Session(SteppedSession):
     def __init__(self, engine: BatchingEngine, request: Request, voice: Conditioning, job: Job) -> None:
         self.job = job
         self.head_since = 0.0  # when its first unfinished chunk became the first
         self.error: BaseException | None = None
-        self.closed = False
         self._synthesizer, self._lm, self._device = engine.synthesizer, engine.lm, engine.device
         self._request, self._voice = request, voice
         self._items: deque[Chunk | Pause] = deque()
@@ -216,7 +202,6 @@ class _Session(Session):
             self.error = error
 
     def take_events(self) -> Iterator[Event]:
-        """The events that are ready, in the order of the text."""
         if self.closed:
             return
         if self.error or self.job.cancelled:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import torch
 
 from kitten_speech.engines.kitten2.compiler import prepare_compiler
+from kitten_speech.engines.kitten2.cuda_graph import GraphPool
 from kitten_speech.engines.kitten2.lm import load_check
 from kitten_speech.engines.kitten2.lm.prompt import PrefixCache, Prompt
 from kitten_speech.engines.kitten2.lm.sampler import Sampler, Settings
@@ -98,18 +99,11 @@ def audit_sampler(
 
 
 def _cudagraphs(lm: StaticLM, warm_up: Callable[[Step], None]) -> Step:
-    # cuBLAS sets itself up on first use, which a capture cannot record.
-    side = torch.cuda.Stream()
-    side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):
-        warm_up(lm.step)
-    torch.cuda.current_stream().wait_stream(side)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        lm.step()
-    warm_up(graph.replay)
+    lm.position.zero_()
+    replay = GraphPool().capture(lm.step)
+    warm_up(replay)
     torch.cuda.synchronize()
-    return graph.replay
+    return replay
 
 
 def _inductor(lm: StaticLM, warm_up: Callable[[Step], None]) -> Step:
