@@ -14,6 +14,8 @@ import pytest
 from support import CLIP_TEXT, PROJECT, THREADS, run_cli, wait_for
 
 import kitten_speech
+from kitten_speech.engines.phoneme.network import Network
+from kitten_speech.local import LocalModel
 
 
 def test_the_python_api_speaks_as_the_worker_does(standin, short_wav, tmp_path):
@@ -148,6 +150,33 @@ def test_closing_ends_an_open_stream_and_frees_the_model(kitten08_folder):
     gc.collect()
     thread.join(5)
     assert not thread.is_alive()
+
+
+def test_closing_during_a_voices_download_is_not_undone_by_the_reload(small_models, monkeypatch):
+    speaker = kitten_speech.Speaker("piper", weights=small_models)
+
+    def download(self, names):
+        speaker.close()
+        return True
+
+    monkeypatch.setattr(LocalModel, "fetch_voices", download)
+    for voice in ("de_DE-thorsten-low", None):
+        with pytest.raises(kitten_speech.SpeechError, match="closed"):
+            speaker.speak("Hi.", voice=voice)
+
+
+def test_two_speakers_run_their_networks_at_once(small_models, piper, monkeypatch):
+    run, both_inside = Network.__call__, threading.Barrier(2, timeout=30)
+
+    def meeting(*arguments):
+        both_inside.wait()
+        return run(*arguments)
+
+    speakers = [piper, kitten_speech.Speaker("piper", weights=small_models, threads=THREADS)]
+    alone = piper.speak("Hi.", seed=1).samples.tobytes()
+    monkeypatch.setattr(Network, "__call__", meeting)
+    with ThreadPoolExecutor() as threads:
+        assert list(threads.map(lambda each: each.speak("Hi.", seed=1).samples.tobytes(), speakers)) == [alone] * 2
 
 
 def test_the_models_and_the_version():

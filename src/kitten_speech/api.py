@@ -60,6 +60,7 @@ class Speaker:
         self._local = LocalModel(None if weights is None else Path(weights), given)
         self._loaded: LoadedModel | None = self._local.load()
         self._fetching = threading.Lock()
+        self._closing = threading.RLock()  # re-entrant, for a signal handler that closes
         self._offered = self._loaded.capabilities
         self._jobs: weakref.WeakSet[Job] = weakref.WeakSet()
 
@@ -71,7 +72,8 @@ class Speaker:
 
     def close(self) -> None:
         """Free the model. Requests under way, and any later ones, raise SpeechError."""
-        loaded, self._loaded = self._loaded, None
+        with self._closing:
+            loaded, self._loaded = self._loaded, None
         if loaded is not None:
             for job in list(self._jobs):
                 job.cancel()
@@ -251,8 +253,10 @@ class Speaker:
         with self._fetching:
             self._model()  # which must not be closed
             if self._local.fetch_voices(names):
-                self._loaded = self._local.load()
-                self._offered = self._loaded.capabilities
+                reloaded = self._local.load()
+                with self._closing:
+                    self._model()  # which may have been closed meanwhile
+                    self._loaded, self._offered = reloaded, reloaded.capabilities
 
 
 def _fields(sampling: dict[str, float | None], **choices: Any) -> dict[str, Any]:

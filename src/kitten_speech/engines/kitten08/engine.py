@@ -13,7 +13,12 @@ from kitten_speech.audio.wav import Samples
 from kitten_speech.engines.family import Model
 from kitten_speech.engines.kitten08.options import Kitten08Options
 from kitten_speech.engines.phoneme.engine import PhonemeEngine, TooLong
-from kitten_speech.engines.phoneme.espeak import remove_library_copy, with_pronunciations, with_the_letter_a
+from kitten_speech.engines.phoneme.espeak import (
+    espeak_lock,
+    remove_library_copy,
+    with_pronunciations,
+    with_the_letter_a,
+)
 from kitten_speech.engines.phoneme.family import SAMPLE_RATE
 from kitten_speech.engines.phoneme.network import Network, Output, RequestState
 from kitten_speech.engines.phoneme.timing import Waveform, concatenate, timed_phonemes
@@ -34,7 +39,9 @@ class Kitten08Engine(PhonemeEngine):
         self._phonemizer: Any = None
 
     def load_voice(self, name: str) -> None:
-        if self._kitten is None:
+        if self._kitten is not None:
+            return
+        with espeak_lock:
             self._kitten = KittenTTS_1_Onnx(
                 _placeholder_network(),
                 self.folder / self._config["voices"],
@@ -42,8 +49,9 @@ class Kitten08Engine(PhonemeEngine):
                 voice_aliases=self._config.get("voice_aliases", {}),
                 backend="cpu",
             )
-            remove_library_copy(self._kitten.phonemizer)
-            self._phonemizer = self._kitten.phonemizer
+        remove_library_copy(self._kitten.phonemizer)
+        self._phonemizer = self._kitten.phonemizer
+        self._kitten.phonemizer = SimpleNamespace(phonemize=self._phonemize_each)
 
     def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
         sentences = [text]
@@ -79,7 +87,11 @@ class Kitten08Engine(PhonemeEngine):
         return self._phonemize(text)
 
     def _phonemize(self, words: str) -> str:
-        return " ".join(self._phonemizer.phonemize([words]))
+        return " ".join(self._phonemize_each([words]))
+
+    def _phonemize_each(self, texts: list[str]) -> list[str]:
+        with espeak_lock:
+            return list(self._phonemizer.phonemize(texts))
 
 
 def _placeholder_network() -> bytes:

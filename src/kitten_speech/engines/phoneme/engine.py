@@ -1,6 +1,5 @@
 """The engine of the phoneme families. A family fills in how a voice is loaded and how a text becomes samples."""
 
-import threading
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import partial
@@ -21,8 +20,6 @@ from kitten_speech.models.voice import Voice
 from kitten_speech.request import Request
 from kitten_speech.text.passage import Passage
 from kitten_speech.text.script import halved
-
-_espeak_lock = threading.Lock()  # espeak keeps global state, and each loaded model has a thread
 
 
 class TooLong(Exception):
@@ -49,9 +46,8 @@ class PhonemeEngine(TurnTakingEngine):
         """In the symbols of the waveform's phonemes."""
 
     def warm(self, names: list[str]) -> "PhonemeEngine":
-        with _espeak_lock:
-            for name in names:
-                self.load_voice(name)
+        for name in names:
+            self.load_voice(name)
         return self
 
     def begin(self, request: Request, cloned: Voice | None, job: Job) -> Speak:
@@ -60,7 +56,7 @@ class PhonemeEngine(TurnTakingEngine):
         state = RequestState(np.random.default_rng(request.seed), job)
 
         def speak(passage: Passage) -> Iterator[Audio]:
-            with job.stage("audio"), _espeak_lock:
+            with job.stage("audio"):
                 waveform, words = self._synthesize_in_parts(passage, request, state), None
                 if waveform.phonemes is not None:
                     words = time_words(passage.text, waveform.phonemes, partial(self.phonemize, voice=request.voice))

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import logging
 import os
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import regex
 from kitten_speech.errors import LoadError
 from kitten_speech.text.markup import PRONUNCIATION
 
+espeak_lock = threading.RLock()  # espeak keeps global state, and each loaded model has a thread
 _VOWELS = "aeiouy\u00e6\u0250\u0251\u0252\u0254\u0259\u025a\u025b\u025c\u026a\u028a\u028c\u00f8\u0153"
 _LETTER_A = regex.compile(
     r"(?<=\b(?:\p{Ll}+|\p{Lu},?) )A(?= \w)"
@@ -21,9 +23,14 @@ _LETTER_A = regex.compile(
 _SIBILANTS, _VOICELESS = "sz\u0283\u0292\u02a7\u02a4", "ptkf\u03b8"
 
 
-@functools.cache
 def backend(language: str, tie: str | bool = False) -> Any:
-    """`tie` stands between the letters of a sound that is written with two."""
+    """Load phonemizer's back end. `tie` stands between the letters of a sound that is written with two."""
+    with espeak_lock:
+        return _backend(language, tie)
+
+
+@functools.cache
+def _backend(language: str, tie: str | bool) -> Any:
     import espeakng_loader
     from phonemizer.backend import EspeakBackend
 
@@ -53,7 +60,8 @@ def remove_library_copy(espeak_backend: Any) -> None:
 
 def phonemes(text: str, language: str, tie: str | bool = False) -> str:
     def phonemize(words: str) -> str:
-        return " ".join(backend(language, tie).phonemize([words.replace("\0", " ")], strip=True)).strip()
+        with espeak_lock:
+            return " ".join(backend(language, tie).phonemize([words.replace("\0", " ")], strip=True)).strip()
 
     return with_pronunciations(with_the_letter_a(text) if language.startswith("en") else text, phonemize)
 
