@@ -1,16 +1,11 @@
-"""Start-up, speed, first audio and memory of the CPU tool, through real workers with two threads.
-
-With --against, a worker of another checkout does the same jobs in alternation. Run that checkout's setup.sh first.
-"""
+"""Start-up, speed, first audio and memory of the CPU tool, through real workers with two threads."""
 
 import argparse
 import itertools
 import statistics
 import tempfile
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,7 +19,7 @@ from kitten_speech.engines.kitten2.published import PINS, PUBLISHED
 from kitten_speech.qualify.bench import timed
 from kitten_speech.qualify.memory import peak_rss
 from kitten_speech.qualify.plan import SILENCE_LIMIT_S
-from kitten_speech.worker.client import COMMAND, WorkerClient, succeeded
+from kitten_speech.worker.client import WorkerClient, succeeded
 
 CPU_TOOL = {"lm_decode": "ternary", "audio_decode": "tuned", "text": "clean", "stream": True, "threads": 2}
 BYTES_PER_SECOND = 2 * PUBLISHED.sample_rate
@@ -33,46 +28,30 @@ Figures = dict[str, float]
 
 
 @dataclass(frozen=True)
-class Side:
-    name: str
+class Bench:
     root: Path
-    command: list[str]
-    variables: dict[str, str]
+    rounds: int
+    folder: Path
 
     def spawn(self, **options: Any) -> WorkerClient:
         options = CPU_TOOL | {"pins": str(FAMILY.own_pins(self.root) or PINS)} | options
-        tool = {"weights": str(self.root), "options": options}
-        return WorkerClient(tool, self.command, SILENCE_LIMIT_S, self.variables)
+        return WorkerClient({"weights": str(self.root), "options": options}, timeout=SILENCE_LIMIT_S)
 
     def start(self, **options: Any) -> WorkerClient:
         worker = self.spawn(**options)
         succeeded(worker.load())
         return worker
 
+    def start_warm(self, **options: Any) -> WorkerClient:
+        worker = self.start(**options)
+        timed(worker, FIXTURES["F1"], self.folder)
+        return worker
 
-@dataclass(frozen=True)
-class Bench:
-    sides: list[Side]
-    rounds: int
-    folder: Path
-
-    def alternate(self, title: str, measure: Callable[[int], Figures]) -> None:
-        """Print the medians of what `measure` gives for each side's number."""
-        found: dict[str, list[list[float]]] = defaultdict(lambda: [[] for _ in self.sides])
-        for _, number in itertools.product(range(self.rounds), range(len(self.sides))):
-            for name, value in measure(number).items():
-                found[name][number].append(value)
-        for name, by_side in found.items():
-            medians = zip(self.sides, map(statistics.median, by_side), strict=True)
-            print(f"{title}, {name}:", "; ".join(f"{side.name} {median:.2f}" for side, median in medians), flush=True)
-
-    @contextmanager
-    def warm_workers(self, **options: Any) -> Iterator[list[WorkerClient]]:
-        with ExitStack() as stack:
-            workers = [stack.enter_context(side.start(**options)) for side in self.sides]
-            for worker in workers:
-                timed(worker, FIXTURES["F1"], self.folder)
-            yield workers
+    def report(self, title: str, measure: Callable[[], Figures]) -> None:
+        """Print the median of each figure over the rounds."""
+        runs = [measure() for _ in range(self.rounds)]
+        for name in runs[0]:
+            print(f"{title}, {name}: {statistics.median(run[name] for run in runs):.2f}", flush=True)
 
 
 def peak_gb(worker: WorkerClient) -> float:
@@ -80,22 +59,22 @@ def peak_gb(worker: WorkerClient) -> float:
 
 
 def load(bench: Bench) -> None:
-    def measure(number: int) -> Figures:
+    def measure() -> Figures:
         begun = time.perf_counter()
-        with bench.sides[number].start():
+        with bench.start():
             return {"seconds": time.perf_counter() - begun}
 
-    bench.alternate("process start to loaded", measure)
+    bench.report("process start to loaded", measure)
 
 
 def time_request(bench: Bench, title: str, request: dict[str, Any]) -> None:
-    def measure(number: int) -> Figures:
-        run = timed(workers[number], request, bench.folder)
+    def measure() -> Figures:
+        run = timed(worker, request, bench.folder)
         stages = {stage: run["reply"]["stage_ms"][stage] / 1000 for stage in ("prompt", "tokens", "audio")}
-        return {"seconds": run["seconds"], **stages, "RTF": run["rtf"], "peak GB": peak_gb(workers[number])}
+        return {"seconds": run["seconds"], **stages, "RTF": run["rtf"], "peak GB": peak_gb(worker)}
 
-    with bench.warm_workers() as workers:
-        bench.alternate(title, measure)
+    with bench.start_warm() as worker:
+        bench.report(title, measure)
 
 
 def sentence(bench: Bench) -> None:
@@ -129,9 +108,9 @@ def listen(worker: WorkerClient, request: dict[str, Any], folder: Path) -> Figur
 
 
 def stream(bench: Bench, policy: str) -> None:
-    with bench.warm_workers(stream_policy=policy) as workers:
-        bench.alternate(f"{policy} F1", lambda number: listen(workers[number], FIXTURES["F1"], bench.folder))
-        bench.alternate(f"{policy} F5", lambda number: listen(workers[number], FIXTURES["F5"], bench.folder))
+    with bench.start_warm(stream_policy=policy) as worker:
+        bench.report(f"{policy} F1", lambda: listen(worker, FIXTURES["F1"], bench.folder))
+        bench.report(f"{policy} F5", lambda: listen(worker, FIXTURES["F5"], bench.folder))
 
 
 def peak_while_loading(worker: WorkerClient) -> float:
@@ -150,12 +129,11 @@ def peak_while_loading(worker: WorkerClient) -> float:
 
 
 def soak(bench: Bench) -> None:
-    """This checkout alone. A first worker prepares every voice that is not in the cache. A second serves 100 jobs."""
-    side = bench.sides[0]
+    """A first worker prepares every voice that is not in the cache. A second serves 100 jobs."""
     words = FIXTURES["F1"]["input"].split()
-    with side.spawn(warm_voices=list(PUBLISHED.voices)) as worker:
+    with bench.spawn(warm_voices=list(PUBLISHED.voices)) as worker:
         print(f"loading every voice, peak GB: {peak_while_loading(worker):.2f}", flush=True)
-    with side.start() as worker:
+    with bench.start() as worker:
         for number, voice in zip(range(1, 101), itertools.cycle(PUBLISHED.voices)):
             timed(worker, {"input": " ".join(words[: 2 + number % 7]), "voice": voice, "seed": number}, bench.folder)
             if number in (1, 10, 25, 50, 75, 100):
@@ -178,21 +156,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", type=Path, help="the weights")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of: {' '.join(PARTS)}. Default: all")
-    parser.add_argument("--against", type=Path, metavar="CHECKOUT")
     parser.add_argument("--rounds", type=int, default=3, metavar="N", help="default: 3")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}")
     root = arguments.root.resolve()
     with tempfile.TemporaryDirectory() as scratch:
-        sides = [Side("this", root, list(COMMAND), {})]
-        if other := arguments.against:
-            command = [str(other / ".venv/bin/python"), str(other / "kitten_worker.py")]
-            # A cache of its own, or the two would remove each other's entries.
-            sides.append(Side("other", root, command, {"XDG_CACHE_HOME": f"{scratch}/cache"}))
-            sides[1].start().close()
         for part in arguments.parts or PARTS:
-            PARTS[part](Bench(sides, arguments.rounds, Path(scratch)))
+            PARTS[part](Bench(root, arguments.rounds, Path(scratch)))
 
 
 if __name__ == "__main__":

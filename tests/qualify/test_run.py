@@ -13,6 +13,7 @@ from kitten_speech.qualify.entry import tool_entry
 from kitten_speech.qualify.run import Step, qualify
 
 FIXTURES = ["F1", "F2"]
+TOOL = {"weights": "weights", "cmd": ["worker"]}
 OLD = "the earlier marker"
 
 
@@ -44,7 +45,7 @@ def status(out):
 def test_a_pass_leaves_a_marker_inside_a_true_manifest(places):
     out, marker = places
     for _ in range(2):  # the second run moves the first aside
-        assert qualify(out, steps(out), marker, FIXTURES)
+        assert qualify(out, steps(out), marker, FIXTURES, TOOL)
     assert json.loads(marker.read_bytes())["qualified"] is status(out)["qualified"] is True
     listed = subprocess.run(["sha256sum", "--check", "SHA256SUMS"], cwd=out, check=True, capture_output=True, text=True)
     assert {"marker.json: OK", "memory.log: OK", "status.json: OK", "tests.log: OK"} <= set(listed.stdout.splitlines())
@@ -63,7 +64,7 @@ def test_a_pass_leaves_a_marker_inside_a_true_manifest(places):
 )
 def test_a_failure_leaves_the_old_marker(places, changes, code):
     out, marker = places
-    assert not qualify(out, steps(out, **changes), marker, FIXTURES)
+    assert not qualify(out, steps(out, **changes), marker, FIXTURES, TOOL)
     assert (status(out)["steps"]["bench"], status(out)["qualified"]) == (code, False)
     assert marker.read_text() == OLD
     assert not (out / "marker.json").exists()
@@ -80,7 +81,7 @@ def test_a_failing_second_manifest_takes_the_new_marker_back(places, monkeypatch
 
     monkeypatch.setattr(run, "write_manifest", failing)
     with pytest.raises(OSError, match="full"):
-        qualify(out, steps(out), marker, FIXTURES)
+        qualify(out, steps(out), marker, FIXTURES, TOOL)
     assert (marker.read_text(), (out / "marker.json").exists(), status(out)["qualified"]) == (OLD, False, False)
 
 
@@ -91,7 +92,7 @@ def test_a_kill_at_each_point_before_the_marker_leaves_the_old_one(places):
     code = f"""
 import itertools, os, pathlib, sys
 sys.path.insert(0, {str(Path(__file__).parent)!r})
-from test_run import FIXTURES, run, steps
+from test_run import FIXTURES, TOOL, run, steps
 count = itertools.count()
 def deadly(function):
     def call(*arguments):
@@ -102,7 +103,7 @@ def deadly(function):
     return call
 run._run, os.fsync = deadly(run._run), deadly(os.fsync)
 out = pathlib.Path({str(out)!r}, sys.argv[1])
-run.qualify(out, steps(out), pathlib.Path({str(marker)!r}), FIXTURES)
+run.qualify(out, steps(out), pathlib.Path({str(marker)!r}), FIXTURES, TOOL)
 """
     point = 0
     while subprocess.run([sys.executable, "-c", code, str(point)], capture_output=True).returncode == -9:
@@ -115,7 +116,7 @@ run.qualify(out, steps(out), pathlib.Path({str(marker)!r}), FIXTURES)
 def test_a_folder_of_other_files_is_left_alone(tmp_path):
     (tmp_path / "thesis.txt").touch()
     with pytest.raises(SpeechError, match="other files"):
-        qualify(tmp_path, steps(tmp_path), None, FIXTURES)
+        qualify(tmp_path, steps(tmp_path), None, FIXTURES, TOOL)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +132,7 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
 )
 def test_every_failure_says_why(places, capsys, changes, reason):
     out, marker = places
-    assert not qualify(out, steps(out, **changes), marker, FIXTURES)
+    assert not qualify(out, steps(out, **changes), marker, FIXTURES, TOOL)
     assert reason in status(out)["failure"] and reason in capsys.readouterr().err
     with pytest.raises(SpeechError, match="did not qualify"):
         tool_entry(out)

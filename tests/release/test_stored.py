@@ -40,20 +40,20 @@ def test_the_marker_of_a_model_that_has_not_changed_still_admits_it(monkeypatch)
     assert require_marker(path, DATA, options, "cpu").model_dump(exclude_unset=True) == json.loads(path.read_bytes())
 
 
-def test_the_baseline_passes_while_its_bits_hold_and_else_is_named_as_older():
+def test_the_baseline_passes_while_its_bits_hold_and_names_what_has_changed_since():
     """The run's side is typed out, so that the stored file is not compared with itself."""
     f5 = {
         "tokens_sha256": "1a8030acbe8c8c15887525c40b8a35bc67039cd3c8735aaece23d8d47fe1ba2f",
         "pcm_sha256": "b7c2d7fa48eedecfedd1afb30c2132726c35733f83be2ee78a4791150fb3b2f7",
     }
 
-    def verdicts(fixtures, kittenml="0.9.4"):
-        made = {"bits_version": 3, "runtime": {"torch": "2.11.0", "kittenml": kittenml}, "fixtures": fixtures}
+    def verdicts(fixtures, version=1):
+        made = {"bits_version": version, "runtime": {"torch": "2.11.0", "kittenml": "0.9.4"}, "fixtures": fixtures}
         return [(check.name, check.passed) for check in baseline.compare(made, DATA / "ternary-tuned-cpu.json")]
 
     assert verdicts({"F5": f5}) == [("tokens_sha256", True), ("pcm_sha256", True)]
-    assert verdicts({"F4": f5}) == [("release", False), ("tokens_sha256", False), ("pcm_sha256", False)]
-    assert verdicts({"F5": f5}, kittenml="0.9.6") == [("runtime", False)]
+    assert verdicts({"F4": f5}) == [("tokens_sha256", False), ("pcm_sha256", False)]
+    assert verdicts({"F5": f5}, version=3) == [("runtime", False)]
 
 
 def test_the_voice_file_and_its_codes_open_whole():

@@ -115,9 +115,9 @@ def parse_options(fields: Mapping[str, Any]) -> Options:
     if not isinstance(name, str):
         raise LoadError(f"bad option: model must be a name, not {quoted(name)}.")
     family, entry = find(name)
-    for key, value in fields.items():
+    for key in fields:
         if key not in family.options_type.model_fields:
-            _check_foreign_option(key, value, entry)
+            _check_foreign_option(key, entry)
     try:
         options: Options = family.options_type.model_validate({**fields, "model": entry.name})
     except ValidationError as error:
@@ -142,21 +142,15 @@ def _all_options() -> set[str]:
     return {key for family in families() for key in family.options_type.model_fields}
 
 
-def _check_foreign_option(key: str, value: object, entry: Entry) -> None:
-    """A key that the model's own family does not have.
-
-    Another family's may stand at its default, so that one set of options serves several models. Any other is probably
-    the daemon's, which gains new ones over time.
-    """
+def _check_foreign_option(key: str, entry: Entry) -> None:
+    """Refuse another family's option, or a misspelled one. Any other is probably the daemon's, which gains new ones."""
     if key.startswith(CLONE_PREFIX):
         return
-    if owners := [other for other in families() if key in other.options_type.model_fields]:
-        if all(value != owner.options_type.model_fields[key].default for owner in owners):
-            raise LoadError(f"the option {key} is for {owners[0].title}, not {entry.name}.")
-    elif meant := misspelled(key, _all_options()):
+    if owner := next((other for other in families() if key in other.options_type.model_fields), None):
+        raise LoadError(f"the option {key} is for {owner.title}, not {entry.name}. Leave it out.")
+    if meant := misspelled(key, _all_options()):
         raise LoadError(f"unknown option {quoted(key)}. Did you mean {meant}?")
-    else:
-        log.warning("kitten-speech has no option %s, and ignores it.", quoted(key))
+    log.warning("kitten-speech has no option %s, and ignores it.", quoted(key))
 
 
 def open_model(root: Path, options: Options) -> Model[Any]:

@@ -12,9 +12,7 @@ from kitten_speech.engines.proofs import Evidence
 from kitten_speech.qualify.plan import Plan
 
 FORMAT = 1
-FIRST_BITS_VERSION = 1  # of a baseline that names none
 _REMEDY = "Listen to the WAVs, then run again with --accept-baseline."
-_OLDER = "was made by an older release of kitten-speech, and a fast decode's bits may change between releases"
 
 
 def file_name(plan: Plan, runtime: Mapping[str, Any]) -> str | None:
@@ -39,13 +37,12 @@ def of(evidence: Mapping[str, Evidence], runtime: Mapping[str, Any], bits_versio
 
 
 def compare(made: Mapping[str, Any], path: Path) -> Iterator[Check]:
-    """This run's baseline against the stored one. An older release's passes as long as its bits still hold."""
+    """Check this run's baseline against the stored one."""
     try:
         stored = json.loads(path.read_bytes())
         if stored["format"] != FORMAT:
             raise ValueError(f"format {stored['format']}")
-        is_older = stored.get("bits_version", FIRST_BITS_VERSION) < made["bits_version"]
-        runtime = dict(stored["runtime"])
+        runtime = _made_with(stored)
         hashes = {fixture: dict(stored["fixtures"].get(fixture, {})) for fixture in made["fixtures"]}
     except FileNotFoundError:
         yield Check("all", "baseline", "file", False, f"{path} is missing. {_REMEDY}")
@@ -54,10 +51,8 @@ def compare(made: Mapping[str, Any], path: Path) -> Iterator[Check]:
         yield Check("all", "baseline", "file", False, f"{path} is not a baseline of format {FORMAT} ({error!r}).")
         return
 
-    if is_older and hashes != made["fixtures"]:
-        yield Check("all", "baseline", "release", False, f"{path.name} {_OLDER}. {_REMEDY}")
     differences = [
-        f"{key} {runtime.get(key)}, not {value}" for key, value in made["runtime"].items() if runtime.get(key) != value
+        f"{key} {runtime.get(key)}, not {value}" for key, value in _made_with(made).items() if runtime.get(key) != value
     ]
     if differences:
         detail = f"{path.name} was made with {'; '.join(differences)}. {_REMEDY}"
@@ -67,3 +62,7 @@ def compare(made: Mapping[str, Any], path: Path) -> Iterator[Check]:
         for key, value in ours.items():
             theirs = hashes[fixture].get(key)
             yield Check(fixture, "baseline", key, value == theirs, f"{value[:12]}; the baseline has {str(theirs)[:12]}")
+
+
+def _made_with(baseline: Mapping[str, Any]) -> dict[str, Any]:
+    return {**baseline["runtime"], "output version": baseline.get("bits_version", 1)}

@@ -29,9 +29,8 @@ class _QualifiedTool(Tool):
 class _Status(BaseModel):
     format: int
     qualified: bool
-    steps: dict[str, int | None]
-    failure: str | None = None
-    tool: _QualifiedTool | None = None  # older releases did not record it
+    failure: str | None
+    tool: _QualifiedTool
 
 
 class _Bench(BaseModel):
@@ -50,7 +49,7 @@ def tool_entry(out: Path) -> dict[str, Any]:
         tool = _qualified_tool(out)
         bench = _Bench.model_validate_json((out / BENCH_REPORT).read_bytes())
     except ValidationError as error:
-        raise SpeechError(f"the run in {out} is damaged ({explain(error)}). Run qualify.sh again.") from None
+        raise SpeechError(f"the run in {out} cannot be used ({explain(error)}). Run qualify.sh again.") from None
     for word in tool.cmd:
         if Path(word).is_absolute() and not Path(word).exists():
             raise SpeechError(f"the run in {out} used {word}, which is gone. Run qualify.sh again.")
@@ -100,12 +99,7 @@ def _qualified_tool(out: Path) -> _QualifiedTool:
     if status.format != FORMAT:
         raise SpeechError(f"the run in {out} has format {status.format}, not {FORMAT}. Run qualify.sh again.")
     if not status.qualified:
-        logs = [f"See {out / name}.log." for name, exit_code in status.steps.items() if exit_code]
-        raise SpeechError(f"the run in {out} did not qualify. {status.failure or ' '.join(logs)}".strip())
-    if status.tool is None:
-        raise SpeechError(
-            f"the run in {out} is from an older release, which did not record its paths. Run qualify.sh again."
-        )
+        raise SpeechError(f"the run in {out} did not qualify. {status.failure}")
     return status.tool
 
 

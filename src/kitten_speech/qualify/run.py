@@ -41,7 +41,7 @@ def qualify(
     steps: Sequence[Step],
     marker: Path | None,
     fixtures: Sequence[str],
-    tool: Mapping[str, Any] | None = None,
+    tool: Mapping[str, Any],
 ) -> bool:
     """Run `steps`, which must leave the gate's and the bench's reports in `out`. Returns whether the tool qualified.
 

@@ -40,7 +40,7 @@ from kitten_speech.request import Request
         ({"normalize": "locale"}, "needs text clean"),
         ({"batch_size": 33}, "batch_size"),
         ({"concurrency": 0}, "concurrency"),
-        ({"clean_text": True}, "is for KittenTTS 0.8"),
+        ({"clean_text": False}, "is for KittenTTS 0.8"),
         ({"pins": "nowhere.json"}, "nowhere.json"),
         ({"pins": None}, "set the option pins"),
     ],
