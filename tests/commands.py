@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from unittest import mock
 
 from kitten_speech.cli import main
-from kitten_speech.local import LocalModel
+from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.pipeline import Utterance
 
 
@@ -39,7 +39,7 @@ class Commands:
     def refusal(self, *arguments):
         """Return the message of a command that must be refused before a model loads, with every file as it was."""
         before = contents(self.folder)
-        with mock.patch.object(LocalModel, "load", side_effect=AssertionError("a model was loaded")):
+        with mock.patch.object(LoadedModel, "__init__", side_effect=AssertionError("a model was loaded")):
             done = self(*arguments)
         assert done.status == 2, done.err
         assert contents(self.folder) == before

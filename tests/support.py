@@ -17,9 +17,12 @@ import psutil
 import pytest
 
 from kitten_speech.engines import catalog
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.job import Job
+from kitten_speech.models.cast import ClonedVoices
 from kitten_speech.pipeline import Utterance
+from kitten_speech.prepare import prepare
 from kitten_speech.request import Request
 from kitten_speech.text.script import Script
 from kitten_speech.worker.client import WorkerClient
@@ -82,8 +85,30 @@ def tiny_standin(root, model):
     return root
 
 
+class GivenVoices(ClonedVoices):
+    def __init__(self, own=None, **named):
+        self._own, self._named = own, named
+
+    def own(self, name, capabilities):
+        return self._own
+
+    def named(self, name, capabilities):
+        return self._named.get(name)
+
+
+def prepared(model, fields, voice=None, live=False):
+    return prepare(Request.parse(fields), model, GivenVoices(voice), live=live, ignore_unknown=True)
+
+
+def text_rules(capabilities=None, **options):
+    """For a model's published voices, by default Kitten TTS 2's, with clean text."""
+    family, info = catalog.find(options.get("model"))
+    parsed = catalog.parse_options({"text": "clean"} | options)
+    return ModelConfig(family, parsed).offering(capabilities or info.published).text_rules
+
+
 def utterance(loaded, fields, voice=None, job=None):
-    return Utterance(loaded, Request.parse(fields), job or Job(), voice)
+    return Utterance(loaded, prepared(loaded.model, fields, voice), job or Job())
 
 
 def samples_of(loaded, fields, voice=None, job=None):
@@ -92,11 +117,9 @@ def samples_of(loaded, fields, voice=None, job=None):
 
 
 def script(text, /, voice="", job=None, streamed=False, **options):
-    """For a model's published voices, by default Kitten TTS 2's, with clean text."""
-    family, entry = catalog.find(options.get("model"))
-    offered, parsed = entry.published, catalog.parse_options({"text": "clean"} | options)
-    language = offered.language(voice or offered.default_voice)
-    return Script(text, language, family.text_rules(parsed, offered), job or Job(), streamed=streamed)
+    rules = text_rules(**options)
+    language = rules.offered.language(voice or rules.offered.default_voice)
+    return Script(text, language, rules, job or Job(), streamed=streamed)
 
 
 def chunks(*arguments, **options):

@@ -15,7 +15,6 @@ from support import CLIP_TEXT, PROJECT, THREADS, run_cli, wait_for
 
 import kitten_speech
 from kitten_speech.engines.phoneme.network import Network
-from kitten_speech.local import LocalModel
 
 
 def test_the_python_api_speaks_as_the_worker_does(standin, short_wav, tmp_path):
@@ -155,11 +154,11 @@ def test_closing_ends_an_open_stream_and_frees_the_model(kitten08_folder):
 def test_closing_during_a_voices_download_is_not_undone_by_the_reload(small_models, monkeypatch):
     speaker = kitten_speech.Speaker("piper", weights=small_models)
 
-    def download(self, names):
+    def download(model, names, watcher):
         speaker.close()
-        return True
+        return model.with_options()
 
-    monkeypatch.setattr(LocalModel, "fetch_voices", download)
+    monkeypatch.setattr("kitten_speech.api.fetch_voices", download)
     for voice in ("de_DE-thorsten-low", None):
         with pytest.raises(kitten_speech.SpeechError, match="closed"):
             speaker.speak("Hi.", voice=voice)

@@ -11,8 +11,8 @@ import pytest
 from kitten_speech import cores
 from kitten_speech.batch.settings import threads_per_worker
 from kitten_speech.cgroup import cpu_quota
-from kitten_speech.engines import catalog
-from kitten_speech.local import LocalModel
+from kitten_speech.engines.resolve import configure, resolve
+from kitten_speech.job import Watcher
 from kitten_speech.worker.tool import Tool
 
 pytestmark = pytest.mark.unit
@@ -111,33 +111,36 @@ def test_idle_threads_sleep_where_they_would_share_cores(machine, facts, threads
     assert cores.wait_policy(threads) == policy
 
 
+def resolved(options):
+    return resolve(configure(None, options), Watcher())[0].options
+
+
 @pytest.mark.parametrize(
     ("options", "threads", "in_a_batch"),
     [({"lm_decode": "ternary"}, 2, 2), ({"model": "piper"}, 2, 2), ({"lm_decode": "eager"}, None, 4)],
 )
 def test_a_quota_sets_the_threads_except_for_eager_and_the_worker(machine, options, threads, in_a_batch):
     machine(quota=2)
-    local = catalog.parse_options(LocalModel(None, options).options)
+    local = resolved(options)
     assert (local.threads, threads_per_worker(local)) == (threads, in_a_batch)
-    assert LocalModel(None, options | {"threads": 7}).options["threads"] == 7
+    assert resolved(options | {"threads": 7}).threads == 7
     assert Tool(weights="any", options=options).parsed_options.threads is None
 
 
 def test_a_programs_own_lower_count_stays(machine, monkeypatch):
     machine(quota=4)
     monkeypatch.setattr("torch.get_num_threads", lambda: 1)
-    assert LocalModel(None, {"lm_decode": "ternary"}).options["threads"] == 1
+    assert resolved({"lm_decode": "ternary"}).threads == 1
 
 
 def test_the_policy_is_set_before_torch_is_imported(tmp_path):
     """The load stops at its first use of the model, which is where a family would import torch."""
     script = """
-import sys, types
-from kitten_speech import local
-local.LocalModel.fetch_if_missing = lambda self: None
-local.catalog.open_model = lambda root, options: types.SimpleNamespace(options=options)
-local.LoadedModel = lambda model: __import__("torch")
-local.LocalModel(None, {"threads": 1000}).load()
+from kitten_speech.engines import resolve
+resolve.fetch_if_missing = lambda model, watcher: None
+resolve.ModelConfig.checked = lambda model: model
+resolve.LoadedModel = lambda model: __import__("torch")
+resolve.load(resolve.resolve(resolve.configure(None, {"threads": 1000}), None), None)
 """
     environment = {key: value for key, value in os.environ.items() if "OMP_" not in key}
     environment["OMP_DISPLAY_ENV"] = "verbose"

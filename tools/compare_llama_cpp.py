@@ -42,10 +42,11 @@ from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
 from kitten_speech.engines.kitten2.spying import Call, spying
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.engines.proofs import Fixture, Times
+from kitten_speech.engines.resolve import configure, load
 from kitten_speech.errors import SpeechError
-from kitten_speech.job import Job
-from kitten_speech.local import LocalModel
+from kitten_speech.job import Job, Watcher
 from kitten_speech.pipeline import Utterance
+from kitten_speech.prepare import prepare
 from kitten_speech.request import Request
 
 if not all(map(importlib.util.find_spec, ("llama_cpp", "gguf"))):
@@ -79,7 +80,7 @@ class Recording:
 
 def speak(loaded: LoadedModel, fixture: Fixture) -> Job:
     job = Job()
-    Utterance(loaded, Request.parse(fixture), job).collect()
+    Utterance(loaded, prepare(Request.parse(fixture), loaded.model), job).collect()
     return job
 
 
@@ -91,7 +92,7 @@ def record(loaded: LoadedModel, engine: BatchingEngine, fixture: Fixture) -> Rec
         prompts.append(call.arguments[0])
         first_logits.append(call.result.logits.clone())
 
-    utterance = Utterance(loaded, Request.parse(fixture), Job())
+    utterance = Utterance(loaded, prepare(Request.parse(fixture), loaded.model), Job())
     with spying(engine.lm, "start", observe):
         utterance.collect()
     chunks = [(list(segment.tokens), segment.cut) for segment in utterance.segments]
@@ -177,8 +178,7 @@ def print_medians(rounds: list[dict[str, Times]]) -> None:
 
 
 def compare(weights: Path, gguf_folder: Path, fixture_name: str, threads: int, round_count: int) -> None:
-    local = LocalModel(weights, {**OPTIONS, "threads": threads})
-    loaded = local.load()
+    loaded = load([configure(weights, {**OPTIONS, "threads": threads})], Watcher())
     fixture = FIXTURES[fixture_name]
     engine = loaded.engine
     checkpoint = Checkpoint(loaded.model)
@@ -209,7 +209,7 @@ def compare(weights: Path, gguf_folder: Path, fixture_name: str, threads: int, r
 
     machine = loaded.call(bench.describe_machine)
     print(f"{machine['processor']}, {machine['threads']} threads, {machine['isa']}")
-    print(f"Weights: {'a stand-in' if local.standin else 'not a stand-in'}")
+    print(f"Weights: {'a stand-in' if loaded.model.is_standin else 'not a stand-in'}")
     print(", ".join(f"{package} {importlib.metadata.version(package)}" for package in PACKAGES))
     print(f"llama.cpp was built for {describe_build()}")
     print("\n".join(findings))

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from kitten_speech.engines import catalog
+from kitten_speech.engines.resolve import configure
 from kitten_speech.errors import RequestError
 from kitten_speech.job import Job
 from kitten_speech.request import MAX_INPUT_CHARS
@@ -44,15 +44,14 @@ def main(
     arriving: Annotated[bool, typer.Option(help="Hand the text over four characters at a time.")] = False,
 ) -> None:
     logging.disable()
-    family, entry = catalog.find()
-    rules = family.text_rules(catalog.parse_options({"text": "clean", "normalize": normalize}), entry.published)
+    rules = configure(None, {"normalize": normalize}).text_rules
     seconds = {}
     for name, long_text in shapes(seed, mixes):
         text = long_text[:MAX_INPUT_CHARS]
         start = time.perf_counter()
         source = [text[at : at + 4] for at in range(0, len(text), 4)] if arriving else text
         try:
-            list(Script(source, entry.published.language(voice), rules, Job()))
+            list(Script(source, rules.offered.language(voice), rules, Job()))
         except RequestError:
             name += " (refused)"
         seconds[name] = time.perf_counter() - start

@@ -13,17 +13,18 @@ from typing import Any, Self
 from kitten_speech import asynchronous
 from kitten_speech.audio.clip import usable_clip
 from kitten_speech.audio.wav import Samples
-from kitten_speech.blends import voices_in
 from kitten_speech.engines import catalog
+from kitten_speech.engines.fetching import fetch_aligner_if_needed, fetch_voices, missing_voices, voice_names
 from kitten_speech.engines.loaded import LoadedModel
+from kitten_speech.engines.resolve import configure, load, resolve
 from kitten_speech.engines.whisper import Whisper
 from kitten_speech.errors import RequestError, SpeechError
-from kitten_speech.job import Cancelled, Job
-from kitten_speech.local import LocalModel
+from kitten_speech.job import Cancelled, Job, Watcher
 from kitten_speech.models import saved
-from kitten_speech.models.cast import with_saved_voices
+from kitten_speech.models.cast import SavedVoices
 from kitten_speech.models.voice import check_transcript
 from kitten_speech.pipeline import Speech, Utterance
+from kitten_speech.prepare import prepare
 from kitten_speech.request import Request
 
 Text = str | Iterable[str]
@@ -57,8 +58,9 @@ class Speaker:
         catalog.refuse_unknown_options(given)
         if isinstance(given.get("lexicon"), os.PathLike):
             given["lexicon"] = os.fspath(given["lexicon"])
-        self._local = LocalModel(None if weights is None else Path(weights), given)
-        self._loaded: LoadedModel | None = self._local.load()
+        self._watcher = Watcher()
+        model_config = configure(None if weights is None else Path(weights), given)
+        self._loaded: LoadedModel | None = load(resolve(model_config, self._watcher), self._watcher)
         self._fetching = threading.Lock()
         self._closing = threading.RLock()  # re-entrant, for a signal handler that closes
         self._offered = self._loaded.capabilities
@@ -211,7 +213,7 @@ class Speaker:
         """
         job = self._new_job()
         loaded = self._model()
-        built_in = catalog.reserved_voice_names(self._local.entry.name)
+        built_in = catalog.reserved_voice_names(loaded.options.model)
         self._offered.require_cloning()
         if consent is not True:
             raise RequestError("cloning needs the speaker's consent. Confirm it with consent=True.")
@@ -238,25 +240,23 @@ class Speaker:
             raise TypeError("an async iterable needs aspeak or astream")
         is_live = isinstance(text, Iterable) and not isinstance(text, str | bytes)
         request = Request.parse({"input": "" if is_live else text, **fields})
-        self._offered.refuse_unknown_settings(request)
-        self._fetch_voices([request.voice, *self._local.named_voices(request.input)])
+        loaded = self._model_with_voices(voice_names(request, self._model().model))
+        prepared = prepare(request, loaded.model, SavedVoices(files=True), live=is_live)
         if request.word_timestamps:
-            self._local.fetch_aligner_if_needed()
-        cloned = saved.cloned_voice(request.voice, self._offered, files=True)
-        cast = with_saved_voices(self._offered)
-        return Utterance(self._model(), request, job, cloned, text if is_live else None, cast)
+            fetch_aligner_if_needed(loaded.model, self._watcher)
+        return Utterance(loaded, prepared, job, text if is_live else None)
 
-    def _fetch_voices(self, names: list[str]) -> None:
+    def _model_with_voices(self, names: list[str]) -> LoadedModel:
         """Fetch the missing voices, and load the model again to learn them. Requests under way keep the old one."""
-        if all(part in self._offered.voices for name in names if name for part in voices_in(name)):
-            return
-        with self._fetching:
-            self._model()  # which must not be closed
-            if self._local.fetch_voices(names):
-                reloaded = self._local.load()
-                with self._closing:
-                    self._model()  # which may have been closed meanwhile
-                    self._loaded, self._offered = reloaded, reloaded.capabilities
+        if missing_voices(self._model().model, names):
+            with self._fetching:
+                before = self._model().model
+                if (after := fetch_voices(before, names, self._watcher)) is not before:
+                    reloaded = load([after], self._watcher)
+                    with self._closing:
+                        self._model()  # which may have been closed meanwhile
+                        self._loaded, self._offered = reloaded, reloaded.capabilities
+        return self._model()
 
 
 def _fields(sampling: dict[str, float | None], **choices: Any) -> dict[str, Any]:

@@ -21,13 +21,13 @@ from kitten_speech.engines.base import Audio, Done, Spoken
 from kitten_speech.engines.loaded import LoadedModel, SessionProxy
 from kitten_speech.errors import SpeechError, quoted
 from kitten_speech.job import Job
-from kitten_speech.models.cast import Cast, Role
-from kitten_speech.models.voice import Voice
-from kitten_speech.request import MAX_SEED, Request
+from kitten_speech.models.cast import ResolvedVoice
+from kitten_speech.prepare import PreparedRequest
+from kitten_speech.request import MAX_SEED
 from kitten_speech.sessions import Sessions
 from kitten_speech.text.markup import has_words
 from kitten_speech.text.passage import Pause, Turn
-from kitten_speech.text.script import Script, named_voices
+from kitten_speech.text.script import Script
 from kitten_speech.word_times import WordTimer
 from kitten_speech.words import Word
 
@@ -94,22 +94,20 @@ class _PushedStep:
 class Utterance:
     """One request's audio. Iterate for the pieces as they are made, or `collect` them.
 
-    `cloned` stands in for the request's voice, and `live`, text that is still arriving, for its input.
-    `cast` finds the voices that the text names, by default among the model's own. With `loudness`, in LUFS, each
-    chunk is held back until it is whole, and brought to that.
+    `live` is text that is still arriving, in the place of the request's input. With `loudness`, in LUFS, each chunk is
+    held back until it is whole, and brought to that.
     """
 
     def __init__(
         self,
         loaded: LoadedModel,
-        request: Request,
+        prepared: PreparedRequest,
         job: Job,
-        cloned: Voice | None = None,
         live: Iterable[str] | None = None,
-        cast: Cast | None = None,
         loudness: float | None = None,
     ) -> None:
-        self.request = loaded.capabilities.check(request, cloned=cloned is not None, live=live is not None)
+        self.request = prepared.request
+        self._prepared = prepared
         self.sample_rate = loaded.capabilities.sample_rate
         self.segments: list[Segment] = []
         self.on_words: Callable[[Sequence[Word]], None] = lambda words: None  # is given each chunk's, after its audio
@@ -119,8 +117,6 @@ class Utterance:
         self._loaded = loaded
         self._job = job
         self._live = live
-        self._cast = cast or Cast(loaded.capabilities)
-        self._first_role = self._cast.role_of(self.request.voice, cloned)
         self._joiner = Joiner(loaded.engine.seams, self.sample_rate)
         self._own_speed, self._tempo = loaded.capabilities.split_speed(self.request.speed)
         self._tempo_filter: TempoFilter | None = None  # of the chunk under way
@@ -144,12 +140,13 @@ class Utterance:
     def __iter__(self) -> Iterator[Samples]:
         script = self._script()
         pushed = deque[_PushedStep]()
-        with Sessions(self._open, self._first_role, self._named_roles, self._loaded.capabilities.speakers) as sessions:
+        named = list(self._prepared.named_voices.values())
+        with Sessions(self._open, self._prepared.voice, named, self._loaded.capabilities.speakers) as sessions:
             for step in script:
                 session = None
                 for item in step:
                     if isinstance(item, Turn):
-                        sessions.change_to(self._cast.role(item.voice))
+                        sessions.change_to(self._voice_named(item.voice))
                     else:
                         session = sessions.current()
                         session.push(item)
@@ -169,17 +166,22 @@ class Utterance:
 
     def _script(self) -> Script:
         text = self.request.input if self._live is None else self._live
-        language = self._first_role.language
-        rules = self._loaded.model.text_rules
-        return Script(text, language, rules, self._job, language_of=self._cast.language, streamed=self.request.stream)
+        return Script(
+            text,
+            self._prepared.voice.language,
+            self._loaded.model.text_rules,
+            self._job,
+            language_of=lambda name: self._voice_named(name).language,
+            streamed=self.request.stream,
+        )
 
-    def _named_roles(self) -> list[Role]:
-        return list(map(self._cast.role, named_voices(self.request.input, self._loaded.options)))
+    def _voice_named(self, name: str) -> ResolvedVoice:
+        return self._prepared.voice_named(name, self._loaded.capabilities)
 
-    def _open(self, role: Role, earlier_voices: int) -> SessionProxy:
+    def _open(self, voice: ResolvedVoice, earlier_voices: int) -> SessionProxy:
         seed = (self.request.seed + earlier_voices * SEED_STRIDE) & MAX_SEED
-        request = self.request.model_copy(update={"voice": role.voice, "speed": self._own_speed, "seed": seed})
-        return self._loaded.open(request, role.cloned, self._job)
+        request = self.request.model_copy(update={"voice": voice.name, "speed": self._own_speed, "seed": seed})
+        return self._loaded.open(request, voice.cloned, self._job)
 
     def _steps_ahead(self) -> int:
         """How many steps of the text the engine is given beyond the one whose audio is due.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from kitten_speech.engines.loaded import SessionProxy
-from kitten_speech.models.cast import Role
+from kitten_speech.models.cast import ResolvedVoice
 
 
 class Sessions(ExitStack):
@@ -12,15 +12,15 @@ class Sessions(ExitStack):
 
     def __init__(
         self,
-        open_session: Callable[[Role, int], SessionProxy],
-        role: Role,
-        named: Callable[[], Sequence[Role]],
+        open_session: Callable[[ResolvedVoice, int], SessionProxy],
+        voice: ResolvedVoice,
+        named: Sequence[ResolvedVoice],
         speakers: int,
     ) -> None:
-        """`open_session` also takes the number of earlier sessions, and `named` gives the roles that the text names."""
+        """`open_session` also takes the number of earlier sessions, and `named` are the voices that the text names."""
         super().__init__()
         self._open = open_session
-        self._role = role
+        self._voice = voice
         self._named = named
         self._is_shared = speakers > 1
         self._sessions: dict[str, SessionProxy] = {}
@@ -31,15 +31,15 @@ class Sessions(ExitStack):
 
     def current(self) -> SessionProxy:
         """Return the session of the voice that is speaking, and open it if need be."""
-        key = "" if self._is_shared else self._role.key
+        key = "" if self._is_shared else self._voice.key
         if key not in self._sessions:
-            session = self.enter_context(self._open(self._role, len(self._sessions)))
+            session = self.enter_context(self._open(self._voice, len(self._sessions)))
             if self._is_shared:
-                session.change_voice(self._role.voice, [role.voice for role in self._named()])
+                session.change_voice(self._voice.name, [each.name for each in self._named])
             self._sessions[key] = session
         return self._sessions[key]
 
-    def change_to(self, role: Role) -> None:
-        self._role = role
+    def change_to(self, voice: ResolvedVoice) -> None:
+        self._voice = voice
         if self._is_shared and self._sessions:
-            self.current().change_voice(role.voice, ())
+            self.current().change_voice(voice.name, ())

@@ -10,7 +10,20 @@ from pathlib import Path
 import psutil
 import pytest
 import srt
-from support import CLI, FIXTURES, SHORT, gone, loopback_only, opened, program, read_pcm, run_cli, utterance, wait_for
+from support import (
+    CLI,
+    FIXTURES,
+    SHORT,
+    gone,
+    loopback_only,
+    opened,
+    prepared,
+    program,
+    read_pcm,
+    run_cli,
+    utterance,
+    wait_for,
+)
 
 from kitten_speech.audio.wav import pcm16
 from kitten_speech.batch.manifest import Row, read_rows
@@ -18,9 +31,8 @@ from kitten_speech.batch.render import Renderer
 from kitten_speech.batch.settings import ResumeKeys, Settings
 from kitten_speech.engines import catalog
 from kitten_speech.engines.gpu import choose_device
+from kitten_speech.engines.resolve import configure
 from kitten_speech.job import Job, Watcher
-from kitten_speech.local import LocalModel
-from kitten_speech.request import Request
 from kitten_speech.subtitles import LINGER_S
 
 
@@ -143,8 +155,9 @@ def test_an_id_cannot_leave_through_a_link_and_foreign_results_are_kept(batch, t
 def test_a_long_text_is_written_as_it_is_spoken(small_models, tmp_path):
     text = "Go. [pause:60s] " * 20 + "\n" * 4096 + "End."  # 20 minutes, which are 115 MB of floats
     write_manifest(tmp_path, {"book": text})
-    [row] = read_rows(tmp_path / "m.jsonl", LocalModel(small_models, {"model": "piper"}), {}, Watcher())
-    renderer = Renderer(Settings(small_models, {"model": "piper"}, "wav", "srt"))
+    model = configure(small_models, {"model": "piper"})
+    [row] = read_rows(tmp_path / "m.jsonl", model, {}, Watcher())
+    renderer = Renderer(Settings([model], "wav", "srt"))
     tracemalloc.start()
     try:
         result = renderer.render(row, tmp_path, Job())
@@ -174,11 +187,14 @@ def test_a_killed_worker_fails_one_row_and_ctrl_c_stops_at_once(batch, tmp_path)
 
 
 def test_the_resume_key_has_the_device_and_the_sampling(standin):
-    model, row = opened(standin), Row("a", Request.parse(SHORT), None)
-    on_cpu, on_cuda = (ResumeKeys(model, Settings(standin, {"device": name}, "wav", None)) for name in ("cpu", "cuda"))
+    model = opened(standin)
+    row = Row("a", prepared(model, SHORT))
+    on_cpu, on_cuda = (
+        ResumeKeys(model, Settings([model.with_options(device=name)], "wav", None)) for name in ("cpu", "cuda")
+    )
     assert on_cpu.matches(row, on_cpu.key(row))
     assert not on_cuda.matches(row, on_cpu.key(row))
-    assert not on_cpu.matches(Row("a", Request.parse(SHORT | {"top_k": 5}), None), on_cpu.key(row))
+    assert not on_cpu.matches(Row("a", prepared(model, SHORT | {"top_k": 5})), on_cpu.key(row))
 
 
 @pytest.mark.parametrize(

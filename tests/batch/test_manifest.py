@@ -3,14 +3,14 @@
 import pytest
 
 from kitten_speech.batch.manifest import read_rows
+from kitten_speech.engines.resolve import configure
 from kitten_speech.errors import RequestError
 from kitten_speech.job import Watcher
-from kitten_speech.local import LocalModel
 
 
 def rows_of(path, content, model=None, encoding=None):
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_rows(path, LocalModel(None, {"model": model}), {}, Watcher(), encoding)
+    return read_rows(path, configure(None, {"model": model}), {}, Watcher(), encoding)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 from commands import Commands, contents, cut_short, killed_after_writing, names
 
 from kitten_speech.batch.results import read_results, write_results
-from kitten_speech.local import LocalModel
+from kitten_speech.engines.resolve import configure
 
 BATCH = ["batch", "m.csv", "-o", "out"]
 OTHER_VOICE = "en_US-other-medium"
@@ -156,7 +156,7 @@ def test_a_changed_kokoro_voice_is_spoken_again(run, kokoro_weights, tmp_path):
     [("pocket-tts", "pocket_standin"), ("kyutai-tts", "kyutai_standin"), ("kitten-nano", "kitten08_folder")],
 )
 def test_the_other_families_name_their_voices_files(model, folder, request):
-    opened = LocalModel(request.getfixturevalue(folder), {"model": model}).open()
+    opened = configure(request.getfixturevalue(folder), {"model": model}).checked()
     for voice in opened.capabilities.voices:
         files = opened.family.voice_files(opened.root, opened.options, voice)
         assert any(voice in str(path) or path.suffix == ".npz" for path in files)

@@ -1,10 +1,14 @@
 from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.queue import FULL_BATCH_CHARS, RowQueue
+from kitten_speech.engines.resolve import configure
+from kitten_speech.prepare import prepare
 from kitten_speech.request import Request
+
+MODEL = configure(None, {})
 
 
 def rows(count, characters=10):
-    return [Row(str(number), Request.parse({"input": "a" * characters}), None) for number in range(count)]
+    return [Row(str(number), prepare(Request.parse({"input": "a" * characters}), MODEL)) for number in range(count)]
 
 
 def fill(queue):

@@ -6,8 +6,8 @@ import pytest
 from support import FAST, SHORT, THREADS, run_cli
 
 from kitten_speech.bench.batching import compare_batching
+from kitten_speech.engines.resolve import configure
 from kitten_speech.job import Watcher
-from kitten_speech.local import LocalModel
 
 
 @pytest.mark.thorough
@@ -21,8 +21,8 @@ def test_the_bench_command_reports_every_stage(standin):
 
 @pytest.mark.thorough
 def test_the_batching_bench_reports_every_case(standin):
-    local = LocalModel(standin, {**FAST, "threads": THREADS})
-    found = compare_batching(local, SHORT, 1, Watcher(), characters=30)
+    model = configure(standin, {**FAST, "threads": THREADS})
+    found = compare_batching(model, SHORT, 1, Watcher(), characters=30)
     assert list(found["cases"]) == ["30 characters", "1 at once", "4 at once", "8 at once"]
     assert all(case["same_bits"] and case["off_s"] > 0 and case["on_s"] > 0 for case in found["cases"].values())
     assert found["cases"]["8 at once"]["audio_s"] > 5 * found["cases"]["1 at once"]["audio_s"]

@@ -20,7 +20,7 @@ from kitten_speech.engines.base import Audio
 from kitten_speech.engines.family import Family
 from kitten_speech.engines.turns import TurnTakingEngine
 from kitten_speech.fields import Flag
-from kitten_speech.models.entry import Entry
+from kitten_speech.models.entry import ModelInfo
 from kitten_speech.options import Options
 from kitten_speech.request import Sampling
 
@@ -37,7 +37,7 @@ class HumEngine(TurnTakingEngine):
 
 class Hum(Family):
     title, options_type = "Hum", HumOptions
-    entries = (Entry("hum", 0, "none", "", Capabilities({"low": "en"}, "low", 16000, sampling=HumSampling)),)
+    entries = (ModelInfo("hum", 0, "none", "", Capabilities({"low": "en"}, "low", 16000, sampling=HumSampling)),)
     def describe(self, root, options):
         return self.entries[0].published
     def load(self, model):

@@ -6,7 +6,7 @@ import httpx2
 import numpy as np
 import pytest
 from serving import serving
-from support import job_folder, load, read_pcm, run_cli, start_worker, tool, utterance
+from support import GivenVoices, job_folder, load, read_pcm, run_cli, start_worker, tool, utterance
 from websockets.sync.client import connect
 
 from kitten_speech import Speaker, SpeechError
@@ -14,8 +14,8 @@ from kitten_speech.audio.wav import pcm16
 from kitten_speech.engines import catalog
 from kitten_speech.job import Job
 from kitten_speech.models import saved
-from kitten_speech.models.cast import Cast
 from kitten_speech.pipeline import Utterance
+from kitten_speech.prepare import prepare
 from kitten_speech.request import Request
 from kitten_speech.server.orders import read_order
 from kitten_speech.server.tools import ServedTool
@@ -63,8 +63,8 @@ def test_a_server_carries_the_voice_from_sentence_to_sentence(two_pipers):
 
 def test_kitten_changes_between_built_in_and_cloned_voices(fast_model, short_voice):
     def tokens(text, cloned=None):
-        cast = Cast(fast_model.capabilities, {"Ada": short_voice}.get)
-        spoken = Utterance(fast_model, Request.parse({"input": text, "seed": 1}), Job(), cloned, cast=cast)
+        request = Request.parse({"input": text, "seed": 1})
+        spoken = Utterance(fast_model, prepare(request, fast_model.model, GivenVoices(cloned, Ada=short_voice)), Job())
         list(spoken)
         return [list(segment.tokens) for segment in spoken.segments]
 

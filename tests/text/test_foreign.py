@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from support import chunks, script
+from support import chunks, script, text_rules
 
 from kitten_speech.engines import catalog
 from kitten_speech.errors import RequestError
@@ -34,10 +34,7 @@ CHINESE, HINDI, RUSSIAN = "今天天气很好，我们有3个苹果。", "आज
 )
 def test_a_text_that_is_mostly_foreign_is_refused(text, options, message):
     def chosen(source):
-        family, entry = catalog.find(options.get("model"))
-        parsed = catalog.parse_options({"text": options.get("text", "clean"), "model": entry.name})
-        language = entry.published.language(options.get("voice") or entry.published.default_voice)
-        return Script(source, language, family.text_rules(parsed, entry.published), Job())
+        return script(source, **options)
 
     with pytest.raises(RequestError, match=message):
         next(iter(chosen(text)))
@@ -108,9 +105,9 @@ def test_a_lexicon_makes_a_word_speakable(tmp_path):
 
 @pytest.mark.parametrize(("language", "text"), [("ru", RUSSIAN), ("cmn", CHINESE), ("ne", HINDI), ("", CHINESE)])
 def test_a_piper_voice_speaks_the_script_of_its_language_or_any_if_that_is_unknown(language, text):
-    family, entry = catalog.find("piper")
+    _, entry = catalog.find("piper")
     offered = replace(entry.published, voices={"mine": language})
-    rules = family.text_rules(catalog.parse_options({"text": "clean", "model": "piper"}), offered)
+    rules = text_rules(offered, model="piper")
     [[passage]] = Script(text, language, rules, Job())
     assert passage.text == text
 

@@ -67,7 +67,7 @@ class Cluster:
         self, rows: Sequence[Row], out: Path, settings: Settings, workers: int | None
     ) -> Iterator[tuple[Row, Result]]:
         """The rows' results as they finish. An actor on CUDA reserves a GPU, and Ray shows it only that one."""
-        needs = {"CPU": settings.options["threads"], "GPU": 1 if settings.options["device"] == "cuda" else 0}
+        needs = {"CPU": settings.options.threads or 1, "GPU": 1 if settings.options.device == "cuda" else 0}
         room = 0
         for node in self._nodes():
             room += min(int(node.get(kind, 0)) // count for kind, count in needs.items() if count)

@@ -6,22 +6,20 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from kitten_speech.batch.table import read_table
-from kitten_speech.capabilities import Capabilities
+from kitten_speech.engines.family import ModelConfig
+from kitten_speech.engines.fetching import fetch_voices, voice_names
 from kitten_speech.errors import RequestError, error_list, quoted
 from kitten_speech.fields import value_type
 from kitten_speech.job import Watcher
-from kitten_speech.local import LocalModel
-from kitten_speech.models.cast import with_saved_voices
-from kitten_speech.models.saved import cloned_voice
-from kitten_speech.models.voice import Voice
+from kitten_speech.models.cast import SavedVoices
+from kitten_speech.prepare import PreparedRequest, prepare
 from kitten_speech.request import CHOICES, Request
 from kitten_speech.text.decode import check_encoding, read_text
-from kitten_speech.text.foreign import ForeignWords
 
 # Where a model takes them, instructions and its sampling settings are columns too.
 _CHOICES = {name: field for name, field in CHOICES.items() if name != "instructions"}
@@ -36,50 +34,38 @@ Columns = Mapping[str, type]  # each column's name, and the type of its values
 @dataclass(frozen=True)
 class Row:
     id: str
-    request: Request
-    cloned: Voice | None
-    named: dict[str, Voice] = field(default_factory=dict)  # the cloned voices that its text names
-    built_in: tuple[str, ...] = ()  # the model's own voices that it speaks in
+    prepared: PreparedRequest
     takes: range = range(1)  # it is spoken in each until one is not cut short. Each take has another seed
+
+    @property
+    def request(self) -> Request:
+        return self.prepared.request
 
 
 class RowMaker:
-    """Checks requests and finds their voices. It fetches or reads each voice once."""
+    """Prepares requests as rows. It fetches or reads each voice once."""
 
-    def __init__(self, model: LocalModel) -> None:
-        self._model = model
-        self.offered: Capabilities = model.capabilities()
-        self._cast = with_saved_voices(self.offered)
+    def __init__(self, model: ModelConfig[Any], watcher: Watcher) -> None:
+        self.model = model
+        self._watcher = watcher
+        self._clones = SavedVoices(files=True)
         self._looked_for: set[str] = set()
-        self._cloned: dict[str, Voice | None] = {}
 
     def row(self, name: str, request: Request, *, may_retake: bool) -> Row:
         """Make a row. With `may_retake`, speech that a token budget cuts short is spoken again with another seed."""
-        named = self._model.named_voices(request.input)
-        new = {request.voice, *named} - self._looked_for
+        new = set(voice_names(request, self.model)) - self._looked_for
         self._looked_for |= new
-        if self._model.fetch_voices(sorted(new)):
-            self.offered = self._model.capabilities()
-            self._cast = with_saved_voices(self.offered)
-        if request.voice not in self._cloned:
-            self._cloned[request.voice] = cloned_voice(request.voice, self.offered, files=True)
-        cloned = self._cloned[request.voice]
-        request = self.offered.check(request, cloned=cloned is not None)
-        foreign_words = ForeignWords(request.voice, self._cast.language, self._model.given_options, self.offered)
-        foreign_words.check_whole(request.input)
-        roles = [self._cast.role_of(request.voice, cloned), *map(self._cast.role, named)]
-        built_in = tuple(role.voice for role in roles if not role.cloned)
-        takes = range(TAKES_PER_RUN if may_retake else 1)
-        return Row(name, request, cloned, self._cast.cloned_among(named), built_in, takes)
+        self.model = fetch_voices(self.model, sorted(new), self._watcher)
+        return Row(name, prepare(request, self.model, self._clones), range(TAKES_PER_RUN if may_retake else 1))
 
 
 def read_rows(
-    source: Path, model: LocalModel, defaults: Mapping[str, Any], watcher: Watcher, encoding: str | None = None
+    source: Path, model: ModelConfig[Any], defaults: Mapping[str, Any], watcher: Watcher, encoding: str | None = None
 ) -> list[Row]:
     """`defaults` has the request's fields for the rows that leave them out."""
     check_encoding(encoding)
-    maker = RowMaker(model)
-    fields = (CHOICES if maker.offered.instructions else _CHOICES) | maker.offered.sampling.model_fields
+    maker = RowMaker(model, watcher)
+    fields = (CHOICES if model.capabilities.instructions else _CHOICES) | model.capabilities.sampling.model_fields
     columns: Columns = {"id": str, "input": str} | {name: value_type(field) for name, field in fields.items()}
     rows: list[Row] = []
     places: dict[str, str] = {}  # of each id

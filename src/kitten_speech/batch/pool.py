@@ -25,7 +25,7 @@ KILLED = "its worker was killed, perhaps for memory."
 
 def on_pool(rows: Sequence[Row], out: Path, settings: Settings, workers: int) -> Iterator[tuple[Row, Result]]:
     """The rows' results as they finish. A process that dies or loses its GPU is replaced, and costs one row at most."""
-    cores.set_wait_policy(workers * settings.options["threads"])
+    cores.set_wait_policy(workers * (settings.options.threads or 1))
     os.environ["LOCALROUTER_PARENT"] = str(os.getpid())
     queue = RowQueue(rows, settings.rows_at_once, workers, settings.chars_at_once)
     pool: list[_Process] = []

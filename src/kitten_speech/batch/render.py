@@ -12,11 +12,10 @@ from kitten_speech.batch.outputs import audio_path, writing
 from kitten_speech.batch.queue import RowQueue
 from kitten_speech.batch.results import Result, is_cut
 from kitten_speech.batch.settings import Settings
+from kitten_speech.engines.resolve import load
 from kitten_speech.errors import DeviceLost, SpeechError
 from kitten_speech.files import sha256
 from kitten_speech.job import Job, Watcher
-from kitten_speech.local import LocalModel
-from kitten_speech.models.cast import Cast
 from kitten_speech.pipeline import Utterance
 from kitten_speech.subtitles import subtitle_paths, subtitles_file
 from kitten_speech.words import as_json
@@ -44,7 +43,7 @@ class Renderer:
         """Raises if the model does not load, since no row could succeed then."""
         self._settings = settings
         self._steps_down = _StepsDown()
-        self._loaded = LocalModel(settings.weights, settings.options, self._steps_down).load(settings.fallbacks)
+        self._loaded = load(settings.candidates, self._steps_down)
 
     def render(self, row: Row, folder: Path, job: Job) -> Result:
         """A row's failure is its result. Raises DeviceLost, after which this process can speak no other row."""
@@ -57,10 +56,8 @@ class Renderer:
         return result | {"steps_down": self._steps_down.reasons, "warnings": job.warnings}
 
     def _render(self, row: Row, seed: int, folder: Path, job: Job) -> Result:
-        request = row.request.model_copy(update={"seed": seed})
         try:
-            cast = Cast(self._loaded.capabilities, row.named.get)
-            utterance = Utterance(self._loaded, request, job, row.cloned, cast=cast, loudness=self._settings.loudness)
+            utterance = Utterance(self._loaded, row.prepared.with_seed(seed), job, loudness=self._settings.loudness)
             hashes = self._write(utterance, folder, audio_path(folder, row, self._settings))
         except DeviceLost:
             raise

@@ -21,12 +21,13 @@ from kitten_speech.batch.render import in_this_process
 from kitten_speech.batch.results import FORMAT, RESULTS, Result, is_cut, read_results, write_results
 from kitten_speech.batch.settings import FULL_BATCH_CHARS, ResumeKeys, Settings, threads_per_worker
 from kitten_speech.batch.voice_files import VoiceFiles
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
+from kitten_speech.engines.fetching import fetch_if_missing
 from kitten_speech.engines.gpu import choose_device, has_gpu
+from kitten_speech.engines.resolve import resolve
 from kitten_speech.errors import DeviceLost, RequestError, SpeechError
 from kitten_speech.files import NamedPath, real_path, sha256
 from kitten_speech.job import Watcher
-from kitten_speech.local import LocalModel
 from kitten_speech.subtitles import Kind
 
 LOCK = ".batch.lock"
@@ -36,11 +37,10 @@ CUT_SHORT = "a token budget cut the speech short."
 class Batch:
     """An output folder, and the settings with which its rows are spoken."""
 
-    def __init__(
-        self, out: Path, settings: Settings, model: Model[Any], workers: int | None, cluster: Cluster | None
-    ) -> None:
+    def __init__(self, out: Path, settings: Settings, workers: int | None, cluster: Cluster | None) -> None:
         self._out = out
         self._settings = settings
+        model = settings.candidates[0].checked()
         self._keys = ResumeKeys(model, settings)
         self._voice_files = VoiceFiles(model, self._keys.file_hashes)
         self._workers = workers
@@ -50,7 +50,8 @@ class Batch:
     def of(
         cls,
         out: Path,
-        local: LocalModel,
+        model: ModelConfig[Any],
+        watcher: Watcher,
         cluster: Cluster | None,
         workers: int | None,
         *,
@@ -61,22 +62,20 @@ class Batch:
         chars_at_once: int = FULL_BATCH_CHARS,
     ) -> Self:
         """Fetches the model if that is needed, and settles its device and its threads."""
-        model = local.open()
-        device = choose_device(model.options, cluster.has_gpu if cluster else has_gpu)
-        threads = local.given_options.threads or threads_per_worker(model.options)
-        fastest, *slower = [fields | {"threads": threads} for fields in local.candidates]
+        fetch_if_missing(model, watcher)
+        fastest, *slower = resolve(replace(model, weights=model.weights and model.weights.absolute()), watcher)
+        device = choose_device(fastest.options, cluster.has_gpu if cluster else has_gpu)
+        threads = model.options.threads or threads_per_worker(fastest.options)
+        candidates = [each.with_options(threads=threads) for each in (fastest.with_options(device=device), *slower)]
         settings = Settings(
-            weights=local.weights.absolute() if local.weights else None,
-            options=fastest | {"device": device},
+            candidates=candidates,
             format=format,
             subtitles=subtitles,
-            rows_at_once=model.options.chunks_at_once,
-            fallbacks=slower,
             loudness=loudness,
             chars_at_once=chars_at_once,
             manifest=os.path.relpath(real_path(manifest), real_path(out)) if manifest else None,
         )
-        return cls(out, settings, model, workers, cluster)
+        return cls(out, settings, workers, cluster)
 
     def remove(self, ids: Collection[str]) -> None:
         """Delete these rows' audio and results."""

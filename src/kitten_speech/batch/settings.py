@@ -4,13 +4,11 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from kitten_speech import cores
 from kitten_speech.batch.manifest import Row
-from kitten_speech.engines import catalog
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.files import sha256
 from kitten_speech.options import Options
 from kitten_speech.request import CHOICES
@@ -31,19 +29,22 @@ _FIRST_KEY_FIELDS = {"input", "voice", "preset", "seed", "speed"}
 
 @dataclass(frozen=True)
 class Settings:
-    weights: Path | None
-    options: dict[str, Any]  # with the device and the threads settled
+    candidates: Sequence[ModelConfig[Any]]  # the fastest first, with their threads and the first one's device settled
     format: str
     subtitles: Kind | None
-    rows_at_once: int = 1  # for each loaded model
-    fallbacks: Sequence[dict[str, Any]] = ()  # slower options, for a worker on which `options` do not load
     loudness: float | None = None
     chars_at_once: int = FULL_BATCH_CHARS  # a model takes no further row once it has this much text
     manifest: str | None = None  # as seen from the output folder. None for a book's parts, whose folder is all ours
 
     @property
-    def candidates(self) -> list[dict[str, Any]]:
-        return [self.options, *self.fallbacks]
+    def options(self) -> Options:
+        options: Options = self.candidates[0].options
+        return options
+
+    @property
+    def rows_at_once(self) -> int:
+        """How many rows each loaded model works on."""
+        return self.options.chunks_at_once
 
 
 def threads_per_worker(options: Options) -> int:
@@ -53,10 +54,10 @@ def threads_per_worker(options: Options) -> int:
 
 
 class ResumeKeys:
-    def __init__(self, model: Model[Any], settings: Settings) -> None:
+    def __init__(self, model: ModelConfig[Any], settings: Settings) -> None:
         self._settings = settings
-        self._lexicon = model.text_rules.lexicon
-        self._candidates = [catalog.parse_options(fields) for fields in settings.candidates]
+        self._lexicon = model.lexicon
+        self._candidates = [each.options for each in settings.candidates]
         self._pinned = [file.sha256 for repo in model.pins.repos for file in repo.files]
         networks = [] if self._pinned else sorted(model.root.rglob("*.onnx*"))
         unpinned = {path: sha256(path) for path in networks if path.is_file()}
@@ -88,13 +89,14 @@ class ResumeKeys:
 
     def _hash(self, row: Row, request: dict[str, Any], options: dict[str, Any]) -> str:
         model = json.dumps([options, self._pinned, self._unpinned], sort_keys=True)
-        voice = row.cloned.digest if row.cloned else None
+        cloned = row.prepared.voice.cloned
+        voice = cloned.digest if cloned else None
         facts: list[object] = [request, voice, model, self._settings.format, self._settings.subtitles]
         # Only where they apply, so that other rows keep their keys.
         if entries := self._lexicon.digest(row.request.input):
             facts.append(entries)
-        if row.named:
-            facts.append({name: cloned.digest for name, cloned in row.named.items()})
+        if named := {name: each.cloned.digest for name, each in row.prepared.named_voices.items() if each.cloned}:
+            facts.append(named)
         if row.request.word_timestamps:
             facts.append("words")
         if self._settings.loudness is not None:

@@ -6,14 +6,14 @@ from typing import Any
 
 from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.results import Result
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.files import sha256
 
 
 class VoiceFiles:
     """`known` has the hashes that the resume key stands for. A file that has its known hash needs no other record."""
 
-    def __init__(self, model: Model[Any], known: dict[Path, str]) -> None:
+    def __init__(self, model: ModelConfig[Any], known: dict[Path, str]) -> None:
         self._known = known
         self._files_of = cache(lambda voice: model.family.voice_files(model.root, model.options, voice))
         self._sha256 = cache(sha256)
@@ -29,5 +29,6 @@ class VoiceFiles:
         return all(path.stat().st_mtime <= audio.stat().st_mtime for path in self._unknown(row))
 
     def _unknown(self, row: Row) -> list[Path]:
-        paths = [path for voice in row.built_in for path in self._files_of(voice)]
+        voices = [row.prepared.voice, *row.prepared.named_voices.values()]
+        paths = [path for voice in voices if not voice.cloned for path in self._files_of(voice.name)]
         return [path for path in paths if self._sha256(path) != self._known.get(path)]

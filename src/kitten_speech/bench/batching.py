@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.proofs import Fixture
 from kitten_speech.job import Watcher
-from kitten_speech.local import LocalModel
 from kitten_speech.options import DEFAULT_BATCH_SIZE
 from kitten_speech.qualify.memory import peak_rss
 from kitten_speech.qualify.plan import SILENCE_LIMIT_S
@@ -34,10 +34,10 @@ class Timing:
 
 
 def compare_batching(
-    local: LocalModel, fixture: Fixture, rounds: int, watcher: Watcher, characters: int = MAX_INPUT_CHARS
+    model: ModelConfig[Any], fixture: Fixture, rounds: int, watcher: Watcher, characters: int = MAX_INPUT_CHARS
 ) -> dict[str, Any]:
     """`fixture` is the request that is sent several times at once, and `characters` the long text's length."""
-    family = local.open().family
+    family = model.family
     longest = max((each["input"] for each in family.gate().fixtures.values()), key=len)
     repeated = itertools.cycle(longest + " ")
     long_text = {"input": "".join(itertools.islice(repeated, characters)), "seed": 1}
@@ -49,9 +49,9 @@ def compare_batching(
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         # This fills the disk cache, which would count in the peaks.
-        _start(local, DEFAULT_BATCH_SIZE, fixture, folder).close()
+        _start(model, DEFAULT_BATCH_SIZE, fixture, folder).close()
         workers = {
-            side: stack.enter_context(_start(local, size, fixture, folder)) for side, size in BATCH_SIZES.items()
+            side: stack.enter_context(_start(model, size, fixture, folder)) for side, size in BATCH_SIZES.items()
         }
         timings: dict[tuple[str, str], list[Timing]] = {}
         runs = list(itertools.product(range(rounds), cases, workers))
@@ -65,8 +65,8 @@ def compare_batching(
         peaks = {side: peak_rss(worker.process.pid) for side, worker in workers.items()}
 
     machine = family.bench().describe_machine()
-    if "threads" in local.options:  # the workers' count, which this process does not have
-        machine["threads"] = local.options["threads"]
+    if model.options.threads:  # the workers' count, which this process does not have
+        machine["threads"] = model.options.threads
     return {
         **machine,
         "cases": results,
@@ -76,9 +76,9 @@ def compare_batching(
     }
 
 
-def _start(local: LocalModel, batch_size: int, warm_up: Fixture, folder: Path) -> WorkerClient:
-    options = local.options | {"batch_size": batch_size, "concurrency": max(REQUESTS_AT_ONCE)}
-    worker = WorkerClient({"weights": str(local.root), "options": options}, timeout=SILENCE_LIMIT_S)
+def _start(model: ModelConfig[Any], batch_size: int, warm_up: Fixture, folder: Path) -> WorkerClient:
+    options = model.given_options() | {"batch_size": batch_size, "concurrency": max(REQUESTS_AT_ONCE)}
+    worker = WorkerClient({"weights": str(model.root), "options": options}, timeout=SILENCE_LIMIT_S)
     succeeded(worker.load())
     _time(worker, [warm_up], folder)
     return worker

@@ -8,6 +8,7 @@ from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.engines.proofs import Fixture
 from kitten_speech.job import Job, Watcher
 from kitten_speech.pipeline import Utterance
+from kitten_speech.prepare import prepare
 from kitten_speech.request import Request
 
 
@@ -19,7 +20,7 @@ def compare_with_makers(loaded: LoadedModel, fixture: Fixture, rounds: int, watc
 
     def speak() -> Job:
         job = Job()
-        utterances.append(Utterance(loaded, Request.parse(fixture), job))
+        utterances.append(Utterance(loaded, prepare(Request.parse(fixture), loaded.model), job))
         utterances[-1].collect()
         return job
 

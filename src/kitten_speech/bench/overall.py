@@ -9,11 +9,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.proofs import PLAIN_FIXTURES, Fixture, reference_task
 from kitten_speech.errors import LoadError, SpeechError
 from kitten_speech.job import Watcher
-from kitten_speech.local import LocalModel
 from kitten_speech.qualify import memory
 from kitten_speech.qualify.bench import audio_seconds
 from kitten_speech.qualify.plan import SILENCE_LIMIT_S
@@ -22,13 +21,12 @@ from kitten_speech.worker.client import WorkerClient, succeeded
 Figures = dict[str, float]
 
 
-def time_overall(local: LocalModel, fixture_name: str, rounds: int, watcher: Watcher) -> dict[str, Figures]:
+def time_overall(model: ModelConfig[Any], fixture_name: str, rounds: int, watcher: Watcher) -> dict[str, Figures]:
     """Each side's medians. A round starts each side anew, and speaks once to warm it up."""
-    model = local.open()
     fixture = PLAIN_FIXTURES[fixture_name]
     runs: dict[str, list[Figures]] = {"ours": [], "makers": []}
     for done in range(rounds):
-        runs["ours"].append(_time_ours(local, fixture))
+        runs["ours"].append(_time_ours(model, fixture))
         if makers := _time_makers(model, fixture):
             runs["makers"].append(makers)
         watcher.progress(done + 1, rounds)
@@ -40,8 +38,8 @@ def _medians(runs: list[Figures]) -> Figures:
     return {key: statistics.median(run[key] for run in with_rtf) for key in with_rtf[0]}
 
 
-def _time_ours(local: LocalModel, fixture: Fixture) -> Figures:
-    tool = {"weights": str(local.root.absolute()), "options": local.options}
+def _time_ours(model: ModelConfig[Any], fixture: Fixture) -> Figures:
+    tool = {"weights": str(model.root.absolute()), "options": model.given_options()}
     with WorkerClient(tool, timeout=SILENCE_LIMIT_S) as worker, tempfile.TemporaryDirectory() as folder:
         succeeded(worker.load())
         succeeded(worker.generate(fixture, Path(folder)))
@@ -57,7 +55,7 @@ def _time_ours(local: LocalModel, fixture: Fixture) -> Figures:
     return {"first_audio_s": arrivals[0], "seconds": arrivals[-1], "audio_s": audio_s, "peak_rss_bytes": peak}
 
 
-def _time_makers(model: Model[Any], fixture: Fixture) -> Figures | None:
+def _time_makers(model: ModelConfig[Any], fixture: Fixture) -> Figures | None:
     """None if the family has no makers' package to time."""
     try:
         gate = model.family.gate()

@@ -2,14 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from kitten_speech.documents.chapters import Chapter
+from kitten_speech.engines.family import ModelConfig
+from kitten_speech.engines.fetching import as_if_fetched
 from kitten_speech.job import Watcher
+from kitten_speech.models.cast import SavedVoices
 from kitten_speech.text.foreign import LEFT_OUT, ForeignWords
+from kitten_speech.text.omission import OnOmission
 
 
-def without_foreign_words(chapters: Sequence[Chapter], foreign: ForeignWords, watcher: Watcher) -> list[Chapter]:
+def without_foreign_words(
+    chapters: Sequence[Chapter], voice: str, model: ModelConfig[Any], on_omission: OnOmission, watcher: Watcher
+) -> list[Chapter]:
     """Judge the book as a whole. Part by part, one quotation in Greek would be refused."""
+    language_of = partial(_language_of, model)
+    foreign = ForeignWords(voice, language_of, model.options, model.capabilities, on_omission, model.lexicon)
     speakable = [
         replace(chapter, blocks=[replace(block, text=foreign.remove(block.text)) for block in chapter.blocks])
         for chapter in chapters
@@ -18,3 +28,12 @@ def without_foreign_words(chapters: Sequence[Chapter], foreign: ForeignWords, wa
     if foreign.were_found:
         watcher.warn(f"Warning: {LEFT_OUT}")
     return speakable
+
+
+def _language_of(model: ModelConfig[Any], voice: str) -> str:
+    """Find a voice's language without fetching the voice."""
+    capabilities = as_if_fetched(model, [voice]).capabilities
+    if SavedVoices(files=True).own(voice, capabilities):
+        return capabilities.cloned_language
+    network = voice if voice in capabilities.voices else voice.partition(":")[0]  # a catalog lists no speakers
+    return capabilities.language(network or capabilities.default_voice)

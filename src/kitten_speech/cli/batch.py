@@ -35,20 +35,28 @@ def batch(
     from kitten_speech.batch.manifest import read_rows
     from kitten_speech.batch.results import RESULTS
     from kitten_speech.batch.run import Batch
-    from kitten_speech.local import LocalModel, with_model_for_voice
+    from kitten_speech.engines.fetching import fetch_aligner_if_needed
+    from kitten_speech.engines.resolve import configure
     from kitten_speech.request import Request
 
-    options = with_model_for_voice(options, defaults.get("voice"))
     options |= {"threads": threads or None, "warm_voices": []}
     with display() as shown, Cluster(ray) if ray else contextlib.nullcontext() as cluster:
-        local = LocalModel(weights, options, shown)
-        local.capabilities().refuse_unknown_settings(Request.parse({"input": "", **defaults}))
+        model = configure(weights, options, defaults.get("voice"))
+        model.capabilities.refuse_unknown_settings(Request.parse({"input": "", **defaults}))
         shown.step("Fetching")
-        rows = read_rows(source, local, defaults | {"word_timestamps": timestamps}, shown, encoding)
+        rows = read_rows(source, model, defaults | {"word_timestamps": timestamps}, shown, encoding)
         if timestamps:
-            local.fetch_aligner_if_needed()
+            fetch_aligner_if_needed(model, shown)
         work = Batch.of(
-            output, local, cluster, workers, manifest=source, format=format, subtitles=subtitles, loudness=loudness
+            output,
+            model,
+            shown,
+            cluster,
+            workers,
+            manifest=source,
+            format=format,
+            subtitles=subtitles,
+            loudness=loudness,
         )
         shown.step("Speaking")
         tally = work.run(rows, [("the manifest", source), *flags.input_files(options, defaults)], shown)

@@ -5,13 +5,16 @@ import json
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from kitten_speech.cli import flags
-from kitten_speech.cli.console import display, note, print_table
+from kitten_speech.cli.console import Display, display, note, print_table
 from kitten_speech.errors import RequestError
+
+if TYPE_CHECKING:
+    from kitten_speech.engines.family import ModelConfig
 
 BOUNDS = {"bytes": "memory bandwidth", "operations": "multiply rate"}
 
@@ -56,7 +59,7 @@ def _side_by_side(
     from kitten_speech.bench.makers import compare_with_makers
     from kitten_speech.capabilities import choose
     from kitten_speech.engines import catalog
-    from kitten_speech.local import LocalModel
+    from kitten_speech.engines.resolve import load
 
     cores.set_wait_policy(options.get("threads") or cores.default_threads())  # now: the fixtures import torch
     family, _ = catalog.find(options.get("model"))
@@ -66,16 +69,16 @@ def _side_by_side(
     with display() as shown, contextlib.redirect_stdout(sys.stderr):
         # The makers' model is timed one chunk after the other, and so is ours beside it.
         fixed = {"device": "cpu", "text": "reference", "batch_size": 1}
-        local = LocalModel(weights, {**options, **family.bench().fast_options, **fixed}, shown)
+        model = _fetched(weights, {**options, **family.bench().fast_options, **fixed}, shown)
         shown.step("Timing")
         if batching:
-            found = compare_batching(local, fixtures[fixture], rounds or 1, shown)
+            found = compare_batching(model, fixtures[fixture], rounds or 1, shown)
         else:
-            found = compare_with_makers(local.load(), fixtures[fixture], rounds or 3, shown)
+            found = compare_with_makers(load([model], shown), fixtures[fixture], rounds or 3, shown)
     if as_json:
         print(json.dumps(found, indent=1))
         return
-    weights_note = ", stand-in weights" if local.standin else ""
+    weights_note = ", stand-in weights" if model.is_standin else ""
     print(f"{found['processor']}, {found['threads']} threads, {found['isa']}{weights_note}")
     if batching:
         _print_batching(found)
@@ -84,21 +87,30 @@ def _side_by_side(
         note("For a long text and for several requests at once, add --batching.")
 
 
+def _fetched(weights: Path | None, options: flags.Values, shown: Display) -> "ModelConfig[Any]":
+    """Return the fastest way to run the model on this machine, with its files."""
+    from kitten_speech.engines.fetching import fetch_if_missing
+    from kitten_speech.engines.resolve import configure, resolve
+
+    model = configure(weights, options)
+    fetch_if_missing(model, shown)
+    return resolve(model, shown)[0].checked()
+
+
 def _overall(weights: Path | None, options: flags.Values, fixture: str, rounds: int, *, as_json: bool) -> None:
     from kitten_speech.bench.overall import time_overall
     from kitten_speech.capabilities import choose
     from kitten_speech.engines.proofs import PLAIN_FIXTURES
-    from kitten_speech.local import LocalModel
 
     fixture = choose("fixture", fixture, PLAIN_FIXTURES)
     with display() as shown:
-        local = LocalModel(weights, {**options, "device": "cpu", "text": "reference"}, shown)
+        model = _fetched(weights, {**options, "device": "cpu", "text": "reference"}, shown)
         shown.step("Timing")
-        found = time_overall(local, fixture, rounds, shown)
+        found = time_overall(model, fixture, rounds, shown)
     if as_json:
         print(json.dumps(found, indent=1))
         return
-    print(f"{local.entry.name}, {fixture}, medians of {rounds} rounds{', stand-in weights' if local.standin else ''}")
+    print(f"{model.info.name}, {fixture}, medians of {rounds} rounds{', stand-in weights' if model.is_standin else ''}")
     rows = [("", "AUDIO", "RTF", "FIRST AUDIO", "PEAK RSS")]
     for side, each in found.items():
         peak = f"{each['peak_rss_bytes'] / 1e9:.2f} GB"

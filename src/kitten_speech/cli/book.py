@@ -52,22 +52,22 @@ def book(
     from kitten_speech.book.plan import choose, places, plan
     from kitten_speech.documents.chapters import chapters_of
     from kitten_speech.documents.read import read_document
-    from kitten_speech.local import LocalModel, with_model_for_voice
+    from kitten_speech.engines.resolve import configure
+    from kitten_speech.prepare import prepare
     from kitten_speech.request import Request
 
     inputs = [*flags.input_files(options, choices), *([("the cover", cover)] if cover else [])]
-    options = with_model_for_voice(options, choices.get("voice")) | {"text": "clean", "threads": threads or None}
+    options |= {"text": "clean", "threads": threads or None, "warm_voices": []}
     with display() as shown:
-        local = LocalModel(weights, options | {"warm_voices": []}, shown)
+        model = configure(weights, options, choices.get("voice"))
         request = Request.parse({"input": "A", **choices})  # each part will put its own input in
-        local.capabilities().refuse_unknown_settings(request)
-        local.capabilities().check(request.model_copy(update={"voice": ""}))
+        prepare(request.model_copy(update={"voice": ""}), model)  # the voice may still have to be fetched
         where = None if list_only else Destination(output, file, inputs)
         shown.step("Reading")
         document = read_document(file, encoding, shown)
         document.title = title or document.title or file.stem
-        foreign_words = local.foreign_words(request.voice, document.omissions.append)
-        whole_book = plan(without_foreign_words(chapters_of(document), foreign_words, shown), request.speed)
+        speakable = without_foreign_words(chapters_of(document), request.voice, model, document.omissions.append, shown)
+        whole_book = plan(speakable, request.speed)
         chosen = choose(whole_book, chapters)
     if where is None:
         _print_chapters(chosen, request.speed)
@@ -76,19 +76,18 @@ def book(
     files = BookOutput(where, document.title, whole_book, chosen)
     tags = Tags(document.title, author or document.author, _cover(cover, document))
     with display() as shown, Cluster(ray) if ray else contextlib.nullcontext() as cluster:
-        local = LocalModel(weights, options | {"warm_voices": []}, shown)
         shown.step("Fetching")
-        maker, rows = RowMaker(local), {}
+        maker, rows = RowMaker(model, shown), {}
         for part in (part for chapter in chosen for part in chapter.parts):
             part_seed = (seed << 32) + part.seed  # the book's seed, above the part's own 32 bits
             own = {"input": part.input, "voice": part.voice or request.voice, "seed": part_seed}
             rows[part.id] = maker.row(part.id, request.model_copy(update=own), may_retake=True)
-        if maker.offered.invents_voices and not all(row.cloned for row in rows.values()):
+        if model.capabilities.invents_voices and not all(row.prepared.voice.cloned for row in rows.values()):
             raise RequestError(
-                f"{local.entry.name} would invent a voice for each paragraph. "
+                f"{model.info.name} would invent a voice for each paragraph. "
                 "Speak a sample with `say`, save its voice with `clone`, and name that with --voice."
             )
-        batch = Batch.of(where.parts, local, cluster, workers, format=PART_FORMAT, chars_at_once=CHARS_AT_ONCE)
+        batch = Batch.of(where.parts, model, shown, cluster, workers, format=PART_FORMAT, chars_at_once=CHARS_AT_ONCE)
         shown.step("Speaking")
         files.begin()
         place = places(chosen)
@@ -97,7 +96,7 @@ def book(
 
         shown.step("Joining")
         files.check_again()
-        assembler = Assembler(where.parts, maker.offered.sample_rate, loudness, tags, shown)
+        assembler = Assembler(where.parts, model.capabilities.sample_rate, loudness, tags, shown)
         if where.is_one_file:
             seconds = assembler.write_m4b(where.path, chosen, files.writing)
         else:

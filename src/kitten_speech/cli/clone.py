@@ -27,9 +27,9 @@ def clone(
 ) -> None:
     """Make a voice from a recording, and save it for --voice."""
     from kitten_speech.audio.clip import usable_clip
+    from kitten_speech.engines.resolve import configure, load, resolve
     from kitten_speech.engines.whisper import DEFAULT_WHISPER, Whisper
     from kitten_speech.job import Job
-    from kitten_speech.local import LocalModel
     from kitten_speech.models import saved
     from kitten_speech.models.voice import check_transcript
 
@@ -46,7 +46,7 @@ def clone(
             raise RequestError("cloning needs the speaker's consent. In a script, confirm it with --consent.")
         with display() as shown, contextlib.redirect_stdout(sys.stderr):
             shown.step("Loading")
-            loaded = LocalModel(weights, options | {"warm_voices": []}, shown).load()
+            loaded = load(resolve(configure(weights, options | {"warm_voices": []}), shown), shown)
             if words is None:
                 shown.step("Transcribing")
                 words = check_transcript(Whisper(whisper or DEFAULT_WHISPER).transcribe(usable))

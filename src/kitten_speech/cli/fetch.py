@@ -30,7 +30,8 @@ def fetch(
 ) -> None:
     """Download a model's weights and check their hashes. Run it again to resume or repair."""
     from kitten_speech.engines.aligner import files as aligner_files
-    from kitten_speech.local import LocalModel, with_model_for_voice
+    from kitten_speech.engines.fetching import fetch_model
+    from kitten_speech.engines.resolve import configure
 
     if aligner:
         if root or extras or voices or options:
@@ -41,14 +42,14 @@ def fetch(
         note(f"Every file of the aligner matches its pin. Downloaded: {count}.")
         return
     with display() as shown:
-        local = LocalModel(root, with_model_for_voice(options, voices[0] if voices else None), shown)
-        store = local.family.voice_store()
+        model = configure(root, options, voices[0] if voices else None)
+        store = model.family.voice_store()
         shown.step("Fetching")
         for name in voices or ():
             if store is None or not store.may_have(name):
-                local.entry.published.voice(name)  # which comes with the model, or is refused
-        count = local.fetch(extras or (), accept_license=accept_license)
+                model.info.published.voice(name)  # which comes with the model, or is refused
+        count = fetch_model(model, shown, extras or (), accept_license=accept_license)
         for name in voices or ():
             if store and store.may_have(name):
-                store.fetch(local.root, name, shown)
-    note(f"Every file of {local.entry.name} in {local.root} matches its pin. Downloaded: {count}.")
+                store.fetch(model.root, name, shown)
+    note(f"Every file of {model.info.name} in {model.root} matches its pin. Downloaded: {count}.")

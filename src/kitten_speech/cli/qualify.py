@@ -6,7 +6,6 @@ import shlex
 import signal
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -91,7 +90,7 @@ def _plan(project: Path, arguments: argparse.Namespace) -> "Plan":
         raise LoadError("torch finds no GPU, so check the driver. Add --device cpu to qualify the CPU only.")
     family.device(model.options)  # refuses what cannot run here
     threads = model.options.library_threads or torch.get_num_threads()
-    model = replace(model, options=catalog.parse_options({"threads": threads} | given))
+    model = model.with_options(threads=model.options.threads or threads).checked()
     return Plan(
         model=model,
         out=arguments.out,

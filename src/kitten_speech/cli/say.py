@@ -3,7 +3,7 @@
 import contextlib
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -13,9 +13,8 @@ from kitten_speech.cli.source import Source
 from kitten_speech.files import STDIN, NamedPath
 
 if TYPE_CHECKING:
-    from kitten_speech.job import Job
-    from kitten_speech.local import LocalModel
-    from kitten_speech.models.voice import Voice
+    from kitten_speech.engines.family import ModelConfig
+    from kitten_speech.job import Job, Watcher
     from kitten_speech.pipeline import Utterance
     from kitten_speech.request import Request
 
@@ -44,10 +43,12 @@ def say(
     """Speak a text into an audio file, by default speech.wav."""
     from kitten_speech.audio.player import Player
     from kitten_speech.cli.say_outputs import Outputs
+    from kitten_speech.engines.fetching import fetch_aligner_if_needed, fetch_if_missing, fetch_voices, voice_names
+    from kitten_speech.engines.resolve import configure, load, resolve
     from kitten_speech.job import Job
-    from kitten_speech.local import LocalModel, with_model_for_voice
-    from kitten_speech.models.cast import with_saved_voices
+    from kitten_speech.models.cast import SavedVoices
     from kitten_speech.pipeline import Utterance
+    from kitten_speech.prepare import prepare
     from kitten_speech.request import Request
 
     inputs = [*_text_file(text, file), *flags.input_files(options, choices)]
@@ -58,23 +59,27 @@ def say(
     delivery = {"stream": outputs.is_streamed or play, "word_timestamps": timestamps is not None}
     request = Request.parse({"input": whole or "", **choices, **delivery})
     with display() as shown, contextlib.redirect_stdout(sys.stderr):
-        local = LocalModel(weights, with_model_for_voice(options, request.voice) | {"warm_voices": []}, shown)
+        model = configure(weights, options | {"warm_voices": []}, request.voice)
         shown.step("Fetching")
-        cloned = _check_request(local, request, live=whole is None)
-        local, request = _fetched_model(local, request)
+        names, clones = voice_names(request, model), SavedVoices(files=True)
+        model = fetch_voices(model, names, shown)
+        prepare(request, model, clones, live=whole is None)  # so that a mistake costs no download
+        if "model" not in options and not any(names):  # another model would not have those voices
+            model, request = _fetch_or_fall_back(model, request, shown)
+        fetch_if_missing(model, shown)
         if timestamps:
-            local.fetch_aligner_if_needed()
+            fetch_aligner_if_needed(model, shown)
 
         shown.step("Loading")
         job = Job(shown.progress)
         with job.stage("load"):
-            loaded = local.load()
+            loaded = load(resolve(model, shown), shown)
 
         shown.step("Speaking")
         whole = source.whole()
         request = request.model_copy(update={"input": whole or ""})
-        live = source.arriving() if whole is None else None
-        utterance = Utterance(loaded, request, job, cloned, live, with_saved_voices(loaded.capabilities), loudness)
+        prepared = prepare(request, loaded.model, clones, live=whole is None)
+        utterance = Utterance(loaded, prepared, job, source.arriving() if whole is None else None, loudness)
         with outputs.audio(utterance.sample_rate, keep_peaks=loudness is not None) as encoder:
             for piece in utterance:
                 encoder.write(piece)
@@ -92,31 +97,16 @@ def _text_file(text: str | None, file: Path | None) -> list[NamedPath]:
     return [("the text to speak", file)] if file else []
 
 
-def _check_request(local: "LocalModel", request: "Request", *, live: bool) -> "Voice | None":
-    """Refuse a mistake before the model is downloaded. Returns the cloned voice that the request names, if any."""
-    from kitten_speech.models.cast import with_saved_voices
-    from kitten_speech.models.saved import cloned_voice
+def _fetch_or_fall_back(
+    wanted: "ModelConfig[Any]", request: "Request", watcher: "Watcher"
+) -> "tuple[ModelConfig[Any], Request]":
+    """Return the wanted model or the small one that replaces it, with a request that the model takes."""
+    from kitten_speech.engines.resolve import fetch_or_fall_back
 
-    local.foreign_words(request.voice).check_whole(request.input)
-    named = local.named_voices(request.input)
-    local.fetch_voices([request.voice, *named])
-    offered = local.capabilities()
-    with_saved_voices(offered).cloned_among(named)
-    cloned = cloned_voice(request.voice, offered, files=True)
-    offered.refuse_unknown_settings(request)
-    offered.check(request, cloned=cloned is not None, live=live)
-    return cloned
-
-
-def _fetched_model(wanted: "LocalModel", request: "Request") -> "tuple[LocalModel, Request]":
-    """The wanted model or, if that cannot be had, the small one that replaces it, with a request that it takes."""
-    if request.voice or wanted.named_voices(request.input):  # which another model would not have
-        wanted.fetch_if_missing()
-        return wanted, request
-    model = wanted.fetched_or_replaced()
+    model = fetch_or_fall_back(wanted, watcher)
     if model is not wanted and (request.preset or request.sampling):
         note(f"{model.family.title} has no presets or sampling.")
-        request = request.model_copy(update={"preset": ""})
+        request = request.model_copy(update={"preset": "", "sampling": {}})
     return model, request
 
 

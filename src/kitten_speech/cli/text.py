@@ -28,30 +28,30 @@ def text(
     options: Annotated[flags.Values, flags.options("text", "model", *flags.TEXT_OPTIONS)],
 ) -> None:
     """Print the chunks that would be spoken, one a line. Needs no weights."""
+    from kitten_speech.engines.fetching import as_if_fetched, voice_names
+    from kitten_speech.engines.resolve import configure
     from kitten_speech.job import Job
-    from kitten_speech.local import LocalModel, with_model_for_voice
-    from kitten_speech.models.cast import with_saved_voices
-    from kitten_speech.models.saved import cloned_voice
+    from kitten_speech.models.cast import SavedVoices
+    from kitten_speech.prepare import prepare
     from kitten_speech.request import Request
     from kitten_speech.text.passage import Passage, Pause
     from kitten_speech.text.script import Script
 
     source = Source(text, file, encoding, options)
     request = Request.parse({"input": source.wait_for_all(), "voice": voice})
-    local = LocalModel(weights, with_model_for_voice(options, voice))
-    offered = local.capabilities_with([request.voice, *local.named_voices(request.input)])
-    parsed = local.given_options
-    if left_out and parsed.text != "clean":
+    model = configure(weights, options, voice)
+    model = as_if_fetched(model, voice_names(request, model))
+    if left_out and model.options.text != "clean":
         raise RequestError("--left-out needs --text clean, since the makers' code does not say what it drops.")
-    cloned, cast = cloned_voice(request.voice, offered, files=True), with_saved_voices(offered)
-    role = cast.role_of(offered.check(request, cloned=cloned is not None).voice, cloned)
+    prepared = prepare(request, model, SavedVoices(files=True))
+    speaker = prepared.voice
     omissions = source.omissions
     script = Script(
         request.input,
-        role.language,
-        local.family.text_rules(parsed, offered),
+        speaker.language,
+        model.text_rules,
         Job(),
-        language_of=cast.language,
+        language_of=lambda name: prepared.voice_named(name, model.capabilities).language,
         on_omission=omissions.append if left_out else ignore_omission,
     )
     if left_out:
@@ -64,10 +64,12 @@ def text(
     for item in (item for step in script for item in step):
         if isinstance(item, Pause):
             chunks.append(f"[pause:{item.seconds:g}s]")
+        elif isinstance(item, Passage) and phonemes:
+            chunks.append(model.family.phonemes(model.root, model.options, item.text, speaker.name))
         elif isinstance(item, Passage):
-            chunks.append(local.family.phonemes(local.root, parsed, item.text, role.voice) if phonemes else item.text)
+            chunks.append(item.text)
         else:
-            role = cast.role(item.voice)
+            speaker = prepared.voice_named(item.voice, model.capabilities)
             chunks.append(f"[voice:{item.voice}]")
     print(json.dumps(chunks, ensure_ascii=False) if as_json else "\n".join(chunks))
 

@@ -1,6 +1,6 @@
 """kitten-speech voices"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -8,7 +8,7 @@ from kitten_speech.cli import flags
 from kitten_speech.cli.console import note, print_table
 
 if TYPE_CHECKING:
-    from kitten_speech.local import LocalModel
+    from kitten_speech.engines.family import ModelConfig
 
 
 def voices(
@@ -22,22 +22,22 @@ def voices(
 ) -> None:
     """List the voices and their languages. Downloads no model."""
     from kitten_speech.engines import catalog
-    from kitten_speech.local import LocalModel
+    from kitten_speech.engines.resolve import configure
     from kitten_speech.models import saved
 
     if remove is not None:
         note(f"Removed {saved.remove(remove)}.")
     elif everything and not options and weights is None:
-        models = [LocalModel(None, {"model": entry.name}) for entry in catalog.entries()]
-        print_table([(name, model.entry.name, *rest) for model in models for name, *rest in _rows(model, everything)])
+        models = [configure(None, {"model": entry.name}) for entry in catalog.entries()]
+        print_table([(name, model.info.name, *rest) for model in models for name, *rest in _rows(model, everything)])
     else:
-        print_table(_rows(LocalModel(weights, options), everything))
+        print_table(_rows(configure(weights, options), everything))
 
 
-def _rows(model: "LocalModel", everything: bool) -> list[tuple[str, str, str]]:
+def _rows(model: "ModelConfig[Any]", everything: bool) -> list[tuple[str, str, str]]:
     from kitten_speech.models import saved
 
-    offered, rows = model.capabilities(), []
+    offered, rows = model.capabilities, []
     for name, language in offered.voices.items():
         rows.append((name, language, "(default)" if name == offered.default_voice else ""))
     rows += [(name, offered.cloned_language, f"(cloned: {path})") for name, path in saved.saved_for(offered).items()]

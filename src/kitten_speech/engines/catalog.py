@@ -8,16 +8,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 from pydantic.fields import FieldInfo
 
 from kitten_speech.blends import voices_in
 from kitten_speech.capabilities import Capabilities, choose
-from kitten_speech.engines.family import Family, Model
-from kitten_speech.errors import LoadError, RequestError, explain, misspelled, quoted, suggestion
+from kitten_speech.engines.family import Family, ModelConfig
+from kitten_speech.errors import LoadError, misspelled, quoted, suggestion
 from kitten_speech.fields import bounds
-from kitten_speech.models.entry import Entry
-from kitten_speech.models.store import require_files
+from kitten_speech.models.entry import ModelInfo
 from kitten_speech.options import Options
 from kitten_speech.request import Request
 
@@ -42,11 +41,11 @@ def families() -> Iterator[Family[Any]]:
         yield importlib.import_module(f"{__package__}.{folder}.family").FAMILY
 
 
-def entries() -> list[Entry]:
+def entries() -> list[ModelInfo]:
     return [entry for family in families() for entry in family.entries]
 
 
-def find(name: str | None = None) -> tuple[Family[Any], Entry]:
+def find(name: str | None = None) -> tuple[Family[Any], ModelInfo]:
     """The model with this name, in any letter case, or with this alias. None means the default."""
     if name is None:
         name = DEFAULT_MODEL
@@ -118,12 +117,7 @@ def parse_options(fields: Mapping[str, Any]) -> Options:
     for key in fields:
         if key not in family.options_type.model_fields:
             _check_foreign_option(key, entry)
-    try:
-        options: Options = family.options_type.model_validate({**fields, "model": entry.name})
-    except ValidationError as error:
-        raise LoadError(f"bad option: {explain(error)}") from None
-    if options.device == "cuda" and "cuda" not in options.devices:
-        raise LoadError(f"{entry.name} runs on the CPU only. Use device cpu.")
+    options: Options = family.parse_options({**fields, "model": entry.name})
     return options
 
 
@@ -142,7 +136,7 @@ def _all_options() -> set[str]:
     return {key for family in families() for key in family.options_type.model_fields}
 
 
-def _check_foreign_option(key: str, entry: Entry) -> None:
+def _check_foreign_option(key: str, entry: ModelInfo) -> None:
     """Refuse another family's option, or a misspelled one. Any other is probably the daemon's, which gains new ones."""
     if key.startswith(CLONE_PREFIX):
         return
@@ -153,17 +147,6 @@ def _check_foreign_option(key: str, entry: Entry) -> None:
     log.warning("kitten-speech has no option %s, and ignores it.", quoted(key))
 
 
-def open_model(root: Path, options: Options) -> Model[Any]:
+def open_model(root: Path, options: Options) -> ModelConfig[Any]:
     """Check the files in `root` against their pins, and find out what the model offers."""
-    family, _ = find(options.model)
-    family.check_packages()
-    pins = family.pins(root, options)
-    require_files(root, pins, options, family.own_pins(root))
-    whole = family.describe(root, options)
-    offered = options.narrow(whole)
-    names = [offered.default_voice] if options.warm_voices is None else options.warm_voices
-    try:
-        warm_voices = [choose("warm voice", name, whole.voices) for name in names]
-    except RequestError as error:
-        raise LoadError(f"the config does not fit the checkpoint: {error}") from None
-    return Model(family, root, options, pins, offered, warm_voices, family.text_rules(options, offered))
+    return ModelConfig(find(options.model)[0], options, root).checked()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from kitten_speech.engines.base import Done, Engine, Event, Session
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.thread import EngineThread, Inbox
 from kitten_speech.job import CANCEL_POLL_S, Cancelled, Job
 from kitten_speech.models.voice import Voice
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 class LoadedModel:
-    def __init__(self, model: Model[Any]) -> None:
+    def __init__(self, model: ModelConfig[Any]) -> None:
         self.model = model
         self.capabilities = model.capabilities
         self.options: Options = model.options
@@ -71,7 +71,7 @@ def _chosen_gpu() -> int | None:
     return int(torch.cuda.current_device())
 
 
-def _load(model: Model[Any], gpu: int | None, job: Job) -> Engine:
+def _load(model: ModelConfig[Any], gpu: int | None, job: Job) -> Engine:
     if gpu is not None:
         sys.modules["torch"].cuda.set_device(gpu)
     with job.interruptible():  # a load that is stopped is thrown away whole

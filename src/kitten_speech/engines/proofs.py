@@ -10,7 +10,7 @@ import numpy as np
 
 from kitten_speech.audio.wav import Samples
 from kitten_speech.checks import Check, identical
-from kitten_speech.engines.family import FamilyOptions, Model
+from kitten_speech.engines.family import FamilyOptions, ModelConfig
 from kitten_speech.engines.gpu import processor_name
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.job import Job
@@ -72,7 +72,7 @@ class Gate(ABC, Generic[FamilyOptions]):
     def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
         """Run each of our stages on the reference's inputs. This is called on the engine's thread."""
 
-    def runtime(self, model: Model[FamilyOptions]) -> dict[str, Any]:
+    def runtime(self, model: ModelConfig[FamilyOptions]) -> dict[str, Any]:
         """Describe what the output's bits depend on, for a baseline and a marker."""
         device = model.family.device(model.options)
         return {**model.family.library_versions(model.options, device), "device": processor_name(device)}
@@ -123,7 +123,7 @@ class ExactGate(Gate[FamilyOptions]):
         yield Check(fixture, "full", "PCM", *identical(worker.pcm, pcm))
         yield Check(fixture, "full", "not silent", bool(worker.pcm.any()))
 
-    def runtime(self, model: Model[FamilyOptions]) -> dict[str, Any]:
+    def runtime(self, model: ModelConfig[FamilyOptions]) -> dict[str, Any]:
         return super().runtime(model) | {"threads": model.options.threads}
 
     def compare_all(self, evidence: Mapping[str, Evidence], options: FamilyOptions) -> Iterator[Check]:
@@ -142,7 +142,7 @@ class ExactGate(Gate[FamilyOptions]):
         return False
 
 
-def reference_task(model: Model[Any], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+def reference_task(model: ModelConfig[Any], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
     """What a family's reference module reads on stdin, but for the folder `out`."""
     options = model.options
     folders = {repo.folder: str(repo.location(model.root)) for repo in model.pins.repos}

@@ -1,55 +1,62 @@
-"""The voices that one request speaks in: its own, and those that its text names."""
+"""Finds the voices that a request names: the model's own, and cloned ones."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.models import saved
 from kitten_speech.models.voice import Voice
 
-FindCloned = Callable[[str], Voice | None]  # takes a name as a text has it. None means a built-in voice
-
 
 @dataclass(frozen=True)
-class Role:
-    voice: str  # a built-in voice, as the model spells it. With `cloned` it only stands in
+class ResolvedVoice:
+    name: str  # a built-in voice, as the model spells it. With `cloned` it only stands in
     language: str
     cloned: Voice | None
+
+    @classmethod
+    def of(cls, name: str, cloned: Voice | None, capabilities: Capabilities) -> "ResolvedVoice":
+        """Raises RequestError for a voice that the model does not have or take."""
+        if cloned:
+            capabilities.require_cloning()
+            return cls(capabilities.default_voice, capabilities.cloned_language, cloned)
+        return cls(capabilities.voice(name), capabilities.language(name), None)
 
     @property
     def key(self) -> str:
         """What tells voices apart, whatever names they go by."""
-        return self.cloned.digest if self.cloned else self.voice
+        return self.cloned.digest if self.cloned else self.name
 
 
-class Cast:
-    """Turns the names of voices into roles. It looks each name up once."""
+class ClonedVoices:
+    """Where a request's cloned voices come from. This one has none. None stands for a built-in voice."""
 
-    def __init__(self, offered: Capabilities, find_cloned: FindCloned | None = None) -> None:
-        self._offered = offered
-        self._find_cloned = find_cloned
-        self._roles: dict[str, Role] = {}
+    def named(self, name: str, capabilities: Capabilities) -> Voice | None:
+        """Find the voice of a [voice:NAME] tag."""
+        return None
 
-    def role(self, name: str) -> Role:
-        """Raises RequestError for a name that is unknown."""
-        if name not in self._roles:
-            cloned = self._find_cloned(name) if self._find_cloned else None
-            self._roles[name] = self.role_of(name, cloned)
-        return self._roles[name]
-
-    def role_of(self, name: str, cloned: Voice | None) -> Role:
-        if cloned:
-            self._offered.require_cloning()
-            return Role(self._offered.default_voice, self._offered.cloned_language, cloned)
-        return Role(self._offered.voice(name), self._offered.language(name), None)
-
-    def language(self, name: str) -> str:
-        return self.role(name).language
-
-    def cloned_among(self, names: Iterable[str]) -> dict[str, Voice]:
-        """Checks every name. The result lets another process find the cloned ones."""
-        return {name: cloned for name in names if (cloned := self.role(name).cloned)}
+    def own(self, name: str, capabilities: Capabilities) -> Voice | None:
+        """Find the voice that the request starts in."""
+        return self.named(name, capabilities)
 
 
-def with_saved_voices(offered: Capabilities) -> Cast:
-    return Cast(offered, lambda name: saved.cloned_voice(name, offered))
+class SavedVoices(ClonedVoices):
+    """The user's library. It reads each voice once."""
+
+    def __init__(self, *, files: bool) -> None:
+        """With `files`, the request's own voice may be the path of a voice file. A text never names one."""
+        self._files = files
+        self._found: dict[str, Voice | None] = {}
+        self._read: dict[str, Voice] = {}  # by path
+
+    def named(self, name: str, capabilities: Capabilities) -> Voice | None:
+        if name not in self._found:
+            self._found[name] = saved.cloned_voice(name, capabilities)
+        return self._found[name]
+
+    def own(self, name: str, capabilities: Capabilities) -> Voice | None:
+        if not (self._files and name.endswith(saved.SUFFIX)):
+            return self.named(name, capabilities)
+        if name not in self._read:
+            self._read[name] = saved.read(Path(name))
+        return self._read[name]

@@ -23,7 +23,7 @@ class Unpinned:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ModelInfo:
     name: str  # also its folder under the weights root
     megabytes: int
     licence: str

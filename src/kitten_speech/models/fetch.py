@@ -14,14 +14,14 @@ from filelock import FileLock, Timeout
 from kitten_speech.errors import FetchError
 from kitten_speech.job import Watcher
 from kitten_speech.models.download import OnBytes, copy_from_hub_cache, download, part_of, size_of
-from kitten_speech.models.entry import RECORD, Entry, Unpinned
+from kitten_speech.models.entry import RECORD, ModelInfo, Unpinned
 from kitten_speech.models.pins import PinnedFile, PinnedRepo, Pins, PlacedFile
 from kitten_speech.models.record import record
 
 DOWNLOADS_PER_FILE = 2  # the damage may be in an old partial file, so the second starts from nothing
 
 
-def fetch(root: Path, entry: Entry, pins: Pins | None, extras: Collection[str], watcher: Watcher) -> int:
+def fetch(root: Path, entry: ModelInfo, pins: Pins | None, extras: Collection[str], watcher: Watcher) -> int:
     """Make every file of a model whole and correct, by `pins` or else its own. Returns how many were downloaded."""
     recorded = set(extras) & set(entry.unpinned_extras) if pins is None else set()
     for extra in sorted(recorded):

@@ -43,10 +43,8 @@ def read(path: Path) -> Voice:
         raise RequestError(f"cannot read the voice {path}: {error.strerror}.") from None
 
 
-def cloned_voice(name: str, offered: Capabilities, *, files: bool = False) -> Voice | None:
-    """Read a saved voice, or return None for a built-in one. With `files`, a name may be a voice file's path."""
-    if files and name.endswith(SUFFIX):
-        return read(Path(name))
+def cloned_voice(name: str, offered: Capabilities) -> Voice | None:
+    """Read a saved voice, or return None for a built-in one."""
     if not name or not offered.cloning:
         return None
     own = saved_for(offered)

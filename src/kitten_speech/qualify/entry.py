@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.errors import SpeechError, explain
 from kitten_speech.qualify.run import BENCH_REPORT, FORMAT, MARKER, MEMORY_LOG, STATUS
 from kitten_speech.worker.marker import require_marker
@@ -57,7 +57,7 @@ def tool_entry(out: Path) -> dict[str, Any]:
     marker = Path(tool.qualification or out.absolute() / MARKER)
     _require_marker_of_this_run(marker, model, out)
 
-    catalog_entry = model.family.entry(model.options)
+    catalog_entry = model.family.info(model.options)
     resident, working = _memory(bench)
     options = _options(tool, model)
     capabilities = ["text_to_speech"]
@@ -103,25 +103,25 @@ def _qualified_tool(out: Path) -> _QualifiedTool:
     return status.tool
 
 
-def _require_marker_of_this_run(path: Path, model: Model[Any], out: Path) -> None:
+def _require_marker_of_this_run(path: Path, model: ModelConfig[Any], out: Path) -> None:
     """A run that was killed at its very end, or a later one with the same --marker, leaves another run's there."""
     marker = require_marker(path, model.root, model.options, model.options.device)
     if marker.model_dump().get("bench") != json.loads((out / BENCH_REPORT).read_bytes()):
         raise SpeechError(f"the marker {path} is not from the run in {out}. Name the folder of the run that wrote it.")
 
 
-def _tool_id(model: Model[Any]) -> str:
+def _tool_id(model: ModelConfig[Any]) -> str:
     """The tool's id, in the style of those in config.example.json."""
     suffix = "cpu" if model.options.device == "cpu" else _fast_decodes(model)
     return f"{model.options.model}-{suffix}" if suffix else model.options.model
 
 
-def _fast_decodes(model: Model[Any]) -> str | None:
+def _fast_decodes(model: ModelConfig[Any]) -> str | None:
     """The names of the fast decodes in use, or None if the options give the makers' bits."""
     return model.family.gate().baseline_name(model.options)
 
 
-def _options(tool: Tool, model: Model[Any]) -> dict[str, Any]:
+def _options(tool: Tool, model: ModelConfig[Any]) -> dict[str, Any]:
     """The options that were qualified, and what the daemon must know to check requests."""
     offered = model.capabilities
     min_speed, max_speed = offered.speed

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.proofs import Fixture, Gate
 from kitten_speech.errors import RequestError
 from kitten_speech.text.markup import has_words
@@ -29,7 +29,7 @@ def read_fixtures(path: Path) -> dict[str, Fixture]:
 
 @dataclass(frozen=True)
 class Plan:
-    model: Model[Any]  # with the device and the threads settled
+    model: ModelConfig[Any]  # with the device and the threads settled
     out: Path
     baselines: Path
     fixtures: Mapping[str, Fixture]

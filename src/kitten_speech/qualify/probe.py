@@ -13,6 +13,7 @@ import numpy as np
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.job import Job
 from kitten_speech.pipeline import Utterance
+from kitten_speech.prepare import prepare
 from kitten_speech.request import Request
 from kitten_speech.worker.tool import Tool
 
@@ -26,11 +27,11 @@ def main() -> None:
     (out / "runtime.json").write_text(json.dumps(loaded.call(partial(gate.runtime, model))))
     for name, fixture in task["fixtures"].items():
         print(f"stages: {name}", file=sys.stderr, flush=True)
-        request = model.capabilities.check(Request.parse(fixture))
+        prepared = prepare(Request.parse(fixture), model)
         with np.load(Path(task["reference"]) / f"{name}.npz") as reference:
-            trace = loaded.call(partial(gate.probe, loaded, request, dict(reference)))
+            trace = loaded.call(partial(gate.probe, loaded, prepared.request, dict(reference)))
         if name in task["speak_whole"]:
-            trace["joined"] = Utterance(loaded, request, Job()).collect().samples
+            trace["joined"] = Utterance(loaded, prepared, Job()).collect().samples
         np.savez(out / f"{name}.npz", **trace)
 
 

@@ -12,14 +12,15 @@ from kitten_speech.audio.encode import MEDIA_TYPES, TELEPHONE_FORMATS, possible_
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.models import saved
-from kitten_speech.models.cast import with_saved_voices
+from kitten_speech.models.cast import ResolvedVoice, SavedVoices
 from kitten_speech.models.voice import Voice
+from kitten_speech.prepare import prepare
 from kitten_speech.request import Request
 from kitten_speech.server.instructions import with_instructions
 from kitten_speech.server.tools import ServedTool
 from kitten_speech.text import markup
 from kitten_speech.text.foreign import ForeignWords
-from kitten_speech.text.script import asks_for_phonemes, named_voices
+from kitten_speech.text.script import asks_for_phonemes
 from kitten_speech.worker.cloning import reference
 
 OPENAI_VOICES = "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse".split()  # noqa: SIM905
@@ -68,16 +69,16 @@ def read_order(tool: ServedTool, fields: Mapping[str, Any], *, early: bool) -> O
             request = request.model_copy(update={"input": renamed})
         if not offered.phonemes and asks_for_phonemes(request.input):
             ignored.append("phonemes")
-    cloned = saved.cloned_voice(request.voice, offered)
-    speech = offered.check(request, cloned=cloned is not None).flat()
+    prepared = prepare(request, tool.model, SavedVoices(files=False), ignore_unknown=True)
+    speech = prepared.request.flat()
     speech["stream"] = request.stream or (early and offered.stream)
-    if foreign_words(tool, speech["voice"]).check_whole(request.input):
+    if prepared.has_foreign_words:
         ignored.append(FOREIGN_WORDS)
     files = {}
-    if cloned is not None:
+    if prepared.voice.cloned:
         speech["voice_references"] = "voice.json"
-        files["voice.json"] = _voice_file(cloned)
-    named = with_saved_voices(offered).cloned_among(named_voices(request.input, tool.parsed_options))
+        files["voice.json"] = _voice_file(prepared.voice.cloned)
+    named = {name: voice.cloned for name, voice in prepared.named_voices.items() if voice.cloned}
     for number, (name, voice) in enumerate(named.items()):
         file_name = f"voice-{number}.json"
         speech.setdefault("named_voices", {})[name] = file_name
@@ -86,7 +87,10 @@ def read_order(tool: ServedTool, fields: Mapping[str, Any], *, early: bool) -> O
 
 
 def foreign_words(tool: ServedTool, voice: str) -> ForeignWords:
-    return ForeignWords(voice, with_saved_voices(tool.offered).language, tool.parsed_options, tool.offered)
+    def language_of(name: str) -> str:
+        return ResolvedVoice.of(name, saved.cloned_voice(name, tool.offered), tool.offered).language
+
+    return ForeignWords(voice, language_of, tool.parsed_options, tool.offered)
 
 
 def _voice_file(voice: Voice) -> bytes:

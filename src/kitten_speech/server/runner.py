@@ -4,10 +4,13 @@ import logging
 import threading
 import time
 from collections import deque
+from typing import Any
 
 from kitten_speech import cores
+from kitten_speech.engines.family import ModelConfig
+from kitten_speech.engines.resolve import stepping_down
 from kitten_speech.errors import LoadError, SpeechError
-from kitten_speech.local import step_down_note
+from kitten_speech.job import Watcher
 from kitten_speech.server.failures import Busy
 from kitten_speech.server.jobs import WorkerJob
 from kitten_speech.server.metrics import Metrics
@@ -192,23 +195,19 @@ class Runner:
 
     def _start_worker(self) -> WorkerClient:
         """Start it with the fastest options that load. Those then stay, so that a seed repeats."""
-        candidates = self._candidates
-        while True:
-            try:
-                worker = self._start_worker_of(candidates[0])
-            except LoadError as error:
-                if len(candidates) == 1 or self._closing:
-                    raise
-                log.warning("%s: %s", self.tool.id, step_down_note(error, candidates[1].parsed_options))
-                candidates = candidates[1:]
-            else:
-                self._candidates = candidates[:1]
+        remaining = list(self._candidates)
+        while not self._closing:
+            with stepping_down(remaining, Watcher()):
+                worker = self._start_worker_of(remaining[0])
+                self._candidates = remaining[:1]
                 return worker
+        raise LoadError("the server is stopping.")
 
-    def _start_worker_of(self, tool: ServedTool) -> WorkerClient:
-        policy = cores.wait_policy(tool.parsed_options.threads)  # for each start: the machine's load changes
+    def _start_worker_of(self, model: ModelConfig[Any]) -> WorkerClient:
+        tool = self.tool
+        policy = cores.wait_policy(model.options.threads)  # for each start: the machine's load changes
         try:
-            worker = self._worker = WorkerClient(tool.model_dump(), tool.cmd, variables=policy)
+            worker = self._worker = WorkerClient(tool.entry_for(model), tool.cmd, variables=policy)
         except OSError as error:
             raise LoadError(f"cannot start {tool.cmd[0]}: {error.strerror}. Correct the tool's cmd.") from None
         self._metrics.started(self.tool.id)

@@ -11,10 +11,12 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PrivateAttr, Valida
 
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines import catalog
+from kitten_speech.engines.family import ModelConfig
+from kitten_speech.engines.fetching import fetch_if_missing
 from kitten_speech.engines.gpu import choose_device, has_gpu
+from kitten_speech.engines.resolve import configure, fetch_or_fall_back, resolve
 from kitten_speech.errors import LoadError, SpeechError, explain
 from kitten_speech.job import Watcher
-from kitten_speech.local import LocalModel
 from kitten_speech.text.decode import SAVE_AS_UTF8, read_text
 from kitten_speech.worker.client import COMMAND
 from kitten_speech.worker.marker import require_marker
@@ -35,33 +37,41 @@ class ServedTool(Tool):
     keep_loaded: bool = False
     load_timeout_s: PositiveFloat = 600
     generate_timeout_s: PositiveFloat = 600
-    _fallbacks: list[dict[str, Any]] = PrivateAttr(default=[])  # private, since a config's tool never steps down
+    _fallbacks: list[ModelConfig[Any]] = PrivateAttr(default=[])  # private, since a config's tool never steps down
 
     @classmethod
-    def of(cls, model: LocalModel) -> Self:
+    def of(cls, model: ModelConfig[Any], watcher: Watcher) -> Self:
+        fastest, *slower = resolve(model, watcher)
         tool = cls(
-            id=model.entry.name,
+            id=model.info.name,
             weights=str(model.root.absolute()),
-            options=model.options,
+            options=fastest.given_options(),
             capabilities=["text_to_speech", "voice_clone"],
         )
-        tool._fallbacks = model.candidates[1:]
+        tool._fallbacks = slower
         return tool
 
-    def candidates(self) -> list[Self]:
-        """This tool, and then the same with the slower options to try if it does not load."""
-        return [self, *(self.model_validate(self.model_dump() | {"options": each}) for each in self._fallbacks)]
+    def candidates(self) -> list[ModelConfig[Any]]:
+        """List its model, and then the slower ways to run it that are tried if that does not load."""
+        return [self.model, *self._fallbacks]
+
+    def entry_for(self, candidate: ModelConfig[Any]) -> dict[str, Any]:
+        """Return the config entry with which a worker loads one of the candidates."""
+        return self.model_dump() | ({} if candidate is self.model else {"options": candidate.given_options()})
 
     @cached_property
-    def offered(self) -> Capabilities:
-        """With the weights missing, what they would offer: the worker then gives the reason."""
-        options = self.parsed_options
+    def model(self) -> ModelConfig[Any]:
+        """With the weights missing, it offers what they would: the worker then gives the reason."""
+        model = ModelConfig(catalog.find(self.parsed_options.model)[0], self.parsed_options, Path(self.weights))
         try:
-            offered = self.open().capabilities
+            offered = model.capabilities
         except LoadError:
-            _, entry = catalog.find(options.model)
-            offered = options.narrow(entry.published)
-        return replace(offered, cloning=offered.cloning and "voice_clone" in self.capabilities)
+            offered = model.options.narrow(model.info.published)
+        return model.offering(replace(offered, cloning=offered.cloning and "voice_clone" in self.capabilities))
+
+    @property
+    def offered(self) -> Capabilities:
+        return self.model.capabilities
 
     def why_unqualified(self) -> str | None:
         """The marker is read each time, so that a new one counts without a restart."""
@@ -78,17 +88,20 @@ class ServedTool(Tool):
 def local_tools(weights: Path | None, options: Mapping[str, Any], watcher: Watcher) -> list[ServedTool]:
     """The chosen model first, then the others that are on disk beside it."""
     usual_policy = "off" if options.get("text") == "reference" else "sentence"
-    chosen = LocalModel(weights, {"stream_policy": usual_policy, **options}, watcher).fetched_or_replaced()
-    chosen.open()  # refuses a folder that will not load
+    chosen = configure(weights, {"stream_policy": usual_policy, **options})
+    if options.get("model") is None:
+        chosen = fetch_or_fall_back(chosen, watcher)
+    fetch_if_missing(chosen, watcher)
+    chosen.checked()  # refuses a folder that will not load
     shared = {key: options.get(key) for key in SHARED_OPTIONS}
     shared["stream_policy"] = "off" if options.get("stream_policy") == "off" else usual_policy
     if options.get("device") == "cpu":
         shared["device"] = "cpu"
     models = [chosen]
     for entry in catalog.entries():
-        if entry is not chosen.entry and entry.on_disk(chosen.root):
-            models.append(LocalModel(weights, shared | {"model": entry.name}))
-    return [ServedTool.of(model) for model in models]
+        if entry is not chosen.info and entry.on_disk(chosen.root):
+            models.append(configure(weights, shared | {"model": entry.name}))
+    return [ServedTool.of(model, watcher) for model in models]
 
 
 def configured_tools(path: Path, concurrency: int | None) -> list[ServedTool]:

@@ -18,10 +18,11 @@ from kitten_speech.audio.clip import (
     require_enough_speech,
     require_sound,
 )
+from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.job import Job
-from kitten_speech.models.cast import FindCloned
+from kitten_speech.models.cast import ClonedVoices
 from kitten_speech.models.voice import MAX_TRANSCRIPT_CHARS, Voice, check_transcript
 
 MAX_JSON_BYTES = 32 << 20
@@ -108,18 +109,22 @@ def read_voice(folder: Path, name: object) -> Voice:
     return voice
 
 
-def named_voices(folder: Path, files: object) -> FindCloned:
-    """`files` has a file like voice.json for each cloned voice that the text names in a [voice:NAME]."""
-    if not isinstance(files, dict | None):
-        raise RequestError("named_voices must be an object, with a file's name for each voice's name.")
-    by_name = {name.casefold(): file for name, file in (files or {}).items()}
+class JobVoices(ClonedVoices):
+    """The cloned voices of one job, each in a file like voice.json in its folder."""
 
-    def find(name: str) -> Voice | None:
-        if name.casefold() not in by_name:
-            return None
-        return read_voice(folder, by_name[name.casefold()])
+    def __init__(self, folder: Path, own_file: object, named_files: object) -> None:
+        """`named_files` has a file for each cloned voice that the text names in a [voice:NAME]."""
+        if not isinstance(named_files, dict | None):
+            raise RequestError("named_voices must be an object, with a file's name for each voice's name.")
+        self._folder = folder
+        self._own_file = own_file
+        self._files = {name.casefold(): file for name, file in (named_files or {}).items()}
 
-    return find
+    def named(self, name: str, capabilities: Capabilities) -> Voice | None:
+        return read_voice(self._folder, self._files[name.casefold()]) if name.casefold() in self._files else None
+
+    def own(self, name: str, capabilities: Capabilities) -> Voice | None:
+        return read_voice(self._folder, self._own_file) if self._own_file else None
 
 
 def _inside(folder: Path, name: object) -> Path:

@@ -11,15 +11,15 @@ import psutil
 from pydantic import ValidationError
 
 from kitten_speech.engines import catalog
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.gpu import gpu_bytes
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.errors import LoadError, RequestError, explain, quoted
 from kitten_speech.job import Job
-from kitten_speech.models.cast import Cast
 from kitten_speech.models.store import require_files
 from kitten_speech.options import Options
 from kitten_speech.pipeline import Utterance
+from kitten_speech.prepare import prepare
 from kitten_speech.request import Request
 from kitten_speech.words import as_json
 from kitten_speech.worker import cloning
@@ -45,7 +45,7 @@ def load(entry: str | None) -> LoadedModel:
     return LoadedModel(model)
 
 
-def _require_qualified(model: Model[Any], path: Path) -> None:
+def _require_qualified(model: ModelConfig[Any], path: Path) -> None:
     require_marker(path, model.root, model.options, model.family.device(model.options))
     if model.pins.standin:  # its files have the published sizes, so only their hashes tell them apart
         require_files(model.root, model.pins, model.options.model_copy(update={"verify": "sha256"}))
@@ -85,9 +85,9 @@ def generate(
         log.warning(
             "%s does not have these sampling settings, and ignored them: %s", loaded.options.model, ", ".join(ignored)
         )
-    cloned = cloning.read_voice(folder, voice_file) if voice_file else None
-    cast = Cast(loaded.capabilities, cloning.named_voices(folder, speech.get("named_voices")))
-    utterance = Utterance(loaded, request, job, cloned, live, cast)
+    clones = cloning.JobVoices(folder, voice_file, speech.get("named_voices"))
+    prepared = prepare(request, loaded.model, clones, live=live is not None, ignore_unknown=True)
+    utterance = Utterance(loaded, prepared, job, live)
     if request.word_timestamps and request.stream and reports_audio:
         utterance.on_words = lambda words: send({"words": as_json(words)})
     files = write_speech(utterance, folder, job, keep_float=loaded.options.keep_float, on_audio=on_audio)

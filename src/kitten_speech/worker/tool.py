@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from kitten_speech.engines import catalog
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.errors import LoadError, RequestError
 from kitten_speech.options import Options
 
@@ -28,5 +28,5 @@ class Tool(BaseModel):
         except RequestError as error:  # an unknown model is the config's fault, not a client's
             raise LoadError(str(error)) from None
 
-    def open(self) -> Model[Any]:
+    def open(self) -> ModelConfig[Any]:
         return catalog.open_model(Path(self.weights), self.parsed_options)

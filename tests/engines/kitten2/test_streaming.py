@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from support import FAST, read_pcm, samples_of, start_worker, utterance
+from support import FAST, prepared, read_pcm, samples_of, start_worker, utterance
 
 from kitten_speech.engines.kitten2 import prompts
 from kitten_speech.engines.kitten2.codec import base
@@ -16,7 +16,6 @@ from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.engines.rng import Rng
 from kitten_speech.job import Job, keep_going
 from kitten_speech.pipeline import Utterance
-from kitten_speech.request import Request
 
 TWO_CHUNKS = {"input": "One little cat sat on the red mat. [pause:0.1s] Two.", "seed": 3}
 
@@ -155,7 +154,12 @@ def test_what_runs_between_two_pieces_changes_nothing(request, short_voice, mode
     loaded, fields = request.getfixturevalue(model), {"seed": 3}
 
     def pieces():
-        return Utterance(loaded, Request.parse({"input": "", **fields}), Job(), short_voice, iter(["Hi. ", "Go."]))
+        return Utterance(
+            loaded,
+            prepared(loaded.model, {"input": "", **fields}, short_voice, live=True),
+            Job(),
+            iter(["Hi. ", "Go."]),
+        )
 
     expected = pieces().collect().samples
     torch.manual_seed(9)

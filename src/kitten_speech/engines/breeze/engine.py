@@ -19,7 +19,7 @@ from kitten_speech.engines.breeze.networks import load_networks
 from kitten_speech.engines.breeze.prompt import Prompts, Reference
 from kitten_speech.engines.breeze.published import FOLDER, FRAMES_A_SECOND, NAME, SAMPLE_RATE, BreezeOptions
 from kitten_speech.engines.breeze.streaming import StreamingDecoder, group_sizes
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.rng import Rng, preserve_rng_state
 from kitten_speech.engines.torch_device import use_threads
 from kitten_speech.engines.turns import Speak, TurnTakingEngine
@@ -38,7 +38,7 @@ BUDGET_FACTOR, BUDGET_SLACK_S = 2.5, 2  # on a chunk's expected length. Instruct
 class BreezeEngine(TurnTakingEngine):
     seams = Seams(gap_s=0.0)
 
-    def __init__(self, model: Model[BreezeOptions], device: str) -> None:
+    def __init__(self, model: ModelConfig[BreezeOptions], device: str) -> None:
         super().__init__()
         self.device = device
         self.grouping = model.options.grouping

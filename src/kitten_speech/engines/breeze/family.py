@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines.breeze.published import ENTRY, BreezeOptions
-from kitten_speech.engines.family import Model, TorchFamily
+from kitten_speech.engines.family import ModelConfig, TorchFamily
 from kitten_speech.job import Job
 from kitten_speech.packages import require_package
 from kitten_speech.text import splitting
@@ -30,7 +30,7 @@ class Breeze(TorchFamily[BreezeOptions]):
     def describe(self, root: Path, options: BreezeOptions) -> Capabilities:
         return ENTRY.published
 
-    def load(self, model: Model[BreezeOptions]) -> "Engine":
+    def load(self, model: ModelConfig[BreezeOptions]) -> "Engine":
         from kitten_speech.engines.breeze.engine import BreezeEngine
 
         return BreezeEngine(model, self.device(model.options))

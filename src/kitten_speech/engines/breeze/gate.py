@@ -8,7 +8,7 @@ import torch
 from kitten_speech.checks import Check, identical, snr_db
 from kitten_speech.engines.breeze.engine import BreezeEngine, Narration
 from kitten_speech.engines.breeze.published import BreezeOptions
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.loaded import LoadedModel
 from kitten_speech.engines.proofs import PLAIN_FIXTURES, Evidence, ExactGate, Fixture, Trace
 from kitten_speech.job import Job
@@ -50,7 +50,7 @@ class BreezeGate(ExactGate[BreezeOptions]):
         yield Check(fixture, NO_REFERENCE, "samples, against a decode in one piece", snr >= LEAST_SNR_DB, detail)
         yield from self.check_pcm(fixture, worker, worker.samples)
 
-    def runtime(self, model: Model[BreezeOptions]) -> dict[str, Any]:
+    def runtime(self, model: ModelConfig[BreezeOptions]) -> dict[str, Any]:
         return super().runtime(model) | {"makers_reference": "not run"}
 
     def exceptions(self, options: BreezeOptions) -> dict[str, dict[str, Any]]:

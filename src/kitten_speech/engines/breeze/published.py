@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.models.entry import Entry
+from kitten_speech.models.entry import ModelInfo
 from kitten_speech.options import Options
 from kitten_speech.request import Sampling
 
@@ -43,7 +43,7 @@ class BreezeOptions(Options):
         return super().audio_settings() | {"grouping": self.grouping}
 
 
-ENTRY = Entry(
+ENTRY = ModelInfo(
     name=NAME,
     megabytes=7680,
     licence="BreezeBlue Research and Non-Commercial 1.0, outputs too",

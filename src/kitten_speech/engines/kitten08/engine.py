@@ -10,7 +10,7 @@ from kittenml.preprocess import chunk_text
 
 from kitten_speech.audio.clip import loud_frames
 from kitten_speech.audio.wav import Samples
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.kitten08.options import Kitten08Options
 from kitten_speech.engines.phoneme.engine import PhonemeEngine, TooLong
 from kitten_speech.engines.phoneme.espeak import (
@@ -31,7 +31,7 @@ FRAME = SAMPLE_RATE // 50
 
 
 class Kitten08Engine(PhonemeEngine):
-    def __init__(self, model: Model[Kitten08Options]) -> None:
+    def __init__(self, model: ModelConfig[Kitten08Options]) -> None:
         super().__init__(model)
         self._config = json.loads((self.folder / "config.json").read_bytes())
         self._network = Network(self.folder / self._config["model_file"], model.options.threads)

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.kitten08.options import Kitten08Options
 from kitten_speech.engines.kitten_voices import OPENAI_VOICES
 from kitten_speech.engines.phoneme import espeak
 from kitten_speech.engines.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
 from kitten_speech.job import Job
-from kitten_speech.models.entry import Entry, Unpinned
+from kitten_speech.models.entry import ModelInfo, Unpinned
 
 if TYPE_CHECKING:
     from kitten_speech.engines.base import Engine
@@ -21,10 +21,10 @@ VOICES = ("Bella", "Jasper", "Luna", "Bruno", "Rosie", "Hugo", "Kiki", "Leo")
 DEFAULT_STYLE = "expr-voice-5-m"  # kittenml's default, whose alias is Leo
 
 
-def _entry(name: str, repo_name: str, megabytes: int) -> Entry:
+def _entry(name: str, repo_name: str, megabytes: int) -> ModelInfo:
     """It also answers to its repository's name, as kittenml's users know it."""
     short_names = {repo_name, repo_name.removesuffix("-fp32")}
-    return Entry(
+    return ModelInfo(
         name=name,
         megabytes=megabytes,
         licence="Apache-2.0",
@@ -55,7 +55,7 @@ class Kitten08(PhonemeFamily[Kitten08Options]):
         default = next((name for name in voices if aliases.get(name, name) == DEFAULT_STYLE), "")
         return phoneme_capabilities(voices, default, OPENAI_VOICES)
 
-    def load(self, model: Model[Kitten08Options]) -> "Engine":
+    def load(self, model: ModelConfig[Kitten08Options]) -> "Engine":
         from kitten_speech.engines.kitten08.engine import Kitten08Engine
 
         return Kitten08Engine(model).warm(model.warm_voices)

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.kitten2.options import Kitten2Options
 from kitten_speech.models.cache import fingerprint
 
@@ -24,7 +24,7 @@ def read_config(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 class Checkpoint:
-    def __init__(self, model: Model[Kitten2Options]) -> None:
+    def __init__(self, model: ModelConfig[Kitten2Options]) -> None:
         self.root, self.options, self.pins = model.root, model.options, model.pins
         self.folder = model.pins.location(model.root, FOLDER)
         self.decoder_file = model.pins.location(model.root, DECODER_FOLDER) / DECODER_NAME

@@ -13,15 +13,20 @@ from kitten_speech.findings import Finding
 from kitten_speech.job import Watcher
 
 
+class _Quiet(Watcher):
+    def warn(self, message: str) -> None:
+        """Say nothing, since the findings name the cause."""
+
+
 def findings() -> Iterator[Finding]:
     kernel = _kernel()
     yield kernel
     yield _compiler()
-    candidates = defaults.candidates(Kitten2Options(), (), Watcher())
+    candidates = defaults.candidates(Kitten2Options(), (), _Quiet())
     first, *others = (Kitten2Options.model_validate({"device": "cpu"} | choices).summary for choices in candidates)
     if has_gpu():
         fact = f"{first}, because torch sees a GPU. If that fails its check at load: {'; then '.join(others)}"
-    elif candidates == [{}]:
+    elif candidates == [{"lm_decode": "eager"}]:
         fact = f"{first}, which is slow, because there is neither a usable GPU nor the CPU kernel"
     else:
         fact = f"{first}, because there is no usable GPU and the CPU kernel is built"

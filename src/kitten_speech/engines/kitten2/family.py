@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.engines.family import Family, Model
+from kitten_speech.engines.family import Family, ModelConfig
 from kitten_speech.engines.kitten2 import defaults, native
 from kitten_speech.engines.kitten2.checkpoint import FOLDER, Checkpoint, read_config
 from kitten_speech.engines.kitten2.options import Kitten2Options
@@ -63,7 +63,7 @@ class Kitten2(Family[Kitten2Options]):
         except (OSError, ValueError, KeyError) as error:
             raise LoadError(f"{folder} is not a Kitten TTS 2 checkpoint ({error!r}). Fetch it again.") from None
 
-    def load(self, model: Model[Kitten2Options]) -> "Engine":
+    def load(self, model: ModelConfig[Kitten2Options]) -> "Engine":
         from kitten_speech.engines.kitten2 import child
         from kitten_speech.engines.kitten2.batching.engine import BatchingEngine
         from kitten_speech.engines.kitten2.device import return_freed_memory

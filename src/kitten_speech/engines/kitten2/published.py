@@ -5,7 +5,7 @@ from pathlib import Path
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.engines.kitten2.options import Kitten2Sampling
 from kitten_speech.engines.kitten_voices import OPENAI_VOICES
-from kitten_speech.models.entry import Entry
+from kitten_speech.models.entry import ModelInfo
 
 SAMPLE_RATE = 24000
 PINS = Path(__file__).with_name("pins.json")
@@ -40,7 +40,7 @@ PUBLISHED = Capabilities(
     other_languages=OTHER_LANGUAGES,
     openai_voices=OPENAI_VOICES,
 )
-ENTRY = Entry(
+ENTRY = ModelInfo(
     name="kitten-tts-2",
     megabytes=2080,
     licence="Stellon Labs Community License (limits commercial use)",

@@ -5,7 +5,7 @@ import numpy as np
 from kitten_speech.audio.join import NO_SAMPLES
 from kitten_speech.audio.wav import Samples
 from kitten_speech.blends import parse_blend
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.kokoro import languages
 from kitten_speech.engines.phoneme.engine import PhonemeEngine, TooLong
 from kitten_speech.engines.phoneme.family import SAMPLE_RATE
@@ -19,7 +19,7 @@ STYLE_SIZE = 256
 
 
 class KokoroEngine(PhonemeEngine):
-    def __init__(self, model: Model[Options], vocabulary: dict[str, int]) -> None:
+    def __init__(self, model: ModelConfig[Options], vocabulary: dict[str, int]) -> None:
         super().__init__(model)
         self._vocabulary = vocabulary
         self._network = Network(self.folder / "onnx/model.onnx", model.options.threads)

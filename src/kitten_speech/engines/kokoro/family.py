@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from kitten_speech.blends import voices_in
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.engines.family import Model, VoiceStore
+from kitten_speech.engines.family import ModelConfig, VoiceStore
 from kitten_speech.engines.kokoro import languages, store
 from kitten_speech.engines.kokoro.store import REPO, REVISION
 from kitten_speech.engines.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
-from kitten_speech.models.entry import Entry, Unpinned
+from kitten_speech.models.entry import ModelInfo, Unpinned
 from kitten_speech.options import Options
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Kokoro(PhonemeFamily[Options]):
     title = "Kokoro"
     options_type = Options
     entries = (
-        Entry(
+        ModelInfo(
             name="kokoro",
             megabytes=340,
             licence="Apache-2.0",
@@ -81,7 +81,7 @@ class Kokoro(PhonemeFamily[Options]):
     def voice_store(self) -> VoiceStore:
         return store.KokoroStore()
 
-    def load(self, model: Model[Options]) -> "Engine":
+    def load(self, model: ModelConfig[Options]) -> "Engine":
         from kitten_speech.engines.kokoro.engine import KokoroEngine
 
         vocabulary = _read_vocabulary(model_folder(model.root, model.options))

@@ -8,7 +8,7 @@ import torch
 
 from kitten_speech.audio.join import Seams
 from kitten_speech.engines.base import Event, Session
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.kyutai import makers
 from kitten_speech.engines.kyutai.batch import Batch, SharedBatch
 from kitten_speech.engines.kyutai.published import FOLDER, VOICE_SUFFIX, VOICES_FOLDER, KyutaiOptions
@@ -29,7 +29,7 @@ IDLE_S = 0.01
 class KyutaiEngine(SteppingEngine[KyutaiSession]):
     seams = Seams(gap_s=0.0)
 
-    def __init__(self, model: Model[KyutaiOptions], device: str) -> None:
+    def __init__(self, model: ModelConfig[KyutaiOptions], device: str) -> None:
         super().__init__()
         self.device = device
         self._slots = model.options.shared_batch

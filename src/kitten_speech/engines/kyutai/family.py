@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.engines.family import Model, TorchFamily
+from kitten_speech.engines.family import ModelConfig, TorchFamily
 from kitten_speech.engines.kyutai import published
 from kitten_speech.engines.kyutai.published import KyutaiOptions
 from kitten_speech.errors import LoadError
@@ -33,7 +33,7 @@ class Kyutai(TorchFamily[KyutaiOptions]):
             raise LoadError(f"the pins have no voice of {options.model}. Name the model that they are for.")
         return published.capabilities(names)
 
-    def load(self, model: Model[KyutaiOptions]) -> "Engine":
+    def load(self, model: ModelConfig[KyutaiOptions]) -> "Engine":
         from kitten_speech.engines.kyutai.engine import KyutaiEngine
 
         return KyutaiEngine(model, self.device(model.options))

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from kitten_speech.capabilities import Capabilities
 from kitten_speech.fields import Flag
-from kitten_speech.models.entry import Entry
+from kitten_speech.models.entry import ModelInfo
 from kitten_speech.models.pins import Pins
 from kitten_speech.options import MAX_BATCH_SIZE, Options
 from kitten_speech.request import Sampling
@@ -72,7 +72,7 @@ def capabilities(names: Iterable[str]) -> Capabilities:
     )
 
 
-ENTRY = Entry(
+ENTRY = ModelInfo(
     name=NAME,
     megabytes=4070,
     licence="CC BY 4.0",

@@ -9,7 +9,7 @@ import numpy as np
 
 from kitten_speech.audio.join import Seams
 from kitten_speech.engines.base import Audio
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.phoneme.family import model_folder
 from kitten_speech.engines.phoneme.network import RequestState
 from kitten_speech.engines.phoneme.timing import Waveform, concatenate, time_words
@@ -29,7 +29,7 @@ class TooLong(Exception):
 class PhonemeEngine(TurnTakingEngine):
     seams = Seams(gap_s=0.0)  # nothing is trimmed, so that no soft last sound can be lost
 
-    def __init__(self, model: Model[Any]) -> None:
+    def __init__(self, model: ModelConfig[Any]) -> None:
         super().__init__()
         self.folder, self.options = model_folder(model.root, model.options), model.options
 

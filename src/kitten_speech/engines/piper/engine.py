@@ -10,7 +10,7 @@ import soxr
 
 from kitten_speech.audio.join import Seams
 from kitten_speech.audio.wav import Samples
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.phoneme import espeak
 from kitten_speech.engines.phoneme.engine import PhonemeEngine, TooLong
 from kitten_speech.engines.phoneme.family import SAMPLE_RATE
@@ -30,7 +30,7 @@ SENTENCE_GAP_S = 0.2
 class PiperEngine(PhonemeEngine):
     seams = Seams(SENTENCE_GAP_S)
 
-    def __init__(self, model: Model[Options]) -> None:
+    def __init__(self, model: ModelConfig[Options]) -> None:
         super().__init__(model)
         self._voices = find_voices(self.folder)
         self._network = functools.lru_cache(LOADED_VOICES)(lambda path: Network(path, model.options.threads))

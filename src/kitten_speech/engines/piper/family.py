@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.engines.family import Model, VoiceStore
+from kitten_speech.engines.family import ModelConfig, VoiceStore
 from kitten_speech.engines.phoneme import espeak
 from kitten_speech.engines.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
 from kitten_speech.engines.piper.voices import find_voices
 from kitten_speech.errors import LoadError, RequestError
-from kitten_speech.models.entry import Entry
+from kitten_speech.models.entry import ModelInfo
 from kitten_speech.options import Options
 from kitten_speech.text.markup import as_written
 
@@ -28,7 +28,7 @@ class Piper(PhonemeFamily[Options]):
     title = "Piper"
     options_type = Options
     entries = (
-        Entry(
+        ModelInfo(
             name="piper",
             megabytes=64,
             licence="MIT",
@@ -68,7 +68,7 @@ class Piper(PhonemeFamily[Options]):
 
         return PiperStore()
 
-    def load(self, model: Model[Options]) -> "Engine":
+    def load(self, model: ModelConfig[Options]) -> "Engine":
         from kitten_speech.engines.piper.engine import PiperEngine
 
         return PiperEngine(model).warm(model.warm_voices)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.pocket.published import CLONING, GATED_REPO, LANGUAGES, Language, PocketOptions
 from kitten_speech.errors import LoadError, RequestError
 from kitten_speech.models.pins import PlacedFile
@@ -11,7 +11,7 @@ from kitten_speech.models.pins import PlacedFile
 
 @dataclass(frozen=True)
 class Checkpoint:
-    model: Model[PocketOptions]
+    model: ModelConfig[PocketOptions]
 
     @property
     def language(self) -> Language:
@@ -35,7 +35,7 @@ class Checkpoint:
     def gated_weights(self) -> Path:
         """The file that has the encoder. Raises RequestError if it has not been fetched, or is not the pinned one."""
         model = self.model
-        entry = self.model.family.entry(self.model.options)
+        entry = self.model.family.info(self.model.options)
         placed = entry.extra_file(model.root, model.pins, CLONING)
         remedy = f"Run: kitten-speech fetch --model {entry.name} --with {CLONING}"
         if placed is None or not placed.path.is_file():

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.engines.family import Model, TorchFamily
+from kitten_speech.engines.family import ModelConfig, TorchFamily
 from kitten_speech.engines.pocket import published
 from kitten_speech.engines.pocket.checkpoint import Checkpoint
 from kitten_speech.engines.pocket.published import LANGUAGES, PocketOptions
@@ -31,7 +31,7 @@ class Pocket(TorchFamily[PocketOptions]):
         require_package(PACKAGE, VERSION)
 
     def describe(self, root: Path, options: PocketOptions) -> Capabilities:
-        language, offered = LANGUAGES[options.model], self.entry(options).published
+        language, offered = LANGUAGES[options.model], self.info(options).published
         paths = [Path(placed.file.path) for placed in self.pins(root, options).select(root)]
         names = [path.stem for path in paths if path == Path(language.voice(path.stem))]
         if not names:
@@ -39,7 +39,7 @@ class Pocket(TorchFamily[PocketOptions]):
         default = offered.default_voice if offered.default_voice in names else names[0]
         return replace(offered, voices=dict.fromkeys(names, language.code), default_voice=default)
 
-    def load(self, model: Model[PocketOptions]) -> "Engine":
+    def load(self, model: ModelConfig[PocketOptions]) -> "Engine":
         from kitten_speech.engines.pocket.engine import PocketEngine
 
         engine = PocketEngine(Checkpoint(model), self.device(model.options))

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import Field
 
 from kitten_speech.capabilities import Capabilities
-from kitten_speech.models.entry import Entry, Unpinned
+from kitten_speech.models.entry import ModelInfo, Unpinned
 from kitten_speech.options import Options
 from kitten_speech.request import Sampling
 
@@ -86,7 +86,7 @@ LANGUAGES = {
 }
 
 
-def entry(language: Language) -> Entry:
+def entry(language: Language) -> ModelInfo:
     offered = Capabilities(
         voices=dict.fromkeys(language.voices, language.code),
         default_voice=language.voices[0],
@@ -100,10 +100,10 @@ def entry(language: Language) -> Entry:
     licence = "CC BY 4.0, with prohibited uses"
     url = f"https://huggingface.co/{GATED_REPO}"
     if language.code == "en":
-        return Entry(language.model, 340, licence, url, offered, shipped=Path(__file__).with_name("pins.json"))
+        return ModelInfo(language.model, 340, licence, url, offered, shipped=Path(__file__).with_name("pins.json"))
     tokenizer = Unpinned(OPEN_REPO, _FRENCH_TOKENIZER if language.code == "fr" else _TOKENIZER, (language.tokenizer,))
     voices = Unpinned(OPEN_REPO, _VOICES, tuple(map(language.voice, language.voices)))
-    return Entry(
+    return ModelInfo(
         language.model,
         240,
         licence,

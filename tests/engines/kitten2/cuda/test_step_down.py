@@ -4,19 +4,15 @@ import json
 import sys
 
 import pytest
-from support import FAST, load_reply, read_pcm, run_cli, tool, wait_for
+from support import FAST, load_reply, prepared, read_pcm, run_cli, tool, wait_for
 
-from kitten_speech import local
 from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.run import Batch
-from kitten_speech.batch.settings import ResumeKeys, Settings
-from kitten_speech.engines import catalog
-from kitten_speech.engines.kitten2 import defaults
+from kitten_speech.engines.kitten2 import defaults, doctor
 from kitten_speech.engines.kitten2.family import Kitten2
+from kitten_speech.engines.resolve import configure, load, resolve
 from kitten_speech.errors import DeviceLost, LoadError
 from kitten_speech.job import Watcher
-from kitten_speech.local import LocalModel
-from kitten_speech.request import Request
 from kitten_speech.server.service import Service
 from kitten_speech.server.tools import configured_tools, local_tools
 
@@ -29,6 +25,10 @@ for line in sys.stdin:
 """
 
 
+def ways_to_run(weights, options):
+    return resolve(configure(weights, options), Watcher())
+
+
 @pytest.fixture
 def gpu(monkeypatch):
     monkeypatch.setattr(defaults, "has_gpu", lambda: True)
@@ -37,12 +37,12 @@ def gpu(monkeypatch):
 
 @pytest.fixture
 def only_eager_loads(gpu, eager_model, monkeypatch):
-    def load(model):
+    def only_eager(model):
         if model.options.lm_decode != "eager":
             raise LoadError(f"{model.options.lm_decode} is broken.")
         return eager_model
 
-    monkeypatch.setattr(local, "LoadedModel", load)
+    monkeypatch.setattr("kitten_speech.engines.resolve.LoadedModel", only_eager)
 
 
 @pytest.mark.parametrize(
@@ -60,29 +60,30 @@ def only_eager_loads(gpu, eager_model, monkeypatch):
     ],
 )
 def test_what_is_tried_keeps_to_what_the_user_chose(gpu, given, tried):
-    candidates = map(catalog.parse_options, LocalModel(None, given).candidates)
+    candidates = [each.options for each in ways_to_run(None, given)]
     assert [f"{each.device} {each.lm_decode} {each.audio_decode}" for each in candidates] == tried
 
 
 def test_the_api_logs_each_step_and_its_reason(only_eager_loads, standin, eager_model, caplog):
-    assert LocalModel(standin, {}).load() is eager_model
+    assert load(ways_to_run(standin, {}), Watcher()) is eager_model
     assert [record.message for record in caplog.records] == [
         "Stepping down to lm_decode graphs and audio_decode reference on device cuda, because ternary is broken.",
         "Stepping down to lm_decode eager and audio_decode reference on device cuda, because graphs is broken.",
     ]
     with pytest.raises(LoadError, match="ternary is broken"):
-        LocalModel(standin, {"lm_decode": "ternary", "device": "cuda"}).load()
+        load(ways_to_run(standin, {"lm_decode": "ternary", "device": "cuda"}), Watcher())
 
 
-def test_without_the_kernel_the_api_says_why_it_is_slow_and_a_batchs_workers_do_not_repeat_it(monkeypatch, caplog):
+def test_without_the_kernel_the_api_says_why_it_is_slow(monkeypatch, caplog):
     def missing():
         raise LoadError("there is no C kernel.")
 
     monkeypatch.setattr(defaults.native, "library", missing)
-    options = LocalModel(None, {"device": "cpu"}).options
-    assert catalog.parse_options(options).summary.startswith("lm_decode eager and audio_decode reference")
-    assert LocalModel(None, options).options == options
-    assert LocalModel(None, {"device": "cpu", "lm_decode": "ternary"}).options["lm_decode"] == "ternary"
+    [chosen] = ways_to_run(None, {"device": "cpu"})
+    assert chosen.options.summary.startswith("lm_decode eager and audio_decode reference")
+    [asked_for] = ways_to_run(None, {"device": "cpu", "lm_decode": "ternary"})
+    assert asked_for.options.lm_decode == "ternary"
+    assert next(each.fact for each in doctor.findings() if each.topic == "Decodes").endswith("nor the CPU kernel")
     assert caplog.messages == ["Using eager, which is over ten times slower, because there is no C kernel."]
 
 
@@ -90,21 +91,18 @@ def test_a_fault_in_the_check_leaves_no_gpu_to_step_down_on_and_names_the_next_d
     def fault(model):
         raise DeviceLost("the GPU has faulted.")
 
-    monkeypatch.setattr(local, "LoadedModel", fault)
+    monkeypatch.setattr("kitten_speech.engines.resolve.LoadedModel", fault)
     with pytest.raises(LoadError, match=r"faulted\. Start again with lm_decode graphs"):
-        LocalModel(standin, {}).load()
+        load(ways_to_run(standin, {}), Watcher())
 
 
 def test_a_batch_says_so_once_and_keys_its_rows_by_the_decode_that_spoke(
     only_eager_loads, standin, short_voice, tmp_path, caplog
 ):
-    rows = [Row("a", Request.parse({"input": "Hi.", "seed": 1}), short_voice)]
-
     def run(**options):
-        model = LocalModel(standin, options | {"device": "cuda"})
-        settings = Settings(standin, model.options, "wav", None, fallbacks=model.candidates[1:])
-        keys = ResumeKeys(model.open(), settings)
-        return dict(+Batch(tmp_path, settings, keys, None, None).run(rows, tmp_path / "manifest", Watcher()))
+        model = configure(standin, options | {"device": "cuda"})
+        rows = [Row("a", prepared(model, {"input": "Hi.", "seed": 1}, short_voice))]
+        return dict(+Batch.of(tmp_path, model, Watcher(), None, None, format="wav").run(rows, [], Watcher()))
 
     assert (run(), run(), run(lm_decode="eager")) == ({"spoken": 1}, {"kept": 1}, {"kept": 1})
     assert caplog.text.count("Stepping down") == 2

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kitten_speech.checks import Check, identical
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.kitten2.gate import exceptions
 from kitten_speech.engines.kitten2.options import Kitten2Options
 from kitten_speech.engines.kitten2.published import PUBLISHED
@@ -38,7 +38,7 @@ class Kitten2Gate(Gate[Kitten2Options]):
 
         return probe(loaded, request, reference)
 
-    def runtime(self, model: Model[Kitten2Options]) -> dict[str, Any]:
+    def runtime(self, model: ModelConfig[Kitten2Options]) -> dict[str, Any]:
         options = model.options
         facts = super().runtime(model) | {"pins": model.pins.sha256}
         if model.family.device(options) == "cpu":

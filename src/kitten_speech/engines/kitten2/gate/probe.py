@@ -1,11 +1,12 @@
 """Runs each of our stages on the reference's inputs, which places a fault in the stage that has it."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from kitten_speech.engines.family import Model
+from kitten_speech.engines.family import ModelConfig
 from kitten_speech.engines.kitten2.batching.engine import BatchingEngine
 from kitten_speech.engines.kitten2.codec import base
 from kitten_speech.engines.kitten2.conditioning import Conditioning
@@ -68,10 +69,10 @@ def probe(loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
     return trace
 
 
-def _passages(model: Model[Kitten2Options], request: Request, text: str) -> list[Passage]:
-    options = model.options.model_copy(update={"text": text})
+def _passages(model: ModelConfig[Kitten2Options], request: Request, text: str) -> list[Passage]:
+    rules = replace(model.text_rules, options=model.options.model_copy(update={"text": text}))
     language = model.capabilities.voices[request.voice]
-    script = Script(request.input, language, model.family.text_rules(options, model.capabilities), Job())
+    script = Script(request.input, language, rules, Job())
     return [item for step in script for item in step if isinstance(item, Passage)]
 
 
