@@ -120,20 +120,18 @@ def test_the_example_config_is_served():
     assert {tool.parsed_options.concurrency for tool in tools} == {1}
 
 
-def check_resumes(name, tmp_path, *arguments):
-    out = Path(shutil.copytree(DATA / name, tmp_path / "out"))
-    done = run_cli("batch", DATA / f"{name}.csv", "-o", out, *arguments, env={"XDG_DATA_HOME": str(tmp_path)})
-    assert "0 spoken, 2 up to date, 0 failed" in done.err
-    for path in filter(Path.is_file, (DATA / name).rglob("*")):
-        assert (out / path.relative_to(DATA / name)).read_bytes() == path.read_bytes()
+def test_the_first_releases_batch_is_ours_and_is_spoken_again_with_the_reason(small_models, tmp_path):
+    out = Path(shutil.copytree(DATA / "batch-piper", tmp_path / "out"))
+    names = {path.relative_to(out) for path in out.rglob("*")}
+    command = ["batch", DATA / "batch-piper.csv", "-o", out, "--model", "piper", "--weights", small_models]
+    first, second = (run_cli(*command, "--subtitles", "srt").err for _ in range(2))
+    assert "Speaking 2 again: made by an earlier release" in first and "2 spoken, 0 up to date, 0 failed" in first
+    assert "again" not in second and "0 spoken, 2 up to date" in second
+    assert names <= {path.relative_to(out) for path in out.rglob("*")}
 
 
-def test_a_piper_batch_speaks_no_row_again(small_models, tmp_path):
-    check_resumes("batch-piper", tmp_path, "--model", "piper", "--weights", small_models, "--subtitles", "srt")
-
-
-def test_a_kitten_batch_speaks_no_row_again(standin, tmp_path):
-    """The weights are empty files of the pinned sizes, so it could not speak a row if it tried."""
+def test_its_kitten_batch_is_ours_and_keeps_its_files_if_the_model_cannot_speak(standin, tmp_path):
+    """The weights are empty files of the pinned sizes, so the run gets as far as the load."""
     for _, file, path in Pins.read(STANDIN_PINS).select(tmp_path / "weights"):
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("wb") as empty:
@@ -142,5 +140,9 @@ def test_a_kitten_batch_speaks_no_row_again(standin, tmp_path):
         shutil.copy(standin / name, tmp_path / "weights" / name)
     (tmp_path / "kitten-speech/voices").mkdir(parents=True)
     shutil.copy(DATA / "Keeper.safetensors", tmp_path / "kitten-speech/voices")
+    out = Path(shutil.copytree(DATA / "batch-kitten", tmp_path / "out"))
     arguments = ["--weights", tmp_path / "weights", "--pins", STANDIN_PINS, "--format", "flac", "--device", "cpu"]
-    check_resumes("batch-kitten", tmp_path, *arguments)
+    done = run_cli("batch", DATA / "batch-kitten.csv", "-o", out, *arguments, env={"XDG_DATA_HOME": str(tmp_path)})
+    assert (done.returncode, "Speaking 2 again: made by an earlier release" in done.err) == (1, True)
+    for path in (DATA / "batch-kitten").iterdir():
+        assert (out / path.name).read_bytes() == path.read_bytes()

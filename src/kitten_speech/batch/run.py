@@ -112,11 +112,13 @@ class Batch:
         self, rows: Sequence[Row], inputs: Sequence[NamedPath], watcher: Watcher, place_of: Callable[[str], str]
     ) -> Counter[str]:
         results = read_results(self._out)
-        kept, todo = self._sort_out(rows, results)
+        kept, todo, reasons = self._sort_out(rows, results)
         outputs = Outputs(self._out, self._settings, results)
         if self._settings.manifest is not None:
             outputs.claim(todo, kept, inputs)
         self._remove_scratch_files(rows)
+        for reason, count in reasons.items():
+            watcher.note(f"Speaking {count} again: {reason}.")
         for row in kept:
             if hashes := self._voice_files.hashes(row):  # an earlier release's result lacks them
                 results[row.id]["voice_files"] = hashes
@@ -156,19 +158,23 @@ class Batch:
         write_results(self._out, in_the_rows_order | results)
         return tally
 
-    def _sort_out(self, rows: Sequence[Row], results: dict[str, Result]) -> tuple[list[Row], list[Row]]:
-        """Return the rows to keep and those to speak. One that was cut short goes on with seeds that it has not had."""
-        kept, todo = [], []
+    def _sort_out(self, rows: Sequence[Row], results: dict[str, Result]) -> tuple[list[Row], list[Row], Counter[str]]:
+        """Return the rows to keep, those to speak, and how many are spoken again for each reason."""
+        kept, todo, reasons = [], [], Counter[str]()
         for row in rows:
             result = results.get(row.id, {})
-            if not self._up_to_date(row, result):
+            if not result.get("files"):
+                todo.append(row)
+            elif reason := self._why_stale(row, result):
+                reasons[reason] += 1
                 todo.append(row)
             elif is_cut(result) and len(row.takes) > 1:
-                next_take = result.get("take", 0) + 1
+                reasons["cut short"] += 1
+                next_take = result.get("take", 0) + 1  # so that it gets seeds that it has not had
                 todo.append(replace(row, takes=range(next_take, next_take + len(row.takes))))
             else:
                 kept.append(row)
-        return kept, todo
+        return kept, todo, reasons
 
     def _speak(
         self, rows: Sequence[Row], progress: "_Progress", watcher: Watcher
@@ -197,13 +203,17 @@ class Batch:
         if left:
             yield from on_pool(list(left.values()), self._out, self._settings, 1)
 
-    def _up_to_date(self, row: Row, result: Result) -> bool:
-        if not result.get("files") or not self._keys.matches(row, result.get("key")):
-            return False
+    def _why_stale(self, row: Row, result: Result) -> str | None:
+        """Say why a row's files no longer stand for it. None if they do."""
+        if not self._keys.matches(row, result.get("key")):
+            is_of_this_release = "take" in result
+            return "text or settings changed" if is_of_this_release else "made by an earlier release, or changed since"
         hashes = {self._out / name: expected for name, expected in result["files"].items()}
         if not all(path.is_file() and sha256(path) == expected for path, expected in hashes.items()):
-            return False
-        return self._voice_files.unchanged(row, result, audio_path(self._out, row, self._settings))
+            return "a file is missing or changed"
+        if not self._voice_files.unchanged(row, result, audio_path(self._out, row, self._settings)):
+            return "a voice's file changed"
+        return None
 
     def _remove_scratch_files(self, rows: Sequence[Row]) -> None:
         """Remove the files that a killed run was writing."""

@@ -16,15 +16,6 @@ from kitten_speech.subtitles import Kind
 
 MAX_DEFAULT_THREADS = 4
 FULL_BATCH_CHARS = 3000  # this much text fills a model's batch; more rows would only finish later
-# The keys of version 0.1.0 named these options for every model, with these values where a model had no such option.
-_FIRST_KEY_OPTIONS = {
-    "lm_decode": "eager",
-    "audio_decode": "reference",
-    "lm_weights": "packed",
-    "decoder": "default",
-    "clean_text": False,
-}
-_FIRST_KEY_FIELDS = {"input", "voice", "preset", "seed", "speed"}
 
 
 @dataclass(frozen=True)
@@ -74,18 +65,7 @@ class ResumeKeys:
 
     def matches(self, row: Row, stored: object) -> bool:
         """Where the user left the choice of a decode to us, a row is done with any that we might have chosen."""
-        first_release_could_speak_it = not (row.request.sampling or row.request.instructions)
-        for steps_down, options in enumerate(self._candidates):
-            if stored == self.key(row, steps_down):
-                return True
-            if first_release_could_speak_it and stored == self._first_release_key(row, options):
-                return True
-        return False
-
-    def _first_release_key(self, row: Row, options: Options) -> str:
-        """Version 0.1.0 knew no sampling, and did not say on which device a row was made."""
-        request = row.request.model_dump(include=_FIRST_KEY_FIELDS)
-        return self._hash(row, request, _FIRST_KEY_OPTIONS | options.audio_settings())
+        return any(stored == self.key(row, steps_down) for steps_down in range(len(self._candidates)))
 
     def _hash(self, row: Row, request: dict[str, Any], options: dict[str, Any]) -> str:
         model = json.dumps([options, self._pinned, self._unpinned], sort_keys=True)
