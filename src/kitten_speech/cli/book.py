@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from kitten_speech.cli import flags
-from kitten_speech.cli.console import clock, display, note, print_table
+from kitten_speech.cli.console import clock, display, note, print_omissions, print_table
 from kitten_speech.errors import RequestError, SpeechError, error_list
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ def book(
         Option("--output", "-o", metavar="PATH", help="An .m4b file, or a folder for MP3s. Default: FILE's name.m4b."),
     ] = None,
     list_only: Annotated[bool, Option("--list", help="Show the chapters and their expected length.")] = False,
+    left_out: flags.LeftOut = False,
     chapters: Annotated[str | None, Option(metavar="NUMBERS", help="Only these, as in 2-5,7.")] = None,
     title: Annotated[str | None, Option(metavar="TEXT", help="Default: the book's own.")] = None,
     author: Annotated[str | None, Option(metavar="TEXT", help="Default: the book's own.")] = None,
@@ -55,6 +56,7 @@ def book(
     from kitten_speech.engines.resolve import configure
     from kitten_speech.prepare import prepare
     from kitten_speech.request import Request
+    from kitten_speech.text.script import omissions_in
 
     inputs = [*flags.input_files(options, choices), *([("the cover", cover)] if cover else [])]
     options |= {"text": "clean", "threads": threads or None, "warm_voices": []}
@@ -62,7 +64,7 @@ def book(
         model = configure(weights, options, choices.get("voice"))
         request = Request.parse({"input": "A", **choices})  # each part will put its own input in
         prepare(request.model_copy(update={"voice": ""}), model)  # the voice may still have to be fetched
-        where = None if list_only else Destination(output, file, inputs)
+        where = None if list_only or left_out else Destination(output, file, inputs)
         shown.step("Reading")
         document = read_document(file, encoding, shown)
         document.title = title or document.title or file.stem
@@ -71,6 +73,12 @@ def book(
         chosen = choose(whole_book, chapters)
     if where is None:
         _print_chapters(chosen, request.speed)
+        omissions = [*document.omissions, *omissions_in(part.input for each in whole_book for part in each.parts)]
+        if left_out:
+            print()
+            print_omissions(omissions)
+        elif any(each.text.strip() for each in omissions):
+            note("Some text is left out. Add --left-out to see which, and why.")
         return
 
     files = BookOutput(where, document.title, whole_book, chosen)
