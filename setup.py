@@ -4,7 +4,7 @@ from pathlib import Path
 
 from setuptools import Extension, setup
 
-SOURCE = Path("src/kitten_speech/engines/kitten2/csrc")
+SOURCE = Path("src/kitten_speech/kernels/csrc")
 # No contraction: a fused multiply-add rounds differently, and only some instruction sets have one.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv", "-Wno-psabi"]
 # On Arm, GCC's early scheduling spills the ternary loop's registers. It is off on x86, and clang ignores the flag.
@@ -13,7 +13,7 @@ FLAGS += ["-fno-schedule-insns"]
 setup(
     ext_modules=[
         Extension(
-            "kitten_speech.engines.kitten2._kernel",
+            "kitten_speech.kernels._kernel",
             sources=sorted(str(path) for path in SOURCE.glob("*.c")),
             depends=sorted(str(path) for path in SOURCE.glob("*.h")),
             extra_compile_args=FLAGS,

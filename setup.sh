@@ -21,9 +21,9 @@ lock="$here/requirements-${light:+light-}$(uname -m).txt"
 
 # The compiler and the built kernel are part of the stamp, so installing one or deleting the other rebuilds.
 stamp() {
-  local engine="$here/src/kitten_speech/engines/kitten2"
-  { echo "$here"; command -v "${CC:-cc}" || true; ls "$engine"/_kernel*.so || true
-    cat "$lock" "$here/pyproject.toml" "$here/setup.py" "$engine"/csrc/*; } 2>/dev/null | sha256sum
+  local kernels="$here/src/kitten_speech/kernels"
+  { echo "$here"; command -v "${CC:-cc}" || true; ls "$kernels"/_kernel*.so || true
+    cat "$lock" "$here/pyproject.toml" "$here/setup.py" "$kernels"/csrc/*; } 2>/dev/null | sha256sum
 }
 current() { [ -x "$venv/bin/python" ] && [ "$(cat "$venv/.stamp" 2>/dev/null)" = "$(stamp)" ]; }
 current && exit 0
@@ -72,11 +72,11 @@ if [ -n "$light" ]; then
   exit 0
 fi
 rm -f "$venv/.light"
-compgen -G "$here/src/kitten_speech/engines/kitten2/_kernel*.so" >/dev/null ||
+compgen -G "$here/src/kitten_speech/kernels/_kernel*.so" >/dev/null ||
   echo "setup.sh: the CPU kernel was not built, so Kitten TTS 2 will be slow on a CPU. It needs gcc or clang." >&2
 # Only a warning, since a CPU needs none of this. The load repeats it where it matters.
 "$venv/bin/python" -I -c '
-from kitten_speech.engines.kitten2.compiler import build_tools_problem
+from kitten_speech.models.kitten2.cuda.compiler import build_tools_problem
 if problem := build_tools_problem():
     print("setup.sh:", problem)' >&2
 stamp >"$venv/.stamp"

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from unittest import mock
 
 from kitten_speech.cli import main
-from kitten_speech.engines.loaded import LoadedModel
-from kitten_speech.pipeline import Utterance
+from kitten_speech.models.loaded import LoadedModel
+from kitten_speech.pipeline.utterance import Utterance
 
 
 @dataclass

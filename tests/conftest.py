@@ -18,8 +18,8 @@ from tiny_kitten08 import write_tiny_kitten08
 
 from kitten_speech import Speaker
 from kitten_speech.audio.wav import pcm16
-from kitten_speech.engines import catalog
-from kitten_speech.job import keep_going
+from kitten_speech.core.job import never_cancelled
+from kitten_speech.models import catalog
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -91,11 +91,11 @@ def fast_model(standin, eager_model):
 @pytest.fixture(scope="session")
 def short_voice(fast_model):
     """The default voice with next to no prompt for the flow, which then takes a fifth of the time."""
-    from kitten_speech.engines.kitten2.checkpoint import Checkpoint
-    from kitten_speech.engines.kitten2.conditioning import FAMILY, LAYOUT
-    from kitten_speech.models.voice import Voice
+    from kitten_speech.models.kitten2.voice.conditioning import FAMILY, LAYOUT
+    from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
+    from kitten_speech.voices.voice import Voice
 
-    bruno = fast_model.engine.synthesizer.voices.built_in("Bruno", keep_going)
+    bruno = fast_model.engine.synthesizer.voices.built_in("Bruno", never_cancelled)
     short = dataclasses.replace(bruno, prompt_tokens=bruno.prompt_tokens[:2], prompt_mel=bruno.prompt_mel[:4])
     tensors = {name: getattr(short, name) for name in LAYOUT}
     return Voice(FAMILY, Checkpoint(fast_model.model).encoder_id, bruno.transcript, tensors)
@@ -176,7 +176,7 @@ def piper(small_models):
 
 @pytest.fixture(scope="session")
 def whisper():
-    from kitten_speech.engines.whisper import Whisper
+    from kitten_speech.models.whisper import Whisper
 
     return Whisper("openai/whisper-base")
 

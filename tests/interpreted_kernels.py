@@ -2,8 +2,8 @@
 
 from gpu_checks import interpreter
 
-from kitten_speech.engines.kitten2.cuda import audit
-from kitten_speech.engines.kitten2.standin.lm import SHAPES
+from kitten_speech.models.kitten2.cuda import audit
+from kitten_speech.verify.kitten2.standin.lm import SHAPES
 
 interpreter.skip_needless_work()
 interpreter.use_large_blocks(SHAPES["tiny"])

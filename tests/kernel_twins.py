@@ -11,8 +11,8 @@ from gpu_checks import plain
 from pretend_cuda import launch
 from torch.nn import functional
 
-from kitten_speech.engines.kitten2.cuda import pages
-from kitten_speech.engines.kitten2.cuda.kernels import attention, head, linear, quantize, sample
+from kitten_speech.models.kitten2.cuda import pages
+from kitten_speech.models.kitten2.cuda.kernels import attention, head, linear, quantize, sample
 
 
 def replaces(module):

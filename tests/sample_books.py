@@ -9,9 +9,9 @@ from PIL import Image
 from reportlab.lib.pagesizes import A5
 from reportlab.pdfgen.canvas import Canvas
 
+from kitten_speech.core.job import Watcher
 from kitten_speech.documents.chapters import chapters_of
 from kitten_speech.documents.read import read_document
-from kitten_speech.job import Watcher
 
 TITLE, AUTHOR = "The Salt Road", "Anonymous & Co"
 FIRST = "The cart left before dawn, and the extraordinary noise of its wheels woke nobody."

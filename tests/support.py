@@ -16,20 +16,21 @@ import numpy as np
 import psutil
 import pytest
 
-from kitten_speech.engines import catalog
-from kitten_speech.engines.family import ModelConfig
-from kitten_speech.engines.loaded import LoadedModel
-from kitten_speech.job import Job
-from kitten_speech.models.cast import ClonedVoices
-from kitten_speech.pipeline import Utterance
-from kitten_speech.prepare import prepare
-from kitten_speech.request import Request
+from kitten_speech.core.job import Job
+from kitten_speech.core.request import Request
+from kitten_speech.models import catalog
+from kitten_speech.models.family import ModelConfig
+from kitten_speech.models.loaded import LoadedModel
+from kitten_speech.pipeline.prepare import prepare
+from kitten_speech.pipeline.utterance import Utterance
 from kitten_speech.text.script import Script
+from kitten_speech.verify.catalog import gate_of, write_standin
+from kitten_speech.voices.resolver import ClonedVoices
 from kitten_speech.worker.client import WorkerClient
 from kitten_speech.worker.cloning import reference
 
 PROJECT = Path(__file__).resolve().parent.parent
-FIXTURES = catalog.find()[0].gate().fixtures
+FIXTURES = gate_of(catalog.find()[0]).fixtures
 WORKER = [sys.executable, "-I", str(PROJECT / "kitten_worker.py")]
 THREADS = 2
 FAST = {"lm_decode": "ternary", "audio_decode": "tuned"}
@@ -81,7 +82,7 @@ def load_standin(root, model, **options):
 
 def tiny_standin(root, model):
     family, _ = catalog.find(model)
-    family.write_standin(root, model, "tiny")
+    write_standin(family, root, model, "tiny")
     return root
 
 
@@ -128,10 +129,10 @@ def chunks(*arguments, **options):
 
 def build_standin(root, extras=()):
     """kittenml repeats a clip up to six seconds, so clips of three give the shortest prompt that it makes."""
-    from kitten_speech.engines.kitten2.standin.build import build
+    from kitten_speech.verify.kitten2.standin.build import build
 
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        build(root, "tiny", extras, clip_seconds=3)
+        build(root, "kitten-tts-2", "tiny", extras, clip_seconds=3)
     return root
 
 

@@ -14,7 +14,7 @@ import pytest
 from support import CLIP_TEXT, PROJECT, THREADS, run_cli, wait_for
 
 import kitten_speech
-from kitten_speech.engines.phoneme.network import Network
+from kitten_speech.models.phoneme.network import Network
 
 
 def test_the_python_api_speaks_as_the_worker_does(standin, short_wav, tmp_path):

@@ -13,7 +13,7 @@ import sample_books
 from serving import serving
 from support import PROJECT, read_pcm, run_cli
 
-from kitten_speech.engines import catalog
+from kitten_speech.models import catalog
 
 pytestmark = pytest.mark.slow
 UV = Path(sys.executable).with_name("uv")

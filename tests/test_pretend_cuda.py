@@ -16,7 +16,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch.nn import functional
 
-from kitten_speech.engines.kitten2.cuda_graph import GraphPool
+from kitten_speech.models.kitten2.cuda.graph_pool import GraphPool
 
 
 @pytest.fixture
@@ -280,12 +280,12 @@ def test_triton_works_in_place_in_an_isolated_child(tmp_path):
 def test_a_child_gets_the_device_only_with_torch_and_passes_it_on(tmp_path):
     script = """
         import sys
-        from kitten_speech.engines.gpu import has_gpu
+        from kitten_speech.system.gpu import has_gpu
 
         assert has_gpu()
         assert not {"torch", "colorsys"} & set(sys.modules)
-        import kitten_speech.engines.rng
-        assert {"colorsys", "kitten_speech.engines.kitten2.lm.ternary"} <= set(sys.modules)
+        import kitten_speech.engine.rng
+        assert {"colorsys", "kitten_speech.models.kitten2.lm.ternary"} <= set(sys.modules)
         assert sys.modules["torch"].ones(1).cuda().is_cuda
     """
-    run_child(tmp_path, script, "colorsys", "kitten_speech.engines.kitten2.lm.ternary")
+    run_child(tmp_path, script, "colorsys", "kitten_speech.models.kitten2.lm.ternary")

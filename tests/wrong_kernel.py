@@ -2,7 +2,7 @@
 
 import kernel_twins  # noqa: F401
 
-from kitten_speech.engines.kitten2.cuda.kernels import linear
+from kitten_speech.models.kitten2.cuda.kernels import linear
 
 right = linear.linear
 linear.linear = lambda x, matrix, out, add=False: right(x, matrix, out)

@@ -19,14 +19,14 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "src"))
 import torch
 from transformers import AutoModelForCausalLM, Qwen3Config
 
-from kitten_speech.engines.kitten2.lm import dense, graphs
-from kitten_speech.engines.kitten2.lm.load_check import SETTINGS
-from kitten_speech.engines.kitten2.lm.prompt import Prompt
-from kitten_speech.engines.kitten2.lm.static import StaticLM
-from kitten_speech.engines.kitten2.standin.lm import SHAPES, SPEAKER_DIM, TOKEN_MAP, lm_config, lm_state
-from kitten_speech.engines.rng import Rng
+from kitten_speech.core.job import Job
+from kitten_speech.engine.rng import Rng
 from kitten_speech.errors import LoadError
-from kitten_speech.job import Job
+from kitten_speech.models.kitten2.lm import dense, graphs
+from kitten_speech.models.kitten2.lm.load_check import SETTINGS
+from kitten_speech.models.kitten2.lm.prompt import Prompt
+from kitten_speech.models.kitten2.lm.static import StaticLM
+from kitten_speech.verify.kitten2.standin.lm import SHAPES, SPEAKER_DIM, TOKEN_MAP, lm_config, lm_state
 
 STEPS = 200
 AUDITED_STEPS = 100

@@ -32,22 +32,22 @@ from torch import Tensor
 from torch.nn import functional
 
 from kitten_speech.cli.console import note, print_table, reporting_errors
-from kitten_speech.engines.kitten2.batching.engine import BatchingEngine
-from kitten_speech.engines.kitten2.bench.stages import Kitten2Bench
-from kitten_speech.engines.kitten2.checkpoint import Checkpoint
-from kitten_speech.engines.kitten2.gate.compare import FIXTURES
-from kitten_speech.engines.kitten2.lm.prompt import Prompt
-from kitten_speech.engines.kitten2.lm.qwen3 import EMBEDDING
-from kitten_speech.engines.kitten2.lm.ternary import TernaryLM
-from kitten_speech.engines.kitten2.spying import Call, spying
-from kitten_speech.engines.loaded import LoadedModel
-from kitten_speech.engines.proofs import Fixture, Times
-from kitten_speech.engines.resolve import configure, load
+from kitten_speech.core.job import Job, Watcher
+from kitten_speech.core.request import Request
 from kitten_speech.errors import SpeechError
-from kitten_speech.job import Job, Watcher
-from kitten_speech.pipeline import Utterance
-from kitten_speech.prepare import prepare
-from kitten_speech.request import Request
+from kitten_speech.models.kitten2.batching.engine import BatchingEngine
+from kitten_speech.models.kitten2.lm.prompt import Prompt
+from kitten_speech.models.kitten2.lm.qwen3 import EMBEDDING
+from kitten_speech.models.kitten2.lm.ternary import TernaryLM
+from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
+from kitten_speech.models.loaded import LoadedModel
+from kitten_speech.models.resolve import configure, load
+from kitten_speech.pipeline.prepare import prepare
+from kitten_speech.pipeline.utterance import Utterance
+from kitten_speech.verify.base import Fixture, Times
+from kitten_speech.verify.kitten2.bench import Kitten2Bench
+from kitten_speech.verify.kitten2.gate import FIXTURES
+from kitten_speech.verify.kitten2.spying import Call, spying
 
 if not all(map(importlib.util.find_spec, ("llama_cpp", "gguf"))):
     sys.exit(

@@ -10,10 +10,10 @@ from typing import Annotated
 
 import typer
 
-from kitten_speech.engines.resolve import configure
+from kitten_speech.core.job import Job
+from kitten_speech.core.request import MAX_INPUT_CHARS
 from kitten_speech.errors import RequestError
-from kitten_speech.job import Job
-from kitten_speech.request import MAX_INPUT_CHARS
+from kitten_speech.models.resolve import configure
 from kitten_speech.text.script import Script
 
 PROSE = "On March 3 the ticket cost $12.50, and the train left the coast a little after ten. "

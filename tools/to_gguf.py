@@ -17,9 +17,9 @@ from kittenml.kittentts2.weights import load_lm_weights
 from numpy.typing import NDArray
 from torch import Tensor
 
-from kitten_speech.engines.kitten2.checkpoint import Checkpoint
-from kitten_speech.engines.kitten2.lm.qwen3 import EMBEDDING
-from kitten_speech.models.cache import fingerprint
+from kitten_speech.hub.cache import fingerprint
+from kitten_speech.models.kitten2.lm.qwen3 import EMBEDDING
+from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
 
 FORMAT = 1  # raise it when the files' contents change
 Q4_0_BLOCK, TQ2_0_BLOCK = 32, 256  # the weights that share a scale

@@ -13,12 +13,12 @@ from typing import Any
 import psutil
 
 from kitten_speech.audio.wav import HEADER_BYTES
-from kitten_speech.engines.kitten2.family import FAMILY
-from kitten_speech.engines.kitten2.gate.compare import FIXTURES
-from kitten_speech.engines.kitten2.published import PINS, PUBLISHED
-from kitten_speech.qualify.bench import timed
-from kitten_speech.qualify.memory import peak_rss
-from kitten_speech.qualify.plan import SILENCE_LIMIT_S
+from kitten_speech.models.kitten2.family import FAMILY
+from kitten_speech.models.kitten2.published import PINS, PUBLISHED
+from kitten_speech.verify.kitten2.gate import FIXTURES
+from kitten_speech.verify.qualify.bench import timed
+from kitten_speech.verify.qualify.memory import peak_rss
+from kitten_speech.verify.qualify.plan import SILENCE_LIMIT_S
 from kitten_speech.worker.client import WorkerClient, succeeded
 
 CPU_TOOL = {"lm_decode": "ternary", "audio_decode": "tuned", "text": "clean", "stream": True, "threads": 2}

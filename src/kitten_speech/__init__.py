@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kitten_speech.api import Speaker, list_models
     from kitten_speech.errors import SpeechError
-    from kitten_speech.pipeline import Speech
+    from kitten_speech.pipeline.utterance import Speech
 
     __version__: str
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = ["Speaker", "Speech", "SpeechError", "__version__", "list_models"]
-_MODULES = {"Speaker": "api", "Speech": "pipeline", "SpeechError": "errors", "list_models": "api"}
+_MODULES = {"Speaker": "api", "Speech": "pipeline.utterance", "SpeechError": "errors", "list_models": "api"}
 
 
 def __getattr__(name: str) -> Any:

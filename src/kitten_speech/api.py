@@ -10,22 +10,22 @@ from contextlib import aclosing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from kitten_speech import asynchronous
 from kitten_speech.audio.clip import usable_clip
 from kitten_speech.audio.wav import Samples
-from kitten_speech.engines import catalog
-from kitten_speech.engines.fetching import fetch_aligner_if_needed, fetch_voices, missing_voices, voice_names
-from kitten_speech.engines.loaded import LoadedModel
-from kitten_speech.engines.resolve import configure, load, resolve
-from kitten_speech.engines.whisper import Whisper
+from kitten_speech.core.job import Cancelled, Job, Watcher
+from kitten_speech.core.request import Request
 from kitten_speech.errors import RequestError, SpeechError
-from kitten_speech.job import Cancelled, Job, Watcher
-from kitten_speech.models import saved
-from kitten_speech.models.cast import SavedVoices
-from kitten_speech.models.voice import check_transcript
-from kitten_speech.pipeline import Speech, Utterance
-from kitten_speech.prepare import prepare
-from kitten_speech.request import Request
+from kitten_speech.models import catalog
+from kitten_speech.models.fetching import fetch_aligner_if_needed, fetch_voices, missing_voices, voice_names
+from kitten_speech.models.loaded import LoadedModel
+from kitten_speech.models.resolve import configure, load, resolve
+from kitten_speech.models.whisper import Whisper
+from kitten_speech.pipeline import asynchronous
+from kitten_speech.pipeline.prepare import prepare
+from kitten_speech.pipeline.utterance import Speech, Utterance
+from kitten_speech.voices import saved
+from kitten_speech.voices.resolver import SavedVoices
+from kitten_speech.voices.voice import check_transcript
 
 Text = str | Iterable[str]
 CLOSED = "this Speaker has been closed. Make a new one."

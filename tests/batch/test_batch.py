@@ -29,11 +29,11 @@ from kitten_speech.audio.wav import pcm16
 from kitten_speech.batch.manifest import Row, read_rows
 from kitten_speech.batch.render import Renderer
 from kitten_speech.batch.settings import ResumeKeys, Settings
-from kitten_speech.engines import catalog
-from kitten_speech.engines.gpu import choose_device
-from kitten_speech.engines.resolve import configure
-from kitten_speech.job import Job, Watcher
-from kitten_speech.subtitles import LINGER_S
+from kitten_speech.core.job import Job, Watcher
+from kitten_speech.models import catalog
+from kitten_speech.models.resolve import configure
+from kitten_speech.pipeline.subtitles import LINGER_S
+from kitten_speech.system.gpu import choose_device
 
 
 @pytest.fixture

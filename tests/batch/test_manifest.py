@@ -3,9 +3,9 @@
 import pytest
 
 from kitten_speech.batch.manifest import read_rows
-from kitten_speech.engines.resolve import configure
+from kitten_speech.core.job import Watcher
 from kitten_speech.errors import RequestError
-from kitten_speech.job import Watcher
+from kitten_speech.models.resolve import configure
 
 
 def rows_of(path, content, model=None, encoding=None):

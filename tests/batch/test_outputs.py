@@ -10,7 +10,7 @@ import pytest
 from commands import Commands, contents, cut_short, killed_after_writing, names
 
 from kitten_speech.batch.results import read_results, write_results
-from kitten_speech.engines.resolve import configure
+from kitten_speech.models.resolve import configure
 
 BATCH = ["batch", "m.csv", "-o", "out"]
 OTHER_VOICE = "en_US-other-medium"

@@ -1,8 +1,8 @@
 from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.queue import FULL_BATCH_CHARS, RowQueue
-from kitten_speech.engines.resolve import configure
-from kitten_speech.prepare import prepare
-from kitten_speech.request import Request
+from kitten_speech.core.request import Request
+from kitten_speech.models.resolve import configure
+from kitten_speech.pipeline.prepare import prepare
 
 MODEL = configure(None, {})
 

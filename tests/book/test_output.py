@@ -162,7 +162,7 @@ def test_a_cut_part_is_spoken_again_and_a_good_take_is_kept(run, tmp_path):
 
 def test_a_failed_part_names_its_place(run, tmp_path, monkeypatch):
     (tmp_path / "b.md").write_text(BOOK + "\nThe end.")
-    monkeypatch.setattr("kitten_speech.engines.piper.engine.PiperEngine.synthesize", lambda *_: 1 / 0)
+    monkeypatch.setattr("kitten_speech.models.piper.engine.PiperEngine.synthesize", lambda *_: 1 / 0)
     failed = run("book", "b.md")
     assert failed.status == 1
     assert "chapter 2 (Two), at 'The end.': ZeroDivisionError" in failed.err.partition("Error:")[2]

@@ -3,8 +3,8 @@ import os
 import pytest
 from support import linked_copy, run_cli
 
-from kitten_speech import doctor
-from kitten_speech.engines.kitten2 import doctor as kitten2_doctor
+from kitten_speech.cli import diagnosis
+from kitten_speech.models.kitten2 import doctor as kitten2_doctor
 
 
 def test_it_reports_the_machine_and_keeps_secrets(small_models):
@@ -35,10 +35,10 @@ def test_a_gpu_is_named_with_its_driver(usable, tmp_path, monkeypatch):
     (smi := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'Mock GPU, 580.1, 8192 MiB'\n")
     smi.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    monkeypatch.setattr(doctor, "DRIVER_NODES", [smi])
-    for module in (doctor, kitten2_doctor, kitten2_doctor.defaults):
+    monkeypatch.setattr(diagnosis, "DRIVER_NODES", [smi])
+    for module in (diagnosis, kitten2_doctor, kitten2_doctor.defaults):
         monkeypatch.setattr(module, "has_gpu", lambda: usable)
-    found = {each.topic: each for each in doctor.findings(None)}
+    found = {each.topic: each for each in diagnosis.findings(None)}
     assert "Mock GPU, 580.1" in found["GPU"].fact
     assert bool(found["GPU"].remedy) != usable
     assert ("graphs" in found["Decodes"].fact) == usable

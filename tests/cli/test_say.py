@@ -8,7 +8,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from hub import Hub
+from mock_hub import Hub
 from support import (
     CLI,
     SHORT,

@@ -3,8 +3,8 @@
 import pytest
 from commands import contents, run_here
 
-from kitten_speech.engines import catalog
-from kitten_speech.models.pins import Pins, write_standin_pins
+from kitten_speech.hub.pins import Pins, write_standin_pins
+from kitten_speech.verify import catalog
 
 
 def write_standin(folder, model, size):
@@ -15,7 +15,7 @@ def write_standin(folder, model, size):
 
 @pytest.fixture
 def build(tmp_path, monkeypatch):
-    monkeypatch.setattr(catalog.find()[0], "write_standin", write_standin)
+    monkeypatch.setattr(catalog, "write_standin", lambda family, *arguments: write_standin(*arguments))
     return lambda *flags: run_here("standin", ".", *flags, cwd=tmp_path)
 
 

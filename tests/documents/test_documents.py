@@ -11,10 +11,10 @@ from reportlab.platypus import PageBreak, Paragraph, SimpleDocTemplate
 from sample_books import outline, written
 from support import chunks, run_cli
 
+from kitten_speech.core.job import Watcher
 from kitten_speech.documents import archive
 from kitten_speech.documents.read import read_document, read_input
 from kitten_speech.errors import RequestError
-from kitten_speech.job import Watcher
 
 
 @pytest.mark.parametrize("name", books.WRITERS)

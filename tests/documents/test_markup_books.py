@@ -8,9 +8,9 @@ from docx.oxml.ns import nsdecls
 from docx.shared import Pt
 from sample_books import epub_of, omitted, outline, texts, written
 
+from kitten_speech.core.job import Watcher
 from kitten_speech.documents.read import read_document
 from kitten_speech.errors import RequestError
-from kitten_speech.job import Watcher
 
 # As each tool writes a note's mark in the file `text`, and the note in the file `notes`.
 NOTES = {

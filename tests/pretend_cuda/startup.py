@@ -36,7 +36,7 @@ def _import(name, *arguments):
 
 
 def _after_import(name, module, outer):
-    if name == "kitten_speech.engines.gpu":
+    if name == "kitten_speech.system.gpu":
         module.DRIVER_NODES = (os.devnull,)  # `has_gpu` asks torch only where it finds a driver
     if name == "torch":
         _thread.install_due = True

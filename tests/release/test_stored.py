@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 from support import FAST, chunks, load, run_cli, samples_of
 
-from kitten_speech.engines import catalog
-from kitten_speech.engines.kitten2.conditioning import Conditioning
 from kitten_speech.errors import LoadError
-from kitten_speech.models import saved
-from kitten_speech.models.pins import Pins
-from kitten_speech.models.voice import Voice
-from kitten_speech.qualify import baseline
+from kitten_speech.hub.pins import Pins
+from kitten_speech.models import catalog
+from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 from kitten_speech.server.tools import configured_tools
+from kitten_speech.verify.qualify import baseline
+from kitten_speech.voices import saved
+from kitten_speech.voices.voice import Voice
 from kitten_speech.worker import marker
 from kitten_speech.worker.marker import Marker, require_marker
 

@@ -10,8 +10,8 @@ from mcp import Client
 from release import surface
 from support import SHORT
 
-from kitten_speech.engines import catalog
-from kitten_speech.models import saved
+from kitten_speech.models import catalog
+from kitten_speech.voices import saved
 
 DATA = Path(__file__).parent / "data"
 RELEASED = json.loads((DATA / "surface.json").read_bytes()) | json.loads((DATA / "wire.json").read_bytes())

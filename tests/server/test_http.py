@@ -29,7 +29,7 @@ from support import (
 )
 
 from kitten_speech.audio.wav import pcm16, wav
-from kitten_speech.qualify.asr import word_errors
+from kitten_speech.verify.qualify.asr import word_errors
 
 LONG = FIXTURES["F5"]["input"]
 ENDLESS = {"input": LONG * 6, "speed": 0.5}

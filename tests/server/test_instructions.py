@@ -6,8 +6,8 @@ import pytest
 from serving import serving
 from support import tool
 
+from kitten_speech.core.request import Request
 from kitten_speech.errors import RequestError
-from kitten_speech.request import Request
 from kitten_speech.server.instructions import with_instructions
 
 

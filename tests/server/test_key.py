@@ -7,7 +7,7 @@ import pytest
 from serving import serving
 from support import CLI, PROJECT
 
-from kitten_speech.models import saved
+from kitten_speech.voices import saved
 
 NAME = "Grandmother"
 VOICE = PROJECT / "tests/release/data/Keeper.safetensors"

@@ -3,9 +3,9 @@
 import pytest
 from support import chunks, script
 
-from kitten_speech.engines import catalog
+from kitten_speech.core.job import Job
 from kitten_speech.errors import LoadError, RequestError
-from kitten_speech.job import Job
+from kitten_speech.models import catalog
 from kitten_speech.text.passage import Pause, Turn
 
 IPA = "ʃɪvˈɔːn"

@@ -7,7 +7,7 @@ import pytest
 
 from kitten_speech.errors import RequestError
 from kitten_speech.text.decode import decode, decode_arriving
-from kitten_speech.text.lexicon import read_lexicon
+from kitten_speech.text.pronounce.lexicon import read_lexicon
 
 RUSSIAN = "Сегодня хорошая погода, и мы идём гулять."
 FRENCH = "Il était une fois, près de la forêt, un garçon très pauvre qui rêvait d'être roi. À Noël, sa mère décida."

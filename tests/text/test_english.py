@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import chunks
 
-from kitten_speech.text.english.numbers import cardinal
-from kitten_speech.text.english.reader import read_english
-from kitten_speech.text.spans import scan
+from kitten_speech.text.normalize.english.numbers import cardinal
+from kitten_speech.text.normalize.english.reader import read_english
+from kitten_speech.text.normalize.spans import scan
 
 LINES = (Path(__file__).parent / "data/everyday.txt").read_text().splitlines()
 CASES = [line.split(" => ") for line in LINES if " => " in line and not line.startswith("#")]

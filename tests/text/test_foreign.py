@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 from support import chunks, script, text_rules
 
-from kitten_speech.engines import catalog
+from kitten_speech.core.job import Job
 from kitten_speech.errors import RequestError
-from kitten_speech.job import Job
-from kitten_speech.text import foreign
+from kitten_speech.models import catalog
+from kitten_speech.text.pronounce import foreign
 from kitten_speech.text.script import Script
 
 CHINESE, HINDI, RUSSIAN = "今天天气很好，我们有3个苹果。", "आज मौसम अच्छा है।", "Сегодня у нас хорошая погода."

@@ -4,7 +4,7 @@ import pytest
 from serving import audio_of, kinds
 from support import run_cli
 
-from kitten_speech.text.foreign import LEFT_OUT
+from kitten_speech.text.pronounce.foreign import LEFT_OUT
 
 CHINESE = "今天天气很好，我们去公园。"
 LIVE = {"seed": 1, "response_format": "pcm", "stream_audio": True, "split_granularity": "sentence"}

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kitten_speech.text.splitting import GROWTH, LONGEST, STRETCHED, GrowingChunks
+from kitten_speech.text.chunk.splitting import GROWTH, LONGEST, STRETCHED, GrowingChunks
 
 pytestmark = pytest.mark.unit
 

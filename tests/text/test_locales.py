@@ -4,9 +4,9 @@ import kitten_text_processing
 import pytest
 from support import chunks
 
-from kitten_speech.options import Options
-from kitten_speech.text.lexicon import Lexicon
-from kitten_speech.text.spoken import Speller
+from kitten_speech.core.options import Options
+from kitten_speech.text.normalize.spoken import Speller
+from kitten_speech.text.pronounce.lexicon import Lexicon
 
 MINUS = {"es": "menos", "fr": "moins", "de": "minus", "pt": "menos", "it": "meno", "zh": "负", "ja": "マイナス"}
 MINUS |= {"ko": "마이너스", "hi": "ऋण", "ar": "ناقص", "ru": "минус", "vi": "âm", "hu": "mínusz", "sv": "minus"}

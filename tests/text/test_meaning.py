@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 from support import chunks
 
-from kitten_speech.engines.piper.family import FAMILY as PIPER
+from kitten_speech.core.words import Word
 from kitten_speech.errors import NothingToSpeak
-from kitten_speech.text import feed
+from kitten_speech.models.piper.family import FAMILY as PIPER
+from kitten_speech.text.parse import feed
 from kitten_speech.text.written import as_written
-from kitten_speech.words import Word
 
 LINES = (Path(__file__).parent / "data/meaning.txt").read_text().splitlines()
 CASES = [line.replace("⏎", "\n").split(" => ") for line in LINES if " => " in line and not line.startswith("#")]

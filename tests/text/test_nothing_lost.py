@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import chunks, script
 
-from kitten_speech.job import Cancelled, Job
-from kitten_speech.text import feed
+from kitten_speech.core.job import Cancelled, Job
+from kitten_speech.text.parse import feed
 
 # Each @ becomes a word of prose that occurs nowhere else.
 INLINE = [
@@ -114,6 +114,6 @@ def test_a_cancel_reaches_the_parser(monkeypatch):
         pytest.fail("the parser was not stopped")
 
     job = Job()
-    monkeypatch.setattr("kitten_speech.text.markdown.parse", endless)
+    monkeypatch.setattr("kitten_speech.text.parse.markdown.parse", endless)
     with pytest.raises(Cancelled):
         list(script("Hi.", job=job))

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import soundfile
 
-from kitten_speech.engines import catalog
+from kitten_speech.core.job import Job
 from kitten_speech.errors import RequestError
-from kitten_speech.job import Job
-from kitten_speech.models.voice import Voice
+from kitten_speech.models import catalog
+from kitten_speech.voices.voice import Voice
 from kitten_speech.worker import cloning
 
 

@@ -10,6 +10,7 @@ from support import FAST, linked_copy, load_reply, opened, replace, tool
 from kitten_speech.cli import qualify
 from kitten_speech.errors import LoadError
 from kitten_speech.server.tools import ServedTool
+from kitten_speech.verify.catalog import gate_of
 from kitten_speech.worker import commands, marker
 from kitten_speech.worker.marker import Scope, require_marker
 
@@ -22,7 +23,7 @@ def fitting(root, **options):
         "qualified": True,
         "scope": Scope.of(model.options, "cpu", model.pins).model_dump(),
         "bits_version": model.family.output_version,
-        "runtime": model.family.gate().runtime(model),
+        "runtime": gate_of(model.family).runtime(model),
     }
 
 

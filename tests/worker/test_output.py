@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from kitten_speech.core.job import Cancelled, Job
 from kitten_speech.errors import SpeechError
-from kitten_speech.job import Cancelled, Job
 from kitten_speech.worker.output import write_speech
 
 

@@ -11,7 +11,7 @@ import psutil
 import pytest
 from support import FAST, FIXTURES, SHORT, WORKER, gone, linked_copy, read_pcm, replace, start_worker, tool, wait_for
 
-from kitten_speech.engines.kitten2.standin.build import write_pins
+from kitten_speech.verify.kitten2.standin.build import write_pins
 from kitten_speech.worker.client import WorkerClient
 from kitten_speech.worker.protocol import MAX_LINE_BYTES
 

@@ -9,16 +9,16 @@ from torch import Tensor
 from gpu_checks.findings import Findings, Setup
 from gpu_checks.measuring import median_ms, same_bits
 from gpu_checks.random_decoder import X_VECTOR, random_decoder
-from kitten_speech.engines.kitten2.codec import flow, vocoder
-from kitten_speech.engines.kitten2.codec.base import FRAMES_PER_TOKEN, LOOKAHEAD, MELS, SAMPLES_PER_FRAME
-from kitten_speech.engines.kitten2.codec.cuda import CHECK_SNR_DB, CudaCodec, snr_db
-from kitten_speech.engines.kitten2.codec.graphs import PaddedNetwork
-from kitten_speech.engines.kitten2.codec.staged import StagedCodec
-from kitten_speech.engines.kitten2.codec.windows import GROWING_TOKENS, Windows
-from kitten_speech.engines.kitten2.conditioning import CODEBOOK, Conditioning
-from kitten_speech.engines.kitten2.cuda_graph import GraphPool
-from kitten_speech.engines.rng import Rng
-from kitten_speech.job import Poll, keep_going
+from kitten_speech.core.job import Poll, never_cancelled
+from kitten_speech.engine.rng import Rng
+from kitten_speech.models.kitten2.codec import flow, vocoder
+from kitten_speech.models.kitten2.codec.base import FRAMES_PER_TOKEN, LOOKAHEAD, MELS, SAMPLES_PER_FRAME
+from kitten_speech.models.kitten2.codec.cuda import CHECK_SNR_DB, CudaCodec, snr_db
+from kitten_speech.models.kitten2.codec.graphs import PaddedNetwork
+from kitten_speech.models.kitten2.codec.staged import StagedCodec
+from kitten_speech.models.kitten2.codec.windows import GROWING_TOKENS, Windows
+from kitten_speech.models.kitten2.cuda.graph_pool import GraphPool
+from kitten_speech.models.kitten2.voice.conditioning import CODEBOOK, Conditioning
 
 # For each size: tokens of the voice's prompt, tokens of a sentence (4.6 s), and the lengths that are checked.
 CASES = {"full": (250, 115, (1, 95, 96, 97, 300)), "tiny": (2, 3, (5,))}
@@ -59,11 +59,11 @@ def check_padding(
 
 def time_decodes(codec: CudaCodec, voice: Conditioning, codes: list[int], setup: Setup, findings: Findings) -> None:
     def sentence(decoder: StagedCodec) -> Tensor:
-        return torch.from_numpy(decoder.decode(voice, codes, Rng(1, "cuda"), keep_going))
+        return torch.from_numpy(decoder.decode(voice, codes, Rng(1, "cuda"), never_cancelled))
 
     def first_window(decoder: StagedCodec) -> None:
         windows = Windows(decoder, voice, "grow", 200, Rng(1, "cuda"))
-        windows.decode(list(range(GROWING_TOKENS[0] + LOOKAHEAD)), keep_going)
+        windows.decode(list(range(GROWING_TOKENS[0] + LOOKAHEAD)), never_cancelled)
 
     findings.expect(same_bits(sentence(codec), sentence(codec)), "a seed repeats")
     for name, decoder in (("captured", codec), ("eager", EagerCodec(codec.net))):

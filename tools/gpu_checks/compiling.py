@@ -15,8 +15,8 @@ from triton.runtime.jit import JITFunction
 from gpu_checks.example_step import ExampleStep
 from gpu_checks.findings import Findings, Setup
 from gpu_checks.random_lm import random_model
-from kitten_speech.engines.kitten2.cuda.forward import Model, forward
-from kitten_speech.engines.kitten2.standin.lm import SHAPES
+from kitten_speech.models.kitten2.cuda.forward import Model, forward
+from kitten_speech.verify.kitten2.standin.lm import SHAPES
 
 ARCHITECTURES = (121, 90, 89, 80)  # a GB10, an H100, an RTX 4090 and an A100
 PROMPT_LENGTHS = (1, 16, 33)  # Triton would compile anew for a count of 1, and for a multiple of 16

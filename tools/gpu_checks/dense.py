@@ -8,9 +8,9 @@ import torch
 from check_graphs import CAPACITY, IDS, build, example_prompt, ms_per_token, sample, transformers_tokens
 
 from gpu_checks.findings import Findings, Setup
-from kitten_speech.engines.kitten2.lm import dense, graphs
-from kitten_speech.engines.kitten2.lm.load_check import SETTINGS
-from kitten_speech.engines.kitten2.lm.static import StaticLM
+from kitten_speech.models.kitten2.lm import dense, graphs
+from kitten_speech.models.kitten2.lm.load_check import SETTINGS
+from kitten_speech.models.kitten2.lm.static import StaticLM
 
 
 @torch.no_grad()

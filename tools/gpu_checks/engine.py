@@ -8,7 +8,7 @@ from pathlib import Path
 from gpu_checks.findings import Findings, Setup
 
 PROJECT = Path(__file__).resolve().parents[2]
-TESTS = "tests/engines/kitten2/cuda/test_pretend_device.py"
+TESTS = "tests/models/kitten2/cuda/test_pretend_device.py"
 
 
 def check(setup: Setup, findings: Findings) -> None:

@@ -3,12 +3,12 @@
 import torch
 
 from gpu_checks.random_lm import IDS
-from kitten_speech.engines.kitten2.cuda.forward import Model
-from kitten_speech.engines.kitten2.cuda.kernels.sample import Samplers, audio_rows
-from kitten_speech.engines.kitten2.cuda.pages import PagedCache, new_pages
-from kitten_speech.engines.kitten2.cuda.step import State, Step
-from kitten_speech.engines.kitten2.lm import load_check
-from kitten_speech.engines.kitten2.lm.sampler import speech_tokens
+from kitten_speech.models.kitten2.cuda.forward import Model
+from kitten_speech.models.kitten2.cuda.kernels.sample import Samplers, audio_rows
+from kitten_speech.models.kitten2.cuda.pages import PagedCache, new_pages
+from kitten_speech.models.kitten2.cuda.step import State, Step
+from kitten_speech.models.kitten2.lm import load_check
+from kitten_speech.models.kitten2.lm.sampler import speech_tokens
 
 CPU = torch.device("cpu")
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from triton.runtime import interpreter
 
-from kitten_speech.engines.kitten2.cuda.kernels import head, linear
-from kitten_speech.engines.kitten2.standin.lm import Shape
+from kitten_speech.models.kitten2.cuda.kernels import head, linear
+from kitten_speech.verify.kitten2.standin.lm import Shape
 
 
 def skip_needless_work() -> None:

@@ -10,19 +10,19 @@ from gpu_checks import interpreter, plain
 from gpu_checks.findings import Findings, Setup
 from gpu_checks.measuring import same_bits, worst_row_snr_db
 from gpu_checks.random_lm import IDS, random_codes, random_model
-from kitten_speech.engines.kitten2.codec.base import SILENCE_TOKEN
-from kitten_speech.engines.kitten2.compiler import prepare_compiler
-from kitten_speech.engines.kitten2.cuda import weights
-from kitten_speech.engines.kitten2.cuda.forward import Model
-from kitten_speech.engines.kitten2.cuda.kernels import attention, head, linear, quantize, sample
-from kitten_speech.engines.kitten2.cuda.kernels.quantize import Quantized
-from kitten_speech.engines.kitten2.cuda.pages import HEAD_SIZE, PagedCache, new_pages
-from kitten_speech.engines.kitten2.lm import load_check
-from kitten_speech.engines.kitten2.lm.dense import new_cache
-from kitten_speech.engines.kitten2.lm.kernel import KernelOps
-from kitten_speech.engines.kitten2.lm.sampler import Sampler, Settings
-from kitten_speech.engines.kitten2.standin.lm import SHAPES, Shape
 from kitten_speech.errors import LoadError
+from kitten_speech.models.kitten2.codec.base import SILENCE_TOKEN
+from kitten_speech.models.kitten2.cuda import weights
+from kitten_speech.models.kitten2.cuda.compiler import prepare_compiler
+from kitten_speech.models.kitten2.cuda.forward import Model
+from kitten_speech.models.kitten2.cuda.kernels import attention, head, linear, quantize, sample
+from kitten_speech.models.kitten2.cuda.kernels.quantize import Quantized
+from kitten_speech.models.kitten2.cuda.pages import HEAD_SIZE, PagedCache, new_pages
+from kitten_speech.models.kitten2.lm import load_check
+from kitten_speech.models.kitten2.lm.dense import new_cache
+from kitten_speech.models.kitten2.lm.kernel import KernelOps
+from kitten_speech.models.kitten2.lm.sampler import Sampler, Settings
+from kitten_speech.verify.kitten2.standin.lm import SHAPES, Shape
 
 OUTLIER = 4e6
 ROUNDED_SNR_DB = 55  # for a result that is rounded to the next layer's integers, which costs about 65 dB

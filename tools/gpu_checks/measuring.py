@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gpu_checks.findings import Setup
-from kitten_speech.engines.kitten2.codec.cuda import snr_db
+from kitten_speech.models.kitten2.codec.cuda import snr_db
 
 ROUNDS = 3
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from kitten_speech.engines.kitten2.cuda.kernels.quantize import PART_SUM, Quantized
-from kitten_speech.engines.kitten2.cuda.weights import GROUP, unpack
+from kitten_speech.models.kitten2.cuda.kernels.quantize import PART_SUM, Quantized
+from kitten_speech.models.kitten2.cuda.weights import GROUP, unpack
 
 
 def quantize(x: Tensor) -> Quantized:

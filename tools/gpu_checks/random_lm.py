@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import torch
 from torch import Tensor
 
-from kitten_speech.engines.kitten2.cuda import weights
-from kitten_speech.engines.kitten2.cuda.forward import Model
-from kitten_speech.engines.kitten2.cuda.weights import GROUP, UnpackingOps
-from kitten_speech.engines.kitten2.lm.prompt import Prompt
-from kitten_speech.engines.kitten2.lm.qwen3 import EMBEDDING, Config, Qwen3
-from kitten_speech.engines.kitten2.standin.lm import HEAD_DIM, SPEAKER_DIM, TOKEN_MAP, Shape, lm_config
+from kitten_speech.models.kitten2.cuda import weights
+from kitten_speech.models.kitten2.cuda.forward import Model
+from kitten_speech.models.kitten2.cuda.weights import GROUP, UnpackingOps
+from kitten_speech.models.kitten2.lm.prompt import Prompt
+from kitten_speech.models.kitten2.lm.qwen3 import EMBEDDING, Config, Qwen3
+from kitten_speech.verify.kitten2.standin.lm import HEAD_DIM, SPEAKER_DIM, TOKEN_MAP, Shape, lm_config
 
 TEXT_TOKENS = 1100
 _SHIFT = TOKEN_MAP["speech_start_id"] - TEXT_TOKENS

@@ -17,7 +17,7 @@ from gpu_checks import interpreter
 from gpu_checks.example_step import ExampleStep
 from gpu_checks.findings import Findings, Setup
 from gpu_checks.random_lm import random_model
-from kitten_speech.engines.kitten2.standin.lm import SHAPES, Shape
+from kitten_speech.verify.kitten2.standin.lm import SHAPES, Shape
 
 POSITIONS = 400
 MAX_LAUNCHES_PER_LAYER = 8

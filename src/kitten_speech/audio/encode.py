@@ -10,7 +10,7 @@ import numpy as np
 
 from kitten_speech.audio.wav import SAMPLE_BYTES, Samples, header, pcm16
 from kitten_speech.errors import RequestError
-from kitten_speech.files import is_stream, output_file
+from kitten_speech.system.files import is_stream, output_file
 
 MEDIA_TYPES = {
     "wav": "audio/wav",

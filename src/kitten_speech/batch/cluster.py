@@ -16,8 +16,8 @@ from kitten_speech.batch.queue import RowQueue
 from kitten_speech.batch.render import Renderer
 from kitten_speech.batch.results import Result
 from kitten_speech.batch.settings import Settings
+from kitten_speech.core.job import Job
 from kitten_speech.errors import DeviceLost, SpeechError
-from kitten_speech.job import Job
 from kitten_speech.worker.lifecycle import leave
 
 RETRIES = 2  # of a row whose actor died

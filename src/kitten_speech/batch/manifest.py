@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from kitten_speech.batch.table import read_table
-from kitten_speech.engines.family import ModelConfig
-from kitten_speech.engines.fetching import fetch_voices, voice_names
+from kitten_speech.core.fields import value_type
+from kitten_speech.core.job import Watcher
+from kitten_speech.core.request import CHOICES, Request
 from kitten_speech.errors import RequestError, error_list, quoted
-from kitten_speech.fields import value_type
-from kitten_speech.job import Watcher
-from kitten_speech.models.cast import SavedVoices
-from kitten_speech.prepare import PreparedRequest, prepare
-from kitten_speech.request import CHOICES, Request
+from kitten_speech.models.family import ModelConfig
+from kitten_speech.models.fetching import fetch_voices, voice_names
+from kitten_speech.pipeline.prepare import PreparedRequest, prepare
 from kitten_speech.text.decode import check_encoding, read_text
+from kitten_speech.voices.resolver import SavedVoices
 
 # Where a model takes them, instructions and its sampling settings are columns too.
 _CHOICES = {name: field for name, field in CHOICES.items() if name != "instructions"}

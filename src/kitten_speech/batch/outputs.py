@@ -9,9 +9,9 @@ from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.results import RESULTS, Result
 from kitten_speech.batch.settings import Settings
 from kitten_speech.errors import RequestError, error_list
-from kitten_speech.files import NamedPath, check_distinct, output_file, real_path
-from kitten_speech.ledger import Ledger
-from kitten_speech.subtitles import subtitle_paths
+from kitten_speech.pipeline.subtitles import subtitle_paths
+from kitten_speech.system.files import NamedPath, check_distinct, output_file, real_path
+from kitten_speech.system.ledger import Ledger
 
 LEDGER = ".batch.written"
 REMEDY = "Move it, or name another folder."

@@ -10,14 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
-from kitten_speech import cores
 from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.queue import RowQueue
 from kitten_speech.batch.render import Renderer
 from kitten_speech.batch.results import Result
 from kitten_speech.batch.settings import Settings
+from kitten_speech.core.job import Job
 from kitten_speech.errors import DeviceLost, SpeechError
-from kitten_speech.job import Job
+from kitten_speech.system import cores
 from kitten_speech.worker.lifecycle import follow_parent
 
 KILLED = "its worker was killed, perhaps for memory."

@@ -12,13 +12,13 @@ from kitten_speech.batch.outputs import audio_path, writing
 from kitten_speech.batch.queue import RowQueue
 from kitten_speech.batch.results import Result, is_cut
 from kitten_speech.batch.settings import Settings
-from kitten_speech.engines.resolve import load
+from kitten_speech.core.job import Job, Watcher
+from kitten_speech.core.words import as_json
 from kitten_speech.errors import DeviceLost, SpeechError
-from kitten_speech.files import sha256
-from kitten_speech.job import Job, Watcher
-from kitten_speech.pipeline import Utterance
-from kitten_speech.subtitles import subtitle_paths, subtitles_file
-from kitten_speech.words import as_json
+from kitten_speech.models.resolve import load
+from kitten_speech.pipeline.subtitles import subtitle_paths, subtitles_file
+from kitten_speech.pipeline.utterance import Utterance
+from kitten_speech.system.files import sha256
 
 
 def seed_of_take(seed: int, take: int) -> int:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kitten_speech.errors import SpeechError
-from kitten_speech.files import output_file
+from kitten_speech.system.files import output_file
 
 FORMAT = 1
 RESULTS = "results.jsonl"

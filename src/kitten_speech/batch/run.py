@@ -21,14 +21,14 @@ from kitten_speech.batch.render import in_this_process
 from kitten_speech.batch.results import FORMAT, RESULTS, Result, is_cut, read_results, write_results
 from kitten_speech.batch.settings import FULL_BATCH_CHARS, ResumeKeys, Settings, threads_per_worker
 from kitten_speech.batch.voice_files import VoiceFiles
-from kitten_speech.engines.family import ModelConfig
-from kitten_speech.engines.fetching import fetch_if_missing
-from kitten_speech.engines.gpu import choose_device, has_gpu
-from kitten_speech.engines.resolve import resolve
+from kitten_speech.core.job import Watcher
 from kitten_speech.errors import DeviceLost, RequestError, SpeechError
-from kitten_speech.files import NamedPath, real_path, sha256
-from kitten_speech.job import Watcher
-from kitten_speech.subtitles import Kind
+from kitten_speech.models.family import ModelConfig
+from kitten_speech.models.fetching import fetch_if_missing
+from kitten_speech.models.resolve import resolve
+from kitten_speech.pipeline.subtitles import Kind
+from kitten_speech.system.files import NamedPath, real_path, sha256
+from kitten_speech.system.gpu import choose_device, has_gpu
 
 LOCK = ".batch.lock"
 CUT_SHORT = "a token budget cut the speech short."

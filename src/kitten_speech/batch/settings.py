@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kitten_speech import cores
 from kitten_speech.batch.manifest import Row
-from kitten_speech.engines.family import ModelConfig
-from kitten_speech.files import sha256
-from kitten_speech.options import Options
-from kitten_speech.request import CHOICES
-from kitten_speech.subtitles import Kind
+from kitten_speech.core.options import Options
+from kitten_speech.core.request import CHOICES
+from kitten_speech.models.family import ModelConfig
+from kitten_speech.pipeline.subtitles import Kind
+from kitten_speech.system import cores
+from kitten_speech.system.files import sha256
 
 MAX_DEFAULT_THREADS = 4
 FULL_BATCH_CHARS = 3000  # this much text fills a model's batch; more rows would only finish later

@@ -7,8 +7,8 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from kitten_speech.core.job import Watcher
 from kitten_speech.errors import RequestError, quoted
-from kitten_speech.job import Watcher
 from kitten_speech.text.decode import MAX_BYTES
 
 REQUIRED = ("id", "input")

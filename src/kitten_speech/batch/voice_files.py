@@ -6,8 +6,8 @@ from typing import Any
 
 from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.results import Result
-from kitten_speech.engines.family import ModelConfig
-from kitten_speech.files import sha256
+from kitten_speech.models.family import ModelConfig
+from kitten_speech.system.files import sha256
 
 
 class VoiceFiles:

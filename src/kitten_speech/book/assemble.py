@@ -13,7 +13,7 @@ from kitten_speech.audio.loudness import at_loudness
 from kitten_speech.audio.wav import Samples
 from kitten_speech.book.containers import Cover, TaggedAudio, tagged_audio
 from kitten_speech.book.plan import Part, PlannedChapter
-from kitten_speech.job import Watcher
+from kitten_speech.core.job import Watcher
 
 PART_FORMAT = "flac"
 GENRE = "Audiobook"

@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from kitten_speech.core.job import Watcher
 from kitten_speech.documents.chapters import Chapter
-from kitten_speech.engines.family import ModelConfig
-from kitten_speech.engines.fetching import as_if_fetched
-from kitten_speech.job import Watcher
-from kitten_speech.models.cast import SavedVoices
-from kitten_speech.text.foreign import LEFT_OUT, ForeignWords
+from kitten_speech.models.family import ModelConfig
+from kitten_speech.models.fetching import as_if_fetched
 from kitten_speech.text.omission import OnOmission
+from kitten_speech.text.pronounce.foreign import LEFT_OUT, ForeignWords
+from kitten_speech.voices.resolver import SavedVoices
 
 
 def without_foreign_words(

@@ -11,8 +11,8 @@ from kitten_speech.book.assemble import track_name
 from kitten_speech.book.plan import PlannedChapter
 from kitten_speech.book.record import BookRecord, ChapterFinder, StoredChapter
 from kitten_speech.errors import RequestError
-from kitten_speech.files import NamedPath, check_distinct, check_writable, real_path, sha256
-from kitten_speech.ledger import Ledger, Written
+from kitten_speech.system.files import NamedPath, check_distinct, check_writable, real_path, sha256
+from kitten_speech.system.ledger import Ledger, Written
 
 LEDGER = "written.jsonl"
 

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from kitten_speech.documents.chapters import Chapter
 from kitten_speech.documents.document import Block, as_input
 from kitten_speech.errors import RequestError, quoted
-from kitten_speech.text import markup, splitting
-from kitten_speech.text.blocks import blocks
+from kitten_speech.text.chunk import splitting
+from kitten_speech.text.parse import markup
+from kitten_speech.text.parse.blocks import blocks
 from kitten_speech.text.passage import Pause, Turn
 from kitten_speech.text.script import between_breaks
 
@@ -144,7 +145,7 @@ class _Planner:
         chunks = ["".join(chunk).strip() for chunk in splitting.pack(splitting.sentences(text))]
         for number, chunk in enumerate(chunks, 1):
             if number < len(chunks) or ends_in_a_pause:
-                chunk = splitting.closed(chunk, ",")
+                chunk = splitting.ensure_end_punctuation(chunk, ",")
             if self._emotion and not markup.EMOTION.match(chunk):
                 chunk = f"{self._emotion} {chunk}"
             if emotions := markup.EMOTION.findall(chunk):

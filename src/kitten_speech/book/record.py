@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from kitten_speech.batch.results import read_results
 from kitten_speech.book.plan import PlannedChapter
 from kitten_speech.errors import SpeechError
-from kitten_speech.files import atomic
+from kitten_speech.system.files import atomic
 
 RECORD = "book.json"
 # The share of a book's speech that a text must still have, to be that book.

@@ -35,9 +35,9 @@ def batch(
     from kitten_speech.batch.manifest import read_rows
     from kitten_speech.batch.results import RESULTS
     from kitten_speech.batch.run import Batch
-    from kitten_speech.engines.fetching import fetch_aligner_if_needed
-    from kitten_speech.engines.resolve import configure
-    from kitten_speech.request import Request
+    from kitten_speech.core.request import Request
+    from kitten_speech.models.fetching import fetch_aligner_if_needed
+    from kitten_speech.models.resolve import configure
 
     options |= {"threads": threads or None, "warm_voices": []}
     with display() as shown, Cluster(ray) if ray else contextlib.nullcontext() as cluster:

@@ -14,7 +14,7 @@ from kitten_speech.cli.console import Display, display, note, print_table
 from kitten_speech.errors import RequestError
 
 if TYPE_CHECKING:
-    from kitten_speech.engines.family import ModelConfig
+    from kitten_speech.models.family import ModelConfig
 
 BOUNDS = {"bytes": "memory bandwidth", "operations": "multiply rate"}
 
@@ -54,22 +54,23 @@ def _side_by_side(
     weights: Path | None, options: flags.Values, fixture: str, rounds: int | None, *, batching: bool, as_json: bool
 ) -> None:
     """Our decodes beside the makers' code, or with `batching` beside themselves without it."""
-    from kitten_speech import cores
-    from kitten_speech.bench.batching import compare_batching
-    from kitten_speech.bench.makers import compare_with_makers
-    from kitten_speech.capabilities import choose
-    from kitten_speech.engines import catalog
-    from kitten_speech.engines.resolve import load
+    from kitten_speech.core.capabilities import choose
+    from kitten_speech.models import catalog
+    from kitten_speech.models.resolve import load
+    from kitten_speech.system import cores
+    from kitten_speech.verify.bench.batching import compare_batching
+    from kitten_speech.verify.bench.makers import compare_with_makers
+    from kitten_speech.verify.catalog import bench_of, gate_of
 
     cores.set_wait_policy(options.get("threads") or cores.default_threads())  # now: the fixtures import torch
     family, _ = catalog.find(options.get("model"))
     family.check_packages()
-    fixtures = family.gate().fixtures
+    fixtures = gate_of(family).fixtures
     fixture = choose("fixture", fixture, fixtures)
     with display() as shown, contextlib.redirect_stdout(sys.stderr):
         # The makers' model is timed one chunk after the other, and so is ours beside it.
         fixed = {"device": "cpu", "text": "reference", "batch_size": 1}
-        model = _fetched(weights, {**options, **family.bench().fast_options, **fixed}, shown)
+        model = _fetched(weights, {**options, **bench_of(family).fast_options, **fixed}, shown)
         shown.step("Timing")
         if batching:
             found = compare_batching(model, fixtures[fixture], rounds or 1, shown)
@@ -89,8 +90,8 @@ def _side_by_side(
 
 def _fetched(weights: Path | None, options: flags.Values, shown: Display) -> "ModelConfig[Any]":
     """Return the fastest way to run the model on this machine, with its files."""
-    from kitten_speech.engines.fetching import fetch_if_missing
-    from kitten_speech.engines.resolve import configure, resolve
+    from kitten_speech.models.fetching import fetch_if_missing
+    from kitten_speech.models.resolve import configure, resolve
 
     model = configure(weights, options)
     fetch_if_missing(model, shown)
@@ -98,9 +99,9 @@ def _fetched(weights: Path | None, options: flags.Values, shown: Display) -> "Mo
 
 
 def _overall(weights: Path | None, options: flags.Values, fixture: str, rounds: int, *, as_json: bool) -> None:
-    from kitten_speech.bench.overall import time_overall
-    from kitten_speech.capabilities import choose
-    from kitten_speech.engines.proofs import PLAIN_FIXTURES
+    from kitten_speech.core.capabilities import choose
+    from kitten_speech.verify.base import PLAIN_FIXTURES
+    from kitten_speech.verify.bench.overall import time_overall
 
     fixture = choose("fixture", fixture, PLAIN_FIXTURES)
     with display() as shown:
@@ -119,8 +120,8 @@ def _overall(weights: Path | None, options: flags.Values, fixture: str, rounds: 
 
 
 def _first_audio(options: flags.Values, rounds: int, *, as_json: bool) -> None:
-    from kitten_speech.bench.first_audio import time_first_audio
-    from kitten_speech.engines.catalog import DEFAULT_MODEL
+    from kitten_speech.models.catalog import DEFAULT_MODEL
+    from kitten_speech.verify.bench.first_audio import time_first_audio
 
     named = {"model": DEFAULT_MODEL} | options  # so that the server does not fall back to another
     serve_flags = [f"--{name.replace('_', '-')}={value}" for name, value in named.items() if value is not None]

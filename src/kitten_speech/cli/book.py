@@ -51,11 +51,11 @@ def book(
     from kitten_speech.book.foreign import without_foreign_words
     from kitten_speech.book.output import BookOutput, Destination
     from kitten_speech.book.plan import choose, places, plan
+    from kitten_speech.core.request import Request
     from kitten_speech.documents.chapters import chapters_of
     from kitten_speech.documents.read import read_document
-    from kitten_speech.engines.resolve import configure
-    from kitten_speech.prepare import prepare
-    from kitten_speech.request import Request
+    from kitten_speech.models.resolve import configure
+    from kitten_speech.pipeline.prepare import prepare
     from kitten_speech.text.script import omissions_in
 
     inputs = [*flags.input_files(options, choices), *([("the cover", cover)] if cover else [])]

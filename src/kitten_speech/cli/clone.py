@@ -10,8 +10,8 @@ from typer import Argument, Option
 
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import display, note
-from kitten_speech.engines import catalog
 from kitten_speech.errors import RequestError
+from kitten_speech.models import catalog
 
 
 def clone(
@@ -27,11 +27,11 @@ def clone(
 ) -> None:
     """Make a voice from a recording, and save it for --voice."""
     from kitten_speech.audio.clip import usable_clip
-    from kitten_speech.engines.resolve import configure, load, resolve
-    from kitten_speech.engines.whisper import DEFAULT_WHISPER, Whisper
-    from kitten_speech.job import Job
-    from kitten_speech.models import saved
-    from kitten_speech.models.voice import check_transcript
+    from kitten_speech.core.job import Job
+    from kitten_speech.models.resolve import configure, load, resolve
+    from kitten_speech.models.whisper import DEFAULT_WHISPER, Whisper
+    from kitten_speech.voices import saved
+    from kitten_speech.voices.voice import check_transcript
 
     offered = catalog.find(options.get("model"))[1].published
     offered.require_cloning()

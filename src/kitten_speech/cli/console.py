@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from kitten_speech.core.job import Watcher
 from kitten_speech.errors import RequestError, SpeechError
-from kitten_speech.job import Watcher
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -8,7 +8,7 @@ from kitten_speech.cli.console import print_table
 
 def doctor(weights: flags.Weights = None) -> None:
     """Print what a bug report needs, and what to do about anything that is wrong."""
-    from kitten_speech.doctor import findings
+    from kitten_speech.cli.diagnosis import findings
 
     found = list(findings(weights))
     print_table([(each.topic, each.fact) for each in found])

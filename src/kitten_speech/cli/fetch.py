@@ -29,9 +29,9 @@ def fetch(
     options: Annotated[flags.Values, flags.options("fetch", "model", "pins")],
 ) -> None:
     """Download a model's weights and check their hashes. Run it again to resume or repair."""
-    from kitten_speech.engines.aligner import files as aligner_files
-    from kitten_speech.engines.fetching import fetch_model
-    from kitten_speech.engines.resolve import configure
+    from kitten_speech.models.aligner import files as aligner_files
+    from kitten_speech.models.fetching import fetch_model
+    from kitten_speech.models.resolve import configure
 
     if aligner:
         if root or extras or voices or options:

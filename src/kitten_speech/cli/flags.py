@@ -11,13 +11,13 @@ from pydantic.fields import FieldInfo
 from typer import Argument, Option
 
 from kitten_speech.audio.loudness import MAX_LUFS, MIN_LUFS
-from kitten_speech.engines import catalog
+from kitten_speech.core.fields import describe, is_flag_of, replace_parameter, value_type
+from kitten_speech.core.options import MAX_CONCURRENCY, Options
+from kitten_speech.core.request import CHOICES
 from kitten_speech.errors import RequestError
-from kitten_speech.fields import describe, is_flag_of, replace_parameter, value_type
-from kitten_speech.files import NamedPath
-from kitten_speech.models import saved
-from kitten_speech.options import MAX_CONCURRENCY, Options
-from kitten_speech.request import CHOICES
+from kitten_speech.models import catalog
+from kitten_speech.system.files import NamedPath
+from kitten_speech.voices import saved
 
 Text = Annotated[str | None, Argument(help="The text, or - to read it from standard input.")]
 File = Annotated[

@@ -6,8 +6,8 @@ from kitten_speech.cli.console import print_table
 
 def models(weights: flags.Weights = None) -> None:
     """List the models with their sizes and licences, and whether they are on disk."""
-    from kitten_speech.engines import catalog
-    from kitten_speech.models.store import default_root
+    from kitten_speech.hub.store import default_root
+    from kitten_speech.models import catalog
 
     rows = [("MODEL", "SIZE", "ON DISK", "VOICES", "OWN SPEED", "CLONING", "LICENCE")]
     for entry in catalog.entries():

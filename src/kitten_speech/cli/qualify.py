@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from kitten_speech.cli.console import note, print_table, reporting_errors
 from kitten_speech.cli.flags import family_options
-from kitten_speech.engines import catalog
+from kitten_speech.core.fields import value_type
 from kitten_speech.errors import LoadError, RequestError, SpeechError
-from kitten_speech.fields import value_type
+from kitten_speech.models import catalog
 
 if TYPE_CHECKING:
-    from kitten_speech.checks import Check
-    from kitten_speech.qualify.plan import Plan
+    from kitten_speech.verify.checks import Check
+    from kitten_speech.verify.qualify.plan import Plan
 
 LIMITS_S = {"tests": 900, "hashes": 900, "gate": 4 * 3600, "bench": 3600}  # the reference is slow on a CPU
 FAMILY_OPTIONS = family_options("qualify")
@@ -73,13 +73,14 @@ def _flag(name: str) -> str:
 
 
 def _plan(project: Path, arguments: argparse.Namespace) -> "Plan":
-    from kitten_speech.capabilities import choose
-    from kitten_speech.qualify.plan import Plan
+    from kitten_speech.core.capabilities import choose
+    from kitten_speech.verify.catalog import gate_of
+    from kitten_speech.verify.qualify.plan import Plan
 
     given = {name: value for name in OPTIONS if (value := getattr(arguments, name)) is not None}
     family, _ = catalog.find(arguments.model)
     family.check_packages()
-    fixtures = family.gate().fixtures
+    fixtures = gate_of(family).fixtures
     if wanted := vars(arguments).get("fixtures"):
         names = [choose("fixture", name, fixtures) for name in wanted.split(",")]
         fixtures = {name: fixtures[name] for name in names}
@@ -111,7 +112,7 @@ def _runs_on_a_cpu(given: Mapping[str, Any]) -> bool:
 
 
 def _gate(plan: "Plan") -> bool:
-    from kitten_speech.qualify.gate import gate
+    from kitten_speech.verify.qualify.gate import gate
 
     found = gate(plan)
     note(f"The audio is in {plan.out / 'reference'} and {plan.out / 'worker'}.")
@@ -119,7 +120,7 @@ def _gate(plan: "Plan") -> bool:
 
 
 def _bench(plan: "Plan") -> bool:
-    from kitten_speech.qualify.bench import bench
+    from kitten_speech.verify.qualify.bench import bench
 
     found = bench(plan)
     print(json.dumps(found, indent=1), flush=True)
@@ -145,7 +146,7 @@ def _hashes(plan: "Plan") -> bool:
 
 
 def _run(plan: "Plan", project: Path, arguments: argparse.Namespace) -> bool:
-    from kitten_speech.qualify.run import MARKER, Step, qualify
+    from kitten_speech.verify.qualify.run import MARKER, Step, qualify
 
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that the step is stopped too
     tests = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "unit", str(project / "tests")]
@@ -185,7 +186,7 @@ def _tool_as_the_daemon_runs_it(plan: "Plan", project: Path, marker: Path | None
 
 
 def _print_entry(out: Path, *, whole: bool) -> None:
-    from kitten_speech.qualify.entry import tool_entry, whole_config
+    from kitten_speech.verify.qualify.entry import tool_entry, whole_config
 
     entry = tool_entry(out)
     print(json.dumps(whole_config(entry) if whole else entry, indent=2))
@@ -199,14 +200,15 @@ def asr_main(words: Sequence[str]) -> None:
     parser.add_argument("--fixtures", type=Path, metavar="FILE", help='other texts: {"NAME": {"input": ...}}')
     arguments = parser.parse_args(words)
     with reporting_errors():
-        from kitten_speech.checks import Check
-        from kitten_speech.qualify import asr
-        from kitten_speech.qualify.plan import read_fixtures
+        from kitten_speech.verify.catalog import gate_of
+        from kitten_speech.verify.checks import Check
+        from kitten_speech.verify.qualify import asr
+        from kitten_speech.verify.qualify.plan import read_fixtures
 
         folder = arguments.gate / "gate" if (arguments.gate / "gate").is_dir() else arguments.gate
         report = folder / "report.json"
         family, entry = catalog.find(json.loads(report.read_bytes())["scope"]["model"] if report.is_file() else None)
-        fixtures = read_fixtures(arguments.fixtures) if arguments.fixtures else family.gate().fixtures
+        fixtures = read_fixtures(arguments.fixtures) if arguments.fixtures else gate_of(family).fixtures
         names = [name for name in fixtures if (folder / "reference" / f"{name}.wav").is_file()]
         if not names:
             raise RequestError(f"{folder / 'reference'} has no audio. Name the folder that the gate wrote.")
@@ -219,7 +221,7 @@ def asr_main(words: Sequence[str]) -> None:
 
 
 def _show(found: "list[Check]") -> bool:
-    from kitten_speech.checks import first_failure
+    from kitten_speech.verify.checks import first_failure
 
     results = {True: "pass", False: "FAIL", None: "info"}
     rows = [(results[check.passed], check.fixture, check.level, check.name, check.detail) for check in found]

@@ -10,13 +10,13 @@ from typer import Option
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import display, note
 from kitten_speech.cli.source import Source
-from kitten_speech.files import STDIN, NamedPath
+from kitten_speech.system.files import STDIN, NamedPath
 
 if TYPE_CHECKING:
-    from kitten_speech.engines.family import ModelConfig
-    from kitten_speech.job import Job, Watcher
-    from kitten_speech.pipeline import Utterance
-    from kitten_speech.request import Request
+    from kitten_speech.core.job import Job, Watcher
+    from kitten_speech.core.request import Request
+    from kitten_speech.models.family import ModelConfig
+    from kitten_speech.pipeline.utterance import Utterance
 
 STDIN_PATIENCE_S = 0.1  # enough for `echo` or `cat`, whose text is then checked before a model loads
 
@@ -43,13 +43,13 @@ def say(
     """Speak a text into an audio file, by default speech.wav."""
     from kitten_speech.audio.player import Player
     from kitten_speech.cli.say_outputs import Outputs
-    from kitten_speech.engines.fetching import fetch_aligner_if_needed, fetch_if_missing, fetch_voices, voice_names
-    from kitten_speech.engines.resolve import configure, load, resolve
-    from kitten_speech.job import Job
-    from kitten_speech.models.cast import SavedVoices
-    from kitten_speech.pipeline import Utterance
-    from kitten_speech.prepare import prepare
-    from kitten_speech.request import Request
+    from kitten_speech.core.job import Job
+    from kitten_speech.core.request import Request
+    from kitten_speech.models.fetching import fetch_aligner_if_needed, fetch_if_missing, fetch_voices, voice_names
+    from kitten_speech.models.resolve import configure, load, resolve
+    from kitten_speech.pipeline.prepare import prepare
+    from kitten_speech.pipeline.utterance import Utterance
+    from kitten_speech.voices.resolver import SavedVoices
 
     inputs = [*_text_file(text, file), *flags.input_files(options, choices)]
     outputs = Outputs(output, format, subtitles, timestamps, inputs)
@@ -101,7 +101,7 @@ def _fetch_or_fall_back(
     wanted: "ModelConfig[Any]", request: "Request", watcher: "Watcher"
 ) -> "tuple[ModelConfig[Any], Request]":
     """Return the wanted model or the small one that replaces it, with a request that the model takes."""
-    from kitten_speech.engines.resolve import fetch_or_fall_back
+    from kitten_speech.models.resolve import fetch_or_fall_back
 
     model = fetch_or_fall_back(wanted, watcher)
     if model is not wanted and (request.preset or request.sampling):

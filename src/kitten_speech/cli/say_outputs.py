@@ -7,8 +7,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from kitten_speech.audio.encode import Encoder, encoding, format_of
+from kitten_speech.core.words import timestamps_file
 from kitten_speech.errors import RequestError
-from kitten_speech.files import (
+from kitten_speech.pipeline.subtitles import Kind, subtitle_paths, subtitles_file
+from kitten_speech.pipeline.utterance import Utterance
+from kitten_speech.system.files import (
     STDOUT,
     NamedPath,
     check_distinct,
@@ -18,10 +21,7 @@ from kitten_speech.files import (
     output_file,
     real_path,
 )
-from kitten_speech.ledger import Ledger
-from kitten_speech.pipeline import Utterance
-from kitten_speech.subtitles import Kind, subtitle_paths, subtitles_file
-from kitten_speech.words import timestamps_file
+from kitten_speech.system.ledger import Ledger
 
 DASH = Path("-")
 DEFAULT_STEM = "speech"

@@ -70,7 +70,7 @@ def serve(
     """
     import socket
 
-    from kitten_speech.engines.whisper import DEFAULT_WHISPER
+    from kitten_speech.models.whisper import DEFAULT_WHISPER
     from kitten_speech.server.app import Behavior, create_app
     from kitten_speech.server.guard import Access, origin_of
     from kitten_speech.server.listening import Server, is_loopback, listen

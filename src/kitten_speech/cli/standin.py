@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from kitten_speech.cli.console import display, note
-from kitten_speech.engines import catalog
 from kitten_speech.errors import RequestError
-from kitten_speech.ledger import Ledger
-from kitten_speech.models.pins import Pins
+from kitten_speech.hub.pins import Pins
+from kitten_speech.models import catalog
+from kitten_speech.system.ledger import Ledger
 
 STAMP = ".standin"  # written first, so that a build that was cut short can be run again
 LEDGER, BUILD = ".standin.written", ".standin.build"
@@ -25,6 +25,8 @@ def standin(
     model: Annotated[str | None, Option(metavar="NAME", help="Default: kitten-tts-2.")] = None,
 ) -> None:
     """Write seeded random weights in the published layout, for tests and benchmarks. They make noise, not speech."""
+    from kitten_speech.verify.catalog import write_standin
+
     family, entry = catalog.find(model)
     family.check_packages()
     if folder.exists() and not (folder / STAMP).exists() and any(folder.iterdir()):
@@ -37,7 +39,7 @@ def standin(
     try:
         with display() as shown, warnings.catch_warnings(action="ignore", category=FutureWarning):
             shown.step("Building")
-            family.write_standin(build, entry.name, size)
+            write_standin(family, build, entry.name, size)
         _move_into_place(build, _ledger(folder))
     finally:
         shutil.rmtree(build)

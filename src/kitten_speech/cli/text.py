@@ -28,14 +28,14 @@ def text(
     options: Annotated[flags.Values, flags.options("text", "model", *flags.TEXT_OPTIONS)],
 ) -> None:
     """Print the chunks that would be spoken, one a line. Needs no weights."""
-    from kitten_speech.engines.fetching import as_if_fetched, voice_names
-    from kitten_speech.engines.resolve import configure
-    from kitten_speech.job import Job
-    from kitten_speech.models.cast import SavedVoices
-    from kitten_speech.prepare import prepare
-    from kitten_speech.request import Request
+    from kitten_speech.core.job import Job
+    from kitten_speech.core.request import Request
+    from kitten_speech.models.fetching import as_if_fetched, voice_names
+    from kitten_speech.models.resolve import configure
+    from kitten_speech.pipeline.prepare import prepare
     from kitten_speech.text.passage import Passage, Pause
     from kitten_speech.text.script import Script
+    from kitten_speech.voices.resolver import SavedVoices
 
     source = Source(text, file, encoding, options)
     request = Request.parse({"input": source.wait_for_all(), "voice": voice})

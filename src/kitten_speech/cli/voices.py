@@ -8,7 +8,7 @@ from kitten_speech.cli import flags
 from kitten_speech.cli.console import note, print_table
 
 if TYPE_CHECKING:
-    from kitten_speech.engines.family import ModelConfig
+    from kitten_speech.models.family import ModelConfig
 
 
 def voices(
@@ -21,9 +21,9 @@ def voices(
     remove: Annotated[str | None, Option(metavar="NAME", help="Delete a cloned voice.")] = None,
 ) -> None:
     """List the voices and their languages. Downloads no model."""
-    from kitten_speech.engines import catalog
-    from kitten_speech.engines.resolve import configure
-    from kitten_speech.models import saved
+    from kitten_speech.models import catalog
+    from kitten_speech.models.resolve import configure
+    from kitten_speech.voices import saved
 
     if remove is not None:
         note(f"Removed {saved.remove(remove)}.")
@@ -35,7 +35,7 @@ def voices(
 
 
 def _rows(model: "ModelConfig[Any]", everything: bool) -> list[tuple[str, str, str]]:
-    from kitten_speech.models import saved
+    from kitten_speech.voices import saved
 
     offered, rows = model.capabilities, []
     for name, language in offered.voices.items():

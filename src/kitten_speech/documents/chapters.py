@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import regex
 
 from kitten_speech.documents.document import Block, ContentsEntry, Document, ends_a_sentence
-from kitten_speech.text import markup
+from kitten_speech.text.parse import markup
 
 _NUMBER_WORDS = """
     one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen

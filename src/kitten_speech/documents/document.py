@@ -6,8 +6,8 @@ from typing import Literal
 
 import regex
 
-from kitten_speech.text import markup
 from kitten_speech.text.omission import Omission
+from kitten_speech.text.parse import markup
 
 Kind = Literal["paragraph", "heading", "scene_break", "note"]
 _ORNAMENT = regex.compile(r"[\s\p{S}*#~_\u00a7\u00b7\u2022\u2042\u2013\u2014-]+")

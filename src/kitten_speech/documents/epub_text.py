@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from kitten_speech.job import Watcher
+from kitten_speech.core.job import Watcher
 from kitten_speech.text.decode import decode
 
 _BETWEEN_FILES = "\n<!-- the next file of the book -->\n"

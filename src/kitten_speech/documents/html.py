@@ -24,12 +24,12 @@ from kitten_speech.documents.html_tree import (
 from kitten_speech.documents.html_unspoken import NOT_TEXT, page_numbers, reason_to_omit
 from kitten_speech.documents.limits import check_elements, count_elements
 from kitten_speech.documents.raised import CONTEXT_CHARS, RaisedText
-from kitten_speech.text import markup
-from kitten_speech.text.blocks import annotated
 from kitten_speech.text.decode import decode
 from kitten_speech.text.omission import Omission
-from kitten_speech.text.tags import BLOCK_TAGS
-from kitten_speech.text.tags import Tag as AnnotationTag
+from kitten_speech.text.parse import markup
+from kitten_speech.text.parse.blocks import annotated
+from kitten_speech.text.parse.tags import BLOCK_TAGS
+from kitten_speech.text.parse.tags import Tag as AnnotationTag
 
 _ANNOTATIONS = ("sub", "phoneme", "say-as")
 _RAISED_STYLE = regex.compile(r"(?i)vertical-align\s*:\s*super")

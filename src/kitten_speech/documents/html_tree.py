@@ -13,7 +13,7 @@ from bs4.element import NavigableString
 
 from kitten_speech.documents.limits import MAX_ATTRIBUTES, MAX_DEPTH, too_deep, too_many_attributes
 from kitten_speech.errors import RequestError
-from kitten_speech.text.tags import BLOCK_TAGS
+from kitten_speech.text.parse.tags import BLOCK_TAGS
 
 HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
 CELLS = ("td", "th")

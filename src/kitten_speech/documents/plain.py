@@ -13,10 +13,10 @@ from kitten_speech.documents.hyphens import Hyphens
 from kitten_speech.documents.line import Line
 from kitten_speech.documents.pages import blocks_of
 from kitten_speech.documents.text_notes import split_at_notes
-from kitten_speech.text import feed
-from kitten_speech.text.blocks import structured_blocks
-from kitten_speech.text.hidden import without_hidden
 from kitten_speech.text.omission import Omission
+from kitten_speech.text.parse import feed
+from kitten_speech.text.parse.blocks import structured_blocks
+from kitten_speech.text.parse.hidden import without_hidden
 
 WRAPPED_CHARS = 120  # a text with longer lines has a paragraph on each
 FULL_LINE_CHARS = 55  # a shorter line was ended by its author, and not by wrapping

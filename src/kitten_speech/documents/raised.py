@@ -4,7 +4,7 @@ from collections.abc import Container
 
 import regex
 
-from kitten_speech.text.citations import is_a_raised_mark
+from kitten_speech.text.parse.citations import is_a_raised_mark
 
 _SYMBOL_MARK = regex.compile(r"[*\u2020\u2021\u00a7\u00b6]{1,3}")
 _MARKS = regex.compile(r"[\[(]?(?:\d{1,4}(?:[,\u2013-] ?\d{1,4})*|[a-z]|[ivxl]{1,7})[\])]?")

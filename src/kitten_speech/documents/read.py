@@ -5,11 +5,11 @@ import zlib
 from pathlib import Path
 from typing import Literal
 
+from kitten_speech.core.job import Watcher
 from kitten_speech.documents.boilerplate import remove_boilerplate
 from kitten_speech.documents.chapters import chapters_of, plain_title
 from kitten_speech.documents.document import Document, as_input
 from kitten_speech.errors import RequestError
-from kitten_speech.job import Watcher
 from kitten_speech.text.decode import check_encoding, read_bytes, read_text
 from kitten_speech.text.omission import Omission
 

@@ -1,1 +1,1 @@
-"""Which files a model consists of, where they are, and getting them."""
+"""The catalog of models, and a folder for each family. Importing this package loads none of them."""

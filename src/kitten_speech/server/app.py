@@ -18,9 +18,8 @@ from starlette.types import ASGIApp
 
 import kitten_speech
 from kitten_speech.audio.encode import MEDIA_TYPES
-from kitten_speech.engines.whisper import DEFAULT_WHISPER
 from kitten_speech.errors import RequestError, SpeechError
-from kitten_speech.models import saved
+from kitten_speech.models.whisper import DEFAULT_WHISPER
 from kitten_speech.server import schemas, speech
 from kitten_speech.server.cloning import Cloner
 from kitten_speech.server.failures import NotFound, error_response, message_of, status_of
@@ -30,6 +29,7 @@ from kitten_speech.server.mcp_tools import create_mcp
 from kitten_speech.server.page_routes import page_routes
 from kitten_speech.server.service import Service
 from kitten_speech.server.websocket import Session
+from kitten_speech.voices import saved
 
 UNLOAD_POLL_S = 0.01
 

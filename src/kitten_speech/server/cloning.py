@@ -10,14 +10,14 @@ import anyio
 from starlette.datastructures import UploadFile
 from starlette.requests import Request
 
-from kitten_speech.engines import catalog
 from kitten_speech.errors import RequestError, SpeechError
-from kitten_speech.models import saved
-from kitten_speech.models.voice import Voice
+from kitten_speech.models import catalog
 from kitten_speech.server.failures import Busy, Stopping
 from kitten_speech.server.runner import Runner
 from kitten_speech.server.service import Service
 from kitten_speech.server.speech import unless_client_leaves
+from kitten_speech.voices import saved
+from kitten_speech.voices.voice import Voice
 from kitten_speech.worker.client import succeeded
 
 TRANSCRIBER = (sys.executable, "-P", "-m", "kitten_speech.worker.transcriber")

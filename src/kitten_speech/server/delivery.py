@@ -8,8 +8,8 @@ import anyio
 
 from kitten_speech.audio.encode import encoding
 from kitten_speech.errors import SpeechError
-from kitten_speech.files import atomic
 from kitten_speech.server.jobs import WorkerJob
+from kitten_speech.system.files import atomic
 
 BLOCK_BYTES = 48_000  # about a second. A multiple of three, so that the blocks' base64 can be joined
 READ_PATIENCE_S = 60  # a client that takes no data for this long is dropped

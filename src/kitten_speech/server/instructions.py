@@ -2,9 +2,9 @@
 
 import re
 
+from kitten_speech.core.options import INSTRUCTIONS_SLOT
+from kitten_speech.core.request import MAX_INSTRUCTIONS_CHARS, Request
 from kitten_speech.errors import RequestError, quoted
-from kitten_speech.options import INSTRUCTIONS_SLOT
-from kitten_speech.request import MAX_INSTRUCTIONS_CHARS, Request
 
 CONTROL = re.compile(r"[\x00-\x1f\x7f]|<\|")
 OPENING = re.compile(r"[ \t\r\n]*(<\|.*?\|>)*")  # white space and tags such as a speaker's, which stay first

@@ -16,10 +16,10 @@ from mcp.types import AudioContent, CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from kitten_speech.audio.encode import MEDIA_TYPES
-from kitten_speech.engines import catalog
+from kitten_speech.core.fields import describe, replace_parameter, value_type
+from kitten_speech.core.request import CHOICES
 from kitten_speech.errors import SpeechError
-from kitten_speech.fields import describe, replace_parameter, value_type
-from kitten_speech.request import CHOICES
+from kitten_speech.models import catalog
 from kitten_speech.server import delivery
 from kitten_speech.server.jobs import WorkerJob
 from kitten_speech.server.service import Service

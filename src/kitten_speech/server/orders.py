@@ -9,18 +9,18 @@ from typing import Any
 import regex
 
 from kitten_speech.audio.encode import MEDIA_TYPES, TELEPHONE_FORMATS, possible_rates
-from kitten_speech.capabilities import Capabilities
+from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.core.request import Request
 from kitten_speech.errors import RequestError, quoted
-from kitten_speech.models import saved
-from kitten_speech.models.cast import ResolvedVoice, SavedVoices
-from kitten_speech.models.voice import Voice
-from kitten_speech.prepare import prepare
-from kitten_speech.request import Request
+from kitten_speech.pipeline.prepare import prepare
 from kitten_speech.server.instructions import with_instructions
 from kitten_speech.server.tools import ServedTool
-from kitten_speech.text import markup
-from kitten_speech.text.foreign import ForeignWords
+from kitten_speech.text.parse import markup
+from kitten_speech.text.pronounce.foreign import ForeignWords
 from kitten_speech.text.script import asks_for_phonemes
+from kitten_speech.voices import saved
+from kitten_speech.voices.resolver import ResolvedVoice, SavedVoices
+from kitten_speech.voices.voice import Voice
 from kitten_speech.worker.cloning import reference
 
 OPENAI_VOICES = "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse".split()  # noqa: SIM905

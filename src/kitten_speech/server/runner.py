@@ -6,15 +6,15 @@ import time
 from collections import deque
 from typing import Any
 
-from kitten_speech import cores
-from kitten_speech.engines.family import ModelConfig
-from kitten_speech.engines.resolve import stepping_down
+from kitten_speech.core.job import Watcher
 from kitten_speech.errors import LoadError, SpeechError
-from kitten_speech.job import Watcher
+from kitten_speech.models.family import ModelConfig
+from kitten_speech.models.resolve import stepping_down
 from kitten_speech.server.failures import Busy
 from kitten_speech.server.jobs import WorkerJob
 from kitten_speech.server.metrics import Metrics
 from kitten_speech.server.tools import ServedTool
+from kitten_speech.system import cores
 from kitten_speech.worker.client import WorkerClient, WorkerLost, succeeded
 from kitten_speech.worker.protocol import NOTHING_TO_SPEAK, Message
 

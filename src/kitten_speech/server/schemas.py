@@ -5,8 +5,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, create_model
 
 from kitten_speech.audio.encode import MEDIA_TYPES
-from kitten_speech.engines import catalog
-from kitten_speech.request import CHOICES, MAX_INPUT_CHARS
+from kitten_speech.core.request import CHOICES, MAX_INPUT_CHARS
+from kitten_speech.models import catalog
 from kitten_speech.server.orders import MAX_RATE, MIN_RATE
 
 

@@ -10,12 +10,10 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, Self
 
-from kitten_speech.engines.aligner import files as aligner_files
+from kitten_speech.core.fields import bounds
+from kitten_speech.core.job import Watcher
 from kitten_speech.errors import FetchError, LoadError, RequestError, SpeechError, quoted, suggestion
-from kitten_speech.fields import bounds
-from kitten_speech.job import Watcher
-from kitten_speech.models import saved
-from kitten_speech.models.voice import check_transcript
+from kitten_speech.models.aligner import files as aligner_files
 from kitten_speech.server.failures import Busy, NotFound, Stopping
 from kitten_speech.server.folders import JobFolders
 from kitten_speech.server.jobs import WorkerJob
@@ -23,6 +21,8 @@ from kitten_speech.server.metrics import Metrics
 from kitten_speech.server.orders import Order, Output, read_order
 from kitten_speech.server.runner import Runner
 from kitten_speech.server.tools import ServedTool
+from kitten_speech.voices import saved
+from kitten_speech.voices.voice import check_transcript
 
 OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
 LISTED_CAPABILITIES = (

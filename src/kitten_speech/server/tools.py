@@ -9,14 +9,14 @@ from typing import Any, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PrivateAttr, ValidationError
 
-from kitten_speech.capabilities import Capabilities
-from kitten_speech.engines import catalog
-from kitten_speech.engines.family import ModelConfig
-from kitten_speech.engines.fetching import fetch_if_missing
-from kitten_speech.engines.gpu import choose_device, has_gpu
-from kitten_speech.engines.resolve import configure, fetch_or_fall_back, resolve
+from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.core.job import Watcher
 from kitten_speech.errors import LoadError, SpeechError, explain
-from kitten_speech.job import Watcher
+from kitten_speech.models import catalog
+from kitten_speech.models.family import ModelConfig
+from kitten_speech.models.fetching import fetch_if_missing
+from kitten_speech.models.resolve import configure, fetch_or_fall_back, resolve
+from kitten_speech.system.gpu import choose_device, has_gpu
 from kitten_speech.text.decode import SAVE_AS_UTF8, read_text
 from kitten_speech.worker.client import COMMAND
 from kitten_speech.worker.marker import require_marker

@@ -7,14 +7,14 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
+from kitten_speech.core.job import Watcher
 from kitten_speech.errors import SpeechError
-from kitten_speech.job import Watcher
 from kitten_speech.server.jobs import WorkerJob
 from kitten_speech.server.orders import FOREIGN_WORDS, foreign_words, read_order
 from kitten_speech.server.service import Service
-from kitten_speech.text import markup
-from kitten_speech.text.feed import SentenceBuffer
-from kitten_speech.text.foreign import LEFT_OUT
+from kitten_speech.text.parse import markup
+from kitten_speech.text.parse.feed import SentenceBuffer
+from kitten_speech.text.pronounce.foreign import LEFT_OUT
 from kitten_speech.text.script import check_text_so_far, named_voices
 
 

@@ -11,8 +11,8 @@ from typing import Any
 import anyio
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from kitten_speech.core.request import MAX_SEED
 from kitten_speech.errors import RequestError, SpeechError, quoted
-from kitten_speech.request import MAX_SEED
 from kitten_speech.server import connections, delivery
 from kitten_speech.server.failures import Busy, JobCancelled, Stopping, message_of
 from kitten_speech.server.jobs import WorkerJob

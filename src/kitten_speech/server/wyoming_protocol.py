@@ -16,9 +16,9 @@ from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, Synthesize
 
 import kitten_speech
 from kitten_speech.audio.wav import SAMPLE_BYTES
-from kitten_speech.capabilities import choose
-from kitten_speech.engines import catalog
+from kitten_speech.core.capabilities import choose
 from kitten_speech.errors import RequestError, SpeechError, quoted
+from kitten_speech.models import catalog
 from kitten_speech.server import connections, delivery
 from kitten_speech.server.failures import JobCancelled, Stopping, message_of, status_of, type_of
 from kitten_speech.server.guard import MAX_BODY_BYTES

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from kitten_speech.core.job import Watcher
 from kitten_speech.errors import RequestError, quoted
-from kitten_speech.job import Watcher
 
 MAX_BYTES = 256 << 20  # not a limit on books, but on /dev/zero
 USE_THE_FLAG = "name its encoding with --encoding, such as cp1251, gbk or mac-roman, or save it as UTF-8"

@@ -3,10 +3,10 @@
 Clean text borrows its normalizer through here. No other shared module uses kittenml.
 """
 
-from kitten_speech.capabilities import Capabilities
-from kitten_speech.job import Job
+from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.core.job import Job
 from kitten_speech.text.kittenml_files import kittenml_module
-from kitten_speech.text.markup import without_markup
+from kitten_speech.text.parse.markup import without_markup
 
 
 def normalize(text: str, *, spell_out: bool) -> str:

@@ -6,18 +6,21 @@ from dataclasses import dataclass, replace
 
 import regex
 
-from kitten_speech.capabilities import Capabilities
+from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.core.job import Job
+from kitten_speech.core.options import Options
+from kitten_speech.core.request import MAX_INPUT_CHARS
 from kitten_speech.errors import RequestError
-from kitten_speech.job import Job
-from kitten_speech.options import Options
-from kitten_speech.request import MAX_INPUT_CHARS
-from kitten_speech.text import feed, foreign, markup, reference, splitting
-from kitten_speech.text.blocks import blocks
+from kitten_speech.text import reference
+from kitten_speech.text.chunk import splitting
 from kitten_speech.text.gil import sharing_the_gil
-from kitten_speech.text.lexicon import Lexicon
+from kitten_speech.text.normalize.spoken import Speller
 from kitten_speech.text.omission import Omission, OnOmission, ignore_omission
+from kitten_speech.text.parse import feed, markup
+from kitten_speech.text.parse.blocks import blocks
 from kitten_speech.text.passage import Passage, Pause, Turn
-from kitten_speech.text.spoken import Speller
+from kitten_speech.text.pronounce import foreign
+from kitten_speech.text.pronounce.lexicon import Lexicon
 from kitten_speech.text.written import split_like
 
 MAX_PAUSES_S = 600  # in a text of up to MAX_INPUT_CHARS, which could otherwise ask for hours of silence
@@ -194,7 +197,7 @@ class Script:
     def _sentences_of_stretch(self, written: str, after: Pause | Turn | None) -> list[str]:
         text = written
         if after or not self._goes_on:
-            text = splitting.closed(written, "," if isinstance(after, Pause) else ".")
+            text = splitting.ensure_end_punctuation(written, "," if isinstance(after, Pause) else ".")
         entries = self._rules.lexicon.matches(f"{text} ")
         inside_an_entry = {at for entry in entries for at in range(entry.start + 1, entry.end)}
         *others, last = splitting.sentences(f"{text} ", inside_an_entry)
@@ -223,7 +226,7 @@ class Script:
 
     def _finished(self, text: str) -> str:
         """Give a chunk a capital, a last mark, and the emotion that is in force."""
-        text = text.strip() if self._goes_on else splitting.closed(text.strip(), ",")
+        text = text.strip() if self._goes_on else splitting.ensure_end_punctuation(text.strip(), ",")
         if not self._mid_sentence:
             first = rf"^(?:{markup.TAG.pattern}|\P{{L}})*+\K[\p{{Latin}}\p{{Greek}}\p{{Cyrillic}}]"
             text = regex.sub(first, lambda found: found[0].title(), text)
@@ -283,7 +286,9 @@ def check_text_so_far(text: str, offered: Capabilities) -> None:
 
 def halved(passage: Passage) -> list[Passage]:
     """A passage that was too long for the model, as two. The second keeps the emotion."""
-    texts = [splitting.closed(half, ",") for half in splitting.halves(passage.text) if markup.has_words(half)]
+    texts = [
+        splitting.ensure_end_punctuation(half, ",") for half in splitting.halves(passage.text) if markup.has_words(half)
+    ]
     if len(texts) < 2:
         return [passage]
     first, second = texts

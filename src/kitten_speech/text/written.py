@@ -11,10 +11,11 @@ from dataclasses import dataclass
 
 import regex
 
-from kitten_speech.text import markup, spans
-from kitten_speech.text.english.reader import read_english
-from kitten_speech.text.markup import without_markup
-from kitten_speech.words import Word
+from kitten_speech.core.words import Word
+from kitten_speech.text.normalize import spans
+from kitten_speech.text.normalize.english.reader import read_english
+from kitten_speech.text.parse import markup
+from kitten_speech.text.parse.markup import without_markup
 
 # Where a script has no spaces, each character is a word. A dash ends a word, as a space does.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"

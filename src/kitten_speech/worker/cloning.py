@@ -18,12 +18,12 @@ from kitten_speech.audio.clip import (
     require_enough_speech,
     require_sound,
 )
-from kitten_speech.capabilities import Capabilities
-from kitten_speech.engines.loaded import LoadedModel
+from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.core.job import Job
 from kitten_speech.errors import RequestError, quoted
-from kitten_speech.job import Job
-from kitten_speech.models.cast import ClonedVoices
-from kitten_speech.models.voice import MAX_TRANSCRIPT_CHARS, Voice, check_transcript
+from kitten_speech.models.loaded import LoadedModel
+from kitten_speech.voices.resolver import ClonedVoices
+from kitten_speech.voices.voice import MAX_TRANSCRIPT_CHARS, Voice, check_transcript
 
 MAX_JSON_BYTES = 32 << 20
 MAX_CLIPS = 32

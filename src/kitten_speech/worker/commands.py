@@ -10,18 +10,18 @@ from typing import Any
 import psutil
 from pydantic import ValidationError
 
-from kitten_speech.engines import catalog
-from kitten_speech.engines.family import ModelConfig
-from kitten_speech.engines.gpu import gpu_bytes
-from kitten_speech.engines.loaded import LoadedModel
+from kitten_speech.core.job import Job
+from kitten_speech.core.options import Options
+from kitten_speech.core.request import Request
+from kitten_speech.core.words import as_json
 from kitten_speech.errors import LoadError, RequestError, explain, quoted
-from kitten_speech.job import Job
-from kitten_speech.models.store import require_files
-from kitten_speech.options import Options
-from kitten_speech.pipeline import Utterance
-from kitten_speech.prepare import prepare
-from kitten_speech.request import Request
-from kitten_speech.words import as_json
+from kitten_speech.hub.store import require_files
+from kitten_speech.models import catalog
+from kitten_speech.models.family import ModelConfig
+from kitten_speech.models.loaded import LoadedModel
+from kitten_speech.pipeline.prepare import prepare
+from kitten_speech.pipeline.utterance import Utterance
+from kitten_speech.system.gpu import gpu_bytes
 from kitten_speech.worker import cloning
 from kitten_speech.worker.marker import require_marker
 from kitten_speech.worker.output import write_files, write_speech

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NoReturn
 
-from kitten_speech.engines.loaded import LoadedModel
+from kitten_speech.core.job import Cancelled, Job
 from kitten_speech.errors import DeviceLost, RequestError, quoted
-from kitten_speech.job import Cancelled, Job
+from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.worker import commands, lifecycle
 from kitten_speech.worker.live_text import LiveText
 from kitten_speech.worker.protocol import Channel, Message, failure

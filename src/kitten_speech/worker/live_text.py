@@ -3,9 +3,9 @@
 import queue
 from collections.abc import Iterator
 
-from kitten_speech.capabilities import Capabilities
+from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.core.job import CANCEL_POLL_S, Job
 from kitten_speech.errors import RequestError
-from kitten_speech.job import CANCEL_POLL_S, Job
 from kitten_speech.text.script import check_text_so_far
 
 

@@ -8,12 +8,12 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, StrictBool, ValidationError
 
-from kitten_speech.engines import catalog
-from kitten_speech.engines.gpu import processor_name
+from kitten_speech.core.fields import is_flag_of
+from kitten_speech.core.options import Options
 from kitten_speech.errors import LoadError, explain
-from kitten_speech.fields import is_flag_of
-from kitten_speech.models.pins import Pins
-from kitten_speech.options import Options
+from kitten_speech.hub.pins import Pins
+from kitten_speech.models import catalog
+from kitten_speech.system.gpu import processor_name
 
 
 class Scope(BaseModel):

@@ -9,11 +9,11 @@ import numpy as np
 
 from kitten_speech.audio.encode import encoding
 from kitten_speech.audio.wav import HEADER_BYTES, Samples, wav
+from kitten_speech.core.job import Job
+from kitten_speech.core.words import Word, timestamps_file
 from kitten_speech.errors import SpeechError
-from kitten_speech.files import atomic, scratch_beside
-from kitten_speech.job import Job
-from kitten_speech.pipeline import Utterance
-from kitten_speech.words import Word, timestamps_file
+from kitten_speech.pipeline.utterance import Utterance
+from kitten_speech.system.files import atomic, scratch_beside
 from kitten_speech.worker.protocol import WORDS
 
 AUDIO = "speech.wav"

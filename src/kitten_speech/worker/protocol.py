@@ -6,8 +6,8 @@ import traceback
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
+from kitten_speech.core.job import Cancelled
 from kitten_speech.errors import DeviceLost, LoadError, NothingToSpeak, RequestError, SpeechError
-from kitten_speech.job import Cancelled
 
 MAX_LINE_BYTES = 1 << 20
 MAX_ERROR_CHARS = 4000

@@ -2,9 +2,9 @@
 
 import signal
 
-from kitten_speech.engines.loaded import LoadedModel
+from kitten_speech.core.job import Cancelled, Job
 from kitten_speech.errors import DeviceLost, LoadError, RequestError, quoted
-from kitten_speech.job import Cancelled, Job
+from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.worker import commands, lifecycle
 from kitten_speech.worker.protocol import Channel, Message, failure
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from kitten_speech.engines import catalog
-from kitten_speech.engines.family import ModelConfig
+from kitten_speech.core.options import Options
 from kitten_speech.errors import LoadError, RequestError
-from kitten_speech.options import Options
+from kitten_speech.models import catalog
+from kitten_speech.models.family import ModelConfig
 
 
 class Tool(BaseModel):

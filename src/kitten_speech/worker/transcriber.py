@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from kitten_speech.audio.clip import usable_clip
-from kitten_speech.engines.whisper import Whisper
+from kitten_speech.models.whisper import Whisper
 from kitten_speech.worker import lifecycle
 from kitten_speech.worker.protocol import failure
 

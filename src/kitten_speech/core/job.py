@@ -1,0 +1,91 @@
+"""What travels with one request: its cancel flag, its timings and its progress."""
+
+import ctypes
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+# Long computations call a Poll between layers. It raises Cancelled, or returns, perhaps after other work has run.
+Poll = Callable[[], None]
+OnProgress = Callable[[int, int], None]  # takes the steps done and the steps in all; 0 in all means unknown
+CANCEL_POLL_S = 0.05  # how often code that waits looks for a cancel
+
+
+class Cancelled(BaseException):
+    """Not an Exception, because text normalizers swallow those and speak on."""
+
+
+class Watcher:
+    """Receives notes and progress from a long task, such as a download. This one logs only the warnings."""
+
+    def note(self, message: str) -> None:
+        pass
+
+    def warn(self, message: str) -> None:
+        """For what changes the output, and so must reach the user of the API too."""
+        logging.getLogger("kitten_speech").warning(message)
+
+    def progress(self, done: int, total: int) -> None:
+        pass
+
+
+def never_cancelled() -> None:
+    """The Poll of work that nobody cancels."""
+
+
+class Job:
+    """One request's cancel flag, timings and warnings. Any thread may cancel it, and so may a signal handler."""
+
+    def __init__(self, on_progress: OnProgress = lambda done, total: None) -> None:
+        self.on_progress = on_progress
+        self.timings: dict[str, float] = {}  # seconds per stage
+        self.warnings: list[str] = []
+        self.on_warning: Callable[[str], None] = Watcher().warn
+        self.cancelled = False
+        self._interruptible_thread: int | None = None
+        self._lock = threading.RLock()  # re-entrant, because a signal may arrive while it is held
+
+    def cancel(self) -> None:
+        """Make `check` raise from now on. Code inside `interruptible` is stopped where it stands."""
+        with self._lock:
+            self.cancelled = True
+            thread, self._interruptible_thread = self._interruptible_thread, None
+            if thread == threading.get_ident():
+                raise Cancelled
+            if thread is not None:
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Cancelled))
+
+    def check(self) -> None:
+        if self.cancelled:
+            raise Cancelled
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """For code that never calls `check` and keeps no state that an exception at any line could damage."""
+        try:
+            self._interruptible_thread = threading.get_ident()
+            self.check()
+            yield
+        finally:
+            with self._lock:
+                self._interruptible_thread = None
+        self.check()  # a bare `except:` inside may have swallowed it
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Add the time that the block takes to the named stage."""
+        self.check()
+        start = time.perf_counter()
+        yield
+        self.add_time(name, time.perf_counter() - start)
+
+    def warn_once(self, message: str) -> None:
+        """The message goes to logs, so it must not quote the text."""
+        if message not in self.warnings:
+            self.warnings.append(message)
+            self.on_warning(f"Warning: {message}")
+
+    def add_time(self, stage: str, seconds: float) -> None:
+        self.timings[stage] = self.timings.get(stage, 0.0) + seconds

@@ -1,1 +1,0 @@
-"""Model families, and the interface that they share. Importing this package loads none of them."""

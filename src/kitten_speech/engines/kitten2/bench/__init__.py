@@ -1,1 +1,0 @@
-"""Kitten TTS 2's part of the benchmark."""

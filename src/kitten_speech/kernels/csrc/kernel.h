@@ -1,0 +1,224 @@
+/* The CPU kernel of lm_decode=ternary and audio_decode=tuned. Its Python callers check every shape.
+ *
+ * Results are the same bits on every instruction set, thread count and batch size: the matrix products are
+ * integer sums, and every float sum has one fixed order. */
+#ifndef KERNEL_H
+#define KERNEL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { NO_MEMORY = 1, OUTSIDE_CACHE = 2 }; /* what an entry point returns when it has done nothing */
+
+/* The language model. */
+
+enum {
+    GROUP = 128, /* inputs that share a scale; also the size of an attention head */
+    ROWS = 128,  /* outputs per tile */
+    QUARTER = ROWS / 4,
+};
+
+/* ROWS x GROUP weights. codes[j][place] holds a row's inputs 4j to 4j + 3, lowest bits first, each as trit + 1.
+ * Place 4i + q has the row q * QUARTER + i, so that byte q of neighbouring 32-bit lanes belongs to neighbouring rows.
+ */
+typedef struct {
+    uint8_t codes[GROUP / 4][ROWS];
+    uint16_t scales[ROWS]; /* bfloat16 */
+} Tile;
+
+/* GROUP activations as integers, in the form that the instruction set multiplies, and their scale. */
+typedef struct {
+    _Alignas(64) uint8_t encoded[16 * GROUP];
+    float scale;
+} Group;
+
+/* One head's query, key or value at one position. */
+typedef struct {
+    int16_t values[GROUP];
+    float scale;
+} Slot;
+
+/* One sequence's keys and values. Its first positions are its voice's prefix, which other sequences read too.
+ * Both parts are [layers][2][kv_heads][their length]. */
+typedef struct {
+    const Slot *prefix;
+    int64_t prefix_length;
+    Slot *own;
+    int64_t own_length;
+} Cache;
+
+/* The tokens that go through the model together. Each has a position, a cache, and GROUP / 2 rotary angles. */
+typedef struct {
+    int64_t tokens;
+    const int64_t *positions;
+    const Cache *caches;
+    const float *cos, *sin;
+} Batch;
+
+typedef struct {
+    const float *attention_gain, *q_gain, *k_gain, *mlp_gain;
+    const Tile *qkv, *out, *gate_up, *down;
+} Layer;
+
+typedef struct {
+    const Layer *layers;
+    int64_t depth, hidden, mlp, heads, kv_heads;
+    float eps;
+} Model;
+
+typedef struct {
+    const float *x;
+    const Tile *tiles; /* [rows / ROWS][columns / GROUP] */
+    float *out;
+    int64_t rows, columns, tokens;
+    const float *gain; /* x goes through an RMS norm with this gain and `eps` first. Or NULL */
+    float eps;
+    int gated;     /* a row of x is twice as long, and goes through SwiGLU first */
+    int residual;  /* the result is added to `out` */
+    Group *groups; /* [columns / GROUP][tokens] */
+} Linear;
+
+typedef struct {
+    const float *qkv, *q_gain, *k_gain;
+    Batch batch;
+    float *out;
+    int64_t layer, heads, kv_heads;
+    float eps;
+} Attention;
+
+typedef struct {
+    const float *x;
+    const uint16_t *weights; /* bfloat16, [rows][width] */
+    float *out;
+    int64_t tokens, rows, width;
+} Head;
+
+/* The row-wise operations. `weights` is a norm's gain. */
+typedef struct {
+    const float *x, *weights;
+    float *out;
+    int64_t width;
+    float eps;
+} Rows;
+
+/* The audio decoder. */
+
+enum {
+    SPAN = 64, /* inputs that share a scale; also the size of an attention head */
+    BAND = 96, /* rows that a convolution takes through a block while that is in the first-level cache */
+};
+
+typedef struct {
+    int16_t values[SPAN];
+    float scale;
+} Span;
+
+/* SPAN x SPAN weights. pairs[i][output] holds inputs 2i and 2i + 1 as two int16. */
+typedef struct {
+    uint32_t pairs[SPAN / 2][SPAN];
+    float scales[SPAN];
+} Block;
+
+typedef struct {
+    const float *weights; /* [outputs][inputs] */
+    Block *blocks;
+    int64_t inputs;
+} Packing;
+
+enum { IDENTITY, LAYER_NORM, NORMED_MISH, GELU, SILU, LEAKY_RELU, SNAKE };
+
+/* What a convolution's input goes through first. */
+typedef struct {
+    int64_t kind;
+    const float *first, *second; /* for each input: a norm's gain and bias, or a snake's frequency and gain */
+    float constant;              /* a norm's eps, or a leaky ReLU's slope */
+} Activation;
+
+/* As many rows come out as go in: `before` rows of zeros go in front, and the rest of the taps' reach behind. */
+typedef struct {
+    const float *x;
+    Activation activation;
+    const Block *blocks; /* [outputs / SPAN][taps][inputs / SPAN] */
+    const float *bias, *residual;
+    float *out;
+    int64_t rows, inputs, outputs, taps, dilation, before;
+} Convolution;
+
+typedef struct {
+    Convolution layer;
+    int64_t padded; /* rows */
+    Span *spans;    /* [inputs / SPAN][padded] */
+} Direct;
+
+enum {
+    STRIDE = 4,              /* Winograd's form makes this many outputs of as many taps... */
+    POINTS = 2 * STRIDE - 1, /* ...from this many products */
+    WINOGRAD_BAND = 48,      /* as BAND, in tiles of STRIDE outputs */
+};
+
+/* The layer's `taps` counts pieces of STRIDE taps, and its blocks are [outputs / SPAN][POINTS][taps][inputs / SPAN]. */
+typedef struct {
+    Convolution layer;
+    const float *to_points, *from_points; /* [POINTS][POINTS] and [STRIDE][POINTS] */
+    int64_t tiles;                        /* for each of the `dilation` interleaved signals, its padding included */
+    int64_t padded;                       /* the tiles of all signals, and some to spare */
+    Span *spans;                          /* [POINTS][inputs / SPAN][padded] */
+} Winograd;
+
+/* Every row attends to every row. */
+typedef struct {
+    const float *qkv;
+    const float *positions, *shift; /* relative positions, [2 * rows - 1], and the queries' shift for them. Or NULL */
+    float *out;
+    int64_t rows, heads;
+    int64_t reach;   /* the rows, in blocks of SPAN */
+    Span *keys;      /* [heads][reach * SPAN] */
+    Block *values;   /* [heads][reach] */
+    Span *distances; /* the positions, [heads][2 * reach * SPAN] */
+} FullAttention;
+
+enum { SWEPT = 1 << 20, SPUN = 3 << 20 };
+
+/* Does items [first, last) of the work that `arguments` describes. */
+typedef void Task(const void *arguments, int64_t first, int64_t last);
+
+typedef struct {
+    const char *name;
+    int (*supported)(void);
+    Task *quantize, *multiply, *store, *attend, *norm, *swiglu, *head;
+    Task *pack_blocks, *apply, *prepare, *convolve, *prepare_tiles, *convolve_tiles, *pack_heads, *attend_all;
+    Task *sweep, *spin;
+} Isa;
+
+typedef struct {
+    const Isa *isa;
+    /* GOMP_parallel and GOMP_barrier of the OpenMP runtime that torch loaded. NULL: one thread. */
+    void (*parallel)(void (*)(void *), void *, unsigned, unsigned);
+    void (*barrier)(void);
+    int64_t threads;
+} Runtime;
+
+const Isa *ks_isa(int64_t index);
+
+void ks_pack(const Runtime *, const uint8_t *trits, const uint16_t *scales, Tile *tiles, int64_t rows, int64_t columns);
+int ks_forward(const Runtime *, const Model *, const Batch *, float *x);
+int ks_linear(const Runtime *, const float *x, const Tile *tiles, float *out, int64_t tokens, int64_t rows,
+              int64_t columns);
+int ks_attend(const Runtime *, const float *qkv, const float *q_gain, const float *k_gain, const Batch *, float *out,
+              int64_t layer, int64_t heads, int64_t kv_heads, float eps);
+void ks_norm(const Runtime *, const float *x, const float *gain, float *out, int64_t tokens, int64_t width, float eps);
+void ks_swiglu(const Runtime *, const float *gate_up, float *out, int64_t tokens, int64_t width);
+void ks_head(const Runtime *, const float *x, const uint16_t *weights, float *out, int64_t tokens, int64_t rows,
+             int64_t width);
+
+void ks_pack_blocks(const Runtime *, const float *weights, Block *blocks, int64_t outputs, int64_t inputs);
+void ks_activate(const Runtime *, const Convolution *);
+int ks_convolve(const Runtime *, const Convolution *);
+int ks_convolve_winograd(const Runtime *, const Convolution *, const float *to_points, const float *from_points);
+int ks_attend_all(const Runtime *, const float *qkv, const float *positions, const float *shift, float *out,
+                  int64_t rows, int64_t heads);
+
+int64_t ks_measure_bandwidth(const Runtime *, const float *x, float *out, int64_t items);
+int64_t ks_measure_ops(const Runtime *, const float *x, float *out, int64_t items);
+
+#endif

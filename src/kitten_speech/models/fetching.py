@@ -1,0 +1,81 @@
+"""Fetches what a model lacks: its weights, further voices, and the aligner. Only the cache is filled unasked."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import Any
+
+from kitten_speech.core.blends import voices_in
+from kitten_speech.core.job import Watcher
+from kitten_speech.core.request import Request
+from kitten_speech.errors import RequestError
+from kitten_speech.models.aligner import files as aligner_files
+from kitten_speech.models.family import ModelConfig
+from kitten_speech.text.script import named_voices
+
+
+def fetch_model(
+    model: ModelConfig[Any], watcher: Watcher, extras: Collection[str] = (), *, accept_license: bool = False
+) -> int:
+    """Check every hash, and download what is missing or wrong. Returns the number of downloads."""
+    from kitten_speech.hub.fetch import fetch
+
+    info = model.info
+    if info.needs_acceptance and not accept_license and not model.is_standin:
+        raise RequestError(
+            f"downloading {info.name} accepts its licence: {info.licence}.\n"
+            f"Read {info.licence_url}\n"
+            f"If you agree, run: kitten-speech fetch --model {info.name} --accept-license"
+        )
+    watcher.note(f"Fetching {info.name} into {model.root}.\n{info.notice}")
+    own_pins = model.pins if model.options.pins else None
+    count = fetch(model.root, info, own_pins, {*extras, *model.options.extras}, watcher)
+    if (store := model.family.voice_store()) and own_pins is None:
+        store.fetch_with_the_model(model.root, watcher)
+    return count
+
+
+def fetch_if_missing(model: ModelConfig[Any], watcher: Watcher) -> None:
+    model.family.check_packages()  # before gigabytes are downloaded
+    if model.needs_fetch():
+        fetch_model(model, watcher)
+
+
+def fetch_aligner_if_needed(model: ModelConfig[Any], watcher: Watcher) -> None:
+    """Fetch the aligner for a request that asks for word times, unless the model has its own."""
+    if not model.capabilities.word_times:
+        model.family.check_packages()
+        aligner_files.fetch_if_missing(watcher)
+
+
+def voice_names(request: Request, model: ModelConfig[Any]) -> list[str]:
+    """List the request's own voice, and those that its text names."""
+    return [request.voice, *named_voices(request.input, model.options)]
+
+
+def missing_voices(model: ModelConfig[Any], names: Iterable[str]) -> list[str]:
+    """List those of these voices, or of their blends' parts, that the model lacks and its store may have."""
+    store = model.family.voice_store()
+    wanted = [part for name in names for part in voices_in(name) if store and store.may_have(part)]
+    if not wanted:
+        return []
+    present = {name.casefold() for name in (*model.capabilities.voices, *model.capabilities.unusable_voices)}
+    return [name for name in dict.fromkeys(wanted) if name.casefold() not in present]
+
+
+def fetch_voices(model: ModelConfig[Any], names: Iterable[str], watcher: Watcher) -> ModelConfig[Any]:
+    """Return the model with these voices. It is the very same object if nothing was fetched."""
+    store = model.family.voice_store()
+    if store is None or model.weights or not (missing := missing_voices(model, names)):
+        return model
+    for name in missing:
+        store.fetch(model.root, name, watcher)
+    fetch_if_missing(model, watcher)
+    return model.with_options()  # which reads the folder again
+
+
+def as_if_fetched(model: ModelConfig[Any], names: Iterable[str]) -> ModelConfig[Any]:
+    """Return the model as it would be with these voices, for reading a text. This may download their list."""
+    store = model.family.voice_store()
+    if store is None or not missing_voices(model, names):
+        return model
+    return model.offering(replace(model.capabilities, voices={**store.languages(), **model.capabilities.voices}))

@@ -1,0 +1,105 @@
+"""Speaks with KittenTTS 0.8. kittenml prepares the inputs and trims the output; only the network's run is ours."""
+
+import json
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from kittenml.kittentts_legacy.onnx_model import KittenTTS_1_Onnx
+from kittenml.preprocess import chunk_text
+
+from kitten_speech.audio.clip import loud_frames
+from kitten_speech.audio.wav import Samples
+from kitten_speech.core.request import Request
+from kitten_speech.models.family import ModelConfig
+from kitten_speech.models.kitten08.options import Kitten08Options
+from kitten_speech.models.phoneme.engine import PhonemeEngine, TooLong
+from kitten_speech.models.phoneme.espeak import espeak_lock, remove_library_copy, with_pronunciations, with_the_letter_a
+from kitten_speech.models.phoneme.family import SAMPLE_RATE
+from kitten_speech.models.phoneme.network import Network, Output, RequestState
+from kitten_speech.models.phoneme.timing import Waveform, concatenate, timed_phonemes
+from kitten_speech.text.chunk import splitting
+from kitten_speech.text.parse.markup import PRONUNCIATION, as_written
+
+MAX_TOKENS = 512
+FRAME = SAMPLE_RATE // 50
+
+
+class Kitten08Engine(PhonemeEngine):
+    def __init__(self, model: ModelConfig[Kitten08Options]) -> None:
+        super().__init__(model)
+        self._config = json.loads((self.folder / "config.json").read_bytes())
+        self._network = Network(self.folder / self._config["model_file"], model.options.threads)
+        self._kitten: Any = None
+        self._phonemizer: Any = None
+
+    def load_voice(self, name: str) -> None:
+        if self._kitten is not None:
+            return
+        with espeak_lock:
+            self._kitten = KittenTTS_1_Onnx(
+                _placeholder_network(),
+                self.folder / self._config["voices"],
+                speed_priors=self._config.get("speed_priors", {}),
+                voice_aliases=self._config.get("voice_aliases", {}),
+                backend="cpu",
+            )
+        remove_library_copy(self._kitten.phonemizer)
+        self._phonemizer = self._kitten.phonemizer
+        self._kitten.phonemizer = SimpleNamespace(phonemize=self._phonemize_each)
+
+    def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
+        sentences = [text]
+        if self.options.text == "clean":  # kittenml takes one at a time, and would cut a pronunciation
+            sentences = splitting.sentences(text) if PRONUNCIATION.search(text) else chunk_text(text)
+        return concatenate([self._sentence(sentence, request, state) for sentence in sentences])
+
+    def _sentence(self, text: str, request: Request, state: RequestState) -> Waveform:
+        runs: list[tuple[np.ndarray, Output]] = []
+
+        def run(names: None, feeds: dict[str, Any]) -> list[Samples]:
+            if feeds["input_ids"].size > MAX_TOKENS:
+                raise TooLong
+            output = self._network(feeds, state)
+            runs.append((feeds["input_ids"], output))
+            return [output.samples]
+
+        self._kitten.session = SimpleNamespace(run=run)
+        if self.options.text == "clean":  # kittenml picks a style by the text's length, so it sees no markup
+            phonemes = with_pronunciations(with_the_letter_a(text), self._phonemize)
+            self._kitten.phonemizer = SimpleNamespace(phonemize=lambda texts: [phonemes])
+            text = as_written(text)
+        length = self._kitten.generate_single_chunk(text, request.voice, request.speed).size
+        [(ids, output)] = runs
+        untrimmed = output.samples.ravel()
+        if self.options.text == "clean":
+            length = end_of_word(untrimmed, length)
+        symbols = {number: symbol for symbol, number in self._kitten.text_cleaner.word_index_dictionary.items()}
+        timed = timed_phonemes([symbols.get(each, "") for each in ids.ravel()], output.token_edges(SAMPLE_RATE))
+        return Waveform(untrimmed[:length], timed)
+
+    def phonemize(self, text: str, voice: str) -> str:
+        return self._phonemize(text)
+
+    def _phonemize(self, words: str) -> str:
+        return " ".join(self._phonemize_each([words]))
+
+    def _phonemize_each(self, texts: list[str]) -> list[str]:
+        with espeak_lock:
+            return list(self._phonemizer.phonemize(texts))
+
+
+def _placeholder_network() -> bytes:
+    """kittenml's constructor insists on loading a network. It gets this empty one, and ours takes its place."""
+    import onnx
+
+    source = '<ir_version: 8, opset_import: ["" : 17]> placeholder (float x) => (float y) { y = Identity(x) }'
+    return bytes(onnx.parser.parse_model(source).SerializeToString())
+
+
+def end_of_word(wave: Samples, cut: int) -> int:
+    """kittenml drops a fixed tail. If a word sounds across that cut and then dies away, it is kept to its end."""
+    for end in range(max(cut, FRAME), len(wave) + 1, FRAME):
+        if not loud_frames(wave[end - FRAME : end], SAMPLE_RATE)[0]:
+            return end
+    return cut

@@ -1,0 +1,225 @@
+"""The engine of lm_decode=ternary: each of its steps advances the chunks that the scheduler picks, of any session."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kitten_speech.core.job import Cancelled, Job, never_cancelled
+from kitten_speech.core.request import Request
+from kitten_speech.engine.base import Done, Event, Session, Spoken
+from kitten_speech.engine.rng import Rng, chunk_seed
+from kitten_speech.engine.stepping import SteppedSession, SteppingEngine
+from kitten_speech.errors import LoadError
+from kitten_speech.models.kitten2.batching import overlap
+from kitten_speech.models.kitten2.batching.chunk import Chunk, Phase
+from kitten_speech.models.kitten2.batching.overlap import Overlap
+from kitten_speech.models.kitten2.batching.scheduler import Queue, Scheduler
+from kitten_speech.models.kitten2.codec.base import Codec
+from kitten_speech.models.kitten2.codec.tuned import TunedCodec
+from kitten_speech.models.kitten2.cuda.compiler import prepare_compiler
+from kitten_speech.models.kitten2.device import numerics, trim_heap
+from kitten_speech.models.kitten2.lm.batched import BatchedLM
+from kitten_speech.models.kitten2.lm.kernel import FusedQwen3
+from kitten_speech.models.kitten2.lm.packed import load_packed
+from kitten_speech.models.kitten2.lm.prompt import Prompt
+from kitten_speech.models.kitten2.lm.ternary import TernaryLM
+from kitten_speech.models.kitten2.synthesis import SEAMS, Synthesizer
+from kitten_speech.models.kitten2.voice.conditioning import Conditioning
+from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
+from kitten_speech.models.kitten2.weights.derived import derived
+from kitten_speech.text.passage import Passage, Pause
+from kitten_speech.voices.voice import Voice
+
+
+class BatchingEngine(SteppingEngine["_Session"]):
+    seams = SEAMS
+
+    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
+        super().__init__()
+        self.device = device
+        self.lm: BatchedLM[Any]
+        if device == "cuda":
+            self.synthesizer, self.lm = _load_on_gpu(checkpoint)
+        else:
+            self.synthesizer, self.lm = _load_on_cpu(checkpoint)
+        self._overlap = _overlap(self.lm, self.synthesizer.codec)
+        self._scheduler = Scheduler(checkpoint.options.batch_size, overlaps=self._overlap is not None)
+
+    def warm(self, name: str) -> None:
+        """Prepare a built-in voice before its first request."""
+        voice = self.synthesizer.voices.built_in(name, never_cancelled)
+        self.lm.prefix(self.synthesizer.prompts.prompt(voice, Passage("", "")), never_cancelled)
+
+    def open(self, request: Request, cloned: Voice | None, job: Job) -> Session:
+        with job.stage("voice"):
+            voice = self.synthesizer.voices.conditioning(request.voice, cloned, job.check)
+        session = _Session(self, request, voice, job)
+        self.sessions.append(session)
+        return session
+
+    def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
+        return self.synthesizer.voices.encode(clip, transcript, job.check)
+
+    # Chunks pause inside inference mode. With the whole step inside it too, their exits restore the right state.
+    @torch.inference_mode()
+    def step(self) -> list[tuple[Session, Event]]:
+        return super().step()
+
+    def work(self) -> None:
+        start = time.perf_counter()
+        sessions = sorted((each for each in self.sessions if each.chunks), key=lambda each: each.head_since)
+        queues = [Queue(session.chunks, start - session.head_since) for session in sessions]
+        chosen = self._scheduler.choose(queues, self.lm.prefixes.nbytes())
+        if not chosen:
+            return
+        leader = chosen[0]
+        phases_before = {chunk: chunk.phase for chunk in chosen}
+        owners = [session for session in sessions if any(chunk in chosen for chunk in session.chunks)]
+        try:
+            self._advance(chosen, owners)
+        except Exception as error:  # such as a lack of memory in a step, after which its samplers are a token ahead
+            for session in owners:
+                session.error = session.error or error
+            return
+        decode_ended = phases_before[leader] is Phase.AUDIO and not leader.decoding
+        if decode_ended and any(len(queue.chunks) > 1 for queue in queues):
+            trim_heap()  # what the decode has freed would otherwise stay, beside the caches that now grow
+        seconds = time.perf_counter() - start
+        self._scheduler.record(chosen, phases_before[leader], seconds)
+        for session in owners:
+            first_chosen = next(chunk for chunk in chosen if chunk in session.chunks)
+            session.job.add_time(phases_before[first_chosen].value, seconds)
+
+    def _advance(self, chosen: list[Chunk], owners: list["_Session"]) -> None:
+        stepping = [chunk for chunk in chosen if chunk.phase is Phase.TOKENS]
+        sequences = [chunk.sequence for chunk in stepping if chunk.sequence]
+
+        def step() -> bool:
+            self.lm.step([sequence for sequence in sequences if not sequence.finished])
+            return not all(sequence.finished for sequence in sequences)
+
+        def resume(chunks: list[Chunk], should_pause: Callable[[], bool] | None = None) -> None:
+            for session in owners:
+                session.resume(chunks, should_pause)
+
+        if not stepping:
+            resume(chosen)
+            return
+        if self._overlap and chosen[0].phase is Phase.AUDIO:
+            self._overlap.run(step, partial(resume, chosen[:1]))
+        else:
+            step()
+        resume(stepping)
+
+
+def _load_on_cpu(checkpoint: Checkpoint) -> tuple[Synthesizer, TernaryLM]:
+    config_file = checkpoint.lm_folder / "config.json"
+    sources = checkpoint.cache_sources(checkpoint.packed_file, config_file)
+    network = load_packed(checkpoint.packed_file, config_file, sources)
+    synthesizer = Synthesizer(checkpoint, "cpu")
+    store = partial(_prefix_from_disk, checkpoint.packed_file, sources)
+    return synthesizer, TernaryLM(network, synthesizer.prompts.token_map, store)
+
+
+def _load_on_gpu(checkpoint: Checkpoint) -> tuple[Synthesizer, BatchedLM[Any]]:
+    prepare_compiler()  # first, so that a machine without one learns it at once
+    try:
+        from kitten_speech.models.kitten2.cuda.load import load_cuda
+    except ImportError as error:
+        raise LoadError(f"lm_decode ternary needs Triton on a GPU ({error}). Run setup.sh.") from None
+
+    synthesizer = Synthesizer(checkpoint, "cuda")
+    config_file = checkpoint.lm_folder / "config.json"
+    return synthesizer, load_cuda(checkpoint.packed_file, config_file, synthesizer.prompts.token_map)
+
+
+def _overlap(lm: BatchedLM[Any], codec: Codec) -> Overlap | None:
+    """None unless both run on the C kernel, with enough threads. torch's cannot be split: its bits depend on them."""
+    if not isinstance(lm, TernaryLM) or not isinstance(lm.model, FusedQwen3) or not isinstance(codec, TunedCodec):
+        return None
+    if lm.model.runtime.threads < overlap.LEAST_THREADS:
+        return None
+    return Overlap(lm.model.runtime, codec.net.runtime)
+
+
+def _prefix_from_disk(weights: Path, sources: list[str], prompt: Prompt, compute: Callable[[], Tensor]) -> Tensor:
+    """A built-in voice's prefix is kept in the disk cache. A cloned one leaves nothing there."""
+    if not prompt.built_in_voice:
+        return compute()
+    slot = f"prefix {weights.resolve()} {prompt.built_in_voice} {numerics('cpu')}"
+    return derived(slot, [*sources, prompt.voice_digest, str(prompt.prefix)], lambda: {"kv": compute()})["kv"]
+
+
+class _Session(SteppedSession):
+    def __init__(self, engine: BatchingEngine, request: Request, voice: Conditioning, job: Job) -> None:
+        self.job = job
+        self.head_since = 0.0  # when its first unfinished chunk became the first
+        self.error: BaseException | None = None
+        self._synthesizer, self._lm, self._device = engine.synthesizer, engine.lm, engine.device
+        self._request, self._voice = request, voice
+        self._items: deque[Chunk | Pause] = deque()
+        self._chunks_pushed = 0
+        self._ended = False
+
+    @property
+    def chunks(self) -> list[Chunk]:
+        return [item for item in self._items if isinstance(item, Chunk)]
+
+    def push(self, item: Passage | Pause) -> None:
+        if isinstance(item, Pause):
+            self._items.append(item)
+            return
+        if not self.chunks:
+            self.head_since = time.perf_counter()
+        rng = Rng(chunk_seed(self._request.seed, self._chunks_pushed), self._device)
+        speak = partial(self._synthesizer.speak, item, self._request, self._voice)
+        self._items.append(Chunk(self._lm, speak, rng, self._synthesizer.prompts.expected_tokens(item), self.job))
+        self._chunks_pushed += 1
+
+    def end(self) -> None:
+        self._ended = True
+
+    @torch.inference_mode()
+    def cancel(self) -> None:
+        self.closed = True
+        for chunk in self.chunks:
+            chunk.close()
+        self._items.clear()
+
+    def resume(self, chosen: list[Chunk], should_pause: Callable[[], bool] | None) -> None:
+        """Advance those of `chosen` that are this session's."""
+        try:
+            for chunk in self.chunks:
+                if chunk in chosen and not self.error:
+                    chunk.resume(should_pause)
+        except (Exception, Cancelled) as error:
+            self.error = error
+
+    def take_events(self) -> Iterator[Event]:
+        if self.closed:
+            return
+        if self.error or self.job.cancelled:
+            self.cancel()
+            yield Done(self.error or Cancelled())
+            return
+        while self._items:
+            first = self._items[0]
+            if isinstance(first, Pause):
+                yield first
+            else:
+                while first.output:
+                    yield first.output.popleft()
+                if first.phase is not Phase.DONE:
+                    return
+                self.head_since = time.perf_counter()
+            self._items.popleft()
+            yield Spoken()
+        if self._ended:
+            self.closed = True
+            yield Done()

@@ -1,0 +1,95 @@
+"""The language model on the Triton kernels, for several sequences in one step."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kitten_speech.core.job import Poll
+from kitten_speech.models.kitten2.cuda.forward import Model, forward, score
+from kitten_speech.models.kitten2.cuda.kernels.sample import Samplers, audio_rows
+from kitten_speech.models.kitten2.cuda.pages import PagedCache, new_pages
+from kitten_speech.models.kitten2.cuda.step import State, Stepper
+from kitten_speech.models.kitten2.lm.batched import BatchedLM, Sequence
+from kitten_speech.models.kitten2.lm.prompt import PrefixCache, Prompt
+from kitten_speech.models.kitten2.lm.sampler import Settings, end_tokens, speech_tokens
+
+PREFILL_TOKENS = 512  # between two polls
+# Reading the tokens makes the host wait for the GPU. The count is the same in any batch, and so is a seed's noise.
+STEPS_PER_READ = 8
+
+
+@dataclass(eq=False, kw_only=True)
+class CudaSequence(Sequence):
+    cache: PagedCache
+    state: State
+
+    @property
+    def nbytes(self) -> int:
+        return self.cache.nbytes
+
+
+class CudaLM(BatchedLM[CudaSequence]):
+    def __init__(self, model: Model, token_map: Any) -> None:
+        self.model = model
+        self.token_map = token_map
+        self.device = model.ops.device
+        self.prefixes = PrefixCache()
+        tokens = speech_tokens(token_map, model.embedding.device)
+        self.speech_tokens: list[int] = tokens.tolist()
+        self.head = model.embedding.index_select(0, tokens).to(self.device)
+        if self.head.dtype != torch.bfloat16:
+            raise ValueError(f"its embedding is {self.head.dtype}, not bfloat16")
+        self._stepper = Stepper(model, self.head, audio_rows(token_map, self.device))
+        self._end_tokens = end_tokens(token_map)
+
+    @torch.inference_mode()
+    def prefix(self, prompt: Prompt, poll: Poll) -> Tensor:
+        def compute() -> Tensor:
+            pages = new_pages(self.model.config, prompt.prefix_length, self.device)
+            self._prefill(self.model.embed_prefix(prompt.speaker, prompt.prefix), 0, PagedCache(pages), poll)
+            return pages
+
+        return self.prefixes.get(prompt, compute)
+
+    @torch.inference_mode()
+    def start(
+        self, prompt: Prompt, settings: Settings, budget: int, generator: torch.Generator, poll: Poll
+    ) -> CudaSequence:
+        cache = PagedCache(self.prefix(prompt, poll), prompt.prefix_length)
+        length = len(prompt.tokens)
+        hidden = self._prefill(self.model.embed(prompt.suffix), prompt.prefix_length, cache, poll)
+        logits = hidden.new_empty(1, len(self.head))
+        score(self.model, hidden, self.head, logits)
+        samplers = Samplers.start(self.token_map, settings, prompt.tokens, self.device)
+        state = State(logits, torch.full((1,), length, device=self.device), cache.table, samplers)
+        return CudaSequence(generator=generator, budget=budget, position=length, cache=cache, state=state)
+
+    @torch.inference_mode()
+    def step(self, sequences: list[CudaSequence]) -> None:
+        """A sequence that ends early rides along to the last step, and what it samples there is dropped."""
+        noise = torch.empty(len(sequences), STEPS_PER_READ, len(self.head), device=self.device)
+        for sequence, own_noise in zip(sequences, noise, strict=True):
+            own_noise.exponential_(generator=sequence.generator)
+        for sequence, rows in zip(sequences, self.advance(sequences, noise), strict=True):
+            for row in rows:
+                if not sequence.finished:
+                    sequence.append(self.speech_tokens[row], self._end_tokens)
+
+    @torch.inference_mode()
+    def advance(self, sequences: list[CudaSequence], noise: Tensor) -> list[list[int]]:
+        """Take a step for each of `noise`, which is [sequences, steps, rows]. Returns the rows of the head chosen."""
+        for sequence in sequences:
+            sequence.position += noise.shape[1]
+            sequence.cache.reserve(sequence.position)
+        return self._stepper.run([sequence.state for sequence in sequences], noise).tolist()
+
+    def _prefill(self, x: Tensor, start: int, cache: PagedCache, poll: Poll) -> Tensor:
+        """Run one sequence's tokens from position `start` on, and return the last one's hidden state as a row."""
+        cache.reserve(start + len(x))
+        positions = torch.arange(start, start + len(x), device=self.device)
+        for rows, row_positions in zip(x.split(PREFILL_TOKENS), positions.split(PREFILL_TOKENS), strict=True):
+            poll()
+            forward(self.model, rows, row_positions, cache.table)
+        return x[-1:]

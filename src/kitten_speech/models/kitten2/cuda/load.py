@@ -1,0 +1,35 @@
+"""Reads kittenml's packed file onto the GPU, a matrix at a time. The host keeps none, and none is made dense."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kitten_speech.errors import LoadError
+from kitten_speech.models.kitten2.cuda import audit
+from kitten_speech.models.kitten2.cuda.lm import CudaLM
+from kitten_speech.models.kitten2.cuda.weights import UnpackingOps, repack
+from kitten_speech.models.kitten2.lm.packed import open_packed, read_matrices
+from kitten_speech.models.kitten2.lm.qwen3 import EMBEDDING, Qwen3
+from kitten_speech.models.kitten2.weights.tensor_file import FileRows
+
+
+def load_cuda(path: Path, config_path: Path, token_map: Any) -> CudaLM:
+    """Never falls back: a tool that says ternary must run it."""
+    device = torch.device("cuda")
+
+    def matrix(names: list[str]) -> Tensor:
+        return torch.cat([repack(trits.to(device), scales.to(device)) for trits, scales in read_matrices(path, names)])
+
+    with open_packed(path, config_path) as (config, tensor):
+        ops = UnpackingOps(config, torch.float32, device)
+        lm = CudaLM(Qwen3(config, ops, tensor, matrix, FileRows(path, EMBEDDING)), token_map)
+    try:
+        audit.check(lm)
+    except Exception as error:
+        raise LoadError(
+            f"lm_decode ternary failed its check on this GPU ({type(error).__name__}: {str(error)[-1000:]}). "
+            "Use lm_decode graphs or eager. `python tools/check_gpu.py` says more."
+        ) from error
+    return lm

@@ -1,0 +1,55 @@
+"""What `kitten-speech doctor` says about Kitten TTS 2: its kernel, and the decodes that it would choose."""
+
+import os
+import shutil
+from collections.abc import Iterator
+
+from kitten_speech.core.findings import Finding
+from kitten_speech.core.job import Watcher
+from kitten_speech.errors import LoadError
+from kitten_speech.kernels import native
+from kitten_speech.models.kitten2 import defaults
+from kitten_speech.models.kitten2.cuda.compiler import build_tools_problem
+from kitten_speech.models.kitten2.options import Kitten2Options
+from kitten_speech.system.gpu import has_gpu
+
+
+class _Quiet(Watcher):
+    def warn(self, message: str) -> None:
+        """Say nothing, since the findings name the cause."""
+
+
+def findings() -> Iterator[Finding]:
+    kernel = _kernel()
+    yield kernel
+    yield _compiler()
+    candidates = defaults.candidates(Kitten2Options(), (), _Quiet())
+    first, *others = (Kitten2Options.model_validate({"device": "cpu"} | choices).summary for choices in candidates)
+    if has_gpu():
+        fact = f"{first}, because torch sees a GPU. If that fails its check at load: {'; then '.join(others)}"
+    elif candidates == [{"lm_decode": "eager"}]:
+        fact = f"{first}, which is slow, because there is neither a usable GPU nor the CPU kernel"
+    else:
+        fact = f"{first}, because there is no usable GPU and the CPU kernel is built"
+    yield Finding("Decodes", fact)
+
+
+def _kernel() -> Finding:
+    try:
+        available = native.instruction_sets()
+    except (LoadError, OSError):
+        return Finding("CPU kernel", "not built", "Install gcc or clang, and then kitten-speech again.")
+    try:
+        address = native.choose_isa()
+    except LoadError as error:
+        return Finding("CPU kernel", str(error), "Unset KITTEN_SPEECH_ISA.")
+    [chosen] = (name for name in available if available[name] == address)
+    return Finding("CPU kernel", f"uses {chosen}; this CPU runs {', '.join(available)}")
+
+
+def _compiler() -> Finding:
+    """Once the kernel is built, only a GPU's decodes need one."""
+    found = shutil.which(os.environ.get("CC", "gcc")) or shutil.which("clang") or "none"
+    if has_gpu() and (problem := build_tools_problem()):
+        return Finding("Compiler", found, problem[0].upper() + problem[1:])
+    return Finding("Compiler", found)

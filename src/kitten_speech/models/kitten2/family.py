@@ -1,0 +1,97 @@
+"""The Kitten TTS 2 family. Whatever needs torch is imported when it is first used."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.core.findings import Finding
+from kitten_speech.core.job import Watcher
+from kitten_speech.errors import LoadError
+from kitten_speech.kernels import native
+from kitten_speech.models.family import Family, ModelConfig
+from kitten_speech.models.kitten2 import defaults
+from kitten_speech.models.kitten2.options import Kitten2Options
+from kitten_speech.models.kitten2.published import ENTRY, PUBLISHED
+from kitten_speech.models.kitten2.weights.checkpoint import FOLDER, Checkpoint, read_config
+from kitten_speech.system.packages import cuda_version, installed_version, require_package
+
+if TYPE_CHECKING:
+    from kitten_speech.engine.base import Engine
+
+KITTENML_VERSION = "0.9.6"
+
+
+class Kitten2(Family[Kitten2Options]):
+    title = "Kitten TTS 2"
+    entries = (ENTRY,)
+    options_type = Kitten2Options
+    packages = ("torch", "transformers", "kittenml")
+    output_version = 3
+
+    def check_packages(self) -> None:
+        require_package("torch")
+        require_package("kittenml", KITTENML_VERSION)
+
+    def library_versions(self, options: Kitten2Options, device: str) -> dict[str, str | None]:
+        versions = super().library_versions(options, device) | {"cuda": cuda_version()}
+        if device == "cuda" and options.uses_triton:
+            versions["triton"] = installed_version("triton")
+        return versions
+
+    def findings(self) -> Iterable[Finding]:
+        from kitten_speech.models.kitten2.doctor import findings
+
+        return findings()
+
+    def describe(self, root: Path, options: Kitten2Options) -> Capabilities:
+        if options.uses_kernel:
+            native.choose_isa()
+        folder = self.pins(root, options).location(root, FOLDER)
+        try:
+            config, voices = read_config(folder)
+            generation, (shortest, longest) = config.get("generation", {}), PUBLISHED.chunk_chars
+            return replace(
+                PUBLISHED,
+                voices={name: PUBLISHED.voices.get(name, "en") for name in voices},
+                default_voice=config.get("default_voice", PUBLISHED.default_voice),
+                presets=tuple(config["decode_presets"]),
+                default_preset=config.get("default_preset", PUBLISHED.default_preset),
+                chunk_chars=(generation.get("chunk_min_chars", shortest), generation.get("chunk_chars", longest)),
+            )
+        except (OSError, ValueError, KeyError) as error:
+            raise LoadError(f"{folder} is not a Kitten TTS 2 checkpoint ({error!r}). Fetch it again.") from None
+
+    def load(self, model: ModelConfig[Kitten2Options]) -> "Engine":
+        from kitten_speech.models.kitten2.batching.engine import BatchingEngine
+        from kitten_speech.models.kitten2.device import return_freed_memory
+        from kitten_speech.models.kitten2.libraries import release_library_pages
+        from kitten_speech.models.kitten2.serial import SerialEngine
+        from kitten_speech.models.kitten2.upstream import child
+
+        engine_type = BatchingEngine if model.options.lm_decode == "ternary" else SerialEngine
+        if model.options.uses_kernel:
+            release_library_pages()
+        with child.shared():
+            engine = engine_type(Checkpoint(model), self.device(model.options))
+            for name in model.warm_voices:
+                engine.warm(name)
+        return_freed_memory()
+        return engine
+
+    def own_pins(self, root: Path) -> Path | None:
+        """A stand-in's or a fine-tune's."""
+        path = root / "pins.json"
+        return path if path.is_file() else None
+
+    def device(self, options: Kitten2Options) -> str:
+        from kitten_speech.models.kitten2.device import prepare_torch
+
+        return prepare_torch(options)
+
+    def candidates(self, options: Kitten2Options, given: Collection[str], watcher: Watcher) -> list[dict[str, Any]]:
+        return defaults.candidates(options, given, watcher)
+
+
+FAMILY = Kitten2()

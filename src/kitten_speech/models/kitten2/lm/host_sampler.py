@@ -1,0 +1,82 @@
+"""The ternary decode's sampler: `Sampler`'s rules, with a partial selection in place of its sort.
+
+`Sampler` keeps every shape fixed, as a CUDA graph needs. This one works only on the rows that are still in.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from kitten_speech.models.kitten2.lm.sampler import Settings, end_tokens, speech_tokens
+
+Floats = NDArray[np.float32]
+Rows = NDArray[np.intp]
+
+
+def draw_speech_noise(generator: torch.Generator, rows: int) -> Tensor:
+    return torch.empty(rows).exponential_(generator=generator)
+
+
+class HostSampler:
+    """One sequence's sampler. It works on rows of the speech head."""
+
+    def __init__(self, token_map: Any, settings: Settings, prompt: Sequence[int]) -> None:
+        tokens = speech_tokens(token_map, torch.device("cpu")).numpy()
+        self._settings = settings
+        self._is_end = np.isin(tokens, end_tokens(token_map))
+        self._history: list[int] = []
+        if not settings["repetition_window"]:  # only then does kittenml count the prompt
+            self._history = np.flatnonzero(np.isin(tokens, prompt)).tolist()
+        self._run = 0  # how often the last row has been sampled in a row
+
+    def sample(self, logits: Floats, noise: Floats) -> int:
+        """Choose a row as torch.multinomial would with this exponential noise, and add it to the history."""
+        rows, scores = self.filter(logits)
+        if np.isnan(scores[-1]):
+            return 0  # as `Sampler` does. It is an end token, where any other would repeat up to the budget
+        row = int(rows[np.argmax(_relative_chances(scores) / noise[rows])])
+        self.record(row)
+        return row
+
+    def record(self, row: int) -> None:
+        self._run = self._run + 1 if self._history[-1:] == [row] else 1
+        self._history.append(row)
+
+    def filter(self, logits: Floats) -> tuple[Rows, Floats]:
+        """The rows that are in, and their scores, with the best last."""
+        top_k, top_p, min_p = self._settings["top_k"], self._settings["top_p"], self._settings.get("min_p", 0)
+        scores = self._penalize(logits) / np.float32(self._settings["temperature"])
+        rows = np.arange(len(scores))
+        if 0 < top_k < len(scores):
+            kth_best = np.partition(scores, -top_k)[-top_k]
+            rows = rows[~(scores < kth_best)]  # ties with the k-th stay, and so does a NaN
+        rows = rows[np.argsort(scores[rows], kind="stable")]
+        chances = _relative_chances(scores[rows])
+        kept = chances >= min_p
+        if top_p < 1:
+            kept &= chances.cumsum() / chances.sum() > 1 - top_p
+        kept[-1] = True
+        return rows[kept], scores[rows[kept]]
+
+    def _penalize(self, logits: Floats) -> Floats:
+        settings = self._settings
+        scores = logits.copy()
+        grace = settings["token_run_grace"]
+        if self._run >= max(grace, 1) and not self._is_end[self._history[-1]]:
+            scores[self._history[-1]] -= np.float32(self._run - grace + 1) * np.float32(settings["token_run_penalty"])
+        window = settings["repetition_window"] or len(self._history)
+        recent = np.array(self._history[-window:], dtype=np.intp)
+        recent = recent[~self._is_end[recent]]
+        penalty = np.float32(settings["repetition_penalty"])
+        scores[recent] = np.where(scores[recent] < 0, scores[recent] * penalty, scores[recent] / penalty)
+        return scores
+
+
+def _relative_chances(ascending: Floats) -> NDArray[np.float64]:
+    """In float64, where the differences between CPUs' exponentials are too small to tip a choice."""
+    chances: NDArray[np.float64] = np.exp(ascending.astype(np.float64) - ascending[-1])
+    return chances

@@ -1,0 +1,1 @@
+"""Runs kittenml's own networks, in this process or in a child."""

@@ -1,0 +1,1 @@
+"""Makes and checks the tensors that stand for a voice."""

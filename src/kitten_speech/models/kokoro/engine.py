@@ -1,0 +1,53 @@
+"""Speaks with Kokoro."""
+
+import numpy as np
+
+from kitten_speech.audio.join import NO_SAMPLES
+from kitten_speech.audio.wav import Samples
+from kitten_speech.core.blends import parse_blend
+from kitten_speech.core.options import Options
+from kitten_speech.core.request import Request
+from kitten_speech.models.family import ModelConfig
+from kitten_speech.models.kokoro import languages
+from kitten_speech.models.phoneme.engine import PhonemeEngine, TooLong
+from kitten_speech.models.phoneme.family import SAMPLE_RATE
+from kitten_speech.models.phoneme.network import Network, RequestState
+from kitten_speech.models.phoneme.timing import Waveform, timed_phonemes
+
+MAX_TOKENS = 509  # a voice holds one style for each length below 510
+STYLE_SIZE = 256
+
+
+class KokoroEngine(PhonemeEngine):
+    def __init__(self, model: ModelConfig[Options], vocabulary: dict[str, int]) -> None:
+        super().__init__(model)
+        self._vocabulary = vocabulary
+        self._network = Network(self.folder / "onnx/model.onnx", model.options.threads)
+
+    def load_voice(self, name: str) -> None:
+        languages.load_phonemizer(name)
+
+    def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
+        phonemes = [each for each in self.phonemize(text, request.voice) if each in self._vocabulary]
+        ids = [self._vocabulary[each] for each in phonemes]
+        if len(ids) > MAX_TOKENS:
+            raise TooLong
+        if not ids:
+            return Waveform(NO_SAMPLES)
+        feeds = {
+            "input_ids": np.array([[0, *ids, 0]]),
+            "style": self._style(request.voice, len(ids)),
+            "speed": np.array([request.speed], np.float32),
+        }
+        output = self._network(feeds, state)
+        return Waveform(output.samples.ravel(), timed_phonemes(["", *phonemes, ""], output.token_edges(SAMPLE_RATE)))
+
+    def phonemize(self, text: str, voice: str) -> str:
+        return languages.phonemes(text, voice)
+
+    def _style(self, voice: str, length: int) -> Samples:
+        """For a blend, the weighted mean of its voices' styles."""
+        names, weights = zip(*parse_blend(voice), strict=True)
+        files = (self.folder / f"voices/{name}.bin" for name in names)
+        styles = [np.fromfile(file, "<f4").reshape(-1, 1, STYLE_SIZE)[length] for file in files]
+        return np.asarray(np.average(styles, axis=0, weights=weights), np.float32)

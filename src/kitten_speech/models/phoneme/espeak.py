@@ -1,0 +1,97 @@
+"""Text to IPA, with the espeak-ng that kittenml installs."""
+
+import contextlib
+import functools
+import logging
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import regex
+
+from kitten_speech.errors import LoadError
+from kitten_speech.text.parse.markup import PRONUNCIATION
+
+espeak_lock = threading.RLock()  # espeak keeps global state, and each loaded model has a thread
+_VOWELS = "aeiouy\u00e6\u0250\u0251\u0252\u0254\u0259\u025a\u025b\u025c\u026a\u028a\u028c\u00f8\u0153"
+_LETTER_A = regex.compile(
+    r"(?<=\b(?:\p{Ll}+|\p{Lu},?) )A(?= \w)"
+    r"|\bA(?= (?:[B-HJ-Z]|squared|cubed|plus|minus|equals|times|over|sub|is)\b(?!-))"
+)
+_SIBILANTS, _VOICELESS = "sz\u0283\u0292\u02a7\u02a4", "ptkf\u03b8"
+
+
+def backend(language: str, tie: str | bool = False) -> Any:
+    """Load phonemizer's back end. `tie` stands between the letters of a sound that is written with two."""
+    with espeak_lock:
+        return _backend(language, tie)
+
+
+@functools.cache
+def _backend(language: str, tie: str | bool) -> Any:
+    import espeakng_loader
+    from phonemizer.backend import EspeakBackend
+
+    EspeakBackend.set_library(espeakng_loader.get_library_path())
+    os.environ["ESPEAK_DATA_PATH"] = espeakng_loader.get_data_path()
+    quiet = logging.Logger("phonemizer", logging.ERROR)  # its warnings quote the text
+    known = EspeakBackend.supported_languages()
+    # espeak takes "en" for British English, and "fr" for "fr-fr"; phonemizer wants the full codes.
+    names = [name for name in (language, "en-gb" if language == "en" else f"{language}-{language}") if name in known]
+    if not names:
+        raise LoadError(f"espeak-ng has no language {language!r}, which this voice needs.")
+    made = EspeakBackend(
+        names[0], preserve_punctuation=True, with_stress=True, tie=tie, language_switch="remove-flags", logger=quiet
+    )
+    remove_library_copy(made)
+    return made
+
+
+def remove_library_copy(espeak_backend: Any) -> None:
+    """phonemizer loads a temporary copy of espeak, and removes it only at an orderly exit, which a worker never has."""
+    api = espeak_backend._espeak._espeak
+    folder = Path(api._tempdir)
+    (folder / api.library_path.name).unlink()
+    with contextlib.suppress(OSError):  # it also holds a link to espeak's data if the path of that is very long
+        folder.rmdir()
+
+
+def phonemes(text: str, language: str, tie: str | bool = False) -> str:
+    def phonemize(words: str) -> str:
+        with espeak_lock:
+            return " ".join(backend(language, tie).phonemize([words.replace("\0", " ")], strip=True)).strip()
+
+    return with_pronunciations(with_the_letter_a(text) if language.startswith("en") else text, phonemize)
+
+
+def with_the_letter_a(text: str) -> str:
+    """espeak takes the A of "plan A is" and "A squared" for the article, so it is respelled."""
+    return _LETTER_A.sub("eigh", text)
+
+
+def with_pronunciations(text: str, phonemize: Callable[[str], str]) -> str:
+    """The text's phonemes, with the user's own in the place of each [word](/ipa/)."""
+    said, done = "", 0
+    for found in PRONUNCIATION.finditer(text):
+        ipa, words = found["ipa"], text[done : found.start()]
+        # "The" and "a" change with the word after them, so espeak is given one, which is then taken off.
+        stand_in = "Anna" if ipa.lstrip("\u02c8\u02cc").startswith(tuple(_VOWELS)) else "Bob"
+        before = phonemize(f"{words.strip(' -')} {stand_in}".strip())
+        said = _joined(said, regex.sub(r"[\p{L}\p{M}^]+\s*$", "", before).strip())
+        said, done = _joined(said, ipa), found.end()
+        if possessive := regex.match(r"['\u2019]s\b", text, pos=done):
+            said, done = said + _possessive_ending(ipa), possessive.end()
+    rest = text[done:].strip(" -") if done else text
+    return _joined(said, phonemize(rest) if any(map(str.isalnum, rest)) or not done else rest)
+
+
+def _joined(first: str, second: str) -> str:
+    return first + second if not first or regex.match(r"[,.;:!?]|$", second) else f"{first} {second}"
+
+
+def _possessive_ending(ipa: str) -> str:
+    if ipa.endswith(tuple(_SIBILANTS)):
+        return "\u026az"
+    return "s" if ipa.endswith(tuple(_VOICELESS)) else "z"

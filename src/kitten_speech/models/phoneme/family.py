@@ -1,0 +1,56 @@
+"""The base of the phoneme families: where their files are, and what they all offer."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+
+from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.core.options import Options
+from kitten_speech.errors import LoadError
+from kitten_speech.hub.pins import Pins
+from kitten_speech.models.family import Family, FamilyOptions
+
+SAMPLE_RATE = 24000
+
+
+def phoneme_capabilities(
+    voices: Mapping[str, str], default_voice: str, openai_voices: Mapping[str, str] | None = None
+) -> Capabilities:
+    """`default_voice` gives way to the first of `voices` if it is not among them."""
+    if default_voice not in voices:
+        default_voice = next(iter(voices))
+    return Capabilities(
+        voices,
+        default_voice,
+        SAMPLE_RATE,
+        speed=(0.5, 2.0),
+        word_times=True,
+        phonemes=True,
+        openai_voices=openai_voices or {},
+    )
+
+
+def model_folder(root: Path, options: Options) -> Path:
+    """`root` is a folder that fetch has filled, or the model's own folder."""
+    fetched = root / options.model
+    return fetched if fetched.is_dir() else root
+
+
+class PhonemeFamily(Family[FamilyOptions]):
+    @abstractmethod
+    def describe_folder(self, folder: Path) -> Capabilities:
+        """May raise whatever reading a missing or malformed file raises."""
+
+    def pins(self, root: Path, options: FamilyOptions) -> Pins:
+        """A model's own folder is checked only if the option `pins` is given."""
+        if options.pins or model_folder(root, options) != root:
+            return super().pins(root, options)
+        return Pins.none()
+
+    def describe(self, root: Path, options: FamilyOptions) -> Capabilities:
+        folder = model_folder(root, options)
+        try:
+            return self.describe_folder(folder)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            remedy = f"Correct it, or run: kitten-speech fetch --model {options.model} {root}"
+            raise LoadError(f"{folder} holds no usable {options.model} model ({error}). {remedy}") from None

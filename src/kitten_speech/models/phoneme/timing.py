@@ -1,0 +1,83 @@
+"""From the times of a model's phonemes to those of its words."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from kitten_speech.audio.join import NO_SAMPLES
+from kitten_speech.audio.wav import Samples
+from kitten_speech.core.words import Word
+from kitten_speech.models.phoneme.family import SAMPLE_RATE
+from kitten_speech.text.parse.markup import PRONUNCIATION
+from kitten_speech.text.written import words_of
+
+
+class Phoneme(NamedTuple):
+    symbol: str
+    start: float  # in seconds
+    end: float
+
+
+@dataclass(frozen=True)
+class Waveform:
+    samples: Samples
+    phonemes: Sequence[Phoneme] | None = ()  # None if the network does not tell their times
+
+
+def timed_phonemes(symbols: Sequence[str], edges: np.ndarray | None) -> list[Phoneme] | None:
+    """`edges` has each token's start and the last one's end. `symbols` has "" for a token that is no phoneme."""
+    if edges is None or len(edges) != len(symbols) + 1:
+        return None
+    times = itertools.pairwise(edges.tolist())
+    return [Phoneme(symbol, *span) for symbol, span in zip(symbols, times, strict=True) if symbol]
+
+
+def concatenate(waveforms: Sequence[Waveform], rate: int = SAMPLE_RATE) -> Waveform:
+    samples = np.concatenate([NO_SAMPLES, *(each.samples for each in waveforms)])
+    phonemes, offset = [], 0.0
+    for waveform in waveforms:
+        if waveform.phonemes is None:
+            return Waveform(samples, None)
+        phonemes += [Phoneme(symbol, offset + start, offset + end) for symbol, start, end in waveform.phonemes]
+        offset += len(waveform.samples) / rate
+    return Waveform(samples, phonemes)
+
+
+def time_words(text: str, phonemes: Sequence[Phoneme], phonemize: Callable[[str], str]) -> list[Word]:
+    """espeak joins some words and splits others, so each word's own phonemes are looked for in what was said."""
+    words = _words_with_phonemes(text, phonemize)
+    sounds = [each for each in phonemes if _is_a_sound(each.symbol) or each.symbol == " "]
+    if not sounds:
+        return []
+    expected = " ".join(ipa for _, ipa in words)
+    places: list[int] = []  # in `sounds`, of each character of `expected`
+    for edit in Levenshtein.opcodes(expected, [each.symbol for each in sounds]):
+        places += [min(edit.dest_start + index, edit.dest_end) for index in range(edit.src_end - edit.src_start)]
+    places += [len(sounds)] * 2
+
+    starts = itertools.accumulate((len(ipa) + 1 for _, ipa in words), initial=0)
+    timed, latest = [], sounds[0].start
+    for (word, _), (start, following) in zip(words, itertools.pairwise(starts), strict=True):
+        own = [each for each in sounds[places[start] : places[following]] if each.symbol != " "]
+        timed.append(Word(word, own[0].start, own[-1].end) if own else Word(word, latest, latest))
+        latest = timed[-1].end
+    return timed
+
+
+def _words_with_phonemes(text: str, phonemize: Callable[[str], str]) -> list[tuple[str, str]]:
+    words, done = [], 0
+    for found in PRONUNCIATION.finditer(text):
+        words += [(word, phonemize(word)) for word in words_of(text[done : found.start()])]
+        words.append((found["written"], found["ipa"]))
+        done = found.end()
+    words += [(word, phonemize(word)) for word in words_of(text[done:])]
+    return [(word, "".join(filter(_is_a_sound, ipa))) for word, ipa in words]
+
+
+def _is_a_sound(symbol: str) -> bool:
+    """Marks of stress and length count, since the models give them time."""
+    return symbol.isalpha()

@@ -1,0 +1,77 @@
+"""The Piper family."""
+
+import glob
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.core.options import Options
+from kitten_speech.errors import LoadError, RequestError
+from kitten_speech.hub.model_info import ModelInfo
+from kitten_speech.models.family import ModelConfig, VoiceStore
+from kitten_speech.models.phoneme import espeak
+from kitten_speech.models.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
+from kitten_speech.models.piper.voices import find_voices
+from kitten_speech.text.parse.markup import as_written
+
+if TYPE_CHECKING:
+    from kitten_speech.engine.base import Engine
+
+DEFAULT_VOICE = "en_US-ljspeech-medium"
+DEFAULT_ESPEAK_VOICE = "en"
+REGIONS = {"en_GB-": "GB"}  # for a voice that has not been fetched
+MORE_VOICES = "`kitten-speech voices --model piper --all` lists more, and `fetch --model piper --voice NAME` adds one."
+
+
+class Piper(PhonemeFamily[Options]):
+    title = "Piper"
+    options_type = Options
+    entries = (
+        ModelInfo(
+            name="piper",
+            megabytes=64,
+            licence="MIT",
+            licence_url="https://huggingface.co/rhasspy/piper-voices",
+            published=replace(
+                phoneme_capabilities({DEFAULT_VOICE: "en"}, DEFAULT_VOICE), regions=REGIONS, more_voices=MORE_VOICES
+            ),
+            shipped=Path(__file__).with_name("pins.json"),
+        ),
+    )
+
+    def describe_folder(self, folder: Path) -> Capabilities:
+        voices = find_voices(folder)
+        unusable = {name: reason for name, voice in voices.items() if (reason := voice.why_unusable)}
+        languages = {name: voice.language for name, voice in voices.items() if name not in unusable}
+        if not languages:
+            raise LoadError(next(iter(unusable.values())))
+        regions = REGIONS | {name: voice.region for name, voice in voices.items()}
+        offered = phoneme_capabilities(languages, DEFAULT_VOICE)
+        return replace(offered, unusable_voices=unusable, regions=regions, more_voices=MORE_VOICES)
+
+    def phonemes(self, root: Path, options: Options, text: str, voice: str) -> str:
+        if voice == DEFAULT_VOICE:  # which may not have been fetched
+            return espeak.phonemes(text, DEFAULT_ESPEAK_VOICE)
+        folder = model_folder(root, options)
+        if not any(folder.rglob(f"{glob.escape(voice.partition(':')[0])}.onnx")):
+            raise RequestError(f"the phonemes of {voice} need its files. Run: kitten-speech fetch --voice {voice}")
+        found = find_voices(folder)[voice]
+        return as_written(text) if found.phoneme_type == "text" else espeak.phonemes(text, found.espeak_voice)
+
+    def voice_files(self, root: Path, options: Options, voice: str) -> list[Path]:
+        network = find_voices(model_folder(root, options))[voice].network
+        return [network, network.with_name(f"{network.name}.json")]
+
+    def voice_store(self) -> VoiceStore:
+        from kitten_speech.models.piper.store import PiperStore
+
+        return PiperStore()
+
+    def load(self, model: ModelConfig[Options]) -> "Engine":
+        from kitten_speech.models.piper.engine import PiperEngine
+
+        return PiperEngine(model).warm(model.warm_voices)
+
+
+FAMILY = Piper()

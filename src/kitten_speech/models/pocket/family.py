@@ -1,0 +1,54 @@
+"""The Pocket TTS family. Whatever needs torch is imported when it is first used."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.core.job import Job
+from kitten_speech.errors import LoadError
+from kitten_speech.models.family import ModelConfig, TorchFamily
+from kitten_speech.models.pocket import published
+from kitten_speech.models.pocket.checkpoint import Checkpoint
+from kitten_speech.models.pocket.published import LANGUAGES, PocketOptions
+from kitten_speech.system.packages import require_package
+
+if TYPE_CHECKING:
+    from kitten_speech.engine.base import Engine
+
+PACKAGE, VERSION = "pocket-tts", "4.0.1"
+
+
+class Pocket(TorchFamily[PocketOptions]):
+    title = "Pocket TTS"
+    entries = tuple(map(published.entry, LANGUAGES.values()))
+    options_type = PocketOptions
+    packages = (PACKAGE, "torch")
+
+    def check_packages(self) -> None:
+        require_package("torch")
+        require_package(PACKAGE, VERSION)
+
+    def describe(self, root: Path, options: PocketOptions) -> Capabilities:
+        language, offered = LANGUAGES[options.model], self.info(options).published
+        paths = [Path(placed.file.path) for placed in self.pins(root, options).select(root)]
+        names = [path.stem for path in paths if path == Path(language.voice(path.stem))]
+        if not names:
+            raise LoadError(f"the pins have no voice of {options.model}. Name the model that they are for.")
+        default = offered.default_voice if offered.default_voice in names else names[0]
+        return replace(offered, voices=dict.fromkeys(names, language.code), default_voice=default)
+
+    def load(self, model: ModelConfig[PocketOptions]) -> "Engine":
+        from kitten_speech.models.pocket.engine import PocketEngine
+
+        engine = PocketEngine(Checkpoint(model), self.device(model.options))
+        for name in model.warm_voices:
+            engine.voice(name, None, Job())
+        return engine
+
+    def voice_files(self, root: Path, options: PocketOptions, voice: str) -> list[Path]:
+        name = LANGUAGES[options.model].voice(voice)
+        return [placed.path for placed in self.pins(root, options).select(root) if placed.file.path == name]
+
+
+FAMILY = Pocket()

@@ -1,0 +1,63 @@
+"""Checks a request against its model, and finds its voices. Every entry point does that here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.core.request import Request
+from kitten_speech.models.family import ModelConfig
+from kitten_speech.text.pronounce.foreign import ForeignWords
+from kitten_speech.text.script import named_voices
+from kitten_speech.voices.resolver import ClonedVoices, ResolvedVoice
+
+NO_CLONES = ClonedVoices()
+
+
+@dataclass(frozen=True)
+class PreparedRequest:
+    request: Request  # with its defaults filled in, and its names spelled as the model spells them
+    voice: ResolvedVoice  # in which it starts
+    named_voices: Mapping[str, ResolvedVoice]  # by the names in its text's [voice:NAME] tags
+    has_foreign_words: bool = False  # in a script that their voice cannot speak, and so to be left out
+    later_clones: ClonedVoices = NO_CLONES  # for the tags of a text that is still arriving
+
+    def voice_named(self, name: str, capabilities: Capabilities) -> ResolvedVoice:
+        """Raises RequestError for a name that is unknown."""
+        if name in self.named_voices:
+            return self.named_voices[name]
+        return ResolvedVoice.of(name, self.later_clones.named(name, capabilities), capabilities)
+
+    def with_seed(self, seed: int) -> Self:
+        return replace(self, request=self.request.model_copy(update={"seed": seed}))
+
+
+def prepare(
+    request: Request,
+    model: ModelConfig[Any],
+    clones: ClonedVoices = NO_CLONES,
+    *,
+    live: bool = False,
+    ignore_unknown: bool = False,
+) -> PreparedRequest:
+    """Raise RequestError for whatever can be refused before the model runs. This needs no weights and no network.
+
+    `live` says that more text is still to come. With `ignore_unknown`, a setting that the model does not have is
+    dropped, since daemons and their clients keep adding some.
+    """
+    capabilities = model.capabilities
+    if not ignore_unknown:
+        capabilities.refuse_unknown_settings(request)
+    cloned = clones.own(request.voice, capabilities)
+    request = capabilities.check(request, cloned=cloned is not None, live=live)
+    voice = ResolvedVoice.of(request.voice, cloned, capabilities)
+    names = named_voices(request.input, model.options)
+    named = {name: ResolvedVoice.of(name, clones.named(name, capabilities), capabilities) for name in names}
+    if live:
+        return PreparedRequest(request, voice, named, later_clones=clones)
+
+    def language_of(name: str) -> str:
+        return named.get(name, voice).language
+
+    foreign_words = ForeignWords("", language_of, model.options, capabilities, lexicon=model.lexicon)
+    return PreparedRequest(request, voice, named, foreign_words.check_whole(request.input))

@@ -1,0 +1,275 @@
+"""The one way from a request to audio: check, split, synthesize, join."""
+
+import math
+import os
+from array import array
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+import numpy as np
+
+from kitten_speech.audio.encode import FILE_FORMATS, audio_file, encode_pcm
+from kitten_speech.audio.join import NO_SAMPLES, Joiner
+from kitten_speech.audio.loudness import at_loudness
+from kitten_speech.audio.tempo import TempoFilter
+from kitten_speech.audio.wav import Samples, pcm16
+from kitten_speech.core.capabilities import choose
+from kitten_speech.core.job import Job
+from kitten_speech.core.request import MAX_SEED
+from kitten_speech.core.words import Word
+from kitten_speech.engine.base import Audio, Done, Spoken
+from kitten_speech.errors import SpeechError, quoted
+from kitten_speech.models.loaded import LoadedModel, SessionProxy
+from kitten_speech.pipeline.prepare import PreparedRequest
+from kitten_speech.pipeline.sessions import Sessions
+from kitten_speech.pipeline.word_times import WordTimer
+from kitten_speech.text.parse.markup import has_words
+from kitten_speech.text.passage import Pause, Turn
+from kitten_speech.text.script import Script
+from kitten_speech.voices.resolver import ResolvedVoice
+
+FinishReason = Literal["stop", "length"]  # "length": a token budget cut the speech short
+SEED_STRIDE = 0x9E3779B97F4A7C15  # between the seeds of a text's voices, so that they share no noise
+
+
+@dataclass(frozen=True)
+class Speech:
+    """Mono audio, and how it came about."""
+
+    samples: Samples = field(repr=False)
+    sample_rate: int
+    seed: int
+    finish_reason: FinishReason
+    timings: dict[str, float]  # seconds per stage
+    words: Sequence[Word] | None = field(default=None, repr=False)  # each has word, start and end. None if not known
+
+    @property
+    def duration(self) -> float:
+        return len(self.samples) / self.sample_rate
+
+    def save(self, path: str | os.PathLike[str] | BinaryIO, format: str | None = None) -> None:
+        """Write wav, mp3, flac, opus, ogg, aac, m4a or pcm, to a named file or to an open binary one.
+
+        A named file has the format of its extension, and appears whole or not at all. An open one gets wav by default.
+
+            speech.save("hello.mp3")
+            speech.save(buffer := io.BytesIO(), format="opus")
+        """
+        if format is not None:
+            format = choose("format", format, FILE_FORMATS)
+        if isinstance(path, str | os.PathLike):
+            with audio_file(Path(path), self.sample_rate, format) as encoder:
+                encoder.write(self.samples)
+        else:
+            path.write(encode_pcm(pcm16(self.samples), format or "wav", self.sample_rate))
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A chunk's place in the audio, in samples."""
+
+    text: str  # as the model got it
+    written: str  # as the request had it
+    start: int
+    end: int
+    tokens: Sequence[int]
+    samples: int  # before trimming
+    cut: bool  # by a token budget
+    words: Sequence[Word] | None  # timed from the start of the whole audio
+
+
+@dataclass(frozen=True)
+class _PushedStep:
+    """A step of the text that the engine has been given."""
+
+    session: SessionProxy | None  # None for a change of voice
+    items: int  # its passages and pauses
+    done: int  # the progress after it
+    total: int
+
+
+class Utterance:
+    """One request's audio. Iterate for the pieces as they are made, or `collect` them.
+
+    `live` is text that is still arriving, in the place of the request's input. With `loudness`, in LUFS, each chunk is
+    held back until it is whole, and brought to that.
+    """
+
+    def __init__(
+        self,
+        loaded: LoadedModel,
+        prepared: PreparedRequest,
+        job: Job,
+        live: Iterable[str] | None = None,
+        loudness: float | None = None,
+    ) -> None:
+        self.request = prepared.request
+        self._prepared = prepared
+        self.sample_rate = loaded.capabilities.sample_rate
+        self.segments: list[Segment] = []
+        self.on_words: Callable[[Sequence[Word]], None] = lambda words: None  # is given each chunk's, after its audio
+        self._timer = WordTimer(loaded, job, may_align=self.request.word_timestamps)
+        self._loudness = loudness
+        self._held: list[Samples] = []  # of the chunk under way, until its loudness is known
+        self._loaded = loaded
+        self._job = job
+        self._live = live
+        self._joiner = Joiner(loaded.engine.seams, self.sample_rate)
+        self._own_speed, self._tempo = loaded.capabilities.split_speed(self.request.speed)
+        self._tempo_filter: TempoFilter | None = None  # of the chunk under way
+        self._chunk_samples = 0  # of the chunk under way, before trimming
+
+    @property
+    def duration(self) -> float:
+        return self._joiner.position / self.sample_rate
+
+    @property
+    def finish_reason(self) -> FinishReason:
+        return "length" if any(segment.cut for segment in self.segments) else "stop"
+
+    @property
+    def words(self) -> list[Word] | None:
+        """The words so far. None if the model does not time them, and the request did not ask for their times."""
+        if any(segment.words is None for segment in self.segments):
+            return None
+        return [word for segment in self.segments for word in segment.words or ()]
+
+    def __iter__(self) -> Iterator[Samples]:
+        script = self._script()
+        pushed = deque[_PushedStep]()
+        named = list(self._prepared.named_voices.values())
+        with Sessions(self._open, self._prepared.voice, named, self._loaded.capabilities.speakers) as sessions:
+            for step in script:
+                session = None
+                for item in step:
+                    if isinstance(item, Turn):
+                        sessions.change_to(self._voice_named(item.voice))
+                    else:
+                        session = sessions.current()
+                        session.push(item)
+                pushed.append(_PushedStep(session, len(step), *script.progress))
+                if len(pushed) > self._steps_ahead():
+                    yield from self._receive(pushed.popleft())
+            for session in sessions.opened:
+                session.end()
+            while pushed:
+                yield from self._receive(pushed.popleft())
+            for session in sessions.opened:
+                yield from self._audio_until(Done, session)
+
+    def collect(self) -> Speech:
+        samples = np.concatenate(list(self))
+        return Speech(samples, self.sample_rate, self.request.seed, self.finish_reason, self._job.timings, self.words)
+
+    def _script(self) -> Script:
+        text = self.request.input if self._live is None else self._live
+        return Script(
+            text,
+            self._prepared.voice.language,
+            self._loaded.model.text_rules,
+            self._job,
+            language_of=lambda name: self._voice_named(name).language,
+            streamed=self.request.stream,
+        )
+
+    def _voice_named(self, name: str) -> ResolvedVoice:
+        return self._prepared.voice_named(name, self._loaded.capabilities)
+
+    def _open(self, voice: ResolvedVoice, earlier_voices: int) -> SessionProxy:
+        seed = (self.request.seed + earlier_voices * SEED_STRIDE) & MAX_SEED
+        request = self.request.model_copy(update={"voice": voice.name, "speed": self._own_speed, "seed": seed})
+        return self._loaded.open(request, voice.cloned, self._job)
+
+    def _steps_ahead(self) -> int:
+        """How many steps of the text the engine is given beyond the one whose audio is due.
+
+        That is 0 for a stream, whose next audio comes first, and for live text, whose next sentence may come late.
+        Otherwise enough to refill the engine's batch while finished chunks wait for earlier ones.
+        """
+        if self.request.stream or self._live is not None:
+            return 0
+        return 2 * (self._loaded.options.chunks_at_once - 1)
+
+    def _receive(self, step: _PushedStep) -> Iterator[Samples]:
+        """Yield the audio of one step. Its progress is reported once the caller has taken the last piece."""
+        if step.session:
+            for _ in range(step.items):
+                yield from self._audio_until(Spoken, step.session)
+        self._job.on_progress(step.done, step.total)
+
+    def _audio_until(self, last: type[Spoken | Done], session: SessionProxy) -> Iterator[Samples]:
+        while not isinstance(event := session.next_event(), last):
+            if isinstance(event, Pause):
+                yield self._joiner.pause(event.seconds)
+            elif isinstance(event, Audio):
+                piece = self._at_loudness(self._join(event), final=event.final)
+                if len(piece):
+                    yield piece
+                if event.final:
+                    self._finish_chunk(event)
+
+    def _join(self, audio: Audio) -> Samples:
+        if not np.isfinite(audio.samples).all():
+            raise SpeechError("the model made samples that are not numbers. Check the weights with verify=sha256.")
+        self._timer.add(audio)
+        if self._tempo != 1:
+            audio = self._at_tempo(audio)
+        self._chunk_samples += len(audio.samples)
+        return self._joiner.add(audio.samples, final=audio.final, only_chunk=audio.passage.only_chunk)
+
+    def _finish_chunk(self, audio: Audio) -> None:
+        """Record the chunk that `audio` ends as a segment, and report its words."""
+        start, end = self._joiner.start, self._joiner.position
+        samples, self._chunk_samples = self._chunk_samples, 0
+        if not samples and not audio.cut and has_words(audio.passage.text):
+            lost = quoted(audio.passage.written.strip() or audio.passage.text)
+            raise SpeechError(f"the model made no audio for {lost}. Try another seed, voice or wording.")
+        words = self._timer.finish_chunk(audio) if samples else []
+        if words:
+            words = self._placed(words, origin=start - self._joiner.trimmed_start, start=start, end=end)
+            self.on_words(words)
+        segment = Segment(
+            text=audio.passage.text,
+            written=audio.passage.written,
+            start=start,
+            end=end,
+            tokens=array("H", audio.tokens),  # two bytes each, since a book has millions
+            samples=samples,
+            cut=audio.cut,
+            words=words,
+        )
+        self.segments.append(segment)
+
+    def _placed(self, words: Sequence[Word], *, origin: int, start: int, end: int) -> list[Word]:
+        """Time a chunk's words from the start of the whole audio, in whole milliseconds.
+
+        The chunk lies between the samples `start` and `end`. Untrimmed, it would begin at `origin`.
+        """
+
+        def seconds(in_chunk: float) -> float:
+            sample = origin + in_chunk / self._tempo * self.sample_rate
+            sample = min(max(sample, start), end)
+            return math.floor(1000 * sample / self.sample_rate) / 1000
+
+        return [Word(each.word, seconds(each.start), seconds(each.end)) for each in words]
+
+    def _at_loudness(self, piece: Samples, *, final: bool) -> Samples:
+        if self._loudness is None:
+            return piece
+        self._held.append(piece)
+        if not final:
+            return NO_SAMPLES
+        chunk = np.concatenate(self._held)
+        self._held = []
+        return at_loudness(chunk, self.sample_rate, self._loudness)
+
+    def _at_tempo(self, audio: Audio) -> Audio:
+        """Change the tempo chunk by chunk, so that a timed pause keeps its length and a segment its place."""
+        self._tempo_filter = self._tempo_filter or TempoFilter(self._tempo, self.sample_rate)
+        samples = self._tempo_filter.add(audio.samples, final=audio.final)
+        if audio.final:
+            self._tempo_filter = None
+        return replace(audio, samples=samples)

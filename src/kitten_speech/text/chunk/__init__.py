@@ -1,0 +1,1 @@
+"""Cuts a text into sentences, and packs those into chunks."""

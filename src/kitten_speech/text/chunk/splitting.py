@@ -1,0 +1,168 @@
+"""Where text may be cut, and how long it takes to say. No function here drops a character."""
+
+import bisect
+import functools
+import itertools
+from collections.abc import Container, Iterable, Iterator
+
+import regex
+
+from kitten_speech.text.normalize.english import tables
+from kitten_speech.text.parse.markup import MARKUP, UNCUT, as_written
+
+# Lengths count in English characters, of which the model says 20 a second. These limits are kittenml's.
+CHARS_PER_SECOND = 20
+LONGEST, SHORTEST, STRETCHED = 380, 130, 532
+GROWTH = 1.5  # a stream's chunk holds one sentence, or up to this many times all the text before it
+_WEIGHTS = [
+    (regex.compile(pattern), weight)
+    for pattern, weight in (
+        (r"\p{Han}|[\u3001\u3002\uff01-\uff1f]|\d", 5),
+        (r"\p{Hangul}|\p{Ethiopic}", 4),
+        (r"\p{Hiragana}|\p{Katakana}", 3),
+        (r"\p{Cyrillic}|\p{Greek}", 1.3),
+        (r"(?![\p{Han}\p{Hangul}\p{Ethiopic}\p{Hiragana}\p{Katakana}\p{Cyrillic}\p{Greek}\p{Latin}])[\p{L}\p{M}]", 1.8),
+    )
+]
+
+CLOSERS = r"""[\p{Pe}\p{Pf}\p{Pi}"']*+"""
+_NEVER_LAST = """
+    Jr Sr Fig Vol Ch Inc Ltd Co Corp Ave Blvd Rd vs cf approx dept Dept ca pp bzw Nr Mme Sra
+    Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec Mon Tue Tues Wed Thu Thur Thurs Fri
+"""
+_ABBREVIATIONS = "|".join([*tables.abbreviations("title"), *_NEVER_LAST.split()])
+_INITIAL = r"(?!I)(?<![0-9\u00b0] ?)\p{Lu}"  # but not the F of "350 F."
+_NO_END = rf"\b(?:{_ABBREVIATIONS}|{_INITIAL}|\p{{L}}\.\p{{L}})|(?m:^ {{0,8}}(?:\d{{1,9}}|[IVX]{{1,6}}))"
+# An ASCII mark ends a sentence only before a space. The other scripts' marks need none, and have no other use.
+SENTENCE_END = regex.compile(
+    rf"(?:(?<!{_NO_END})\.|[!?\u2026\u037e]){CLOSERS}\s++"
+    rf"""|(?![.!?])\p{{Sentence_Terminal}}++[\p{{Pe}}\p{{Pf}}]*+\s*+"""
+)
+_BEFORE_A_NUMBER = "|".join([*tables.abbreviations("label"), "Sat", "Sun", "ft", "lbs?", "hrs?", r"\p{Lu}{3,4}"])
+_GOES_ON = regex.compile(rf"(?<=[.\u2026] )[\p{{Ll}}>]|(?<=\b(?:{_BEFORE_A_NUMBER})\. )\d")  # "2 oz. butter", "No. 5"
+_WORD_END = regex.compile(r"(?<![\s\d\p{Sc}])\s++")  # not between a number and its unit
+_MARK = regex.compile(r"\p{M}")
+_CLAUSE_END = regex.compile(rf"(?:[,;:]{CLOSERS}\s|[\u2014\u2013]\s|(?![\x00-\x7f])\p{{Terminal_Punctuation}}++)\s*+")
+# From the best place to the last resort, which is for scripts without spaces.
+_GOOD_CUTS = (SENTENCE_END, _CLAUSE_END, _WORD_END)  # these are passed over where they would leave a very short part
+_GRAPHEME = regex.compile(r"\X")
+_CUTS = (*_GOOD_CUTS, regex.compile(r"\s++"), regex.compile(r"\X(?!\p{P})"), _GRAPHEME)
+
+
+def length(text: str) -> float:
+    return len(text) + sum((weight - 1) * len(pattern.findall(text)) for pattern, weight in _WEIGHTS)
+
+
+@functools.lru_cache(4096)
+def _weight(character: str) -> float:
+    return length(character)
+
+
+def cuts(pattern: regex.Pattern[str], text: str) -> list[int]:
+    """The ends of `pattern`'s matches that lie inside the text, and outside markup and graphemes."""
+    in_markup = {at for tag in UNCUT for found in tag.finditer(text) for at in range(found.start() + 1, found.end())}
+    ends = [found.end() for found in pattern.finditer(text)]
+    return [at for at in ends if 0 < at < len(text) and at not in in_markup and not _MARK.match(text, at)]
+
+
+def sentences(text: str, no_end_at: Container[int] = ()) -> list[str]:
+    """Split a text into sentences, but not at the offsets `no_end_at`.
+
+    Each keeps the space after it. One that is too long comes in parts.
+    """
+    ends = [at for at in cuts(SENTENCE_END, text) if not _GOES_ON.match(text, at) and at not in no_end_at]
+    return [part for start, end in zip([0, *ends], [*ends, None], strict=True) for part in _parts(text[start:end])]
+
+
+def _parts(text: str) -> Iterator[str]:
+    while length(text[: 2 * LONGEST].rstrip()) > LONGEST and (cut := fitting_cut(text)):
+        yield text[:cut]
+        text = text[cut:]
+    yield text
+
+
+def fitting_cut(text: str) -> int:
+    """The best cut that leaves at most LONGEST before it, else the first possible one, else 0."""
+    head = text[: 3 * LONGEST]
+    lengths_so_far = itertools.accumulate(map(_weight, head))
+    reach = bisect.bisect_right(list(lengths_so_far), LONGEST)  # the characters that fit
+    for pattern in _CUTS:
+        least = reach // 3 if pattern in _GOOD_CUTS else 0
+        if fitting := [at for at in cuts(pattern, head) if least < at <= reach]:
+            return fitting[-1]
+    return next(iter(cuts(_GRAPHEME, head)), 0)
+
+
+def halves(text: str) -> list[str]:
+    """Two parts of similar length, cut at the best place near the middle. One, if it cannot be cut."""
+    middle = len(text) // 2
+    for pattern in _CUTS:
+        reach = middle // 2 if pattern in _GOOD_CUTS else middle
+        if near := [at for at in cuts(pattern, text) if abs(at - middle) <= reach]:
+            cut = min(near, key=lambda at: abs(at - middle))
+            return [text[:cut], text[cut:]]
+    return [text]
+
+
+def pack(units: Iterable[str]) -> Iterator[list[str]]:
+    """Fill chunks greedily, then fold a short one into its neighbour: the model is least steady on short text."""
+    held: list[str] = []
+    for chunk in _greedy(units):
+        before, after = length("".join(held)), length("".join(chunk).rstrip())
+        if held and (min(before, after) >= SHORTEST or before + after > STRETCHED):
+            yield held
+            held = []
+        held = held + chunk
+    if held:
+        yield held
+
+
+class GrowingChunks:
+    """For a stream: the first sentence is a chunk, and each later chunk can be made while those before it play."""
+
+    def __init__(self) -> None:
+        self._length = 0.0  # of all chunks so far
+
+    def pack(self, units: Iterable[str]) -> Iterator[list[str]]:
+        """Pack one stretch of the text, between two pauses. The growth goes on from the stretch before."""
+        rest = iter(units)
+        chunk: list[str] = []
+        for unit in rest:
+            if chunk and length("".join([*chunk, unit])) > GROWTH * self._length:
+                self._length += length("".join(chunk))
+                yield chunk
+                chunk = []
+            if not chunk and GROWTH * self._length >= LONGEST:
+                yield from pack(itertools.chain([unit], rest))
+                return
+            chunk.append(unit)
+        if chunk:
+            self._length += length("".join(chunk))
+            yield chunk
+
+
+def _greedy(units: Iterable[str]) -> Iterator[list[str]]:
+    chunk: list[str] = []
+    total = 0.0
+    for unit in units:
+        if chunk and total + length(unit.rstrip()) > LONGEST:
+            yield chunk
+            chunk = []
+            total = 0
+        chunk.append(unit)
+        total += length(unit)
+    if chunk:
+        yield chunk
+
+
+def ensure_end_punctuation(text: str, mark: str = ".") -> str:
+    """End a text with a mark of its own script. Without one, the model does not know when to stop."""
+    text = text.rstrip()
+    words = as_written(MARKUP.sub(lambda found: found[1] or "", text)).rstrip()
+    if not words or regex.search(rf"[\p{{Terminal_Punctuation}}\u2026]{CLOSERS}$", words[-20:]):
+        return text
+    if regex.search(rf"[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}]{CLOSERS}$", words[-20:]):
+        return text + {".": "\u3002", ",": "\uff0c"}[mark]
+    if mark == "." and regex.match(r"\p{Devanagari}|\p{Bengali}", words[-1]):
+        return text + "\N{DEVANAGARI DANDA}"
+    return text + mark

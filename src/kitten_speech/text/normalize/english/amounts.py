@@ -1,0 +1,172 @@
+"""Amounts: a number with a unit or a currency."""
+
+import unicodedata
+from dataclasses import dataclass, replace
+
+from kitten_speech.text.normalize.english import tables
+from kitten_speech.text.normalize.english.context import NOUN, PLURAL_NOUN, WORD_END
+from kitten_speech.text.normalize.english.numbers import DECIMAL, Number, read_sign, read_unsigned
+from kitten_speech.text.normalize.english.tables import Currency, Unit
+from kitten_speech.text.normalize.english.units import FOOT_MARK, INCH_MARK, read_length_mark, read_unit
+from kitten_speech.text.normalize.spans import Span, followed_by, match, preceded_by
+
+_SCALE_WORD = r"(?i:hundred|thousand|lakh|crore|million|billion|trillion)"
+_SCALES = {"k": "thousand", "m": "million", "mm": "million", "mn": "million", "mil": "million", "mln": "million"}
+_SCALES |= {"b": "billion", "bn": "billion", "bln": "billion", "t": "trillion", "tn": "trillion"}
+_CROWD = (
+    r" (?:people|users|viewers|views|customers|subscribers|followers|downloads|copies|units|residents|visitors|voters"
+    r"|homes|households|shares|jobs|adults|children|members|players|passengers|tons|tonnes|dollars|euros|pounds)\b"
+)
+_POWER_OF_TEN = (
+    r"(?:(?:e|(?<=\.[0-9]+)E|E(?=[-+]))(?P<exponent>[-+\u2212]?[0-9]{1,3})(?![\w-])"
+    r"| ?[x\u00d7] ?10(?:\^(?P<exponent>[-\u2212]?[0-9]{1,3})"
+    r"|(?P<exponent>\u207b?[\u2070\u00b9\u00b2\u00b3\u2074-\u2079]{1,3})))"
+)
+_CURRENCY = r"(?!\u00a2)\p{Lu}{0,3}\p{Sc}|\p{Lu}{3}(?!\p{L})|Rs\b\.?"
+
+
+@dataclass(frozen=True)
+class Quantity:
+    number: Number
+    unit: Unit
+    before_a_noun: bool = False  # "a five kilogram bag"
+
+    def words(self) -> str:
+        number = self.number
+        fraction = self.number.fraction
+        if fraction and not number.whole and fraction.numerator > 1 and not self.before_a_noun:
+            article = "an" if self.unit.singular.startswith(("a", "e", "i", "o", "hour")) else "a"
+            return f"{number.words()} of {article} {self.unit.singular}"
+        is_singular = self.before_a_noun or number.is_one or (fraction and not number.whole)
+        return f"{number.words()} {self.unit.singular if is_singular else self.unit.plural}"
+
+
+@dataclass(frozen=True)
+class Money:
+    number: Number
+    currency: Currency
+    before_a_noun: bool = False  # "a five dollar bill"
+
+    def words(self) -> str:
+        number = self.number
+        currency = self.currency
+        decimals = number.decimals.rstrip("0")
+        if number.scale or len(decimals) > 2 or (decimals and not currency.minor):
+            return self._in_main_units(number)
+        main = replace(number, whole=number.whole.lstrip("0") or "0", decimals="") if number.decimals else number
+        if not decimals:
+            return self._in_main_units(main)
+        hundredths = Number(str(int(decimals.ljust(2, "0"))))
+        minor = f"{hundredths.words()} {currency.minor if hundredths.is_one else currency.minor_plural}"
+        if main.whole == "0":
+            return f"{number.sign} {minor}".strip()
+        return f"{replace(self, before_a_noun=False)._in_main_units(main)} {minor}"
+
+    def _in_main_units(self, number: Number) -> str:
+        is_singular = number.is_one or self.before_a_noun
+        return f"{number.words()} {self.currency.singular if is_singular else self.currency.plural}"
+
+
+@dataclass(frozen=True)
+class Height:
+    feet: Number
+    inches: Number
+
+    def words(self) -> str:
+        feet = Quantity(self.feet, tables.units()["ft"]).words()
+        if not self.inches.magnitude:
+            return feet
+        return f"{feet} {Quantity(self.inches, tables.units()['in']).words()}"
+
+
+@dataclass(frozen=True)
+class Angle:
+    degrees: Number
+    minutes: Number
+    seconds: Number | None
+
+    def words(self) -> str:
+        parts = zip((self.degrees, self.minutes, self.seconds), ("deg", "min", "sec"), strict=True)
+        return " ".join(Quantity(number, tables.units()[unit]).words() for number, unit in parts if number)
+
+
+Amount = Number | Quantity | Money
+
+
+def read_amount(text: str, at: int, *, signed: bool = False, is_money: bool = False) -> Span[Amount] | None:
+    """With `signed`, a sign counts wherever it stands. `is_money` is for the second half of "$2-3M"."""
+    sign, position = read_sign(text, at, anywhere=signed)
+    currency, position = _read_currency(rf"({_CURRENCY}) ?(?=[-+\u2212\u2013]?\.?\p{{N}})", text, position)
+    if currency and not sign:
+        sign, position = read_sign(text, position, anywhere=True)
+    unsigned = read_unsigned(text, position)
+    if unsigned is None:
+        return None
+    scale, end = _read_scale(text, unsigned.end, is_money=is_money or currency is not None)
+    number = replace(unsigned.value, sign=sign, scale=scale)
+
+    after, end = _read_currency(rf" ?({_CURRENCY})(?!\.?\p{{N}})", text, end)
+    if currency := after or currency:
+        if said_again := match(rf" {currency.plural.split()[-1]}\b", text, end):  # "$5 dollars"
+            end = said_again.end()
+        return Span(at, end, Money(number, currency, is_before_a_noun(text, at, end)))
+
+    gap = match(r"[ -]?", text, end)
+    assert gap is not None
+    if found := read_length_mark(text, end) or read_unit(text, gap.end(), at):
+        unit, unit_end = found
+        return Span(at, unit_end, Quantity(number, unit, gap[0] == "-" or is_before_a_noun(text, at, unit_end)))
+    return Span(at, end, number)
+
+
+def read_height(text: str, at: int) -> Span[Height] | None:
+    feet = match(rf"([0-9]{{1,3}}){FOOT_MARK}([ -]?)", text, at)
+    inches = feet and read_unsigned(text, feet.end())
+    if not feet or not inches or inches.value.magnitude >= 12:
+        return None
+    mark = match(rf" ?{INCH_MARK}", text, inches.end)
+    if not mark and (feet[2] or followed_by(r"\w", text, inches.end)):
+        return None
+    return Span(at, mark.end() if mark else inches.end, Height(Number(feet[1]), inches.value))
+
+
+def read_angle(text: str, at: int) -> Span[Angle] | None:
+    found = match(rf"([0-9]{{1,3}})\u00b0 ?({DECIMAL}){FOOT_MARK}(?: ?({DECIMAL}){INCH_MARK})?", text, at)
+    if not found:
+        return None
+    seconds = Number.parse(found[3]) if found[3] else None
+    return Span(at, found.end(), Angle(Number(found[1]), Number.parse(found[2]), seconds))
+
+
+def _read_currency(pattern: str, text: str, at: int) -> tuple[Currency | None, int]:
+    found = match(pattern, text, at)
+    currency = tables.currency(found[1]) if found else None
+    return (currency, found.end()) if found and currency else (None, at)
+
+
+def _read_scale(text: str, at: int, *, is_money: bool) -> tuple[str, int]:
+    if found := match(rf"[ -]?({_SCALE_WORD}){WORD_END}", text, at):
+        return found[1].lower(), found.end()
+    if found := match(_POWER_OF_TEN, text, at):
+        exponent = unicodedata.normalize("NFKC", found["exponent"])
+        number = Number(str(int(exponent.lstrip("+-\u2212"))), sign="minus" if exponent[0] in "-\u2212" else "")
+        return f"times ten to the power of {number.words()}", found.end()
+    found = match(rf"( ?)(\p{{L}}{{1,3}}){WORD_END}(?!['\u2019-]\p{{L}}++(?!\p{{Sc}}))", text, at)
+    if not found or found[2].lower() not in _SCALES:
+        return "", at
+    is_attached = not found[1]
+    suffix = found[2]
+    end = found.end()
+    is_money = is_money or _read_currency(rf" ?({_CURRENCY})(?!\.?\p{{N}})", text, end)[0] is not None
+    if is_money or suffix in ("bn", "mn", "tn"):
+        is_scale = True
+    elif suffix == "m" or preceded_by(r"\b3M", text, end):  # more often meters, and a company
+        is_scale = followed_by(_CROWD, text, end)
+    else:
+        is_screen = preceded_by(r"\b[48]K", text, end)
+        is_scale = is_attached and suffix in "kKMB" and not is_screen and followed_by(PLURAL_NOUN, text, end)
+    return (_SCALES[suffix.lower()], end) if is_scale else ("", at)
+
+
+def is_before_a_noun(text: str, start: int, end: int) -> bool:
+    return preceded_by(r"\b(?i:an?|the|this|your|my|our) ", text, start) and followed_by(NOUN, text, end)

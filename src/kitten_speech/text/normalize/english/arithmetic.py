@@ -1,0 +1,85 @@
+"""Arithmetic in plain text: where a dash subtracts, and powers."""
+
+import unicodedata
+from dataclasses import dataclass
+
+from kitten_speech.text.normalize.english.numbers import DECIMAL, Number, read_number
+from kitten_speech.text.normalize.punctuation import MINUS, MINUS_SIGNS, SIGN_PLACE
+from kitten_speech.text.normalize.spans import Span, Value, Words, followed_by, match, preceded_by
+
+_SUPERSCRIPT = r"[\u2070\u00b9\u00b2\u00b3\u2074-\u2079]"
+_TERM = rf"(?:\p{{Sc}}?[0-9.,/]{{0,20}}[0-9][a-z%]?|\b\p{{L}})(?:\^[0-9]{{1,3}}|{_SUPERSCRIPT})?"
+_OPERAND = rf"[(\u2212-]{{0,3}}{_TERM}\){{0,3}}"
+_OPERANDS = rf"(?:{_OPERAND} ?[-\u2212\u2013+\u00d7x*\u00f7/] ?){{0,6}}{_OPERAND}"
+_RESULT = rf"(?: ?[=\u2248] ?| equals | is equal to )(?:{_OPERAND}(?!\p{{L}}{{2}})|minus|negative|\?|_|what|$)"
+_WORDED_RESULT = rf" (?:is|gives|gives you|leaves|makes) (?:minus |negative )?{_OPERAND}(?:[.,;!?]|$)"
+_ASKED = r"\b(?i:what is|what['\u2019]s|how much is|calculate|compute|work out|solve|evaluate|simplify|subtract):? "
+_NO_NOUN = r"(?:[.,;:!?)]|$| (?:and|first|for|in|then)\b)"
+_MORE_OF_A_SUM = rf"{_OPERAND} ?[+\u00f7] ?[0-9(]|{_TERM}\) ?[\u00d7*/] ?[0-9(]"
+_START_OF_A_SUM = rf"(?:[0-9)]|\b[a-z]) ?(?:\+ ?|[\u00d7*\u00f7] ?\(){_OPERAND}"
+_OPERATORS = (
+    (MINUS_SIGNS, rf"{SIGN_PLACE}.[\p{{Greek}}\u221a\u221e]", "minus"),  # -∞
+    (MINUS_SIGNS, r"(?<=[=(] ?).(?:\p{L}\b|\()", "minus"),  # y = -x
+    ("x*", rf"(?<=[0-9)] ?). ?(?=[0-9(]){_OPERANDS}{_RESULT}", "times"),  # 3 x 4 = 12
+    ("*", rf"(?<=\b\p{{L}} |\) ?). ?{_OPERAND}(?!\p{{L}})", "times"),  # a * b
+    ("/", rf"(?<=[0-9] |\) ?). ?{_OPERAND}(?!\p{{L}})", "divided by"),  # (a + b) / 2
+    ("/", r"(?<=(?<![\w/.])[0-9]+).[a-z](?![\w/-])|(?<=(?<![\w/.])[0-9]*[a-z]).[0-9]++(?![\w/-])", "over"),  # 1/x
+)
+
+
+@dataclass(frozen=True)
+class Power:
+    exponent: Value
+
+    def words(self) -> str:
+        said = self.exponent.words()
+        return {"two": "squared", "three": "cubed"}.get(said, f"to the power of {said}")
+
+
+def is_subtraction(text: str, at: int) -> bool:
+    """Whether the dash at `at`, or after a space there, is a minus between two operands, and not a range's."""
+    dash = match(rf" ?{MINUS} ?(?={_OPERAND}(?!\p{{L}}))", text, at)
+    if not dash or not preceded_by(rf"(?<!\p{{L}}){_OPERAND}", text, at):
+        return False
+    rest = dash.end()
+    is_spaced = dash[0] != dash[0].strip()
+    has_a_result = followed_by(rf"{_OPERANDS}(?:{_RESULT}|{_WORDED_RESULT})", text, rest)
+    is_in_a_sum = followed_by(_MORE_OF_A_SUM, text, rest) or preceded_by(_START_OF_A_SUM, text, at)
+    is_asked = preceded_by(rf"{_ASKED}{_OPERANDS}", text, at)
+    follows_equals = is_spaced and preceded_by(rf"= ?{_OPERANDS}", text, at)
+    pair = match(r"(?<== ?([0-9]{1,9})).([0-9]{1,9})", text, at)
+    runs_downwards = pair is not None and int(pair[1]) > int(pair[2])  # which no range does
+    is_a_task = is_asked or follows_equals or runs_downwards
+    counts_nothing = followed_by(rf"{_OPERANDS}{_NO_NOUN}", text, rest)
+    return has_a_result or is_in_a_sum or (is_a_task and counts_nothing) or _has_a_variable(text, at, rest)
+
+
+def _has_a_variable(text: str, at: int, rest: int) -> bool:
+    """As "n-1" and "2x - y" have, but not "2x-3x", "x-ray" or "b-c-1"."""
+    if text[at] == " ":
+        left, right = r"[0-9]*[nxyz]", r"(?:[0-9]++y?|[a-z])"
+    else:
+        left, right = r"[knxyz]", r"[0-9]++"
+    return preceded_by(rf"(?<![\w'\u2019-]){left}", text, at) and followed_by(rf"{right}(?![\w-])", text, rest)
+
+
+def read_operator(text: str, at: int) -> Span[Words] | None:
+    """The operators that are more often something else."""
+    if text[at] in MINUS_SIGNS and is_subtraction(text, at - 1 if preceded_by(" ", text, at) else at):
+        return Span(at, at + 1, Words("minus"))
+    for marks, pattern, spoken in _OPERATORS:
+        if text[at] in marks and followed_by(pattern, text, at):
+            return Span(at, at + 1, Words(spoken))
+    return None
+
+
+def read_power(text: str, at: int) -> Span[Power | Number] | None:
+    if found := match(rf"(?<=[\p{{L}}0-9)])\u207b?{_SUPERSCRIPT}++", text, at):
+        exponent = read_number(unicodedata.normalize("NFKC", found[0]), 0)
+        return exponent and Span(at, found.end(), Power(exponent.value))
+    if found := match(rf"\^(?:(?P<exponent>{MINUS}?{DECIMAL})|[({{](?P<exponent>{MINUS}?{DECIMAL})[)}}])", text, at):
+        exponent = read_number(found["exponent"], 0)
+        return exponent and Span(at, found.end(), Power(exponent.value))
+    if found := match(rf"[\u2080-\u2089]++|{_SUPERSCRIPT}++|[\u2460-\u2473]", text, at):  # as in H₂O
+        return Span(at, found.end(), Number(unicodedata.normalize("NFKC", found[0])))
+    return None

@@ -1,0 +1,115 @@
+"""Names made for computers: web and mail addresses, files, versions, and codes of letters and digits."""
+
+from dataclasses import dataclass
+
+from kitten_speech.text.normalize.english import tables
+from kitten_speech.text.normalize.english.numbers import Number, cardinal, digit_by_digit, in_pairs
+from kitten_speech.text.normalize.spans import Span, compiled, match, preceded_by
+
+_NAME = r"[\p{Latin}0-9][\p{Latin}0-9_-]*+"
+_PATH = r"(?:[\w/.~%?&=#:+@-]*[\w/])?"
+_ADDRESS = (
+    rf"(?i:https?://)(?P<said>\w{_PATH})"
+    rf"|(?P<said>[a-z]++://{_PATH}"
+    rf"|(?:[\w.&+-]{{1,64}}@)?{_NAME}(?:\.{_NAME})++(?<=\.(?:[a-z]{{2,}}[0-9]?|[ch]|COM|ORG))(?:(?=/|:[0-9]){_PATH})?)"
+)
+_IP_ADDRESS = r"[0-9]{2,3}(?:\.[0-9]{1,3}){3}(?!\.?\w)(?::[0-9]+|/[0-9]+)?|([018])(?:\.\1){3}\b"
+_VERSION = r"(?:([vV])(?=[0-9]+\.[0-9])|(?=[0-9]+\.[0-9]+\.[0-9x]))([0-9]{1,9}(?:\.(?:[0-9]{1,9}|x\b))++)"
+_MARKS = {".": "dot", "-": "dash", "_": "underscore", "/": "slash", ":": "colon", "@": "at", "&": "ampersand"}
+_MARKS |= {"?": "question mark", "=": "equals", "#": "hash", "%": "percent", "+": "plus", "~": "tilde"}
+_PARTS = {"www": "WWW", "jpg": "jpeg", "html": "HTML"}
+_RETIREMENT_PLAN = (
+    r"(40[13]|457|50[12]|510)(?:(?: ?\((?P<part>[a-z]|[0-9]{1,2})\))++|(?P<part>[kK]|b|c3))(?P<plural>s)?(?!\w)"
+)
+
+
+@dataclass(frozen=True)
+class Address:
+    written: str
+
+    def words(self) -> str:
+        parts = compiled(r"\d+|[^\W\d_]+|\S").findall(self.written)
+        said = []
+        for before, part in zip(["", *parts], parts, strict=False):
+            if part.isdecimal():
+                said.append(digit_by_digit(part))
+            elif before == "." and len(part) == 2:  # a country, or a file's type
+                said.append(part.upper())
+            else:
+                said.append(_MARKS.get(part) or _PARTS.get(part, part))
+        return " ".join(said)
+
+
+@dataclass(frozen=True)
+class Version:
+    parts: tuple[str, ...]
+    announced: bool  # whether to say "version"
+
+    def words(self) -> str:
+        said = " point ".join(Number(part).words() if part.isdecimal() else part for part in self.parts)
+        return f"version {said}" if self.announced else said
+
+
+@dataclass(frozen=True)
+class Code:
+    """Letters and digits run together, such as "A320"."""
+
+    written: str
+
+    def words(self) -> str:
+        return " ".join(map(_part_of_a_code, compiled(r"[0-9]+(?:\.[0-9]+)?|[^0-9]+").findall(self.written)))
+
+
+@dataclass(frozen=True)
+class Clause:
+    """A part of a law, such as "401(k)"."""
+
+    number: int
+    parts: tuple[str, ...]
+
+    def words(self) -> str:
+        return " ".join([in_pairs(self.number), *(Code(part).words() for part in self.parts)])
+
+
+def _part_of_a_code(part: str) -> str:
+    if not part[0].isdecimal():
+        return part
+    if "." in part:
+        return Number.parse(part).words()
+    if part.startswith("0") or len(part) > 4:
+        return digit_by_digit(part)
+    if len(part) == 4 and not part.endswith("00"):
+        return in_pairs(int(part)) if part.endswith("0") or part.startswith(("19", "20")) else digit_by_digit(part)
+    return cardinal(int(part)).replace(" and ", " ")
+
+
+def read_address(text: str, at: int) -> Span[Address] | None:
+    found = match(_ADDRESS, text, at)
+    if not found or found["said"].lower() in tables.abbreviations("anywhere"):
+        return None
+    return Span(at, found.end(), Address(found["said"]))
+
+
+def read_dotted(text: str, at: int) -> Span[Address | Version] | None:
+    """A version, or an IP address."""
+    found = match(_IP_ADDRESS, text, at)
+    if found and not preceded_by(r"(?i:version) ", text, at):
+        return Span(at, found.end(), Address(found[0]))
+    found = match(_VERSION, text, at)
+    if not found:
+        return None
+    is_announced = bool(found[1]) and not preceded_by(r"(?i:version) ", text, at)
+    return Span(at, found.end(), Version(tuple(found[2].split(".")), is_announced))
+
+
+def read_clause(text: str, at: int) -> Span[Clause] | None:
+    found = match(_RETIREMENT_PLAN, text, at)
+    if not found or preceded_by(r"\p{Sc}", text, at):
+        return None
+    *parts, last = found.captures("part")
+    return Span(at, found.end(), Clause(int(found[1]), (*parts, last + ("'s" if found["plural"] else ""))))
+
+
+def read_code(text: str, at: int) -> Span[Code] | None:
+    found = match(r"(?=\p{Latin}*+[0-9])(?:\p{Latin}++|[0-9]++(?:\.[0-9]++(?!\.[0-9]))?)++", text, at)
+    return Span(at, found.end(), Code(found[0])) if found else None

@@ -1,0 +1,229 @@
+"""Spans made of other spans: ranges, rates and dimensions. Any amount, date or time can be a part."""
+
+from dataclasses import dataclass, replace
+
+from kitten_speech.text.normalize.english import arithmetic, tables
+from kitten_speech.text.normalize.english.amounts import (
+    Money,
+    Quantity,
+    is_before_a_noun,
+    read_amount,
+    read_angle,
+    read_height,
+)
+from kitten_speech.text.normalize.english.codes import read_dotted
+from kitten_speech.text.normalize.english.context import PLURAL_NOUN
+from kitten_speech.text.normalize.english.dates import read_date, read_decade, read_timestamp
+from kitten_speech.text.normalize.english.numbers import Number, Year, as_it_stands, read_ordinal, read_unsigned
+from kitten_speech.text.normalize.english.ratios import read_ratio, read_slashed
+from kitten_speech.text.normalize.english.times import read_time
+from kitten_speech.text.normalize.english.units import read_unit
+from kitten_speech.text.normalize.spans import Span, Value, Words, first_span, followed_by, match, preceded_by
+
+_SINGLE_READERS = (
+    read_timestamp,
+    read_date,
+    read_dotted,
+    read_ratio,
+    read_time,
+    read_decade,
+    read_height,
+    read_angle,
+    read_slashed,
+    read_ordinal,
+)
+_DASH = r"[-\u2010-\u2014~\u301c]| [-\u2010-\u2013~] |--(?=[0-9])"
+_PERIOD = r"(?i:second|minute|hour|day|night|week|month|quarter|year|annum)\b"
+_SHORT_DIVISOR = r"(?:s|sec|min|h|hr|wk|mo|yr|[md]?[lL]|kg)\b"
+_COUNTED = r"(?:person|head|user|seat|serving|dose|share|unit|item|token|request|gallon|lit(?:er|re)|mile|pound)\b"
+
+
+@dataclass(frozen=True)
+class Range:
+    low: Value
+    high: Value
+    joined_by: str = "to"
+
+    def words(self) -> str:
+        return f"{self.low.words()} {self.joined_by} {self.high.words()}"
+
+
+@dataclass(frozen=True)
+class Rate:
+    amount: Value
+    per: str
+
+    def words(self) -> str:
+        return f"{self.amount.words()} per {self.per}"
+
+
+@dataclass(frozen=True)
+class Dimensions:
+    sides: tuple[Value, ...]
+
+    def words(self) -> str:
+        return " by ".join(side.words() for side in self.sides)
+
+
+def read_numeric(text: str, at: int) -> Span[Value] | None:
+    """The longest span that starts with a number, a sign or a currency."""
+    first = _read_single(text, at)
+    if first is None:
+        return None
+    if compound := _read_range(text, first) or _read_dimensions(text, first):
+        return _with_rates(text, compound)
+    if isinstance(first.value, Number):
+        if followed_by(r"\p{Latin}", text, first.end) and first.value.is_integer:
+            return None  # the start of a code
+        first = Span(at, first.end, as_it_stands(text, Span(at, first.end, first.value)))
+    return _with_rates(text, first)
+
+
+def read_rate_without_number(text: str, at: int) -> Span[Value] | None:
+    """Read "mg/dL", and the "requests/min" of "100 requests/min"."""
+    found = match(r"(?<![/.])\p{L}++(?=/\p{L})", text, at)
+    if not found:
+        return None
+    unit = tables.units().get(found[0])
+    is_a_plural = followed_by(rf"(?<=\p{{Ll}}s)/(?:{_PERIOD}|{_COUNTED}|{_SHORT_DIVISOR})", text, found.end())
+    is_counted = preceded_by(r"\p{N} ", text, at) and followed_by(rf"/{_PERIOD}", text, found.end())
+    if unit and (unit.alone or found[0] in ("m", "g", "MB", "GB", "ft", "req", "tok")):
+        amount = Words(unit.plural)
+    elif is_a_plural or is_counted:
+        amount = Words(found[0])
+    else:
+        return None
+    span = _with_rates(text, Span(at, found.end(), amount))
+    return span if isinstance(span.value, Rate) else None
+
+
+def _read_single(text: str, at: int, *, signed: bool = False, is_money: bool = False) -> Span[Value] | None:
+    return first_span(_SINGLE_READERS, text, at) or read_amount(text, at, signed=signed, is_money=is_money)
+
+
+def _read_range(text: str, low: Span[Value]) -> Span[Range] | None:
+    joint = match(r"-(?=-[0-9.\p{Sc}])", text, low.end) or match(rf"{_DASH}| (to|and) ", text, low.end)
+    if not joint or preceded_by(r"\w-", text, low.start) or arithmetic.is_subtraction(text, low.end):
+        return None
+    high = _read_single(text, joint.end(), signed=True, is_money=isinstance(low.value, Money))
+    if high is None or followed_by(r"\w|-(?!\p{L}{3})\w|[.:/][0-9]", text, high.end):
+        return None
+    word = joint[0].strip()
+    if word in ("to", "and"):  # these need no help, but for a suffix that both ends share
+        if not _shares_scale(low.value, high.value) or (word == "and" and not preceded_by("etween ", text, low.start)):
+            return None
+        return Span(low.start, high.end, replace(_range(low.value, high.value), joined_by=word))
+    if isinstance(low.value, Number) and isinstance(high.value, Number):
+        return _range_of_numbers(text, Span(low.start, low.end, low.value), Span(high.start, high.end, high.value))
+    if word != joint[0] and not _are_alike(low.value, high.value):  # "Step 2 - 5 kg of flour", "May 3 - $20"
+        return None
+    found = _range(low.value, high.value)
+    if isinstance(found.high, Quantity | Money) and is_before_a_noun(text, low.start, high.end):
+        found = replace(found, high=replace(found.high, before_a_noun=True))
+    return Span(low.start, high.end, found)
+
+
+def _range_of_numbers(text: str, low: Span[Number], high: Span[Number]) -> Span[Range] | None:
+    first, second = as_it_stands(text, low), high.value
+    if isinstance(first, Year) and second.is_integer and not followed_by(PLURAL_NOUN, text, high.end):
+        if len(second.whole) == 4 and int(second.whole) > first.number:
+            return Span(low.start, high.end, Range(first, Year(int(second.whole))))
+        if len(second.whole) == 2:
+            return Span(low.start, high.end, Range(first, second))
+    joint = text[low.end : high.start]
+    has_sign = low.value.sign or second.sign
+    ascends = low.value.magnitude < second.magnitude or bool(second.scale)
+    is_score = joint in ("-", "\u2013") and second.magnitude < low.value.magnitude < 200
+    is_padded = second.is_integer and len(second.whole) > 1 and second.whole.startswith("0")
+    if is_padded or not (has_sign or ascends or is_score):
+        return None
+    return Span(low.start, high.end, Range(low.value, second))
+
+
+def _range(low: Value, high: Value) -> Range:
+    """What is written once, or belongs to both ends, is said once and last."""
+    if isinstance(low, Money) and isinstance(high, Number):
+        high = Money(high, low.currency)
+        if not (low.number.decimals or high.number.decimals or high.number.scale) or low.number.scale:
+            low = low.number
+    if isinstance(low, Money) and _shares_scale(low, high):
+        low = low.number
+    if isinstance(low, Number) and isinstance(high, Money) and high.number.decimals and not high.number.scale:
+        low = Money(low, high.currency)
+    return Range(low, high)
+
+
+def _shares_scale(low: Value, high: Value) -> bool:
+    """ "$20-$40K" starts at twenty thousand, and "$500-$2K" at five hundred."""
+    if not isinstance(low, Money) or not isinstance(high, Money | Number):
+        return False
+    top = high.number if isinstance(high, Money) else high
+    if low.number.scale or not top.scale or (isinstance(high, Money) and high.currency != low.currency):
+        return False
+    return low.number.magnitude <= top.magnitude or low.number.sign == "minus"
+
+
+def _are_alike(low: Value, high: Value) -> bool:
+    if isinstance(low, Number) and isinstance(high, Quantity | Money):
+        return low.magnitude < high.number.magnitude or bool(low.sign)
+    if isinstance(low, Money) and isinstance(high, Number):
+        return low.number.magnitude < high.magnitude or bool(high.scale)
+    return isinstance(low, Number) or type(low) is type(high)
+
+
+def _read_dimensions(text: str, first: Span[Value]) -> Span[Dimensions] | None:
+    sides = [first]
+    while joint := match(r" ?[x\u00d7] ?(?=\.?[0-9])", text, sides[-1].end):
+        side = read_height(text, joint.end()) or read_amount(text, joint.end())
+        if side is None or followed_by(r"[^\Wx]|\^|[\u2070-\u207b\u00b2\u00b3\u00b9]", text, side.end):
+            return None
+        sides.append(side)
+    if len(sides) == 1 or followed_by(r" ?=| equals", text, sides[-1].end) or text[first.start : first.end] == "0":
+        return None
+    all_bare = all(isinstance(side.value, Number) for side in sides)
+    if all_bare and "\u00d7" in text[first.end : sides[-1].start] and not preceded_by(r"[0-9]{3}", text, first.end):
+        return None  # a product
+    values: list[Value] = []
+    for each in sides:
+        written = text[each.start : each.end]
+        values.append(Year(int(written)) if _is_pixels(written) else each.value)
+    return Span(first.start, sides[-1].end, Dimensions(tuple(values)))
+
+
+def _is_pixels(written: str) -> bool:
+    """A screen's sizes are said in pairs, as years are."""
+    return len(written) == 4 and written.isdecimal() and written[0] != "0"
+
+
+def _with_rates(text: str, span: Span[Value]) -> Span[Value]:
+    while slash := match(r"/| / ", text, span.end):
+        divisor = _read_divisor(text, slash.end(), span.value)
+        if divisor is None:
+            break
+        span = Span(span.start, divisor.end, Rate(span.value, divisor.value.words()))
+    return span
+
+
+def _read_divisor(text: str, at: int, amount: Value) -> Span[Value] | None:
+    has_unit = not isinstance(amount, Number | Year)
+    if read_unsigned(text, at):  # "6 L/100 km", but not "5 kg/11 lb"
+        divisor = read_amount(text, at, is_money=isinstance(amount, Money))
+        is_round = isinstance(amount, Rate) or followed_by(r"(?:10*|1,000|24|5)(?![0-9.])", text, at)
+        if divisor and has_unit and is_round and not isinstance(divisor.value, Money):
+            is_conversion = (
+                isinstance(amount, Quantity) and amount.unit.kind and _kind(divisor.value) == amount.unit.kind
+            )
+            return None if is_conversion else divisor
+        return None
+    if found := read_unit(text, at):
+        unit, end = found
+        if has_unit or end - at > 1 or unit.kind == "time" or text[at] == "L":
+            is_month = isinstance(amount, Money) and text[at:end] == "m"
+            return Span(at, end, Words("month" if is_month else unit.singular))
+    if word := match(r"\p{Ll}{3,}\b" if has_unit else rf"{_PERIOD}|{_COUNTED}", text, at):
+        return Span(at, word.end(), Words(word[0]))
+    return None
+
+
+def _kind(value: Value) -> str:
+    return value.unit.kind if isinstance(value, Quantity) else ""

@@ -1,0 +1,126 @@
+"""Roman numerals. Most are also letters or words, so the words before them decide."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import roman_numerals
+
+from kitten_speech.text.normalize.english import tables
+from kitten_speech.text.normalize.english.numbers import cardinal, in_pairs, ordinal
+from kitten_speech.text.normalize.spans import Span, Value, Words, compiled, followed_by, match, preceded_by
+
+_NUMERAL = r"(?:[IVXLCDM]++|[ivx]++)(?![\w&]|['\u2019](?!s\b)\p{L}|\.\p{L})"
+_LINK = r"(?:, | ?[-\u2013/&] ?|,? (?:and|or|to|through) )"
+_ACRONYMS = """
+    CC CCC CD CDC CI CIV CL CLI CM CMD CV CX DC DCC DI DIV DL DX LI MC MCC MCI MD MDI MDX MI MIX ML MM MMC MMM MV MX
+""".split()  # noqa: SIM905
+_PRONOUNS_VERB = (
+    r" (?:am|have|think|thought|know|knew|want|need|like|love|can|will|would|could|should|do|don|see|saw|feel|hope|mean"
+    r"|guess|met|read|wrote|said|told)\b"
+)
+
+
+@dataclass(frozen=True)
+class Roman:
+    number: int
+    reading: Literal["cardinal", "regnal", "year"]
+
+    def words(self) -> str:
+        if self.reading == "regnal":
+            return f"the {ordinal(self.number)}"
+        return in_pairs(self.number) if self.reading == "year" else cardinal(self.number)
+
+
+def read_roman(text: str, at: int) -> Span[Value] | None:
+    found = match(_NUMERAL, text, at)
+    if not found or preceded_by(r"\w|\w['\u2019.]", text, at):
+        return None
+    written = found[0]
+    end = found.end()
+    try:
+        number = int(roman_numerals.RomanNumeral.from_string(written.upper()))
+    except roman_numerals.InvalidRomanNumeralError:
+        return None
+    if written in _ACRONYMS or written in ("L", "C", "D", "M"):
+        return None
+    if _is_regnal(text, at, end, number):
+        return Span(at, end, Roman(number, "regnal"))
+    if _follows_a_label(text, at, end) or _needs_no_label(text, at, end):
+        return Span(at, end, Roman(number, "year" if number > 1000 else "cardinal"))
+    if len(written) > 1 and written != "xi":  # espeak would say "Roman four"
+        return Span(at, end, Words(" ".join(written.upper())))
+    return None
+
+
+def read_roman_link(text: str, at: int) -> Span[Words] | None:
+    """The dash of "Chapters IV-VI"."""
+    if followed_by(r"(?<=\b[IVX]+ ?)[-\u2013] ?[IVX]{2,}\b|(?<=\b[IVX]{2,} ?)[-\u2013] ?[IVX]\b", text, at):
+        return Span(at, at + 1, Words("to"))
+    return None
+
+
+def _words_before(text: str, at: int) -> list[str]:
+    """Up to three, the nearest first, and none from beyond a mark."""
+    found = match(r"(?<=(?:\b(?P<word>\p{L}++)\.? ){1,3})", text, at)
+    return found.captures("word") if found else []
+
+
+def _is_regnal(text: str, at: int, end: int, number: int) -> bool:
+    words = _words_before(text, at)
+    if not words or not words[0].istitle() or not text[at].isupper() or number > 30:
+        return False
+    name = words[0].lower()
+    earlier = [word.lower() for word in words[1:]]
+    if name in tables.numeral_cues("label"):
+        return False
+    has_title = any(word in tables.numeral_cues("title") for word in earlier[:2])
+    is_monarch = name in tables.numeral_cues("monarch")
+    if text[at:end] == "I":
+        is_addressed = earlier[:1] in (["told"], ["tell"], ["asked"], ["promised"], ["showed"], ["assured"], ["dear"])
+        return (has_title or is_monarch) and not is_addressed and not followed_by(_PRONOUNS_VERB, text, end)
+    if end - at == 1:
+        is_initial = followed_by(r"\. \p{Lu}\p{Ll}+[^$]", text, end) and not has_title
+        return (has_title or is_monarch) and not is_initial and name != "malcolm"
+    given_names = tables.numeral_cues("given") | tables.numeral_cues("monarch")
+    is_heir = number <= 4 and any(word in given_names for word in [name, *earlier[:2]])
+    return has_title or is_monarch or is_heir or followed_by(r" of \p{Lu}", text, end)
+
+
+def _follows_a_label(text: str, at: int, end: int) -> bool:
+    """Also the later numerals of "Parts I, II and III"."""
+    found = match(rf"(?<=\b(\p{{L}}+)\.? ((?:[IVXLivx]+{_LINK}){{0,6}}))", text, at)
+    if not found:
+        return False
+    label = found[1]
+    labels = tables.numeral_cues("label")
+    if label.lower() not in labels and label.lower().removesuffix("s") not in labels:
+        return False
+    if end - at > 1:
+        return True
+    if text[at] in "Xx":  # which more often stands for an unknown
+        return label.istitle() and label.lower() in ("chapter", "part", "book", "title", "volume", "article", "act")
+    if text[at] in "Vv":
+        return label.istitle() or text[at] == "V"
+    if followed_by(_PRONOUNS_VERB, text, end) or (found[2] and followed_by(r" \p{Ll}", text, end)):
+        return False
+    before_a_noun = followed_by(r" (?!was|had)\p{Ll}{4,}(?<!ed)\b", text, end)
+    is_technical = label in ("type", "stage", "phase", "grade") and before_a_noun
+    return label[0].isupper() or is_technical or followed_by(rf"[.,;:)]|{_LINK}[IVX]{{2}}", text, end)
+
+
+def _needs_no_label(text: str, at: int, end: int) -> bool:
+    written = text[at:end]
+    if preceded_by(r"\(", text, at) and followed_by(r"\)", text, end):
+        return len(written) > 1 or compiled(r"\(ii\)").search(text) is not None
+    if at == 0 and followed_by(r"[.)](?: \p{Lu}|$)|$", text, end):  # a heading, or an item of a list
+        return len(written) > 1 or (written == "I" and followed_by(r"\. \p{Lu}", text, end))
+    if written.islower():
+        return written in ("ii", "iii", "vii", "viii")
+    after_a_first_word = preceded_by(r"^(?:The|Give|Start|Use) ", text, at)
+    after_a_name = preceded_by(r"\b\p{Lu}\p{L}{2,} ", text, at) and not after_a_first_word
+    if len(written) == 1:
+        return written == "V" and after_a_name and preceded_by(r"\b(?:Saturn|Rocky|GTA|Auto|Civilization) ", text, at)
+    if written in ("IV", "VI", "XX", "XXX", "XI"):
+        is_medical = followed_by(r" (?:fluids?|drip|line|antibiotics|infusion|access|therapy|push|bag)", text, end)
+        return after_a_name and not is_medical
+    return written not in ("XL", "LV", "LX", "XC") and (len(written) > 2 or set(written) <= set("IVX"))

@@ -1,0 +1,60 @@
+"""Times of day and durations."""
+
+from dataclasses import dataclass
+
+from kitten_speech.text.normalize.english import tables
+from kitten_speech.text.normalize.english.amounts import Quantity
+from kitten_speech.text.normalize.english.context import past_dot
+from kitten_speech.text.normalize.english.numbers import Number, cardinal
+from kitten_speech.text.normalize.spans import Span, match
+
+_HALF_OF_DAY = r" ?(?P<half>(?i:[ap]\.? ?m))(?![\w'\u2019])"
+_ZONE = r"[. ]{0,2}(?P<zone>(?i:[ecmp]\.?[sd]\.?t|utc|gmt))\b"
+_CLOCK = r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-5][0-9])(?::(?P<second>[0-5][0-9](?:\.[0-9]+)?))?(?![0-9])"
+_TIME = (
+    rf"(?:{_CLOCK}(?:{_HALF_OF_DAY})?|(?P<hour>0?[1-9]|1[0-2])(?:\.(?P<minute>[0-5][0-9]))?{_HALF_OF_DAY})(?:{_ZONE})?"
+)
+
+
+def clock_words(hour: int, minute: int) -> str:
+    if minute == 0:
+        return f"{cardinal(hour)} o'clock"
+    return f"{cardinal(hour)} oh {cardinal(minute)}" if minute < 10 else f"{cardinal(hour)} {cardinal(minute)}"
+
+
+def seconds_words(seconds: str) -> str:
+    """From two digits, and perhaps decimals."""
+    whole, _, decimals = seconds.partition(".")
+    return Quantity(Number(str(int(whole)), decimals.rstrip("0")), tables.units()["s"]).words()
+
+
+@dataclass(frozen=True)
+class Time:
+    hour: int
+    minute: int
+    second: str = ""
+    half_of_day: str = ""  # AM or PM
+    zone: str = ""
+
+    def words(self) -> str:
+        if self.second:  # which may as well be a duration
+            hours = Quantity(Number(str(self.hour)), tables.units()["h"]).words()
+            minutes = Quantity(Number(str(self.minute)), tables.units()["min"]).words()
+            clock = f"{hours} {minutes} and {seconds_words(self.second)}"
+        elif self.half_of_day and self.minute == 0:
+            clock = cardinal(self.hour)
+        elif self.hour > 24 and self.minute == 0:
+            clock = f"{cardinal(self.hour)} minutes"
+        else:
+            clock = clock_words(self.hour, self.minute)
+        return " ".join(filter(None, [clock, self.half_of_day, self.zone]))
+
+
+def read_time(text: str, at: int) -> Span[Time] | None:
+    found = match(_TIME, text, at)
+    if not found:
+        return None
+    half, zone = ("".join(filter(str.isalpha, found[name] or "")).upper() for name in ("half", "zone"))
+    time = Time(int(found["hour"]), int(found["minute"] or 0), found["second"] or "", half, zone)
+    is_dotted = "." in (found["zone"] or found["half"] or "")
+    return Span(at, past_dot(text, found.end()) if is_dotted else found.end(), time)

@@ -1,0 +1,49 @@
+"""Brackets, dashes and stray marks, in any language. Models are steadiest on commas and stops, so they get those."""
+
+import regex
+
+from kitten_speech.text.normalize.spans import Markup, Span, Words, followed_by, match
+
+COMMA, SPACE = Words(", "), Words(" ")
+MINUS_SIGNS = "-\u2212\u2013\u2010\u2011\u2012\ufe63\uff0d"
+MINUS = f"[{MINUS_SIGNS}]"
+# After a word or a number, the same mark is a hyphen or a range's dash. Some scripts put no space before a sign.
+SIGN_PLACE = rf"(?<![\p{{Latin}}\p{{Cyrillic}}\p{{Greek}}\p{{Devanagari}}\p{{N}}%)\]\u00b0\u2033{MINUS_SIGNS}])"
+MINUS_SIGN = rf"{SIGN_PLACE}{MINUS}(?=(?:\p{{Lu}}{{0,3}}\p{{Sc}} ?)?[.,]?\p{{N}})"
+
+_BREAK = r"(?:\. ){2,}\.|\.{3,}|\u2026|--+|[\u2013\u2014\u2015()\[\]]"
+_AROUND_A_NUMBER = (
+    r"(?<=\p{L} )\[(?=[0-9][-0-9.]{0,9}\])|(?<=\p{L} \[[0-9][-0-9.]{0,9})\]"  # "Take [2] pills" has no pause
+)
+_SILENT = r"[*_`~|\\#{}\u2022\u2023\u2043\u25e6\u25b8\u21b3\u2190-\u2193]+|<<+|>>+"
+_TIDYING = [
+    (regex.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\s+", " "),
+        (r" (?=[,.!?;:](?!\w))", ""),
+        (r",+(?=[,.!?;:](?!\w))", ""),
+        (r"(?<=[.!?;:]),", ""),
+        (r"^[, ]+", ""),
+        (r"(?<=[!?]{3})[!?]+", ""),
+        (r"(?<=[a-z][.!?;:])(?=[A-Z])", " "),  # "It ended.Then"
+    )
+]
+
+
+def read_punctuation(text: str, at: int) -> Span[Words | Markup] | None:
+    if found := match(MINUS_SIGN, text, at):
+        return Span(at, found.end(), Markup("-"))  # the one sign that every model and phonemizer knows
+    if followed_by(_AROUND_A_NUMBER, text, at):
+        return Span(at, at + 1, SPACE)
+    if found := match(_BREAK, text, at):
+        return Span(at, found.end(), COMMA)
+    if found := match(_SILENT, text, at):
+        return Span(at, found.end(), SPACE)
+    return None
+
+
+def tidied(text: str) -> str:
+    """Without doubled spaces, and without the commas that met another mark."""
+    for pattern, replacement in _TIDYING:
+        text = pattern.sub(replacement, text)
+    return text.strip()

@@ -1,0 +1,130 @@
+"""One sentence's spoken form. The user's own annotations come first, then the lexicon, then the language's rules."""
+
+import html
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from kitten_speech.core.options import Options
+from kitten_speech.text.normalize.english.reader import read_english, read_english_day_first, read_symbols_only
+from kitten_speech.text.normalize.english.say_as import read_as
+from kitten_speech.text.normalize.locales.reader import LocaleReader, has_rules
+from kitten_speech.text.normalize.punctuation import read_punctuation, tidied
+from kitten_speech.text.normalize.spans import Markup, Reader, Span, Value, Words, compiled, say, scan
+from kitten_speech.text.parse import markup, ticks
+from kitten_speech.text.pronounce.lexicon import Entry, Lexicon
+
+NO_PHONEMES = (
+    "this model takes no phonemes, so it says such words as they are written. A respelling works for any model."
+)
+_MONTH_FIRST_REGIONS = ("", "US", "CA", "PH")
+_DATE_IN_DIGITS = r"(?<![\w./])[0-9]{1,2}(?:([-/.])[0-9]{1,2}\1(?:19|20)|/[0-9]{1,2}/)[0-9]{2}\b"
+_OTHER_SCRIPT = r"(?![\p{Latin}\p{Common}\p{Inherited}])\p{L}"
+
+
+@dataclass(frozen=True)
+class Speller:
+    """Spells out sentences for one voice of one model."""
+
+    locale: str  # a language's code, perhaps with a region: en-GB
+    options: Options
+    lexicon: Lexicon
+    takes_phonemes: bool
+    warn: Callable[[str], None]
+
+    @property
+    def language(self) -> str:
+        return self.locale.partition("-")[0]
+
+    @property
+    def _is_day_first(self) -> bool:
+        return self.locale.partition("-")[2] not in _MONTH_FIRST_REGIONS
+
+    def with_day_first_dates(self, text: str) -> str:
+        """Spell out a British voice's dates in digits, for a normalizer that would read the month first."""
+        if not (self._is_day_first and self.options.normalizes(self.language)):
+            return text
+        dates: list[Span[Value]] = []
+        for found in compiled(_DATE_IN_DIGITS).finditer(text):
+            is_in_a_range = dates and found.start() < dates[-1].end
+            if not is_in_a_range and (span := read_english_day_first(text, found.start())):
+                dates.append(span)
+        return say(text, dates)
+
+    def spoken(self, sentence: str) -> str:
+        """Keeps the sentence's letter case, its last mark and the space after it."""
+        text = sentence.rstrip()
+        said = tidied(say(text, self.spans(text)))
+        if text.endswith((".", "\u2026")) and not compiled(r"[.!?]$").search(said):  # it was part of a span
+            said = said.rstrip(", ") + "."
+        elif not text.endswith(","):
+            said = said.removesuffix(",")
+        return said + sentence[len(text) :]
+
+    def spans(self, text: str) -> Iterator[Span[Value]]:
+        reader, done = self._reader(text), 0
+        for span in self._decided_by_the_user(text):
+            yield from scan(reader, text, done, span.start)
+            yield span
+            done = span.end
+        yield from scan(reader, text, done, len(text))
+
+    def _reader(self, text: str) -> Reader:
+        words = markup.without_markup(text)
+        # A Korean sentence's digits are Korean, whoever reads it.
+        is_foreign = not compiled(r"\p{Latin}").search(words) and len(compiled(_OTHER_SCRIPT).findall(words)) > 1
+        if self.options.normalizes(self.language) and not is_foreign:
+            return read_english_day_first if self._is_day_first else read_english
+        if self.language == "en":
+            return read_symbols_only
+        if self.options.normalize == "locale" and has_rules(self.language):
+            self._locale_reader.begin_sentence(text)
+            return self._locale_reader
+        return read_punctuation
+
+    @cached_property
+    def _locale_reader(self) -> LocaleReader:
+        return LocaleReader(self.language)
+
+    def _decided_by_the_user(self, text: str) -> Iterator[Span[Value]]:
+        """In order, and without overlaps: of two that overlap, the earlier stays."""
+        formulas = [found.span() for found in markup.FORMULA.finditer(text)]
+        spans = list(self._annotations(text))
+        for each in self.lexicon.matches(text):
+            if not any(start <= each.start < end for start, end in formulas):
+                spans.append(Span(each.start, each.end, self._entry(text[each.start : each.end], each.entry)))
+        done = 0
+        for span in sorted(spans, key=lambda span: span.start):
+            if span.start >= done:
+                yield span
+                done = span.end
+
+    def _annotations(self, text: str) -> Iterator[Span[Value]]:
+        for found in markup.TAG.finditer(text):
+            yield Span(*found.span(), Markup(found[0]))
+        for found in compiled(f"[{ticks.TICK}{ticks.CROSS}]").finditer(text):
+            yield Span(*found.span(), Words(ticks.answer(found[0], self.language)))
+        for found in markup.EMPHASIS.finditer(text):
+            yield Span(found.start(), found.start(1), Markup("((("))
+            yield Span(found.end(1), found.end(), Markup(")))"))
+        for found in markup.PRONUNCIATION.finditer(text):
+            yield Span(*found.span(), self._entry(found["written"], Entry(ipa=found["ipa"])))
+        for found in markup.RESPELLING.finditer(text):
+            yield Span(*found.span(), self._plain(html.unescape(found["alias"])))
+        for found in markup.SAY_AS.finditer(text):
+            written, kind = found["written"], found["kind"]
+            value = read_as(written, kind, found["format"]) if self.options.normalizes(self.language) else None
+            if value is None and kind in ("characters", "spell-out", "letters", "verbatim", "digits", "telephone"):
+                written = " ".join(compiled(r"\X").findall(written.upper()))
+            yield Span(*found.span(), value or self._plain(written))
+
+    def _entry(self, written: str, entry: Entry) -> Value:
+        if entry.ipa and self.takes_phonemes:
+            return Markup(markup.pronunciation(written, entry.ipa))
+        if not entry.respelling:
+            self.warn(NO_PHONEMES)
+        return self._plain(entry.respelling or written)
+
+    def _plain(self, text: str) -> Words:
+        """Its numbers are spelled out, but the lexicon is not asked again."""
+        return Words(replace(self, lexicon=Lexicon()).spoken(text))

@@ -1,0 +1,198 @@
+"""Parses Markdown for speech. Our rules add what chat models write in it, and keep words from being lost."""
+
+import functools
+from typing import TYPE_CHECKING
+
+import regex
+
+from kitten_speech.text.normalize.spans import compiled, followed_by, match
+from kitten_speech.text.parse import citations, markup
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
+    from markdown_it.rules_inline import StateInline
+    from markdown_it.token import Token
+
+MAX_NESTING = 40
+XML_TAG = (
+    r"<(?P<closing>/)?(?P<name>[A-Za-z][\w:.-]{0,60})"
+    r"""(?:\s++(?P<attribute>[\w:.-]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s"'<>]++))?))*+\s*+(?P<empty>/)?>"""
+)
+_DECLARATION = r"<\?xml[^<>]*+>|<!(?i:doctype)[^<>]*+>|<!\[CDATA\[|\]\]>"
+_ENVIRONMENT = r"\\begin\{(?P<environment>[a-zA-Z]+\*?)\}.{1,2000}?\\end\{(?P=environment)\}"
+DISPLAY_FORMULA = (
+    rf"(?s)\$\$(?P<latex>[^$]{{1,2000}}+)\$\$|\\\[(?P<latex>(?:(?!\\\[).){{1,2000}}?)\\\]|(?P<latex>{_ENVIRONMENT})"
+)
+_INLINE_FORMULA = (
+    r"(?s)\\\((?P<latex>(?:(?!\\\().){1,2000}?)\\\)"
+    r"|(?<![\w$])\$(?P<latex>(?=\S)(?:[^$\\]|\\.){1,400}+(?<=[^\s(\u2013-])"
+    r"| (?=[^$]*[\\^_=])[^$]{1,400}+(?<= ))\$(?![\w$])"
+)
+# A link to /docs/ is written just as a pronunciation is, so one of these must be there.
+_IPA_ONLY = r"[\u0250-\u02ff\u00e6\u00f0\u00f8\u014b\u0153\u03b2\u03b8\u03c7\u1d00-\u1d7f\u0303]"
+_CONTROL_TOKEN = (  # a chat model's, with the header of a turn
+    r"<\|(?:start|im_start)\|>(?:assistant|user|system)\b(?: to=[\w.]+)?|<\|channel\|>(?:final|commentary)"
+    r"|<\|start_header_id\|>\w+<\|end_header_id\|>|<[|\uff5c][\w\u2581]{1,40}[|\uff5c]>"
+)
+# Tildes also draw out a word in East Asian chat, and join the ends of a range.
+_STRIKES_NOTHING = r"(?<=[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}])~~++(?=\p{L})|(?<=\d)~~++(?=\d)"
+_SHALLOW_BRACKETS = r"\[(?:[^\[\]]{1,2000}+|\[[^\[\]]{0,2000}+\]){0,20}+\]"
+_DELIMITER_ROW = r"(?=.*\|)[|: ]*+-[-|: ]*+$"
+_CELL_END = r"(?:`[^`]*`|\\\||\$[^\s$][^$]*(?<! )\$(?!\d))(*SKIP)(*FAIL)|\|"
+
+_BEFORE_PARSING = [
+    (r"(?m)(?<! ) ++$", ""),  # two spaces at the end of a line would force a break
+    (r"(?m)^ *+[•‣◦▪●·] +", "- "),
+    (r"(?m)\[(?<=^ *[-*+] \[)[ xX]\] ", ""),  # a task's box
+    (rf"{_CONTROL_TOKEN}|(?m:\{{#[\w-]+\}}$)|(?m:^(?::::+|!!!)(?= \w|$))", " "),  # for programs alone
+    (r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", r"\1:"),
+    (r"(?m)^\[\^[\w-]+\]:", ""),  # a footnote's own mark
+    # "[Ann]: Hi" is no link.
+    (r"(?m)^[ >]*+(?:(?:[-*+]|[0-9]+[.)]) +)?\K(?=\[[^\[\]]++\]:(?! *<?(?:\w+://|\.{0,2}/|#(?!\d))))", "\\\\"),
+    (r"(?<![\p{L})])<sup>([0-9]{1,3})</sup>[/\u2044]<sub>([0-9]{1,3})</sub>", r" \1/\2"),
+    (r"(?<=\p{Sc}[0-9,]{1,12})\.?<sup>\.?([0-9]{2})</sup>", r".\1"),  # raised cents
+    # Markdown strikes nothing where a sign and a word meet at the tildes, as in "~~50%~~30%".
+    (r"(?<=\p{L})(?=~~\p{Sc}[^~\n]{0,200}[^\s~]~~)|(?<=(?<![\w~])~~[^~\n]{1,200}[%\p{Sc}]~~)(?=\w)", " "),
+    (r"(?<=\d) ?\* ?(?=\d)", " \u00d7 "),
+    (r"(?m)^>(?==? ?\d+\b[^.)])", "\\\\>"),  # ">5 people" quotes nothing
+]
+_CONTAINER_MARKS = r"(?m)^(?:[ >]|[-*+] |[0-9]{1,9}[.)] (?=[ >]*(?:[-*+>]|[0-9]{1,9}[.)] )))++"
+
+
+def parse(text: str) -> "list[Token]":
+    """The tokens of a repaired text. Ours are `markup`, which is ready for a block, `tag` and `citation`."""
+    text = compiled(DISPLAY_FORMULA).sub(_on_one_line, text)
+    for pattern, replacement in _BEFORE_PARSING:
+        text = compiled(pattern).sub(replacement, text)
+    sources = citations.listed_sources(text)
+    tokens = _parser().parse(text, {"sources": sources})
+    if any(token.level >= MAX_NESTING - 2 for token in tokens):  # the parser drops what lies deeper
+        tokens = _parser().parse(compiled(_CONTAINER_MARKS).sub(_flattened, text), {"sources": sources})
+    return tokens
+
+
+def _on_one_line(formula: regex.Match[str]) -> str:
+    """Join a formula's lines, which could pass for items and headings."""
+    return " ".join(formula[0].split()) if _is_mathematics(formula["latex"]) else formula[0]
+
+
+def _flattened(marks: regex.Match[str]) -> str:
+    return "\n" if regex.search(r"[-*+.)]", marks[0]) else ""
+
+
+@functools.cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING, "html": False}).enable("strikethrough")
+    parser.disable("code")  # an indented paragraph is prose far more often
+    parser.block.ruler.before("fence", "table_row", _table_row, {"alt": ["paragraph", "reference"]})
+    for rule in (_own_markup, _pronunciation, _formula, _citation, _tag, _deep_bracket, _plain_tildes):
+        parser.inline.ruler.before("escape", rule.__name__, rule)
+    parser.parse("> - *a*")  # builds its tables now, which a cancel must not leave half done
+    return parser
+
+
+def _table_row(state: "StateBlock", line: int, end_line: int, silent: bool) -> bool:
+    """A row is a paragraph of its cells. markdown-it's own rule drops the cells that the header does not have."""
+
+    def content(number: int) -> str:
+        return state.src[state.bMarks[number] + state.tShift[number] : state.eMarks[number]]
+
+    row = content(line)
+    if "|" not in row or row.startswith(("```", "~~~")):
+        return False
+    is_header = line + 1 < end_line and followed_by(_DELIMITER_ROW, content(line + 1), 0)
+    if not (is_header or row.startswith("|") or state.env.get("last_row") == line - 1):
+        return False
+    if not silent:
+        state.env["last_row"] = line
+        state.line = line + 1
+        if not followed_by(_DELIMITER_ROW, row, 0):
+            token = state.push("inline", "", 0)
+            cells = (cell.strip() for cell in compiled(_CELL_END).split(row))
+            token.content = ", ".join(filter(None, cells))
+            token.children = []
+    return True
+
+
+def _take(state: "StateInline", silent: bool, end: int, kind: str, content: str) -> bool:
+    if end > state.posMax:
+        return False
+    if not silent:
+        state.push(kind, "", 0).content = content
+    state.pos = end
+    return True
+
+
+def _own_markup(state: "StateInline", silent: bool) -> bool:
+    """Take our own tags first, or `<laugh>` would be HTML, and `[sad](((so)))` a link."""
+    for pattern in (markup.TAG, markup.PAUSE, markup.VOICE):
+        if found := pattern.match(state.src, state.pos):
+            return _take(state, silent, found.end(), "markup", found[0])
+    return False
+
+
+def _pronunciation(state: "StateInline", silent: bool) -> bool:
+    found = markup.PRONUNCIATION.match(state.src, state.pos)
+    if not found or not compiled(_IPA_ONLY).search(found["ipa"]):
+        return False
+    written = found["written"].strip("*_` ") or found["written"]
+    return _take(state, silent, found.end(), "markup", markup.pronunciation(written, found["ipa"]))
+
+
+def _formula(state: "StateInline", silent: bool) -> bool:
+    if state.src[state.pos] not in "$\\":
+        return False
+    found = match(DISPLAY_FORMULA, state.src, state.pos) or match(_INLINE_FORMULA, state.src, state.pos)
+    if not found or not _is_mathematics(found["latex"]):
+        return False
+    latex = " ".join(found["latex"].split())
+    rows = [latex]
+    if len(latex) > markup.MAX_FORMULA_CHARS:
+        rows = regex.sub(r"\\(?:begin|end)\{[^{}]*\}", "", latex).split("\\\\")
+    return _take(state, silent, found.end(), "markup", ", ".join(rf"\({row}\)" for row in rows if row.strip()))
+
+
+def _is_mathematics(latex: str) -> bool:
+    """Whether this is a formula, and not the words between two prices or inside escaped brackets."""
+    if compiled(r"\\[a-zA-Z]{2}").search(latex):
+        return True
+    has_an_operator = compiled(r"[=^_]").search(latex) is not None
+    if followed_by(r"[0-9][0-9.,]* \p{L}{2,} \p{L}", latex, 0):
+        return False
+    has_words = compiled(r"\p{L}{4}|\p{L}{2} \p{L}|\d \p{L}{2}").search(latex) is not None
+    return bool(latex.strip()) and (has_an_operator or not has_words)
+
+
+def _citation(state: "StateInline", silent: bool) -> bool:
+    if state.src[state.pos] != "[":
+        return False
+    end = citations.end_of_bracketed_marks(state.src, state.pos, state.env.get("sources", ()))
+    return end is not None and _take(state, silent, end, "citation", state.src[state.pos : end])
+
+
+def _plain_tildes(state: "StateInline", silent: bool) -> bool:
+    """Take tildes that would open struck text by mistake. Those that can close some are left to do so."""
+    found = match(_STRIKES_NOTHING, state.src, state.pos)
+    if not found or sum(each.marker == ord("~") for each in state.delimiters) % 2:
+        return False
+    return _take(state, silent, found.end(), "text", found[0])
+
+
+def _tag(state: "StateInline", silent: bool) -> bool:
+    if state.src[state.pos] not in "<]":
+        return False
+    if found := match(_DECLARATION, state.src, state.pos):
+        return _take(state, silent, found.end(), "text", " ")
+    found = match(XML_TAG, state.src, state.pos)
+    return found is not None and _take(state, silent, found.end(), "tag", found[0])
+
+
+def _deep_bracket(state: "StateInline", silent: bool) -> bool:
+    """Brackets within brackets within brackets are text. The parser takes seconds to find that they are no links."""
+    opening = match(r"!?\[", state.src, state.pos)
+    if not opening or followed_by(_SHALLOW_BRACKETS, state.src, opening.end() - 1):
+        return False
+    return _take(state, silent, opening.end(), "text", opening[0])

@@ -1,0 +1,87 @@
+"""The markup that a block of words may hold, once Markdown, HTML and SSML have been read.
+
+Kitten TTS 2's tags and emphasis, and pronunciations, pass through to a model that takes them. The rest never does.
+"""
+
+import html
+
+import regex
+
+from kitten_speech.errors import NothingToSpeak, RequestError
+from kitten_speech.text.parse.ticks import CROSS, TICK
+
+EMOTIONS = "mundane nervous tender angry excited stern sad contemplative surprised joyful".split()  # noqa: SIM905
+EVENTS = "pause sigh gasp laugh giggle sob scoff growl um gulp".split()  # noqa: SIM905
+MAX_PAUSE_S = 60
+
+EMOTION = regex.compile(rf"\[(?i:{'|'.join(EMOTIONS)})\]")
+TAG = regex.compile(rf"{EMOTION.pattern}|<(?i:{'|'.join(EVENTS)})>")
+EMPHASIS = regex.compile(r"\(\(\(([^()]{1,400})\)\)\)")
+MARKUP = regex.compile(f"{TAG.pattern}|{EMPHASIS.pattern}")
+PAUSE = regex.compile(
+    r"""(?i)(?|\[pause(?: ?[:=] ?| )([0-9]*\.?[0-9]+) ?(ms|s|secs?|seconds?)?\]"""
+    r"""|<break\s+time=["']?([0-9]*\.?[0-9]+)(ms|s)["']?\s*/?>)"""
+)
+VOICE = regex.compile(r"(?i)\[voice ?: ?(?P<name>[^\[\]\n]{0,400})\]:?")
+
+MAX_ANNOTATED_CHARS, MAX_FORMULA_CHARS = 200, 700  # so that either fits into a chunk
+PRONUNCIATION = regex.compile(r"\[(?P<written>[^\[\]]{1,200})\]\(/(?P<ipa>[^/]{1,200})/\)")
+RESPELLING = regex.compile(r'<sub alias="(?P<alias>[^"<>]{0,400})">(?P<written>[^<>]{0,200})</sub>')
+SAY_AS = regex.compile(
+    r'<say-as interpret-as="(?P<kind>[\w:-]{0,30})" format="(?P<format>[\w-]{0,30})">(?P<written>[^<>]{1,200})</say-as>'
+)
+FORMULA = regex.compile(rf"\\\((?P<latex>(?:(?!\\\().){{1,{MAX_FORMULA_CHARS}}}?)\\\)")
+UNCUT = (MARKUP, PAUSE, PRONUNCIATION, RESPELLING, SAY_AS, FORMULA)  # no chunk ends inside these
+
+# Typed stand-ins for IPA's own characters. A syllable's dot or a tie would be heard as a stop, or not be known.
+_IPA = str.maketrans({"'": "\u02c8", ",": "\u02cc", ":": "\u02d0", "g": "\u0261"} | dict.fromkeys("./[]()\u0361\u035c"))
+
+
+def pronunciation(written: str, ipa: str) -> str:
+    return f"[{written.replace('[', '').replace(']', '')}](/{' '.join(ipa.translate(_IPA).split())}/)"
+
+
+def respelling(written: str, alias: str) -> str:
+    return f'<sub alias="{html.escape(alias)}">{regex.sub("[<>]", " ", written)}</sub>'
+
+
+def say_as(written: str, kind: str, format: str) -> str:
+    kind, format = (regex.sub(r"[^\w-]", "", each)[:30].lower() for each in (kind, format))
+    return f'<say-as interpret-as="{kind}" format="{format}">{regex.sub("[<>]", " ", written)}</say-as>'
+
+
+def as_written(text: str) -> str:
+    """Remove what says how to pronounce the words, and keep the words."""
+    for pattern in (PRONUNCIATION, RESPELLING, SAY_AS):
+        text = pattern.sub(r"\g<written>", text)
+    return FORMULA.sub(r"\g<latex>", text)
+
+
+def pause_seconds(found: regex.Match[str]) -> float:
+    number, unit = found.groups("")
+    seconds = float(number) / 1000 if unit.lower() == "ms" else float(number)
+    if seconds > MAX_PAUSE_S:
+        raise RequestError(f"a pause of {seconds:g} s is too long. Allowed: up to {MAX_PAUSE_S} s.")
+    return seconds
+
+
+def without_markup(text: str) -> str:
+    """Remove the tags and the emphasis, for subtitles and for a model that would read them aloud."""
+    text = EMPHASIS.sub(r"\1", TAG.sub(" ", text))
+    text = " ".join(text.split())
+    return regex.sub(r" (?=[.,!?])(?!.\w)", "", text)  # the space that a tag left before a mark
+
+
+def last_emotion(text: str) -> str:
+    """Find the emotion tag that is in force at the end of a text. Empty if there is none."""
+    tags = EMOTION.findall(text)
+    return str(tags[-1]) if tags else ""
+
+
+def has_words(text: str) -> bool:
+    """An emotion tag says how to speak, so alone it is nothing to speak. <laugh> is."""
+    return any(character.isalnum() or character in (TICK, CROSS) for character in EMOTION.sub("", text))
+
+
+def nothing_to_speak() -> NothingToSpeak:
+    return NothingToSpeak("input has nothing to speak. It needs at least one letter or digit that is not left out.")

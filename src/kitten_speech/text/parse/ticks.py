@@ -1,0 +1,86 @@
+"""Ticks and crosses, which mean yes and no where they fill a cell, follow a label or sort a list's items."""
+
+import html
+from typing import Literal
+
+import regex
+
+from kitten_speech.text.normalize.spans import compiled, followed_by, preceded_by
+from kitten_speech.text.omission import Omission, OnOmission
+
+TICK, CROSS = "\u2713", "\u2717"  # the two that a block may hold
+_TICKS = "\u2713\u2714\u2705\u2611\U0001f5f8\U0001f5f9"
+_CROSSES = "\u2715\u2716\u2717\u2718\u274c\u274e\u2612\u2610\u26d4\U0001f6ab\U0001f5d9\U0001f5f4\U0001f5f6"
+_SHORTCODES = {":white_check_mark:": TICK, ":heavy_check_mark:": TICK, ":x:": CROSS}  # GitHub's
+_BOXES = {"[x]": TICK, "[X]": TICK, "[ ]": CROSS}  # of tasks
+_ITEM_START = r"(?:^|\n) {0,12}(?:(?:[-*+\u2022]|[0-9]{1,3}[.)]) )?"
+_MARK = (
+    rf"[{_TICKS}{_CROSSES}](?:[\ufe0e\ufe0f{_TICKS}{_CROSSES}])*+|&#?\w{{1,9}};|(?<![\w:])(?:{'|'.join(_SHORTCODES)})"
+    r"|\[(?<=[-*+|] \[)[ xX]\](?= )"
+    r"|(?<=[^\d\s|] {0,40}\| {0,40})[\u00d7\u221a](?= {0,40}\|)"  # signs of arithmetic, anywhere else
+)
+_DRESS = r"(?:[ \u00a0*_`]|</?(?:b|i|em|strong|span|center|p)\b[^<>]{0,200}>){0,60}"
+_CELL_START = rf"(?:[|,:\t]|(?<=\w )[-\u2013\u2014]|<t[dh]\b[^<>]{{0,200}}>\s{{0,40}}){_DRESS}"
+_CELL_END = r"(?:[|,\t]|\s{0,40}</?t[dhr]\b)"
+_YES_AND_NO = {
+    "ar": "نعم لا",
+    "de": "ja nein",
+    "en": "yes no",
+    "es": "sí no",
+    "fr": "oui non",
+    "hi": "हाँ नहीं",
+    "it": "sì no",
+    "nl": "ja nee",
+    "pl": "tak nie",
+    "pt": "sim não",
+    "ru": "да нет",
+    "zh": "是 否",
+}
+
+
+def with_plain_ticks(text: str, on_omission: OnOmission) -> str:
+    """Turn each mark that is an answer into TICK or CROSS, and drop those that only adorn the words beside them."""
+    marks = (found for found in compiled(_MARK).finditer(text) if _edge_of_an_item(text, *found.span()))
+    is_a_checklist = {TICK, CROSS} <= {_meaning(found[0]) for found in marks}  # one kind alone is only a bullet
+
+    def plain(found: regex.Match[str]) -> str:
+        written, (start, end) = found[0], found.span()
+        mark = _meaning(written)
+        if mark and _is_an_answer(text, start, end):
+            return mark
+        if mark and is_a_checklist and (edge := _edge_of_an_item(text, start, end)):
+            return f"{mark}," if edge == "start" else f", {mark}"
+        if not mark or written in _SHORTCODES or written in _BOXES:
+            return written
+        if written[0] in "\u2715\u2716" and preceded_by(r"\d ?", text, start) and followed_by(r" ?\d", text, end):
+            return "\u00d7"
+        on_omission(Omission(written, "emoji"))
+        return " "
+
+    return compiled(_MARK).sub(plain, text)
+
+
+def _meaning(written: str) -> str | None:
+    """Return TICK or CROSS, or None for an entity that is neither."""
+    mark = _SHORTCODES.get(written) or _BOXES.get(written) or html.unescape(written)[:1]
+    if mark and (mark in _TICKS or written == "\u221a"):
+        return TICK
+    return CROSS if mark and (mark in _CROSSES or written == "\u00d7") else None
+
+
+def _edge_of_an_item(text: str, start: int, end: int) -> Literal["start", "end"] | None:
+    if preceded_by(_ITEM_START, text, start) and followed_by(r" ?\**\w", text, end):
+        return "start"
+    return "end" if preceded_by(r"[\w)*] ?", text, start) and followed_by(r" *+(?:\r?\n|$)", text, end) else None
+
+
+def _is_an_answer(text: str, start: int, end: int) -> bool:
+    if preceded_by(_CELL_START, text, start):
+        return followed_by(rf"{_DRESS}(?:{_CELL_END}|[.;(\[\r\n\u00b9\u00b2\u00b3]|<(?:sup|br|/li)|$)", text, end)
+    return preceded_by(rf"(?:^|\n){_DRESS}", text, start) and followed_by(_DRESS + _CELL_END, text, end)
+
+
+def answer(mark: str, language: str) -> str:
+    """Say TICK or CROSS in this language, or else in English."""
+    yes, no = _YES_AND_NO.get(language, _YES_AND_NO["en"]).split()
+    return yes if mark == TICK else no

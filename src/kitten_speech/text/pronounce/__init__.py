@@ -1,0 +1,1 @@
+"""The user's own pronunciations, and the scripts that a voice can pronounce."""

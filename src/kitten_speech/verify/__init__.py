@@ -1,0 +1,1 @@
+"""Gates, benchmarks and stand-ins. Nothing that serves speech imports this package."""

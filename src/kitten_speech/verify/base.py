@@ -1,0 +1,179 @@
+"""What a family provides so that it can be held against its makers' code: for its bits, and for its speed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic
+
+import numpy as np
+
+from kitten_speech.audio.wav import Samples
+from kitten_speech.core.job import Job
+from kitten_speech.core.request import Request
+from kitten_speech.models.family import FamilyOptions, ModelConfig
+from kitten_speech.models.loaded import LoadedModel
+from kitten_speech.system.gpu import processor_name
+from kitten_speech.verify.checks import Check, identical
+
+Fixture = dict[str, Any]  # a request's fields
+Trace = dict[str, Any]  # arrays by name. The makers' has the whole waveform as "joined"
+Times = dict[str, float]  # seconds per stage
+# For any model, in its default voice.
+PLAIN_FIXTURES: dict[str, Fixture] = {
+    "F1": {"input": "One day, a little girl named Lily found a needle in her room.", "seed": 7},
+    "F2": {"input": "Yes, please", "seed": 11},
+    "F3": {"input": '"Is it true?" she asked; nobody knew.', "seed": 13},
+    "F4": {"input": "The café closes early, so come before the rain does.", "seed": 17},
+    "F5": {
+        "input": "The night train left the coast a little after ten. She had the compartment to herself as far as the "
+        "mountains, and she spent those hours marking her score with a blunt pencil. At the border a guard asked what "
+        "was in the case. Snow began before dawn, and nobody had come to meet her.",
+        "seed": 19,
+    },
+}
+
+
+@dataclass(frozen=True)
+class WorkerOutput:
+    """What a real worker wrote for one request."""
+
+    samples: Samples
+    pcm: Any
+    tokens: list[list[int]]  # of each chunk
+    sample_counts: list[int]  # of each chunk, before trimming
+    path: Path
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that the gate gathered for one fixture."""
+
+    reference: Trace
+    probe: Trace
+    worker: WorkerOutput
+    warm: WorkerOutput | None = None  # the first fixture again, after all the others
+    streamed: WorkerOutput | None = None
+    batched: WorkerOutput | None = None  # while the other fixtures ran in the same worker
+
+
+class Gate(ABC, Generic[FamilyOptions]):
+    """A family's part of the qualification gate."""
+
+    fixtures: Mapping[str, Fixture]
+    reference_module: str  # runs the makers' code and none of ours. It reads its task on stdin, and writes NAME.npz
+    reference_is_timed = False  # whether that also takes `timing`, and then prints its times as JSON
+
+    @abstractmethod
+    def reference_task(self, options: FamilyOptions, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+        """What the reference needs besides the weights' folders, the device and the threads."""
+
+    @abstractmethod
+    def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
+        """Run each of our stages on the reference's inputs. This is called on the engine's thread."""
+
+    def runtime(self, model: ModelConfig[FamilyOptions]) -> dict[str, Any]:
+        """Describe what the output's bits depend on, for a baseline and a marker."""
+        device = model.family.device(model.options)
+        return {**model.family.library_versions(model.options, device), "device": processor_name(device)}
+
+    @abstractmethod
+    def compare(self, fixture: str, evidence: Evidence, options: FamilyOptions) -> Iterator[Check]:
+        """Our stages against the reference's, in their order, so that the first failure is the cause."""
+
+    @abstractmethod
+    def compare_all(self, evidence: Mapping[str, Evidence], options: FamilyOptions) -> Iterator[Check]:
+        """The checks that span the fixtures."""
+
+    @abstractmethod
+    def exceptions(self, options: FamilyOptions) -> dict[str, dict[str, Any]]:
+        """The named exceptions that these options need, each with its scope and tolerances."""
+
+    @abstractmethod
+    def baseline_name(self, options: FamilyOptions) -> str | None:
+        """The first part of the baseline's file name, or None if these options give the makers' bits."""
+
+    @abstractmethod
+    def stream_exception(self, options: FamilyOptions) -> str | None:
+        """The exception under which a stream differs from the whole file, if it does."""
+
+    @abstractmethod
+    def needs_kernel(self, options: FamilyOptions) -> bool:
+        """Whether the tests of the compiled kernel must pass too."""
+
+
+class ExactGate(Gate[FamilyOptions]):
+    """For a family that runs its makers' networks as they are, and so has no exception and needs no baseline."""
+
+    fixtures = PLAIN_FIXTURES | {"F4": PLAIN_FIXTURES["F4"] | {"temperature": 1.0}}
+
+    @abstractmethod
+    def compare_stages(self, fixture: str, evidence: Evidence) -> Iterator[Check]:
+        """The probe against the reference."""
+
+    def compare(self, fixture: str, evidence: Evidence, options: FamilyOptions) -> Iterator[Check]:
+        yield from self.compare_stages(fixture, evidence)
+        theirs = evidence.reference["joined"]
+        yield Check(fixture, "full", "samples", *identical(evidence.worker.samples, theirs))
+        yield from self.check_pcm(fixture, evidence.worker, theirs)
+
+    def check_pcm(self, fixture: str, worker: WorkerOutput, samples: Samples) -> Iterator[Check]:
+        """The PCM is worked out here, so that a fault in the worker's own conversion shows."""
+        pcm = np.rint(np.clip(samples, -1, 1) * np.float32(32767)).astype("<i2")
+        yield Check(fixture, "full", "PCM", *identical(worker.pcm, pcm))
+        yield Check(fixture, "full", "not silent", bool(worker.pcm.any()))
+
+    def runtime(self, model: ModelConfig[FamilyOptions]) -> dict[str, Any]:
+        return super().runtime(model) | {"threads": model.options.threads}
+
+    def compare_all(self, evidence: Mapping[str, Evidence], options: FamilyOptions) -> Iterator[Check]:
+        return iter(())
+
+    def exceptions(self, options: FamilyOptions) -> dict[str, dict[str, Any]]:
+        return {}
+
+    def baseline_name(self, options: FamilyOptions) -> str | None:
+        return None
+
+    def stream_exception(self, options: FamilyOptions) -> str | None:
+        return None
+
+    def needs_kernel(self, options: FamilyOptions) -> bool:
+        return False
+
+
+def reference_task(model: ModelConfig[Any], gate: Gate[Any], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+    """What a family's reference module reads on stdin, but for the folder `out`."""
+    options = model.options
+    folders = {repo.folder: str(repo.location(model.root)) for repo in model.pins.repos}
+    task = {"folders": folders, "device": options.device, "threads": options.threads}
+    return task | gate.reference_task(options, fixtures)
+
+
+class Bench(ABC):
+    """A family's part of `kitten-speech bench`. A `speak` argument speaks the fixture once with our engine."""
+
+    fast_options: Mapping[str, Any]  # the CPU decodes to time
+    stages: Mapping[str, str | None]  # each stage, and the limit that bounds it: "bytes" or "operations"
+
+    @abstractmethod
+    def load_makers(self, loaded: LoadedModel) -> None:
+        """Load the makers' model beside ours."""
+
+    @abstractmethod
+    def time_ours(self, speak: Callable[[], Job]) -> Times: ...
+
+    @abstractmethod
+    def time_makers(self, fixture: Fixture, chunks: Sequence[tuple[Sequence[int], bool]]) -> Times:
+        """`chunks` has the tokens that the makers' model is made to choose, and whether each chunk was cut."""
+
+    @abstractmethod
+    def count_work(self, speak: Callable[[], Job]) -> Mapping[str, int]:
+        """The bytes or operations that each of our stages needs."""
+
+    @abstractmethod
+    def measure_limits(self) -> dict[str, float]:
+        """The bytes and operations a second that this machine can do at all."""
+
+    @abstractmethod
+    def describe_machine(self) -> dict[str, Any]: ...

@@ -1,0 +1,1 @@
+"""Verifies Breeze TTS 2."""

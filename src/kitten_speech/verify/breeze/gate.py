@@ -1,0 +1,60 @@
+"""Breeze TTS 2's part of the qualification gate. It has no makers' code to compare with, and its marker says so."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+
+from kitten_speech.core.job import Job
+from kitten_speech.core.request import Request
+from kitten_speech.models.breeze.engine import BreezeEngine, Narration
+from kitten_speech.models.breeze.published import BreezeOptions
+from kitten_speech.models.family import ModelConfig
+from kitten_speech.models.loaded import LoadedModel
+from kitten_speech.verify.base import PLAIN_FIXTURES, Evidence, ExactGate, Fixture, Trace
+from kitten_speech.verify.checks import Check, identical, snr_db
+
+NO_REFERENCE = "breeze-tts-2-no-makers-reference"
+LEAST_SNR_DB = 50  # a decode in parts differs from a whole one by rounding, which on a GPU is TF32's
+# Each has fewer frames than its chunk's own budget, which the reference does not know.
+_CHANGES: dict[str, Fixture] = {
+    "F1": {"max_tokens": 60},
+    "F2": {"max_tokens": 30},
+    "F3": {"max_tokens": 50, "instructions": "An old man, whispering.", "guidance_scale": 4},
+    "F4": {"max_tokens": 50, "temperature": 1.2},
+    "F5": {"max_tokens": 250},
+}
+
+
+class BreezeGate(ExactGate[BreezeOptions]):
+    fixtures = {name: PLAIN_FIXTURES[name] | changes for name, changes in _CHANGES.items()}  # noqa: RUF012
+    reference_module = "kitten_speech.verify.breeze.reference"
+
+    def reference_task(self, options: BreezeOptions, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+        return {"fixtures": fixtures}
+
+    def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
+        engine = loaded.engine
+        assert isinstance(engine, BreezeEngine)
+        frames = list(Narration(engine, request, None, Job()).frames(request.input))
+        return {"codes": torch.stack(frames).cpu().numpy()}
+
+    def compare_stages(self, fixture: str, evidence: Evidence) -> Iterator[Check]:
+        yield Check(fixture, "chained", "codes", *identical(evidence.probe["codes"], evidence.reference["codes"]))
+
+    def compare(self, fixture: str, evidence: Evidence, options: BreezeOptions) -> Iterator[Check]:
+        yield from self.compare_stages(fixture, evidence)
+        worker = evidence.worker
+        snr = snr_db(worker.samples, evidence.reference["joined"])
+        detail = f"SNR {snr:.0f} dB; {LEAST_SNR_DB} is needed"
+        yield Check(fixture, NO_REFERENCE, "samples, against a decode in one piece", snr >= LEAST_SNR_DB, detail)
+        yield from self.check_pcm(fixture, worker, worker.samples)
+
+    def runtime(self, model: ModelConfig[BreezeOptions]) -> dict[str, Any]:
+        return super().runtime(model) | {"makers_reference": "not run"}
+
+    def exceptions(self, options: BreezeOptions) -> dict[str, dict[str, Any]]:
+        scope = (
+            "No makers' reference was run. The worker was compared with a plain run of the same transformers classes."
+        )
+        return {NO_REFERENCE: {"scope": scope, "tolerances": {"samples_snr_db": LEAST_SNR_DB}}}

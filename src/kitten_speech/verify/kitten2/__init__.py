@@ -1,0 +1,1 @@
+"""Verifies Kitten TTS 2."""

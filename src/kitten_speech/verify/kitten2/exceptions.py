@@ -1,0 +1,140 @@
+"""The named exceptions: the only ways in which a worker may differ from the reference's bits, and by how much."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kitten_speech.models.kitten2.options import Kitten2Options
+from kitten_speech.models.kitten2.published import SAMPLE_RATE
+from kitten_speech.verify import checks
+from kitten_speech.verify.base import Evidence, Trace
+
+LOGIT_FACTOR = {"ternary": 1, "graphs": 2}  # graphs is bfloat16 too, so it errs as much as the reference does
+CLOSE_CALLS = 1  # in 100 steps: a compiled sampler rounds differently
+MIN_SNR_DB = 50
+EXTRA_SILENCE_S, FREE_SILENCE_S = 0.5, 1.0
+TUNED, STREAM = "kitten-tts-2-tuned-audio", "kitten-tts-2-windowed-stream"
+
+Verdict = tuple[str, bool | None, str]  # a check's name, whether it passed (None if it is only reported), and a detail
+
+
+def decode_name(options: Kitten2Options) -> str:
+    return f"kitten-tts-2-{options.lm_decode}-decode"
+
+
+def declared(options: Kitten2Options) -> dict[str, dict[str, Any]]:
+    """The exceptions that `options` need, with their scopes and tolerances."""
+    shape = {"length_ratio": checks.LENGTH_RATIO, "extra_silence_s": EXTRA_SILENCE_S, "free_silence_s": FREE_SILENCE_S}
+    found: dict[str, dict[str, Any]] = {}
+    if options.lm_decode != "eager":
+        found[decode_name(options)] = {
+            "scope": "the language model's logits, and so the sampled tokens and their audio",
+            "tolerances": shape
+            | {
+                "logit_distance_factor": LOGIT_FACTOR[options.lm_decode],
+                "stray_tokens": 0,
+                "sampler_close_calls": CLOSE_CALLS,
+            },
+        }
+    if options.audio_decode == "tuned":
+        found[TUNED] = {
+            "scope": "the flow's mel and the vocoder's waveform; the pitch and the source signal stay bitwise",
+            "tolerances": shape | {"min_snr_db": MIN_SNR_DB},
+        }
+    if options.streams_in_windows:
+        found[STREAM] = {
+            "scope": "the audio of streamed requests, where grow's first windows get only the end of the voice's "
+            "prompt; their tokens and sample counts stay bitwise",
+            "tolerances": {"asr": "as in asr_check.py", "mel_distance": "reported"},
+        }
+    return found
+
+
+def judge_lm_decode(evidence: Evidence, options: Kitten2Options) -> Iterator[Verdict]:
+    """A fast decode of the language model: its logits against float32's, and its sampler against a plain one."""
+    theirs, ours = evidence.reference, evidence.probe
+    chunks = range(len(theirs["chunks"]))
+    yield _judge_strays(theirs, options)  # first: a stray token that the reference did pick spoils the logits after it
+    for index in chunks:
+        if f"logits.{index}" in ours:
+            yield _judge_logits(evidence, index, LOGIT_FACTOR[options.lm_decode])
+            yield _judge_sampler(ours, index)
+        elif f"eager.{index}" in ours:
+            yield f"logits, chunk {index}", None, "past graph_tokens, so eager"
+        else:
+            yield f"logits, chunk {index}", False, "missing"
+
+    their_tokens = np.concatenate([theirs[f"codes.{index}"] for index in chunks])
+    matching = _common_prefix_length(np.concatenate(evidence.worker.tokens), their_tokens)
+    yield "tokens that match", None, f"the first {matching} of {len(their_tokens)}"
+
+
+def _judge_logits(evidence: Evidence, index: int, factor: int) -> Verdict:
+    exact = evidence.reference[f"exact.{index}"]
+    our_error = checks.rms_distance(evidence.probe[f"logits.{index}"], exact)
+    their_error = checks.rms_distance(evidence.reference[f"logits.{index}"], exact)
+    detail = f"{our_error:.2e} RMS from float32; the reference is {their_error:.2e}"
+    return f"logits, chunk {index}", our_error <= factor * their_error, detail
+
+
+def _judge_sampler(probe: Trace, index: int) -> Verdict:
+    agreed = probe[f"sampler.{index}"]
+    detail = f"{agreed.sum()} of {len(agreed)} sampled tokens are those of a plain sampler"
+    return f"sampler, chunk {index}", (~agreed).sum() <= CLOSE_CALLS, detail
+
+
+def _common_prefix_length(ours: NDArray[Any], theirs: NDArray[Any]) -> int:
+    for index, (our_token, their_token) in enumerate(zip(ours, theirs, strict=False)):
+        if our_token != their_token:
+            return index
+    return min(len(ours), len(theirs))
+
+
+def _judge_strays(reference: Trace, options: Kitten2Options) -> Verdict:
+    """The fast decodes score only the speech rows, which is exact while the reference's filters leave nothing else."""
+    name = "tokens outside the speech rows"
+    chunks = range(len(reference["chunks"]))
+    counts = np.concatenate([reference[f"strays.{index}"] for index in chunks])
+    found = f"{counts.sum()} in {len(counts)} steps"
+    if not counts.any():
+        return name, True, found
+    chances = np.concatenate([reference[f"stray_chances.{index}"] for index in chunks])
+    detail = (
+        f"{found}, first at step {np.argmax(counts > 0)}. The probability that kittenml picks one is "
+        f"{1 - np.prod(1 - chances):.2g} over this fixture, and at most {chances.max():.2g} in a step. "
+        f"lm_decode {options.lm_decode} never picks one, so it would sample differently that often. "
+        "To get a marker, qualify with --lm-decode eager. To accept the difference, remove `qualification` from the "
+        "tool's entry, and if only one preset fails, remove that from its `presets`."
+    )
+    return name, False, detail
+
+
+def judge_tuned_audio(evidence: Evidence) -> Iterator[Verdict]:
+    """The tuned flow and vocoder, each on the reference's inputs."""
+    for index in range(len(evidence.reference["chunks"])):
+        for key, label in ((f"mel.{index}", "mel"), (f"vocoded.{index}", "waveform")):
+            if key in evidence.reference:
+                snr = checks.snr_db(evidence.probe.get(key, ()), evidence.reference[key])
+                yield f"{label}, chunk {index}", snr >= MIN_SNR_DB, f"{snr:.1f} dB SNR"
+
+
+def judge_length_and_silence(evidence: Evidence) -> Iterator[Verdict]:
+    """For audio that cannot be compared with the reference's sample by sample."""
+    ours, theirs = evidence.worker.samples, evidence.reference["joined"]
+    yield "length", *checks.similar_length(len(ours), len(theirs))
+    our_silence = checks.longest_silence_s(ours, SAMPLE_RATE)
+    their_silence = checks.longest_silence_s(theirs, SAMPLE_RATE)
+    passed = our_silence <= max(their_silence + EXTRA_SILENCE_S, FREE_SILENCE_S)
+    yield "longest silence", passed, f"{our_silence:.2f} s; the reference has {their_silence:.2f} s"
+
+
+def judge_stream(evidence: Evidence) -> Iterator[Verdict]:
+    """A stream in windows, against the same request spoken whole."""
+    streamed, whole = evidence.streamed, evidence.worker
+    assert streamed is not None
+    yield "tokens", *checks.identical(np.concatenate(streamed.tokens), np.concatenate(whole.tokens))
+    yield "sample counts", *checks.identical(streamed.sample_counts, whole.sample_counts)
+    distance = checks.mel_distance_db(streamed.samples, whole.samples, SAMPLE_RATE)
+    yield "mel distance", None, f"{distance:.2f} dB from the unstreamed audio"

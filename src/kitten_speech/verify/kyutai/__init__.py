@@ -1,0 +1,1 @@
+"""Verifies Kyutai TTS."""

@@ -1,0 +1,75 @@
+"""Speaks with moshi's own simple_generate, and none of our generation. It reads its task as JSON on stdin.
+
+For the gate it writes FIXTURE.npz. With `timing` it prints its times.
+"""
+
+import json
+import resource
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from kitten_speech.models.kyutai.makers import load_model
+
+CLICKING_FRAMES = 2
+
+
+def trace(model: Any, voice: str, fixture: dict[str, Any]) -> dict[str, Any]:
+    results = []
+    generate = model.generate
+    usual_temperature = model.temp
+
+    def recording(*arguments: Any, **settings: Any) -> Any:
+        results.append(generate(*arguments, **settings))
+        return results[-1]
+
+    model.generate = recording
+    model.temp = fixture.get("temperature", usual_temperature)
+    torch.manual_seed(fixture["seed"])
+    [joined] = model.simple_generate(fixture["input"], voice, show_progress=False)
+    model.generate = generate
+    model.temp = usual_temperature
+    codes = torch.cat(results[0].frames[model.delay_steps :])[:, 1:, 0]
+    return {"joined": joined.cpu().numpy(), "codes": codes.cpu().numpy()}
+
+
+def timed(model: Any, voice: str, fixture: dict[str, Any]) -> dict[str, float]:
+    """Decodes each frame as it comes, which is how its makers stream."""
+    start = time.perf_counter()
+    arrivals = []
+
+    def on_frame(frame: torch.Tensor) -> None:
+        if (frame != -1).all():
+            model.mimi.decode(frame[:, 1:])
+            arrivals.append(time.perf_counter() - start)
+
+    torch.manual_seed(fixture["seed"])
+    script = model.prepare_script([fixture["input"]], padding_between=1)
+    with model.mimi.streaming(1):
+        model.generate([script], [model.make_condition_attributes([Path(voice)], cfg_coef=2.0)], on_frame=on_frame)
+    audio_s = (len(arrivals) - CLICKING_FRAMES) / model.mimi.frame_rate
+    return {"first_audio_s": arrivals[CLICKING_FRAMES], "seconds": arrivals[-1], "audio_s": audio_s}
+
+
+def main() -> None:
+    task = json.load(sys.stdin)
+    if task["threads"]:
+        torch.set_num_threads(task["threads"])
+    model = load_model(Path(task["folders"]["kyutai-tts"]), task["codebooks"], task["device"])
+    voice = str(Path(task["folders"]["kyutai-voices"], task["voice"]))
+    for name, fixture in task["fixtures"].items():
+        if task.get("timing"):
+            timed(model, voice, fixture)  # to warm up
+            peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            print(json.dumps(timed(model, voice, fixture) | {"peak_rss_bytes": peak}))
+        else:
+            print(f"reference: {name}", file=sys.stderr, flush=True)
+            np.savez(Path(task["out"], f"{name}.npz"), **trace(model, voice, fixture))
+
+
+if __name__ == "__main__":
+    main()

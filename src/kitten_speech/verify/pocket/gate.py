@@ -1,0 +1,45 @@
+"""Pocket TTS's part of the qualification gate. Everything must equal pocket-tts bit for bit."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from kitten_speech.core.job import Job
+from kitten_speech.core.request import Request
+from kitten_speech.models.loaded import LoadedModel
+from kitten_speech.models.pocket.engine import PocketEngine
+from kitten_speech.models.pocket.published import LANGUAGES, PocketOptions
+from kitten_speech.models.pocket.upstream import Decoder
+from kitten_speech.verify.base import Evidence, ExactGate, Fixture, Trace
+from kitten_speech.verify.checks import Check, identical
+
+
+class PocketGate(ExactGate[PocketOptions]):
+    reference_module = "kitten_speech.verify.pocket.reference"
+    reference_is_timed = True
+
+    def reference_task(self, options: PocketOptions, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+        language = LANGUAGES[options.model]
+        return {"model": language.model, "language": language.name, "voice": language.voices[0], "fixtures": fixtures}
+
+    def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
+        engine = loaded.engine
+        assert isinstance(engine, PocketEngine)
+        narration = engine.narration(engine.voice(request.voice, None, Job()), request, Job())
+        latents = [
+            latent for text in narration.chunks(request.input) for latent in narration.latents(narration.chunk(text))
+        ]
+        frames = []
+        with torch.inference_mode():
+            for latent, starts_a_chunk in zip(reference["latents"], reference["starts"], strict=True):
+                if starts_a_chunk:
+                    decoder = Decoder(engine.networks, len(reference["latents"]))
+                frames.append(decoder.decode(torch.tensor(latent[None], device=engine.device)).cpu().numpy())
+        return {"latents": torch.cat(latents).cpu().numpy(), "decoded": np.concatenate(frames)}
+
+    def compare_stages(self, fixture: str, evidence: Evidence) -> Iterator[Check]:
+        ours, theirs = evidence.probe, evidence.reference
+        yield Check(fixture, "op", "decoder, on the reference's latents", *identical(ours["decoded"], theirs["joined"]))
+        yield Check(fixture, "chained", "latents", *identical(ours["latents"], theirs["latents"]))

@@ -1,0 +1,1 @@
+"""Cloned voices: their file, the user's library of them, and finding the voices that a request names."""

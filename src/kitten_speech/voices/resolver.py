@@ -1,0 +1,62 @@
+"""Finds the voices that a request names: the model's own, and cloned ones."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.voices import saved
+from kitten_speech.voices.voice import Voice
+
+
+@dataclass(frozen=True)
+class ResolvedVoice:
+    name: str  # a built-in voice, as the model spells it. With `cloned` it only stands in
+    language: str
+    cloned: Voice | None
+
+    @classmethod
+    def of(cls, name: str, cloned: Voice | None, capabilities: Capabilities) -> "ResolvedVoice":
+        """Raises RequestError for a voice that the model does not have or take."""
+        if cloned:
+            capabilities.require_cloning()
+            return cls(capabilities.default_voice, capabilities.cloned_language, cloned)
+        return cls(capabilities.voice(name), capabilities.language(name), None)
+
+    @property
+    def key(self) -> str:
+        """What tells voices apart, whatever names they go by."""
+        return self.cloned.digest if self.cloned else self.name
+
+
+class ClonedVoices:
+    """Where a request's cloned voices come from. This one has none. None stands for a built-in voice."""
+
+    def named(self, name: str, capabilities: Capabilities) -> Voice | None:
+        """Find the voice of a [voice:NAME] tag."""
+        return None
+
+    def own(self, name: str, capabilities: Capabilities) -> Voice | None:
+        """Find the voice that the request starts in."""
+        return self.named(name, capabilities)
+
+
+class SavedVoices(ClonedVoices):
+    """The user's library. It reads each voice once."""
+
+    def __init__(self, *, files: bool) -> None:
+        """With `files`, the request's own voice may be the path of a voice file. A text never names one."""
+        self._files = files
+        self._found: dict[str, Voice | None] = {}
+        self._read: dict[str, Voice] = {}  # by path
+
+    def named(self, name: str, capabilities: Capabilities) -> Voice | None:
+        if name not in self._found:
+            self._found[name] = saved.cloned_voice(name, capabilities)
+        return self._found[name]
+
+    def own(self, name: str, capabilities: Capabilities) -> Voice | None:
+        if not (self._files and name.endswith(saved.SUFFIX)):
+            return self.named(name, capabilities)
+        if name not in self._read:
+            self._read[name] = saved.read(Path(name))
+        return self._read[name]

@@ -1,0 +1,67 @@
+"""tools/check_gpu.py: the checks that need no GPU, and a rehearsal of those that do."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from safetensors import safe_open
+from support import PROJECT
+
+from kitten_speech.models.kitten2.weights.checkpoint import DECODER_FILE
+
+TOOL = PROJECT / "tools/check_gpu.py"
+
+
+def run(*flags):
+    done = subprocess.run([sys.executable, TOOL, *flags], stdout=subprocess.PIPE)
+    report = json.loads(done.stdout)
+    assert {name: section["failures"] for name, section in report["sections"].items() if section["failures"]} == {}
+    assert (done.returncode, report["passed"]) == (0, True)
+    return report["sections"]
+
+
+@pytest.mark.slow
+def test_the_kernels_match_the_c_kernel_and_torch_and_a_step_is_within_its_limits():
+    sections = run("--no-gpu", "--only", "kernels,traffic")
+    assert sections["kernels"]["figures"]["c_kernel"] == "compared"
+    weights_and_head = 28 * 50_331_648 // 4 + 6563 * 2048 * 2
+    assert weights_and_head < sections["traffic"]["figures"]["bytes_read"] <= 500_000_000
+
+
+@pytest.mark.slow
+def test_every_kernel_compiles_for_each_gpu_without_spills():
+    assert len(run("--no-gpu", "--only", "compiling")["compiling"]["passed"]) == 4
+
+
+@pytest.mark.thorough
+def test_the_sections_for_a_gpu_run_on_the_pretend_device(children_have_the_device):
+    with children_have_the_device("kernel_twins"):
+        sections = run("--size", "tiny", "--only", "step,audio")
+    assert "each of 3 sequences in one step gets the bits that it gets alone" in sections["step"]["passed"]
+    assert sections["audio"]["figures"]["eager_sentence_ms"] > 0
+
+
+@pytest.mark.slow
+def test_it_imports_none_of_our_other_dependencies():
+    sections = [f"gpu_checks.{path.stem}" for path in (TOOL.parent / "gpu_checks").glob("*.py")]
+    blocked = dict.fromkeys(["kittenml", "pydantic", "av", "xxhash", "platformdirs", "greenlet", "soundfile", "psutil"])
+    code = f"import sys; sys.modules.update({blocked}); import check_gpu, {', '.join(sections)}"
+    assert subprocess.run([sys.executable, "-c", code], cwd=TOOL.parent).returncode == 0
+
+
+def test_a_section_that_hangs_or_crashes_is_a_failure():
+    from check_gpu import wait_for
+
+    assert "did not finish" in wait_for(subprocess.Popen(["sleep", "60"], process_group=0), 0.1)
+    assert "status 3" in wait_for(subprocess.Popen(["sh", "-c", "exit 3"], process_group=0), 10)
+
+
+def test_its_random_decoder_has_the_published_shapes(standin):
+    from gpu_checks.random_decoder import random_decoder
+
+    with safe_open(standin / DECODER_FILE, "pt") as file:
+        names = [name for name in file.keys() if name.startswith(("flow.", "mel2wav."))]  # noqa: SIM118
+        shapes = {name: file.get_slice(name).get_shape() for name in names if not name.endswith("original0")}
+    published = {name.replace(".parametrizations.weight.original1", ".weight"): shape for name, shape in shapes.items()}
+    assert {name: list(tensor.shape) for name, tensor in random_decoder().items()} == published

@@ -1,0 +1,95 @@
+"""Pocket TTS: cloning, its languages, and long clauses."""
+
+import json
+
+import pytest
+import soundfile
+import torch
+from mock_hub import Hub
+from support import linked_copy, run_cli, tiny_standin
+
+from kitten_speech import Speaker, SpeechError
+from kitten_speech.core.job import Job
+from kitten_speech.core.request import Request
+from kitten_speech.models import catalog
+from kitten_speech.models.pocket import upstream
+from kitten_speech.voices import saved
+
+FILES = "languages/english"
+
+
+@pytest.fixture(scope="module")
+def pocket(pocket_standin):
+    with Speaker("pocket-tts", weights=pocket_standin, threads=torch.get_num_threads(), text="reference") as speaker:
+        yield speaker
+
+
+@pytest.fixture(autouse=True)
+def own_voices(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+
+
+def test_a_voice_cloned_without_a_transcript_is_the_one_that_the_package_makes(pocket, pocket_standin, clip):
+    assert pocket.clone("Ada", clip, consent=True) in pocket.voices
+    ours = pocket.speak("Hi there.", voice="Ada", seed=3).samples
+
+    files = pocket_standin / "pocket-tts" / FILES
+    gated = pocket_standin / "pocket-tts-cloning" / FILES / "model.safetensors"
+    makers = upstream.load_model(files / "config.yaml", gated, files / "tokenizer.json")
+    makers.max_decoder_frames_per_call = 1
+    with torch.random.fork_rng():
+        voice = makers.get_state_for_audio_prompt(torch.from_numpy(soundfile.read(clip, dtype="float32")[0])[None])
+        torch.manual_seed(3)
+        assert ours.tobytes() == makers.generate_audio(voice, "Hi there.").numpy().tobytes()
+    assert ours.tobytes() != pocket.speak("Hi there.", seed=3).samples.tobytes()
+
+
+def test_a_saved_voice_belongs_to_its_model(pocket, clip):
+    pocket.clone("Bruno", clip, consent=True)  # a name that only Kitten TTS 2 reserves
+    assert "Anna" not in catalog.reserved_voice_names(None)
+    assert saved.saved_for(catalog.find()[1].published) == {}
+    assert catalog.model_of_cloned_voice(saved.read(saved.saved()["Bruno"]).family) == "pocket-tts"
+
+
+def test_the_open_weights_refuse_to_clone_and_say_why(pocket_standin, clip, tmp_path):
+    root = linked_copy(pocket_standin, tmp_path / "weights")
+    (root / "pocket-tts-cloning" / FILES / "model.safetensors").unlink()
+    with pytest.raises(SpeechError, match=r"encoder is empty.*--with cloning"):
+        Speaker("pocket-tts", weights=root).clone("Ada", clip, consent=True)
+
+
+def test_clean_text_cuts_a_clause_that_is_too_long_for_the_model(pocket_standin):
+    engine = Speaker("pocket-tts", weights=pocket_standin)._loaded.engine
+    text = "We " + "walked along the river and " * 12 + "stopped."
+    chunks = engine.narration({}, Request(input=text), Job()).chunks(text)
+    assert " ".join(chunks).split() == text.split()
+    assert (
+        max(map(engine.networks.count_tokens, chunks)) <= upstream.MAX_CHUNK_TOKENS < engine.networks.count_tokens(text)
+    )
+
+
+@pytest.mark.parametrize("name", [entry.name for entry in catalog.find("pocket-tts")[0].entries if entry.unpinned])
+def test_each_language_names_the_files_that_the_package_names(name):
+    _, entry = catalog.find(name)
+    language = entry.unpinned.paths[0].split("/")[1]
+    config = upstream.package_config(language).read_text()
+    for source in (entry.unpinned, entry.unpinned.other_revisions[0], entry.unpinned_extras["cloning"]):
+        assert f"hf://{source.repo}/{source.paths[0]}@{source.revision}" in config
+
+
+@pytest.mark.slow
+def test_another_language_is_pinned_at_its_first_fetch(tmp_path):
+    made, (_, entry) = tiny_standin(tmp_path / "made", "pocket-tts-fr"), catalog.find("pocket-tts-fr")
+    served = {}
+    for source in (entry.unpinned, *entry.unpinned.other_revisions, entry.unpinned_extras["cloning"]):
+        folder = made / ("pocket-tts-fr-cloning" if source.repo == "kyutai/pocket-tts" else "pocket-tts-fr")
+        for path in source.paths:
+            for revision in (source.revision, "c" * 40):
+                served[f"/{source.repo}/resolve/{revision}/{path}"] = (folder / path).read_bytes()
+    with Hub(served) as hub:
+        done = run_cli("fetch", tmp_path / "root", "--model", "pocket-tts-fr", "--with", "cloning", env=hub.env)
+    assert done.returncode == 0, done.err
+    recorded = json.loads((tmp_path / "root/pocket-tts-fr/recorded-pins.json").read_bytes())
+    assert sum(len(repo["files"]) for repo in recorded["repos"]) == 5
+    assert entry.extra_file(tmp_path / "root", entry.pins(tmp_path / "root"), "cloning").path.is_file()
+    assert "estelle  fr  (default)" in run_cli("voices", "--model", "pocket-tts-fr", "--weights", tmp_path / "root").out

@@ -1,0 +1,172 @@
+"""The gate passes a sound worker, and catches each planted fault at the right check."""
+
+import dataclasses
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from serving import serving
+from support import FAST, FIXTURES, PROJECT, load_reply, opened, tool
+
+from kitten_speech.verify.checks import first_failure
+from kitten_speech.verify.qualify import baseline, evidence
+from kitten_speech.verify.qualify.gate import compare, gate
+from kitten_speech.verify.qualify.plan import Plan
+
+pytestmark = pytest.mark.slow
+
+
+def plan_for(standin, out, **options):
+    fixtures = {"F": {"input": "Hi there.", "voice": "Bruno", "seed": 1}}
+    return Plan(opened(standin, **options), out, out / "baselines", fixtures)
+
+
+@pytest.fixture(scope="module")
+def reference(standin, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reference")
+    evidence.record_reference(plan_for(standin, folder, **FAST), folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def sound(standin, reference, tmp_path_factory):
+    plan = plan_for(standin, tmp_path_factory.mktemp("gate"), **FAST)
+    return plan, *evidence.gather(plan, reference)
+
+
+@pytest.mark.parametrize(
+    ("fault", "check"),
+    [
+        ("none", None),
+        ("weight", "op: prefill logits, chunk 0"),
+        ("seed", "chained: tokens, chunk 0"),
+        ("truncation", "full: PCM"),
+        ("voice", "op: prompt ids, chunk 0"),
+        ("warm", "full: warm repeat"),
+    ],
+)
+def test_a_planted_fault_is_caught_at_its_check(standin, reference, tmp_path, fault, check):
+    python = (sys.executable, str(PROJECT / "tests/verify/qualify/faulty.py"), fault)
+    failure = first_failure(gate(dataclasses.replace(plan_for(standin, tmp_path), python=python), reference))
+    assert json.loads((tmp_path / "report.json").read_bytes())["passed"] is (check is None)
+    assert failure is None if check is None else str(failure).startswith(f"F {check}: element [")
+    assert (tmp_path / "worker/F.wav").is_file()
+
+
+def test_rows_that_mix_in_a_batch_are_caught(standin, reference, tmp_path):
+    python = (sys.executable, str(PROJECT / "tests/verify/qualify/faulty.py"), "mixed rows")
+    failure = first_failure(gate(dataclasses.replace(plan_for(standin, tmp_path, **FAST), python=python), reference))
+    assert str(failure).startswith("F full: among other requests: element [")
+
+
+def test_the_fast_decodes_pass(sound):
+    plan, found, _ = sound
+    checks = list(compare(plan, "F", found["F"]))
+    assert first_failure(checks) is None
+    assert {check.level for check in checks} == {
+        "op",
+        "full",
+        "kitten-tts-2-ternary-decode",
+        "kitten-tts-2-tuned-audio",
+    }
+
+
+@pytest.mark.parametrize(
+    ("part", "key", "change", "check"),
+    [
+        ("probe", "logits.0", lambda x: x + 0.05, "logits, chunk 0"),
+        ("probe", "logits.0", lambda x: x * np.nan, "logits, chunk 0"),
+        ("probe", "sampler.0", lambda x: np.append(x, [False] * 2), "sampler, chunk 0"),
+        ("reference", "strays.0", lambda x: x + 1, "tokens outside the speech rows"),
+        ("probe", "mel.0", lambda x: x * 1.004, "mel, chunk 0"),
+        ("probe", "vocoded.0", lambda x: x * 1.004, "waveform, chunk 0"),
+        ("probe", "source.0", lambda x: np.nextafter(x, 1), "source signal, chunk 0"),
+        ("probe", "joined", lambda x: -x, "another process"),
+        ("reference", "joined", lambda x: x[: len(x) // 2], "length"),
+    ],
+)
+def test_each_tolerance_of_the_exceptions_can_fail(sound, part, key, change, check):
+    plan, found, _ = sound
+    trace = getattr(found["F"], part)
+    faulty = dataclasses.replace(found["F"], **{part: trace | {key: change(trace[key])}})
+    assert first_failure(list(compare(plan, "F", faulty))).name == check
+
+
+def test_a_long_silence_fails(sound):
+    plan, found, _ = sound
+    loud = np.tile(found["F"].worker.samples, 10)
+    worker = dataclasses.replace(found["F"].worker, samples=np.pad(loud, (0, 25000)))
+    faulty = dataclasses.replace(found["F"], worker=worker, reference=found["F"].reference | {"joined": loud})
+    assert first_failure(list(compare(plan, "F", faulty))).name == "longest silence"
+
+
+def test_a_baseline_must_exist_be_of_this_runtime_and_match(sound):
+    plan, found, runtime = sound
+    made, name = baseline.of(found, runtime, plan.model.family.output_version), baseline.file_name(plan, runtime)
+    plan.baselines.mkdir()
+
+    def verdict(stored):
+        if stored:
+            (plan.baselines / name).write_text(json.dumps(stored))
+        return str(first_failure(list(baseline.compare(made, plan.baselines / name))))
+
+    assert "is missing" in verdict(None)
+    assert "runtime: ternary-tuned-cpu.json was made with torch 2.0" in verdict(
+        made | {"runtime": runtime | {"torch": "2.0"}}
+    )
+    assert "pcm_sha256" in verdict(made | {"fixtures": {"F": made["fixtures"]["F"] | {"pcm_sha256": "0"}}})
+    assert "not a baseline" in verdict([1])
+    assert verdict(made) == "None"
+
+
+def test_qualify_sh_makes_a_marker_for_its_own_mode_only(standin, qualification):
+    subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=qualification / "out", check=True)
+    marker = json.loads((qualification / "marker.json").read_bytes())
+    checks = json.loads((qualification / "out/gate/report.json").read_bytes())["checks"]
+    passed = {(check["fixture"], check["name"]) for check in checks if check["passed"]}
+    assert {("F5", "another process"), *((name, "among other requests") for name in FIXTURES)} <= passed
+    assert list(marker["exceptions"]) == ["kitten-tts-2-ternary-decode", "kitten-tts-2-tuned-audio"]
+    assert marker["baseline"]["file"] == str(qualification / "out/gate/baseline/ternary-tuned-cpu.json")
+    assert (marker["runtime"]["kittenml"], marker["bits_version"]) == ("0.9.6", 3)
+    [against_the_releases] = baseline.compare(marker["baseline"], PROJECT / "tests/release/data/ternary-tuned-cpu.json")
+    assert re.search("made with kittenml 0.9.4, not 0.9.6; .*output version 1, not 3", against_the_releases.detail)
+    assert all(marker["bench"][key] > 0 for key in ("cold_load_s", "warm_rtf", "first_chunk_s", "peak_rss_bytes"))
+    for options, admitted in (
+        (FAST, True),
+        ({}, False),
+        ({"lm_decode": "ternary"}, False),
+        (FAST | {"stream_policy": "grow"}, False),
+    ):
+        assert (
+            load_reply(tool(standin, **options) | {"qualification": str(qualification / "marker.json")})["ok"]
+            is admitted
+        )
+
+
+def test_a_stray_tokens_failure_gives_its_probability_and_a_remedy(sound):
+    plan, found, _ = sound
+    reference = found["F"].reference
+    assert not reference["stray_chances.0"].any()
+    first_two = np.arange(len(reference["strays.0"])) < 2
+    strays = {"strays.0": first_two.astype(int), "stray_chances.0": first_two * 0.1}
+    failure = first_failure(list(compare(plan, "F", dataclasses.replace(found["F"], reference=reference | strays))))
+    assert "is 0.19 over this fixture, and at most 0.1 in a step" in failure.detail
+    assert "--lm-decode eager" in failure.detail
+
+
+def test_the_printed_entry_loads_and_books_what_was_measured(standin, qualification, tmp_path):
+    command = [sys.executable, PROJECT / "qualify.py", "entry", qualification / "out", "--config"]
+    (tmp_path / "config.json").write_bytes(subprocess.check_output(command, cwd=tmp_path))
+    [entry] = json.loads((tmp_path / "config.json").read_bytes())["tools"]
+    bench = json.loads((qualification / "out/bench/bench.json").read_bytes())
+    assert (entry["weights"], entry["qualification"]) == (str(standin), str(qualification / "marker.json"))
+    assert entry["resident_bytes"] >= bench["resident_bytes"] and bench["first_load_s"] > 0
+    assert entry["resident_bytes"] + entry["working_bytes"] >= bench["peak_rss_bytes"]
+    example = json.loads((PROJECT / "config.example.json").read_bytes())["tools"][-1]
+    assert (entry.keys(), entry["id"]) == (example.keys(), example["id"])
+    with serving("--config", tmp_path / "config.json") as server:
+        assert server.speak().status_code == 200
+        assert server.http.get("/v1/models").json()["data"][0]["gate_passed"]
