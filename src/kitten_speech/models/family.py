@@ -118,9 +118,10 @@ class ModelConfig(Generic[FamilyOptions]):
                 raise LoadError(f"{self.weights} is not a folder of weights. `kitten-speech fetch` makes one.")
             return False
         try:
-            return bool(self.pins.problems(self.root, self.options.extras))
+            pins = self.pins if self.options.pins else self.info.pins(self.root)
         except LoadError:  # its pins are recorded at the first fetch
             return True
+        return bool(pins.problems(self.root, self.options.extras))
 
     def checked(self) -> Self:
         """Return a copy that has read the folder. Raises LoadError for all that is known to stop a load."""
