@@ -20,6 +20,7 @@ from kitten_speech.system.files import (
     open_stream,
     output_file,
     real_path,
+    sha256,
 )
 from kitten_speech.system.ledger import Ledger
 
@@ -50,6 +51,8 @@ class Outputs:
         self.is_streamed = is_stream(self._audio)
         self.audio_name = "standard output" if self._audio == STDOUT else str(self._audio)
         self._check()
+        has_subtitles = any(path.is_file() for path in self._sidecars.values())
+        self._old_audio = sha256(self._audio) if has_subtitles and self._audio.is_file() else None
 
     def _check(self) -> None:
         """Refuse an output that cannot be written, or that would destroy an input, another output or a user's file."""
@@ -86,11 +89,12 @@ class Outputs:
 
     def finish(self, utterance: Utterance) -> None:
         """Write the files that go with the audio, and remove the subtitles of the audio that it has replaced."""
+        is_the_same_audio = self._old_audio is not None and self._old_audio == sha256(self._audio)
         for kind, path in self._sidecars.items():
             if kind == self._subtitles:
                 with _recorded(path, self._audio.name) as scratch:
                     scratch.write_bytes(subtitles_file(kind, utterance.segments, utterance.sample_rate))
-            elif self._is_stale(path):
+            elif not is_the_same_audio and self._is_stale(path):
                 path.unlink()
         if self._timestamps:
             with _recorded(self._timestamps) as scratch:
