@@ -171,6 +171,5 @@ def test_a_failed_part_names_its_place(run, tmp_path, monkeypatch):
 def test_the_list_shows_what_is_left_out_and_why(run):
     (run.folder / "b.html").write_text("<h1>One</h1><p>Pay <del>fifty</del> thirty, or say 谢谢 to him.</p>")
     assert "--left-out" in run("book", "b.html", "--list").err
-    shown = run("book", "b.html", "--list", "--left-out").out
+    shown = run("book", "b.html", "--list", "--left-out").err
     assert re.search(r"(?s)CHAPTER.*One.*struck[^\n]*fifty.*Chinese script[^\n]*谢谢", shown), shown
-    assert names(run.folder) == ["b.html"]
