@@ -26,7 +26,7 @@ class PreparedRequest:
         """Raises RequestError for a name that is unknown."""
         if name in self.named_voices:
             return self.named_voices[name]
-        return ResolvedVoice.of(name, self.later_clones.named(name, capabilities), capabilities)
+        return self.later_clones.resolve(name, capabilities)
 
     def with_seed(self, seed: int) -> Self:
         return replace(self, request=self.request.model_copy(update={"seed": seed}))
@@ -52,7 +52,7 @@ def prepare(
     request = capabilities.check(request, cloned=cloned is not None, live=live)
     voice = ResolvedVoice.of(request.voice, cloned, capabilities)
     names = named_voices(request.input, model.options)
-    named = {name: ResolvedVoice.of(name, clones.named(name, capabilities), capabilities) for name in names}
+    named = {name: clones.resolve(name, capabilities) for name in names}
     if live:
         return PreparedRequest(request, voice, named, later_clones=clones)
 

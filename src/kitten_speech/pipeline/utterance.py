@@ -27,7 +27,7 @@ from kitten_speech.pipeline.prepare import PreparedRequest
 from kitten_speech.pipeline.sessions import Sessions
 from kitten_speech.pipeline.word_times import WordTimer
 from kitten_speech.text.parse.markup import has_words
-from kitten_speech.text.passage import Pause, Turn
+from kitten_speech.text.passage import Passage, Pause, Turn
 from kitten_speech.text.script import Script
 from kitten_speech.voices.resolver import ResolvedVoice
 
@@ -111,6 +111,8 @@ class Utterance:
         self.sample_rate = loaded.capabilities.sample_rate
         self.segments: list[Segment] = []
         self.on_words: Callable[[Sequence[Word]], None] = lambda words: None  # is given each chunk's, after its audio
+        self.on_passage: Callable[[Passage], None] = lambda passage: None  # before each piece of that passage's audio
+        self.on_segment: Callable[[Segment], None] = lambda segment: None  # after each chunk's audio and words
         self._timer = WordTimer(loaded, job, may_align=self.request.word_timestamps)
         self._loudness = loudness
         self._held: list[Samples] = []  # of the chunk under way, until its loudness is known
@@ -207,6 +209,7 @@ class Utterance:
             elif isinstance(event, Audio):
                 piece = self._at_loudness(self._join(event), final=event.final)
                 if len(piece):
+                    self.on_passage(event.passage)
                     yield piece
                 if event.final:
                     self._finish_chunk(event)
@@ -242,6 +245,7 @@ class Utterance:
             words=words,
         )
         self.segments.append(segment)
+        self.on_segment(segment)
 
     def _placed(self, words: Sequence[Word], *, origin: int, start: int, end: int) -> list[Word]:
         """Time a chunk's words from the start of the whole audio, in whole milliseconds.

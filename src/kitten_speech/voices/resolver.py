@@ -1,5 +1,6 @@
 """Finds the voices that a request names: the model's own, and cloned ones."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +31,13 @@ class ResolvedVoice:
 
 class ClonedVoices:
     """Where a request's cloned voices come from. This one has none. None stands for a built-in voice."""
+
+    aliases: Mapping[str, str] = {}  # the voice that a tag means by another name, which is in lower case
+
+    def resolve(self, name: str, capabilities: Capabilities) -> ResolvedVoice:
+        """Resolve the name in a [voice:NAME] tag. Raises RequestError if it is unknown."""
+        name = self.aliases.get(name.casefold(), name)
+        return ResolvedVoice.of(name, self.named(name, capabilities), capabilities)
 
     def named(self, name: str, capabilities: Capabilities) -> Voice | None:
         """Find the voice of a [voice:NAME] tag."""
