@@ -18,12 +18,16 @@ import pytest
 
 from kitten_speech.core.job import Job
 from kitten_speech.core.request import Request
+from kitten_speech.core.words import Word
 from kitten_speech.models import catalog
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.pipeline.prepare import prepare
 from kitten_speech.pipeline.utterance import Utterance
+from kitten_speech.text.parse.markup import without_markup
+from kitten_speech.text.passage import Passage
 from kitten_speech.text.script import Script
+from kitten_speech.text.written import as_written, words_of
 from kitten_speech.verify.catalog import gate_of, write_standin
 from kitten_speech.voices.resolver import ClonedVoices
 from kitten_speech.worker.client import WorkerClient
@@ -125,6 +129,14 @@ def script(text, /, voice="", job=None, streamed=False, **options):
 
 def chunks(*arguments, **options):
     return [getattr(item, "text", item) for step in script(*arguments, **options) for item in step]
+
+
+def placed_words(source, **options):
+    """The words of a text with their offsets, and with no times."""
+    passages = [item for step in script(source, **options) for item in step if isinstance(item, Passage)]
+    for passage in passages:
+        spoken = [Word(word, 0, 0) for word in words_of(passage.text)]
+        yield from as_written(spoken, without_markup(passage.written))
 
 
 def build_standin(root, extras=()):

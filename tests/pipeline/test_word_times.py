@@ -93,7 +93,20 @@ def test_the_written_words_survive_any_cut_into_chunks(kind):
     assert all(each.written.endswith("now.") == each.text.endswith("now.") for each in passages)
 
 
+def test_a_files_offsets_count_from_its_start_and_a_document_has_none(small_models, tmp_path):
+    def places(name, content):
+        (tmp_path / name).write_bytes(content)
+        flags = ["--model", "piper", "--weights", small_models, "-o", f"{name}.wav", "--timestamps", "-"]
+        words = json.loads(run_cli("say", "-f", name, *flags, cwd=tmp_path).out)["words"]
+        return [(each.get("offset"), each.get("length")) for each in words]
+
+    assert places("a.md", b"\r\n\r\n# Hi\r\nyou") == [(4, 2), (7, 3)]
+    assert places("a.html", b"<p>Hi you</p>") == [(None, None)] * 2
+
+
 def test_words_are_as_written_and_keep_out_of_a_pause(spoken):
+    in_the_text = [TEXT[each.offset : each.offset + each.length] for each in spoken.words]
+    assert in_the_text == [word.removesuffix(",") for word in WORDS]
     assert [each.word for each in spoken.words] == WORDS
     assert in_order(spoken.words, spoken.duration)
     assert 0.5 < spoken.words[4].start - spoken.words[3].end < 1

@@ -6,7 +6,7 @@ from support import chunks, script
 from kitten_speech.core.job import Job
 from kitten_speech.errors import LoadError, RequestError
 from kitten_speech.models import catalog
-from kitten_speech.text.passage import Pause, Turn
+from kitten_speech.text.passage import Pause, VoiceChange
 
 IPA = "ʃɪvˈɔːn"
 LEXICON = f"""# format: 1
@@ -145,10 +145,10 @@ def test_a_change_of_voice_changes_the_language_and_ends_the_emotion():
     text = "[sad] I have 3 [voice:German]: Ich habe 3. [pause:1s] [Voice: luna] So 3. Not `[voice:x]`."
     assert chunks(text) == [
         "[sad] I have three.",
-        Turn("German"),
+        VoiceChange("German"),
         "Ich habe 3.",
         Pause(1),
-        Turn("luna"),
+        VoiceChange("luna"),
         "So three. Not voice:x.",
     ]
 

@@ -7,7 +7,7 @@ import time
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import chunks, script
+from support import chunks, placed_words, script
 
 from kitten_speech.core.job import Cancelled, Job
 from kitten_speech.text.parse import feed
@@ -117,3 +117,14 @@ def test_a_cancel_reaches_the_parser(monkeypatch):
     monkeypatch.setattr("kitten_speech.text.parse.markdown.parse", endless)
     with pytest.raises(Cancelled):
         list(script("Hi.", job=job))
+
+
+@settings(max_examples=40, deadline=None)
+@given(documents(), st.randoms())
+def test_no_word_of_prose_points_elsewhere(document, random):
+    text, _ = document
+    for source in (text, in_pieces(text, random)):
+        for word in placed_words(source):
+            assert re.findall("zq[a-j]+", text[word.offset : word.offset + word.length]) == re.findall(
+                "zq[a-j]+", word.word
+            )

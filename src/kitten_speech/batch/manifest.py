@@ -19,6 +19,7 @@ from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.fetching import fetch_voices, voice_names
 from kitten_speech.pipeline.prepare import PreparedRequest, prepare
 from kitten_speech.text.decode import check_encoding, read_text
+from kitten_speech.text.source import located
 from kitten_speech.voices.resolver import SavedVoices
 
 # Where a model takes them, instructions and its sampling settings are columns too.
@@ -139,7 +140,8 @@ def _files(folder: Path, encoding: str | None) -> Iterator[Record]:
         is_hidden = any(part.startswith(".") for part in name.parts)
         if path.suffix.lower() in TEXT_SUFFIXES and not path.is_dir() and not is_hidden:
             try:
-                yield str(name), {"id": name.with_suffix("").as_posix(), "input": read_text(path, encoding).strip()}
+                text = located(read_text(path, encoding)).strip()
+                yield str(name), {"id": name.with_suffix("").as_posix(), "input": text}
             except RequestError as error:
                 yield str(name), error
 

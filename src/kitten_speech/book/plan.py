@@ -13,9 +13,8 @@ from kitten_speech.documents.document import Block, as_input
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.text.chunk import splitting
 from kitten_speech.text.parse import markup
-from kitten_speech.text.parse.blocks import blocks
-from kitten_speech.text.passage import Pause, Turn
-from kitten_speech.text.script import between_breaks
+from kitten_speech.text.parse.blocks import blocks, split_at_breaks
+from kitten_speech.text.passage import Pause, VoiceChange
 
 # Silences, in seconds at speed 1.
 CLAUSE_S, SENTENCE_S, PARAGRAPH_S, SCENE_BREAK_S = 0.15, 0.35, 0.8, 2.0
@@ -103,11 +102,12 @@ class _Planner:
 
     def __init__(self, speed: float) -> None:
         self._speed = speed
-        self._voice = self._emotion = ""
+        self._voice = ""
+        self._last_chunk = ""  # whose emotion goes on
 
     def items(self, chapter: Sequence[Block]) -> Iterator[Part | Pause]:
         """The chapter's parts, with one pause between each two. Pauses that the text asks for replace the gaps."""
-        self._emotion = ""
+        self._last_chunk = ""
         gap_s = 0.0
         asked_s: list[float] = []
         is_first = True
@@ -132,10 +132,10 @@ class _Planner:
                 yield _Gap(SCENE_BREAK_S)
             elif block.kind == "heading":
                 yield _Gap(BEFORE_HEADING_S)
-            for text, after in between_breaks(block.text):
+            for text, after in split_at_breaks(block.text).stretches():
                 yield from self._parts(text.strip(), ends_in_a_pause=isinstance(after, Pause))
-                if isinstance(after, Turn):
-                    self._voice, self._emotion = after.voice, ""
+                if isinstance(after, VoiceChange):
+                    self._voice, self._last_chunk = after.voice, ""
                 elif after:
                     yield after
             yield _Gap(AFTER_HEADING_S if block.kind == "heading" else PARAGRAPH_S)
@@ -146,10 +146,7 @@ class _Planner:
         for number, chunk in enumerate(chunks, 1):
             if number < len(chunks) or ends_in_a_pause:
                 chunk = splitting.ensure_end_punctuation(chunk, ",")
-            if self._emotion and not markup.EMOTION.match(chunk):
-                chunk = f"{self._emotion} {chunk}"
-            if emotions := markup.EMOTION.findall(chunk):
-                self._emotion = emotions[-1]
-            if any(map(markup.has_words, blocks(as_input(chunk)))):
+            chunk = self._last_chunk = markup.with_emotion_of(self._last_chunk, chunk)
+            if any(markup.has_words(block.text) for block in blocks(as_input(chunk))):
                 yield Part(as_input(chunk), self._voice)
                 yield _Gap(CLAUSE_S if chunk.endswith((",", ";")) else SENTENCE_S)

@@ -13,6 +13,7 @@ from kitten_speech.documents.read import read_input
 from kitten_speech.errors import RequestError
 from kitten_speech.text.decode import MAX_BYTES, check_encoding, decode, decode_arriving
 from kitten_speech.text.omission import Omission
+from kitten_speech.text.source import located
 
 STDIN = "standard input"
 BLOCK_BYTES = 1 << 16
@@ -30,7 +31,7 @@ class Source:
             self._stdin = _Stdin()
         elif file:
             content, self.omissions = read_input(file, encoding, as_markdown=options.get("text") != "reference")
-            self._text = content.strip()
+            self._text = located(content).strip()
         elif text is not None:  # in an ASCII locale, Python hands over an argument's UTF-8 as single bytes
             self._text = text.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
@@ -43,7 +44,7 @@ class Source:
     def wait_for_all(self) -> str:
         if self._text is None:
             data = io.BufferedReader(self._stdin).read(MAX_BYTES + 1)
-            self._text = decode(data, STDIN, self._encoding).strip()
+            self._text = located(decode(data, STDIN, self._encoding)).strip()
         return self._text
 
     def arriving(self) -> Iterator[str]:

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Mapping
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
 from kitten_speech.core.fields import range_text
 from kitten_speech.errors import RequestError, explain
@@ -36,6 +36,13 @@ class Request(BaseModel):
     word_timestamps: bool = False
     # On the wire these stand beside the other fields. `Capabilities.check` keeps those that the model takes.
     sampling: dict[Any, Any] = {}
+
+    @field_validator("input", mode="wrap")
+    @classmethod
+    def _keep_its_type(cls, text: str, check: ValidatorFunctionWrapHandler) -> str:
+        """Pydantic would make a plain copy of a text that knows its place in a file."""
+        check(text)
+        return text
 
     @classmethod
     def parse(cls, fields: Mapping[str, Any]) -> Self:

@@ -13,10 +13,13 @@ class Word:
     word: str
     start: float  # in seconds
     end: float
+    # It is input[offset : offset + length], in code points. None for the text of a document, such as a PDF.
+    offset: int | None = None
+    length: int | None = None
 
 
 def as_json(words: Sequence[Word]) -> list[dict[str, Any]]:
-    return list(map(asdict, words))
+    return [{name: value for name, value in asdict(word).items() if value is not None} for word in words]
 
 
 def timestamps_file(words: Sequence[Word]) -> bytes:

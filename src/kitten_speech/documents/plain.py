@@ -15,7 +15,7 @@ from kitten_speech.documents.pages import blocks_of
 from kitten_speech.documents.text_notes import split_at_notes
 from kitten_speech.text.omission import Omission
 from kitten_speech.text.parse import feed
-from kitten_speech.text.parse.blocks import structured_blocks
+from kitten_speech.text.parse.blocks import blocks as parse_blocks
 from kitten_speech.text.parse.hidden import without_hidden
 
 WRAPPED_CHARS = 120  # a text with longer lines has a paragraph on each
@@ -63,7 +63,7 @@ def _blocks(piece: str, links: dict[str, str], omissions: list[Omission]) -> lis
     labels = {label.casefold() for label in regex.findall(r"\[([^\[\]]+)\]", piece)}
     blocks = []
     text = "\n\n".join([piece, *(links[label] for label in labels & links.keys())])
-    for each in structured_blocks(text, omissions.append):
+    for each in parse_blocks(text, omissions.append):
         if each.is_rule:
             blocks.append(Block("scene_break"))
         elif block := text_block(each.text, "heading" if each.heading_level else "paragraph", each.heading_level):

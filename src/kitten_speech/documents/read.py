@@ -12,6 +12,7 @@ from kitten_speech.documents.document import Document, as_input
 from kitten_speech.errors import RequestError
 from kitten_speech.text.decode import check_encoding, read_bytes, read_text
 from kitten_speech.text.omission import Omission
+from kitten_speech.text.source import SourceText
 
 Format = Literal["archive", "pdf", "html", "text"]
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, ValueError)
@@ -44,7 +45,7 @@ def read_input(path: Path, encoding: str | None, *, as_markdown: bool) -> tuple[
         return read_text(path, encoding), []
     document = read_document(path, encoding, Watcher())
     texts = (block.text for chapter in chapters_of(document) for block in chapter.blocks if block.text)
-    return "\n\n".join(map(as_input, texts) if as_markdown else texts), document.omissions
+    return SourceText("\n\n".join(map(as_input, texts) if as_markdown else texts)), document.omissions
 
 
 def _read(path: Path, encoding: str | None) -> Document:

@@ -27,7 +27,7 @@ from kitten_speech.pipeline.prepare import PreparedRequest
 from kitten_speech.pipeline.sessions import Sessions
 from kitten_speech.pipeline.word_times import WordTimer
 from kitten_speech.text.parse.markup import has_words
-from kitten_speech.text.passage import Passage, Pause, Turn
+from kitten_speech.text.passage import Passage, Pause, VoiceChange
 from kitten_speech.text.script import Script
 from kitten_speech.voices.resolver import ResolvedVoice
 
@@ -44,7 +44,7 @@ class Speech:
     seed: int
     finish_reason: FinishReason
     timings: dict[str, float]  # seconds per stage
-    words: Sequence[Word] | None = field(default=None, repr=False)  # each has word, start and end. None if not known
+    words: Sequence[Word] | None = field(default=None, repr=False)  # None if their times are not known
 
     @property
     def duration(self) -> float:
@@ -147,7 +147,7 @@ class Utterance:
             for step in script:
                 session = None
                 for item in step:
-                    if isinstance(item, Turn):
+                    if isinstance(item, VoiceChange):
                         sessions.change_to(self._voice_named(item.voice))
                     else:
                         session = sessions.current()
@@ -258,7 +258,7 @@ class Utterance:
             sample = min(max(sample, start), end)
             return math.floor(1000 * sample / self.sample_rate) / 1000
 
-        return [Word(each.word, seconds(each.start), seconds(each.end)) for each in words]
+        return [replace(each, start=seconds(each.start), end=seconds(each.end)) for each in words]
 
     def _at_loudness(self, piece: Samples, *, final: bool) -> Samples:
         if self._loudness is None:

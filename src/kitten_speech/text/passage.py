@@ -8,7 +8,8 @@ class Passage:
     """The text of one chunk, which is one call of a model."""
 
     text: str
-    written: str  # before it was normalized: for word times. A line break stands where a block ends without a stop
+    # Before it was normalized, with its places in the input. A line break stands where a block ends without a stop.
+    written: str
     only_chunk: bool = False  # it is the whole request
     expressive: bool = False  # switches on the model's emotion control
     continues: bool = False  # the sentence of the passage before it. Only a model with `live_words` gets such
@@ -18,10 +19,12 @@ class Passage:
 @dataclass(frozen=True)
 class Pause:
     seconds: float
+    written: str = field(default="", compare=False, repr=False)  # its tag, if the text has one
 
 
 @dataclass(frozen=True)
-class Turn:
+class VoiceChange:
     """Another voice speaks from here on."""
 
     voice: str  # as the text names it
+    written: str = field(default="", compare=False, repr=False)  # its tag

@@ -11,22 +11,22 @@ from kitten_speech.core.job import Job
 from kitten_speech.core.options import Options
 from kitten_speech.core.request import MAX_INPUT_CHARS
 from kitten_speech.errors import RequestError
-from kitten_speech.text import reference
+from kitten_speech.text import reference, source
 from kitten_speech.text.chunk import splitting
 from kitten_speech.text.gil import sharing_the_gil
 from kitten_speech.text.normalize.spoken import Speller
 from kitten_speech.text.omission import Omission, OnOmission, ignore_omission
 from kitten_speech.text.parse import feed, markup
-from kitten_speech.text.parse.blocks import blocks
-from kitten_speech.text.passage import Passage, Pause, Turn
+from kitten_speech.text.parse.blocks import Block, Break, blocks
+from kitten_speech.text.passage import Passage, Pause, VoiceChange
 from kitten_speech.text.pronounce import foreign
 from kitten_speech.text.pronounce.lexicon import Lexicon
 from kitten_speech.text.written import split_like
 
 MAX_PAUSES_S = 600  # in a text of up to MAX_INPUT_CHARS, which could otherwise ask for hours of silence
 Split = Callable[[str, str, Job], list[str]]
-Step = list[Passage | Pause | Turn]
-Draft = list[str] | Pause | Turn  # a list is a chunk's sentences, not yet normalized
+Step = list[Passage | Pause | VoiceChange]
+Draft = list[str] | Pause | VoiceChange  # a list is a chunk's sentences, not yet normalized
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class TextRules:
     lexicon: Lexicon
 
 
-class _WithOurMark(str):
+class _WithOurMark(source.SourceText):
     """A sentence whose last mark was not written. It ends in that mark and a space."""
 
 
@@ -78,15 +78,19 @@ class Script:
         self._pack = splitting.pack
         if streamed and options.stream_policy == "sentence":
             self._pack = splitting.GrowingChunks().pack
-        self._emotion = ""  # the tag that is in force
-        self._mid_sentence = False  # whether the last passage ended inside a sentence
-        self._goes_on = self._continues = False  # whether the text at hand ends, and starts, inside a sentence
+        self._last_text = ""  # of the last passage in this voice, whose emotion goes on
+        self._needs_a_capital = True  # the next passage, since the last ended its sentence
+        self._starts_mid_sentence = self._ends_mid_sentence = False  # of the text at hand
         self.progress = (0, 0)  # done and in all: steps, or for a long text characters. 0 in all is unknown
 
     def __iter__(self) -> Iterator[Step]:
         by_word = self._rules.offered.live_words and self._rules.options.text == "clean"
         may_cut_after = self._rules.lexicon.may_end_here if by_word else None
-        texts = [self._text] if isinstance(self._text, str) else feed.finished_sentences(self._text, may_cut_after)
+        texts = (
+            [source.located(self._text)]
+            if isinstance(self._text, str)
+            else feed.finished_sentences(self._text, may_cut_after)
+        )
         steps_of = self._clean if self._rules.options.text == "clean" else self._reference
         if isinstance(self._text, str):  # so that a refusal costs no audio
             with sharing_the_gil(), self._job.interruptible():
@@ -113,18 +117,20 @@ class Script:
         self._job.warn_once(foreign.LEFT_OUT)
         self._on_omission(omission)
 
-    def _without_foreign_words(self, text: str) -> str:
-        text = self._foreign_words.remove(text)
+    def _without_foreign_words(self, block: Block) -> Block:
+        block = self._foreign_words.remove_from(block)
         if self._is_live:
             self._foreign_words.check(more_to_come=True)
-        return text
+        return block
 
     def _reference(self, text: str) -> Iterator[Step]:
         if broken := regex.search(r"\p{Cs}", text):
             raise RequestError(f"input is not valid Unicode at character {broken.start() + 1}. Send UTF-8.")
-        text = self._without_foreign_words(text)
+        text = self._foreign_words.remove(text)
+        if self._is_live:
+            self._foreign_words.check(more_to_come=True)
         with self._job.stage("text"), sharing_the_gil():
-            chunks = self._rules.split(self._speller.with_day_first_dates(text), self._speller.language, self._job)
+            chunks = self._rules.split(self._speller.with_day_first_dates(str(text)), self._speller.language, self._job)
         if not markup.has_words("".join(chunks)):
             return
         only_chunk = len(chunks) == 1 and not self._is_live
@@ -135,8 +141,8 @@ class Script:
 
     def _clean(self, text: str) -> Iterator[Step]:
         """A short text is read whole, so that its steps can be counted. A long one is read as it is spoken."""
-        self._continues = self._goes_on
-        self._goes_on = isinstance(text, feed.Unfinished)
+        self._starts_mid_sentence = self._ends_mid_sentence
+        self._ends_mid_sentence = isinstance(text, feed.Unfinished)
         is_short = len(text) <= MAX_INPUT_CHARS
         drafts = self._drafts(text)
         with self._job.stage("text"), sharing_the_gil(), self._job.interruptible():
@@ -148,7 +154,7 @@ class Script:
             if not any(isinstance(draft, list) for draft in first_drafts):
                 return
             check_pauses(sum(draft.seconds for draft in first_drafts if isinstance(draft, Pause)))
-        sounding = [draft for draft in first_drafts if not isinstance(draft, Turn)]
+        sounding = [draft for draft in first_drafts if not isinstance(draft, VoiceChange)]
         only_chunk = len(sounding) == 1 and (is_short or len(first_drafts) == 1) and not self._is_live
         characters = 0
         for number, draft in enumerate(itertools.chain(first_drafts, drafts), 1):
@@ -158,7 +164,7 @@ class Script:
                     step = self._passages(draft, only_chunk=only_chunk)
             else:
                 step = [draft]
-            if isinstance(draft, Turn):
+            if isinstance(draft, VoiceChange):
                 self._change_voice(draft.voice)
             if is_short:
                 self.progress = (number, len(first_drafts))
@@ -168,8 +174,8 @@ class Script:
 
     def _change_voice(self, name: str) -> None:
         self._speller = replace(self._speller, locale=self._language_of(name))
-        self._emotion = ""
-        self._mid_sentence = self._continues = False
+        self._last_text = ""
+        self._needs_a_capital, self._starts_mid_sentence = True, False
 
     def _drafts(self, text: str) -> Iterator[Draft]:
         for are_words, items in itertools.groupby(self._sentences(text), lambda item: isinstance(item, str)):
@@ -178,11 +184,11 @@ class Script:
             else:
                 yield from (item for item in items if not isinstance(item, str))
 
-    def _sentences(self, text: str) -> Iterator[str | Pause | Turn]:
+    def _sentences(self, text: str) -> Iterator[str | Pause | VoiceChange]:
         tags = ""  # emotion tags that stood alone wait for the words that they colour
         pieces = [text] if self._is_live else feed.pieces(text, self._on_omission)  # `feed` has filtered arriving text
         for block in (block for piece in pieces for block in blocks(piece, self._on_omission)):
-            for part, after in between_breaks(self._without_foreign_words(block)):
+            for part, after in self._without_foreign_words(block).stretches():
                 part = (tags + part).strip()
                 if not self._rules.offered.markup:
                     part = markup.without_markup(part)
@@ -194,22 +200,22 @@ class Script:
                 if after:
                     yield after
 
-    def _sentences_of_stretch(self, written: str, after: Pause | Turn | None) -> list[str]:
+    def _sentences_of_stretch(self, written: str, after: Break | None) -> list[str]:
         text = written
-        if after or not self._goes_on:
+        if after or not self._ends_mid_sentence:
             text = splitting.ensure_end_punctuation(written, "," if isinstance(after, Pause) else ".")
         entries = self._rules.lexicon.matches(f"{text} ")
         inside_an_entry = {at for entry in entries for at in range(entry.start + 1, entry.end)}
-        *others, last = splitting.sentences(f"{text} ", inside_an_entry)
+        *others, last = splitting.sentences(text + " ", inside_an_entry)
         return [*others, last if text == written else _WithOurMark(last)]
 
     def _passages(self, draft: list[str], *, only_chunk: bool) -> Step:
-        text = "".join(map(self._speller.spoken, draft))
+        text = "".join(self._speller.spoken(str(sentence)) for sentence in draft)
         texts = [text]
         if splitting.length(text) > splitting.STRETCHED + 1:  # numbers grow when they are spelled out
             texts = ["".join(chunk) for chunk in splitting.pack(splitting.sentences(text))]
         texts = [self._finished(each) for each in texts if markup.has_words(each)]
-        whole_written = markup.as_written("".join(map(_as_it_was_written, draft)))
+        whole_written = markup.as_written(source.join(map(_as_it_was_written, draft)))
         passages: Step = []
         for text, written in zip(texts, split_like(whole_written, texts), strict=False):
             passage = Passage(
@@ -217,45 +223,31 @@ class Script:
                 written,
                 only_chunk=only_chunk and len(texts) == 1,
                 expressive=bool(markup.MARKUP.search(text)),
-                continues=self._continues,
+                continues=self._starts_mid_sentence,
                 language=self._speller.language,
             )
             passages.append(passage)
-            self._continues = False
+            self._starts_mid_sentence = False
         return passages
 
     def _finished(self, text: str) -> str:
         """Give a chunk a capital, a last mark, and the emotion that is in force."""
-        text = text.strip() if self._goes_on else splitting.ensure_end_punctuation(text.strip(), ",")
-        if not self._mid_sentence:
+        text = text.strip() if self._ends_mid_sentence else splitting.ensure_end_punctuation(text.strip(), ",")
+        if self._needs_a_capital:
             first = rf"^(?:{markup.TAG.pattern}|\P{{L}})*+\K[\p{{Latin}}\p{{Greek}}\p{{Cyrillic}}]"
             text = regex.sub(first, lambda found: found[0].title(), text)
-        if self._emotion and not markup.EMOTION.match(text):
-            text = f"{self._emotion} {text}"
-        self._emotion = markup.last_emotion(text)
-        self._mid_sentence = self._goes_on or text.endswith((",", ";"))
+        text = self._last_text = markup.with_emotion_of(self._last_text, text)
+        self._needs_a_capital = not (self._ends_mid_sentence or text.endswith((",", ";")))
         return text
-
-
-def between_breaks(block: str) -> Iterator[tuple[str, Pause | Turn | None]]:
-    """Each stretch of a block, with the pause or the change of voice that ends it."""
-    start = 0
-    for found in sorted([*markup.PAUSE.finditer(block), *markup.VOICE.finditer(block)], key=lambda each: each.start()):
-        stretch = block[start : found.start()]
-        if found.re is markup.PAUSE:
-            yield stretch, Pause(markup.pause_seconds(found))
-        else:
-            yield stretch, Turn(found["name"].strip())
-        start = found.end()
-    yield block[start:], None
 
 
 def named_voices(text: str, options: Options) -> list[str]:
     """The names in a whole text's [voice:NAME] tags, each once. One in code or a comment is no tag."""
     if options.text != "clean" or not markup.VOICE.search(text):
         return []
-    with_a_tag = (block for piece in feed.pieces(text) if markup.VOICE.search(piece) for block in blocks(piece))
-    return list(dict.fromkeys(found["name"].strip() for block in with_a_tag for found in markup.VOICE.finditer(block)))
+    with_a_tag = (block for piece in feed.pieces(str(text)) if markup.VOICE.search(piece) for block in blocks(piece))
+    pieces = (piece for block in with_a_tag for piece in block.pieces)
+    return list(dict.fromkeys(piece.voice for piece in pieces if isinstance(piece, VoiceChange)))
 
 
 def omissions_in(texts: Iterable[str]) -> list[Omission]:
@@ -270,7 +262,7 @@ def omissions_in(texts: Iterable[str]) -> list[Omission]:
 def asks_for_phonemes(text: str) -> bool:
     if "](/" not in text and "<phoneme" not in text:
         return False
-    return any(markup.PRONUNCIATION.search(block) for piece in feed.pieces(text) for block in blocks(piece))
+    return any(markup.PRONUNCIATION.search(block.text) for piece in feed.pieces(text) for block in blocks(piece))
 
 
 def check_pauses(total_s: float) -> None:
@@ -292,9 +284,7 @@ def halved(passage: Passage) -> list[Passage]:
     if len(texts) < 2:
         return [passage]
     first, second = texts
-    emotion = markup.last_emotion(first)
-    if emotion and not markup.EMOTION.match(second):
-        texts = [first, f"{emotion} {second}"]
+    texts = [first, markup.with_emotion_of(first, second)]
     return [
         Passage(text, written, expressive=passage.expressive, language=passage.language)
         for text, written in zip(texts, split_like(passage.written, texts), strict=True)

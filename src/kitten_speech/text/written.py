@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import regex
 
 from kitten_speech.core.words import Word
+from kitten_speech.text import source
 from kitten_speech.text.normalize import spans
 from kitten_speech.text.normalize.english.reader import read_english
 from kitten_speech.text.parse import markup
@@ -49,12 +50,12 @@ def as_written(spoken: Sequence[Word], written: str) -> list[Word]:
     """Give every word of `written`, which has no markup, the times of what was said for it."""
     if not spoken:
         return []
-    words = words_of(written)
+    words = [source.group(found) for found in find_words(written)]
     said = [_key(each.word) for each in spoken]
     if [_key(word) for word in words] == said:
-        return [Word(word, each.start, each.end) for word, each in zip(words, spoken, strict=True)]
+        return [_placed(word, each.start, each.end) for word, each in zip(words, spoken, strict=True)]
 
-    phrases = _phrases(written)
+    phrases = _phrases(str(written))
     phrase_edges = _edges([phrase.reading for phrase in phrases], said)
     starts = []
     for phrase, (start, end) in zip(phrases, itertools.pairwise(phrase_edges), strict=True):
@@ -154,8 +155,23 @@ def _timed(word: str, spoken: Sequence[Word], start: float, end: float) -> Word:
     # A position between two words means the later one for a start, and the earlier one for an end.
     start_s = seconds(start, min(int(start), len(spoken) - 1))
     if end == start:
-        return Word(word, start_s, start_s)
-    return Word(word, start_s, seconds(end, math.ceil(end) - 1))
+        return _placed(word, start_s, start_s)
+    return _placed(word, start_s, seconds(end, math.ceil(end) - 1))
+
+
+def _placed(word: str, start_s: float, end_s: float) -> Word:
+    """Find a word's place in the input. A mark counts only where it touches the word there: not that of "**so**,"."""
+    letters = [found.start() for found in spans.compiled(rf"(?V1){_SAID_ALONE}|\p{{N}}").finditer(word)]
+    first, last = letters[0], letters[-1] + 1
+    place = source.span(word[first:last]) or source.span(word)
+    if place is None:
+        return Word(str(word), start_s, end_s)
+    start, end = place
+    while first and (mark := source.span(word[first - 1 : first])) and mark[1] == start:
+        first, start = first - 1, mark[0]
+    while (mark := source.span(word[last : last + 1])) and mark[0] == end:
+        last, end = last + 1, mark[1]
+    return Word(str(word), start_s, end_s, start, end - start)
 
 
 def _keys(text: str) -> list[str]:

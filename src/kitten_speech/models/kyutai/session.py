@@ -133,7 +133,7 @@ class KyutaiSession(SteppedSession):
         if self._chunks and new.continues:
             old = self._chunks[-1].passage
             self._chunks[-1].passage = replace(
-                old, text=f"{old.text} {new.text}", written=f"{old.written} {new.written}"
+                old, text=f"{old.text} {new.text}", written=old.written + " " + new.written
             )
         else:
             self._chunks.append(_Chunk(new, stream.words_added))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import regex
 
+from kitten_speech.text import source
 from kitten_speech.text.chunk.splitting import LONGEST, SENTENCE_END, cuts, fitting_cut
 from kitten_speech.text.normalize.spans import compiled
 from kitten_speech.text.omission import OnOmission, ignore_omission
@@ -42,7 +43,7 @@ def pieces(text: str, on_omission: OnOmission = ignore_omission) -> Iterator[str
     text = without_hidden(text, on_omission)
     start = 0
     while len(text) - start > _MAX_PIECE_CHARS:
-        end = start + _end_of_piece(text[start : start + _MAX_PIECE_CHARS])
+        end = start + _end_of_piece(str(text[start : start + _MAX_PIECE_CHARS]))
         yield text[start:end]
         start = end
     yield text[start:]
@@ -61,7 +62,7 @@ def _end_of_piece(text: str) -> int:
     return len(text)
 
 
-class Unfinished(str):
+class Unfinished(source.SourceText):
     """The start or the middle of a sentence."""
 
 
@@ -76,9 +77,12 @@ class SentenceBuffer:
         self._may_cut_after = may_cut_after
         self._hidden = HiddenFilter()
         self._waiting = ""
+        self._received = 0  # characters
 
     def add(self, fragment: str) -> list[str]:
-        return self._take_sentences(self._hidden.add(fragment))
+        visible = self._hidden.add(source.located(fragment, self._received))
+        self._received += len(fragment)
+        return self._take_sentences(visible)
 
     def end(self) -> list[str]:
         """The sentences that were still waiting."""
@@ -87,17 +91,18 @@ class SentenceBuffer:
 
     def _take_sentences(self, visible: str) -> list[str]:
         text = visible if self._hidden.takes_back else self._waiting + visible
+        plain = str(text)  # which is quicker to cut
         start = 0
         sentences: list[str] = []
         while visible and (start := _past_spaces(text, start)) < len(text):
-            window = text[start : start + _WINDOW]
+            window = plain[start : start + _WINDOW]
             sentence_end = _first_end(window)
             word_end = self._first_word_end(window[:sentence_end] if sentence_end else window)
             if word_end:
-                sentences.append(Unfinished(window[:word_end].strip()))
+                sentences.append(Unfinished(text[start : start + word_end].strip()))
                 start += word_end
             elif sentence_end:
-                sentences.append(window[:sentence_end].strip())
+                sentences.append(text[start : start + sentence_end].strip())
                 start += sentence_end
             else:
                 break

@@ -7,6 +7,7 @@ import contextlib
 
 import regex
 
+from kitten_speech.text import source
 from kitten_speech.text.normalize.spans import compiled, followed_by, preceded_by
 from kitten_speech.text.omission import Omission, OnOmission, ignore_omission
 from kitten_speech.text.parse import hidden_kinds
@@ -32,6 +33,7 @@ class HiddenFilter:
         self._on_omission = on_omission
         self._text, self._position = "", 0  # all before the position has been decided
         self._visible: list[str] = []  # and not yet given out
+        self._visible_from = 0  # the text from here to the position is visible too
         self._may_be_thinking = False  # what is visible waits for the verdict on a lone </think>
         self._is_last = False
         self._searched = 0  # up to here, what is open has no end
@@ -45,28 +47,29 @@ class HiddenFilter:
         kept = min(self._position, CONTEXT_CHARS)  # to look behind
         self._searched -= self._position - kept
         self._text, self._position = self._text[self._position - kept :] + fragment, kept
+        self._visible_from = kept
         self._is_last, self.takes_back = is_last, False
         if self._at_the_start and not self._skip_front_matter(is_last):
             return ""
         with contextlib.suppress(_TooEarly):
             while landmark := _LANDMARK.search(self._text, self._position, partial=not is_last):
-                self._show_until(landmark.start())
+                self._position = landmark.start()
                 self._decide(landmark)
                 self._searched = 0
-            self._show_until(len(self._text))
+            self._position = len(self._text)
+        self._replace_until(self._position, "")
         if self._may_be_thinking:
             return ""
         visible, self._visible = self._visible, []
-        return "".join(visible)
+        return source.join(visible)
 
-    def _show_until(self, end: int) -> None:
-        self._visible.append(self._text[self._position : end])
-        self._position = end
+    def _replace_until(self, end: int, replacement: str) -> None:
+        self._visible += [self._text[self._visible_from : self._position], replacement]
+        self._position = self._visible_from = end
 
     def _hide_until(self, end: int, reason: str, in_its_place: str = " ") -> None:
         self._on_omission(Omission(self._text[self._position : end], reason))
-        self._visible.append(in_its_place)
-        self._position = end
+        self._replace_until(end, in_its_place)
 
     def _skip_front_matter(self, is_last: bool) -> bool:
         """Move past any front matter. False while it is too early to tell whether there is some."""
@@ -92,7 +95,7 @@ class HiddenFilter:
             self._is_ssml = self._is_ssml or not self._open_ticks
         elif tag := self._match(hidden_kinds.any_tag(), self._position):
             if code_end := self._end_of_code():
-                self._show_until(max(code_end, tag.end()))
+                self._position = max(code_end, tag.end())
             elif kind := hidden_kinds.kind_of(tag):
                 self._decide_opening(tag, kind)
             else:
@@ -100,7 +103,7 @@ class HiddenFilter:
             return
         elif landmark["ticks"]:
             self._open_ticks = self._ticks_open_after(landmark)
-        self._show_until(landmark.end())
+        self._position = landmark.end()
 
     def _ticks_open_after(self, ticks: regex.Match[str]) -> str:
         """A backtick inside a word, or before a space, is a stray one."""
@@ -132,14 +135,13 @@ class HiddenFilter:
     def _decide_opening(self, tag: regex.Match[str], kind: HiddenKind) -> None:
         if kind is hidden_kinds.STRUCK_OR_SENTENCE and self._is_a_sentence(tag):
             self._is_ssml = True
-            self._visible.append("<p>")  # which stays a sentence when it is read without the text before it
-            self._position = tag.end()
+            self._replace_until(tag.end(), "<p>")  # which stays a sentence when it is read without the text before it
         elif end := self._end_of(tag, kind):
             self._has_thought = self._has_thought or kind.reason == THINKING
             self._hide_until(end, kind.reason, "" if kind is hidden_kinds.COMMENT or kind.reason == STRUCK else " ")
         else:
             self._has_mentioned_thinking = self._has_mentioned_thinking or kind.reason == THINKING
-            self._show_until(tag.end())
+            self._position = tag.end()
 
     def _end_of(self, tag: regex.Match[str], kind: HiddenKind) -> int | None:
         """Find the end of what the tag hides. None if it hides nothing."""
@@ -185,14 +187,13 @@ class HiddenFilter:
         around = self._surroundings(tag)
         self._may_be_thinking = False
         if not around.surely_closes or (self._has_mentioned_thinking and not around.follows(r"[\n.]")):
-            self._show_until(tag.end())
+            self._position = tag.end()
             return
+        self._replace_until(tag.end(), " ")
         if not self._has_thought:
-            self._on_omission(Omission("".join(self._visible), THINKING))
-            self._visible = []
+            self._on_omission(Omission("".join(self._visible[:-1]), THINKING))
+            self._visible = [" "]
             self._has_thought = self.takes_back = True
-        self._visible.append(" ")
-        self._position = tag.end()
 
     def _surroundings(self, tag: regex.Match[str]) -> Surroundings:
         start, end = tag.span()

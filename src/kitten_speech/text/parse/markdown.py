@@ -1,12 +1,15 @@
 """Parses Markdown for speech. Our rules add what chat models write in it, and keep words from being lost."""
 
 import functools
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import regex
 
+from kitten_speech.text import source
 from kitten_speech.text.normalize.spans import compiled, followed_by, match
 from kitten_speech.text.parse import citations, markup
+from kitten_speech.text.parse.locate import locate
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
     from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
 
+_InlineRule = Callable[["StateInline", bool], bool]
 MAX_NESTING = 40
 XML_TAG = (
     r"<(?P<closing>/)?(?P<name>[A-Za-z][\w:.-]{0,60})"
@@ -38,6 +42,7 @@ _CONTROL_TOKEN = (  # a chat model's, with the header of a turn
 # Tildes also draw out a word in East Asian chat, and join the ends of a range.
 _STRIKES_NOTHING = r"(?<=[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}])~~++(?=\p{L})|(?<=\d)~~++(?=\d)"
 _SHALLOW_BRACKETS = r"\[(?:[^\[\]]{1,2000}+|\[[^\[\]]{0,2000}+\]){0,20}+\]"
+_NO_DEFINITION = r"\[[^\[\]]++\]:(?! *<?(?:\w+://|\.{0,2}/|#(?!\d)))"
 _DELIMITER_ROW = r"(?=.*\|)[|: ]*+-[-|: ]*+$"
 _CELL_END = r"(?:`[^`]*`|\\\||\$[^\s$][^$]*(?<! )\$(?!\d))(*SKIP)(*FAIL)|\|"
 
@@ -48,8 +53,6 @@ _BEFORE_PARSING = [
     (rf"{_CONTROL_TOKEN}|(?m:\{{#[\w-]+\}}$)|(?m:^(?::::+|!!!)(?= \w|$))", " "),  # for programs alone
     (r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", r"\1:"),
     (r"(?m)^\[\^[\w-]+\]:", ""),  # a footnote's own mark
-    # "[Ann]: Hi" is no link.
-    (r"(?m)^[ >]*+(?:(?:[-*+]|[0-9]+[.)]) +)?\K(?=\[[^\[\]]++\]:(?! *<?(?:\w+://|\.{0,2}/|#(?!\d))))", "\\\\"),
     (r"(?<![\p{L})])<sup>([0-9]{1,3})</sup>[/\u2044]<sub>([0-9]{1,3})</sub>", r" \1/\2"),
     (r"(?<=\p{Sc}[0-9,]{1,12})\.?<sup>\.?([0-9]{2})</sup>", r".\1"),  # raised cents
     # Markdown strikes nothing where a sign and a word meet at the tildes, as in "~~50%~~30%".
@@ -61,20 +64,25 @@ _CONTAINER_MARKS = r"(?m)^(?:[ >]|[-*+] |[0-9]{1,9}[.)] (?=[ >]*(?:[-*+>]|[0-9]{
 
 
 def parse(text: str) -> "list[Token]":
-    """The tokens of a repaired text. Ours are `markup`, which is ready for a block, `tag` and `citation`."""
-    text = compiled(DISPLAY_FORMULA).sub(_on_one_line, text)
+    """Return the tokens of a repaired text. What they hold of it keeps its places in the input.
+
+    Our own tokens are `markup`, which is ready for a block, `break`, `tag` and `citation`.
+    """
+    text = source.sub(compiled(DISPLAY_FORMULA), _on_one_line, text)
     for pattern, replacement in _BEFORE_PARSING:
-        text = compiled(pattern).sub(replacement, text)
+        text = source.sub(compiled(pattern), replacement, text)
     sources = citations.listed_sources(text)
-    tokens = _parser().parse(text, {"sources": sources})
+    tokens = _parser().parse(str(text), {"sources": sources})
     if any(token.level >= MAX_NESTING - 2 for token in tokens):  # the parser drops what lies deeper
-        tokens = _parser().parse(compiled(_CONTAINER_MARKS).sub(_flattened, text), {"sources": sources})
+        text = source.sub(compiled(_CONTAINER_MARKS), _flattened, text)
+        tokens = _parser().parse(str(text), {"sources": sources})
+    locate(tokens, text)
     return tokens
 
 
 def _on_one_line(formula: regex.Match[str]) -> str:
     """Join a formula's lines, which could pass for items and headings."""
-    return " ".join(formula[0].split()) if _is_mathematics(formula["latex"]) else formula[0]
+    return source.single_spaced(source.group(formula)) if _is_mathematics(formula["latex"]) else formula[0]
 
 
 def _flattened(marks: regex.Match[str]) -> str:
@@ -83,15 +91,27 @@ def _flattened(marks: regex.Match[str]) -> str:
 
 @functools.cache
 def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
+    from markdown_it import MarkdownIt, rules_inline
 
     parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING, "html": False}).enable("strikethrough")
     parser.disable("code")  # an indented paragraph is prose far more often
+    parser.disable(["fragments_join", "text_join"])  # `locate` joins texts, once it knows their places
+    parser.block.ruler.at("reference", _link_definition)
     parser.block.ruler.before("fence", "table_row", _table_row, {"alt": ["paragraph", "reference"]})
     for rule in (_own_markup, _pronunciation, _formula, _citation, _tag, _deep_bracket, _plain_tildes):
         parser.inline.ruler.before("escape", rule.__name__, rule)
+    for name in ("link", "image", "autolink"):
+        parser.inline.ruler.at(name, _noting_its_end(getattr(rules_inline, name)))
     parser.parse("> - *a*")  # builds its tables now, which a cancel must not leave half done
     return parser
+
+
+def _link_definition(state: "StateBlock", line: int, end_line: int, silent: bool) -> bool:
+    """Take only a definition that has an address. "[Ann]: Hi" is none."""
+    from markdown_it.rules_block import reference
+
+    start = state.bMarks[line] + state.tShift[line]
+    return not followed_by(_NO_DEFINITION, state.src, start) and reference(state, line, end_line, silent)
 
 
 def _table_row(state: "StateBlock", line: int, end_line: int, silent: bool) -> bool:
@@ -111,26 +131,47 @@ def _table_row(state: "StateBlock", line: int, end_line: int, silent: bool) -> b
         state.line = line + 1
         if not followed_by(_DELIMITER_ROW, row, 0):
             token = state.push("inline", "", 0)
-            cells = (cell.strip() for cell in compiled(_CELL_END).split(row))
-            token.content = ", ".join(filter(None, cells))
+            token.content = _cells(row)
+            token.map = [line, line + 1]
+            token.meta = {"written": row, "rewrite": _cells}
             token.children = []
     return True
 
 
-def _take(state: "StateInline", silent: bool, end: int, kind: str, content: str) -> bool:
+def _cells(row: str) -> str:
+    cells = (cell.strip() for cell in source.split(compiled(_CELL_END), row))
+    return source.join(filter(None, cells), ", ")
+
+
+def _noting_its_end(rule: _InlineRule) -> _InlineRule:
+    """Wrap a rule that passes over an address, in which `locate` must look for no words."""
+
+    def wrapped(state: "StateInline", silent: bool) -> bool:
+        has_matched = rule(state, silent)
+        if has_matched and not silent:
+            state.tokens[-1].meta["end"] = state.pos
+        return has_matched
+
+    return wrapped
+
+
+def _take(state: "StateInline", silent: bool, end: int, kind: str, rewrite: Callable[[str], str] | None = None) -> bool:
+    """Make a token of the text up to `end`. `locate` gives that to `rewrite`, with its places."""
     if end > state.posMax:
         return False
     if not silent:
-        state.push(kind, "", 0).content = content
+        token = state.push(kind, "", 0)
+        token.content = state.src[state.pos : end]
+        token.meta["rewrite"] = rewrite
     state.pos = end
     return True
 
 
 def _own_markup(state: "StateInline", silent: bool) -> bool:
     """Take our own tags first, or `<laugh>` would be HTML, and `[sad](((so)))` a link."""
-    for pattern in (markup.TAG, markup.PAUSE, markup.VOICE):
+    for pattern, kind in ((markup.TAG, "markup"), (markup.BREAK, "break")):
         if found := pattern.match(state.src, state.pos):
-            return _take(state, silent, found.end(), "markup", found[0])
+            return _take(state, silent, found.end(), kind)
     return False
 
 
@@ -138,8 +179,14 @@ def _pronunciation(state: "StateInline", silent: bool) -> bool:
     found = markup.PRONUNCIATION.match(state.src, state.pos)
     if not found or not compiled(_IPA_ONLY).search(found["ipa"]):
         return False
-    written = found["written"].strip("*_` ") or found["written"]
-    return _take(state, silent, found.end(), "markup", markup.pronunciation(written, found["ipa"]))
+    return _take(state, silent, found.end(), "markup", _tidy_pronunciation)
+
+
+def _tidy_pronunciation(text: str) -> str:
+    found = markup.PRONUNCIATION.match(text)
+    assert found is not None
+    written = source.group(found, "written")
+    return markup.pronunciation(written.strip("*_` ") or written, found["ipa"])
 
 
 def _formula(state: "StateInline", silent: bool) -> bool:
@@ -148,11 +195,16 @@ def _formula(state: "StateInline", silent: bool) -> bool:
     found = match(DISPLAY_FORMULA, state.src, state.pos) or match(_INLINE_FORMULA, state.src, state.pos)
     if not found or not _is_mathematics(found["latex"]):
         return False
-    latex = " ".join(found["latex"].split())
+    start, end = (at - state.pos for at in found.span("latex"))
+    return _take(state, silent, found.end(), "markup", lambda text: _tidy_formula(text[start:end]))
+
+
+def _tidy_formula(latex: str) -> str:
+    latex = source.single_spaced(latex).strip()
     rows = [latex]
     if len(latex) > markup.MAX_FORMULA_CHARS:
-        rows = regex.sub(r"\\(?:begin|end)\{[^{}]*\}", "", latex).split("\\\\")
-    return _take(state, silent, found.end(), "markup", ", ".join(rf"\({row}\)" for row in rows if row.strip()))
+        rows = source.split(compiled(r"\\\\"), source.sub(compiled(r"\\(?:begin|end)\{[^{}]*\}"), "", latex))
+    return source.join((r"\(" + row + r"\)" for row in rows if row.strip()), ", ")
 
 
 def _is_mathematics(latex: str) -> bool:
@@ -170,7 +222,7 @@ def _citation(state: "StateInline", silent: bool) -> bool:
     if state.src[state.pos] != "[":
         return False
     end = citations.end_of_bracketed_marks(state.src, state.pos, state.env.get("sources", ()))
-    return end is not None and _take(state, silent, end, "citation", state.src[state.pos : end])
+    return end is not None and _take(state, silent, end, "citation")
 
 
 def _plain_tildes(state: "StateInline", silent: bool) -> bool:
@@ -178,16 +230,16 @@ def _plain_tildes(state: "StateInline", silent: bool) -> bool:
     found = match(_STRIKES_NOTHING, state.src, state.pos)
     if not found or sum(each.marker == ord("~") for each in state.delimiters) % 2:
         return False
-    return _take(state, silent, found.end(), "text", found[0])
+    return _take(state, silent, found.end(), "text")
 
 
 def _tag(state: "StateInline", silent: bool) -> bool:
     if state.src[state.pos] not in "<]":
         return False
     if found := match(_DECLARATION, state.src, state.pos):
-        return _take(state, silent, found.end(), "text", " ")
+        return _take(state, silent, found.end(), "text", lambda declaration: " ")
     found = match(XML_TAG, state.src, state.pos)
-    return found is not None and _take(state, silent, found.end(), "tag", found[0])
+    return found is not None and _take(state, silent, found.end(), "tag")
 
 
 def _deep_bracket(state: "StateInline", silent: bool) -> bool:
@@ -195,4 +247,4 @@ def _deep_bracket(state: "StateInline", silent: bool) -> bool:
     opening = match(r"!?\[", state.src, state.pos)
     if not opening or followed_by(_SHALLOW_BRACKETS, state.src, opening.end() - 1):
         return False
-    return _take(state, silent, opening.end(), "text", opening[0])
+    return _take(state, silent, opening.end(), "text")

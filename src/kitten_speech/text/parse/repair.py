@@ -2,8 +2,7 @@
 
 import unicodedata
 
-import regex
-
+from kitten_speech.text import source
 from kitten_speech.text.normalize.spans import compiled
 from kitten_speech.text.omission import Omission, OnOmission, ignore_omission
 
@@ -42,6 +41,8 @@ def repair(text: str, on_omission: OnOmission = ignore_omission) -> str:
     for pattern, replacement, reason in _REPAIRS:
         for dropped in compiled(pattern).findall(text) if reason else ():
             on_omission(Omission(dropped, reason))
-        text = compiled(pattern).sub(replacement, text)
-    text = regex.sub(_COMPATIBILITY_FORMS, lambda found: unicodedata.normalize("NFKC", found[0]), text)
-    return unicodedata.normalize("NFC", text)
+        text = source.sub(compiled(pattern), replacement, text)
+    text = source.sub(compiled(_COMPATIBILITY_FORMS), lambda found: unicodedata.normalize("NFKC", found[0]), text)
+    if unicodedata.is_normalized("NFC", text):
+        return text
+    return source.sub(compiled(r"\X"), lambda found: unicodedata.normalize("NFC", found[0]), text)

@@ -5,6 +5,7 @@ from typing import Literal
 
 import regex
 
+from kitten_speech.text import source
 from kitten_speech.text.normalize.spans import compiled, followed_by, preceded_by
 from kitten_speech.text.omission import Omission, OnOmission
 
@@ -57,7 +58,7 @@ def with_plain_ticks(text: str, on_omission: OnOmission) -> str:
         on_omission(Omission(written, "emoji"))
         return " "
 
-    return compiled(_MARK).sub(plain, text)
+    return source.sub(compiled(_MARK), plain, text)
 
 
 def _meaning(written: str) -> str | None:

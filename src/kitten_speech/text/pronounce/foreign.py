@@ -4,17 +4,19 @@ import functools
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import regex
 
 from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.options import Options
 from kitten_speech.errors import RequestError
+from kitten_speech.text import source
 from kitten_speech.text.normalize.spans import compiled, match, preceded_by
 from kitten_speech.text.omission import Omission, OnOmission, ignore_omission
 from kitten_speech.text.parse import feed, markup
-from kitten_speech.text.parse.blocks import blocks
+from kitten_speech.text.parse.blocks import Block, Piece, blocks
+from kitten_speech.text.passage import VoiceChange
 from kitten_speech.text.pronounce.lexicon import Lexicon, read_lexicon
 
 LEFT_OUT = "words in a script that the voice cannot speak are left out. `kitten-speech text --left-out` lists them."
@@ -103,6 +105,15 @@ class ForeignWords:
             self._voice, done = tag["name"].strip(), tag.end()
         return "".join(kept) + self._remove_in_one_voice(text[done:])
 
+    def remove_from(self, block: Block) -> Block:
+        """Return the next block of the text without them."""
+        kept: list[Piece] = []
+        for piece in block.pieces:
+            if isinstance(piece, VoiceChange):
+                self._voice = piece.voice
+            kept.append(self._remove_in_one_voice(piece) if isinstance(piece, str) else piece)
+        return replace(block, pieces=kept)
+
     def check(self, *, more_to_come: bool = False) -> None:
         """Raise RequestError if most of what a voice has been given is foreign to it."""
         lead = (LEAD_LATER if self._has_spoken else LEAD_AT_THE_START) if more_to_come else 0
@@ -115,13 +126,14 @@ class ForeignWords:
         """Check a request's whole input, with its markup. Returns whether any words will be left out."""
         if text.isascii() and "&" not in text:
             return False
+        text = str(text)  # its places are not needed
         if not self._is_clean:
             self.remove(text)
         elif self._may_have_some(text):
             for piece in feed.pieces(text):
                 needs_parsing = self._may_have_some(piece)  # which is slow, and a book may have one such word
-                for block in blocks(piece) if needs_parsing else [piece]:
-                    self.remove(block)
+                for block in blocks(piece) if needs_parsing else [Block([piece])]:
+                    self.remove_from(block)
         self.check()
         return self.were_found
 
@@ -152,7 +164,7 @@ class ForeignWords:
             kept += [text[done:start], in_its_place]
             done = end
         tally.speakable += _count_words(masked[done:])
-        return "".join(kept) + text[done:]
+        return source.join([*kept, text[done:]])
 
     def _with_corrections_masked(self, text: str) -> str:
         """Put Latin letters in the place of the words for which the user has said how to speak them."""

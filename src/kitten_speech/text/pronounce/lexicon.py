@@ -88,7 +88,7 @@ class Lexicon:
         """A hash of the entries that this text uses, or None if it uses none."""
         if not self._lengths:
             return None
-        text = " ".join(block for piece in feed.pieces(whole_text) for block in blocks(piece))
+        text = " ".join(block.text for piece in feed.pieces(whole_text) for block in blocks(piece) if block.text)
         used = [(text[each.start : each.end], each.entry.respelling, each.entry.ipa) for each in self.matches(text)]
         return hashlib.sha256(repr(used).encode()).hexdigest() if used else None
 

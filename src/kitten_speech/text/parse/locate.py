@@ -1,0 +1,87 @@
+"""Finds the places of markdown-it's tokens. It tells only a block's lines, so their text is looked for in those."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from kitten_speech.text import source
+from kitten_speech.text.normalize.spans import compiled
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+
+def locate(tokens: Sequence["Token"], text: str) -> None:
+    """Replace the strings in the tokens of `text` with the same strings as they stand in it."""
+    lines = source.split(compiled(r"(?<=\n)"), text)
+    item_numbers_end: dict[int, int] = {}  # by line, since one may start several lists
+    for token in tokens:
+        if token.map is None:
+            continue
+        first, last = token.map
+        if token.type == "inline":
+            written = _in_lines(token.meta.get("written", token.content), lines[first:last])
+            token.content = token.meta["rewrite"](written) if "rewrite" in token.meta else written
+            token.children = _located_inline(token.children or [], token.content)
+        elif token.type == "fence":
+            token.info = _in_lines(token.info, [lines[first]])
+            token.content = _in_lines(token.content, lines[first + 1 : last])
+        elif token.type == "list_item_open" and token.info:
+            start = lines[first].find(token.info, item_numbers_end.get(first, 0))
+            end = item_numbers_end[first] = start + len(token.info)
+            token.info = lines[first][start:end]
+
+
+def _in_lines(content: str, lines: Sequence[str]) -> str:
+    """Place each line of `content`, which lacks the marks of its containers, in its own of `lines`."""
+    return source.join(map(source.find_in, lines, source.split(compiled(r"(?<=\n)"), content)))
+
+
+def _located_inline(tokens: Sequence["Token"], text: str) -> list["Token"]:
+    """Place the tokens of one block's `text`, and join the texts that are neighbours."""
+    joined: list[Token] = []
+    for is_text, group in itertools.groupby(_each_located(tokens, text), lambda token: token.type == "text"):
+        neighbours = list(group)
+        if is_text:
+            neighbours[0].content = source.join(token.content for token in neighbours)
+        joined += neighbours[:1] if is_text else neighbours
+    return joined
+
+
+def _each_located(tokens: Sequence["Token"], text: str) -> Iterator["Token"]:
+    position = 0
+    flat = text.replace("\n", " ")  # as a code span has it
+
+    def take(written: str) -> str:
+        """Between two tokens stand only spaces and marks, so the next occurrence is the token's own."""
+        nonlocal position
+        start = flat.find(written.replace("\n", " "), position)
+        if start < 0:
+            return written
+        position = start + len(written)
+        return source.SourceText(written, source.SourceText(text[start:position]).runs)
+
+    is_an_address = False
+    for token in tokens:
+        if token.markup == "autolink":
+            is_an_address = token.type == "link_open"
+            take("<" if is_an_address else "")
+        elif is_an_address:  # whose escapes the parser has decoded
+            token.content = source.in_place_of(text[position : text.index(">", position)], token.content)
+        elif token.type == "text_special":  # an entity or an escape
+            token.type, token.content = "text", source.in_place_of(take(token.markup), token.content)
+        elif token.type == "code_inline":
+            take(token.markup)
+            token.content = take(token.content)
+            take(token.markup)
+        elif token.type == "image":
+            take("![")
+            token.children = _located_inline(token.children or [], take(token.content))
+        elif token.type == "link_open":
+            take("[")
+        elif token.content:
+            written = take(token.content)
+            rewrite = token.meta.get("rewrite")
+            token.content = rewrite(written) if rewrite else written
+        position = token.meta.get("end", position)
+        yield token
