@@ -56,6 +56,14 @@ def documents(draw):
     return front_matter + re.sub("@", word, re.sub("%", inline, "\n\n".join(blocks))), words
 
 
+@pytest.mark.parametrize("unit", ["[Footnote 1: a ", "[Footnote 1:\n", "[Footnote 1: a. B\n", "((( a b "])
+def test_markup_that_is_never_closed_is_looked_at_only_now_and_then(unit, monkeypatch):
+    looks, is_unfinished = [], feed._is_unfinished
+    monkeypatch.setattr(feed, "_is_unfinished", lambda text: looks.append(text) or is_unfinished(text))
+    assert "".join(feed.pieces(unit * 8000)) == unit * 8000
+    assert len(looks) < 800
+
+
 def in_pieces(text, random):
     places = sorted(random.sample(range(len(text)), min(len(text), random.choice([3, 30, 300]))))
     return [text[start:end] for start, end in zip([0, *places], [*places, None], strict=True)]

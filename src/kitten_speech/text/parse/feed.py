@@ -9,6 +9,7 @@ from kitten_speech.text.chunk.splitting import LONGEST, SENTENCE_END, cuts, fitt
 from kitten_speech.text.normalize.spans import compiled
 from kitten_speech.text.omission import OnOmission, ignore_omission
 from kitten_speech.text.parse.hidden import HiddenFilter, without_hidden
+from kitten_speech.text.parse.prose import Prose
 
 PIECE_CHARS = 4096
 _MAX_PIECE_CHARS = 8 * PIECE_CHARS
@@ -40,25 +41,31 @@ _UNFINISHED = "|".join(
 
 def pieces(text: str, on_omission: OnOmission = ignore_omission) -> Iterator[str]:
     """Yield what is visible of a whole text. A long one is cut between paragraphs where it can be."""
-    text = without_hidden(text, on_omission)
+    same_kind = Prose if isinstance(text, Prose) else source.SourceText
+    if not isinstance(text, Prose):
+        text = without_hidden(text, on_omission)
     start = 0
     while len(text) - start > _MAX_PIECE_CHARS:
         end = start + _end_of_piece(str(text[start : start + _MAX_PIECE_CHARS]))
-        yield text[start:end]
+        yield same_kind(text[start:end])
         start = end
-    yield text[start:]
+    yield same_kind(text[start:])
 
 
 def _end_of_piece(text: str) -> int:
     """Find a paragraph's end past PIECE_CHARS, else a sentence's, else a word's, with no markup open around it."""
     fences = [found.span() for found in compiled(_FENCE).finditer(text)]
     for pattern in (r"\n\s*\n", SENTENCE_END, r"\s"):
+        not_before = PIECE_CHARS
+        first_open = 0
         for found in regex.finditer(pattern, text):
             end = found.end()
-            if end < PIECE_CHARS or any(opening < end < closing for opening, closing in fences):
+            if end < not_before or any(opening < end < closing for opening, closing in fences):
                 continue
             if not _is_unfinished(text[end - _WINDOW : end]):
                 return end
+            first_open = first_open or end
+            not_before = end + (end - first_open) // 8  # a look is slow, and all the text may be open brackets
     return len(text)
 
 

@@ -8,6 +8,7 @@ from kitten_speech.text.normalize.punctuation import MINUS, MINUS_SIGNS, SIGN_PL
 from kitten_speech.text.normalize.spans import Span, Value, Words, followed_by, match, preceded_by
 
 _SUPERSCRIPT = r"[\u2070\u00b9\u00b2\u00b3\u2074-\u2079]"
+_POWER = rf"(?:\^{MINUS}?(?:[0-9.]{{0,6}}[0-9]|[0-9]{{0,3}}\p{{L}}{{1,2}})|\^\([^()]{{1,20}}\)|{_SUPERSCRIPT})"
 _TERM = rf"(?:\p{{Sc}}?[0-9.,/]{{0,20}}[0-9][a-z%]?|\b\p{{L}})(?:\^[0-9]{{1,3}}|{_SUPERSCRIPT})?"
 _OPERAND = rf"[(\u2212-]{{0,3}}{_TERM}\){{0,3}}"
 _OPERANDS = rf"(?:{_OPERAND} ?[-\u2212\u2013+\u00d7x*\u00f7/] ?){{0,6}}{_OPERAND}"
@@ -20,10 +21,14 @@ _START_OF_A_SUM = rf"(?:[0-9)]|\b[a-z]) ?(?:\+ ?|[\u00d7*\u00f7] ?\(){_OPERAND}"
 _OPERATORS = (
     (MINUS_SIGNS, rf"{SIGN_PLACE}.[\p{{Greek}}\u221a\u221e]", "minus"),  # -∞
     (MINUS_SIGNS, r"(?<=[=(] ?).(?:\p{L}\b|\()", "minus"),  # y = -x
+    (MINUS_SIGNS, r"(?<=\^\{?).[\p{L}(]", "minus"),  # e^-x
+    (MINUS_SIGNS, rf"(?<=\b[a-z]{_POWER}).{_OPERAND}(?!\p{{L}})", "minus"),  # x^2-1
     ("x*", rf"(?<=[0-9)] ?). ?(?=[0-9(]){_OPERANDS}{_RESULT}", "times"),  # 3 x 4 = 12
     ("*", rf"(?<=\b\p{{L}} |\) ?). ?{_OPERAND}(?!\p{{L}})", "times"),  # a * b
     ("/", rf"(?<=[0-9] |\) ?). ?{_OPERAND}(?!\p{{L}})", "divided by"),  # (a + b) / 2
     ("/", r"(?<=(?<![\w/.])[0-9]+).[a-z](?![\w/-])|(?<=(?<![\w/.])[0-9]*[a-z]).[0-9]++(?![\w/-])", "over"),  # 1/x
+    ("/", rf"(?<=[\p{{L}}0-9)]{_POWER}).[0-9(\p{{Greek}}]|(?<={_POWER}).[a-z](?![\w/-])", "over"),  # y^2/9
+    ("/", rf"(?<=[0-9]{_POWER}).\p{{L}}{{2}}", "per"),  # 10^3/mL
 )
 
 
