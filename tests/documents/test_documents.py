@@ -92,7 +92,7 @@ def test_a_text_with_form_feeds_loses_its_page_furniture(tmp_path):
     ids=lambda value: value[:30],
 )  # fmt: skip
 def test_what_a_page_says(page, said, tmp_path):
-    assert said in chunks(read_input(written(tmp_path, "b.html", page), None, as_markdown=True)[0])[-1]
+    assert said in chunks(read_input(written(tmp_path, "b.html", page), None, parse_html=True)[0])[-1]
 
 
 @pytest.mark.parametrize(("encoding", "text"), [("windows-1251", "Привет"), ("iso-8859-1", "Café"), ("gb2312", "你好")])

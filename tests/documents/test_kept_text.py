@@ -208,4 +208,18 @@ def test_what_markdown_leaves_out_is_listed(tmp_path):
     ],
 )
 def test_a_page_keeps_its_meaning_as_speech(html, said, tmp_path):
-    assert said in " ".join(chunks(read_input(page(tmp_path, html), None, as_markdown=True)[0]))
+    assert said in " ".join(chunks(read_input(page(tmp_path, html), None, parse_html=True)[0]))
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ("[THINK]Why so?[/THINK] Then answer.", "Why so?"),
+        ('Send this. {"name": "timer", "arguments": {"unit": "hours"}}', "hours"),
+        ("It ends in &lt;|endoftext|&gt; there.", "endoftext"),
+        ("Type ~~this~~ and &lt;del&gt;that&lt;/del&gt;.", "that"),
+    ],
+)
+def test_a_documents_text_hides_nothing_that_a_chat_models_would(written, said, tmp_path):
+    text, _ = read_input(page(tmp_path, f"<p>{written}</p>"), None, parse_html=True)
+    assert said in " ".join(chunks(text))

@@ -10,6 +10,9 @@ import pytest
 from commands import Commands, contents, names
 
 from kitten_speech.batch.results import read_results, write_results
+from kitten_speech.book.plan import plan
+from kitten_speech.documents.chapters import Chapter
+from kitten_speech.documents.document import Block
 
 DATA = Path(__file__).parent / "data"
 TRACKS = ["book", "tide.md", "-o", "tracks"]
@@ -101,3 +104,8 @@ def test_a_batch_of_the_first_release_is_ours_to_speak_again(stored, tmp_path):
     run = stored("batch-piper")
     assert run("batch", DATA / "batch-piper.csv", "-o", ".", "--speed", 2).counts == (2, 0)
     assert not list(tmp_path.rglob("*.srt"))
+
+
+def test_a_part_with_angle_brackets_keeps_its_name():
+    [chapter] = plan([Chapter(1, "One", [Block("paragraph", "Use <b> and &amp; here.")])], speed=1)
+    assert [part.id for part in chapter.parts] == ["use-60-b-and-38-amp-here-28ddcb16bf75d9c8"]

@@ -100,7 +100,7 @@ def test_after_a_stop_or_an_error_the_download_is_never_an_earlier_texts(page, s
 
 def test_a_long_text_is_spoken_whole_and_its_words_are_marked(page, server):
     visit(page, server)
-    text = f"First **bold** $5 word.\n\n{'-' * 3000}\n\nMiddle.\n\n{'-' * 3000}\n\nAt the very [last](http://last.example)."
+    text = f"[sad] 😀 First **bold** $5 word.\n\n{'-' * 3000}\n\n<!-- Middle --> 😀 ﬁne.\n\n{'-' * 3000}\n\nAt the very [last](http://last.example)."
     page.evaluate("""() => {
         window.marked = [];
         const note = () => marked.push(document.querySelector("mark")?.textContent);
@@ -110,9 +110,9 @@ def test_a_long_text_is_spoken_whole_and_its_words_are_marked(page, server):
     speak(page, text)
     expect(page.get_by_role("button", name="Stop")).to_be_disabled()
     marked = list(filter(None, page.evaluate("marked")))
-    words = iter(["First", "bold", "$5", "word", "Middle", "At", "the", "very", "last"])
+    words = iter(["First", "bold", "$5", "word.", "ﬁne.", "At", "the", "very", "last"])
     assert all(word in words for word in marked)  # in order. A busy machine may miss a short one
-    assert {"$5", "Middle", "last"} <= set(marked)
+    assert {"$5", "ﬁne.", "last"} <= set(marked)
     speak(page, "a" * 100_001, until="kitten-speech book")
 
 

@@ -115,7 +115,7 @@ def test_a_price_does_not_hold_up_its_sentence():
 
 
 def test_a_cancel_reaches_the_parser(monkeypatch):
-    def endless(text):
+    def endless(text, **settings):
         threading.Timer(0.01, job.cancel).start()
         for _ in range(2000):
             time.sleep(0.005)

@@ -13,6 +13,7 @@ from kitten_speech.models.family import ModelConfig
 from kitten_speech.pipeline.subtitles import Kind
 from kitten_speech.system import cores
 from kitten_speech.system.files import sha256
+from kitten_speech.text.parse.prose import stored_form
 
 MAX_DEFAULT_THREADS = 4
 FULL_BATCH_CHARS = 3000  # this much text fills a model's batch; more rows would only finish later
@@ -57,7 +58,8 @@ class ResumeKeys:
 
     def key(self, row: Row, steps_down: int = 0) -> str:
         """A hash of the row and its settings. It leaves out the release, so that an upgrade speaks no row again."""
-        request = row.request.model_dump(include={"input", *CHOICES}) | row.request.sampling
+        request = row.request.model_dump(include=set(CHOICES)) | row.request.sampling
+        request["input"] = stored_form(row.request.input)
         if not request["instructions"]:  # as before there were any
             del request["instructions"]
         options = self._candidates[steps_down]

@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kitten_speech.documents.chapters import Chapter
-from kitten_speech.documents.document import Block, as_input
+from kitten_speech.documents.document import Block
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.text.chunk import splitting
 from kitten_speech.text.parse import markup
 from kitten_speech.text.parse.blocks import blocks, split_at_breaks
+from kitten_speech.text.parse.prose import Prose, stored_form
 from kitten_speech.text.passage import Pause, VoiceChange
 
 # Silences, in seconds at speed 1.
@@ -31,7 +32,7 @@ class Part:
     @property
     def id(self) -> str:
         """Its first words let the user find its file."""
-        words = "-".join(re.findall(r"[a-z0-9]+", self.input[:40].lower()))
+        words = "-".join(re.findall(r"[a-z0-9]+", stored_form(self.input)[:40].lower()))
         return f"{words}-{self._digest.hex()[:16]}".lstrip("-")
 
     @property
@@ -40,7 +41,7 @@ class Part:
 
     @property
     def _digest(self) -> bytes:
-        return hashlib.sha256(f"{self.voice}\0{self.input}".encode(errors="replace")).digest()
+        return hashlib.sha256(f"{self.voice}\0{stored_form(self.input)}".encode(errors="replace")).digest()
 
 
 @dataclass(frozen=True)
@@ -147,6 +148,6 @@ class _Planner:
             if number < len(chunks) or ends_in_a_pause:
                 chunk = splitting.ensure_end_punctuation(chunk, ",")
             chunk = self._last_chunk = markup.with_emotion_of(self._last_chunk, chunk)
-            if any(markup.has_words(block.text) for block in blocks(as_input(chunk))):
-                yield Part(as_input(chunk), self._voice)
+            if any(markup.has_words(block.text) for block in blocks(Prose(chunk))):
+                yield Part(Prose(chunk), self._voice)
                 yield _Gap(CLAUSE_S if chunk.endswith((",", ";")) else SENTENCE_S)

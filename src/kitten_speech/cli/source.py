@@ -30,8 +30,7 @@ class Source:
         if text == "-" or file == Path("-"):
             self._stdin = _Stdin()
         elif file:
-            content, self.omissions = read_input(file, encoding, as_markdown=options.get("text") != "reference")
-            self._text = located(content).strip()
+            self._text, self.omissions = read_input(file, encoding, parse_html=options.get("text") != "reference")
         elif text is not None:  # in an ASCII locale, Python hands over an argument's UTF-8 as single bytes
             self._text = text.encode(errors="surrogateescape").decode(errors="surrogateescape")
 

@@ -7,7 +7,6 @@ from typing import Literal
 import regex
 
 from kitten_speech.text.omission import Omission
-from kitten_speech.text.parse import markup
 
 Kind = Literal["paragraph", "heading", "scene_break", "note"]
 _ORNAMENT = regex.compile(r"[\s\p{S}*#~_\u00a7\u00b7\u2022\u2042\u2013\u2014-]+")
@@ -25,12 +24,6 @@ CONTENTS_HEADING = regex.compile(
 )
 NOTES_HEADING = regex.compile(r"(?i)(?:(?:end|foot)?notes|notas|anmerkungen|fu\u00dfnoten)[.:]?")
 _NUMBERING = regex.compile(r"^(?:(?:chapter|part|section|appendix) \w+|[\d.]+|[ivxlc]+\.)\W+")
-_OUR_MARKUP = (markup.TAG, markup.RESPELLING, markup.SAY_AS, markup.FORMULA, markup.PAUSE)
-_ESCAPED = regex.compile(
-    "".join(f"(?:{each.pattern})(*SKIP)(*FAIL)|" for each in _OUR_MARKUP)
-    + r"<(?=[\w/!?|])|&(?=#?\w+;)|^`(?=``)|~(?=~)"  # a tag, an entity, a fence or a strike
-    + r"|^\[(?=[^\[\]]++\]: *<?(?:\w+://|[/#.]))"  # the definition of a link
-)
 
 
 @dataclass(frozen=True)
@@ -88,8 +81,3 @@ def join_verse(lines: Sequence[str]) -> str:
         return " ".join(lines)
     paused = [f"{line}," if line[-1].isalnum() else line for line in lines[:-1]]
     return " ".join(paused + lines[-1:])
-
-
-def as_input(text: str) -> str:
-    """A block's text for a request, whose input is read as Markdown and HTML. What only looks like a tag stays text."""
-    return _ESCAPED.sub(lambda found: f"&#{ord(found[0])};", text)

@@ -8,11 +8,12 @@ from typing import Literal
 from kitten_speech.core.job import Watcher
 from kitten_speech.documents.boilerplate import remove_boilerplate
 from kitten_speech.documents.chapters import chapters_of, plain_title
-from kitten_speech.documents.document import Document, as_input
+from kitten_speech.documents.document import Document
 from kitten_speech.errors import RequestError
 from kitten_speech.text.decode import check_encoding, read_bytes, read_text
 from kitten_speech.text.omission import Omission
-from kitten_speech.text.source import SourceText
+from kitten_speech.text.parse.prose import Prose
+from kitten_speech.text.source import located
 
 Format = Literal["archive", "pdf", "html", "text"]
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, ValueError)
@@ -35,17 +36,17 @@ def read_document(path: Path, encoding: str | None, watcher: Watcher) -> Documen
     return document
 
 
-def read_input(path: Path, encoding: str | None, *, as_markdown: bool) -> tuple[str, list[Omission]]:
+def read_input(path: Path, encoding: str | None, *, parse_html: bool) -> tuple[str, list[Omission]]:
     """Read any file as one request's input, and list what its reader left out.
 
-    A text file stays as it is, and so does HTML unless `as_markdown`.
+    A text file stays as it is, and so does HTML unless `parse_html`.
     """
     kind = _format_of(path)
-    if kind == "text" or (kind == "html" and not as_markdown):
-        return read_text(path, encoding), []
+    if kind == "text" or (kind == "html" and not parse_html):
+        return located(read_text(path, encoding)).strip(), []
     document = read_document(path, encoding, Watcher())
     texts = (block.text for chapter in chapters_of(document) for block in chapter.blocks if block.text)
-    return SourceText("\n\n".join(map(as_input, texts) if as_markdown else texts)), document.omissions
+    return Prose("\n\n".join(texts).strip()), document.omissions
 
 
 def _read(path: Path, encoding: str | None) -> Document:

@@ -245,7 +245,7 @@ def named_voices(text: str, options: Options) -> list[str]:
     """The names in a whole text's [voice:NAME] tags, each once. One in code or a comment is no tag."""
     if options.text != "clean" or not markup.VOICE.search(text):
         return []
-    with_a_tag = (block for piece in feed.pieces(str(text)) if markup.VOICE.search(piece) for block in blocks(piece))
+    with_a_tag = (block for piece in feed.pieces(text) if markup.VOICE.search(piece) for block in blocks(piece))
     pieces = (piece for block in with_a_tag for piece in block.pieces)
     return list(dict.fromkeys(piece.voice for piece in pieces if isinstance(piece, VoiceChange)))
 

@@ -2,10 +2,17 @@
 
 import { call, eventsOf, requestBody } from "./api.js";
 import { Recording } from "./playback.js";
-import { split, WordFinder } from "./text.js";
+import { split } from "./text.js";
 
 const GAP_S = 0.3; // between two requests
 const CHARS_PER_SECOND = 15; // for the progress of speech that has no word times
+
+// The server counts the code points of a part's input. The text counts UTF-16 units, and lacks the tags put in front.
+function placesOfCodePoints({ input, end }) {
+  const places = [end - input.length];
+  for (const character of input) places.push(places.at(-1) + character.length);
+  return places;
+}
 
 export class Narration {
   words = []; // each with its start and end in the audio, and its place in the text
@@ -13,7 +20,6 @@ export class Narration {
   firstAudioS = null;
   wasCutShort = false;
   #model;
-  #finder;
   #leave = new AbortController();
   #startedAt = performance.now();
 
@@ -22,7 +28,6 @@ export class Narration {
     this.seed = seed;
     this.recording = new Recording(model.sample_rate);
     this.#model = model;
-    this.#finder = new WordFinder(text);
   }
 
   get elapsedS() {
@@ -46,7 +51,6 @@ export class Narration {
       this.seed = response.headers.get("x-seed");
       if (number > 0) this.recording.add(new Int16Array(GAP_S * this.recording.rate));
       const offset = this.recording.seconds;
-      this.#finder.skipTo(part.start);
       for await (const event of eventsOf(response)) {
         this.#leave.signal.throwIfAborted();
         this.#take(event, part, offset, fields.word_timestamps);
@@ -62,9 +66,10 @@ export class Narration {
       const estimate = part.start + (this.recording.seconds - offset) * CHARS_PER_SECOND;
       if (!hasWordTimes) this.charactersDone = Math.min(estimate, part.end - 1);
     } else if (event.type === "speech.audio.words") {
-      for (const { word, start, end } of event.words) {
-        const place = this.#finder.find(word);
-        if (place) this.words.push({ start: offset + start, end: offset + end, ...place });
+      const places = placesOfCodePoints(part);
+      for (const word of event.words.filter((each) => "offset" in each)) {
+        const [from, to] = [places[word.offset], places[word.offset + word.length]];
+        this.words.push({ start: offset + word.start, end: offset + word.end, from, to });
       }
       this.charactersDone = Math.max(this.words.at(-1)?.to ?? 0, part.start);
     } else if (event.type === "speech.audio.done") {

@@ -1,4 +1,4 @@
-// What the page knows about a text: where it may be cut, where a word stands in it, and what to call its file.
+// What the page knows about a text: where it may be cut, and what to call its file.
 
 export const EMOTIONS = "joyful excited tender contemplative surprised nervous sad stern angry mundane".split(" ");
 export const EVENTS = "laugh giggle sigh gasp sob scoff growl um gulp pause".split(" ");
@@ -10,7 +10,6 @@ const UNSPOKEN = new RegExp(
 );
 const SENTENCE_END = /(?<!\b(?:Mrs?|Ms|Dr|Prof|St|vs|e\.g|i\.e|[A-HJ-Z]))[.!?…]+["'”’)\]]*\s+|[。！？]+|\n\s*\n/g;
 const ROOM_FOR_TAGS = 450;
-const SEARCH_CHARS = 400;
 
 // A long text as requests of at most `limit` characters. Each has the voice and the emotion that are in force.
 export function split(text, limit) {
@@ -53,33 +52,6 @@ export function sentenceStart(text, place) {
   const last = [...before.matchAll(SENTENCE_END)].at(-1);
   const start = last ? last.index + last[0].length : 0;
   return start + text.slice(start).match(new RegExp(`^(?:\\s|#+ |[-*>] |${VOICE_TAG})*`, "i"))[0].length;
-}
-
-// Finds the spoken words in the text, one after the other.
-export class WordFinder {
-  #text;
-  #next = 0;
-
-  constructor(text) {
-    this.#text = withoutMarkup(text);
-  }
-
-  skipTo(place) {
-    this.#next = place;
-  }
-
-  // Markdown may stand between a word's letters. Returns null for a word that is not there.
-  find(word) {
-    const letters = word.replace(/^\p{P}+(?=.)|(?<=.)\p{P}+$/gu, "");
-    const pattern = [...letters].map((each) => `\\u{${each.codePointAt(0).toString(16)}}`).join("[*_`~\\[\\]]*");
-    const rest = this.#text.slice(this.#next);
-    const reach = rest.search(/[\p{L}\p{N}]|$/u) + SEARCH_CHARS;
-    const found = rest.slice(0, reach).match(new RegExp(pattern, "u"));
-    if (!found) return null;
-    const from = this.#next + found.index;
-    this.#next = from + found[0].length;
-    return { from, to: this.#next };
-  }
 }
 
 export function fileStem(text) {

@@ -14,6 +14,7 @@ from kitten_speech.text.normalize.spans import compiled, followed_by
 from kitten_speech.text.omission import Omission, OnOmission, ignore_omission
 from kitten_speech.text.parse import citations, markdown, markup
 from kitten_speech.text.parse.hidden_kinds import STRUCK
+from kitten_speech.text.parse.prose import Prose
 from kitten_speech.text.parse.repair import repair
 from kitten_speech.text.parse.tags import BLOCK_TAGS, INLINE_TAGS, Tag
 from kitten_speech.text.parse.ticks import with_plain_ticks
@@ -53,9 +54,10 @@ class Block:
 
 def blocks(text: str, on_omission: OnOmission = ignore_omission) -> list[Block]:
     """Parse a text that has passed the filter of `hidden`."""
+    is_prose = isinstance(text, Prose)
     text = repair(with_plain_ticks(text, on_omission), on_omission)
     writer = _Writer(set(regex.findall(r"</([\w:.-]+)", text.lower())), on_omission)
-    for token in markdown.parse(text):
+    for token in markdown.parse(text, is_prose=is_prose):
         writer.add_block_token(token)
     writer.end_block()
     return writer.blocks

@@ -50,32 +50,35 @@ _BEFORE_PARSING = [
     (r"(?m)(?<! ) ++$", ""),  # two spaces at the end of a line would force a break
     (r"(?m)^ *+[•‣◦▪●·] +", "- "),
     (r"(?m)\[(?<=^ *[-*+] \[)[ xX]\] ", ""),  # a task's box
-    (rf"{_CONTROL_TOKEN}|(?m:\{{#[\w-]+\}}$)|(?m:^(?::::+|!!!)(?= \w|$))", " "),  # for programs alone
+    (r"(?m:\{#[\w-]+\}$)|(?m:^(?::::+|!!!)(?= \w|$))", " "),  # for programs alone
     (r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", r"\1:"),
     (r"(?m)^\[\^[\w-]+\]:", ""),  # a footnote's own mark
+    (r"(?<=\d) ?\* ?(?=\d)", " \u00d7 "),
+    (r"(?m)^>(?==? ?\d+\b[^.)])", "\\\\>"),  # ">5 people" quotes nothing
+]
+_UNLESS_IN_PROSE = [
+    (_CONTROL_TOKEN, " "),
     (r"(?<![\p{L})])<sup>([0-9]{1,3})</sup>[/\u2044]<sub>([0-9]{1,3})</sub>", r" \1/\2"),
     (r"(?<=\p{Sc}[0-9,]{1,12})\.?<sup>\.?([0-9]{2})</sup>", r".\1"),  # raised cents
     # Markdown strikes nothing where a sign and a word meet at the tildes, as in "~~50%~~30%".
     (r"(?<=\p{L})(?=~~\p{Sc}[^~\n]{0,200}[^\s~]~~)|(?<=(?<![\w~])~~[^~\n]{1,200}[%\p{Sc}]~~)(?=\w)", " "),
-    (r"(?<=\d) ?\* ?(?=\d)", " \u00d7 "),
-    (r"(?m)^>(?==? ?\d+\b[^.)])", "\\\\>"),  # ">5 people" quotes nothing
 ]
 _CONTAINER_MARKS = r"(?m)^(?:[ >]|[-*+] |[0-9]{1,9}[.)] (?=[ >]*(?:[-*+>]|[0-9]{1,9}[.)] )))++"
 
 
-def parse(text: str) -> "list[Token]":
+def parse(text: str, *, is_prose: bool = False) -> "list[Token]":
     """Return the tokens of a repaired text. What they hold of it keeps its places in the input.
 
     Our own tokens are `markup`, which is ready for a block, `break`, `tag` and `citation`.
     """
     text = source.sub(compiled(DISPLAY_FORMULA), _on_one_line, text)
-    for pattern, replacement in _BEFORE_PARSING:
+    for pattern, replacement in _BEFORE_PARSING if is_prose else _BEFORE_PARSING + _UNLESS_IN_PROSE:
         text = source.sub(compiled(pattern), replacement, text)
     sources = citations.listed_sources(text)
-    tokens = _parser().parse(str(text), {"sources": sources})
+    tokens = _parser(is_prose).parse(str(text), {"sources": sources})
     if any(token.level >= MAX_NESTING - 2 for token in tokens):  # the parser drops what lies deeper
         text = source.sub(compiled(_CONTAINER_MARKS), _flattened, text)
-        tokens = _parser().parse(str(text), {"sources": sources})
+        tokens = _parser(is_prose).parse(str(text), {"sources": sources})
     locate(tokens, text)
     return tokens
 
@@ -90,7 +93,7 @@ def _flattened(marks: regex.Match[str]) -> str:
 
 
 @functools.cache
-def _parser() -> "MarkdownIt":
+def _parser(is_prose: bool) -> "MarkdownIt":
     from markdown_it import MarkdownIt, rules_inline
 
     parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING, "html": False}).enable("strikethrough")
@@ -98,10 +101,20 @@ def _parser() -> "MarkdownIt":
     parser.disable(["fragments_join", "text_join"])  # `locate` joins texts, once it knows their places
     parser.block.ruler.at("reference", _link_definition)
     parser.block.ruler.before("fence", "table_row", _table_row, {"alt": ["paragraph", "reference"]})
-    for rule in (_own_markup, _pronunciation, _formula, _citation, _tag, _deep_bracket, _plain_tildes):
+    for rule in (
+        _own_markup,
+        _pronunciation,
+        _formula,
+        _citation,
+        _annotation if is_prose else _tag,
+        _deep_bracket,
+        _plain_tildes,
+    ):
         parser.inline.ruler.before("escape", rule.__name__, rule)
     for name in ("link", "image", "autolink"):
         parser.inline.ruler.at(name, _noting_its_end(getattr(rules_inline, name)))
+    if is_prose:
+        parser.disable(["autolink", "entity", "fence", "reference", "strikethrough"])
     parser.parse("> - *a*")  # builds its tables now, which a cancel must not leave half done
     return parser
 
@@ -240,6 +253,12 @@ def _tag(state: "StateInline", silent: bool) -> bool:
         return _take(state, silent, found.end(), "text", lambda declaration: " ")
     found = match(XML_TAG, state.src, state.pos)
     return found is not None and _take(state, silent, found.end(), "tag")
+
+
+def _annotation(state: "StateInline", silent: bool) -> bool:
+    """Take what a document's reader has made of a `sub` or a `say-as`."""
+    found = markup.RESPELLING.match(state.src, state.pos) or markup.SAY_AS.match(state.src, state.pos)
+    return found is not None and _take(state, silent, found.end(), "markup")
 
 
 def _deep_bracket(state: "StateInline", silent: bool) -> bool:

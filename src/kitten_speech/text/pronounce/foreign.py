@@ -126,7 +126,6 @@ class ForeignWords:
         """Check a request's whole input, with its markup. Returns whether any words will be left out."""
         if text.isascii() and "&" not in text:
             return False
-        text = str(text)  # its places are not needed
         if not self._is_clean:
             self.remove(text)
         elif self._may_have_some(text):
