@@ -16,9 +16,10 @@ from kitten_speech.core.request import Request
 from kitten_speech.models import catalog
 from kitten_speech.pipeline.prepare import prepare
 from kitten_speech.pipeline.utterance import Utterance
-from kitten_speech.server.orders import read_order
+from kitten_speech.server.requests import read_request
 from kitten_speech.server.tools import ServedTool
 from kitten_speech.voices import saved
+from kitten_speech.worker import commands
 
 
 @pytest.fixture(scope="module")
@@ -86,17 +87,20 @@ def test_the_worker_takes_cloned_voices_by_name_and_a_lexicon(standin, fast_mode
     assert read_pcm(folder / "speech.wav").tobytes() == pcm16(wanted)
 
 
-def test_a_server_hands_its_worker_the_saved_voices_that_a_text_names(standin, short_voice, tmp_path, monkeypatch):
+def test_a_servers_worker_finds_the_saved_voices_that_a_text_names(
+    standin, fast_model, short_voice, tmp_path, monkeypatch
+):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     saved.save("Ada", short_voice, [])
     served = ServedTool.model_validate(
         tool(standin, text="clean") | {"capabilities": ["text_to_speech", "voice_clone"]}
     )
-    order = read_order(served, {"input": "[voice:ada] Hi [Ann](/ˈæn/)."}, early=False)
-    assert (
-        json.loads(order.files[order.speech["named_voices"]["ada"]])["references"][0]["text"] == short_voice.transcript
-    )
-    assert order.ignored == ["phonemes"]
+    job = read_request(served, {"input": "[voice:ada] [Hi](/hˈaɪ/).", "seed": 1})
+    assert job.ignored == ["phonemes"]
+    job.make_folder(tmp_path, {})
+    commands.generate(fast_model, job.start(), Job(), print)
+    wanted = utterance(fast_model, {"input": "Hi.", "seed": 1}, short_voice).collect().samples
+    assert read_pcm(job.folder / "speech.wav").tobytes() == pcm16(wanted)
 
 
 def test_a_batch_speaks_again_only_the_rows_whose_entries_changed(small_models, tmp_path):

@@ -112,7 +112,7 @@ def test_recorded_pins_still_check_their_files():
 
 def test_the_example_config_is_served():
     tools = configured_tools(DATA / "config.example.json", None)
-    assert [(tool.id, tool.parsed_options.lm_decode, len(tool.offered.voices)) for tool in tools] == [
+    assert [(tool.id, tool.parsed_options.lm_decode, len(tool.model.capabilities.voices)) for tool in tools] == [
         ("kitten-tts-2-graphs", "graphs", 47),
         ("kitten-tts-2", "eager", 47),
         ("kitten-tts-2-cpu", "ternary", 47),

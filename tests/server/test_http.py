@@ -136,7 +136,9 @@ def test_errors_have_openais_form(server, fields, status, message):
 
 def test_bad_bodies(server):
     assert server.http.post("/v1/audio/speech", content=b"[" * 50_000).status_code == 400
-    assert server.http.post("/v1/audio/speech", content=iter([b" " * 100_000] * 2)).status_code == 413
+    for route in ("/v1/audio/speech", "/mcp"):
+        reply = server.http.post(route, content=iter([b" " * 100_000] * 2))
+        assert (reply.status_code, "131072 bytes" in reply.json()["error"]["message"]) == (413, True)
     assert server.speak(clone="x", voice_references="../x").status_code == 200  # never passed on
 
 
@@ -186,7 +188,7 @@ def test_a_crash_fails_one_request_and_breaks_its_stream(server, hi):
             reply.read()
     assert server.speak().content == hi
     server.workers()[0].kill()  # while it is idle
-    wait_for(lambda: gone(server.workers()[0]))
+    wait_for(lambda: not server.workers())
     assert server.speak().content == hi
 
 

@@ -31,8 +31,8 @@ def test_a_sentence_is_spoken_before_the_rest_arrives_and_a_close_waits_for_what
         connection.say(" are you? 😊")
         connection.send("session.close")
         rest = connection.until("session.done")
-        assert [each["sentence_text"] for each in rest if kinds([each]) == ["audio.start"]] == ["How are you?", "😊"]
-        assert rest[-1]["total_sentences"] == 3 and "error" not in kinds(rest)
+        assert [each["sentence_text"] for each in rest if kinds([each]) == ["audio.start"]] == ["How are you?"]
+        assert rest[-1]["total_sentences"] == 2 and "error" not in kinds(rest)
         with pytest.raises(ConnectionClosed) as closed:
             connection.until("more")
     assert closed.value.rcvd.code == 1000

@@ -82,6 +82,6 @@ def test_an_event_that_is_too_large_is_refused_before_it_is_read(server):
 @pytest.mark.parametrize("streams", [False, True])
 def test_a_client_that_leaves_cancels_its_job(server, streams):
     sentence = (FIXTURES["F5"]["input"] * 6).translate(str.maketrans(".!?", ",,,"))
-    events = [SynthesizeStart(), SynthesizeChunk(sentence), SynthesizeStop()] if streams else [Synthesize(sentence)]
+    events = [SynthesizeStart(), SynthesizeChunk("Hi. This never")] if streams else [Synthesize(sentence)]
     with server.cancelling_a_job():
         talk(server, *events, "audio-chunk")

@@ -1,9 +1,11 @@
 """The protocol with `concurrency` above 1, against a real worker."""
 
 import pytest
-from support import FAST, SHORT, job_folder, read_pcm, start_worker, utterance
+from support import FAST, SHORT, job_folder, read_pcm, start_worker, tool, utterance
 
 from kitten_speech.audio.wav import pcm16
+from kitten_speech.worker.client import WorkerClient
+from kitten_speech.worker.protocol import Generate
 
 ENDLESS = {"input": "Go on. [pause:0.1s] " * 200}
 
@@ -78,6 +80,24 @@ def test_a_bad_job_or_part_fails_that_job(worker, tmp_path, speech, part, messag
     reply = worker.reply()
     assert (reply["id"], reply["type"], list(folder.iterdir())) == ("bad", "invalid_request_error", [])
     assert message in reply["error"]
+
+
+def test_with_one_slot_a_multiplexing_worker_reports_sentences_and_its_wait_for_text(small_models, hi, tmp_path):
+    with WorkerClient(tool(small_models, model="piper", text="clean")) as worker:
+        worker.send({"op": "load", "multiplex": True})
+        assert worker.reply()["multiplex"]
+        speech = {"input": "Hi. By", "more": True, "seed": 1}
+        worker.send(Generate(job_folder(tmp_path, "live"), speech, report_text=True).line())
+        assert [worker.receive() for _ in range(4)] == [
+            {"id": "live", "sentence": "Hi.", "ignored": []},
+            {"id": "live", "sentence_end": len(hi)},
+            {"id": "live", "progress": {"phase": "speech", "step": 1, "of": 0}},
+            {"id": "live", "waiting": 1},
+        ]
+        other = start(worker, tmp_path, "other", SHORT)
+        assert (worker.reply()["id"], pcm_in(other)) == ("other", hi)
+        worker.cancel_job("live")
+        assert worker.reply()["type"] == "cancelled"
 
 
 def test_a_bad_line_gets_an_error_without_an_id_and_ends_no_job(worker, hi, tmp_path):

@@ -109,12 +109,12 @@ def test_generate_before_load_then_exit(standin, tmp_path):
 def test_nothing_else_reaches_stdout():
     code = """
 import ctypes, os
-from kitten_speech.worker import main, serial
+from kitten_speech.worker import loop, main
 def noisy(self, command):
     print("from Python"); os.system("echo from a child")
     libc = ctypes.CDLL(None); libc.puts(b"from C"); libc.fflush(None)
-    return {"ok": True}
-serial.SerialWorker.run = noisy
+    self._channel.send({"ok": True})
+loop.Worker.handle = noisy
 main.main()
 """
     done = subprocess.run([sys.executable, "-c", code], input=b"{}\n", capture_output=True, check=True)

@@ -114,6 +114,8 @@ def mcp(
     options: Annotated[flags.Values, flags.options("mcp", "model", "pins", "lexicon", "device", "threads")],
 ) -> None:
     """Serve the MCP tools on standard input and output."""
+    import asyncio
+
     from kitten_speech.server.mcp_tools import create_mcp
     from kitten_speech.server.service import Service
 
@@ -124,9 +126,15 @@ def mcp(
             service.close()
             os._exit(0)  # the SDK would wait for its thread that reads standard input
 
+        async def serve_stdio() -> None:
+            try:
+                await create_mcp(service, over_http=False).run_stdio_async()
+            finally:
+                await service.stop_workers()
+
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, stop)
-        create_mcp(service, over_http=False).run("stdio")
+        asyncio.run(serve_stdio())
 
 
 def _split_at_commas(values: list[str] | None) -> list[str]:

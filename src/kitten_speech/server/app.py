@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import anyio
 from fastapi import APIRouter, Depends, Request, WebSocket
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
@@ -23,15 +22,13 @@ from kitten_speech.models.whisper import DEFAULT_WHISPER
 from kitten_speech.server import schemas, speech
 from kitten_speech.server.cloning import Cloner
 from kitten_speech.server.failures import NotFound, error_response, message_of, status_of
-from kitten_speech.server.guard import DOCS_FILES, Access, Guard
+from kitten_speech.server.guard import DOCS_FILES, Access, Guard, too_large
 from kitten_speech.server.mcp_cancellation import SESSION_HEADER, McpCancellation
 from kitten_speech.server.mcp_tools import create_mcp
 from kitten_speech.server.page_routes import page_routes
 from kitten_speech.server.service import Service
 from kitten_speech.server.websocket import Session
 from kitten_speech.voices import saved
-
-UNLOAD_POLL_S = 0.01
 
 
 @dataclass(frozen=True)
@@ -80,7 +77,7 @@ def create_app(service: Service, access: Access, behavior: Behavior) -> ASGIApp:
 
 def _failure(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        return error_response(error.status_code, error.detail)
+        return too_large(request.scope) if error.status_code == 413 else error_response(error.status_code, error.detail)
     if isinstance(error, ClientDisconnect):
         return error_response(409, "the client left.")
     return error_response(status_of(error), message_of(error))
@@ -119,21 +116,19 @@ def _model_routes(service: Service) -> APIRouter:
 
     @routes.get("/v1/models/{model}", responses={200: {"model": schemas.ModelInfo}}, response_model=None)
     def model(model: str) -> dict[str, Any]:
-        return next(each for each in service.models() if each["id"] == service.runner(model).tool.id)
+        return next(each for each in service.models() if each["id"] == service.tool(model).id)
 
     @routes.get("/v1/audio/models")
     def model_names() -> dict[str, Any]:
         """In the form that Open WebUI reads."""
-        return {"models": [{"id": name} for name in service.runners]}
+        return {"models": [{"id": name} for name in service.supervisors]}
 
     @routes.post("/v1/tools/{model}/unload")
     async def unload(model: str) -> dict[str, Any]:
         """Stop the model's worker as soon as no job is under way."""
-        runner = service.runner(model)
-        runner.unload()
-        while runner.loaded and not runner.pending:
-            await anyio.sleep(UNLOAD_POLL_S)
-        return {"id": runner.tool.id, "loaded": runner.loaded}
+        supervisor = service.supervisor(model)
+        await supervisor.unload()
+        return {"id": supervisor.tool.id, "loaded": supervisor.loaded}
 
     return routes
 

@@ -13,11 +13,12 @@ from starlette.requests import Request
 from kitten_speech.errors import RequestError, SpeechError
 from kitten_speech.models import catalog
 from kitten_speech.server.failures import Busy, Stopping
-from kitten_speech.server.runner import Runner
+from kitten_speech.server.jobs import Output, WorkerJob
 from kitten_speech.server.service import Service
 from kitten_speech.server.speech import unless_client_leaves
+from kitten_speech.server.tools import ServedTool
 from kitten_speech.voices import saved
-from kitten_speech.voices.voice import Voice
+from kitten_speech.voices.voice import Voice, check_transcript
 from kitten_speech.worker.client import succeeded
 
 TRANSCRIBER = (sys.executable, "-P", "-m", "kitten_speech.worker.transcriber")
@@ -41,21 +42,28 @@ class Cloner:
                 raise RequestError("send a multipart form with file, name and consent=true, and perhaps transcript.")
             if form.get("consent") not in ("true", "True"):
                 raise RequestError("cloning needs the speaker's consent. Confirm it with consent=true.")
-            runner = self._service.cloning_runner(form.get("model"))
-            built_in = catalog.reserved_voice_names(runner.tool.parsed_options.model)
+            tool = self._service.usable_tool(form.get("model"))
+            if not tool.model.capabilities.cloning:
+                raise RequestError(f"{tool.id} does not clone voices. Name a model that does.")
+            built_in = catalog.reserved_voice_names(tool.parsed_options.model)
             saved.path_for(name, built_in)  # refuses a bad name before the work is done
             clip = await upload.read()
         with self._service.replying():
-            voice = await unless_client_leaves(request.receive, lambda: self._clone(runner, name, clip, transcript))
+            voice = await unless_client_leaves(request.receive, lambda: self._clone(tool, name, clip, transcript))
         saved.save(name, voice, built_in)
-        language = runner.tool.offered.cloned_language
+        language = tool.model.capabilities.cloned_language
         return {"id": name, "name": name, "language": language, "cloned": True, "transcript": voice.transcript}
 
-    async def _clone(self, runner: Runner, name: str, clip: bytes, transcript: object) -> Voice:
+    async def _clone(self, tool: ServedTool, name: str, clip: bytes, transcript: object) -> Voice:
         is_blank = transcript is None or (isinstance(transcript, str) and not transcript.strip())
-        if is_blank and runner.tool.offered.needs_transcript:
+        capabilities = tool.model.capabilities
+        if is_blank and capabilities.needs_transcript:
             transcript = await self._transcribe(clip)
-        with closing(self._service.clone(runner, name, clip, transcript)) as job:
+        text = check_transcript(transcript, needed=capabilities.needs_transcript)
+        task = {"name": name, "references": [{"audio": "clip", "text": text}]}
+        job = WorkerJob(tool, {"input": "", "clone": "clone.json"}, Output("wav", capabilities.sample_rate))
+        self._service.submit(job, {"clip": clip, "clone.json": json.dumps(task).encode()})
+        with closing(job):
             await job.wait()
             if job.error:
                 raise job.error

@@ -13,7 +13,7 @@ import resource
 import socket
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 MAX_CONNECTIONS = 1000
 FILES_PER_CONNECTION = 4  # its socket, up to two files of its reply, and a share of those that the server needs
@@ -68,13 +68,11 @@ class Connection:
     def is_speaking(self) -> bool:
         return self.stage is Stage.WORK
 
-    @contextlib.contextmanager
-    def speaking(self) -> Iterator[None]:
+    def set_speaking(self, is_speaking: bool) -> None:
         self._has_spoken = True
-        self.enter(Stage.WORK)
-        try:
-            yield
-        finally:
+        if is_speaking:
+            self.enter(Stage.WORK)
+        else:
             self.enter(Stage.NEXT_TEXT, TEXT_PATIENCE_S)
 
     def waiting_for(self) -> Stage:

@@ -1,6 +1,7 @@
 """A job's audio in the form that its client asked for. It is read from disk a block at a time."""
 
 import io
+import sys
 from collections.abc import AsyncGenerator, Callable
 from pathlib import Path
 
@@ -8,28 +9,34 @@ import anyio
 
 from kitten_speech.audio.encode import encoding
 from kitten_speech.errors import SpeechError
-from kitten_speech.server.jobs import WorkerJob
+from kitten_speech.server.failures import JobCancelled, Stopping
+from kitten_speech.server.jobs import Sentence, WorkerJob
 from kitten_speech.system.files import atomic
 
 BLOCK_BYTES = 48_000  # about a second. A multiple of three, so that the blocks' base64 can be joined
 READ_PATIENCE_S = 60  # a client that takes no data for this long is dropped
 
 
-async def whole_file(job: WorkerJob) -> Path:
-    """Wait for the job, and return a file in its folder with true sizes. Raises the job's error."""
-    await job.wait()
-    if job.error:
+async def whole_file(job: WorkerJob, sentence: Sentence | None = None) -> Path:
+    """Wait for the job or one sentence, and return a file in its folder with true sizes. Raises the job's error."""
+    path = job.folder / f"{'sentence' if sentence else 'result'}.{job.output.format}"
+    span = sentence or Sentence()
+
+    def is_whole() -> bool:
+        return span.end is not None and span.end <= job.audio_bytes
+
+    await job.wait(is_whole)
+    if job.error and not is_whole():
         raise job.error
-    path = job.folder / f"result.{job.output.format}"
     try:
-        if not path.exists():
-            await anyio.to_thread.run_sync(_encode, job, path)
+        if sentence or not path.exists():
+            await anyio.to_thread.run_sync(_encode, job, span.start, span.end or job.audio_bytes, path)
     except OSError as error:
         raise SpeechError(f"cannot write the job's audio: {error.strerror}. Check the temporary folder.") from None
     return path
 
 
-def _encode(job: WorkerJob, path: Path) -> None:
+def _encode(job: WorkerJob, start: int, end: int, path: Path) -> None:
     name = job.output.format
     rate = job.output.rate
     with (
@@ -37,11 +44,13 @@ def _encode(job: WorkerJob, path: Path) -> None:
         scratch.open("wb") as sink,
         encoding(sink, name, job.sample_rate, rewind=True, output_rate=rate) as encoder,
     ):
-        offset = 0
-        while block := job.pcm(offset, BLOCK_BYTES):
+        for offset in range(start, end, BLOCK_BYTES):
             anyio.from_thread.check_cancelled()
+            block_end = min(offset + BLOCK_BYTES, end)
+            block = job.pcm(offset, block_end)
+            if len(block) < block_end - offset:
+                raise SpeechError("the job's audio was lost before it was sent. Send the request again.")
             encoder.write_pcm(block)
-            offset += len(block)
 
 
 async def file_blocks(path: Path) -> AsyncGenerator[bytes, None]:
@@ -52,14 +61,19 @@ async def file_blocks(path: Path) -> AsyncGenerator[bytes, None]:
 
 
 async def growing(
-    job: WorkerJob, *, tick_s: float | None = None, tick_when: Callable[[], bool] = lambda: False
+    job: WorkerJob,
+    sentence: Sentence | None = None,
+    *,
+    tick_s: float | None = None,
+    tick_when: Callable[[], bool] = lambda: False,
 ) -> AsyncGenerator[bytes, None]:
-    """Yield the job's audio, encoded as one container, while the worker writes it.
+    """Yield the job's audio or one sentence's, encoded as one container, while the worker writes it.
 
     An empty piece comes after `tick_s` without audio, and whenever `tick_when` holds.
     """
+    span = sentence or Sentence()
     sink = io.BytesIO()
-    offset = 0
+    offset = span.start
 
     def drained() -> bytes:
         data = sink.getvalue()
@@ -68,17 +82,19 @@ async def growing(
         return data
 
     def has_more() -> bool:
-        return job.pcm_bytes() > offset or tick_when()
+        return job.audio_bytes > offset or offset == span.end or tick_when()
 
     with encoding(sink, job.output.format, job.sample_rate, rewind=False, output_rate=job.output.rate) as encoder:
         while True:
             with anyio.move_on_after(tick_s) as waiting:
                 await job.wait(has_more)
-            done = job.done  # before the read, or the last samples could be missed
-            if job.error:
+            if offset == span.end:
+                break
+            block = job.pcm(offset, min(offset + BLOCK_BYTES, span.end or sys.maxsize))
+            is_interrupted = isinstance(job.error, JobCancelled | Stopping)
+            if job.error and (is_interrupted or not block):  # any other failure comes after the audio before it
                 raise job.error
-            block = job.pcm(offset, BLOCK_BYTES)
-            if done and not block:
+            if job.done and not block:
                 break
             offset += len(block)
             encoder.write_pcm(block)

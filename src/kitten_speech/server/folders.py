@@ -5,7 +5,6 @@ import fcntl
 import os
 import shutil
 import tempfile
-import threading
 import time
 from pathlib import Path
 
@@ -15,18 +14,16 @@ PREFIX = "kitten-speech-jobs-"
 class JobFolders:
     def __init__(self) -> None:
         _sweep()
-        self._lock = threading.Lock()
         self._root, self._held = _new_root()
 
     def root(self) -> Path:
         """Made anew if a cleaner of temporary files has removed it. Raises OSError if that cannot be done."""
-        with self._lock:
-            if not self._root_exists():
-                root, held = _new_root()  # under a new name, since another user may have taken the old one
-                os.close(self._held)
-                self._root = root
-                self._held = held
-            return self._root
+        if not self._root_exists():
+            root, held = _new_root()  # under a new name, since another user may have taken the old one
+            os.close(self._held)
+            self._root = root
+            self._held = held
+        return self._root
 
     def close(self) -> None:
         if self._root_exists():

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
-from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.server.failures import error_response
@@ -71,7 +71,7 @@ class Guard:
         elif refusal := self._refusal(scope):
             await refusal(scope, receive, send)
         else:
-            await self._app(scope, _limited(receive, _body_limit(scope)), send)
+            await RequestBodyLimitMiddleware(self._app, _body_limit(scope))(scope, receive, send)
 
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         headers = Headers(scope=scope)
@@ -84,8 +84,8 @@ class Guard:
         checks_origin = not self._access.key or scope["path"].startswith("/mcp")  # as MCP's specification asks
         if checks_origin and not self._is_allowed_origin(headers):
             return error_response(403, "pages from this origin may not use the server. Name it with --cors-origin.")
-        if int(headers.get("content-length", 0)) > _body_limit(scope):
-            return error_response(413, _too_large(_body_limit(scope)))
+        if int(headers.get("content-length", 0)) > _body_limit(scope):  # which Starlette would refuse in plain text
+            return too_large(scope)
         return None
 
     def _is_allowed_origin(self, headers: Headers) -> bool:
@@ -117,20 +117,5 @@ def _body_limit(scope: Scope) -> int:
     return {"/v1/voices": MAX_CLIP_BYTES, ENCODE_ROUTE: MAX_PCM_BYTES}.get(scope["path"], MAX_BODY_BYTES)
 
 
-def _too_large(limit: int) -> str:
-    return f"the body is too large. Allowed: {limit} bytes."
-
-
-def _limited(receive: Receive, limit: int) -> Receive:
-    """Count the body as it arrives, since it need not say its length."""
-    received = 0
-
-    async def counted() -> Message:
-        nonlocal received
-        message = await receive()
-        received += len(message.get("body", b""))
-        if received > limit:
-            raise HTTPException(413, _too_large(limit))
-        return message
-
-    return counted
+def too_large(scope: Scope) -> JSONResponse:
+    return error_response(413, f"the body is too large. Allowed: {_body_limit(scope)} bytes.")

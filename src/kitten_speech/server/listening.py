@@ -113,6 +113,7 @@ class Server(uvicorn.Server):
         await self._wait_while(lambda: bool(state.connections), last_words_end - time.monotonic())
         self._connections.abort_all()  # their clients neither send nor read
         await asyncio.sleep(0)  # for uvicorn to hear of that
+        await service.stop_workers()
         await super().shutdown()
         gc.freeze()  # or Python would spend up to a second collecting garbage as it exits
 

@@ -26,8 +26,7 @@ from kitten_speech.server.service import Service
 
 WAIT_S = 50  # many clients give up on a call after 60
 KEPT_JOBS = 32
-KEPT_S = 900  # once a job is seen to be done
-DONE_POLL_S = 60
+KEPT_S = 900  # once a job is done
 READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 SPEAKS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=False, open_world_hint=False)
 CANCELS = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False)
@@ -64,14 +63,10 @@ class _Results:
         done = [each for each in self._kept.values() if each.done]
         for old in done[:-KEPT_JOBS]:
             self.forget(old.id)
-        self._expire_when_done(job.id)
+        job.listeners.append(self._expire)  # which a job whose text came whole calls only when it ends
 
-    def _expire_when_done(self, job_id: str) -> None:
-        if job := self._kept.get(job_id):
-            if job.done:
-                asyncio.get_running_loop().call_later(KEPT_S, self.forget, job_id)
-            else:
-                asyncio.get_running_loop().call_later(DONE_POLL_S, self._expire_when_done, job_id)
+    def _expire(self, job: WorkerJob) -> None:
+        asyncio.get_running_loop().call_later(KEPT_S, self.forget, job.id)
 
     def forget(self, job_id: str) -> None:
         if job := self._kept.pop(job_id, None):
@@ -81,7 +76,7 @@ class _Results:
         facts: dict[str, Any] = {
             "job_id": job.id,
             "status": job.status,
-            "model": job.model,
+            "model": job.tool.id,
             "seed": job.speech.get("seed"),
         }
         if job.ignored:
@@ -96,7 +91,7 @@ class _Results:
                 path = await delivery.whole_file(job)
                 if job.wants_words:
                     facts["words"] = job.words()
-            facts |= {"duration_s": job.duration(), "finish_reason": job.reply["finish_reason"]}
+            facts |= {"duration_s": job.seconds(job.audio_bytes), "finish_reason": job.reply["finish_reason"]}
             facts |= _urls(job, context) if self._over_http else {"path": str(path)}
             if inline:
                 data = base64.b64encode(path.read_bytes()).decode()
@@ -139,8 +134,7 @@ def create_mcp(service: Service, *, over_http: bool) -> MCPServer[Any]:
         """Speak up to 4096 characters. If the status is queued or running, ask get_job for the audio later."""
         fields |= {"input": input, "model": model, "response_format": format, "word_timestamps": word_timestamps}
         with _as_tool_errors():
-            await service.fetch_aligner_for(fields)
-            job = service.speak(fields)
+            job = await service.speak(fields)
         results.keep(job)
         try:
             with service.replying():

@@ -14,7 +14,8 @@ from kitten_speech.audio.wav import whole_samples
 from kitten_speech.server.delivery import BLOCK_BYTES
 from kitten_speech.server.failures import NotFound
 from kitten_speech.server.guard import ENCODE_ROUTE, PAGE_FILES
-from kitten_speech.server.orders import Output, read_output
+from kitten_speech.server.jobs import Output
+from kitten_speech.server.requests import read_output
 from kitten_speech.server.speech import unless_client_leaves
 
 FOLDER = Path(__file__).parent / "page"

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, create_model
 from kitten_speech.audio.encode import MEDIA_TYPES
 from kitten_speech.core.request import CHOICES, MAX_INPUT_CHARS
 from kitten_speech.models import catalog
-from kitten_speech.server.orders import MAX_RATE, MIN_RATE
+from kitten_speech.server.requests import MAX_RATE, MIN_RATE
 
 
 class Problem(BaseModel):

@@ -1,7 +1,6 @@
 """What all the server's protocols share: choosing a model, starting jobs, and ending them when the server stops."""
 
 import asyncio
-import json
 import tempfile
 import threading
 import weakref
@@ -12,17 +11,16 @@ from typing import Any, Self
 
 from kitten_speech.core.fields import bounds
 from kitten_speech.core.job import Watcher
-from kitten_speech.errors import FetchError, LoadError, RequestError, SpeechError, quoted, suggestion
+from kitten_speech.errors import FetchError, LoadError, SpeechError, quoted, suggestion
 from kitten_speech.models.aligner import files as aligner_files
-from kitten_speech.server.failures import Busy, NotFound, Stopping
+from kitten_speech.server.failures import NotFound, Stopping
 from kitten_speech.server.folders import JobFolders
 from kitten_speech.server.jobs import WorkerJob
 from kitten_speech.server.metrics import Metrics
-from kitten_speech.server.orders import Order, Output, read_order
-from kitten_speech.server.runner import Runner
+from kitten_speech.server.requests import read_request
+from kitten_speech.server.supervisor import Supervisor
 from kitten_speech.server.tools import ServedTool
 from kitten_speech.voices import saved
-from kitten_speech.voices.voice import check_transcript
 
 OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
 LISTED_CAPABILITIES = (
@@ -39,12 +37,12 @@ LISTED_CAPABILITIES = (
 
 
 class Service:
-    """The served models, each with its runner, and the jobs and replies under way."""
+    """The served models, each with its supervisor, and the jobs and replies under way."""
 
     def __init__(self, tools: Sequence[ServedTool], queue: int) -> None:
         """The first tool is the default."""
         self.metrics = Metrics()
-        self.runners = {tool.id: Runner(tool, queue, self.metrics) for tool in tools}
+        self.supervisors = {tool.id: Supervisor(tool, queue, self.metrics) for tool in tools}
         self.jobs: weakref.WeakValueDictionary[str, WorkerJob] = weakref.WeakValueDictionary()
         self.accepting = True  # False once the server has been told to stop. What has begun may still finish
         self._stopped = False
@@ -58,33 +56,50 @@ class Service:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    async def stop_workers(self) -> None:
+        """End all jobs and workers. Call it before the event loop ends."""
+        self.stop()
+        for supervisor in self.supervisors.values():
+            await supervisor.close()
+
     def close(self) -> None:
-        for runner in self.runners.values():
-            runner.close()
+        """Kill the workers that are left, and remove the jobs' folders. A signal handler may call this."""
+        for supervisor in self.supervisors.values():
+            supervisor.kill()
         self._folders.close()
 
-    def runner(self, model: object) -> Runner:
-        if isinstance(model, str) and model in self.runners:
-            return self.runners[model]
+    def supervisor(self, model: object) -> Supervisor:
+        if isinstance(model, str) and model in self.supervisors:
+            return self.supervisors[model]
         if model in (None, "") or str(model).startswith(OPENAI_MODELS):  # they also come with dates
-            return next(iter(self.runners.values()))
-        hint = suggestion(str(model), self.runners)
-        raise NotFound(f"unknown model {quoted(model)}.{hint} Allowed: {', '.join([*self.runners, *OPENAI_MODELS])}.")
+            return next(iter(self.supervisors.values()))
+        hint = suggestion(str(model), self.supervisors)
+        allowed = ", ".join([*self.supervisors, *OPENAI_MODELS])
+        raise NotFound(f"unknown model {quoted(model)}.{hint} Allowed: {allowed}.")
 
-    def speak(self, fields: Mapping[str, Any], *, early: bool = False) -> WorkerJob:
+    def tool(self, model: object) -> ServedTool:
+        return self.supervisor(model).tool
+
+    def usable_tool(self, model: object) -> ServedTool:
+        """Find the tool for a new request. Raises if the server is stopping, or the model is not qualified."""
+        if not self.accepting:
+            raise Stopping
+        tool = self.tool(model)
+        if reason := tool.why_unqualified():
+            raise LoadError(reason)
+        return tool
+
+    async def speak(self, fields: Mapping[str, Any], *, early: bool = False) -> WorkerJob:
         """Start a job. With `early`, its audio is written as it is made, if the tool can do that."""
-        runner = self.usable_runner(fields.get("model"))
-        return self.submit(runner, read_order(runner.tool, fields, early=early))
+        job = read_request(self.usable_tool(fields.get("model")), fields, early=early)
+        await self.fetch_aligner_for(job)
+        self.submit(job)
+        return job
 
-    async def fetch_aligner_for(self, fields: Mapping[str, Any]) -> None:
-        """Fetch the aligner if this request needs it, since a worker uses no network. Call it before `speak`."""
-        if fields.get("word_timestamps") is not True:
+    async def fetch_aligner_for(self, job: WorkerJob) -> None:
+        """Fetch the aligner if this job needs it, since a worker uses no network."""
+        if not job.wants_words or job.tool.model.capabilities.word_times or aligner_files.is_on_disk():
             return
-        model = fields.get("model")
-        # Not `usable_runner`, which would refuse the later sentences of a reply while the server stops.
-        if self.runner(model).tool.offered.word_times or aligner_files.is_on_disk():
-            return
-        read_order(self.usable_runner(model).tool, fields, early=False)  # so that a refused request costs no download
         if self._aligner_download is None or self._aligner_download.done():
             self._aligner_download = _in_daemon_thread(lambda: aligner_files.fetch_if_missing(Watcher()))
         try:
@@ -92,42 +107,18 @@ class Service:
         except FetchError as error:
             raise LoadError(f"word times need the aligner, which cannot be fetched: {error}") from None
 
-    def cloning_runner(self, model: object) -> Runner:
-        runner = self.usable_runner(model)
-        if not runner.tool.offered.cloning:
-            raise RequestError(f"{runner.tool.id} does not clone voices. Name a model that does.")
-        return runner
-
-    def clone(self, runner: Runner, name: str, clip: bytes, transcript: object) -> WorkerJob:
-        words = check_transcript(transcript, needed=runner.tool.offered.needs_transcript)
-        task = {"name": name, "references": [{"audio": "clip", "text": words}]}
-        files = {"clip": clip, "clone.json": json.dumps(task).encode()}
-        unused = Output("wav", runner.tool.offered.sample_rate)
-        return self.submit(runner, Order({"input": "", "clone": "clone.json"}, unused, files))
-
-    def usable_runner(self, model: object) -> Runner:
-        """Find the runner for a new request. Raises if the server is stopping, or the model is not qualified."""
-        if not self.accepting:
-            raise Stopping
-        runner = self.runner(model)
-        if reason := runner.tool.why_unqualified():
-            raise LoadError(reason)
-        return runner
-
-    def submit(self, runner: Runner, order: Order) -> WorkerJob:
+    def submit(self, job: WorkerJob, files: Mapping[str, bytes] | None = None) -> None:
+        """Queue a job, with these files in its folder. Its client must close it."""
         if self._stopped:
             raise Stopping
+        supervisor = self.supervisors[job.tool.id]
+        supervisor.require_room()
         try:
-            job = WorkerJob(self._folders.root(), runner.tool, order)
+            job.make_folder(self._folders.root(), files or {})
         except OSError as error:
             raise SpeechError(_no_folder(error)) from None
-        try:
-            runner.submit(job)
-        except Busy:
-            job.close()
-            raise
+        supervisor.submit(job)
         self.jobs[job.id] = job
-        return job
 
     @contextmanager
     def replying(self, on_stop: Callable[[], object] = lambda: None) -> Iterator[None]:
@@ -155,9 +146,6 @@ class Service:
         """Why no request could succeed now, or None."""
         if not self.accepting:
             return str(Stopping())
-        for runner in self.runners.values():
-            if not runner.alive:
-                return f"the thread that supervises {runner.tool.id} has ended. Restart the server."
         try:
             with tempfile.TemporaryFile(dir=self._folders.root(), buffering=0) as probe:
                 probe.write(b"?")
@@ -166,36 +154,36 @@ class Service:
         return None
 
     def models(self) -> list[dict[str, Any]]:
-        return [self._describe(runner) for runner in self.runners.values()]
+        return [self._describe(supervisor) for supervisor in self.supervisors.values()]
 
     def voices(self, model: object, *, with_cloned: bool = True) -> list[dict[str, Any]]:
-        offered = self.runner(model).tool.offered
+        capabilities = self.tool(model).model.capabilities
         return [
             {
                 "id": name,
                 "name": name,
-                "language": offered.voices.get(name, offered.cloned_language),
-                "cloned": name not in offered.voices,
+                "language": capabilities.voices.get(name, capabilities.cloned_language),
+                "cloned": name not in capabilities.voices,
             }
-            for name in (saved.all_voices(offered) if with_cloned else offered.voices)
+            for name in (saved.all_voices(capabilities) if with_cloned else capabilities.voices)
         ]
 
-    def _describe(self, runner: Runner) -> dict[str, Any]:
-        offered = runner.tool.offered
-        may_serve = runner.tool.why_unqualified() is None
+    def _describe(self, supervisor: Supervisor) -> dict[str, Any]:
+        capabilities = supervisor.tool.model.capabilities
+        may_serve = supervisor.tool.why_unqualified() is None
         return {
-            "id": runner.tool.id,
+            "id": supervisor.tool.id,
             "object": "model",
             "created": 0,
             "owned_by": "kitten-speech",
             "qualified": may_serve,
-            "gate_passed": may_serve and bool(runner.tool.qualification),
-            "loaded": runner.loaded,
-            "voices": saved.all_voices(offered),
-            "min_speed": offered.speed[0],
-            "max_speed": offered.speed[1],
-            "sampling": {name: bounds(field) for name, field in offered.sampling.model_fields.items()},
-            **{key: getattr(offered, key) for key in LISTED_CAPABILITIES},
+            "gate_passed": may_serve and bool(supervisor.tool.qualification),
+            "loaded": supervisor.loaded,
+            "voices": saved.all_voices(capabilities),
+            "min_speed": capabilities.speed[0],
+            "max_speed": capabilities.speed[1],
+            "sampling": {name: bounds(field) for name, field in capabilities.sampling.model_fields.items()},
+            **{key: getattr(capabilities, key) for key in LISTED_CAPABILITIES},
         }
 
 

@@ -20,7 +20,7 @@ from kitten_speech.errors import RequestError, SpeechError
 from kitten_speech.server import delivery
 from kitten_speech.server.failures import message_of
 from kitten_speech.server.jobs import WorkerJob
-from kitten_speech.server.orders import choice
+from kitten_speech.server.requests import choice
 from kitten_speech.server.service import Service
 
 T = TypeVar("T")
@@ -42,8 +42,7 @@ async def speech(service: Service, request: Request, *, stream_by_default: bool)
         style = "audio"
     if style == "audio" and wants_words:
         raise RequestError("a stream of plain audio has no place for word times. Set stream_format to sse.")
-    await unless_client_leaves(request.receive, lambda: service.fetch_aligner_for(fields))
-    job = service.speak(fields, early=style is not None)
+    job = await unless_client_leaves(request.receive, lambda: service.speak(fields, early=style is not None))
     try:
         with service.replying():
             if style is None:
@@ -77,7 +76,7 @@ async def unless_client_leaves(receive: Receive, work: Callable[[], Awaitable[T]
 async def _json_object(request: Request) -> dict[str, Any]:
     """Read the body as JSON, whatever its content type says.
 
-    FastAPI would refuse what `curl -d` sends, which it calls a form. Pydantic checks the fields in `read_order`, once
+    FastAPI would refuse what `curl -d` sends, which it calls a form. Pydantic checks the fields in `read_request`, once
     the model is known, and in the same way for every protocol.
     """
     try:
@@ -110,7 +109,7 @@ async def _audio_with_words(path: Path, words: list[dict[str, Any]]) -> AsyncGen
 async def _streamed_reply(service: Service, job: WorkerJob, style: str) -> Response:
     """Wait for the first audio before the status is sent, so that most failures still get their own."""
     with anyio.move_on_after(KEEP_ALIVE_S if style == "sse" else None):
-        await job.wait(job.pcm_bytes)
+        await job.wait(lambda: job.audio_bytes)
     if job.error:
         raise job.error
     headers = {"cache-control": "no-store"}
@@ -194,7 +193,7 @@ async def _events(job: WorkerJob) -> AsyncGenerator[bytes, None]:
         return
     if unsent := words[words_sent:]:
         yield _event(type="speech.audio.words", words=unsent)
-    done = {"usage": _usage(job), "finish_reason": job.reply["finish_reason"]}
+    done: dict[str, Any] = {"usage": _usage(job), "finish_reason": job.reply["finish_reason"]}
     if job.wants_words:
         done["words"] = words
     yield _event(type="speech.audio.done", **done)
@@ -207,5 +206,5 @@ def _event(**fields: Any) -> bytes:
 def _usage(job: WorkerJob) -> dict[str, int]:
     """Count characters in, and a fixed number of tokens a second out: the small models have no tokens to count."""
     characters = len(job.speech["input"])
-    tokens = job.pcm_bytes() * USAGE_TOKENS_PER_S // (SAMPLE_BYTES * job.sample_rate)
+    tokens = job.audio_bytes * USAGE_TOKENS_PER_S // (SAMPLE_BYTES * job.sample_rate)
     return {"input_tokens": characters, "output_tokens": tokens, "total_tokens": characters + tokens}

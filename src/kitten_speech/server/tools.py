@@ -9,7 +9,6 @@ from typing import Any, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PrivateAttr, ValidationError
 
-from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.job import Watcher
 from kitten_speech.errors import LoadError, SpeechError, explain
 from kitten_speech.models import catalog
@@ -64,14 +63,11 @@ class ServedTool(Tool):
         """With the weights missing, it offers what they would: the worker then gives the reason."""
         model = ModelConfig(catalog.find(self.parsed_options.model)[0], self.parsed_options, Path(self.weights))
         try:
-            offered = model.capabilities
+            capabilities = model.capabilities
         except LoadError:
-            offered = model.options.narrow(model.info.published)
-        return model.offering(replace(offered, cloning=offered.cloning and "voice_clone" in self.capabilities))
-
-    @property
-    def offered(self) -> Capabilities:
-        return self.model.capabilities
+            capabilities = model.options.narrow(model.info.published)
+        cloning = capabilities.cloning and "voice_clone" in self.capabilities
+        return model.offering(replace(capabilities, cloning=cloning))
 
     def why_unqualified(self) -> str | None:
         """The marker is read each time, so that a new one counts without a restart."""
@@ -122,7 +118,7 @@ def configured_tools(path: Path, concurrency: int | None) -> list[ServedTool]:
         if concurrency is not None:
             tool.options = {**(tool.options or {}), "concurrency": concurrency}
         try:
-            _ = tool.offered
+            _ = tool.model
         except SpeechError as error:
             raise LoadError(f"{path}, tool {tool.id}: {error}") from None
     if any(tool.qualification for tool in tools):

@@ -3,8 +3,8 @@
 import asyncio
 import json
 from collections import deque
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import aclosing, closing, suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,13 +14,13 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from kitten_speech.core.request import MAX_SEED
 from kitten_speech.errors import RequestError, SpeechError, quoted
 from kitten_speech.server import connections, delivery
+from kitten_speech.server.arriving import ArrivingText
 from kitten_speech.server.failures import Busy, JobCancelled, Stopping, message_of
-from kitten_speech.server.jobs import WorkerJob
-from kitten_speech.server.orders import choice
+from kitten_speech.server.jobs import Sentence, WorkerJob
+from kitten_speech.server.requests import choice
 from kitten_speech.server.service import Service
-from kitten_speech.server.turn import Turn
 
-MAX_WAITING_TURNS = 16
+MAX_WAITING_UTTERANCES = 16
 POLICY_VIOLATION = 1008
 # Ignoring one of these would give another voice than the client expects.
 REFUSED = {
@@ -49,33 +49,24 @@ class Config:
         return cls(fields, granularity != "none", bool(message.get("stream_audio")))
 
 
-class _Timeline:
-    """The words of an utterance's sentences, timed as if their audio were joined."""
-
-    def __init__(self) -> None:
-        self.words: list[dict[str, Any]] = []
-        self._seconds = 0.0
-
-    def add(self, job: WorkerJob) -> None:
-        for word in job.words():
-            self.words.append(word | {edge: round(self._seconds + word[edge], 3) for edge in ("start", "end")})
-        self._seconds += job.duration()
+class _Reported(Exception):
+    """A failure ends the utterance, and its client has been told."""
 
 
 class Session:
-    """One task reads the client's messages, so that it can interrupt, while another speaks the turns in order."""
+    """One task reads the client's messages, so that it can interrupt, while another speaks the utterances in order."""
 
     def __init__(self, service: Service, socket: WebSocket) -> None:
         self._service = service
         self._socket = socket
         self._connection: connections.Connection = socket.state.connection
         self._config: Config | None = None
-        self._open_turn: Turn | None = None  # that takes text
-        self._turns: deque[tuple[Turn, Config]] = deque()  # the first is being spoken
-        self._has_turns = asyncio.Event()
+        self._open_text: ArrivingText | None = None  # that takes text
+        self._utterances: deque[tuple[ArrivingText, Config]] = deque()  # the first is being spoken
+        self._has_utterances = asyncio.Event()
         self._is_idle = asyncio.Event()
         self._is_idle.set()
-        self._turns_done = 0
+        self._utterances_done = 0
 
     async def run(self) -> None:
         await self._socket.accept()
@@ -87,7 +78,7 @@ class Session:
                 group.cancel_scope.cancel()
 
             group.start_soon(until_either_ends, self._read)
-            group.start_soon(until_either_ends, self._speak_turns)
+            group.start_soon(until_either_ends, self._speak_utterances)
 
     async def _read(self) -> None:
         while (raw := await self._receive()) is not None:
@@ -115,17 +106,17 @@ class Session:
                 if event["type"] == "websocket.disconnect":
                     raise WebSocketDisconnect
                 return event.get("text") or event.get("bytes") or ""
-            if not self._connection.is_speaking or (self._open_turn and self._open_turn.is_live):
+            if not self._connection.is_speaking:
                 await self._send(type="error", message=f"no message came for {patience_s} s.")
                 return None
 
     def _handle(self, message: Mapping[str, Any]) -> None:
         kind = message.get("type")
         if kind == "session.config":
-            if self._open_turn:
+            if self._open_text:
                 raise RequestError("session.config cannot come in the middle of an utterance. Send input.done first.")
             config = Config.read(message)
-            self._new_turn(config)  # to refuse its fields now
+            self._new_text(config)  # to refuse its fields now
             self._config = config
         elif self._config is None:
             raise RequestError(f"the first message must be session.config, not {quoted(kind)}.")
@@ -133,39 +124,39 @@ class Session:
             if not isinstance(text := message.get("text", ""), str):
                 raise RequestError("the text of input.text must be a string.")
             if text:
-                self._turn(self._config).add(text)
+                self._text(self._config).add(text)
         elif kind == "input.done":
-            self._turn(self._config).end()
-            self._open_turn = None
+            self._text(self._config).end()
+            self._open_text = None
         elif kind == "input.cancel":
-            self._abort_turns(JobCancelled("the client interrupted."))
-            self._open_turn = None
+            self._abort_utterances(JobCancelled("the client interrupted."))
+            self._open_text = None
         else:
             allowed = "session.config, input.text, input.done, input.cancel, session.close"
             raise RequestError(f"unknown message type {quoted(kind)}. Allowed: {allowed}.")
 
-    def _new_turn(self, config: Config) -> Turn:
-        return Turn(self._service, config.fields, by_sentence=config.by_sentence, early=config.stream_audio)
+    def _new_text(self, config: Config) -> ArrivingText:
+        return ArrivingText(self._service, config.fields, live=config.by_sentence, early=config.stream_audio)
 
-    def _turn(self, config: Config) -> Turn:
-        """Return the turn that takes text, and begin one if there is none."""
-        if self._open_turn is None:
-            if len(self._turns) >= MAX_WAITING_TURNS:
-                raise Busy(f"{MAX_WAITING_TURNS} utterances are waiting already. Wait for session.done.")
-            self._open_turn = self._new_turn(config)
-            self._turns.append((self._open_turn, config))
+    def _text(self, config: Config) -> ArrivingText:
+        """Return the utterance that takes text, and begin one if there is none."""
+        if self._open_text is None:
+            if len(self._utterances) >= MAX_WAITING_UTTERANCES:
+                raise Busy(f"{MAX_WAITING_UTTERANCES} utterances are waiting already. Wait for session.done.")
+            self._open_text = self._new_text(config)
+            self._utterances.append((self._open_text, config))
             self._is_idle.clear()
-            self._has_turns.set()
-        return self._open_turn
+            self._has_utterances.set()
+        return self._open_text
 
-    def _abort_turns(self, error: SpeechError) -> None:
-        for turn, _ in self._turns:
-            turn.abort(error)
+    def _abort_utterances(self, error: SpeechError) -> None:
+        for text, _ in self._utterances:
+            text.abort(error)
 
     async def _finish_and_close(self) -> None:
         """Speak what input.done has ended, unless the client hangs up first."""
-        if self._open_turn:
-            self._open_turn.abort(JobCancelled("the client closed the session."))
+        if self._open_text:
+            self._open_text.abort(JobCancelled("the client closed the session."))
         async with anyio.create_task_group() as group:
 
             async def watch() -> None:
@@ -180,72 +171,92 @@ class Session:
             with suppress(RuntimeError):  # the client was quicker
                 await self._socket.close()
 
-    async def _speak_turns(self) -> None:
+    async def _speak_utterances(self) -> None:
         while True:
-            await self._has_turns.wait()
-            with self._service.replying(lambda: self._abort_turns(Stopping())):
-                while self._turns:
-                    await self._speak_turn(*self._turns[0])
-                    self._turns.popleft()
-            self._has_turns.clear()
+            await self._has_utterances.wait()
+            with self._service.replying(lambda: self._abort_utterances(Stopping())):
+                while self._utterances:
+                    await self._speak(*self._utterances[0])
+                    self._utterances.popleft()
+            self._has_utterances.clear()
             self._is_idle.set()
 
-    async def _speak_turn(self, turn: Turn, config: Config) -> None:
-        sentences = 0
-        timeline = _Timeline()
-        while (text := await turn.next_text()) is not None:
-            with self._connection.speaking():
-                await self._speak_sentence(turn, config, text, sentences, timeline)
-            sentences += 1
-        done: dict[str, Any] = {"utterance_index": self._turns_done, "total_sentences": sentences}
-        if config.fields.get("word_timestamps"):
-            done["words"] = timeline.words
-        if isinstance(turn.error, JobCancelled):
-            done["cancelled"] = True
-        elif turn.error:
-            await self._send(type="error", message=message_of(turn.error))
-        await self._send(type="session.done", **done)
-        self._turns_done += 1
-
-    async def _speak_sentence(self, turn: Turn, config: Config, text: str, index: int, timeline: _Timeline) -> None:
-        place = {"utterance_index": self._turns_done, "sentence_index": index}
-        facts = {"sentence_text": text, "format": turn.output.format, "sample_rate": turn.output.rate}
-        if turn.ignored:
-            facts["ignored"] = list(turn.ignored)
-        await self._send(type="audio.start", **place, **facts)
-        sent = 0  # bytes
-        failed = False
-        word_times = {}
+    async def _speak(self, text: ArrivingText, config: Config) -> None:
+        spoken: list[Sentence] = []
+        done: dict[str, Any] = {}
         try:
-            await self._service.fetch_aligner_for({**config.fields, "input": text})
-            with closing(turn.speak(text)) as job:
-                if config.stream_audio:
-                    async with aclosing(delivery.growing(job)) as pieces:
-                        async for piece in pieces:
-                            sent += await self._send_audio(piece, turn)
-                else:  # clients take each frame for a whole file
-                    path = await delivery.whole_file(job)
-                    sent += await self._send_audio(path.read_bytes(), turn)
-                if job.wants_words:
-                    word_times["words"] = job.words()
-                    timeline.add(job)
+            if await text.has_speech():
+                async with text.speaking(self._connection) as job:
+                    await self._send_sentences(text, job, config, spoken)
+        except JobCancelled:
+            done["cancelled"] = True
+        except _Reported:
+            pass
         except SpeechError as error:
-            failed = not isinstance(error, JobCancelled)
-            if turn.error is None:  # else the end of the turn reports it
-                partial = {"partial_audio": True, "action": "discard"} if sent else {}
-                await self._send(type="error", message=message_of(error), **partial)
-        await self._send(type="audio.done", **place, total_bytes=sent, error=failed, **word_times)
+            await self._send(type="error", message=message_of(error))
+        if config.fields.get("word_timestamps"):
+            done["words"] = [word for sentence in spoken for word in sentence.words]
+        done |= {"utterance_index": self._utterances_done, "total_sentences": len(spoken)}
+        await self._send(type="session.done", **done)
+        self._utterances_done += 1
 
-    async def _send_audio(self, data: bytes, turn: Turn) -> int:
-        if turn.error:
-            raise turn.error
-        with anyio.fail_after(delivery.READ_PATIENCE_S):
-            await self._socket.send_bytes(data)
-        return len(data)
+    async def _send_sentences(self, text: ArrivingText, job: WorkerJob, config: Config, spoken: list[Sentence]) -> None:
+        """Send each sentence as the worker reports it, and add it to `spoken`."""
+        # A model that takes words as they arrive starts a sentence before its text is known.
+        if not job.is_live or (config.stream_audio and job.tool.model.capabilities.live_words):
+            spoken.append(Sentence(text.text.strip()))
+            await self._send_sentence(text, job, config, spoken)
+            return
+        while sentence := await job.sentence(len(spoken)):
+            if text.error:
+                raise text.error
+            spoken.append(sentence)
+            await self._send_sentence(text, job, config, spoken)
+
+    async def _send_sentence(self, text: ArrivingText, job: WorkerJob, config: Config, spoken: list[Sentence]) -> None:
+        """Send the last of `spoken`."""
+        sentence = spoken[-1]
+        place = {"utterance_index": self._utterances_done, "sentence_index": len(spoken) - 1}
+        facts = {"sentence_text": sentence.text, "format": job.output.format, "sample_rate": job.output.rate}
+        await self._send(type="audio.start", **place, **facts, **({"ignored": job.ignored} if job.ignored else {}))
+        sent = 0  # bytes
+        try:
+            async with aclosing(_frames(job, sentence, config)) as frames:
+                async for frame in frames:
+                    if text.error:
+                        raise text.error
+                    with anyio.fail_after(delivery.READ_PATIENCE_S):
+                        await self._socket.send_bytes(frame)
+                    sent += len(frame)
+            if sentence.end is None:
+                sentence.words = job.words()
+        except JobCancelled:
+            await self._send(type="audio.done", **place, total_bytes=sent, error=False)
+            raise
+        except SpeechError as error:
+            partial = {"partial_audio": True, "action": "discard"} if sent else {}
+            await self._send(type="error", message=message_of(error), **partial)
+            await self._send(type="audio.done", **place, total_bytes=sent, error=True)
+            raise _Reported from error
+        words = {"words": _timed_from(job.seconds(sentence.start), sentence.words)} if job.wants_words else {}
+        await self._send(type="audio.done", **place, total_bytes=sent, error=False, **words)
 
     async def _send(self, **message: Any) -> None:
         with anyio.fail_after(delivery.READ_PATIENCE_S):
             await self._socket.send_text(json.dumps(message))
+
+
+async def _frames(job: WorkerJob, sentence: Sentence, config: Config) -> AsyncGenerator[bytes, None]:
+    if config.stream_audio:
+        async with aclosing(delivery.growing(job, sentence)) as pieces:
+            async for piece in pieces:
+                yield piece
+    else:  # clients take each frame for a whole file
+        yield (await delivery.whole_file(job, sentence)).read_bytes()
+
+
+def _timed_from(seconds: float, words: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [word | {edge: round(max(word[edge] - seconds, 0.0), 3) for edge in ("start", "end")} for word in words]
 
 
 def _parse(raw: str | bytes) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import aclosing, closing, suppress
+from contextlib import aclosing, suppress
 from typing import Any
 
 import anyio
@@ -20,10 +20,10 @@ from kitten_speech.core.capabilities import choose
 from kitten_speech.errors import RequestError, SpeechError, quoted
 from kitten_speech.models import catalog
 from kitten_speech.server import connections, delivery
+from kitten_speech.server.arriving import ArrivingText
 from kitten_speech.server.failures import JobCancelled, Stopping, message_of, status_of, type_of
 from kitten_speech.server.guard import MAX_BODY_BYTES
 from kitten_speech.server.service import Service
-from kitten_speech.server.turn import Turn
 
 CHANNELS = 1
 
@@ -59,7 +59,7 @@ class _Client(AsyncEventHandler):
         self._service = service
         self._connection = connection
         self._is_streaming = False  # between synthesize-start and synthesize-stop
-        self._turn: Turn | None = None
+        self._text: ArrivingText | None = None
         self._speaking: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
@@ -74,8 +74,8 @@ class _Client(AsyncEventHandler):
         except (LookupError, TypeError, AttributeError, RecursionError):
             await self._send_error(RequestError("this is not an event of the Wyoming protocol."))
         finally:
-            if self._turn:
-                self._turn.abort(JobCancelled("the client left."))
+            if self._text:
+                self._text.abort(JobCancelled("the client left."))
             self.writer.close()
 
     async def handle_event(self, event: Event) -> bool:
@@ -88,32 +88,32 @@ class _Client(AsyncEventHandler):
             await self._begin(SynthesizeStart.from_event(event).voice, streaming=True)
         elif Synthesize.is_type(event.type) and not self._is_streaming:  # in a stream it repeats the whole text
             request = Synthesize.from_event(event)
-            turn = await self._begin(request.voice, streaming=False)
-            turn.add(request.text)
-            turn.end()
-        elif SynthesizeChunk.is_type(event.type) and self._is_streaming and self._turn:
-            self._turn.add(SynthesizeChunk.from_event(event).text)
-        elif SynthesizeStop.is_type(event.type) and self._is_streaming and self._turn:
+            text = await self._begin(request.voice, streaming=False)
+            text.add(request.text)
+            text.end()
+        elif SynthesizeChunk.is_type(event.type) and self._is_streaming and self._text:
+            self._text.add(SynthesizeChunk.from_event(event).text)
+        elif SynthesizeStop.is_type(event.type) and self._is_streaming and self._text:
             self._is_streaming = False
-            self._turn.end()
+            self._text.end()
         return True
 
-    async def _begin(self, voice: SynthesizeVoice | None, *, streaming: bool) -> Turn:
+    async def _begin(self, voice: SynthesizeVoice | None, *, streaming: bool) -> ArrivingText:
         if self._is_streaming:
             raise RequestError("a stream of text is open already. End it with synthesize-stop.")
         if self._speaking:
             await self._speaking
         fields = _model_and_voice(self._service, voice) | {"response_format": "pcm"}
-        self._turn = Turn(self._service, fields, by_sentence=streaming, early=True)
+        self._text = ArrivingText(self._service, fields, live=streaming, early=True)
         self._is_streaming = streaming
-        self._speaking = asyncio.create_task(self._speak(self._turn, streaming=streaming))
-        return self._turn
+        self._speaking = asyncio.create_task(self._speak(self._text, streaming=streaming))
+        return self._text
 
-    async def _speak(self, turn: Turn, *, streaming: bool) -> None:
+    async def _speak(self, text: ArrivingText, *, streaming: bool) -> None:
         try:
-            with self._service.replying(lambda: turn.abort(Stopping())):
+            with self._service.replying(lambda: text.abort(Stopping())):
                 try:
-                    await self._send_audio(turn)
+                    await self._send_audio(text)
                     if streaming:
                         await self._send(SynthesizeStopped())
                 except SpeechError as error:
@@ -122,22 +122,14 @@ class _Client(AsyncEventHandler):
         except OSError:
             self.writer.transport.abort()
 
-    async def _send_audio(self, turn: Turn) -> None:
-        layout = (turn.output.rate, SAMPLE_BYTES, CHANNELS)
+    async def _send_audio(self, text: ArrivingText) -> None:
+        layout = (text.output.rate, SAMPLE_BYTES, CHANNELS)
         await self._send(AudioStart(*layout))
-        while (text := await self._next_text(turn)) is not None:
-            with self._connection.speaking(), closing(turn.speak(text)) as job:
-                async with aclosing(delivery.growing(job)) as pieces:
-                    async for piece in pieces:
-                        await self._send(AudioChunk(*layout, piece))
-        if turn.error:
-            raise turn.error
+        if await text.has_speech():
+            async with text.speaking(self._connection) as job, aclosing(delivery.growing(job)) as pieces:
+                async for piece in pieces:
+                    await self._send(AudioChunk(*layout, piece))
         await self._send(AudioStop())
-
-    async def _next_text(self, turn: Turn) -> str | None:
-        with anyio.move_on_after(connections.TEXT_PATIENCE_S):
-            return await turn.next_text()
-        raise RequestError(f"no sentence came for {connections.TEXT_PATIENCE_S} s.")
 
     async def _send(self, message: Eventable) -> None:
         if self.writer.is_closing():
@@ -151,8 +143,8 @@ class _Client(AsyncEventHandler):
 
 def _voices(service: Service) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Each voice's name in Wyoming, its model, and its entry there. Only the default model's have plain names."""
-    for number, model in enumerate(service.runners):
-        default = service.runner(model).tool.offered.default_voice
+    for number, model in enumerate(service.supervisors):
+        default = service.tool(model).model.capabilities.default_voice
         for voice in sorted(service.voices(model), key=lambda voice: voice["id"] != default):
             name = voice["id"] if number == 0 else f"{model}/{voice['id']}"
             yield name, model, voice
@@ -177,7 +169,7 @@ def _base_language(code: str) -> str:
 
 def _info(service: Service) -> Info:
     def attribution(model: str) -> Attribution:
-        family, entry = catalog.find(service.runner(model).tool.parsed_options.model)
+        family, entry = catalog.find(service.tool(model).parsed_options.model)
         return Attribution(family.title, entry.licence_url)
 
     voices = [
@@ -193,7 +185,7 @@ def _info(service: Service) -> Info:
     ]
     program = TtsProgram(
         name="kitten-speech",
-        attribution=attribution(service.runner(None).tool.id),
+        attribution=attribution(service.tool(None).id),
         installed=True,
         description="Speech from this machine",
         version=kitten_speech.__version__,

@@ -11,24 +11,40 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 from kitten_speech.errors import LoadError, RequestError, SpeechError
-from kitten_speech.worker.protocol import Message
+from kitten_speech.worker.protocol import Generate, Message
 
 COMMAND = (sys.executable, "-P", "-m", "kitten_speech.worker.main")  # -I would hide a --user install
 LOG_LINES = 8
 
 
 class WorkerLost(SpeechError):
-    """The worker died or fell silent. It has been killed."""
+    """The worker died or fell silent. It is killed."""
+
+    @classmethod
+    def with_log(cls, how: str, log: IO[bytes]) -> Self:
+        """Say what happened in the first line, and follow it with the end of the worker's log."""
+        log.seek(0)
+        return cls("\n".join([f"the worker {how}.", *log.read().decode(errors="replace").splitlines()[-LOG_LINES:]]))
+
+
+def environment(tool: Mapping[str, Any], variables: Mapping[str, str]) -> dict[str, str]:
+    """Return a worker's environment: ours, `variables`, and what the daemon would set."""
+    from_the_daemon = {"LOCALROUTER_TOOL": json.dumps(dict(tool)), "LOCALROUTER_PARENT": str(os.getpid())}
+    return {**os.environ, **variables, **from_the_daemon}
+
+
+def error_of(reply: Mapping[str, Any]) -> SpeechError:
+    kinds = {"invalid_request_error": RequestError, "service_unavailable": LoadError}
+    return kinds.get(reply["type"], SpeechError)(reply["error"])
 
 
 def succeeded(reply: Message) -> Message:
     """Return a reply that is a success, and otherwise raise the error that the worker reported."""
     if not reply["ok"]:
-        kinds = {"invalid_request_error": RequestError, "service_unavailable": LoadError}
-        raise kinds.get(reply["type"], SpeechError)(reply["error"])
+        raise error_of(reply)
     return reply
 
 
@@ -41,7 +57,6 @@ class WorkerClient:
         variables: Mapping[str, str] | None = None,
     ) -> None:
         """`timeout` bounds each silence, not a whole command. `variables` are added to the worker's environment."""
-        from_the_daemon = {"LOCALROUTER_TOOL": json.dumps(dict(tool)), "LOCALROUTER_PARENT": str(os.getpid())}
         self.timeout = timeout
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by `close`)
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -51,7 +66,7 @@ class WorkerClient:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env={**os.environ, **(variables or {}), **from_the_daemon},
+            env=environment(tool, variables or {}),
             process_group=0,
         )
         threading.Thread(target=self._read, daemon=True).start()
@@ -69,8 +84,7 @@ class WorkerClient:
 
     def start(self, speech: Mapping[str, Any], folder: Path, *, report_audio: bool = False) -> None:
         """Send a job without waiting for its reply. The folder's name is the job's id."""
-        command = {"op": "generate", "id": folder.name, "dir": str(folder), "request": {"speech": dict(speech)}}
-        self.send((command | {"report_audio": True}) if report_audio else command)
+        self.send(Generate(folder, dict(speech), report_audio).line())
 
     def generate(self, speech: Mapping[str, Any], folder: Path) -> Message:
         self.start(speech, folder)
@@ -146,4 +160,4 @@ class WorkerClient:
     def lost(self, how: str) -> WorkerLost:
         """Kill the worker, and return the error to raise, with the end of its log."""
         self.kill()
-        return WorkerLost("\n".join([f"the worker {how}.", *self.log().splitlines()[-LOG_LINES:]]))
+        return WorkerLost.with_log(how, self._log)

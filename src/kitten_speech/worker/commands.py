@@ -1,7 +1,6 @@
 """What the commands `load` and `generate` do."""
 
 import logging
-import os
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -10,22 +9,26 @@ from typing import Any
 import psutil
 from pydantic import ValidationError
 
+from kitten_speech.audio.wav import SAMPLE_BYTES
 from kitten_speech.core.job import Job
 from kitten_speech.core.options import Options
 from kitten_speech.core.request import Request
 from kitten_speech.core.words import as_json
-from kitten_speech.errors import LoadError, RequestError, explain, quoted
+from kitten_speech.errors import LoadError, RequestError, explain
 from kitten_speech.hub.store import require_files
 from kitten_speech.models import catalog
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.pipeline.prepare import prepare
-from kitten_speech.pipeline.utterance import Utterance
+from kitten_speech.pipeline.utterance import Segment, Utterance
 from kitten_speech.system.gpu import gpu_bytes
+from kitten_speech.text.passage import Passage
+from kitten_speech.text.pronounce.foreign import LEFT_OUT
+from kitten_speech.voices.resolver import ClonedVoices, SavedVoices
 from kitten_speech.worker import cloning
 from kitten_speech.worker.marker import require_marker
 from kitten_speech.worker.output import write_files, write_speech
-from kitten_speech.worker.protocol import Message
+from kitten_speech.worker.protocol import FOREIGN_WORDS, Generate, Message, Reply, Report
 from kitten_speech.worker.tool import Tool
 
 log = logging.getLogger(__name__)
@@ -51,28 +54,28 @@ def _require_qualified(model: ModelConfig[Any], path: Path) -> None:
         require_files(model.root, model.pins, model.options.model_copy(update={"verify": "sha256"}))
 
 
-def load_reply() -> Message:
-    resident = psutil.Process().memory_info().rss + gpu_bytes()
-    return {"ok": True, "resident": resident, "cancel": "signal"}
+def load_reply(*, multiplex: bool) -> Reply:
+    reply: Reply = {"ok": True, "resident": psutil.Process().memory_info().rss + gpu_bytes(), "cancel": "signal"}
+    if multiplex:
+        reply["multiplex"] = True
+    return reply
 
 
 def generate(
-    loaded: LoadedModel, command: Message, job: Job, send: Callable[[Message], None], live: Iterable[str] | None = None
-) -> Message:
-    """Speak or clone, write the job's files, and return the final reply.
-
-    `send` sends a line about this job, and `live` is text that arrives in parts.
-    """
-
-    reports_audio = command.get("report_audio") is True
+    loaded: LoadedModel,
+    command: Generate,
+    job: Job,
+    report: Callable[[Report], None],
+    live: Iterable[str] | None = None,
+) -> Reply:
+    """Speak or clone, write the job's files, and return the final reply. `live` is text that arrives in parts."""
 
     def on_audio(size: int) -> None:
-        if reports_audio:
-            send({"audio": size})
+        if command.report_audio:
+            report({"audio": size})
 
     start = time.perf_counter()
-    folder = _job_folder(command)
-    speech = speech_of(command)
+    folder, speech = command.folder, command.speech
     if speech.get("clone"):
         write_files(folder, {"voice.json": cloning.clone(loaded, folder, speech["clone"], job)})
         return {"ok": True, "files": ["voice.json"], "seed": 0, "ms": _ms_since(start)}
@@ -80,17 +83,20 @@ def generate(
     request = Request.parse(speech if live is None else speech | {"input": ""})
     if live is None:
         loaded.capabilities.check_length(len(request.input))
-    voice_file = _voice_file(speech, loaded.options)
+    clones = _cloned_voices(command, loaded.options)
     if ignored := catalog.ignored_settings(request, loaded.capabilities):
         log.warning(
             "%s does not have these sampling settings, and ignored them: %s", loaded.options.model, ", ".join(ignored)
         )
-    clones = cloning.JobVoices(folder, voice_file, speech.get("named_voices"))
     prepared = prepare(request, loaded.model, clones, live=live is not None, ignore_unknown=True)
     utterance = Utterance(loaded, prepared, job, live)
-    if request.word_timestamps and request.stream and reports_audio:
-        utterance.on_words = lambda words: send({"words": as_json(words)})
-    files = write_speech(utterance, folder, job, keep_float=loaded.options.keep_float, on_audio=on_audio)
+    if request.word_timestamps and (request.stream or command.report_text) and command.report_audio:
+        utterance.on_words = lambda words: report({"words": as_json(words)})
+    if command.report_text:
+        _report_sentences(utterance, job, report)
+    files = write_speech(
+        utterance, folder, job, keep_float=loaded.options.keep_float, on_audio=on_audio, by_sentence=command.report_text
+    )
     return {
         "ok": True,
         "files": files,
@@ -113,23 +119,33 @@ def _voice_file(speech: Message, options: Options) -> object:
     return references or speech.get("voice_references")
 
 
-def progress(done: int, total: int) -> Message:
-    return {"progress": {"phase": "speech", "step": done, "of": total}}
+def _cloned_voices(command: Generate, options: Options) -> ClonedVoices:
+    own_file = _voice_file(command.speech, options)
+    in_the_folder = cloning.JobVoices(command.folder, own_file, command.speech.get("named_voices"))
+    clones = SavedVoices(files=False) if command.saved_voices else in_the_folder
+    clones.aliases = command.voice_aliases
+    return clones
 
 
-def speech_of(command: Message) -> Message:
-    request = command.get("request")
-    speech = request.get("speech") if isinstance(request, dict) else None
-    if not isinstance(speech, dict):
-        raise RequestError("request.speech must be an object with an input.")
-    return speech
+def _report_sentences(utterance: Utterance, job: Job, report: Callable[[Report], None]) -> None:
+    """Have a line sent before and after the audio of each chunk, which in arriving text is a sentence."""
+    has_begun = False
 
+    def begin(passage: Passage) -> None:
+        nonlocal has_begun
+        if not has_begun:
+            has_begun = True
+            ignored = [FOREIGN_WORDS] if LEFT_OUT in job.warnings else []
+            report({"sentence": passage.written.strip(), "ignored": ignored})
 
-def _job_folder(command: Message) -> Path:
-    folder = command.get("dir")
-    if not isinstance(folder, str) or not os.path.isdir(folder):  # noqa: PTH112 (Path("") would be this folder)
-        raise RequestError(f"dir must name the job's folder, and {quoted(folder)} is none.")
-    return Path(folder)
+    def end(segment: Segment) -> None:
+        nonlocal has_begun
+        if has_begun:
+            has_begun = False
+            report({"sentence_end": segment.end * SAMPLE_BYTES})
+
+    utterance.on_passage = begin
+    utterance.on_segment = end
 
 
 def _segments(utterance: Utterance) -> str:

@@ -1,10 +1,11 @@
 """A job's text that arrives in parts while the job runs."""
 
 import queue
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 
 from kitten_speech.core.capabilities import Capabilities
-from kitten_speech.core.job import CANCEL_POLL_S, Job
+from kitten_speech.core.job import Job
 from kitten_speech.errors import RequestError
 from kitten_speech.text.script import check_text_so_far
 
@@ -12,15 +13,19 @@ from kitten_speech.text.script import check_text_so_far
 class LiveText:
     """One thread adds the parts, and the job's thread iterates over them. A bad part fails the job."""
 
-    def __init__(self, offered: Capabilities, job: Job) -> None:
+    def __init__(
+        self, capabilities: Capabilities, job: Job, waiting: Callable[[int], AbstractContextManager[None]]
+    ) -> None:
+        """`waiting` surrounds each wait for a part, and is given the number of those that were taken."""
+        self.job = job
         self.error: RequestError | None = None
-        self._offered = offered
-        self._job = job
-        self._parts: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self._capabilities = capabilities
+        self._waiting = waiting
+        self._parts: queue.SimpleQueue[str | None] = queue.SimpleQueue()  # None ends them
         self._text = ""  # all so far, which has the limits of a text that comes whole
         self._ended = False
 
-    def add(self, part: object) -> None:
+    def add(self, part: object, *, more: bool) -> None:
         try:
             if self._ended:
                 raise RequestError("this job's text has ended already. Only a job with more: true takes text.")
@@ -28,24 +33,33 @@ class LiveText:
                 raise RequestError("a part of the text must be a string.")
             if part:
                 self._text += part
-                check_text_so_far(self._text, self._offered)
-                self._parts.put(part)
+                check_text_so_far(self._text, self._capabilities)
         except RequestError as error:
             self.error = self.error or error
-            self._job.cancel()
+            self.cancel()
+            return
+        self._ended = not more
+        self._parts.put(part)
+        if self._ended:
+            self._parts.put(None)
 
     def end(self) -> None:
         if not self._ended:
-            self._ended = True
-            self._parts.put(None)
+            self.add("", more=False)
+
+    def cancel(self) -> None:
+        """Cancel the job, and end its wait for a part. A signal handler may call this."""
+        self.job.cancel()
+        self._parts.put(None)
 
     def __iter__(self) -> Iterator[str]:
+        taken = 0
         while True:
-            self._job.check()
-            try:
-                part = self._parts.get(timeout=CANCEL_POLL_S)
-            except queue.Empty:
-                continue
+            with self._waiting(taken) if self._parts.empty() and not self._ended else nullcontext():
+                part = self._parts.get()
+                self.job.check()
             if part is None:
                 return
-            yield part
+            taken += 1
+            if part:
+                yield part

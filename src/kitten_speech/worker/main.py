@@ -21,13 +21,9 @@ def main() -> NoReturn:
 
 def _serve(channel: Channel) -> None:
     # Only now: an import may print, or read the environment.
-    from kitten_speech.worker.concurrent import ConcurrentWorker
-    from kitten_speech.worker.serial import SerialWorker
+    from kitten_speech.worker.loop import Worker
 
-    worker = SerialWorker(channel, os.environ.get("LOCALROUTER_TOOL"))
-    loaded = worker.serve()
-    if loaded is not None:
-        ConcurrentWorker(channel, loaded).serve()
+    Worker(channel, os.environ.get("LOCALROUTER_TOOL")).serve()
 
 
 if __name__ == "__main__":

@@ -14,23 +14,29 @@ from kitten_speech.core.words import Word, timestamps_file
 from kitten_speech.errors import SpeechError
 from kitten_speech.pipeline.utterance import Utterance
 from kitten_speech.system.files import atomic, scratch_beside
-from kitten_speech.worker.protocol import WORDS
-
-AUDIO = "speech.wav"
+from kitten_speech.worker.protocol import AUDIO, WORDS
 
 
 def write_speech(
-    utterance: Utterance, folder: Path, job: Job, *, keep_float: bool, on_audio: Callable[[int], None]
+    utterance: Utterance,
+    folder: Path,
+    job: Job,
+    *,
+    keep_float: bool,
+    on_audio: Callable[[int], None],
+    by_sentence: bool = False,
 ) -> list[str]:
     """Speak into the job's folder, and return the files' names, the audio's first.
 
-    While a stream grows, `on_audio` is told how many bytes of samples it has.
+    While a stream grows, `on_audio` is told how many bytes of samples it has. With `by_sentence`, the audio grows
+    like a stream's and stays after a failure, since the sentences before that may not have been read yet.
     """
     files = {}
     words: Sequence[Word] | None
     with _explaining_os_errors(folder), ExitStack() as undo_on_failure:
-        if utterance.request.stream:
-            undo_on_failure.enter_context(_restored_on_failure(folder / AUDIO))
+        if utterance.request.stream or by_sentence:
+            if not by_sentence:
+                undo_on_failure.enter_context(_restored_on_failure(folder / AUDIO))
             pieces = _stream(utterance, folder / AUDIO, on_audio, keep_pieces=keep_float)
             words = utterance.words
         else:

@@ -16,6 +16,7 @@ from kitten_speech.voices import saved
 from kitten_speech.voices.voice import Voice
 from kitten_speech.worker import commands
 from kitten_speech.worker.cloning import reference
+from kitten_speech.worker.protocol import Generate
 
 CLONE = {"input": "", "clone": "clone.json"}
 
@@ -132,4 +133,4 @@ def test_references_beside_a_cloned_voice_are_refused(fast_model, references, tm
     (tmp_path / "voice.json").write_text(json.dumps(references))
     speech = SHORT | {"references": "voice.json", "voice_references": "voice.json"}
     with pytest.raises(RequestError, match="the model takes one"):
-        commands.generate(fast_model, {"dir": str(tmp_path), "request": {"speech": speech}}, Job(), print)
+        commands.generate(fast_model, Generate(tmp_path, speech), Job(), print)

@@ -3,8 +3,9 @@
 import json
 import sys
 
+import anyio
 import pytest
-from support import FAST, load_reply, prepared, read_pcm, run_cli, tool, wait_for
+from support import FAST, load_reply, prepared, read_pcm, run_cli, tool
 
 from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.run import Batch
@@ -21,7 +22,8 @@ EAGER_ONLY_WORKER = """
 import json, os, sys
 decode = json.loads(os.environ["LOCALROUTER_TOOL"])["options"]["lm_decode"]
 for line in sys.stdin:
-    print(json.dumps({"ok": decode == "eager", "error": f"{decode} is broken."}), flush=True)
+    reply = {"ok": decode == "eager", "error": f"{decode} is broken.", "multiplex": True}
+    print(json.dumps(reply | {"id": json.loads(line).get("id")}), flush=True)
 """
 
 
@@ -111,20 +113,19 @@ def test_a_batch_says_so_once_and_keys_its_rows_by_the_decode_that_spoke(
 
 
 def test_the_server_steps_down_once_but_not_with_a_config(gpu, standin, tmp_path, caplog):
-    def speak(service):
-        job = service.speak({"input": "Hi."})
-        wait_for(lambda: job.done)
-        service.runner(None).unload()
-        wait_for(lambda: not service.runner(None).loaded)
+    async def speak(service):
+        job = await service.speak({"input": "Hi."})
+        await job.wait()
+        await service.supervisor(None).unload()
         return job.status
 
     [chosen] = local_tools(standin, {}, Watcher())
     chosen = chosen.model_copy(update={"cmd": [sys.executable, "-c", EAGER_ONLY_WORKER]})
     with Service([chosen], 1) as service:
-        assert [speak(service), speak(service)] == ["succeeded"] * 2
+        assert [anyio.run(speak, service) for _ in range(2)] == ["succeeded"] * 2
     (tmp_path / "config.json").write_text(json.dumps({"tools": [chosen.model_dump()]}))
     with Service(configured_tools(tmp_path / "config.json", None), 1) as service:
-        assert speak(service) == "failed"
+        assert anyio.run(speak, service) == "failed"
     assert caplog.text.count("Stepping down") == 2
 
 

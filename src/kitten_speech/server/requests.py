@@ -1,0 +1,98 @@
+"""Reads a client's fields, whichever protocol they came by, into a job for a worker."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from kitten_speech.audio.encode import MEDIA_TYPES, TELEPHONE_FORMATS, possible_rates
+from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.core.request import Request
+from kitten_speech.errors import RequestError, quoted
+from kitten_speech.pipeline.prepare import prepare
+from kitten_speech.server.instructions import with_instructions
+from kitten_speech.server.jobs import Output, WorkerJob
+from kitten_speech.server.tools import ServedTool
+from kitten_speech.text.script import asks_for_phonemes
+from kitten_speech.voices import saved
+from kitten_speech.voices.resolver import SavedVoices
+from kitten_speech.worker.protocol import FOREIGN_WORDS
+
+OPENAI_VOICES = "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse".split()  # noqa: SIM905
+SERVERS_FIELDS = ("model", "response_format", "stream_format", "sample_rate")  # the others are the worker's
+MIN_RATE = 8000
+MAX_RATE = 48000
+TELEPHONE_RATE = 8000
+
+
+def read_request(tool: ServedTool, fields: Mapping[str, Any], *, early: bool = False, live: bool = False) -> WorkerJob:
+    """Check a client's fields, and return a job that has yet to be submitted.
+
+    With `early`, the audio is written as it is made, if the tool can do that. With `live`, more text follows the input.
+    """
+    capabilities = tool.model.capabilities
+    output = read_output(fields, capabilities.sample_rate)
+    clones = SavedVoices(files=False)
+    clones.aliases = _openai_voices(capabilities)
+    given = {name: value for name, value in fields.items() if name not in SERVERS_FIELDS}
+    given |= {"voice": _voice(fields.get("voice"), clones.aliases), "speed": _number(fields.get("speed"))}
+    request = Request.parse(given)
+
+    ignored = capabilities.unknown_settings(request)
+    if template := tool.parsed_options.instructions:
+        request = with_instructions(request, template)
+    elif request.instructions and not capabilities.instructions:
+        ignored.insert(0, "instructions")
+        request = request.model_copy(update={"instructions": ""})
+
+    capabilities.check_length(len(request.input))
+    known = request.model_copy(update={"input": ""}) if live else request  # half a text cannot be judged
+    if tool.parsed_options.text == "clean" and not capabilities.phonemes and asks_for_phonemes(known.input):
+        ignored.append("phonemes")
+    prepared = prepare(known, tool.model, clones, live=live, ignore_unknown=True)
+    if prepared.has_foreign_words:
+        ignored.append(FOREIGN_WORDS)
+    speech = prepared.request.flat() | {"input": request.input, "more": live}
+    speech["stream"] = request.stream or ((early or live) and capabilities.stream)
+    if prepared.voice.cloned:
+        speech["voice"] = request.voice  # which the worker finds in the library too
+    return WorkerJob(tool, speech, output, ignored, clones.aliases)
+
+
+def choice(fields: Mapping[str, Any], key: str, allowed: Sequence[str]) -> str | None:
+    if fields.get(key) not in (None, *allowed):
+        raise RequestError(f"unknown {key} {quoted(fields[key])}. Allowed: {', '.join(allowed)}.")
+    return fields.get(key)
+
+
+def read_output(fields: Mapping[str, Any], models_rate: int) -> Output:
+    name = choice(fields, "response_format", list(MEDIA_TYPES)) or "mp3"
+    wanted = _number(fields.get("sample_rate"))
+    if wanted is None:
+        return Output(name, TELEPHONE_RATE if name in TELEPHONE_FORMATS else models_rate)
+    if not isinstance(wanted, int | float) or not MIN_RATE <= wanted <= MAX_RATE or wanted % 1:
+        raise RequestError(f"sample_rate {quoted(wanted)} is not offered. Allowed: {MIN_RATE} to {MAX_RATE}.")
+    rates = [rate for rate in possible_rates(name) if MIN_RATE <= rate <= MAX_RATE]
+    if rates and wanted not in rates:
+        raise RequestError(f"{name} cannot have sample_rate {wanted:g}. Allowed: {', '.join(map(str, rates))}.")
+    return Output(name, int(wanted))
+
+
+def _number(value: object) -> object:
+    """Read a number from a string too: some clients send what was typed into a form, such as "1.0"."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            return float(value)
+    return value
+
+
+def _voice(voice: object, aliases: Mapping[str, str]) -> object:
+    if isinstance(voice, dict):
+        voice = voice.get("id", voice)
+    return aliases.get(voice.casefold(), voice) if isinstance(voice, str) else voice
+
+
+def _openai_voices(capabilities: Capabilities) -> dict[str, str]:
+    """Map each of OpenAI's names to the voice that stands for it, unless the user has a voice of that name."""
+    taken = set(map(str.casefold, saved.all_voices(capabilities)))
+    ours = {alias: name for alias, name in capabilities.openai_voices.items() if name in capabilities.voices}
+    return {alias: ours.get(alias, capabilities.default_voice) for alias in OPENAI_VOICES if alias not in taken}

@@ -1,0 +1,135 @@
+"""The supervisor, with a worker that speaks the protocol and misbehaves on request."""
+
+import contextlib
+import subprocess
+import sys
+import tempfile
+
+import anyio
+import pytest
+
+from kitten_speech.server import supervisor
+from kitten_speech.server.service import Service
+from kitten_speech.server.tools import ServedTool
+
+WORKER = """
+import json, os, sys, threading
+def send(**message):
+    print(json.dumps(message), flush=True)
+for line in sys.stdin:
+    command = json.loads(line)
+    if command["op"] == "load":
+        send(ok=True, cancel="signal", multiplex=True)
+    elif command["op"] == "cancel":
+        send(id=command["id"], ok=False, type="cancelled", error="cancelled")
+    elif command["request"]["speech"]["input"] == "crash":
+        os._exit(1)
+    elif command["request"]["speech"]["input"] == "babble":
+        print("Hello", flush=True)
+    elif command["request"]["speech"]["input"] == "stall":
+        print(json.dumps({"id": command["id"], "progress": {"step": 1}}), flush=True)
+    elif command["request"]["speech"]["input"] != "hang":
+        threading.Timer(0.2, send, kwargs={"id": command["id"], "ok": True}).start()
+"""
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def serve(tmp_path):
+    with contextlib.ExitStack() as stack:
+
+        def serve(worker=WORKER, options=None, **keys):
+            options = {"model": "piper", "concurrency": 4} | (options or {})
+            tool = ServedTool(
+                id="a", weights=str(tmp_path), cmd=[sys.executable, "-c", worker], options=options, **keys
+            )
+            return stack.enter_context(Service([tool], 4))
+
+        yield serve
+
+
+async def statuses(service, *texts):
+    jobs = [await service.speak({"input": text}) for text in texts]
+    for job in jobs:
+        await job.wait()
+    await service.supervisor("a").unload()
+    return [job.status for job in jobs]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("concurrency", [1, 4])
+async def test_a_request_that_crashes_the_worker_fails_alone(serve, concurrency):
+    service = serve(options={"concurrency": concurrency})
+    assert await statuses(service, "one", "two", "crash", "four") == ["succeeded", "succeeded", "failed", "succeeded"]
+
+
+@pytest.mark.anyio
+async def test_a_line_that_is_not_json_costs_one_request(serve):
+    assert await statuses(serve(options={"concurrency": 1}), "babble", "two") == ["failed", "succeeded"]
+
+
+@pytest.mark.anyio
+async def test_a_worker_that_cannot_multiplex_is_refused_with_the_remedy(serve):
+    job = await serve(WORKER.replace(", multiplex=True", "")).speak({"input": "one"})
+    await job.wait()
+    assert "leave cmd out" in str(job.error)
+
+
+def test_a_download_of_the_aligner_does_not_keep_the_process_alive(tmp_path):
+    script = f"""
+import threading, anyio
+from kitten_speech.server import service, tools
+started = threading.Event()
+service.aligner_files.is_on_disk = lambda: False
+service.aligner_files.fetch_if_missing = lambda watcher: started.set() or threading.Event().wait()
+async def give_up(served):
+    with anyio.move_on_after(0.2):
+        await served.speak({{"input": "Hi.", "word_timestamps": True}})
+with service.Service([tools.ServedTool(id="a", weights="{tmp_path}")], 1) as served:
+    anyio.run(give_up, served)
+print(started.wait(30))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=60) == b"True\n"
+
+
+@pytest.mark.anyio
+async def test_a_stuck_engine_is_replaced_even_if_every_client_leaves_first(serve):
+    service = serve(generate_timeout_s=1)
+    with anyio.fail_after(60):
+        while b'starts_total{model="a"} 2' not in service.metrics.text():
+            job = await service.speak({"input": "hang"})
+            await anyio.sleep(0.3)
+            job.cancel()
+    await service.stop_workers()
+
+
+@pytest.mark.anyio
+async def test_a_worker_that_ignores_a_cancel_is_replaced(serve, monkeypatch):
+    monkeypatch.setattr(supervisor, "CANCEL_GRACE_S", 0.1)
+    service = serve(WORKER.replace("send(id=command", "dict(id=command"), options={"concurrency": 1})
+    job = await service.speak({"input": "stall"})
+    await job.wait(lambda: job.progress)
+    job.cancel()
+    assert await statuses(service, "one") == ["succeeded"]
+    assert b'starts_total{model="a"} 2' in service.metrics.text()
+
+
+@pytest.mark.anyio
+async def test_a_worker_with_more_threads_than_cores_is_told_not_to_spin(serve, monkeypatch):
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    service = serve(f"import os; assert os.environ['OMP_WAIT_POLICY'] == 'passive'\n{WORKER}", {"threads": 1000})
+    assert await statuses(service, "one") == ["succeeded"]
+
+
+def test_health_names_a_folder_that_cannot_be_written(serve, monkeypatch):
+    service = serve()
+    assert service.problem() is None
+    with monkeypatch.context() as patch:
+        service._folders.root().rmdir()
+        patch.setattr(tempfile, "tempdir", "/dev/null/tmp")
+        assert "temporary folder" in service.problem()
+    assert service.problem() is None
