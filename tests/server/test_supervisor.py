@@ -74,8 +74,10 @@ async def test_a_line_that_is_not_json_costs_one_request(serve):
 
 @pytest.mark.anyio
 async def test_a_worker_that_cannot_multiplex_is_refused_with_the_remedy(serve):
-    job = await serve(WORKER.replace(", multiplex=True", "")).speak({"input": "one"})
+    service = serve(WORKER.replace(", multiplex=True", ""))
+    job = await service.speak({"input": "one"})
     await job.wait()
+    await service.stop_workers()
     assert "leave cmd out" in str(job.error)
 
 

@@ -79,6 +79,7 @@ class Supervisor:
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])
+        await self._stop_worker()  # in case the task was just doing that
 
     def kill(self) -> None:
         """Kill the worker of a process that is about to end. This needs no event loop."""
@@ -259,10 +260,8 @@ class Supervisor:
     async def _stop_worker(self) -> None:
         self._open.clear()  # which has jobs only after `close`
         if self._worker:
-            try:
-                await self._worker.close()
-            finally:
-                self._worker = None
+            await self._worker.close()
+            self._worker = None
         if self._unloaded:
             self._unloaded.set()
             self._unloaded = None
