@@ -46,7 +46,7 @@ def test_each_stretch_has_its_own_voice(two_pipers):
 
 
 def test_a_server_carries_the_voice_from_sentence_to_sentence(two_pipers):
-    wanted = pcm16(Speaker("piper", weights=two_pipers, threads=2).speak("Go.", voice="slow").samples)
+    wanted = pcm16(Speaker("piper", weights=two_pipers, threads=2).speak(iter("Go. Go. Go."), voice="slow").samples)
     with serving("--model", "piper", "--weights", two_pipers, "--threads", 2) as server:
         refused = httpx2.post(f"{server.url}/v1/audio/speech", json={"input": "Hi. [voice:bob] Go.", "stream": True})
         assert (refused.status_code, "unknown voice 'bob'" in refused.text) == (400, True)
@@ -59,7 +59,7 @@ def test_a_server_carries_the_voice_from_sentence_to_sentence(two_pipers):
             audio = b""
             while "session.done" not in str(message := socket.recv(30)):
                 audio += message if isinstance(message, bytes) else b""
-    assert audio == wanted * 3
+    assert audio == wanted
 
 
 def test_kitten_changes_between_built_in_and_cloned_voices(fast_model, short_voice):

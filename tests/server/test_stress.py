@@ -51,7 +51,9 @@ def test_sigterm_lets_a_short_request_finish_and_ends_the_others_each_in_its_own
     with serving(*arguments, patience_s=4) as server, ThreadPoolExecutor(8) as pool, contextlib.ExitStack() as stack:
         server.speak()
         stack.enter_context(send_only(server.port, http_request("/v1/audio/speech", ENDLESS)[:-5]))
-        short, long = (stack.enter_context(server.websocket(response_format="pcm")) for _ in range(2))
+        short, long = (
+            stack.enter_context(server.websocket(response_format="pcm", word_timestamps=True)) for _ in range(2)
+        )
         short.send("input.text", text="Hi.")
         long.send("input.text", text="Never ended")
         wyoming = stack.enter_context(socket.create_connection(("127.0.0.1", server.wyoming_port), 30))
