@@ -24,9 +24,9 @@ from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.pipeline.prepare import prepare
 from kitten_speech.pipeline.utterance import Utterance
+from kitten_speech.text.front_end import Script
 from kitten_speech.text.parse.markup import without_markup
 from kitten_speech.text.passage import Passage
-from kitten_speech.text.script import Script
 from kitten_speech.text.written import as_written, words_of
 from kitten_speech.verify.catalog import gate_of, write_standin
 from kitten_speech.voices.resolver import ClonedVoices
@@ -105,11 +105,11 @@ def prepared(model, fields, voice=None, live=False):
     return prepare(Request.parse(fields), model, GivenVoices(voice), live=live, ignore_unknown=True)
 
 
-def text_rules(capabilities=None, **options):
+def front_end(capabilities=None, **options):
     """For a model's published voices, by default Kitten TTS 2's, with clean text."""
     family, info = catalog.find(options.get("model"))
     parsed = catalog.parse_options({"text": "clean"} | options)
-    return ModelConfig(family, parsed).offering(capabilities or info.published).text_rules
+    return ModelConfig(family, parsed).offering(capabilities or info.published).front_end
 
 
 def utterance(loaded, fields, voice=None, job=None):
@@ -122,9 +122,9 @@ def samples_of(loaded, fields, voice=None, job=None):
 
 
 def script(text, /, voice="", job=None, streamed=False, **options):
-    rules = text_rules(**options)
-    language = rules.offered.language(voice or rules.offered.default_voice)
-    return Script(text, language, rules, job or Job(), streamed=streamed)
+    chosen = front_end(**options)
+    language = chosen.capabilities.language(voice or chosen.capabilities.default_voice)
+    return Script(text, language, chosen, job or Job(), streamed=streamed)
 
 
 def chunks(*arguments, **options):

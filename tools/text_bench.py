@@ -14,7 +14,7 @@ from kitten_speech.core.job import Job
 from kitten_speech.core.request import MAX_INPUT_CHARS
 from kitten_speech.errors import RequestError
 from kitten_speech.models.resolve import configure
-from kitten_speech.text.script import Script
+from kitten_speech.text.front_end import Script
 
 PROSE = "On March 3 the ticket cost $12.50, and the train left the coast a little after ten. "
 ATOMS = [
@@ -44,14 +44,14 @@ def main(
     arriving: Annotated[bool, typer.Option(help="Hand the text over four characters at a time.")] = False,
 ) -> None:
     logging.disable()
-    rules = configure(None, {"normalize": normalize}).text_rules
+    chosen = configure(None, {"normalize": normalize}).front_end
     seconds = {}
     for name, long_text in shapes(seed, mixes):
         text = long_text[:MAX_INPUT_CHARS]
         start = time.perf_counter()
         source = [text[at : at + 4] for at in range(0, len(text), 4)] if arriving else text
         try:
-            list(Script(source, rules.offered.language(voice), rules, Job()))
+            list(Script(source, chosen.capabilities.language(voice), chosen, Job()))
         except RequestError:
             name += " (refused)"
         seconds[name] = time.perf_counter() - start

@@ -12,10 +12,10 @@ from support import FIXTURES, chunks, script
 
 from kitten_speech.errors import RequestError
 from kitten_speech.text.chunk import splitting
+from kitten_speech.text.clean import halved
 from kitten_speech.text.normalize.spoken import Speller
 from kitten_speech.text.parse import feed, markup
 from kitten_speech.text.passage import Passage, Pause
-from kitten_speech.text.script import halved
 
 CASES = [json.loads(line) for line in (Path(__file__).parent / "data/text-cases.jsonl").read_text().splitlines()]
 LITERAL = [case for case in CASES if case["wanted"].endswith(".") and "silence" not in case["wanted"]]

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import pytest
-from support import chunks, script, text_rules
+from support import chunks, front_end, script
 
 from kitten_speech.core.job import Job
 from kitten_speech.errors import RequestError
 from kitten_speech.models import catalog
+from kitten_speech.text.front_end import Script
 from kitten_speech.text.pronounce import foreign
-from kitten_speech.text.script import Script
 
 CHINESE, HINDI, RUSSIAN = "今天天气很好，我们有3个苹果。", "आज मौसम अच्छा है।", "Сегодня у нас хорошая погода."
 
@@ -107,8 +107,8 @@ def test_a_lexicon_makes_a_word_speakable(tmp_path):
 def test_a_piper_voice_speaks_the_script_of_its_language_or_any_if_that_is_unknown(language, text):
     _, entry = catalog.find("piper")
     offered = replace(entry.published, voices={"mine": language})
-    rules = text_rules(offered, model="piper")
-    [[passage]] = Script(text, language, rules, Job())
+    chosen = front_end(offered, model="piper")
+    [[passage]] = Script(text, language, chosen, Job())
     assert passage.text == text
 
 

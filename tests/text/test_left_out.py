@@ -5,8 +5,8 @@ import json
 from typer.testing import CliRunner
 
 from kitten_speech.cli import app
+from kitten_speech.text.clean import omissions_in
 from kitten_speech.text.omission import Omission
-from kitten_speech.text.script import omissions_in
 
 
 def left_out(*arguments):

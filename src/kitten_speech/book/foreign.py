@@ -10,7 +10,7 @@ from kitten_speech.documents.chapters import Chapter
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.fetching import as_if_fetched
 from kitten_speech.text.omission import OnOmission
-from kitten_speech.text.pronounce.foreign import LEFT_OUT, ForeignWords
+from kitten_speech.text.pronounce.foreign import LEFT_OUT
 from kitten_speech.voices.resolver import SavedVoices
 
 
@@ -19,7 +19,7 @@ def without_foreign_words(
 ) -> list[Chapter]:
     """Judge the book as a whole. Part by part, one quotation in Greek would be refused."""
     language_of = partial(_language_of, model)
-    foreign = ForeignWords(voice, language_of, model.options, model.capabilities, on_omission, model.lexicon)
+    foreign = model.front_end.foreign_words(voice, language_of, on_omission)
     speakable = [
         replace(chapter, blocks=[replace(block, text=foreign.remove(block.text)) for block in chapter.blocks])
         for chapter in chapters

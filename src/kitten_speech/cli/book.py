@@ -56,7 +56,7 @@ def book(
     from kitten_speech.documents.read import read_document
     from kitten_speech.models.resolve import configure
     from kitten_speech.pipeline.prepare import prepare
-    from kitten_speech.text.script import omissions_in
+    from kitten_speech.text.clean import omissions_in
 
     inputs = [*flags.input_files(options, choices), *([("the cover", cover)] if cover else [])]
     options |= {"text": "clean", "threads": threads or None, "warm_voices": []}

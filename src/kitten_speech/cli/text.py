@@ -33,8 +33,8 @@ def text(
     from kitten_speech.models.fetching import as_if_fetched, voice_names
     from kitten_speech.models.resolve import configure
     from kitten_speech.pipeline.prepare import prepare
+    from kitten_speech.text.front_end import Script
     from kitten_speech.text.passage import Passage, Pause
-    from kitten_speech.text.script import Script
     from kitten_speech.voices.resolver import SavedVoices
 
     source = Source(text, file, encoding, options)
@@ -49,7 +49,7 @@ def text(
     script = Script(
         request.input,
         speaker.language,
-        model.text_rules,
+        model.front_end,
         Job(),
         language_of=lambda name: prepared.voice_named(name, model.capabilities).language,
         on_omission=omissions.append if left_out else ignore_omission,

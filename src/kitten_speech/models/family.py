@@ -23,9 +23,10 @@ from kitten_speech.hub.model_info import ModelInfo
 from kitten_speech.hub.pins import Pins
 from kitten_speech.hub.store import default_root, require_files
 from kitten_speech.system.packages import installed_version
-from kitten_speech.text import reference
+from kitten_speech.text.clean import CleanFrontEnd
+from kitten_speech.text.front_end import FrontEnd
 from kitten_speech.text.pronounce.lexicon import Lexicon, read_lexicon
-from kitten_speech.text.script import TextRules
+from kitten_speech.text.reference import ReferenceFrontEnd
 
 if TYPE_CHECKING:
     from kitten_speech.engine.base import Engine
@@ -104,12 +105,15 @@ class ModelConfig(Generic[FamilyOptions]):
         except RequestError as error:
             raise LoadError(f"the config does not fit the checkpoint: {error}") from None
 
-    @property
-    def text_rules(self) -> TextRules:
+    @cached_property
+    def front_end(self) -> FrontEnd:
+        if self.options.text == "clean":
+            return CleanFrontEnd(self.options, self.capabilities, self.lexicon)
+
         def split(text: str, language: str, job: Job) -> list[str]:
             return self.family.split(text, language, self.options, self.capabilities, job)
 
-        return TextRules(self.options, self.capabilities, split, self.lexicon)
+        return ReferenceFrontEnd(self.options, self.capabilities, self.lexicon, split, self.family.is_expressive)
 
     def needs_fetch(self) -> bool:
         """Tell whether the cache lacks some of its files. A folder that the user named is never filled unasked."""
@@ -205,8 +209,12 @@ class Family(ABC, Generic[FamilyOptions]):
         return "cpu"
 
     def split(self, text: str, language: str, options: FamilyOptions, offered: Capabilities, job: Job) -> list[str]:
-        """The chunks of `text: reference`."""
-        return reference.split(text, offered, job, spell_out=options.normalizes(language))
+        """Cut a text into the chunks of `text: reference`. By default that is left to the engine."""
+        return [text]
+
+    def is_expressive(self, text: str) -> bool:
+        """Tell whether a text switches on the model's emotion control under `text: reference`."""
+        return False
 
     def phonemes(self, root: Path, options: FamilyOptions, text: str, voice: str) -> str:
         """What a passage becomes before it reaches the network. `root` may not have been filled yet."""
@@ -230,7 +238,7 @@ class Family(ABC, Generic[FamilyOptions]):
 
 
 class TorchFamily(Family[FamilyOptions]):
-    """A family that runs on a CPU or a GPU, and leaves its makers' text handling to its engine."""
+    """A family that runs on a CPU or a GPU."""
 
     def own_pins(self, root: Path) -> Path | None:
         """A stand-in's, unless it is of another family."""
@@ -242,6 +250,3 @@ class TorchFamily(Family[FamilyOptions]):
         from kitten_speech.engine.torch_device import resolve_device
 
         return resolve_device(options)
-
-    def split(self, text: str, language: str, options: FamilyOptions, offered: Capabilities, job: Job) -> list[str]:
-        return [text]

@@ -10,7 +10,6 @@ from kitten_speech.core.request import Request
 from kitten_speech.errors import RequestError
 from kitten_speech.models.aligner import files as aligner_files
 from kitten_speech.models.family import ModelConfig
-from kitten_speech.text.script import named_voices
 
 
 def fetch_model(
@@ -49,7 +48,7 @@ def fetch_aligner_if_needed(model: ModelConfig[Any], watcher: Watcher) -> None:
 
 def voice_names(request: Request, model: ModelConfig[Any]) -> list[str]:
     """List the request's own voice, and those that its text names."""
-    return [request.voice, *named_voices(request.input, model.options)]
+    return [request.voice, *model.front_end.named_voices(request.input)]
 
 
 def missing_voices(model: ModelConfig[Any], names: Iterable[str]) -> list[str]:

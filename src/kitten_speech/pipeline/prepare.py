@@ -7,8 +7,6 @@ from typing import Any, Self
 from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.request import Request
 from kitten_speech.models.family import ModelConfig
-from kitten_speech.text.pronounce.foreign import ForeignWords
-from kitten_speech.text.script import named_voices
 from kitten_speech.voices.resolver import ClonedVoices, ResolvedVoice
 
 NO_CLONES = ClonedVoices()
@@ -51,7 +49,7 @@ def prepare(
     cloned = clones.own(request.voice, capabilities)
     request = capabilities.check(request, cloned=cloned is not None, live=live)
     voice = ResolvedVoice.of(request.voice, cloned, capabilities)
-    names = named_voices(request.input, model.options)
+    names = model.front_end.named_voices(request.input)
     named = {name: clones.resolve(name, capabilities) for name in names}
     if live:
         return PreparedRequest(request, voice, named, later_clones=clones)
@@ -59,5 +57,5 @@ def prepare(
     def language_of(name: str) -> str:
         return named.get(name, voice).language
 
-    foreign_words = ForeignWords("", language_of, model.options, capabilities, lexicon=model.lexicon)
+    foreign_words = model.front_end.foreign_words("", language_of)
     return PreparedRequest(request, voice, named, foreign_words.check_whole(request.input))

@@ -26,9 +26,9 @@ from kitten_speech.models.loaded import LoadedModel, SessionProxy
 from kitten_speech.pipeline.prepare import PreparedRequest
 from kitten_speech.pipeline.sessions import Sessions
 from kitten_speech.pipeline.word_times import WordTimer
+from kitten_speech.text.front_end import Script
 from kitten_speech.text.parse.markup import has_words
 from kitten_speech.text.passage import Passage, Pause, VoiceChange
-from kitten_speech.text.script import Script
 from kitten_speech.voices.resolver import ResolvedVoice
 
 FinishReason = Literal["stop", "length"]  # "length": a token budget cut the speech short
@@ -171,7 +171,7 @@ class Utterance:
         return Script(
             text,
             self._prepared.voice.language,
-            self._loaded.model.text_rules,
+            self._loaded.model.front_end,
             self._job,
             language_of=lambda name: self._voice_named(name).language,
             streamed=self.request.stream,

@@ -1,29 +1,47 @@
-"""The adapter to kittenml's text handling, which is the option `text: reference`.
+"""The front end of `text: reference`, which leaves a text to the code of its model's makers."""
 
-Clean text borrows its normalizer through here. No other shared module uses kittenml.
-"""
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
-from kitten_speech.core.capabilities import Capabilities
+import regex
+
 from kitten_speech.core.job import Job
-from kitten_speech.text.kittenml_files import kittenml_module
-from kitten_speech.text.parse.markup import without_markup
+from kitten_speech.errors import RequestError
+from kitten_speech.text.front_end import FrontEnd, LanguageOf, Reader, Script, Step
+from kitten_speech.text.gil import sharing_the_gil
+from kitten_speech.text.omission import OnOmission, ignore_omission
+from kitten_speech.text.parse import markup
+from kitten_speech.text.passage import Passage
+from kitten_speech.text.pronounce.foreign import ForeignWords, ForeignWordsWithoutMarkup
+from kitten_speech.text.written import split_like
 
 
-def normalize(text: str, *, spell_out: bool) -> str:
-    """Tidy the text. With `spell_out`, also turn numbers and abbreviations into English words, which is slow."""
-    return str(kittenml_module("text").normalize_text(text, normalize=spell_out))
+@dataclass(frozen=True)
+class ReferenceFrontEnd(FrontEnd):
+    split: Callable[[str, str, Job], list[str]]  # from a text and its language to its chunks
+    is_expressive: Callable[[str], bool]
 
+    def reader(self, script: Script) -> Reader:
+        return partial(self._steps, script)
 
-def is_expressive(text: str) -> bool:
-    """Whether the text has markup that switches on a model's emotion control."""
-    return bool(kittenml_module("text").has_expression_tag(text))
+    def foreign_words(
+        self, voice: str, language_of: LanguageOf, on_omission: OnOmission = ignore_omission
+    ) -> ForeignWords:
+        return ForeignWordsWithoutMarkup(voice, language_of, self.capabilities, self.lexicon, on_omission)
 
-
-def split(text: str, offered: Capabilities, job: Job, *, spell_out: bool) -> list[str]:
-    """The chunks that kittenml's generate would speak."""
-    if not offered.markup:
-        text = without_markup(text)
-    with job.interruptible():  # seconds of pure Python for a long text
-        spoken = normalize(text, spell_out=spell_out)
-    shortest, longest = offered.chunk_chars
-    return list(kittenml_module("text").split_for_synthesis(spoken, max_chars=longest, min_chars=shortest))
+    def _steps(self, script: Script, text: str) -> Iterator[Step]:
+        if broken := regex.search(r"\p{Cs}", text):
+            raise RequestError(f"input is not valid Unicode at character {broken.start() + 1}. Send UTF-8.")
+        text = script.foreign_words.remove(text)
+        script.check_foreign_words_so_far()
+        language = script.speller.language
+        with script.job.stage("text"), sharing_the_gil():
+            chunks = self.split(script.speller.with_day_first_dates(str(text)), language, script.job)
+        if not markup.has_words("".join(chunks)):
+            return
+        only_chunk = len(chunks) == 1 and not script.is_live
+        expressive = self.is_expressive(text)
+        for number, (chunk, written) in enumerate(zip(chunks, split_like(text, chunks), strict=True), 1):
+            script.progress = (number, len(chunks))
+            yield [Passage(chunk, written, only_chunk, expressive, language=language)]

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.job import Job
 from kitten_speech.errors import RequestError
-from kitten_speech.text.script import check_text_so_far
+from kitten_speech.text.limits import check_text_so_far
 
 
 class LiveText:

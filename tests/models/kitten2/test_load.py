@@ -154,7 +154,7 @@ def test_the_example_config_is_valid():
 )
 def test_normalize(standin, normalize, voice, spoken):
     model = opened(standin, normalize=normalize)
-    assert model.text_rules.split("3", model.capabilities.voices[voice], Job()) == [spoken]
+    assert model.front_end.split("3", model.capabilities.voices[voice], Job()) == [spoken]
 
 
 @pytest.fixture(scope="module")

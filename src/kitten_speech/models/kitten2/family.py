@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.findings import Finding
-from kitten_speech.core.job import Watcher
+from kitten_speech.core.job import Job, Watcher
 from kitten_speech.errors import LoadError
 from kitten_speech.kernels import native
 from kitten_speech.models.family import Family, ModelConfig
@@ -16,6 +16,7 @@ from kitten_speech.models.kitten2.options import Kitten2Options
 from kitten_speech.models.kitten2.published import ENTRY, PUBLISHED
 from kitten_speech.models.kitten2.weights.checkpoint import FOLDER, Checkpoint, read_config
 from kitten_speech.system.packages import cuda_version, installed_version, require_package
+from kitten_speech.text import kittenml_text
 
 if TYPE_CHECKING:
     from kitten_speech.engine.base import Engine
@@ -39,6 +40,12 @@ class Kitten2(Family[Kitten2Options]):
         if device == "cuda" and options.uses_triton:
             versions["triton"] = installed_version("triton")
         return versions
+
+    def split(self, text: str, language: str, options: Kitten2Options, offered: Capabilities, job: Job) -> list[str]:
+        return kittenml_text.split(text, offered, job, spell_out=options.normalizes(language))
+
+    def is_expressive(self, text: str) -> bool:
+        return kittenml_text.is_expressive(text)
 
     def findings(self) -> Iterable[Finding]:
         from kitten_speech.models.kitten2.doctor import findings

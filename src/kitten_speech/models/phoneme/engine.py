@@ -17,8 +17,8 @@ from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.phoneme.family import model_folder
 from kitten_speech.models.phoneme.network import RequestState
 from kitten_speech.models.phoneme.timing import Waveform, concatenate, time_words
+from kitten_speech.text.clean import halved
 from kitten_speech.text.passage import Passage
-from kitten_speech.text.script import halved
 from kitten_speech.voices.voice import Voice
 
 

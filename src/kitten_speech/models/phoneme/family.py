@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.core.job import Job
 from kitten_speech.core.options import Options
 from kitten_speech.errors import LoadError
 from kitten_speech.hub.pins import Pins
 from kitten_speech.models.family import Family, FamilyOptions
+from kitten_speech.text import kittenml_text
 
 SAMPLE_RATE = 24000
 
@@ -46,6 +48,10 @@ class PhonemeFamily(Family[FamilyOptions]):
         if options.pins or model_folder(root, options) != root:
             return super().pins(root, options)
         return Pins.none()
+
+    def split(self, text: str, language: str, options: FamilyOptions, offered: Capabilities, job: Job) -> list[str]:
+        """Borrow kittenml's splitter, since these networks come with none."""
+        return kittenml_text.split(text, offered, job, spell_out=options.normalizes(language))
 
     def describe(self, root: Path, options: FamilyOptions) -> Capabilities:
         folder = model_folder(root, options)

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 import regex
 
 from kitten_speech.core.capabilities import Capabilities
-from kitten_speech.core.options import Options
 from kitten_speech.errors import RequestError
 from kitten_speech.text import source
 from kitten_speech.text.normalize.spans import compiled, match, preceded_by
@@ -17,7 +16,7 @@ from kitten_speech.text.omission import Omission, OnOmission, ignore_omission
 from kitten_speech.text.parse import feed, markup
 from kitten_speech.text.parse.blocks import Block, Piece, blocks
 from kitten_speech.text.passage import VoiceChange
-from kitten_speech.text.pronounce.lexicon import Lexicon, read_lexicon
+from kitten_speech.text.pronounce.lexicon import Lexicon
 
 LEFT_OUT = "words in a script that the voice cannot speak are left out. `kitten-speech text --left-out` lists them."
 # In arriving text, foreign words may outnumber the others by this many, since the rest may make up for it.
@@ -75,20 +74,17 @@ class ForeignWords:
         self,
         voice: str,
         language_of: Callable[[str], str],
-        options: Options,
-        offered: Capabilities,
+        capabilities: Capabilities,
+        lexicon: Lexicon,
         on_omission: OnOmission = ignore_omission,
-        lexicon: Lexicon | None = None,
     ) -> None:
         """`language_of` takes `voice` or the name in a tag. It is asked only once a voice meets another script."""
         self._voice = self._first_voice = voice
         self._language_of = functools.cache(language_of)
-        self._options = options
-        self._offered = offered
+        self._capabilities = capabilities
         self._on_omission = on_omission
         self._lexicon = lexicon
         self._tallies: dict[str, _Tally] = defaultdict(_Tally)
-        self._is_clean = options.text == "clean"
         self._has_spoken = False
 
     @property
@@ -97,8 +93,6 @@ class ForeignWords:
 
     def remove(self, text: str) -> str:
         """Return the next part of the text without them."""
-        if not self._is_clean:  # where a model that reads letters gets just what its makers would give it
-            return self._remove_in_one_voice(text) if self._offered.phonemes else text
         kept, done = [], 0
         for tag in markup.VOICE.finditer(text):
             kept += [self._remove_in_one_voice(text[done : tag.start()]), tag[0]]
@@ -126,15 +120,16 @@ class ForeignWords:
         """Check a request's whole input, with its markup. Returns whether any words will be left out."""
         if text.isascii() and "&" not in text:
             return False
-        if not self._is_clean:
-            self.remove(text)
-        elif self._may_have_some(text):
+        self._count(text)
+        self.check()
+        return self.were_found
+
+    def _count(self, text: str) -> None:
+        if self._may_have_some(text):
             for piece in feed.pieces(text):
                 needs_parsing = self._may_have_some(piece)  # which is slow, and a book may have one such word
                 for block in blocks(piece) if needs_parsing else [Block([piece])]:
                     self.remove_from(block)
-        self.check()
-        return self.were_found
 
     def _may_have_some(self, text: str) -> bool:
         if markup.VOICE.search(text) or compiled(r"&#\w{3}").search(text):
@@ -145,7 +140,7 @@ class ForeignWords:
     def _passages_in(self, text: str) -> regex.Pattern[str] | None:
         if text.isascii() or not compiled(_NOT_LATIN).search(text):
             return None
-        return _passages(self._language_of(self._voice), *self._offered.other_languages)
+        return _passages(self._language_of(self._voice), *self._capabilities.other_languages)
 
     def _remove_in_one_voice(self, text: str) -> str:
         tally = self._tallies[self._voice]
@@ -167,12 +162,10 @@ class ForeignWords:
 
     def _with_corrections_masked(self, text: str) -> str:
         """Put Latin letters in the place of the words for which the user has said how to speak them."""
-        if not self._is_clean:
-            return text
-        takes_ipa = self._offered.phonemes
+        takes_ipa = self._capabilities.phonemes
         corrections = compiled(f"{_ALIASED}|{_PRONOUNCED if takes_ipa else _SOUNDS_ALONE}")
         spans = [found.span() for found in corrections.finditer(text)]
-        for found in (self._lexicon or read_lexicon(self._options.lexicon)).matches(text):
+        for found in self._lexicon.matches(text):
             if found.entry.respelling or takes_ipa:
                 spans.append((found.start, found.end))
         characters = list(text)
@@ -184,7 +177,7 @@ class ForeignWords:
         script = _script_of(sample)
         whose = "this voice" if voice == self._first_voice else f"the voice {voice}"
         problem = f"input is mostly in the {script} script, which {whose} cannot speak."
-        for name, language in self._offered.voices.items():
+        for name, language in self._capabilities.voices.items():
             if (passages := _passages(language)) and not passages.search(sample):
                 return RequestError(f"{problem} Use the voice {name}.")
         choices = []
@@ -196,6 +189,20 @@ class ForeignWords:
             hint = "`kitten-speech voices --model piper --all` lists Piper's latest."
             return RequestError(f"{problem} No voice is known that can. {hint}")
         return RequestError(f"{problem} Use {', or '.join(choices)}.")
+
+
+class ForeignWordsWithoutMarkup(ForeignWords):
+    """For a text in which no tag changes the voice or says how to speak a word."""
+
+    def remove(self, text: str) -> str:
+        """A model that reads letters gets just what its makers would give it."""
+        return self._remove_in_one_voice(text) if self._capabilities.phonemes else text
+
+    def _count(self, text: str) -> None:
+        self.remove(text)
+
+    def _with_corrections_masked(self, text: str) -> str:
+        return text
 
 
 @functools.cache

@@ -23,9 +23,9 @@ from kitten_speech.models.kitten2.serial import SerialEngine
 from kitten_speech.models.kitten2.synthesis import Synthesizer
 from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 from kitten_speech.models.loaded import LoadedModel
+from kitten_speech.text.front_end import Script
 from kitten_speech.text.kittenml_files import kittenml_module
 from kitten_speech.text.passage import Passage
-from kitten_speech.text.script import Script
 from kitten_speech.verify.base import Trace
 from kitten_speech.verify.kitten2.spying import Call, spying
 
@@ -70,9 +70,9 @@ def probe(loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
 
 
 def _passages(model: ModelConfig[Kitten2Options], request: Request, text: str) -> list[Passage]:
-    rules = replace(model.text_rules, options=model.options.model_copy(update={"text": text}))
+    front_end = replace(model, options=model.options.model_copy(update={"text": text})).front_end
     language = model.capabilities.voices[request.voice]
-    script = Script(request.input, language, rules, Job())
+    script = Script(request.input, language, front_end, Job())
     return [item for step in script for item in step if isinstance(item, Passage)]
 
 
