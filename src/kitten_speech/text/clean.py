@@ -188,7 +188,7 @@ def omissions_in(texts: Iterable[str]) -> list[Omission]:
     omissions: list[Omission] = []
     for text in texts:
         for piece in feed.pieces(text, omissions.append):
-            blocks(piece, omissions.append)
+            list(blocks(piece, omissions.append))
     return omissions
 
 

@@ -6,7 +6,7 @@ which stands nowhere in the input.
 
 import bisect
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, Self, SupportsIndex
+from typing import Self, SupportsIndex
 
 import regex
 
@@ -14,43 +14,27 @@ _GROUP_IN_A_TEMPLATE = regex.compile(r"\\(?|(\d)|g<(\w+)>)")
 _ODD_SPACE = regex.compile(r"[\s\x1c-\x1f]{2,}+|(?! )[\s\x1c-\x1f]")  # white space as `str.split` knows it
 
 
-class _Run(NamedTuple):
-    """Says that `size` characters from `at` on stand for input[start:end]."""
-
-    at: int
-    size: int
-    start: int
-    end: int
-
-    @property
-    def is_literal(self) -> bool:
-        """Whether each character stands for one. The "&" of "&amp;" stands for all five."""
-        return self.size == self.end - self.start
-
-    def within(self, first: int, last: int) -> "_Run":
-        """Return the run as the slice [first:last] has it."""
-        at, stop = max(self.at, first), min(self.at + self.size, last)
-        if self.is_literal:
-            return _Run(at - first, stop - at, self.start + at - self.at, self.start + stop - self.at)
-        return _Run(at - first, stop - at, self.start, self.end)
+# (first, last, start, end) says that text[first:last] stands for input[start:end]: character by character if both
+# are as long, and else as a whole, as "&" does for "&amp;". It is a plain tuple, since a text has many.
+_Run = tuple[int, int, int, int]
 
 
 class SourceText(str):
     runs: Sequence[_Run]  # in order. What we have added to the text is in none
 
     def __new__(cls, text: str, runs: Sequence[_Run] | None = None) -> Self:
-        self = super().__new__(cls, text)
+        self = str.__new__(cls, text)
         self.runs = _runs(text) if runs is None else runs
         return self
 
     def __getitem__(self, key: SupportsIndex | slice) -> str:
-        text = super().__getitem__(key)
+        text = str.__getitem__(self, key)
         if not text or not isinstance(key, slice) or key.step:
             return text
+        if len(text) == len(self):
+            return SourceText(text, self.runs)
         first, last, _ = key.indices(len(self))
-        lowest = bisect.bisect_right(self.runs, first, key=lambda run: run.at + run.size)
-        highest = bisect.bisect_left(self.runs, last, key=lambda run: run.at)
-        return SourceText(text, [run.within(first, last) for run in self.runs[lowest:highest]])
+        return SourceText(text, _add_runs([], self.runs, first, last, 0))
 
     def __add__(self, other: str) -> str:
         return join([self, other])
@@ -59,10 +43,12 @@ class SourceText(str):
         return join([other, self])
 
     def lstrip(self, chars: str | None = None, /) -> str:
-        return self[len(self) - len(super().lstrip(chars)) :]
+        start = len(self) - len(str.lstrip(self, chars))
+        return self[start:] if start else self
 
     def rstrip(self, chars: str | None = None, /) -> str:
-        return self[: len(super().rstrip(chars))]
+        end = len(str.rstrip(self, chars))
+        return self[:end] if end < len(self) else self
 
     def strip(self, chars: str | None = None, /) -> str:
         return self.lstrip(chars).rstrip(chars)
@@ -72,17 +58,39 @@ def _runs(text: str) -> Sequence[_Run]:
     return text.runs if isinstance(text, SourceText) else ()
 
 
+def _add_runs(runs: list[_Run], more: Sequence[_Run], lowest: int, highest: int, offset: int) -> list[_Run]:
+    """Add the runs of the characters `lowest` to `highest` of another text, which come to stand at `offset`."""
+    shift = offset - lowest
+    for index in range(max(bisect.bisect_left(more, (lowest,)) - 1, 0), len(more)):
+        first, last, start, end = more[index]
+        if first >= highest:
+            break
+        before, after = lowest - first if lowest > first else 0, last - highest if last > highest else 0
+        if last - first == end - start:
+            start, end = start + before, end - after
+        first, last = first + before + shift, last - after + shift
+        if first >= last:
+            continue
+        if runs and runs[-1][1] == first and runs[-1][3] == start and last - first == end - start:
+            earlier_first, _, earlier_start, _ = runs[-1]
+            if first - earlier_first == start - earlier_start:
+                runs[-1] = (earlier_first, last, earlier_start, end)
+                continue
+        runs.append((first, last, start, end))
+    return runs
+
+
 def located(text: str, offset: int = 0) -> SourceText:
     """Mark a text as the input from `offset` on, unless it knows its place already."""
     if isinstance(text, SourceText):
         return text
-    return SourceText(text, [_Run(0, len(text), offset, offset + len(text))] if text else [])
+    return SourceText(text, [(0, len(text), offset, offset + len(text))] if text else [])
 
 
 def span(text: str) -> tuple[int, int] | None:
     """Return the start and the end of what the text stands for in the input. None if it stands for nothing."""
     runs = _runs(text)
-    return (min(run.start for run in runs), max(run.end for run in runs)) if runs else None
+    return (min(start for _, _, start, _ in runs), max(end for _, _, _, end in runs)) if runs else None
 
 
 def in_place_of(original: str, text: str) -> str:
@@ -90,7 +98,7 @@ def in_place_of(original: str, text: str) -> str:
     if text == original:
         return original
     place = span(original)
-    return SourceText(text, [_Run(0, len(text), *place)]) if place and text else text
+    return SourceText(text, [(0, len(text), *place)]) if place and text else text
 
 
 def find_in(original: str, text: str) -> str:
@@ -104,19 +112,11 @@ def join(parts: Iterable[str], separator: str = "") -> str:
     runs: list[_Run] = []
     offset = 0
     for part in parts:
-        for each in _runs(part):
-            run = _Run(each.at + offset, each.size, each.start, each.end)
-            if runs and _are_one(runs[-1], run):
-                before = runs.pop()
-                run = _Run(before.at, before.size + run.size, before.start, run.end)
-            runs.append(run)
+        if isinstance(part, SourceText):
+            _add_runs(runs, part.runs, 0, len(part), offset)
         offset += len(part) + len(separator)
     text = separator.join(parts)
     return SourceText(text, runs) if runs else text
-
-
-def _are_one(first: _Run, second: _Run) -> bool:
-    return first.at + first.size == second.at and first.end == second.start and first.is_literal and second.is_literal
 
 
 def split(pattern: regex.Pattern[str], text: str) -> list[str]:
@@ -134,13 +134,24 @@ def sub(pattern: regex.Pattern[str], replacement: str | Callable[[regex.Match[st
     """Do as `pattern.sub`. A replacement that has no places of its own stands for what it replaces."""
     if not _runs(text):
         return pattern.sub(replacement, text)
-    parts, done = [], 0
+    own_runs = _runs(text)
+    parts: list[str] = []
+    runs: list[_Run] = []
+    done = size = 0  # of the old text, and of the new
     for found in pattern.finditer(text):
         new = replacement(found) if callable(replacement) else _expand(replacement, found)
-        if new != found[0]:
-            parts += [text[done : found.start()], new if _runs(new) else in_place_of(group(found), new)]
-            done = found.end()
-    return join([*parts, text[done:]]) if parts else text
+        if new == found[0]:
+            continue
+        start, end = found.span()
+        _add_runs(runs, own_runs, done, start, size)
+        size += start - done
+        if new:
+            _add_runs(runs, _runs(new) or _runs(in_place_of(text[start:end], new)), 0, len(new), size)
+        parts += [str.__getitem__(text, slice(done, start)), new]
+        done, size = end, size + len(new)
+    if not parts:
+        return text
+    return SourceText("".join([*parts, str(text)[done:]]), _add_runs(runs, own_runs, done, len(text), size))
 
 
 def _expand(template: str, found: regex.Match[str]) -> str:

@@ -75,10 +75,11 @@ def sentences(text: str, no_end_at: Container[int] = ()) -> list[str]:
 
 
 def _parts(text: str) -> Iterator[str]:
-    while length(text[: 2 * LONGEST].rstrip()) > LONGEST and (cut := fitting_cut(text)):
-        yield text[:cut]
-        text = text[cut:]
-    yield text
+    start, rest = 0, str(text)  # which is quicker to cut than a text with places
+    while length(rest[: 2 * LONGEST].rstrip()) > LONGEST and (cut := fitting_cut(rest)):
+        yield text[start : start + cut]
+        start, rest = start + cut, rest[cut:]
+    yield text[start:]
 
 
 def fitting_cut(text: str) -> int:

@@ -27,6 +27,7 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\u3000-\u303f\uff00-\uff65
 _HARD_WRAP = rf"(?<={_UNSPACED})\n(?={_UNSPACED})|(?<=\w-)\n(?=\w)"
 _TAKES_A_POWER = r"(?:\d|\b\p{L}{1,2}|\))$"
 _NAMES_A_LANGUAGE = r"[A-Za-z][\w+#./:-]*+(?<!\.)$|.*[={]"  # after the marks that open a fence
+_MAX_ANNOTATION_DEPTH = 8  # each level reads all its content again
 _CONTEXT_CHARS = 40  # before a raised number, which show what it is
 
 
@@ -52,15 +53,17 @@ class Block:
         return itertools.zip_longest(words, (piece for piece in self.pieces if not isinstance(piece, str)))
 
 
-def blocks(text: str, on_omission: OnOmission = ignore_omission) -> list[Block]:
-    """Parse a text that has passed the filter of `hidden`."""
+def blocks(text: str, on_omission: OnOmission = ignore_omission) -> Iterator[Block]:
+    """Parse a text that has passed the filter of `hidden`. The first block does not wait for the last."""
     is_prose = isinstance(text, Prose)
     text = repair(with_plain_ticks(text, on_omission), on_omission)
     writer = _Writer(set(regex.findall(r"</([\w:.-]+)", text.lower())), on_omission)
     for token in markdown.parse(text, is_prose=is_prose):
         writer.add_block_token(token)
+        yield from writer.blocks
+        writer.blocks.clear()
     writer.end_block()
-    return writer.blocks
+    yield from writer.blocks
 
 
 def split_at_breaks(text: str) -> Block:
@@ -86,7 +89,7 @@ class _Writer:
         self._parts: list[str] = []  # of its words since then
         self._numbers: list[int | None] = []  # the next item's, for each open list
         self._written_number = ""  # of the last item in Markdown
-        self._label = ""  # an item's number, which waits for its words
+        self._label: list[str] = []  # an item's number, which waits for its words
         self._annotations: list[tuple[Tag, int]] = []  # open tags that change their content, and its first part
         self._in_pre = False
 
@@ -207,7 +210,7 @@ class _Writer:
                 self._write_text(_description_in(written, tag.get("alt")) + " ")
             case "break" if tag.get("strength") != "none":
                 self._parts.append(", ")
-            case "sub" | "sup" | "phoneme" | "say-as":
+            case "sub" | "sup" | "phoneme" | "say-as" if len(self._annotations) < _MAX_ANNOTATION_DEPTH:
                 self._annotations.append((tag, len(self._parts)))
             case name if name in markup.EVENTS and tag.is_empty:
                 self._write(f"<{name}>")
@@ -240,12 +243,12 @@ class _Writer:
     def _start_item(self, written_number: str, marker: str) -> None:
         if self._numbers and (number := self._numbers[-1]) is not None:
             number = int(written_number[:9]) if written_number.isdecimal() else number
-            self._label += source.in_place_of(marker, str(number)) + ", "
+            self._label += [source.in_place_of(marker, str(number)), ", "]
             self._numbers[-1] = number + 1
 
     def _end_item(self) -> None:
-        self._parts.append(self._label)  # "1984." alone on a line
-        self._label = ""
+        self._parts += self._label  # "1984." alone on a line
+        self._label = []
         self.end_block()
 
     def _write_code(self, code: str) -> None:
@@ -271,9 +274,9 @@ class _Writer:
 
     def _write_label(self) -> None:
         if self._label:
-            self._parts.insert(0, self._label)
+            self._parts.insert(0, source.join(self._label))
             self._annotations = [(tag, start + 1) for tag, start in self._annotations]
-            self._label = ""
+            self._label = []
 
 
 def _description_in(tag: str, value: str) -> str:

@@ -11,29 +11,34 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 
-def locate(tokens: Sequence["Token"], text: str) -> None:
-    """Replace the strings in the tokens of `text` with the same strings as they stand in it."""
-    lines = source.split(compiled(r"(?<=\n)"), text)
-    item_numbers_end: dict[int, int] = {}  # by line, since one may start several lists
+def locate(tokens: Sequence["Token"], text: str) -> Iterator["Token"]:
+    """Yield the tokens of `text`, each with its strings as they stand in it."""
+    edges = [0, *(found.end() for found in compiled(r"\n").finditer(text)), len(text)]
+
+    def lines(first: int, last: int) -> list[str]:
+        return [text[start:end] for start, end in itertools.pairwise(edges[first : last + 1])]
+
+    number_end = 0  # of the last item, since one line may start several lists
     for token in tokens:
-        if token.map is None:
-            continue
-        first, last = token.map
+        first, last = token.map or (0, 0)
         if token.type == "inline":
-            written = _in_lines(token.meta.get("written", token.content), lines[first:last])
+            written = _in_lines(token.meta.get("written", token.content), lines(first, last))
             token.content = token.meta["rewrite"](written) if "rewrite" in token.meta else written
             token.children = _located_inline(token.children or [], token.content)
         elif token.type == "fence":
-            token.info = _in_lines(token.info, [lines[first]])
-            token.content = _in_lines(token.content, lines[first + 1 : last])
+            token.info = _in_lines(token.info, lines(first, first + 1))
+            token.content = _in_lines(token.content, lines(first + 1, last))
         elif token.type == "list_item_open" and token.info:
-            start = lines[first].find(token.info, item_numbers_end.get(first, 0))
-            end = item_numbers_end[first] = start + len(token.info)
-            token.info = lines[first][start:end]
+            start = text.find(token.info, max(number_end, edges[first]))
+            number_end = start + len(token.info)
+            token.info = text[start:number_end]
+        yield token
 
 
 def _in_lines(content: str, lines: Sequence[str]) -> str:
     """Place each line of `content`, which lacks the marks of its containers, in its own of `lines`."""
+    if len(lines) == 1:
+        return source.find_in(lines[0], content)
     return source.join(map(source.find_in, lines, source.split(compiled(r"(?<=\n)"), content)))
 
 
@@ -42,7 +47,7 @@ def _located_inline(tokens: Sequence["Token"], text: str) -> list["Token"]:
     joined: list[Token] = []
     for is_text, group in itertools.groupby(_each_located(tokens, text), lambda token: token.type == "text"):
         neighbours = list(group)
-        if is_text:
+        if is_text and len(neighbours) > 1:
             neighbours[0].content = source.join(token.content for token in neighbours)
         joined += neighbours[:1] if is_text else neighbours
     return joined
@@ -59,7 +64,8 @@ def _each_located(tokens: Sequence["Token"], text: str) -> Iterator["Token"]:
         if start < 0:
             return written
         position = start + len(written)
-        return source.SourceText(written, source.SourceText(text[start:position]).runs)
+        own = text[start:position]
+        return own if own == written else source.SourceText(written, source.SourceText(own).runs)
 
     is_an_address = False
     for token in tokens:

@@ -1,7 +1,7 @@
 """Parses Markdown for speech. Our rules add what chat models write in it, and keep words from being lost."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import regex
@@ -66,8 +66,8 @@ _UNLESS_IN_PROSE = [
 _CONTAINER_MARKS = r"(?m)^(?:[ >]|[-*+] |[0-9]{1,9}[.)] (?=[ >]*(?:[-*+>]|[0-9]{1,9}[.)] )))++"
 
 
-def parse(text: str, *, is_prose: bool = False) -> "list[Token]":
-    """Return the tokens of a repaired text. What they hold of it keeps its places in the input.
+def parse(text: str, *, is_prose: bool = False) -> Iterator["Token"]:
+    """Yield the tokens of a repaired text. What they hold of it keeps its places in the input.
 
     Our own tokens are `markup`, which is ready for a block, `break`, `tag` and `citation`.
     """
@@ -79,8 +79,7 @@ def parse(text: str, *, is_prose: bool = False) -> "list[Token]":
     if any(token.level >= MAX_NESTING - 2 for token in tokens):  # the parser drops what lies deeper
         text = source.sub(compiled(_CONTAINER_MARKS), _flattened, text)
         tokens = _parser(is_prose).parse(str(text), {"sources": sources})
-    locate(tokens, text)
-    return tokens
+    return locate(tokens, text)
 
 
 def _on_one_line(formula: regex.Match[str]) -> str:
