@@ -166,6 +166,17 @@ def test_an_utterances_words_run_on_across_its_sentences(server):
     assert messages[-1]["words"][2]["start"] == pytest.approx(expected, abs=0.001)
 
 
+@pytest.mark.parametrize("granularity", ["none", "sentence"])
+def test_offsets_count_in_all_the_text_that_has_arrived(server, granularity):
+    parts = ["\n ", "<think>One.</think> On", "e **two**. [voice:alloy] 😀\r", "\nOne."]
+    with server.websocket(response_format="pcm", word_timestamps=True, split_granularity=granularity) as connection:
+        for part in parts[:-1]:
+            connection.send("input.text", text=part)
+        connection.say(parts[-1])
+        words = connection.until("session.done")[-1]["words"]
+    assert [(each["offset"], each["length"]) for each in words] == [(22, 3), (28, 3), (52, 4)]
+
+
 def test_a_worker_fetches_no_aligner_and_names_the_command(kitten08_folder, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     with start_worker(kitten08_folder, model="kitten-nano") as worker:

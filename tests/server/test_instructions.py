@@ -41,4 +41,6 @@ def test_the_server_writes_them_in_as_the_daemon_does(small_models, tmp_path):
         instructed = server.speak(instructions="Softly")
         assert instructed.status_code == 200
         assert instructed.content == server.speak(input="(Softly) Hi.").content != server.speak().content
+        words = server.speak(input=" Hi you.", instructions="Softly", word_timestamps=True).json()["words"]
+        assert [(each.get("offset"), each.get("length")) for each in words] == [(None, None), (1, 2), (4, 4)]
         assert "too long" in server.speak(instructions="Softly, and slowly").text

@@ -8,6 +8,7 @@ import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 from kitten_speech.audio.wav import HEADER_BYTES, SAMPLE_BYTES, wav
 from kitten_speech.errors import SpeechError
 from kitten_speech.server.failures import JobCancelled
+from kitten_speech.server.instructions import in_the_given_text
 from kitten_speech.server.tools import ServedTool
 from kitten_speech.worker.client import error_of
 from kitten_speech.worker.protocol import AUDIO, NOTHING_TO_SPEAK, WORDS, Generate, Message, Reply, Report, Text
@@ -52,8 +54,12 @@ class WorkerJob:
         output: Output,
         ignored: Sequence[str] = (),
         voice_aliases: Mapping[str, str] | None = None,
+        given_input: str | None = None,
     ) -> None:
-        """`speech` is the request as the worker takes it, and `ignored` names the fields that change nothing."""
+        """`speech` is the request as the worker takes it, and `ignored` names the fields that change nothing.
+
+        `given_input` is the client's text, before any instructions were written into it.
+        """
         self.id = f"speech_{secrets.token_hex(8)}"
         self.tool = tool
         self.sample_rate = tool.model.capabilities.sample_rate
@@ -72,6 +78,7 @@ class WorkerJob:
         self.reply: Reply = {"ok": False}
         self.error: SpeechError | None = None
         self._voice_aliases = voice_aliases or {}
+        self._placed = partial(in_the_given_text, given_input or speech["input"], speech["input"])
         self._parts: list[str | None] = [speech["input"]]  # of its text. None ends that of a live job
         self._parts_sent = 0
         self._sentences_ended = 0  # by this worker. One that starts the job again reports them again
@@ -126,7 +133,7 @@ class WorkerJob:
         if WORDS not in self.reply.get("files", ()):
             return self.words_so_far
         try:
-            return list(json.loads((self.folder / WORDS).read_bytes())["words"])
+            return self._placed(json.loads((self.folder / WORDS).read_bytes())["words"])
         except FileNotFoundError:
             raise SpeechError("the job's files were removed from the disk. Send the request again.") from None
 
@@ -196,7 +203,7 @@ class WorkerJob:
     def update(self, report: Report) -> None:
         self.progress = report.get("progress", self.progress)
         self.audio_bytes = report.get("audio", self.audio_bytes)
-        self.words_so_far += report.get("words", [])
+        self.words_so_far += self._placed(report.get("words", []))
         self.ignored += [name for name in report.get("ignored", []) if name not in self.ignored]
         if "sentence" in report:
             self._words_before_sentence = len(self.words_so_far)

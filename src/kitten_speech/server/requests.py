@@ -12,7 +12,6 @@ from kitten_speech.pipeline.prepare import prepare
 from kitten_speech.server.instructions import with_instructions
 from kitten_speech.server.jobs import Output, WorkerJob
 from kitten_speech.server.tools import ServedTool
-from kitten_speech.text.script import asks_for_phonemes
 from kitten_speech.voices import saved
 from kitten_speech.voices.resolver import SavedVoices
 from kitten_speech.worker.protocol import FOREIGN_WORDS
@@ -46,7 +45,7 @@ def read_request(tool: ServedTool, fields: Mapping[str, Any], *, early: bool = F
 
     capabilities.check_length(len(request.input))
     known = request.model_copy(update={"input": ""}) if live else request  # half a text cannot be judged
-    if tool.parsed_options.text == "clean" and not capabilities.phonemes and asks_for_phonemes(known.input):
+    if not capabilities.phonemes and tool.model.front_end.asks_for_phonemes(known.input):
         ignored.append("phonemes")
     prepared = prepare(known, tool.model, clones, live=live, ignore_unknown=True)
     if prepared.has_foreign_words:
@@ -55,7 +54,7 @@ def read_request(tool: ServedTool, fields: Mapping[str, Any], *, early: bool = F
     speech["stream"] = request.stream or ((early or live) and capabilities.stream)
     if prepared.voice.cloned:
         speech["voice"] = request.voice  # which the worker finds in the library too
-    return WorkerJob(tool, speech, output, ignored, clones.aliases)
+    return WorkerJob(tool, speech, output, ignored, clones.aliases, given["input"])
 
 
 def choice(fields: Mapping[str, Any], key: str, allowed: Sequence[str]) -> str | None:
