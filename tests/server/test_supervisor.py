@@ -9,6 +9,8 @@ import anyio
 import pytest
 
 from kitten_speech.server import supervisor
+from kitten_speech.server.failures import Busy
+from kitten_speech.server.requests import read_request
 from kitten_speech.server.service import Service
 from kitten_speech.server.tools import ServedTool
 
@@ -28,6 +30,8 @@ for line in sys.stdin:
         print("Hello", flush=True)
     elif command["request"]["speech"]["input"] == "stall":
         print(json.dumps({"id": command["id"], "progress": {"step": 1}}), flush=True)
+    elif command["request"]["speech"].get("more"):
+        send(id=command["id"], waiting=0)
     elif command["request"]["speech"]["input"] != "hang":
         threading.Timer(0.2, send, kwargs={"id": command["id"], "ok": True}).start()
 """
@@ -125,6 +129,19 @@ async def test_a_worker_with_more_threads_than_cores_is_told_not_to_spin(serve, 
     monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
     service = serve(f"import os; assert os.environ['OMP_WAIT_POLICY'] == 'passive'\n{WORKER}", {"threads": 1000})
     assert await statuses(service, "one") == ["succeeded"]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(("model", "is_bounded"), [("piper", False), ("kyutai-tts", True)])
+async def test_jobs_that_await_text_fill_the_queue_only_if_each_keeps_a_cache(serve, model, is_bounded):
+    service = serve(options={"model": model, "concurrency": 1})
+    for _ in range(5):
+        job = read_request(service.usable_tool("a"), {"input": "Hi"}, early=True, live=True)
+        service.submit(job)
+        await job.wait(lambda job=job: job.awaits_text)
+    with pytest.raises(Busy) if is_bounded else contextlib.nullcontext():
+        await service.speak({"input": "hang"})
+    await service.stop_workers()
 
 
 def test_health_names_a_folder_that_cannot_be_written(serve, monkeypatch):

@@ -58,7 +58,10 @@ class Supervisor:
         return len(self._queue) + len(self._running)
 
     def require_room(self) -> None:
-        if len(self._queue) + sum(not job.done for job in self._running) >= self._room:
+        jobs = {*self._queue, *self._running}
+        if self.tool.model.capabilities.live_words:  # such a model keeps a large cache for a job that awaits text
+            jobs |= set(self._open.values())
+        if sum(not job.done for job in jobs) >= self._room:
             self._metrics.refused(self.tool.id)
             raise Busy(f"{self.tool.id} has {self._room} requests already. Try again shortly.")
 
