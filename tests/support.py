@@ -113,7 +113,7 @@ def front_end(capabilities=None, **options):
 
 
 def utterance(loaded, fields, voice=None, job=None):
-    return Utterance(loaded, prepared(loaded.model, fields, voice), job or Job())
+    return Utterance(loaded, prepared(loaded.model, fields, voice), job or Job(), own_word_times=True)
 
 
 def samples_of(loaded, fields, voice=None, job=None):

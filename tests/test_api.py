@@ -14,6 +14,7 @@ import pytest
 from support import CLIP_TEXT, PROJECT, THREADS, run_cli, wait_for
 
 import kitten_speech
+from kitten_speech.models.phoneme import espeak
 from kitten_speech.models.phoneme.network import Network
 
 
@@ -176,6 +177,13 @@ def test_two_speakers_run_their_networks_at_once(small_models, piper, monkeypatc
     monkeypatch.setattr(Network, "__call__", meeting)
     with ThreadPoolExecutor() as threads:
         assert list(threads.map(lambda each: each.speak("Hi.", seed=1).samples.tobytes(), speakers)) == [alone] * 2
+
+
+def test_a_stream_is_phonemized_once(piper, monkeypatch):
+    texts, phonemes = [], espeak.phonemes
+    monkeypatch.setattr(espeak, "phonemes", lambda text, *rest: texts.append(text) or phonemes(text, *rest))
+    list(piper.stream("Three short words."))
+    assert texts == ["Three short words."]
 
 
 def test_the_models_and_the_version():

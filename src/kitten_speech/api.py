@@ -244,7 +244,7 @@ class Speaker:
         prepared = prepare(request, loaded.model, SavedVoices(files=True), live=is_live)
         if request.word_timestamps:
             fetch_aligner_if_needed(loaded.model, self._watcher)
-        return Utterance(loaded, prepared, job, text if is_live else None)
+        return Utterance(loaded, prepared, job, text if is_live else None, own_word_times=not request.stream)
 
     def _model_with_voices(self, names: list[str]) -> LoadedModel:
         """Fetch the missing voices, and load the model again to learn them. Requests under way keep the old one."""

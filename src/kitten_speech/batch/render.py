@@ -57,7 +57,13 @@ class Renderer:
 
     def _render(self, row: Row, seed: int, folder: Path, job: Job) -> Result:
         try:
-            utterance = Utterance(self._loaded, row.prepared.with_seed(seed), job, loudness=self._settings.loudness)
+            utterance = Utterance(
+                self._loaded,
+                row.prepared.with_seed(seed),
+                job,
+                loudness=self._settings.loudness,
+                own_word_times=self._settings.subtitles is not None,
+            )
             hashes = self._write(utterance, folder, audio_path(folder, row, self._settings))
         except DeviceLost:
             raise

@@ -79,7 +79,8 @@ def say(
         whole = source.whole()
         request = request.model_copy(update={"input": whole or ""})
         prepared = prepare(request, loaded.model, clones, live=whole is None)
-        utterance = Utterance(loaded, prepared, job, source.arriving() if whole is None else None, loudness)
+        live = source.arriving() if whole is None else None
+        utterance = Utterance(loaded, prepared, job, live, loudness, own_word_times=subtitles is not None)
         with outputs.audio(utterance.sample_rate, keep_peaks=loudness is not None) as encoder:
             for piece in utterance:
                 encoder.write(piece)

@@ -95,7 +95,8 @@ class Utterance:
     """One request's audio. Iterate for the pieces as they are made, or `collect` them.
 
     `live` is text that is still arriving, in the place of the request's input. With `loudness`, in LUFS, each chunk is
-    held back until it is whole, and brought to that.
+    held back until it is whole, and brought to that. With `own_word_times`, a model that can time its own words does so
+    even if the request did not ask.
     """
 
     def __init__(
@@ -105,6 +106,8 @@ class Utterance:
         job: Job,
         live: Iterable[str] | None = None,
         loudness: float | None = None,
+        *,
+        own_word_times: bool = False,
     ) -> None:
         self.request = prepared.request
         self._prepared = prepared
@@ -114,6 +117,7 @@ class Utterance:
         self.on_passage: Callable[[Passage], None] = lambda passage: None  # before each piece of that passage's audio
         self.on_segment: Callable[[Segment], None] = lambda segment: None  # after each chunk's audio and words
         self._timer = WordTimer(loaded, job, may_align=self.request.word_timestamps)
+        self._wants_words = own_word_times or self.request.word_timestamps
         self._loudness = loudness
         self._held: list[Samples] = []  # of the chunk under way, until its loudness is known
         self._loaded = loaded
@@ -134,7 +138,7 @@ class Utterance:
 
     @property
     def words(self) -> list[Word] | None:
-        """The words so far. None if the model does not time them, and the request did not ask for their times."""
+        """The words so far. None if they were not timed."""
         if any(segment.words is None for segment in self.segments):
             return None
         return [word for segment in self.segments for word in segment.words or ()]
@@ -182,8 +186,8 @@ class Utterance:
 
     def _open(self, voice: ResolvedVoice, earlier_voices: int) -> SessionProxy:
         seed = (self.request.seed + earlier_voices * SEED_STRIDE) & MAX_SEED
-        request = self.request.model_copy(update={"voice": voice.name, "speed": self._own_speed, "seed": seed})
-        return self._loaded.open(request, voice.cloned, self._job)
+        changes = {"voice": voice.name, "speed": self._own_speed, "seed": seed, "word_timestamps": self._wants_words}
+        return self._loaded.open(self.request.model_copy(update=changes), voice.cloned, self._job)
 
     def _steps_ahead(self) -> int:
         """How many steps of the text the engine is given beyond the one whose audio is due.

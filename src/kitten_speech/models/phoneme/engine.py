@@ -58,7 +58,7 @@ class PhonemeEngine(TurnTakingEngine):
         def speak(passage: Passage) -> Iterator[Audio]:
             with job.stage("audio"):
                 waveform, words = self._synthesize_in_parts(passage, request, state), None
-                if waveform.phonemes is not None:
+                if request.word_timestamps and waveform.phonemes is not None:  # it phonemizes each word again
                     words = time_words(passage.text, waveform.phonemes, partial(self.phonemize, voice=request.voice))
             yield Audio(passage, waveform.samples, words=words)
 
