@@ -31,7 +31,7 @@ for line in sys.stdin:
     elif command["request"]["speech"]["input"] == "stall":
         print(json.dumps({"id": command["id"], "progress": {"step": 1}}), flush=True)
     elif command["request"]["speech"].get("more"):
-        send(id=command["id"], waiting=0)
+        send(id=command["id"], waiting=1)
     elif command["request"]["speech"]["input"] != "hang":
         threading.Timer(0.2, send, kwargs={"id": command["id"], "ok": True}).start()
 """
@@ -138,7 +138,8 @@ async def test_jobs_that_await_text_fill_the_queue_only_if_each_keeps_a_cache(se
     for _ in range(5):
         job = read_request(service.usable_tool("a"), {"input": "Hi"}, early=True, live=True)
         service.submit(job)
-        await job.wait(lambda job=job: job.awaits_text)
+        with anyio.fail_after(60):
+            await job.wait(lambda job=job: job.awaits_text)
     with pytest.raises(Busy) if is_bounded else contextlib.nullcontext():
         await service.speak({"input": "hang"})
     await service.stop_workers()
