@@ -10,7 +10,7 @@ from kitten_speech.cli import main
 
 class ReportingActor:
     def __init__(self, settings):
-        self.device = settings.options["device"]
+        self.device = settings.options.device
 
     def load(self):
         pass

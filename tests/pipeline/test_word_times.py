@@ -84,7 +84,7 @@ def test_no_written_word_is_lost_or_out_of_order(written, data):
     assert in_order(timed, len(said))
 
 
-@pytest.mark.parametrize("kind", ["clean", "reference"])
+@pytest.mark.parametrize("kind", ["clean", pytest.param("reference", marks=pytest.mark.thorough)])
 def test_the_written_words_survive_any_cut_into_chunks(kind):
     text = "It cost $1,234,567.89 in 1984, or $7,654,321 now. " * 30
     passages = [item for step in script(text, text=kind) for item in step]
@@ -213,9 +213,9 @@ def test_the_aligner_changes_no_audio(aligner, fast_model, short_voice):
     assert speech.words[2].start >= timed.segments[1].start / 24000 - 0.001
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize("route", ["durations", "aligner"])
-@pytest.mark.parametrize("model", ["piper", pytest.param("kokoro", marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("model", ["piper", "kokoro"])
 def test_word_starts_agree_with_an_independent_aligner(model, route, request, monkeypatch):
     from ctc_aligner import word_starts
 
