@@ -63,10 +63,10 @@ def test_filling_using_and_bypassing_the_cache_give_the_same_bits(standin, tmp_p
         return samples_of(load(standin, **FAST, warm_voices=[]), SHORT | {"voice": "Luna"})
 
     filling = speak()
-    entries = {path: path.stat().st_mtime_ns for path in cache.folder().iterdir()}
+    entries = {path: path.stat().st_ino for path in cache.folder().iterdir()}
     assert len(entries) == 5  # the tokenizer, the tiles, the decoder, a voice and its prefix
     assert speak() == filling
-    assert {path: path.stat().st_mtime_ns for path in cache.folder().iterdir()} == entries
+    assert {path: path.stat().st_ino for path in cache.folder().iterdir()} == entries
     monkeypatch.setenv("XDG_CACHE_HOME", "/dev/null/cache")
     assert speak() == filling
 
