@@ -1,6 +1,7 @@
 """This machine's CPU: its kind, how many threads suit it, and whether the idle ones may spin."""
 
 import contextlib
+import functools
 import math
 import os
 import platform
@@ -18,6 +19,7 @@ WAIT_POLICY = "OMP_WAIT_POLICY"
 BUSY_LOOKS, BUSY_LOOK_S = 4, 0.003  # one look may catch a task that only woke for a moment
 
 
+@functools.cache  # a server checks its markers at every request
 def cpu_name() -> str:
     """Name the kind of CPU. A virtual machine's model name alone may stand for several generations."""
     with contextlib.suppress(OSError), (PROC / "cpuinfo").open() as lines:
