@@ -59,7 +59,11 @@ def test_sigterm_lets_a_short_request_finish_and_ends_the_others_each_in_its_own
         wyoming = stack.enter_context(socket.create_connection(("127.0.0.1", server.wyoming_port), 30))
         wyoming.sendall(b'{"type": "synthesize-start"}\n')
         slow = {"input": "One. [pause:0.1s] " * 220}
-        whole, events = pool.submit(server.speak, **slow), pool.submit(server.speak, **slow, stream_format="sse")
+        # Its first audio sends the headers. Before those, a stream would end as a whole file does.
+        stream = stack.enter_context(
+            server.http.stream("POST", "/v1/audio/speech", json=slow | {"stream_format": "sse"})
+        )
+        whole, events = pool.submit(server.speak, **slow), pool.submit(stream.read)
         tool = pool.submit(asyncio.run, over_mcp())
         wait_for(lambda: server.metric("pending") == 3, 30)
 
@@ -70,7 +74,7 @@ def test_sigterm_lets_a_short_request_finish_and_ends_the_others_each_in_its_own
         assert short.until("session.done")[0]["type"] == "audio.start"
 
         assert (whole.result().status_code, whole.result().json()["error"]["type"]) == (503, "service_unavailable")
-        assert json.loads(events.result().text.split("data: ")[-1])["type"] == "error"
+        assert json.loads(events.result().split(b"data: ")[-1])["type"] == "error"
         assert "stopping" in tool.result() and "stopping" in long.until("error")[-1]["message"]
         assert b"stopping" in wyoming.makefile("rb").read()
         assert server.process.wait(10) == 0
