@@ -31,7 +31,7 @@ def test_a_cancel_stops_onnxruntime(tmp_path):
     give_up = threading.Timer(5, second.cancel)
     give_up.start()
     try:
-        assert network({"steps": np.array(3)}, RequestState(np.random.default_rng(), second)).samples == 3
+        assert network({"steps": np.array(3)}, RequestState(np.random.default_rng(), second)).collect() == 3
     except Cancelled:
         pytest.fail("the first run went on")
     give_up.cancel()

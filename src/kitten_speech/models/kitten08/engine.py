@@ -55,14 +55,15 @@ class Kitten08Engine(PhonemeEngine):
         return concatenate([self._sentence(sentence, request, state) for sentence in sentences])
 
     def _sentence(self, text: str, request: Request, state: RequestState) -> Waveform:
-        runs: list[tuple[np.ndarray, Output]] = []
+        runs: list[tuple[np.ndarray, Output, Samples]] = []
 
         def run(names: None, feeds: dict[str, Any]) -> list[Samples]:
             if feeds["input_ids"].size > MAX_TOKENS:
                 raise TooLong
             output = self._network(feeds, state)
-            runs.append((feeds["input_ids"], output))
-            return [output.samples]
+            samples = output.collect()
+            runs.append((feeds["input_ids"], output, samples))
+            return [samples]
 
         self._kitten.session = SimpleNamespace(run=run)
         if self.options.text == "clean":  # kittenml picks a style by the text's length, so it sees no markup
@@ -70,8 +71,7 @@ class Kitten08Engine(PhonemeEngine):
             self._kitten.phonemizer = SimpleNamespace(phonemize=lambda texts: [phonemes])
             text = as_written(text)
         length = self._kitten.generate_single_chunk(text, request.voice, request.speed).size
-        [(ids, output)] = runs
-        untrimmed = output.samples.ravel()
+        [(ids, output, untrimmed)] = runs
         if self.options.text == "clean":
             length = end_of_word(untrimmed, length)
         symbols = {number: symbol for symbol, number in self._kitten.text_cleaner.word_index_dictionary.items()}

@@ -40,7 +40,7 @@ class KokoroEngine(PhonemeEngine):
             "speed": np.array([request.speed], np.float32),
         }
         output = self._network(feeds, state)
-        return Waveform(output.samples.ravel(), timed_phonemes(["", *phonemes, ""], output.token_edges(SAMPLE_RATE)))
+        return Waveform(output.collect(), timed_phonemes(["", *phonemes, ""], output.token_edges(SAMPLE_RATE)))
 
     def phonemize(self, text: str, voice: str) -> str:
         return languages.phonemes(text, voice)

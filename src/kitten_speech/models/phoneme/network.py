@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import mmap
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import partial
@@ -32,14 +33,19 @@ class RequestState:
 
 @dataclass(frozen=True)
 class Output:
-    samples: Samples
+    length: int  # samples in all
     token_ends: np.ndarray | None  # in the network's frames, which span the samples
+    pieces: Iterator[Samples]  # the samples in order, which may be computed as they are taken
+
+    def collect(self) -> Samples:
+        """Take all the pieces, and join them."""
+        return np.concatenate(list(self.pieces))
 
     def token_edges(self, rate: int) -> np.ndarray | None:
         """When each token starts, and the last one ends, in seconds."""
         if self.token_ends is None or not self.token_ends.any():
             return None
-        return np.asarray(np.pad(self.token_ends, (1, 0)) * (self.samples.size / rate / self.token_ends[-1]))
+        return np.asarray(np.pad(self.token_ends, (1, 0)) * (self.length / rate / self.token_ends[-1]))
 
 
 class Network:
@@ -62,8 +68,11 @@ class Network:
         self.inputs = [each.name for each in self._session.get_inputs()]
         self._thread = ThreadPoolExecutor(1)
 
-    def __call__(self, feeds: dict[str, Any], state: RequestState) -> Output:
-        """It runs on a second thread, so that this one can stop it."""
+    def __call__(self, feeds: dict[str, Any], state: RequestState, *, windowed: bool = False) -> Output:
+        """Run the network on a second thread, so that this one can stop it.
+
+        With `windowed`, a network that can gives its first samples before it has computed the rest.
+        """
         import onnxruntime
 
         for name in self.inputs:
@@ -80,7 +89,8 @@ class Network:
             control.terminate = True
         outputs = future.result()
         has_durations = self._session.get_outputs()[-1].name == TOKEN_ENDS
-        return Output(np.asarray(outputs[0], np.float32), outputs[-1].ravel() if has_durations else None)
+        samples = np.asarray(outputs[0], np.float32).ravel()
+        return Output(samples.size, outputs[-1].ravel() if has_durations else None, iter([samples]))
 
 
 def _write_adapted(source: Path, draws_noise: bool, target: Path) -> None:

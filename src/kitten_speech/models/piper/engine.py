@@ -57,7 +57,7 @@ class PiperEngine(PhonemeEngine):
                 parts.append(Waveform(np.zeros(int(SENTENCE_GAP_S * rate), np.float32)))
             symbols, ids = zip(*tokens, strict=True)
             output = network(feeds | {"input": np.array([ids]), "input_lengths": np.array([len(ids)])}, state)
-            parts.append(Waveform(output.samples.ravel(), timed_phonemes(symbols, output.token_edges(rate))))
+            parts.append(Waveform(output.collect(), timed_phonemes(symbols, output.token_edges(rate))))
         whole = concatenate(parts, rate)
         return Waveform(np.asarray(soxr.resample(whole.samples, rate, SAMPLE_RATE)), whole.phonemes)
 
