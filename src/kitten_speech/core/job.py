@@ -5,8 +5,12 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
+from queue import SimpleQueue
+from typing import TypeVar
 
+T = TypeVar("T")
 # Long computations call a Poll between layers. It raises Cancelled, or returns, perhaps after other work has run.
 Poll = Callable[[], None]
 OnProgress = Callable[[int, int], None]  # takes the steps done and the steps in all; 0 in all means unknown
@@ -44,6 +48,7 @@ class Job:
         self.warnings: list[str] = []
         self.on_warning: Callable[[str], None] = Watcher().warn
         self.cancelled = False
+        self._cancel_callbacks: list[Callable[[], object]] = []
         self._interruptible_thread: int | None = None
         self._lock = threading.RLock()  # re-entrant, because a signal may arrive while it is held
 
@@ -51,6 +56,8 @@ class Job:
         """Make `check` raise from now on. Code inside `interruptible` is stopped where it stands."""
         with self._lock:
             self.cancelled = True
+            for callback in self._cancel_callbacks:
+                callback()
             thread, self._interruptible_thread = self._interruptible_thread, None
             if thread == threading.get_ident():
                 raise Cancelled
@@ -60,6 +67,32 @@ class Job:
     def check(self) -> None:
         if self.cancelled:
             raise Cancelled
+
+    @contextmanager
+    def on_cancel(self, callback: Callable[[], object]) -> Iterator[None]:
+        """Call `callback` if the job is cancelled before the block ends, and at once if it is cancelled already.
+
+        It may run more than once, on any thread or in a signal handler, so it must take no lock. Setting an attribute
+        is safe, and so is `SimpleQueue.put`.
+        """
+        try:
+            with self._lock:
+                self._cancel_callbacks.append(callback)
+                if self.cancelled:
+                    callback()
+            yield
+        finally:
+            with self._lock:
+                self._cancel_callbacks = [each for each in self._cancel_callbacks if each is not callback]
+
+    def wait_for(self, future: Future[T]) -> T:
+        """Return the result of `future`, or raise Cancelled as soon as the job is cancelled."""
+        wakeups: SimpleQueue[object] = SimpleQueue()
+        future.add_done_callback(wakeups.put)
+        with self.on_cancel(lambda: wakeups.put(None)):
+            wakeups.get()
+        self.check()
+        return future.result()
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:

@@ -11,9 +11,10 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from queue import SimpleQueue
 from typing import TypeVar
 
-from kitten_speech.core.job import CANCEL_POLL_S, Cancelled, Job
+from kitten_speech.core.job import Cancelled, Job
 from kitten_speech.engine.base import Done, Engine, Event, Session
 from kitten_speech.errors import RequestError
 from kitten_speech.system.gpu import device_lost
@@ -26,7 +27,7 @@ class Inbox:
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.events: deque[Event] = deque()
+        self.events: SimpleQueue[Event] = SimpleQueue()  # which a signal handler may add to
 
 
 class EngineThread:
@@ -35,10 +36,10 @@ class EngineThread:
     def __init__(self) -> None:
         self.engine: Engine | None = None
         self.inboxes: dict[Session, Inbox] = {}  # of the open sessions. Only this thread changes it
-        self.preparing_voice = False  # which may import libraries for seconds, where no cancel can stop it
+        self._preparing_voice = False  # which may import libraries for seconds, where no cancel can stop it
         self._changed = threading.Condition()
         self._calls: deque[Callable[[], None]] = deque()
-        self._awaited: set[Inbox] = set()
+        self._awaited: set[Inbox] = set()  # the empty ones whose callers are waiting
         self._stopping = False
         self._thread: threading.Thread | None = None
 
@@ -70,39 +71,49 @@ class EngineThread:
 
     @contextmanager
     def voice_preparation(self) -> Iterator[None]:
-        self.preparing_voice = True
+        self._preparing_voice = True
+        self._notify()
         try:
             yield
         finally:
-            self.preparing_voice = False
+            self._preparing_voice = False
+
+    def wait_until_idle(self) -> None:
+        """Wait until the engine has ended its current step and all that was asked of it so far.
+
+        It does not wait for a voice that is being prepared, which stops by itself once its imports are done.
+        """
+        idle = self.submit(lambda: None)
+        idle.add_done_callback(lambda _: self._notify())
+        with self._changed:
+            self._changed.wait_for(lambda: idle.done() or self._preparing_voice)
 
     def next_event(self, inbox: Inbox) -> Event:
-        """Wait for a session's next event. Raises Cancelled soon after a cancel, whatever the engine is doing."""
-        with self._changed:
-            try:
-                self._awaited.add(inbox)
-                self._changed.notify_all()
-                while not inbox.events:
-                    inbox.job.check()
-                    self._changed.wait(CANCEL_POLL_S)
-                return inbox.events.popleft()
-            finally:
+        """Wait for a session's next event. A cancel ends the session at once, whatever the engine is doing."""
+        try:
+            with inbox.job.on_cancel(lambda: inbox.events.put(Done(Cancelled()))):
+                with self._changed:
+                    if inbox.events.empty():
+                        self._awaited.add(inbox)
+                        self._changed.notify_all()
+                return inbox.events.get()
+        finally:
+            with self._changed:
                 self._awaited.discard(inbox)
 
     def deliver(self, inbox: Inbox, event: Event) -> None:
         if isinstance(event, Done) and event.error is not None:
             event = Done(_explained(event.error))
         with self._changed:
-            inbox.events.append(event)
-            self._changed.notify_all()
+            self._awaited.discard(inbox)
+            inbox.events.put(event)
 
     def stop(self) -> None:
         """End the thread, once its model is no longer used."""
-        if _exiting.is_set():  # nobody would wait for the thread to free the weights
-            return
         with self._changed:
-            self._stopping = True
-            self._changed.notify_all()
+            if not _exiting.is_set():  # or nobody would wait for the thread to free the weights
+                self._stopping = True
+                self._changed.notify_all()
 
     def settle(self) -> None:
         """Cancel every session, and wait until the thread has left the engine."""
@@ -110,14 +121,21 @@ class EngineThread:
             return
         for inbox in list(self.inboxes.values()):
             inbox.job.cancel()
-        idle = self.submit(lambda: None)
-        while self.running and (self._stopping or not idle.done()):
-            self._thread.join(CANCEL_POLL_S / 10)
+        with self._changed:
+            stopping = self._stopping
+        if stopping:
+            self._thread.join()
+        else:
+            self.submit(lambda: None).result()
+
+    def _notify(self) -> None:
+        with self._changed:
+            self._changed.notify_all()
 
     def _run(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._stopping or self._calls or self._somebody_waits())
+                self._changed.wait_for(lambda: self._stopping or self._calls or self._awaited)
                 if self._stopping and not self._calls:
                     break
                 work = self._calls.popleft() if self._calls else self._step
@@ -125,9 +143,6 @@ class EngineThread:
             del work  # it may hold the last reference to the model, whose finalizer stops this thread
         self._fail_sessions(Cancelled())
         self.engine = None
-
-    def _somebody_waits(self) -> bool:
-        return any(not inbox.events for inbox in self._awaited)
 
     def _step(self) -> None:
         assert self.engine is not None

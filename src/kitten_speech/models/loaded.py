@@ -3,12 +3,11 @@
 import sys
 import weakref
 from collections.abc import Callable, Sequence
-from concurrent.futures import wait
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from kitten_speech.core.job import CANCEL_POLL_S, Cancelled, Job
+from kitten_speech.core.job import Cancelled, Job
 from kitten_speech.core.options import Options
 from kitten_speech.core.request import Request
 from kitten_speech.engine.base import Done, Engine, Event, Session
@@ -39,18 +38,10 @@ class LoadedModel:
     def call(self, function: Callable[[], T], job: Job | None = None) -> T:
         """Run `function` on the engine's thread and return its result. A cancel of `job` ends the wait."""
         future = self._thread.submit(function)
-        while job and not wait([future], CANCEL_POLL_S).done:
-            job.check()
-        return future.result()
+        return job.wait_for(future) if job else future.result()
 
     def wait_until_idle(self) -> None:
-        """Return when the engine has ended its current step and all that was asked of it so far.
-
-        It does not wait for a voice that is being prepared, which stops by itself once its imports are done.
-        """
-        idle = self._thread.submit(lambda: None)
-        while not wait([idle], CANCEL_POLL_S).done and not self._thread.preparing_voice:
-            pass
+        self._thread.wait_until_idle()
 
     def open(self, request: Request, cloned: Voice | None, job: Job) -> "SessionProxy":
         return SessionProxy(self._thread, self.engine, request, cloned, job)

@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from kitten_speech.core.job import CANCEL_POLL_S, Job
+from kitten_speech.core.job import Job
 
 T = TypeVar("T")
 
@@ -47,11 +47,10 @@ def blocking(fragments: AsyncIterable[str], loop: asyncio.AbstractEventLoop, job
         job.check()
         future = asyncio.run_coroutine_threadsafe(fetch(), loop)
         try:
-            while not wait([future], CANCEL_POLL_S).done:
-                job.check()
+            fetched = job.wait_for(future)
         finally:
             with contextlib.suppress(RuntimeError):  # the loop has closed
                 future.cancel()
-        if not future.result():
+        if not fetched:
             return
-        yield from future.result()
+        yield from fetched
