@@ -29,7 +29,7 @@ from kitten_speech.text.parse.markup import without_markup
 from kitten_speech.text.passage import Passage
 from kitten_speech.text.written import as_written, words_of
 from kitten_speech.verify.catalog import gate_of, write_standin
-from kitten_speech.voices.resolver import ClonedVoices
+from kitten_speech.voices.resolver import ClonedVoices, ResolvedVoice
 from kitten_speech.worker.client import WorkerClient
 from kitten_speech.worker.cloning import reference
 
@@ -123,7 +123,7 @@ def samples_of(loaded, fields, voice=None, job=None):
 
 def script(text, /, voice="", job=None, streamed=False, **options):
     chosen = front_end(**options)
-    language = chosen.capabilities.language(voice or chosen.capabilities.default_voice)
+    language = ResolvedVoice.of(voice or chosen.capabilities.default_voice, None, chosen.capabilities).language
     return Script(text, language, chosen, job or Job(), streamed=streamed)
 
 

@@ -23,7 +23,7 @@ from kitten_speech.models.whisper import Whisper
 from kitten_speech.pipeline import asynchronous
 from kitten_speech.pipeline.prepare import prepare
 from kitten_speech.pipeline.utterance import Speech, Utterance
-from kitten_speech.voices import saved
+from kitten_speech.voices import library
 from kitten_speech.voices.resolver import SavedVoices
 from kitten_speech.voices.voice import check_transcript
 
@@ -63,7 +63,7 @@ class Speaker:
         self._loaded: LoadedModel | None = load(resolve(model_config, self._watcher), self._watcher)
         self._fetching = threading.Lock()
         self._closing = threading.RLock()  # re-entrant, for a signal handler that closes
-        self._offered = self._loaded.capabilities
+        self._capabilities = self._loaded.capabilities
         self._jobs: weakref.WeakSet[Job] = weakref.WeakSet()
 
     def __enter__(self) -> Self:
@@ -85,11 +85,11 @@ class Speaker:
 
     @property
     def voices(self) -> list[str]:
-        return saved.all_voices(self._offered)
+        return library.all_voices(self._capabilities)
 
     @property
     def sample_rate(self) -> int:
-        return self._offered.sample_rate
+        return self._capabilities.sample_rate
 
     def speak(
         self,
@@ -214,16 +214,16 @@ class Speaker:
         job = self._new_job()
         loaded = self._model()
         built_in = catalog.reserved_voice_names(loaded.options.model)
-        self._offered.require_cloning()
+        self._capabilities.require_cloning()
         if consent is not True:
             raise RequestError("cloning needs the speaker's consent. Confirm it with consent=True.")
-        saved.path_for(name, built_in, replace=replace)  # refuses a bad name before the work is done
+        library.path_for(name, built_in, replace=replace)  # refuses a bad name before the work is done
         with usable_clip(Path(clip), str(clip)) as usable, _cancel_as_closed():
-            needed = self._offered.needs_transcript
+            needed = self._capabilities.needs_transcript
             if needed and transcript is None:
                 transcript = Whisper().transcribe(usable)
             voice = loaded.clone(usable, check_transcript(transcript, needed=needed), job)
-        return saved.save(name, voice, built_in, replace=replace).stem
+        return library.save(name, voice, built_in, replace=replace).stem
 
     def _model(self) -> LoadedModel:
         if (loaded := self._loaded) is None:
@@ -255,7 +255,7 @@ class Speaker:
                     reloaded = load([after], self._watcher)
                     with self._closing:
                         self._model()  # which may have been closed meanwhile
-                        self._loaded, self._offered = reloaded, reloaded.capabilities
+                        self._loaded, self._capabilities = reloaded, reloaded.capabilities
         return self._model()
 
 

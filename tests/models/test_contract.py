@@ -6,10 +6,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import load, load_standin, samples_of, utterance
+from support import load, load_standin, prepared, samples_of, utterance
 
 from kitten_speech.core.job import Cancelled, Job
-from kitten_speech.core.request import Request
 from kitten_speech.engine.base import Audio, Done, Spoken
 from kitten_speech.errors import RequestError
 from kitten_speech.models import catalog
@@ -52,11 +51,11 @@ def test_every_family_is_covered():
 
 
 def test_what_it_offers_is_consistent(subject):
-    offered, published = subject.loaded.capabilities, catalog.find(subject.loaded.options.model)[1].published
-    assert offered.default_voice in offered.voices
-    assert offered.default_preset in (offered.presets or [""])
-    assert offered.sample_rate == published.sample_rate == 24000
-    assert (offered.own_speed, offered.cloning, offered.sampling) == (
+    capabilities, published = subject.loaded.capabilities, catalog.find(subject.loaded.options.model)[1].published
+    assert capabilities.default_voice in capabilities.voices
+    assert capabilities.default_preset in (capabilities.presets or [""])
+    assert capabilities.sample_rate == published.sample_rate == 24000
+    assert (capabilities.own_speed, capabilities.cloning, capabilities.sampling) == (
         published.speed,
         published.cloning,
         published.sampling,
@@ -64,7 +63,7 @@ def test_what_it_offers_is_consistent(subject):
 
 
 def test_a_sessions_events_come_in_the_order_of_its_text(subject):
-    request, job = subject.loaded.capabilities.check(Request.parse(SECOND)), Job()
+    request, job = prepared(subject.loaded.model, SECOND, subject.voice).request, Job()
     with subject.loaded.open(request, subject.voice, job) as session:
         for item in (Pause(1), Passage("Yes.", "Yes.", only_chunk=True), Pause(2)):
             session.push(item)

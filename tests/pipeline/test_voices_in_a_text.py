@@ -18,7 +18,8 @@ from kitten_speech.pipeline.prepare import prepare
 from kitten_speech.pipeline.utterance import Utterance
 from kitten_speech.server.requests import read_request
 from kitten_speech.server.tools import ServedTool
-from kitten_speech.voices import saved
+from kitten_speech.voices import library
+from kitten_speech.voices.resolver import ResolvedVoice
 from kitten_speech.worker import commands
 
 
@@ -91,7 +92,7 @@ def test_a_servers_worker_finds_the_saved_voices_that_a_text_names(
     standin, fast_model, short_voice, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
-    saved.save("Ada", short_voice, [])
+    library.save("Ada", short_voice, [])
     served = ServedTool.model_validate(
         tool(standin, text="clean") | {"capabilities": ["text_to_speech", "voice_clone"]}
     )
@@ -148,4 +149,4 @@ def test_a_blend_of_kokoros_voices_is_their_weighted_mean(kokoro_weights, tmp_pa
 )
 def test_a_bad_blend(voice, message):
     with pytest.raises(SpeechError, match=message):
-        catalog.find("kokoro")[1].published.voice(voice)
+        ResolvedVoice.of(voice, None, catalog.find("kokoro")[1].published)

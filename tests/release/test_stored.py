@@ -13,7 +13,7 @@ from kitten_speech.models import catalog
 from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 from kitten_speech.server.tools import configured_tools
 from kitten_speech.verify.qualify import baseline
-from kitten_speech.voices import saved
+from kitten_speech.voices import library
 from kitten_speech.voices.voice import Voice
 from kitten_speech.worker import marker
 from kitten_speech.worker.marker import Marker, require_marker
@@ -58,7 +58,7 @@ def test_the_baseline_passes_while_its_bits_hold_and_names_what_has_changed_sinc
 
 def test_the_voice_file_and_its_codes_open_whole():
     data = (DATA / "Keeper.safetensors").read_bytes()
-    voice = saved.read(DATA / "Keeper.safetensors")
+    voice = library.read(DATA / "Keeper.safetensors")
     assert voice.transcript.startswith("The old lighthouse keeper")
     assert Conditioning.of(voice, voice.encoder).prompt_mel.shape[1] == 80
     assert voice.to_bytes() == data
@@ -70,7 +70,7 @@ def test_the_voice_file_and_its_codes_open_whole():
 def test_the_voice_speaks_with_the_weights_that_made_it(standin):
     """The old pins stand for the weights, whose last bits may differ on another processor."""
     loaded = load(standin, **FAST, pins=str(STANDIN_PINS), verify="none", warm_voices=[])
-    assert any(samples_of(loaded, {"input": "Hello there.", "seed": 1}, saved.read(DATA / "Keeper.safetensors")))
+    assert any(samples_of(loaded, {"input": "Hello there.", "seed": 1}, library.read(DATA / "Keeper.safetensors")))
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_the_voice_speaks_with_the_weights_that_made_it(standin):
 )
 def test_another_familys_voice_opens_whole_and_speaks(name, model, family, request):
     path = DATA / f"{name}.safetensors"
-    voice = saved.read(path)
+    voice = library.read(path)
     assert (voice.family, voice.to_bytes()) == (model, path.read_bytes())
     options = {"model": model, "pins": str(DATA / f"{family}-standin-pins.json"), "verify": "none"}
     loaded = load(request.getfixturevalue(f"{family}_standin"), **options)

@@ -11,7 +11,7 @@ from release import surface
 from support import SHORT
 
 from kitten_speech.models import catalog
-from kitten_speech.voices import saved
+from kitten_speech.voices import library
 
 DATA = Path(__file__).parent / "data"
 RELEASED = json.loads((DATA / "surface.json").read_bytes()) | json.loads((DATA / "wire.json").read_bytes())
@@ -82,12 +82,12 @@ def test_a_route_answers(server, job_id, route):
     name = job_id
     if method == "DELETE":
         name = "Doomed"
-        saved.folder().mkdir(parents=True, exist_ok=True)
-        shutil.copy(DATA / "Keeper.safetensors", saved.folder() / "Doomed.safetensors")
+        library.folder().mkdir(parents=True, exist_ok=True)
+        shutil.copy(DATA / "Keeper.safetensors", library.folder() / "Doomed.safetensors")
     reply = server.http.request(method, path.format(model="piper", name=name), **arguments)
     assert (reply.status_code, reply.headers["content-type"].partition(";")[0]) == (status, media_type)
     assert content in reply.content
-    assert name not in saved.saved()
+    assert name not in library.paths()
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from wyoming.event import read_event
 
 from kitten_speech import Speaker
 from kitten_speech.audio.wav import pcm16
-from kitten_speech.voices import saved
+from kitten_speech.voices import library
 
 LIVE = {"seed": 1, "response_format": "pcm", "stream_audio": True, "split_granularity": "sentence"}
 PARTS = ["One. T", "wo.\n\n[pau", "se:2s]\n\n", "Three. [pause:1s]"]
@@ -138,5 +138,5 @@ def test_breeze_keeps_its_speaker_and_takes_a_cloned_one_from_a_tag(breeze_stand
     with serving("--model", "breeze-tts-2", "--weights", breeze_standin, "--threads", 2) as server:
         assert [audio_of(over_a_websocket(server, parts)) for parts in (invented, cloned)] == expected
         assert audio_of(over_a_websocket(server, invented, voice="ada")) == in_her_voice
-        saved.remove("Ada")
+        library.remove("Ada")
         assert "unknown voice" in over_a_websocket(server, cloned)[-2]["message"]

@@ -7,7 +7,7 @@ import pytest
 from serving import serving
 from support import CLI, PROJECT
 
-from kitten_speech.voices import saved
+from kitten_speech.voices import library
 
 NAME = "Grandmother"
 VOICE = PROJECT / "tests/release/data/Keeper.safetensors"
@@ -24,7 +24,7 @@ def locked_server(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_DATA_HOME", str(folder))
         with serving("--config", folder / "config.json", "--api-key", "sesame") as server:
-            server.voice_file = saved.folder() / f"{NAME}{saved.SUFFIX}"
+            server.voice_file = library.folder() / f"{NAME}{library.SUFFIX}"
             server.voice_file.parent.mkdir(parents=True)
             yield server
 

@@ -106,8 +106,8 @@ def test_a_lexicon_makes_a_word_speakable(tmp_path):
 @pytest.mark.parametrize(("language", "text"), [("ru", RUSSIAN), ("cmn", CHINESE), ("ne", HINDI), ("", CHINESE)])
 def test_a_piper_voice_speaks_the_script_of_its_language_or_any_if_that_is_unknown(language, text):
     _, entry = catalog.find("piper")
-    offered = replace(entry.published, voices={"mine": language})
-    chosen = front_end(offered, model="piper")
+    capabilities = replace(entry.published, voices={"mine": language})
+    chosen = front_end(capabilities, model="piper")
     [[passage]] = Script(text, language, chosen, Job())
     assert passage.text == text
 

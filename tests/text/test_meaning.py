@@ -124,6 +124,6 @@ def test_a_piper_voices_region_comes_from_its_config_or_its_name(tmp_path):
     for name, config in configs.items():
         (tmp_path / f"{name}.onnx").touch()
         (tmp_path / f"{name}.onnx.json").write_text(json.dumps({"audio": {}, "phoneme_id_map": {}} | config))
-    offered = PIPER.describe_folder(tmp_path)
-    assert list(map(offered.language, [*configs, "mine:ann"])) == ["en-GB", "en-GB", "en-US", "de", "en-GB"]
-    assert set(offered.voices.values()) == {"en", "de"}
+    capabilities = PIPER.describe_folder(tmp_path)
+    assert list(map(capabilities.language, [*configs, "mine:ann"])) == ["en-GB", "en-GB", "en-US", "de", "en-GB"]
+    assert set(capabilities.voices.values()) == {"en", "de"}

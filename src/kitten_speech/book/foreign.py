@@ -11,7 +11,7 @@ from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.fetching import as_if_fetched
 from kitten_speech.text.omission import OnOmission
 from kitten_speech.text.pronounce.foreign import LEFT_OUT
-from kitten_speech.voices.resolver import SavedVoices
+from kitten_speech.voices.resolver import ResolvedVoice, SavedVoices
 
 
 def without_foreign_words(
@@ -36,4 +36,4 @@ def _language_of(model: ModelConfig[Any], voice: str) -> str:
     if SavedVoices(files=True).own(voice, capabilities):
         return capabilities.cloned_language
     network = voice if voice in capabilities.voices else voice.partition(":")[0]  # a catalog lists no speakers
-    return capabilities.language(network or capabilities.default_voice)
+    return ResolvedVoice.of(network or capabilities.default_voice, None, capabilities).language

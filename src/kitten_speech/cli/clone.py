@@ -30,16 +30,16 @@ def clone(
     from kitten_speech.core.job import Job
     from kitten_speech.models.resolve import configure, load, resolve
     from kitten_speech.models.whisper import DEFAULT_WHISPER, Whisper
-    from kitten_speech.voices import saved
+    from kitten_speech.voices import library
     from kitten_speech.voices.voice import check_transcript
 
-    offered = catalog.find(options.get("model"))[1].published
-    offered.require_cloning()
+    capabilities = catalog.find(options.get("model"))[1].published
+    capabilities.require_cloning()
     built_in = catalog.reserved_voice_names(options.get("model"))
-    saved.path_for(name, built_in, replace=replace)
+    library.path_for(name, built_in, replace=replace)
     words = None
-    if transcript is not None or not offered.needs_transcript:
-        words = check_transcript(transcript, needed=offered.needs_transcript)
+    if transcript is not None or not capabilities.needs_transcript:
+        words = check_transcript(transcript, needed=capabilities.needs_transcript)
     with usable_clip(clip, str(clip)) as usable:
         question = "Has the person in this recording agreed to have their voice cloned?"
         if not (consent or (sys.stdin.isatty() and typer.confirm(question, err=True))):
@@ -52,5 +52,5 @@ def clone(
                 words = check_transcript(Whisper(whisper or DEFAULT_WHISPER).transcribe(usable))
                 note(f"Heard: {words}\nIf that is wrong, clone again with --replace and --transcript.")
             shown.step("Cloning")
-            path = saved.save(name, loaded.clone(usable, words, Job()), built_in, replace=replace)
+            path = library.save(name, loaded.clone(usable, words, Job()), built_in, replace=replace)
     note(f"Saved the voice {name} as {path}.")

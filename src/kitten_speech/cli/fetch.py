@@ -32,6 +32,7 @@ def fetch(
     from kitten_speech.models.aligner import files as aligner_files
     from kitten_speech.models.fetching import fetch_model
     from kitten_speech.models.resolve import configure
+    from kitten_speech.voices.resolver import ResolvedVoice
 
     if aligner:
         if root or extras or voices or options:
@@ -47,7 +48,7 @@ def fetch(
         shown.step("Fetching")
         for name in voices or ():
             if store is None or not store.may_have(name):
-                model.info.published.voice(name)  # which comes with the model, or is refused
+                ResolvedVoice.of(name, None, model.info.published)  # which comes with the model, or is refused
         count = fetch_model(model, shown, extras or (), accept_license=accept_license)
         for name in voices or ():
             if store and store.may_have(name):

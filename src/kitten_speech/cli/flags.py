@@ -17,7 +17,7 @@ from kitten_speech.core.request import CHOICES
 from kitten_speech.errors import RequestError
 from kitten_speech.models import catalog
 from kitten_speech.system.files import NamedPath
-from kitten_speech.voices import saved
+from kitten_speech.voices import library
 
 Text = Annotated[str | None, Argument(help="The text, or - to read it from standard input.")]
 File = Annotated[
@@ -107,7 +107,7 @@ def input_files(options: Values, choices: Values) -> list[NamedPath]:
     named = {
         "the lexicon": options.get("lexicon"),
         "the pins": options.get("pins"),
-        "the voice": voice if voice.endswith(saved.SUFFIX) else None,
+        "the voice": voice if voice.endswith(library.SUFFIX) else None,
     }
     return [(what, Path(name)) for what, name in named.items() if name]
 

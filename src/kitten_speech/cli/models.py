@@ -11,9 +11,11 @@ def models(weights: flags.Weights = None) -> None:
 
     rows = [("MODEL", "SIZE", "ON DISK", "VOICES", "OWN SPEED", "CLONING", "LICENCE")]
     for entry in catalog.entries():
-        offered = entry.published
+        capabilities = entry.published
         on_disk = "yes" if entry.on_disk(weights or default_root()) else "no"
-        cloning = "yes" if offered.cloning else "no"
-        voices = str(len(offered.voices))
-        rows.append((entry.name, f"{entry.megabytes} MB", on_disk, voices, offered.speed_text, cloning, entry.licence))
+        cloning = "yes" if capabilities.cloning else "no"
+        voices = str(len(capabilities.voices))
+        rows.append(
+            (entry.name, f"{entry.megabytes} MB", on_disk, voices, capabilities.speed_text, cloning, entry.licence)
+        )
     print_table(rows)

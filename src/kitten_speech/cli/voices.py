@@ -23,10 +23,10 @@ def voices(
     """List the voices and their languages. Downloads no model."""
     from kitten_speech.models import catalog
     from kitten_speech.models.resolve import configure
-    from kitten_speech.voices import saved
+    from kitten_speech.voices import library
 
     if remove is not None:
-        note(f"Removed {saved.remove(remove)}.")
+        note(f"Removed {library.remove(remove)}.")
     elif everything and not options and weights is None:
         models = [configure(None, {"model": entry.name}) for entry in catalog.entries()]
         print_table([(name, model.info.name, *rest) for model in models for name, *rest in _rows(model, everything)])
@@ -35,13 +35,16 @@ def voices(
 
 
 def _rows(model: "ModelConfig[Any]", everything: bool) -> list[tuple[str, str, str]]:
-    from kitten_speech.voices import saved
+    from kitten_speech.voices import library
 
-    offered, rows = model.capabilities, []
-    for name, language in offered.voices.items():
-        rows.append((name, language, "(default)" if name == offered.default_voice else ""))
-    rows += [(name, offered.cloned_language, f"(cloned: {path})") for name, path in saved.saved_for(offered).items()]
+    capabilities, rows = model.capabilities, []
+    for name, language in capabilities.voices.items():
+        rows.append((name, language, "(default)" if name == capabilities.default_voice else ""))
+    rows += [
+        (name, capabilities.cloned_language, f"(cloned: {path})")
+        for name, path in library.paths_for(capabilities).items()
+    ]
     if everything and (store := model.family.voice_store()):
-        more = {name: language for name, language in store.languages().items() if name not in offered.voices}
+        more = {name: language for name, language in store.languages().items() if name not in capabilities.voices}
         rows += [(name, language, "(not fetched)") for name, language in more.items()]
     return rows

@@ -1,9 +1,8 @@
-"""What a model can do, and the one place where a request is checked against that."""
+"""What a model can do, and the checks of a request against that."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from kitten_speech.core.blends import format_blend, is_blend, parse_blend
 from kitten_speech.core.request import MAX_INPUT_CHARS, MAX_INSTRUCTIONS_CHARS, Request, Sampling
 from kitten_speech.errors import RequestError, quoted, suggestion
 
@@ -43,7 +42,7 @@ class Capabilities:
     openai_voices: Mapping[str, str] = field(default_factory=dict)  # the voice that stands for each of OpenAI's
 
     def check(self, request: Request, *, cloned: bool = False, live: bool = False) -> Request:
-        """Return the request with its defaults filled in and its names spelled as the model spells them.
+        """Return the request with its preset filled in and spelled as the model spells it.
 
         `cloned` says that a cloned voice replaces `request.voice`, and `live` that more text is still to come.
         Unknown fields are dropped, since newer daemons and clients add some.
@@ -60,18 +59,12 @@ class Capabilities:
             raise RequestError(f"instructions are too long. Allowed: {MAX_INSTRUCTIONS_CHARS} characters.")
         if request.stream and not self.stream:
             raise RequestError("this tool does not offer a stream. Send the request without stream.")
-        voice, preset = self.default_voice, self.default_preset
-        if request.voice and not cloned:
-            voice = self.voice(request.voice)
-        if request.preset:
-            preset = choose("preset", request.preset, self.presets)
+        preset = choose("preset", request.preset, self.presets) if request.preset else self.default_preset
         sampling = self.sampling.select(request.sampling)
-        return request.model_copy(update={"voice": voice, "preset": preset, "sampling": sampling})
+        return request.model_copy(update={"preset": preset, "sampling": sampling})
 
     def voice(self, name: str) -> str:
-        """A built-in voice or a blend of them, as the model spells it."""
-        if self.blends and name not in self.voices and is_blend(name):
-            return format_blend([(self.voice(part), weight) for part, weight in parse_blend(name)])
+        """Return a built-in voice's name as the model spells it."""
         for unusable, reason in self.unusable_voices.items():
             if unusable.casefold() == name.casefold():
                 raise RequestError(reason)
@@ -81,10 +74,8 @@ class Capabilities:
             raise RequestError(f"{error} {self.more_voices}".strip()) from None
 
     def language(self, name: str) -> str:
-        """Return a voice's language, with its region if that is known: en-GB. A blend has that of its first voice."""
+        """Return a built-in voice's language, with its region if that is known: en-GB."""
         voice = self.voice(name)
-        if voice not in self.voices:
-            voice = parse_blend(voice)[0][0]
         start = max(filter(voice.startswith, self.regions), key=len, default="")
         return "-".join(filter(None, [self.voices[voice], self.regions.get(start)]))
 

@@ -11,7 +11,6 @@ from typing import Annotated, Any
 from pydantic import Field
 from pydantic.fields import FieldInfo
 
-from kitten_speech.core.blends import voices_in
 from kitten_speech.core.capabilities import Capabilities, choose
 from kitten_speech.core.fields import bounds
 from kitten_speech.core.options import Options
@@ -19,6 +18,7 @@ from kitten_speech.core.request import Request
 from kitten_speech.errors import LoadError, misspelled, quoted, suggestion
 from kitten_speech.hub.model_info import ModelInfo
 from kitten_speech.models.family import Family, ModelConfig
+from kitten_speech.voices.blends import voices_in
 
 FAMILIES = (  # folders beside this file
     "kitten2",
@@ -98,9 +98,9 @@ def _widest(fields: Sequence[FieldInfo]) -> FieldInfo:
     return FieldInfo.from_annotated_attribute(annotation, None)
 
 
-def ignored_settings(request: Request, offered: Capabilities) -> list[str]:
+def ignored_settings(request: Request, capabilities: Capabilities) -> list[str]:
     """The request's settings that only other models have. Servers pass over them, as over any unknown field."""
-    return [name for name in offered.unknown_settings(request) if name in sampling_fields()]
+    return [name for name in capabilities.unknown_settings(request) if name in sampling_fields()]
 
 
 def parse_options(fields: Mapping[str, Any]) -> Options:

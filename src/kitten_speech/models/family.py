@@ -208,7 +208,9 @@ class Family(ABC, Generic[FamilyOptions]):
         """The device that `load` will use. This may import torch."""
         return "cpu"
 
-    def split(self, text: str, language: str, options: FamilyOptions, offered: Capabilities, job: Job) -> list[str]:
+    def split(
+        self, text: str, language: str, options: FamilyOptions, capabilities: Capabilities, job: Job
+    ) -> list[str]:
         """Cut a text into the chunks of `text: reference`. By default that is left to the engine."""
         return [text]
 

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from kitten_speech.core.blends import voices_in
 from kitten_speech.core.job import Watcher
 from kitten_speech.core.request import Request
 from kitten_speech.errors import RequestError
 from kitten_speech.models.aligner import files as aligner_files
 from kitten_speech.models.family import ModelConfig
+from kitten_speech.voices.blends import voices_in
 
 
 def fetch_model(

@@ -19,7 +19,7 @@ from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.fetching import fetch_if_missing
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.system import cores
-from kitten_speech.voices import saved
+from kitten_speech.voices import library
 from kitten_speech.voices.voice import family_of
 
 FALLBACK_KEEPS = {"text", "normalize", "lexicon", "threads", "concurrency", "stream_policy"}  # of the options
@@ -103,7 +103,7 @@ def stepping_down(remaining: list[ModelConfig[Any]], watcher: Watcher) -> Iterat
 
 
 def _model_with_voice(voice: str) -> str | None:
-    cloned = [path for name, path in saved.saved().items() if name.casefold() == voice.casefold()]
+    cloned = [path for name, path in library.paths().items() if name.casefold() == voice.casefold()]
     return catalog.model_of_cloned_voice(family_of(cloned[0])) if cloned else catalog.model_of_voice(voice)
 
 

@@ -48,7 +48,8 @@ def prepare(
         capabilities.refuse_unknown_settings(request)
     cloned = clones.own(request.voice, capabilities)
     request = capabilities.check(request, cloned=cloned is not None, live=live)
-    voice = ResolvedVoice.of(request.voice, cloned, capabilities)
+    voice = ResolvedVoice.of(request.voice or capabilities.default_voice, cloned, capabilities)
+    request = request.model_copy(update={"voice": voice.name})
     names = model.front_end.named_voices(request.input)
     named = {name: clones.resolve(name, capabilities) for name in names}
     if live:

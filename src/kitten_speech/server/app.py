@@ -28,7 +28,7 @@ from kitten_speech.server.mcp_tools import create_mcp
 from kitten_speech.server.page_routes import page_routes
 from kitten_speech.server.service import Service
 from kitten_speech.server.websocket import Session
-from kitten_speech.voices import saved
+from kitten_speech.voices import library
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ def _voice_routes(service: Service, access: Access, behavior: Behavior) -> APIRo
     @routes.delete("/v1/voices/{name}")
     def delete_voice(name: str) -> dict[str, Any]:
         try:
-            return {"id": saved.remove(name), "deleted": True}
+            return {"id": library.remove(name), "deleted": True}
         except RequestError as error:
             raise NotFound(str(error)) from None
 

@@ -17,7 +17,7 @@ from kitten_speech.server.jobs import Output, WorkerJob
 from kitten_speech.server.service import Service
 from kitten_speech.server.speech import unless_client_leaves
 from kitten_speech.server.tools import ServedTool
-from kitten_speech.voices import saved
+from kitten_speech.voices import library
 from kitten_speech.voices.voice import Voice, check_transcript
 from kitten_speech.worker.client import succeeded
 
@@ -46,11 +46,11 @@ class Cloner:
             if not tool.model.capabilities.cloning:
                 raise RequestError(f"{tool.id} does not clone voices. Name a model that does.")
             built_in = catalog.reserved_voice_names(tool.parsed_options.model)
-            saved.path_for(name, built_in)  # refuses a bad name before the work is done
+            library.path_for(name, built_in)  # refuses a bad name before the work is done
             clip = await upload.read()
         with self._service.replying():
             voice = await unless_client_leaves(request.receive, lambda: self._clone(tool, name, clip, transcript))
-        saved.save(name, voice, built_in)
+        library.save(name, voice, built_in)
         language = tool.model.capabilities.cloned_language
         return {"id": name, "name": name, "language": language, "cloned": True, "transcript": voice.transcript}
 

@@ -12,7 +12,7 @@ from kitten_speech.pipeline.prepare import prepare
 from kitten_speech.server.instructions import with_instructions
 from kitten_speech.server.jobs import Output, WorkerJob
 from kitten_speech.server.tools import ServedTool
-from kitten_speech.voices import saved
+from kitten_speech.voices import library
 from kitten_speech.voices.resolver import SavedVoices
 from kitten_speech.worker.protocol import FOREIGN_WORDS
 
@@ -92,6 +92,6 @@ def _voice(voice: object, aliases: Mapping[str, str]) -> object:
 
 def _openai_voices(capabilities: Capabilities) -> dict[str, str]:
     """Map each of OpenAI's names to the voice that stands for it, unless the user has a voice of that name."""
-    taken = set(map(str.casefold, saved.all_voices(capabilities)))
+    taken = set(map(str.casefold, library.all_voices(capabilities)))
     ours = {alias: name for alias, name in capabilities.openai_voices.items() if name in capabilities.voices}
     return {alias: ours.get(alias, capabilities.default_voice) for alias in OPENAI_VOICES if alias not in taken}

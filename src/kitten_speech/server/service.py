@@ -20,7 +20,7 @@ from kitten_speech.server.metrics import Metrics
 from kitten_speech.server.requests import read_request
 from kitten_speech.server.supervisor import Supervisor
 from kitten_speech.server.tools import ServedTool
-from kitten_speech.voices import saved
+from kitten_speech.voices import library
 
 OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
 LISTED_CAPABILITIES = (
@@ -165,7 +165,7 @@ class Service:
                 "language": capabilities.voices.get(name, capabilities.cloned_language),
                 "cloned": name not in capabilities.voices,
             }
-            for name in (saved.all_voices(capabilities) if with_cloned else capabilities.voices)
+            for name in (library.all_voices(capabilities) if with_cloned else capabilities.voices)
         ]
 
     def _describe(self, supervisor: Supervisor) -> dict[str, Any]:
@@ -179,7 +179,7 @@ class Service:
             "qualified": may_serve,
             "gate_passed": may_serve and bool(supervisor.tool.qualification),
             "loaded": supervisor.loaded,
-            "voices": saved.all_voices(capabilities),
+            "voices": library.all_voices(capabilities),
             "min_speed": capabilities.speed[0],
             "max_speed": capabilities.speed[1],
             "sampling": {name: bounds(field) for name, field in capabilities.sampling.model_fields.items()},

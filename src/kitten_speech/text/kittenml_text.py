@@ -16,11 +16,11 @@ def is_expressive(text: str) -> bool:
     return bool(kittenml_module("text").has_expression_tag(text))
 
 
-def split(text: str, offered: Capabilities, job: Job, *, spell_out: bool) -> list[str]:
+def split(text: str, capabilities: Capabilities, job: Job, *, spell_out: bool) -> list[str]:
     """The chunks that kittenml's generate would speak."""
-    if not offered.markup:
+    if not capabilities.markup:
         text = without_markup(text)
     with job.interruptible():  # seconds of pure Python for a long text
         spoken = normalize(text, spell_out=spell_out)
-    shortest, longest = offered.chunk_chars
+    shortest, longest = capabilities.chunk_chars
     return list(kittenml_module("text").split_for_synthesis(spoken, max_chars=longest, min_chars=shortest))

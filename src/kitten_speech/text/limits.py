@@ -12,7 +12,7 @@ def check_pauses(total_s: float) -> None:
         raise RequestError(f"the pauses are too long in all. Allowed: {MAX_PAUSES_S} s.")
 
 
-def check_text_so_far(text: str, offered: Capabilities) -> None:
+def check_text_so_far(text: str, capabilities: Capabilities) -> None:
     """Hold a text that arrives in parts to the limits of one that comes whole."""
-    offered.check_length(len(text))
+    capabilities.check_length(len(text))
     check_pauses(sum(map(markup.pause_seconds, markup.PAUSE.finditer(text))))

@@ -5,22 +5,27 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kitten_speech.core.capabilities import Capabilities
-from kitten_speech.voices import saved
+from kitten_speech.voices import library
+from kitten_speech.voices.blends import format_blend, is_blend, parse_blend
 from kitten_speech.voices.voice import Voice
 
 
 @dataclass(frozen=True)
 class ResolvedVoice:
-    name: str  # a built-in voice, as the model spells it. With `cloned` it only stands in
+    name: str  # a built-in voice or a blend, as the model spells it. With `cloned` it only stands in
     language: str
     cloned: Voice | None
 
     @classmethod
     def of(cls, name: str, cloned: Voice | None, capabilities: Capabilities) -> "ResolvedVoice":
-        """Raises RequestError for a voice that the model does not have or take."""
+        """Resolve a built-in voice, a blend or a cloned voice. Raises RequestError if the model cannot use it."""
         if cloned:
             capabilities.require_cloning()
             return cls(capabilities.default_voice, capabilities.cloned_language, cloned)
+        if capabilities.blends and name not in capabilities.voices and is_blend(name):
+            parts = [(capabilities.voice(part), weight) for part, weight in parse_blend(name)]
+            first_voice, _ = parts[0]
+            return cls(format_blend(parts), capabilities.language(first_voice), None)
         return cls(capabilities.voice(name), capabilities.language(name), None)
 
     @property
@@ -59,12 +64,12 @@ class SavedVoices(ClonedVoices):
 
     def named(self, name: str, capabilities: Capabilities) -> Voice | None:
         if name not in self._found:
-            self._found[name] = saved.cloned_voice(name, capabilities)
+            self._found[name] = library.cloned_voice(name, capabilities)
         return self._found[name]
 
     def own(self, name: str, capabilities: Capabilities) -> Voice | None:
-        if not (self._files and name.endswith(saved.SUFFIX)):
+        if not (self._files and name.endswith(library.SUFFIX)):
             return self.named(name, capabilities)
         if name not in self._read:
-            self._read[name] = saved.read(Path(name))
+            self._read[name] = library.read(Path(name))
         return self._read[name]

@@ -12,7 +12,7 @@ from kitten_speech.engine.rng import Rng
 from kitten_speech.errors import RequestError
 from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 from kitten_speech.verify.qualify.asr import word_errors
-from kitten_speech.voices import saved
+from kitten_speech.voices import library
 from kitten_speech.voices.voice import Voice
 from kitten_speech.worker import commands
 from kitten_speech.worker.cloning import reference
@@ -58,19 +58,19 @@ def test_so_does_one_cloned_by_the_command(standin, clip, kittenmls, tmp_path):
     assert read_pcm(tmp_path / "speech.wav").tobytes() == pcm16(kittenmls["cloned"])
 
     run_cli("clone", "Heard", clip, "--consent", "--whisper", "openai/whisper-base", *shared, env=env)
-    assert word_errors(CLIP_TEXT, saved.read(tmp_path / "kitten-speech/voices/Heard.safetensors").transcript)[0] <= 1
+    assert word_errors(CLIP_TEXT, library.read(tmp_path / "kitten-speech/voices/Heard.safetensors").transcript)[0] <= 1
 
 
 def test_saved_voices_are_listed_kept_safe_and_removed(references, clip, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     voice = Voice.from_codes(references[0]["vq_codes"])
-    assert saved.read(saved.save("Zoë", voice, ())).digest == voice.digest
+    assert library.read(library.save("Zoë", voice, ())).digest == voice.digest
     assert "Zoë" in run_cli("voices").out
     for name, message in (("ZOË", "already"), ("bruno", "built-in"), ("../x", "cannot name"), ("New", "--consent")):
         assert message in run_cli("clone", name, clip).err
     assert run_cli("voices", "--remove", "Bruno").returncode == 2
     assert run_cli("voices", "--remove", "zoë").returncode == 0
-    assert saved.saved() == {}
+    assert library.paths() == {}
 
 
 def changed(references, **tensors):

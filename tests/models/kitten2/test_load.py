@@ -6,7 +6,19 @@ import shutil
 
 import pytest
 import torch
-from support import PROJECT, SHORT, build_standin, linked_copy, load, load_reply, opened, replace, run_cli, samples_of
+from support import (
+    PROJECT,
+    SHORT,
+    build_standin,
+    linked_copy,
+    load,
+    load_reply,
+    opened,
+    prepared,
+    replace,
+    run_cli,
+    samples_of,
+)
 
 from kitten_speech.core.job import Job
 from kitten_speech.core.request import Request
@@ -59,19 +71,19 @@ def test_a_refusal_reaches_the_daemon(entry, message):
 
 def test_the_daemons_keys_narrow_what_is_offered(standin):
     options = {"voices": ["Luna"], "presets": ["expressive"], "max_input_chars": 5, "clone_rate": 1, "min_speed": 1}
-    offered = opened(standin, **options).capabilities
-    request = offered.check(Request.parse(SHORT))
+    model = opened(standin, **options)
+    request = prepared(model, SHORT).request
     assert (request.voice, request.preset) == ("Luna", "expressive")
     with pytest.raises(RequestError, match="Allowed: Luna"):
-        offered.check(Request.parse(SHORT | {"voice": "Bruno"}))
+        prepared(model, SHORT | {"voice": "Bruno"})
     with pytest.raises(RequestError, match="1 to 5"):
-        offered.check_length(6)
+        model.capabilities.check_length(6)
 
 
 def test_a_default_preset_serves_the_requests_that_name_none(standin):
-    offered = opened(standin, default_preset="Expressive", instructions="[{s}] ").capabilities
-    assert offered.check(Request.parse(SHORT | {"preset": ""})).preset == "expressive"
-    assert offered.check(Request.parse(SHORT | {"preset": "stable"})).preset == "stable"
+    capabilities = opened(standin, default_preset="Expressive", instructions="[{s}] ").capabilities
+    assert capabilities.check(Request.parse(SHORT | {"preset": ""})).preset == "expressive"
+    assert capabilities.check(Request.parse(SHORT | {"preset": "stable"})).preset == "stable"
 
 
 def test_each_depth_of_verify(standin, tmp_path):

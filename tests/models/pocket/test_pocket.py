@@ -13,7 +13,7 @@ from kitten_speech.core.job import Job
 from kitten_speech.core.request import Request
 from kitten_speech.models import catalog
 from kitten_speech.models.pocket import upstream
-from kitten_speech.voices import saved
+from kitten_speech.voices import library
 
 FILES = "languages/english"
 
@@ -47,8 +47,8 @@ def test_a_voice_cloned_without_a_transcript_is_the_one_that_the_package_makes(p
 def test_a_saved_voice_belongs_to_its_model(pocket, clip):
     pocket.clone("Bruno", clip, consent=True)  # a name that only Kitten TTS 2 reserves
     assert "Anna" not in catalog.reserved_voice_names(None)
-    assert saved.saved_for(catalog.find()[1].published) == {}
-    assert catalog.model_of_cloned_voice(saved.read(saved.saved()["Bruno"]).family) == "pocket-tts"
+    assert library.paths_for(catalog.find()[1].published) == {}
+    assert catalog.model_of_cloned_voice(library.read(library.paths()["Bruno"]).family) == "pocket-tts"
 
 
 def test_the_open_weights_refuse_to_clone_and_say_why(pocket_standin, clip, tmp_path):

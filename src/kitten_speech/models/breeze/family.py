@@ -34,7 +34,9 @@ class Breeze(TorchFamily[BreezeOptions]):
 
         return BreezeEngine(model, self.device(model.options))
 
-    def split(self, text: str, language: str, options: BreezeOptions, offered: Capabilities, job: Job) -> list[str]:
+    def split(
+        self, text: str, language: str, options: BreezeOptions, capabilities: Capabilities, job: Job
+    ) -> list[str]:
         """Its makers change nothing in a text and split none, though the model stops after two minutes."""
         return ["".join(chunk).strip() for chunk in splitting.pack(splitting.sentences(text))]
 

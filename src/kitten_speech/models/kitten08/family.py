@@ -60,7 +60,9 @@ class Kitten08(PhonemeFamily[Kitten08Options]):
 
         return Kitten08Engine(model).warm(model.warm_voices)
 
-    def split(self, text: str, language: str, options: Kitten08Options, offered: Capabilities, job: Job) -> list[str]:
+    def split(
+        self, text: str, language: str, options: Kitten08Options, capabilities: Capabilities, job: Job
+    ) -> list[str]:
         from kittenml.preprocess import TextPreprocessor, chunk_text
 
         with job.interruptible():

@@ -41,8 +41,10 @@ class Kitten2(Family[Kitten2Options]):
             versions["triton"] = installed_version("triton")
         return versions
 
-    def split(self, text: str, language: str, options: Kitten2Options, offered: Capabilities, job: Job) -> list[str]:
-        return kittenml_text.split(text, offered, job, spell_out=options.normalizes(language))
+    def split(
+        self, text: str, language: str, options: Kitten2Options, capabilities: Capabilities, job: Job
+    ) -> list[str]:
+        return kittenml_text.split(text, capabilities, job, spell_out=options.normalizes(language))
 
     def is_expressive(self, text: str) -> bool:
         return kittenml_text.is_expressive(text)

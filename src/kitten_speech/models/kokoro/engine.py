@@ -4,7 +4,6 @@ import numpy as np
 
 from kitten_speech.audio.join import NO_SAMPLES
 from kitten_speech.audio.wav import Samples
-from kitten_speech.core.blends import parse_blend
 from kitten_speech.core.options import Options
 from kitten_speech.core.request import Request
 from kitten_speech.models.family import ModelConfig
@@ -13,6 +12,7 @@ from kitten_speech.models.phoneme.engine import PhonemeEngine, TooLong
 from kitten_speech.models.phoneme.family import SAMPLE_RATE
 from kitten_speech.models.phoneme.network import Network, RequestState
 from kitten_speech.models.phoneme.timing import Waveform, timed_phonemes
+from kitten_speech.voices.blends import parse_blend
 
 MAX_TOKENS = 509  # a voice holds one style for each length below 510
 STYLE_SIZE = 256

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kitten_speech.core.blends import voices_in
 from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.options import Options
 from kitten_speech.hub.model_info import ModelInfo, Unpinned
@@ -14,6 +13,7 @@ from kitten_speech.models.family import ModelConfig, VoiceStore
 from kitten_speech.models.kokoro import languages, store
 from kitten_speech.models.kokoro.store import REPO, REVISION
 from kitten_speech.models.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
+from kitten_speech.voices.blends import voices_in
 
 if TYPE_CHECKING:
     from kitten_speech.engine.base import Engine
@@ -44,8 +44,8 @@ OPENAI_VOICES = {
 def _capabilities(names: Iterable[str]) -> Capabilities:
     voices = {name: languages.language_of(name) for name in names}
     more = "" if set(store.VOICES) <= set(voices) else "`kitten-speech fetch --model kokoro` adds other languages."
-    offered = phoneme_capabilities(voices, DEFAULT_VOICE, OPENAI_VOICES)
-    return replace(offered, blends=True, regions=languages.REGIONS, more_voices=more)
+    capabilities = phoneme_capabilities(voices, DEFAULT_VOICE, OPENAI_VOICES)
+    return replace(capabilities, blends=True, regions=languages.REGIONS, more_voices=more)
 
 
 class Kokoro(PhonemeFamily[Options]):

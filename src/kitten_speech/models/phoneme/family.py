@@ -49,9 +49,11 @@ class PhonemeFamily(Family[FamilyOptions]):
             return super().pins(root, options)
         return Pins.none()
 
-    def split(self, text: str, language: str, options: FamilyOptions, offered: Capabilities, job: Job) -> list[str]:
+    def split(
+        self, text: str, language: str, options: FamilyOptions, capabilities: Capabilities, job: Job
+    ) -> list[str]:
         """Borrow kittenml's splitter, since these networks come with none."""
-        return kittenml_text.split(text, offered, job, spell_out=options.normalizes(language))
+        return kittenml_text.split(text, capabilities, job, spell_out=options.normalizes(language))
 
     def describe(self, root: Path, options: FamilyOptions) -> Capabilities:
         folder = model_folder(root, options)

@@ -47,8 +47,8 @@ class Piper(PhonemeFamily[Options]):
         if not languages:
             raise LoadError(next(iter(unusable.values())))
         regions = REGIONS | {name: voice.region for name, voice in voices.items()}
-        offered = phoneme_capabilities(languages, DEFAULT_VOICE)
-        return replace(offered, unusable_voices=unusable, regions=regions, more_voices=MORE_VOICES)
+        capabilities = phoneme_capabilities(languages, DEFAULT_VOICE)
+        return replace(capabilities, unusable_voices=unusable, regions=regions, more_voices=MORE_VOICES)
 
     def phonemes(self, root: Path, options: Options, text: str, voice: str) -> str:
         if voice == DEFAULT_VOICE:  # which may not have been fetched

@@ -30,13 +30,13 @@ class Pocket(TorchFamily[PocketOptions]):
         require_package(PACKAGE, VERSION)
 
     def describe(self, root: Path, options: PocketOptions) -> Capabilities:
-        language, offered = LANGUAGES[options.model], self.info(options).published
+        language, capabilities = LANGUAGES[options.model], self.info(options).published
         paths = [Path(placed.file.path) for placed in self.pins(root, options).select(root)]
         names = [path.stem for path in paths if path == Path(language.voice(path.stem))]
         if not names:
             raise LoadError(f"the pins have no voice of {options.model}. Name the model that they are for.")
-        default = offered.default_voice if offered.default_voice in names else names[0]
-        return replace(offered, voices=dict.fromkeys(names, language.code), default_voice=default)
+        default = capabilities.default_voice if capabilities.default_voice in names else names[0]
+        return replace(capabilities, voices=dict.fromkeys(names, language.code), default_voice=default)
 
     def load(self, model: ModelConfig[PocketOptions]) -> "Engine":
         from kitten_speech.models.pocket.engine import PocketEngine

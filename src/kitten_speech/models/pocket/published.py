@@ -87,7 +87,7 @@ LANGUAGES = {
 
 
 def entry(language: Language) -> ModelInfo:
-    offered = Capabilities(
+    capabilities = Capabilities(
         voices=dict.fromkeys(language.voices, language.code),
         default_voice=language.voices[0],
         sample_rate=SAMPLE_RATE,
@@ -100,7 +100,7 @@ def entry(language: Language) -> ModelInfo:
     licence = "CC BY 4.0, with prohibited uses"
     url = f"https://huggingface.co/{GATED_REPO}"
     if language.code == "en":
-        return ModelInfo(language.model, 340, licence, url, offered, shipped=Path(__file__).with_name("pins.json"))
+        return ModelInfo(language.model, 340, licence, url, capabilities, shipped=Path(__file__).with_name("pins.json"))
     tokenizer = Unpinned(OPEN_REPO, _FRENCH_TOKENIZER if language.code == "fr" else _TOKENIZER, (language.tokenizer,))
     voices = Unpinned(OPEN_REPO, _VOICES, tuple(map(language.voice, language.voices)))
     return ModelInfo(
@@ -108,7 +108,7 @@ def entry(language: Language) -> ModelInfo:
         240,
         licence,
         url,
-        offered,
+        capabilities,
         unpinned=Unpinned(OPEN_REPO, _OPEN_WEIGHTS, (language.weights,), other_revisions=(tokenizer, voices)),
         unpinned_extras={CLONING: Unpinned(GATED_REPO, _GATED_WEIGHTS, (language.weights,))},
     )

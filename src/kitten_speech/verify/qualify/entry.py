@@ -124,20 +124,20 @@ def _fast_decodes(model: ModelConfig[Any]) -> str | None:
 
 def _options(tool: Tool, model: ModelConfig[Any]) -> dict[str, Any]:
     """The options that were qualified, and what the daemon must know to check requests."""
-    offered = model.capabilities
-    min_speed, max_speed = offered.speed
+    capabilities = model.capabilities
+    min_speed, max_speed = capabilities.speed
     in_scope = {name: value for name, value in model.options.marker_scope().items() if value is not None}
     return {
         **(tool.options or {}),
         **in_scope,
         "text": "clean" if _fast_decodes(model) else "reference",
         "stream": True,
-        "default_voice": offered.default_voice,
-        "voices": list(offered.voices),
-        "presets": list(offered.presets),
+        "default_voice": capabilities.default_voice,
+        "voices": list(capabilities.voices),
+        "presets": list(capabilities.presets),
         "min_speed": min_speed,
         "max_speed": max_speed,
-        "max_input_chars": offered.max_input_chars,
+        "max_input_chars": capabilities.max_input_chars,
     }
 
 

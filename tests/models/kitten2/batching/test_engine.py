@@ -7,10 +7,9 @@ from collections import defaultdict
 
 import pytest
 import torch
-from support import FAST, SAMPLED, SHORT, job_folder, load, samples_of, start_worker, utterance
+from support import FAST, SAMPLED, SHORT, job_folder, load, prepared, samples_of, start_worker, utterance
 
 from kitten_speech.core.job import Job
-from kitten_speech.core.request import Request
 from kitten_speech.engine.base import Audio, Done
 from kitten_speech.models.kitten2.batching import chunk, overlap, scheduler
 from kitten_speech.models.kitten2.batching.chunk import Phase
@@ -26,7 +25,7 @@ class Driver:
         self.loaded, self.said, self.done = loaded, defaultdict(list), {}
 
     def open(self, fields, voice, texts):
-        request = self.loaded.capabilities.check(Request.parse({"input": "x", **fields}))
+        request = prepared(self.loaded.model, {"input": "x", **fields}).request
         session = self.loaded.engine.open(request, voice, Job())
         for text in texts:
             session.push(Passage(text, text))

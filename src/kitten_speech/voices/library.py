@@ -19,20 +19,21 @@ def folder() -> Path:
     return platformdirs.user_data_path("kitten-speech") / "voices"
 
 
-def saved() -> dict[str, Path]:
+def paths() -> dict[str, Path]:
+    """Return the file of each saved voice, by name."""
     return {path.stem: path for path in sorted(folder().glob(f"*{SUFFIX}"))}
 
 
-def saved_for(offered: Capabilities) -> dict[str, Path]:
+def paths_for(capabilities: Capabilities) -> dict[str, Path]:
     """List the saved voices that this model may take. A damaged one is among them, so that its user is told."""
-    if not offered.cloning:
+    if not capabilities.cloning:
         return {}
-    return {name: path for name, path in saved().items() if family_of(path) in (None, offered.voice_family)}
+    return {name: path for name, path in paths().items() if family_of(path) in (None, capabilities.voice_family)}
 
 
-def all_voices(offered: Capabilities) -> list[str]:
-    """A model's built-in voices, and then the cloned ones if it can speak in those."""
-    return list(dict.fromkeys([*offered.voices, *saved_for(offered)]))
+def all_voices(capabilities: Capabilities) -> list[str]:
+    """List a model's built-in voices, and then the cloned ones if it can speak in those."""
+    return list(dict.fromkeys([*capabilities.voices, *paths_for(capabilities)]))
 
 
 def read(path: Path) -> Voice:
@@ -43,22 +44,22 @@ def read(path: Path) -> Voice:
         raise RequestError(f"cannot read the voice {path}: {error.strerror}.") from None
 
 
-def cloned_voice(name: str, offered: Capabilities) -> Voice | None:
+def cloned_voice(name: str, capabilities: Capabilities) -> Voice | None:
     """Read a saved voice, or return None for a built-in one."""
-    if not name or not offered.cloning:
+    if not name or not capabilities.cloning:
         return None
-    own = saved_for(offered)
-    name = choose("voice", name, [*offered.voices, *own])
-    return None if name in offered.voices else read(own[name])
+    own = paths_for(capabilities)
+    name = choose("voice", name, [*capabilities.voices, *own])
+    return None if name in capabilities.voices else read(own[name])
 
 
 def path_for(name: str, built_in: Iterable[str], *, replace: bool = False) -> Path:
-    """Where a new voice of this name would go. Refuses a name that is unusable, taken, or among `built_in`."""
+    """Return the path for a new voice. Refuses a name that is unusable, taken, or among `built_in`."""
     if not re.fullmatch(r"[^\W_]([\w -]{0,46}\w)?", name):
         raise RequestError(f"{quoted(name)} cannot name a voice. Use up to 48 letters, digits, spaces, - and _.")
     if name.casefold() in map(str.casefold, built_in):
         raise RequestError(f"{name} is a built-in voice. Choose another name.")
-    taken = [path for other, path in saved().items() if other.casefold() == name.casefold()]
+    taken = [path for other, path in paths().items() if other.casefold() == name.casefold()]
     if taken and not replace:
         raise RequestError(f"there is a voice named {taken[0].stem} already. Choose another name, or remove it first.")
     return taken[0] if taken else folder() / f"{name}{SUFFIX}"
@@ -75,7 +76,7 @@ def save(name: str, voice: Voice, built_in: Iterable[str], *, replace: bool = Fa
 
 
 def remove(name: str) -> str:
-    own = saved()
+    own = paths()
     name = choose("saved voice", name, own)
     own[name].unlink(missing_ok=True)
     return name
