@@ -123,8 +123,11 @@ def samples_of(loaded, fields, voice=None, job=None):
 
 def script(text, /, voice="", job=None, streamed=False, **options):
     chosen = front_end(**options)
-    language = ResolvedVoice.of(voice or chosen.capabilities.default_voice, None, chosen.capabilities).language
-    return Script(text, language, chosen, job or Job(), streamed=streamed)
+
+    def language_of(name):
+        return ResolvedVoice.of(name or chosen.capabilities.default_voice, None, chosen.capabilities).language
+
+    return Script(text, language_of(voice), chosen, job or Job(), language_of=language_of, streamed=streamed)
 
 
 def chunks(*arguments, **options):
