@@ -1,12 +1,15 @@
 """The Python API."""
 
 import asyncio
+import dataclasses
 import gc
 import io
+import pickle
 import subprocess
 import sys
 import threading
 import tomllib
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -179,11 +182,27 @@ def test_two_speakers_run_their_networks_at_once(small_models, piper, monkeypatc
         assert list(threads.map(lambda each: each.speak("Hi.", seed=1).samples.tobytes(), speakers)) == [alone] * 2
 
 
-def test_a_stream_is_phonemized_once(piper, monkeypatch):
+def test_a_text_is_phonemized_once_until_its_words_are_read(piper, monkeypatch):
     texts, phonemes = [], espeak.phonemes
     monkeypatch.setattr(espeak, "phonemes", lambda text, *rest: texts.append(text) or phonemes(text, *rest))
     list(piper.stream("Three short words."))
-    assert texts == ["Three short words."]
+    speech = piper.speak("Two more.")
+    assert "words" not in repr(speech)
+    assert texts == ["Three short words.", "Two more."]
+    assert speech.words is speech.words
+    assert texts[2:] == ["Two", "more."]
+
+
+def test_words_can_be_read_and_copied_on_any_thread_after_the_model_has_gone(small_models):
+    with kitten_speech.Speaker("piper", weights=small_models, threads=1) as speaker:
+        wanted = speaker.speak("It is $5.", seed=1, word_timestamps=True).words
+        read, pickled, replaced = (speaker.speak("It is $5.", seed=1) for _ in range(3))
+        engine = weakref.ref(speaker._loaded.engine)
+    wait_for(lambda: gc.collect() >= 0 and engine() is None)
+    with ThreadPoolExecutor() as threads:
+        assert list(threads.map(lambda _: read.words, range(4))) == [wanted] * 4
+    assert pickle.loads(pickle.dumps(pickled)).words == dataclasses.replace(replaced, seed=2).words == wanted
+    assert (type(read.words), [each.word for each in wanted]) == (list, ["It", "is", "$5."])
 
 
 def test_the_models_and_the_version():

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import TYPE_CHECKING, BinaryIO, Literal
 
 import numpy as np
 
@@ -19,13 +19,13 @@ from kitten_speech.audio.wav import Samples, pcm16
 from kitten_speech.core.capabilities import choose
 from kitten_speech.core.job import Job
 from kitten_speech.core.request import MAX_SEED
-from kitten_speech.core.words import Word
+from kitten_speech.core.words import LazyWords, Word
 from kitten_speech.engine.base import Audio, Done, Spoken
 from kitten_speech.errors import SpeechError, quoted
 from kitten_speech.models.loaded import LoadedModel, SessionProxy
 from kitten_speech.pipeline.prepare import PreparedRequest
 from kitten_speech.pipeline.sessions import Sessions
-from kitten_speech.pipeline.word_times import WordTimer
+from kitten_speech.pipeline.word_times import LazyWords, WordTimer
 from kitten_speech.text.front_end import Script
 from kitten_speech.text.parse.markup import has_words
 from kitten_speech.text.passage import Passage, Pause, VoiceChange
@@ -45,6 +45,13 @@ class Speech:
     finish_reason: FinishReason
     timings: dict[str, float]  # seconds per stage
     words: Sequence[Word] | None = field(default=None, repr=False)  # None if their times are not known
+
+    if not TYPE_CHECKING:  # or a type checker would accept any attribute
+
+        def __getattribute__(self, name: str) -> object:
+            """Time the words when they are first read, and give them as a plain list."""
+            value = super().__getattribute__(name)
+            return value.computed if isinstance(value, LazyWords) else value
 
     @property
     def duration(self) -> float:
@@ -118,6 +125,7 @@ class Utterance:
         self.on_segment: Callable[[Segment], None] = lambda segment: None  # after each chunk's audio and words
         self._timer = WordTimer(loaded, job, may_align=self.request.word_timestamps)
         self._wants_words = own_word_times or self.request.word_timestamps
+        self._defers_words = False  # until someone reads them, since timing them phonemizes each word again
         self._loudness = loudness
         self._held: list[Samples] = []  # of the chunk under way, until its loudness is known
         self._loaded = loaded
@@ -137,11 +145,12 @@ class Utterance:
         return "length" if any(segment.cut for segment in self.segments) else "stop"
 
     @property
-    def words(self) -> list[Word] | None:
-        """The words so far. None if they were not timed."""
-        if any(segment.words is None for segment in self.segments):
+    def words(self) -> Sequence[Word] | None:
+        """Return the words so far, or None if their times are not known."""
+        chunks = [segment.words for segment in self.segments]
+        if None in chunks:
             return None
-        return [word for segment in self.segments for word in segment.words or ()]
+        return LazyWords(lambda: [word for chunk in chunks for word in chunk or ()])
 
     def __iter__(self) -> Iterator[Samples]:
         script = self._script()
@@ -167,6 +176,7 @@ class Utterance:
                 yield from self._audio_until(Done, session)
 
     def collect(self) -> Speech:
+        self._defers_words = not self.request.word_timestamps
         samples = np.concatenate(list(self))
         return Speech(samples, self.sample_rate, self.request.seed, self.finish_reason, self._job.timings, self.words)
 
@@ -235,9 +245,12 @@ class Utterance:
             lost = quoted(audio.passage.written.strip() or audio.passage.text)
             raise SpeechError(f"the model made no audio for {lost}. Try another seed, voice or wording.")
         words = self._timer.finish_chunk(audio) if samples else []
-        if words:
+        if words is not None:
             words = self._placed(words, origin=start - self._joiner.trimmed_start, start=start, end=end)
-            self.on_words(words)
+        if words is not None and not self._defers_words:
+            words = list(words)  # which lets go of their phonemes
+            if words:
+                self.on_words(words)
         segment = Segment(
             text=audio.passage.text,
             written=audio.passage.written,
@@ -251,18 +264,19 @@ class Utterance:
         self.segments.append(segment)
         self.on_segment(segment)
 
-    def _placed(self, words: Sequence[Word], *, origin: int, start: int, end: int) -> list[Word]:
+    def _placed(self, words: Sequence[Word], *, origin: int, start: int, end: int) -> Sequence[Word]:
         """Time a chunk's words from the start of the whole audio, in whole milliseconds.
 
         The chunk lies between the samples `start` and `end`. Untrimmed, it would begin at `origin`.
         """
+        tempo, rate = self._tempo, self.sample_rate  # so that the words do not keep the model in memory
 
         def seconds(in_chunk: float) -> float:
-            sample = origin + in_chunk / self._tempo * self.sample_rate
+            sample = origin + in_chunk / tempo * rate
             sample = min(max(sample, start), end)
-            return math.floor(1000 * sample / self.sample_rate) / 1000
+            return math.floor(1000 * sample / rate) / 1000
 
-        return [replace(each, start=seconds(each.start), end=seconds(each.end)) for each in words]
+        return LazyWords(lambda: [replace(each, start=seconds(each.start), end=seconds(each.end)) for each in words])
 
     def _at_loudness(self, piece: Samples, *, final: bool) -> Samples:
         if self._loudness is None:

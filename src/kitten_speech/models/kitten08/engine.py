@@ -1,6 +1,8 @@
 """Speaks with KittenTTS 0.8. kittenml prepares the inputs and trims the output; only the network's run is ours."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -31,7 +33,7 @@ class Kitten08Engine(PhonemeEngine):
         self._config = json.loads((self.folder / "config.json").read_bytes())
         self._network = Network(self.folder / self._config["model_file"], model.options.threads)
         self._kitten: Any = None
-        self._phonemizer: Any = None
+        self._backend: Any = None
 
     def load_voice(self, name: str) -> None:
         if self._kitten is not None:
@@ -45,8 +47,8 @@ class Kitten08Engine(PhonemeEngine):
                 backend="cpu",
             )
         remove_library_copy(self._kitten.phonemizer)
-        self._phonemizer = self._kitten.phonemizer
-        self._kitten.phonemizer = SimpleNamespace(phonemize=self._phonemize_each)
+        self._backend = self._kitten.phonemizer
+        self._kitten.phonemizer = SimpleNamespace(phonemize=partial(_phonemize_each, self._backend))
 
     def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
         sentences = [text]
@@ -67,7 +69,7 @@ class Kitten08Engine(PhonemeEngine):
 
         self._kitten.session = SimpleNamespace(run=run)
         if self.options.text == "clean":  # kittenml picks a style by the text's length, so it sees no markup
-            phonemes = with_pronunciations(with_the_letter_a(text), self._phonemize)
+            phonemes = with_pronunciations(with_the_letter_a(text), self.phonemizer(request.voice))
             self._kitten.phonemizer = SimpleNamespace(phonemize=lambda texts: [phonemes])
             text = as_written(text)
         length = self._kitten.generate_single_chunk(text, request.voice, request.speed).size
@@ -78,15 +80,14 @@ class Kitten08Engine(PhonemeEngine):
         timed = timed_phonemes([symbols.get(each, "") for each in ids.ravel()], output.token_edges(SAMPLE_RATE))
         return Waveform(untrimmed[:length], timed)
 
-    def phonemize(self, text: str, voice: str) -> str:
-        return self._phonemize(text)
+    def phonemizer(self, voice: str) -> Callable[[str], str]:
+        backend = self._backend
+        return lambda text: " ".join(_phonemize_each(backend, [text]))
 
-    def _phonemize(self, words: str) -> str:
-        return " ".join(self._phonemize_each([words]))
 
-    def _phonemize_each(self, texts: list[str]) -> list[str]:
-        with espeak_lock:
-            return list(self._phonemizer.phonemize(texts))
+def _phonemize_each(backend: Any, texts: list[str]) -> list[str]:
+    with espeak_lock:
+        return list(backend.phonemize(texts))
 
 
 def _placeholder_network() -> bytes:

@@ -1,5 +1,7 @@
 """Speaks with Kokoro."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kitten_speech.audio.join import NO_SAMPLES
@@ -42,8 +44,8 @@ class KokoroEngine(PhonemeEngine):
         output = self._network(feeds, state)
         return Waveform(output.collect(), timed_phonemes(["", *phonemes, ""], output.token_edges(SAMPLE_RATE)))
 
-    def phonemize(self, text: str, voice: str) -> str:
-        return languages.phonemes(text, voice)
+    def phonemizer(self, voice: str) -> Callable[[str], str]:
+        return lambda text: languages.phonemes(text, voice)
 
     def _style(self, voice: str, length: int) -> Samples:
         """For a blend, the weighted mean of its voices' styles."""

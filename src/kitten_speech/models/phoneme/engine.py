@@ -1,7 +1,7 @@
 """The engine of the phoneme families. A family fills in how a voice is loaded and how a text becomes samples."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from kitten_speech.audio.join import Seams
 from kitten_speech.core.job import Job
 from kitten_speech.core.request import Request
+from kitten_speech.core.words import LazyWords
 from kitten_speech.engine.base import Audio
 from kitten_speech.engine.turns import Speak, TurnTakingEngine
 from kitten_speech.errors import RequestError, quoted
@@ -42,8 +43,8 @@ class PhonemeEngine(TurnTakingEngine):
         """At the capabilities' rate. Raises TooLong."""
 
     @abstractmethod
-    def phonemize(self, text: str, voice: str) -> str:
-        """In the symbols of the waveform's phonemes."""
+    def phonemizer(self, voice: str) -> Callable[[str], str]:
+        """Return a function from a word to the waveform's symbols. It must outlive the engine, on any thread."""
 
     def warm(self, names: list[str]) -> "PhonemeEngine":
         for name in names:
@@ -58,8 +59,9 @@ class PhonemeEngine(TurnTakingEngine):
         def speak(passage: Passage) -> Iterator[Audio]:
             with job.stage("audio"):
                 waveform, words = self._synthesize_in_parts(passage, request, state), None
-                if request.word_timestamps and waveform.phonemes is not None:  # it phonemizes each word again
-                    words = time_words(passage.text, waveform.phonemes, partial(self.phonemize, voice=request.voice))
+                if request.word_timestamps and waveform.phonemes is not None:
+                    phonemize = self.phonemizer(request.voice)
+                    words = LazyWords(partial(time_words, passage.text, waveform.phonemes, phonemize))
             yield Audio(passage, waveform.samples, words=words)
 
         return speak

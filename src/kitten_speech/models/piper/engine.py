@@ -3,6 +3,7 @@
 import functools
 import re
 import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -61,8 +62,8 @@ class PiperEngine(PhonemeEngine):
         whole = concatenate(parts, rate)
         return Waveform(np.asarray(soxr.resample(whole.samples, rate, SAMPLE_RATE)), whole.phonemes)
 
-    def phonemize(self, text: str, voice: str) -> str:
-        return _phonemes(text, self._voices[voice])
+    def phonemizer(self, voice: str) -> Callable[[str], str]:
+        return functools.partial(_phonemes, voice=self._voices[voice])
 
 
 def _scales(voice: PiperVoice, speed: float) -> Samples:
