@@ -109,7 +109,7 @@ def front_end(capabilities=None, **options):
     """For a model's published voices, by default Kitten TTS 2's, with clean text."""
     family, info = catalog.find(options.get("model"))
     parsed = catalog.parse_options({"text": "clean"} | options)
-    return ModelConfig(family, parsed).offering(capabilities or info.published).front_end
+    return ModelConfig(family, parsed).offering(capabilities or parsed.narrow(info.published)).front_end
 
 
 def utterance(loaded, fields, voice=None, job=None):

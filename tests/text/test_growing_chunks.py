@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import chunks
 
 from kitten_speech.text.chunk.splitting import GROWTH, LONGEST, STRETCHED, GrowingChunks
 
@@ -17,10 +18,25 @@ def test_no_sentence_is_lost_and_no_chunk_outgrows_what_is_before_it(stretches):
     packer, before = GrowingChunks(), 0
     for lengths in stretches:
         sentences = ["a" * length + ". " for length in lengths]
-        chunks = list(packer.pack(sentences))
-        assert [sentence for chunk in chunks for sentence in chunk] == sentences
-        for chunk in chunks:
+        packed = list(packer.pack(sentences))
+        assert [sentence for chunk in packed for sentence in chunk] == sentences
+        for chunk in packed:
             size = len("".join(chunk))
             assert size <= STRETCHED + 1
             assert len(chunk) == 1 or size <= GROWTH * before or GROWTH * before >= LONGEST
             before += size
+
+
+@pytest.mark.parametrize(
+    ("options", "streamed", "count"),
+    [
+        ({"stream_policy": "grow"}, False, 1),
+        ({"stream_policy": "grow"}, True, 3),
+        ({"stream_policy": "sentence"}, True, 3),
+        ({"stream_policy": "off"}, True, 1),
+        ({"sentence_gap": 0}, False, 4),
+        ({"sentence_gap": 0.5, "stream_policy": "grow"}, True, 4),
+    ],
+)
+def test_the_policy_and_the_gap_decide_where_chunks_end(options, streamed, count):
+    assert len(chunks("Go on now. " * 4, model="pocket-tts", streamed=streamed, **options)) == count

@@ -1,7 +1,7 @@
 """Joins a request's chunks as they come, with a gap between them and, if the model wants it, trimmed edges."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,10 @@ class Seams:
     gap_s: float
     # Takes a chunk and its rate, and returns a view without the silent edges, or the very same array if all is silent.
     trim: Callable[[Samples, int], Samples] | None = None
+
+    def with_gap(self, seconds: float | None) -> "Seams":
+        """Return these seams with another gap. None keeps the model's own."""
+        return self if seconds is None else replace(self, gap_s=seconds)
 
 
 class Joiner:

@@ -22,7 +22,9 @@ class Capabilities:
     sampling: type[Sampling] = Sampling
     max_input_chars: int = MAX_INPUT_CHARS
     chunk_chars: tuple[int, int] = (130, 380)  # the shortest and longest chunk that `text: reference` aims for
+    sentence_gap: float | None = None  # in seconds. Where it is set, each sentence is a chunk
     stream: bool = False
+    windows: bool = False  # it starts early inside any chunk, so that `grow` need not cut the text elsewhere
     cloning: bool = False
     needs_transcript: bool = True  # of a clip to clone
     cloned_language: str = "en"  # by which a cloned voice's numbers are read

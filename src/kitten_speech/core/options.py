@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from kitten_speech.core.capabilities import Capabilities, choose
+from kitten_speech.core.fields import Flag
 from kitten_speech.core.request import MAX_INPUT_CHARS, MAX_SPEED, MIN_SPEED
 from kitten_speech.errors import LoadError, RequestError
 
@@ -91,7 +92,10 @@ class Options(DaemonOptions):
     concurrency: int = Field(default=1, ge=1, le=MAX_CONCURRENCY)  # jobs that a worker runs at once
     warm_voices: list[str] | None = None
     keep_float: bool = False
-    stream_policy: Literal["off", "sentence"] = "off"  # a family may add ways to stream inside a chunk
+    stream_policy: Literal["off", "sentence", "grow"] = "off"  # grow: as early as the model can
+    sentence_gap: Annotated[float | None, Flag("say", "batch", "serve", "mcp")] = Field(
+        default=None, ge=0, le=10, description="Seconds of silence between sentences. Default: the model's own."
+    )
     text: Literal["clean", "reference"] = Field(
         default="reference",
         description="clean (the default) reads Markdown and every script. reference is kittenml's own.",
@@ -120,7 +124,14 @@ class Options(DaemonOptions):
             raise ValueError("normalize locale needs text clean: kittenml's own text handling knows English only.")
         if self.text == "reference" and self.stream_policy == "sentence":
             raise ValueError("stream_policy sentence needs text clean: kittenml's own text handling cuts elsewhere.")
+        if self.text == "reference" and self.sentence_gap is not None:
+            raise ValueError("sentence_gap needs text clean: kittenml's own text handling keeps sentences together.")
         return self
+
+    def narrow(self, model: Capabilities) -> Capabilities:
+        """Also settle the gap between sentences. The makers' own text handling leaves that to the model."""
+        gap = model.sentence_gap if self.sentence_gap is None and self.text == "clean" else self.sentence_gap
+        return replace(super().narrow(model), sentence_gap=gap)
 
     @property
     def extras(self) -> frozenset[str]:

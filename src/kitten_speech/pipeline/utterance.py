@@ -131,7 +131,7 @@ class Utterance:
         self._loaded = loaded
         self._job = job
         self._live = live
-        self._joiner = Joiner(loaded.engine.seams, self.sample_rate)
+        self._joiner = Joiner(loaded.engine.seams.with_gap(loaded.capabilities.sentence_gap), self.sample_rate)
         self._own_speed, self._tempo = loaded.capabilities.split_speed(self.request.speed)
         self._tempo_filter: TempoFilter | None = None  # of the chunk under way
         self._chunk_samples = 0  # of the chunk under way, before trimming

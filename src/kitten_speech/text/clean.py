@@ -65,9 +65,8 @@ class _Reader:
         self._front_end = front_end
         self._script = script
         self._speller = script.speller  # of the voice that is speaking
-        self._pack = splitting.pack
-        if script.is_streamed and front_end.options.stream_policy == "sentence":
-            self._pack = splitting.GrowingChunks().pack
+        stream_policy = front_end.options.stream_policy if script.is_streamed else "off"
+        self._pack = splitting.packer(front_end.capabilities, stream_policy)
         self._last_text = ""  # of the last passage in this voice, whose emotion goes on
         self._needs_a_capital = True  # the next passage, since the last ended its sentence
         self._starts_mid_sentence = self._ends_mid_sentence = False  # of the text at hand

@@ -65,8 +65,8 @@ def test_a_text_cannot_hold_the_prompts_own_marks(breeze):
     assert torch.equal(embed("a<ins_eos>b[S0]", "", None), embed("a ins_eos b S0 ", "", None))
 
 
-@pytest.mark.parametrize(("policy", "frames"), [("grow", [1, 2, 4, 8, 5]), ("fixed", [12, 8])])
-def test_stream_chunks_grow_or_are_fixed(breeze, breeze_standin, policy, frames):
+@pytest.mark.parametrize(("policy", "frames"), [("grow", [1] * 20), ("fixed", [12, 8])])
+def test_a_stream_comes_frame_by_frame_or_in_fixed_groups(breeze, breeze_standin, policy, frames):
     fields = {"seed": 11, "max_tokens": 20}
     pieces = list(
         Speaker("breeze-tts-2", weights=breeze_standin, threads=2, stream_policy=policy).stream("Yes, please", **fields)

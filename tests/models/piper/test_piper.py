@@ -49,7 +49,7 @@ def test_a_folders_voice_whose_phonemes_we_cannot_make(small_models, tmp_path):
         {"device": "cuda"},
         {"presets": ["stable"]},
         {"max_speed": 5},
-        {"stream_policy": "grow"},
+        {"stream_policy": "fixed"},
     ],
 )
 def test_what_piper_lacks_is_refused(small_models, options):

@@ -24,13 +24,14 @@ from kitten_speech.models.breeze.generation import CODES, Generation, Settings
 from kitten_speech.models.breeze.networks import load_networks
 from kitten_speech.models.breeze.prompt import Prompts, Reference
 from kitten_speech.models.breeze.published import FOLDER, FRAMES_A_SECOND, NAME, SAMPLE_RATE, BreezeOptions
-from kitten_speech.models.breeze.streaming import StreamingDecoder, group_sizes
+from kitten_speech.models.breeze.streaming import StreamingDecoder
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.text.chunk import splitting
 from kitten_speech.text.passage import Passage
 from kitten_speech.voices.voice import Voice
 
 MAX_CLIP_FRAMES = 400
+FIXED_FRAMES = 12  # about a second. Decoding them at once is cheaper, and they come later
 ENOUGH_REFERENCE_FRAMES = 60  # about five seconds
 BUDGET_FACTOR, BUDGET_SLACK_S = 2.5, 2  # on a chunk's expected length. Instructions may ask for slow speech
 
@@ -41,7 +42,7 @@ class BreezeEngine(TurnTakingEngine):
     def __init__(self, model: ModelConfig[BreezeOptions], device: str) -> None:
         super().__init__()
         self.device = device
-        self.grouping = model.options.grouping
+        self.frames_at_once = FIXED_FRAMES if model.options.grouping == "fixed" else 1
         self._folder = model.pins.location(model.root, FOLDER)
         codec_file = f"{codec.FOLDER}/model.safetensors"
         self._encoder_id = next(
@@ -96,9 +97,7 @@ class Narration:
         frames = self._frames_with_a_second_try(passage.text)
         made: list[Tensor] = []
         state = self._engine.decoder.new_state()
-        for size in group_sizes(self._engine.grouping):
-            if not (group := list(itertools.islice(frames, size))):
-                break
+        while group := list(itertools.islice(frames, self._engine.frames_at_once)):
             made += group
             with self._job.stage("audio"), torch.inference_mode():
                 samples = self._engine.decoder.decode(torch.stack(group), state).cpu().numpy()

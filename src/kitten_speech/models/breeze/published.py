@@ -25,7 +25,7 @@ class BreezeSampling(Sampling):
 
 
 class BreezeOptions(Options):
-    # grow and fixed decode several frames at once, for a stream and for a whole file alike.
+    # fixed decodes several frames at once, for a stream and for a whole file alike.
     stream_policy: Literal["off", "sentence", "grow", "fixed"] = "off"  # type: ignore[assignment]
 
     @property
@@ -34,10 +34,10 @@ class BreezeOptions(Options):
 
     @property
     def grouping(self) -> str:
-        return self.stream_policy if self.stream_policy in ("grow", "fixed") else "frame"
+        return "fixed" if self.stream_policy == "fixed" else "frame"
 
     def marker_scope(self) -> dict[str, Any]:
-        return {"stream_policy": self.stream_policy if self.grouping != "frame" else None}
+        return {"stream_policy": self.stream_policy if self.stream_policy in ("grow", "fixed") else None}
 
     def audio_settings(self) -> dict[str, Any]:
         return super().audio_settings() | {"grouping": self.grouping}

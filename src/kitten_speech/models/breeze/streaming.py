@@ -1,7 +1,5 @@
 """Runs the codec's decoder on a few frames at a time. Each convolution is given the inputs that came before."""
 
-import itertools
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -11,15 +9,6 @@ from transformers import DynamicCache
 from transformers.models.qwen3_omni_moe import modeling_qwen3_omni_moe as omni
 
 from kitten_speech.models.breeze.codec import Decoder
-
-FIXED_FRAMES, MOST_GROWN_FRAMES = 12, 25  # about one second, and two
-
-
-def group_sizes(grouping: str) -> Iterator[int]:
-    """How many frames to decode at once. More are cheaper, and come later."""
-    if grouping == "grow":
-        return itertools.chain([1, 2, 4, 8, 16], itertools.repeat(MOST_GROWN_FRAMES))
-    return itertools.repeat(FIXED_FRAMES if grouping == "fixed" else 1)
 
 
 class DecoderState:

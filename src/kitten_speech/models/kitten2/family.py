@@ -68,6 +68,7 @@ class Kitten2(Family[Kitten2Options]):
                 presets=tuple(config["decode_presets"]),
                 default_preset=config.get("default_preset", PUBLISHED.default_preset),
                 chunk_chars=(generation.get("chunk_min_chars", shortest), generation.get("chunk_chars", longest)),
+                windows=options.streams_in_windows and options.lm_decode == "ternary",  # the others take turns by chunk
             )
         except (OSError, ValueError, KeyError) as error:
             raise LoadError(f"{folder} is not a Kitten TTS 2 checkpoint ({error!r}). Fetch it again.") from None

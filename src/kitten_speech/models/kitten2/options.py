@@ -36,8 +36,8 @@ class Kitten2Options(Options):
         Literal["off", "sentence", "grow", "fixed"],
         Flag("say", "serve", "qualify"),
         Field(
-            description="Start a stream sooner, with other samples than the whole file's. sentence (serve's default) "
-            "speaks the first sentence alone. grow and fixed size the parts of a chunk, for Kitten and Breeze TTS 2."
+            description="When a stream starts. grow (the default) is as early as the model can, sentence after the "
+            "first sentence, and off as the whole file is made. fixed is for Kitten and Breeze TTS 2."
         ),
     ] = "off"  # type: ignore[assignment]
     graph_backend: Annotated[Literal["inductor", "cudagraphs"], Flag("qualify")] = "inductor"
@@ -54,8 +54,8 @@ class Kitten2Options(Options):
             raise ValueError(
                 "audio_decode tuned with device auto means the CPU, where graphs cannot run. Use device cuda."
             )
-        if self.decoder != "default" and (self.audio_decode != "reference" or self.streams_in_windows):
-            raise ValueError(f"decoder {self.decoder} needs audio_decode reference and stream_policy off or sentence.")
+        if self.decoder != "default" and (self.audio_decode != "reference" or self.stream_policy == "fixed"):
+            raise ValueError(f"decoder {self.decoder} needs audio_decode reference, and has no stream_policy fixed.")
         if self.lm_decode == "graphs" and self.device == "cpu":
             raise ValueError("lm_decode graphs runs on CUDA only. On a CPU, use ternary or eager.")
         return self
@@ -77,7 +77,7 @@ class Kitten2Options(Options):
 
     @property
     def streams_in_windows(self) -> bool:
-        return self.stream_policy in ("grow", "fixed")
+        return self.stream_policy in ("grow", "fixed") and self.decoder == "default"
 
     @property
     def extras(self) -> frozenset[str]:

@@ -48,7 +48,7 @@ class Piper(PhonemeFamily[Options]):
             raise LoadError(next(iter(unusable.values())))
         regions = REGIONS | {name: voice.region for name, voice in voices.items()}
         capabilities = phoneme_capabilities(languages, DEFAULT_VOICE)
-        return replace(capabilities, unusable_voices=unusable, regions=regions, more_voices=MORE_VOICES)
+        return replace(capabilities, unusable_voices=unusable, regions=regions, more_voices=MORE_VOICES, windows=True)
 
     def phonemes(self, root: Path, options: Options, text: str, voice: str) -> str:
         if voice == DEFAULT_VOICE:  # which may not have been fetched

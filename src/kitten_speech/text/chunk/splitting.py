@@ -3,10 +3,11 @@
 import bisect
 import functools
 import itertools
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 
 import regex
 
+from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.text.normalize.english import tables
 from kitten_speech.text.parse.markup import MARKUP, UNCUT, as_written
 
@@ -72,6 +73,10 @@ def sentences(text: str, no_end_at: Container[int] = ()) -> list[str]:
     """
     ends = [at for at in cuts(SENTENCE_END, text) if not _GOES_ON.match(text, at) and at not in no_end_at]
     return [part for start, end in zip([0, *ends], [*ends, None], strict=True) for part in _parts(text[start:end])]
+
+
+def clause_ends(text: str) -> list[int]:
+    return cuts(_CLAUSE_END, text)
 
 
 def _parts(text: str) -> Iterator[str]:
@@ -140,6 +145,15 @@ class GrowingChunks:
         if chunk:
             self._length += length("".join(chunk))
             yield chunk
+
+
+def packer(capabilities: Capabilities, stream_policy: str) -> Callable[[Iterable[str]], Iterator[list[str]]]:
+    """Choose how one request's sentences become chunks. A whole file has the policy off."""
+    if capabilities.sentence_gap is not None:
+        return lambda units: ([unit] for unit in units)
+    if stream_policy == "sentence" or (stream_policy == "grow" and not capabilities.windows):
+        return GrowingChunks().pack
+    return pack
 
 
 def _greedy(units: Iterable[str]) -> Iterator[list[str]]:
