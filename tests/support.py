@@ -29,9 +29,10 @@ from kitten_speech.text.parse.markup import without_markup
 from kitten_speech.text.passage import Passage
 from kitten_speech.text.written import as_written, words_of
 from kitten_speech.verify.catalog import gate_of, write_standin
-from kitten_speech.voices.resolver import ClonedVoices, ResolvedVoice
+from kitten_speech.voices.resolver import ResolvedVoice, VoiceResolver
 from kitten_speech.worker.client import WorkerClient
 from kitten_speech.worker.cloning import reference
+from kitten_speech.worker.config import ToolEntry, model_of
 
 PROJECT = Path(__file__).resolve().parent.parent
 FIXTURES = gate_of(catalog.find()[0]).fixtures
@@ -69,7 +70,7 @@ def load_reply(entry):
 
 
 def opened(root, **options):
-    return catalog.open_model(root, catalog.parse_options(tool(root, **options)["options"]))
+    return model_of(ToolEntry(**tool(root, **options))).checked()
 
 
 def load(root, **options):
@@ -90,7 +91,7 @@ def tiny_standin(root, model):
     return root
 
 
-class GivenVoices(ClonedVoices):
+class GivenVoices(VoiceResolver):
     def __init__(self, own=None, **named):
         self._own, self._named = own, named
 
@@ -109,7 +110,9 @@ def front_end(capabilities=None, **options):
     """For a model's published voices, by default Kitten TTS 2's, with clean text."""
     family, info = catalog.find(options.get("model"))
     parsed = catalog.parse_options({"text": "clean"} | options)
-    return ModelConfig(family, parsed).offering(capabilities or parsed.narrow(info.published)).front_end
+    model = ModelConfig(family, parsed)
+    vars(model)["capabilities"] = capabilities or parsed.narrow(info.published)  # whatever the cache holds
+    return model.front_end
 
 
 def utterance(loaded, fields, voice=None, job=None):

@@ -18,7 +18,7 @@ from kitten_speech.models.kitten2.published import PINS, PUBLISHED
 from kitten_speech.verify.kitten2.gate import FIXTURES
 from kitten_speech.verify.qualify.bench import timed
 from kitten_speech.verify.qualify.memory import peak_rss
-from kitten_speech.verify.qualify.plan import SILENCE_LIMIT_S
+from kitten_speech.verify.qualify.task import SILENCE_LIMIT_S
 from kitten_speech.worker.client import WorkerClient, succeeded
 
 CPU_TOOL = {"lm_decode": "ternary", "audio_decode": "tuned", "text": "clean", "stream": True, "threads": 2}

@@ -9,8 +9,8 @@ from kitten_speech.cli import main
 
 
 class ReportingActor:
-    def __init__(self, settings):
-        self.device = settings.options.device
+    def __init__(self, candidates, settings):
+        self.device = candidates[0].options.device
 
     def load(self):
         pass

@@ -28,7 +28,7 @@ from support import (
 from kitten_speech.audio.wav import pcm16
 from kitten_speech.batch.manifest import Row, read_rows
 from kitten_speech.batch.render import Renderer
-from kitten_speech.batch.settings import ResumeKeys, Settings
+from kitten_speech.batch.settings import BatchSettings, ResumeKeys
 from kitten_speech.core.job import Job, Watcher
 from kitten_speech.models import catalog
 from kitten_speech.models.resolve import configure
@@ -157,7 +157,7 @@ def test_a_long_text_is_written_as_it_is_spoken(small_models, tmp_path):
     write_manifest(tmp_path, {"book": text})
     model = configure(small_models, {"model": "piper"})
     [row] = read_rows(tmp_path / "m.jsonl", model, {}, Watcher())
-    renderer = Renderer(Settings([model], "wav", "srt"))
+    renderer = Renderer([model], BatchSettings("wav", "srt"))
     tracemalloc.start()
     try:
         result = renderer.render(row, tmp_path, Job())
@@ -190,7 +190,7 @@ def test_the_resume_key_has_the_device_and_the_sampling(standin):
     model = opened(standin)
     row = Row("a", prepared(model, SHORT))
     on_cpu, on_cuda = (
-        ResumeKeys(model, Settings([model.with_options(device=name)], "wav", None)) for name in ("cpu", "cuda")
+        ResumeKeys([model.with_options(device=name)], BatchSettings("wav", None)) for name in ("cpu", "cuda")
     )
     assert on_cpu.matches(row, on_cpu.key(row))
     assert not on_cuda.matches(row, on_cpu.key(row))

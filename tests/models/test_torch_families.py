@@ -23,7 +23,7 @@ from kitten_speech.verify.catalog import gate_of
 from kitten_speech.verify.checks import first_failure
 from kitten_speech.verify.qualify import evidence
 from kitten_speech.verify.qualify.gate import gate
-from kitten_speech.verify.qualify.plan import Plan
+from kitten_speech.verify.qualify.task import QualifyTask
 
 MODELS = {  # the fixture, options that make it quick, and the check that its planted fault must fail
     "pocket-tts": ("pocket_standin", {}, "op: decoder"),
@@ -52,7 +52,7 @@ def model(request):
 
 def plan_for(model, out, **options):
     fixtures = {"F": gate_of(catalog.find(model.name)[0]).fixtures["F2"]}
-    return Plan(opened(model.root, **model.options | options), out, out / "baselines", fixtures)
+    return QualifyTask(opened(model.root, **model.options | options), out, out / "baselines", fixtures)
 
 
 def test_a_seed_repeats_and_leaves_torchs_own_generator_and_threads_alone(model):
@@ -139,7 +139,7 @@ def test_kyutais_shared_batch_passes_its_gate_on_the_pretend_cuda_device(kyutai_
     for name, value in (environment() | {"PRETEND_CUDA_GRAPHS_MAY_DRAW": "1"}).items():
         monkeypatch.setenv(name, value)
     options = standin_options(kyutai_standin, "kyutai-tts", codebooks=8, shared_batch=2, device="cuda")
-    plan = Plan(opened(kyutai_standin, **options), tmp_path, tmp_path, {"F": {"input": "Hi.", "seed": 1}})
+    plan = QualifyTask(opened(kyutai_standin, **options), tmp_path, tmp_path, {"F": {"input": "Hi.", "seed": 1}})
     assert first_failure(gate(plan)) is None
     assert list(json.loads((tmp_path / "report.json").read_bytes())["exceptions"]) == ["kyutai-tts-shared-batch"]
 

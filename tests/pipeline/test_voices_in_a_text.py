@@ -16,11 +16,13 @@ from kitten_speech.core.request import Request
 from kitten_speech.models import catalog
 from kitten_speech.pipeline.prepare import prepare
 from kitten_speech.pipeline.utterance import Utterance
+from kitten_speech.server.metrics import Metrics
 from kitten_speech.server.requests import read_request
-from kitten_speech.server.tools import ServedTool
+from kitten_speech.server.supervisor import Supervisor
 from kitten_speech.voices import library
 from kitten_speech.voices.resolver import ResolvedVoice
 from kitten_speech.worker import commands
+from kitten_speech.worker.config import DaemonEntry, model_of
 
 
 @pytest.fixture(scope="module")
@@ -93,9 +95,8 @@ def test_a_servers_worker_finds_the_saved_voices_that_a_text_names(
 ):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     library.save("Ada", short_voice, [])
-    served = ServedTool.model_validate(
-        tool(standin, text="clean") | {"capabilities": ["text_to_speech", "voice_clone"]}
-    )
+    entry = DaemonEntry(**tool(standin, text="clean"), capabilities=["text_to_speech", "voice_clone"])
+    served = Supervisor(entry, [model_of(entry)], 1, Metrics())
     job = read_request(served, {"input": "[voice:ada] [Hi](/hˈaɪ/).", "seed": 1})
     assert job.ignored == ["phonemes"]
     job.make_folder(tmp_path, {})

@@ -10,6 +10,7 @@ from support import FAST, chunks, load, run_cli, samples_of
 from kitten_speech.errors import LoadError
 from kitten_speech.hub.pins import Pins
 from kitten_speech.models import catalog
+from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 from kitten_speech.server.tools import configured_tools
 from kitten_speech.verify.qualify import baseline
@@ -106,18 +107,18 @@ def test_word_times_are_written_as_they_were(small_models, tmp_path):
 
 def test_recorded_pins_still_check_their_files():
     options = catalog.parse_options({"model": "kitten-micro", "verify": "sha256"})
-    [repo] = catalog.open_model(DATA, options).pins.repos
+    [repo] = ModelConfig(catalog.find(options.model)[0], options, DATA).checked().pins.repos
     assert [file.path for file in repo.files] == ["config.json", "model.onnx", "voices.npz"]
 
 
 def test_the_example_config_is_served():
     tools = configured_tools(DATA / "config.example.json", None)
-    assert [(tool.id, tool.parsed_options.lm_decode, len(tool.model.capabilities.voices)) for tool in tools] == [
+    assert [(entry.id, model.options.lm_decode, len(model.capabilities.voices)) for entry, [model] in tools] == [
         ("kitten-tts-2-graphs", "graphs", 47),
         ("kitten-tts-2", "eager", 47),
         ("kitten-tts-2-cpu", "ternary", 47),
     ]
-    assert {tool.parsed_options.concurrency for tool in tools} == {1}
+    assert {model.options.concurrency for _, [model] in tools} == {1}
 
 
 def test_the_first_releases_batch_is_ours_and_is_spoken_again_with_the_reason(small_models, tmp_path):

@@ -1,6 +1,7 @@
 """The supervisor, with a worker that speaks the protocol and misbehaves on request."""
 
 import contextlib
+import json
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,7 @@ from kitten_speech.server import supervisor
 from kitten_speech.server.failures import Busy
 from kitten_speech.server.requests import read_request
 from kitten_speech.server.service import Service
-from kitten_speech.server.tools import ServedTool
+from kitten_speech.server.tools import configured_tools
 
 WORKER = """
 import json, os, sys, threading
@@ -48,10 +49,9 @@ def serve(tmp_path):
 
         def serve(worker=WORKER, options=None, **keys):
             options = {"model": "piper", "concurrency": 4} | (options or {})
-            tool = ServedTool(
-                id="a", weights=str(tmp_path), cmd=[sys.executable, "-c", worker], options=options, **keys
-            )
-            return stack.enter_context(Service([tool], 4))
+            entry = {"id": "a", "weights": str(tmp_path), "cmd": [sys.executable, "-c", worker], "options": options}
+            (tmp_path / "config.json").write_text(json.dumps({"tools": [entry | keys]}))
+            return stack.enter_context(Service(configured_tools(tmp_path / "config.json", None), 4))
 
         yield serve
 
@@ -86,8 +86,10 @@ async def test_a_worker_that_cannot_multiplex_is_refused_with_the_remedy(serve):
 
 
 def test_a_download_of_the_aligner_does_not_keep_the_process_alive(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"tools": [{"id": "a", "weights": str(tmp_path)}]}))
     script = f"""
 import threading, anyio
+from pathlib import Path
 from kitten_speech.server import service, tools
 started = threading.Event()
 service.aligner_files.is_on_disk = lambda: False
@@ -95,7 +97,7 @@ service.aligner_files.fetch_if_missing = lambda watcher: started.set() or thread
 async def give_up(served):
     with anyio.move_on_after(0.2):
         await served.speak({{"input": "Hi.", "word_timestamps": True}})
-with service.Service([tools.ServedTool(id="a", weights="{tmp_path}")], 1) as served:
+with service.Service(tools.configured_tools(Path("{tmp_path}/config.json"), None), 1) as served:
     anyio.run(give_up, served)
 print(started.wait(30))
 """
@@ -136,7 +138,7 @@ async def test_a_worker_with_more_threads_than_cores_is_told_not_to_spin(serve, 
 async def test_jobs_that_await_text_fill_the_queue_only_if_each_keeps_a_cache(serve, model, is_bounded):
     service = serve(options={"model": model, "concurrency": 1})
     for _ in range(5):
-        job = read_request(service.usable_tool("a"), {"input": "Hi"}, early=True, live=True)
+        job = read_request(service.usable_supervisor("a"), {"input": "Hi"}, early=True, live=True)
         service.submit(job)
         with anyio.fail_after(60):
             await job.wait(lambda job=job: job.awaits_text)

@@ -13,7 +13,7 @@ from kitten_speech.core.job import Watcher
 from kitten_speech.models.resolve import configure, resolve
 from kitten_speech.system import cores
 from kitten_speech.system.cgroup import cpu_quota
-from kitten_speech.worker.tool import Tool
+from kitten_speech.worker.config import ToolEntry, model_of
 
 pytestmark = pytest.mark.unit
 PASSIVE = {"OMP_WAIT_POLICY": "passive"}
@@ -124,7 +124,7 @@ def test_a_quota_sets_the_threads_except_for_eager_and_the_worker(machine, optio
     local = resolved(options)
     assert (local.threads, threads_per_worker(local)) == (threads, in_a_batch)
     assert resolved(options | {"threads": 7}).threads == 7
-    assert Tool(weights="any", options=options).parsed_options.threads is None
+    assert model_of(ToolEntry(weights="any", options=options)).options.threads is None
 
 
 def test_a_programs_own_lower_count_stays(machine, monkeypatch):

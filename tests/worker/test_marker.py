@@ -9,9 +9,10 @@ from support import FAST, linked_copy, load_reply, opened, replace, tool
 
 from kitten_speech.cli import qualify
 from kitten_speech.errors import LoadError
-from kitten_speech.server.tools import ServedTool
+from kitten_speech.server.tools import why_unqualified
 from kitten_speech.verify.catalog import gate_of
 from kitten_speech.worker import commands, marker
+from kitten_speech.worker.config import DaemonEntry, model_of
 from kitten_speech.worker.marker import Scope, require_marker
 
 
@@ -58,12 +59,15 @@ def test_a_marker_that_does_not_fit_is_refused_by_the_worker_and_the_server(stan
     entry = with_marker(standin, content, tmp_path)
     with pytest.raises(LoadError, match=message) as refusal:
         commands.load(json.dumps(entry))
-    assert ServedTool.model_validate(entry).why_unqualified() == f"test is not qualified: {refusal.value}"
+    assert (
+        why_unqualified(DaemonEntry(**entry), model_of(DaemonEntry(**entry)))
+        == f"test is not qualified: {refusal.value}"
+    )
 
 
 def test_a_marker_holds_for_any_count_of_threads(standin, tmp_path):
     entry = with_marker(standin, fitting(standin, threads=2), tmp_path, threads=1)
-    assert ServedTool.model_validate(entry).why_unqualified() is None
+    assert why_unqualified(DaemonEntry(**entry), model_of(DaemonEntry(**entry))) is None
 
 
 def test_a_marker_of_a_gpu_holds_for_that_kind_and_its_triton(standin, tmp_path, monkeypatch):

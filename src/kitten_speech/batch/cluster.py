@@ -15,9 +15,10 @@ from kitten_speech.batch.outputs import writing
 from kitten_speech.batch.queue import RowQueue
 from kitten_speech.batch.render import Renderer
 from kitten_speech.batch.results import Result
-from kitten_speech.batch.settings import Settings
+from kitten_speech.batch.settings import BatchSettings
 from kitten_speech.core.job import Job
 from kitten_speech.errors import DeviceLost, SpeechError
+from kitten_speech.models.family import ModelConfig
 from kitten_speech.worker.lifecycle import leave
 
 RETRIES = 2  # of a row whose actor died
@@ -26,15 +27,16 @@ RETRIES = 2  # of a row whose actor died
 class SpeechActor:
     """Holds one loaded model. Its node need not see the output folder, so the files travel back."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, candidates: Sequence[ModelConfig[Any]], settings: BatchSettings) -> None:
         local_ray.restore_user_home()
+        self._candidates = candidates
         self._settings = settings
         self._renderer: Renderer | None = None
         self._loading = threading.Lock()
 
     def load(self) -> None:
         with self._loading:
-            self._renderer = self._renderer or Renderer(self._settings)
+            self._renderer = self._renderer or Renderer(self._candidates, self._settings)
 
     def speak(self, row: Row) -> tuple[Result, dict[str, bytes]]:
         self.load()  # again after a restart
@@ -64,10 +66,16 @@ class Cluster:
         return any(node.get("GPU", 0) >= 1 for node in self._nodes())
 
     def speak(
-        self, rows: Sequence[Row], out: Path, settings: Settings, workers: int | None
+        self,
+        rows: Sequence[Row],
+        out: Path,
+        candidates: Sequence[ModelConfig[Any]],
+        settings: BatchSettings,
+        workers: int | None,
     ) -> Iterator[tuple[Row, Result]]:
         """The rows' results as they finish. An actor on CUDA reserves a GPU, and Ray shows it only that one."""
-        needs = {"CPU": settings.options.threads or 1, "GPU": 1 if settings.options.device == "cuda" else 0}
+        options = candidates[0].options
+        needs = {"CPU": options.threads or 1, "GPU": 1 if options.device == "cuda" else 0}
         room = 0
         for node in self._nodes():
             room += min(int(node.get(kind, 0)) // count for kind, count in needs.items() if count)
@@ -76,12 +84,12 @@ class Cluster:
         actor_class = self._ray.remote(SpeechActor).options(
             num_cpus=needs["CPU"],
             num_gpus=needs["GPU"],
-            max_concurrency=settings.rows_at_once,
+            max_concurrency=options.chunks_at_once,
             max_restarts=-1,
             max_task_retries=RETRIES,
         )
-        actors = [actor_class.remote(settings) for _ in range(min(workers or room, room, len(rows)))]
-        queue = RowQueue(rows, settings.rows_at_once, len(actors), settings.chars_at_once)
+        actors = [actor_class.remote(candidates, settings) for _ in range(min(workers or room, room, len(rows)))]
+        queue = RowQueue(rows, options.chunks_at_once, len(actors), settings.chars_at_once)
         return _Dispatcher(self._ray, actors, queue, out, settings).results()
 
     @cached_property
@@ -110,7 +118,7 @@ class Cluster:
 class _Dispatcher:
     """An actor gets rows once it has loaded. One that cannot load would fail rows faster than others speak them."""
 
-    def __init__(self, ray: Any, actors: list[Any], queue: RowQueue, out: Path, settings: Settings) -> None:
+    def __init__(self, ray: Any, actors: list[Any], queue: RowQueue, out: Path, settings: BatchSettings) -> None:
         self._ray = ray
         self._queue = queue
         self._out = out
@@ -169,7 +177,7 @@ def _last_line(error: Exception) -> str:
     return str(error).strip().rpartition("\n")[2]
 
 
-def _store(out: Path, settings: Settings, result: Result, files: dict[str, bytes]) -> Result:
+def _store(out: Path, settings: BatchSettings, result: Result, files: dict[str, bytes]) -> Result:
     """Write a row's files, and return its result or the reason why they could not be written."""
     try:
         for name, content in files.items():

@@ -49,7 +49,7 @@ class RowMaker:
     def __init__(self, model: ModelConfig[Any], watcher: Watcher) -> None:
         self.model = model
         self._watcher = watcher
-        self._clones = SavedVoices(files=True)
+        self._resolver = SavedVoices(files=True)
         self._looked_for: set[str] = set()
 
     def row(self, name: str, request: Request, *, may_retake: bool) -> Row:
@@ -57,7 +57,7 @@ class RowMaker:
         new = set(voice_names(request, self.model)) - self._looked_for
         self._looked_for |= new
         self.model = fetch_voices(self.model, sorted(new), self._watcher)
-        return Row(name, prepare(request, self.model, self._clones), range(TAKES_PER_RUN if may_retake else 1))
+        return Row(name, prepare(request, self.model, self._resolver), range(TAKES_PER_RUN if may_retake else 1))
 
 
 def read_rows(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.results import RESULTS, Result
-from kitten_speech.batch.settings import Settings
+from kitten_speech.batch.settings import BatchSettings
 from kitten_speech.errors import RequestError, error_list
 from kitten_speech.pipeline.subtitles import subtitle_paths
 from kitten_speech.system.files import NamedPath, check_distinct, output_file, real_path
@@ -17,11 +17,11 @@ LEDGER = ".batch.written"
 REMEDY = "Move it, or name another folder."
 
 
-def audio_path(folder: Path, row: Row, settings: Settings) -> Path:
+def audio_path(folder: Path, row: Row, settings: BatchSettings) -> Path:
     return folder / f"{row.id}.{settings.format}"
 
 
-def writing(folder: Path, path: Path, settings: Settings) -> AbstractContextManager[Path]:
+def writing(folder: Path, path: Path, settings: BatchSettings) -> AbstractContextManager[Path]:
     """Yield the scratch path for one of a row's files, in any process of the batch."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if settings.manifest is None:
@@ -30,7 +30,7 @@ def writing(folder: Path, path: Path, settings: Settings) -> AbstractContextMana
 
 
 class Outputs:
-    def __init__(self, folder: Path, settings: Settings, results: Mapping[str, Result]) -> None:
+    def __init__(self, folder: Path, settings: BatchSettings, results: Mapping[str, Result]) -> None:
         self._folder = folder
         self._settings = settings
         self._results = results

@@ -9,30 +9,35 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
+from typing import Any
 
 from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.queue import RowQueue
 from kitten_speech.batch.render import Renderer
 from kitten_speech.batch.results import Result
-from kitten_speech.batch.settings import Settings
+from kitten_speech.batch.settings import BatchSettings
 from kitten_speech.core.job import Job
 from kitten_speech.errors import DeviceLost, SpeechError
+from kitten_speech.models.family import ModelConfig
 from kitten_speech.system import cores
 from kitten_speech.worker.lifecycle import follow_parent
 
 KILLED = "its worker was killed, perhaps for memory."
 
 
-def on_pool(rows: Sequence[Row], out: Path, settings: Settings, workers: int) -> Iterator[tuple[Row, Result]]:
+def on_pool(
+    rows: Sequence[Row], out: Path, candidates: Sequence[ModelConfig[Any]], settings: BatchSettings, workers: int
+) -> Iterator[tuple[Row, Result]]:
     """The rows' results as they finish. A process that dies or loses its GPU is replaced, and costs one row at most."""
-    cores.set_wait_policy(workers * (settings.options.threads or 1))
+    options = candidates[0].options
+    cores.set_wait_policy(workers * (options.threads or 1))
     os.environ["LOCALROUTER_PARENT"] = str(os.getpid())
-    queue = RowQueue(rows, settings.rows_at_once, workers, settings.chars_at_once)
+    queue = RowQueue(rows, options.chunks_at_once, workers, settings.chars_at_once)
     pool: list[_Process] = []
     try:
         while queue.waiting or pool:
             while len(pool) < workers and (row := queue.take([])):
-                pool.append(_Process(settings, out, row))
+                pool.append(_Process(candidates, settings, out, row))
             readable = wait([process.pipe for process in pool])
             for process in [each for each in pool if each.pipe in readable]:
                 try:
@@ -55,12 +60,14 @@ def on_pool(rows: Sequence[Row], out: Path, settings: Settings, workers: int) ->
 class _Process:
     """A process that loads the model and speaks the rows that it is given, several at once if the model can."""
 
-    def __init__(self, settings: Settings, out: Path, first_row: Row) -> None:
+    def __init__(
+        self, candidates: Sequence[ModelConfig[Any]], settings: BatchSettings, out: Path, first_row: Row
+    ) -> None:
         context = multiprocessing.get_context("spawn")
         self.pipe, childs_end = context.Pipe()
         self.rows = {first_row.id: first_row}
         self._first_row = first_row
-        self._process = context.Process(target=_serve, args=(childs_end, settings, out))
+        self._process = context.Process(target=_serve, args=(childs_end, candidates, settings, out))
         self._process.start()
         childs_end.close()
 
@@ -86,11 +93,11 @@ class _Process:
         self.pipe.close()
 
 
-def _serve(pipe: Connection, settings: Settings, out: Path) -> None:
+def _serve(pipe: Connection, candidates: Sequence[ModelConfig[Any]], settings: BatchSettings, out: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it
     follow_parent()
     try:
-        renderer = Renderer(settings)
+        renderer = Renderer(candidates, settings)
     except Exception as error:
         pipe.send(error if isinstance(error, SpeechError) else SpeechError(f"{type(error).__name__}: {error}"))
         return
@@ -106,6 +113,6 @@ def _serve(pipe: Connection, settings: Settings, out: Path) -> None:
             pipe.send(message)
 
     pipe.send("loaded")
-    with ThreadPoolExecutor(settings.rows_at_once) as threads, contextlib.suppress(EOFError, OSError):
+    with ThreadPoolExecutor(candidates[0].options.chunks_at_once) as threads, contextlib.suppress(EOFError, OSError):
         while True:
             threads.submit(speak, pipe.recv())

@@ -5,16 +5,18 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from kitten_speech.audio.encode import encoding
 from kitten_speech.batch.manifest import Row
 from kitten_speech.batch.outputs import audio_path, writing
 from kitten_speech.batch.queue import RowQueue
 from kitten_speech.batch.results import Result, is_cut
-from kitten_speech.batch.settings import Settings
+from kitten_speech.batch.settings import BatchSettings
 from kitten_speech.core.job import Job, Watcher
 from kitten_speech.core.words import as_json
 from kitten_speech.errors import DeviceLost, SpeechError
+from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.resolve import load
 from kitten_speech.pipeline.subtitles import subtitle_paths, subtitles_file
 from kitten_speech.pipeline.utterance import Utterance
@@ -39,11 +41,11 @@ class _StepsDown(Watcher):
 class Renderer:
     """Holds one loaded model. Several threads may render at once."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, candidates: Sequence[ModelConfig[Any]], settings: BatchSettings) -> None:
         """Raises if the model does not load, since no row could succeed then."""
         self._settings = settings
         self._steps_down = _StepsDown()
-        self._loaded = load(settings.candidates, self._steps_down)
+        self._loaded = load(candidates, self._steps_down)
 
     def render(self, row: Row, folder: Path, job: Job) -> Result:
         """A row's failure is its result. Raises DeviceLost, after which this process can speak no other row."""
@@ -97,13 +99,18 @@ class Renderer:
 
 
 def in_this_process(
-    rows: Sequence[Row], out: Path, settings: Settings, on_progress: Callable[[Row, int, int], None]
+    rows: Sequence[Row],
+    out: Path,
+    candidates: Sequence[ModelConfig[Any]],
+    settings: BatchSettings,
+    on_progress: Callable[[Row, int, int], None],
 ) -> Generator[tuple[Row, Result], None, None]:
     """The rows' results as they finish. Leaving early cancels the rows under way, which then leave no file."""
-    renderer = Renderer(settings)
-    queue = RowQueue(rows, settings.rows_at_once, 1, settings.chars_at_once)
+    renderer = Renderer(candidates, settings)
+    rows_at_once = candidates[0].options.chunks_at_once
+    queue = RowQueue(rows, rows_at_once, 1, settings.chars_at_once)
     running: dict[Future[Result], tuple[Row, Job]] = {}
-    with ThreadPoolExecutor(settings.rows_at_once) as threads:
+    with ThreadPoolExecutor(rows_at_once) as threads:
         try:
             while queue.waiting or running:
                 while row := queue.take([row for row, _ in running.values()]):

@@ -19,7 +19,7 @@ from kitten_speech.batch.outputs import Outputs, audio_path
 from kitten_speech.batch.pool import on_pool
 from kitten_speech.batch.render import in_this_process
 from kitten_speech.batch.results import FORMAT, RESULTS, Result, is_cut, read_results, write_results
-from kitten_speech.batch.settings import FULL_BATCH_CHARS, ResumeKeys, Settings, threads_per_worker
+from kitten_speech.batch.settings import FULL_BATCH_CHARS, BatchSettings, ResumeKeys, threads_per_worker
 from kitten_speech.batch.voice_files import VoiceFiles
 from kitten_speech.core.job import Watcher
 from kitten_speech.errors import DeviceLost, RequestError, SpeechError
@@ -37,11 +37,20 @@ CUT_SHORT = "a token budget cut the speech short."
 class Batch:
     """An output folder, and the settings with which its rows are spoken."""
 
-    def __init__(self, out: Path, settings: Settings, workers: int | None, cluster: Cluster | None) -> None:
+    def __init__(
+        self,
+        out: Path,
+        candidates: Sequence[ModelConfig[Any]],
+        settings: BatchSettings,
+        workers: int | None,
+        cluster: Cluster | None,
+    ) -> None:
+        """Take the ways to run the model, the fastest first, with their threads and the first one's device settled."""
         self._out = out
+        self._candidates = candidates
         self._settings = settings
-        model = settings.candidates[0].checked()
-        self._keys = ResumeKeys(model, settings)
+        model = candidates[0].checked()
+        self._keys = ResumeKeys(candidates, settings)
         self._voice_files = VoiceFiles(model, self._keys.file_hashes)
         self._workers = workers
         self._cluster = cluster
@@ -61,21 +70,20 @@ class Batch:
         loudness: float | None = None,
         chars_at_once: int = FULL_BATCH_CHARS,
     ) -> Self:
-        """Fetches the model if that is needed, and settles its device and its threads."""
+        """Fetch the model if that is needed, and settle its device and its threads."""
         fetch_if_missing(model, watcher)
         fastest, *slower = resolve(replace(model, weights=model.weights and model.weights.absolute()), watcher)
         device = choose_device(fastest.options, cluster.has_gpu if cluster else has_gpu)
         threads = model.options.threads or threads_per_worker(fastest.options)
         candidates = [each.with_options(threads=threads) for each in (fastest.with_options(device=device), *slower)]
-        settings = Settings(
-            candidates=candidates,
+        settings = BatchSettings(
             format=format,
             subtitles=subtitles,
             loudness=loudness,
             chars_at_once=chars_at_once,
             manifest=os.path.relpath(real_path(manifest), real_path(out)) if manifest else None,
         )
-        return cls(out, settings, workers, cluster)
+        return cls(out, candidates, settings, workers, cluster)
 
     def remove(self, ids: Collection[str]) -> None:
         """Delete these rows' audio and results."""
@@ -182,9 +190,9 @@ class Batch:
         if not rows:
             return
         if self._cluster:
-            yield from self._cluster.speak(rows, self._out, self._settings, self._workers)
+            yield from self._cluster.speak(rows, self._out, self._candidates, self._settings, self._workers)
         elif self._workers and min(self._workers, len(rows)) > 1:
-            yield from on_pool(rows, self._out, self._settings, self._workers)
+            yield from on_pool(rows, self._out, self._candidates, self._settings, self._workers)
         else:
             yield from self._speak_here(rows, progress, watcher)
 
@@ -193,15 +201,16 @@ class Batch:
     ) -> Generator[tuple[Row, Result], None, None]:
         """If the GPU is lost, the rows that are left go to a process that can be replaced."""
         left = {row.id: row for row in rows}
+        outcomes = in_this_process(rows, self._out, self._candidates, self._settings, progress.update)
         try:
-            with contextlib.closing(in_this_process(rows, self._out, self._settings, progress.update)) as outcomes:
+            with contextlib.closing(outcomes):
                 for row, result in outcomes:
                     del left[row.id]
                     yield row, result
         except DeviceLost as error:
             watcher.note(f"Starting a new worker: {error}")
         if left:
-            yield from on_pool(list(left.values()), self._out, self._settings, 1)
+            yield from on_pool(list(left.values()), self._out, self._candidates, self._settings, 1)
 
     def _why_stale(self, row: Row, result: Result) -> str | None:
         """Say why a row's files no longer stand for it. None if they do."""

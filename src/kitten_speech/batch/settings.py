@@ -20,23 +20,14 @@ FULL_BATCH_CHARS = 3000  # this much text fills a model's batch; more rows would
 
 
 @dataclass(frozen=True)
-class Settings:
-    candidates: Sequence[ModelConfig[Any]]  # the fastest first, with their threads and the first one's device settled
+class BatchSettings:
+    """How the rows are written and handed out, whichever model speaks them."""
+
     format: str
     subtitles: Kind | None
     loudness: float | None = None
     chars_at_once: int = FULL_BATCH_CHARS  # a model takes no further row once it has this much text
     manifest: str | None = None  # as seen from the output folder. None for a book's parts, whose folder is all ours
-
-    @property
-    def options(self) -> Options:
-        options: Options = self.candidates[0].options
-        return options
-
-    @property
-    def rows_at_once(self) -> int:
-        """How many rows each loaded model works on."""
-        return self.options.chunks_at_once
 
 
 def threads_per_worker(options: Options) -> int:
@@ -46,10 +37,11 @@ def threads_per_worker(options: Options) -> int:
 
 
 class ResumeKeys:
-    def __init__(self, model: ModelConfig[Any], settings: Settings) -> None:
+    def __init__(self, candidates: Sequence[ModelConfig[Any]], settings: BatchSettings) -> None:
+        model = candidates[0]
         self._settings = settings
         self._lexicon = model.lexicon
-        self._candidates = [each.options for each in settings.candidates]
+        self._candidates = [each.options for each in candidates]
         self._pinned = [file.sha256 for repo in model.pins.repos for file in repo.files]
         networks = [] if self._pinned else sorted(model.root.rglob("*.onnx*"))
         unpinned = {path: sha256(path) for path in networks if path.is_file()}

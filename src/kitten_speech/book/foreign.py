@@ -8,10 +8,10 @@ from typing import Any
 from kitten_speech.core.job import Watcher
 from kitten_speech.documents.chapters import Chapter
 from kitten_speech.models.family import ModelConfig
-from kitten_speech.models.fetching import as_if_fetched
+from kitten_speech.models.fetching import unfetched_voices
 from kitten_speech.text.omission import OnOmission
 from kitten_speech.text.pronounce.foreign import LEFT_OUT
-from kitten_speech.voices.resolver import ResolvedVoice, SavedVoices
+from kitten_speech.voices.resolver import SavedVoices
 
 
 def without_foreign_words(
@@ -32,8 +32,8 @@ def without_foreign_words(
 
 def _language_of(model: ModelConfig[Any], voice: str) -> str:
     """Find a voice's language without fetching the voice."""
-    capabilities = as_if_fetched(model, [voice]).capabilities
-    if SavedVoices(files=True).own(voice, capabilities):
-        return capabilities.cloned_language
-    network = voice if voice in capabilities.voices else voice.partition(":")[0]  # a catalog lists no speakers
-    return ResolvedVoice.of(network or capabilities.default_voice, None, capabilities).language
+    resolver = SavedVoices(files=True)
+    resolver.unfetched = unfetched_voices(model, [voice])
+    if resolver.unfetched:
+        voice = voice.partition(":")[0]  # the store lists no speakers
+    return resolver.resolve_own(voice, model.capabilities).language

@@ -17,7 +17,7 @@ from kitten_speech.models import catalog
 
 if TYPE_CHECKING:
     from kitten_speech.verify.checks import Check
-    from kitten_speech.verify.qualify.plan import Plan
+    from kitten_speech.verify.qualify.task import QualifyTask
 
 LIMITS_S = {"tests": 900, "hashes": 900, "gate": 4 * 3600, "bench": 3600}  # the reference is slow on a CPU
 FAMILY_OPTIONS = family_options("qualify")
@@ -62,9 +62,9 @@ def main(project: Path, words: Sequence[str]) -> None:
         if arguments.command == "entry":
             _print_entry(arguments.out, whole=arguments.config)
             return
-        plan = _plan(project, arguments)
+        task = _task(project, arguments)
         steps = {"gate": _gate, "bench": _bench, "hashes": _hashes}
-        passed = _run(plan, project, arguments) if arguments.command == "run" else steps[arguments.command](plan)
+        passed = _run(task, project, arguments) if arguments.command == "run" else steps[arguments.command](task)
     sys.exit(0 if passed else 1)
 
 
@@ -72,10 +72,11 @@ def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def _plan(project: Path, arguments: argparse.Namespace) -> "Plan":
+def _task(project: Path, arguments: argparse.Namespace) -> "QualifyTask":
     from kitten_speech.core.capabilities import choose
     from kitten_speech.verify.catalog import gate_of
-    from kitten_speech.verify.qualify.plan import Plan
+    from kitten_speech.verify.qualify.task import QualifyTask
+    from kitten_speech.worker.config import ToolEntry, model_of
 
     given = {name: value for name in OPTIONS if (value := getattr(arguments, name)) is not None}
     family, _ = catalog.find(arguments.model)
@@ -84,7 +85,7 @@ def _plan(project: Path, arguments: argparse.Namespace) -> "Plan":
     if wanted := vars(arguments).get("fixtures"):
         names = [choose("fixture", name, fixtures) for name in wanted.split(",")]
         fixtures = {name: fixtures[name] for name in names}
-    model = catalog.open_model(arguments.root, catalog.parse_options(given))
+    model = model_of(ToolEntry(weights=str(arguments.root), options=given)).checked()
     import torch
 
     if arguments.device == "cuda" and not torch.cuda.is_available() and _runs_on_a_cpu(given):
@@ -92,7 +93,7 @@ def _plan(project: Path, arguments: argparse.Namespace) -> "Plan":
     family.device(model.options)  # refuses what cannot run here
     threads = model.options.library_threads or torch.get_num_threads()
     model = model.with_options(threads=model.options.threads or threads).checked()
-    return Plan(
+    return QualifyTask(
         model=model,
         out=arguments.out,
         baselines=project / "baselines",
@@ -111,18 +112,18 @@ def _runs_on_a_cpu(given: Mapping[str, Any]) -> bool:
     return True
 
 
-def _gate(plan: "Plan") -> bool:
+def _gate(task: "QualifyTask") -> bool:
     from kitten_speech.verify.qualify.gate import gate
 
-    found = gate(plan)
-    note(f"The audio is in {plan.out / 'reference'} and {plan.out / 'worker'}.")
+    found = gate(task)
+    note(f"The audio is in {task.out / 'reference'} and {task.out / 'worker'}.")
     return _show(found)
 
 
-def _bench(plan: "Plan") -> bool:
+def _bench(task: "QualifyTask") -> bool:
     from kitten_speech.verify.qualify.bench import bench
 
-    found = bench(plan)
+    found = bench(task)
     print(json.dumps(found, indent=1), flush=True)
     for remark in found["notes"]:
         note(f"Note: {remark}")
@@ -131,8 +132,8 @@ def _bench(plan: "Plan") -> bool:
     return True
 
 
-def _hashes(plan: "Plan") -> bool:
-    root, pins = plan.model.root, plan.model.pins
+def _hashes(task: "QualifyTask") -> bool:
+    root, pins = task.model.root, task.model.pins
     extras_on_disk = {
         file.extra
         for repo in pins.repos
@@ -145,41 +146,41 @@ def _hashes(plan: "Plan") -> bool:
     return True
 
 
-def _run(plan: "Plan", project: Path, arguments: argparse.Namespace) -> bool:
+def _run(task: "QualifyTask", project: Path, arguments: argparse.Namespace) -> bool:
     from kitten_speech.verify.qualify.run import MARKER, Step, qualify
 
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that the step is stopped too
     tests = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "unit", str(project / "tests")]
-    if not plan.gate.needs_kernel(plan.model.options):
+    if not task.gate.needs_kernel(task.model.options):
         tests.append("--ignore-glob=*kernel.py")  # it need not be built
     steps = [Step("tests", tests, LIMITS_S["tests"])]
 
     given = {name: getattr(arguments, name) for name in (*OPTIONS, "asr_url", "asr_model")}
     flags = [f"{_flag(name)}={value}" for name, value in given.items() if value is not None]
-    if plan.accept_baseline:
+    if task.accept_baseline:
         flags.append("--accept-baseline")
     script = [sys.executable, "-I", str(project / "qualify.py")]
     for name in ("hashes", "gate", "bench"):
-        folders = [str(plan.model.root.absolute()), str(plan.out.absolute() / name)]
+        folders = [str(task.model.root.absolute()), str(task.out.absolute() / name)]
         steps.append(Step(name, [*script, name, *folders, *flags], LIMITS_S[name]))
 
-    tool = _tool_as_the_daemon_runs_it(plan, project, arguments.marker)
-    if not qualify(plan.out, steps, arguments.marker, list(plan.gate.fixtures), tool):
+    tool = _tool_as_the_daemon_runs_it(task, project, arguments.marker)
+    if not qualify(task.out, steps, arguments.marker, list(task.gate.fixtures), tool):
         note("NOT qualified.")
         return False
-    note(f"Qualified. The marker is {arguments.marker or plan.out / MARKER}.")
-    entry_command = [sys.executable, str(project / "qualify.py"), "entry", str(plan.out)]
+    note(f"Qualified. The marker is {arguments.marker or task.out / MARKER}.")
+    entry_command = [sys.executable, str(project / "qualify.py"), "entry", str(task.out)]
     note(f"This prints the tool's entry for the daemon's config: {shlex.join(entry_command)}")
     return True
 
 
-def _tool_as_the_daemon_runs_it(plan: "Plan", project: Path, marker: Path | None) -> dict[str, Any]:
+def _tool_as_the_daemon_runs_it(task: "QualifyTask", project: Path, marker: Path | None) -> dict[str, Any]:
     """With absolute paths. Links are not followed: the environment's python is one, and would lose its packages."""
-    tool = plan.tool()
+    tool = task.tool()
     tool["cmd"] = [sys.executable, "-I", str(project / "kitten_worker.py")]
-    tool["weights"] = str(plan.model.root.absolute())
-    if plan.model.options.pins:
-        tool["options"]["pins"] = str(Path(plan.model.options.pins).absolute())
+    tool["weights"] = str(task.model.root.absolute())
+    if task.model.options.pins:
+        tool["options"]["pins"] = str(Path(task.model.options.pins).absolute())
     if marker:
         tool["qualification"] = str(marker.absolute())
     return tool
@@ -203,7 +204,7 @@ def asr_main(words: Sequence[str]) -> None:
         from kitten_speech.verify.catalog import gate_of
         from kitten_speech.verify.checks import Check
         from kitten_speech.verify.qualify import asr
-        from kitten_speech.verify.qualify.plan import read_fixtures
+        from kitten_speech.verify.qualify.task import read_fixtures
 
         folder = arguments.gate / "gate" if (arguments.gate / "gate").is_dir() else arguments.gate
         report = folder / "report.json"

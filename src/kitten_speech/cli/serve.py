@@ -17,7 +17,7 @@ from kitten_speech.cli.console import display, note
 from kitten_speech.errors import RequestError
 
 if TYPE_CHECKING:
-    from kitten_speech.server.tools import ServedTool
+    from kitten_speech.server.tools import Tools
 
 DEFAULT_CONCURRENCY = 4
 
@@ -100,7 +100,7 @@ def serve(
         shown = f"[{host}]" if ":" in host else host
         if wyoming_listener:
             note(f"Wyoming is at tcp://{shown}:{wyoming_listener.getsockname()[1]}")
-        note(f"Serving {', '.join(tool.id for tool in tools)} at http://{shown}:{listener.getsockname()[1]}/")
+        note(f"Serving {', '.join(service.supervisors)} at http://{shown}:{listener.getsockname()[1]}/")
         Server(app, service, listener, wyoming_listener).run()
 
 
@@ -144,7 +144,7 @@ def _split_at_commas(values: list[str] | None) -> list[str]:
 
 def _tools(
     config: Path | None, weights: Path | None, options: flags.Values, idle: float | None, concurrency: int | None
-) -> "list[ServedTool]":
+) -> "Tools":
     from kitten_speech.server.tools import configured_tools, local_tools
 
     if idle is not None and math.isnan(idle):
@@ -162,4 +162,7 @@ def _tools(
         )
     else:
         tools = configured_tools(config, concurrency)
-    return tools if idle is None else [tool.model_copy(update={"idle_ttl_s": idle}) for tool in tools]
+    if idle is not None:
+        for entry, _ in tools:
+            entry.idle_ttl_s = idle
+    return tools

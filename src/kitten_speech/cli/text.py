@@ -30,7 +30,7 @@ def text(
     """Print the chunks that would be spoken, one a line. Needs no weights."""
     from kitten_speech.core.job import Job
     from kitten_speech.core.request import Request
-    from kitten_speech.models.fetching import as_if_fetched, voice_names
+    from kitten_speech.models.fetching import unfetched_voices, voice_names
     from kitten_speech.models.resolve import configure
     from kitten_speech.pipeline.prepare import prepare
     from kitten_speech.text.front_end import Script
@@ -40,10 +40,11 @@ def text(
     source = Source(text, file, encoding, options)
     request = Request.parse({"input": source.wait_for_all(), "voice": voice})
     model = configure(weights, options, voice)
-    model = as_if_fetched(model, voice_names(request, model))
+    resolver = SavedVoices(files=True)
+    resolver.unfetched = unfetched_voices(model, voice_names(request, model))
     if left_out and model.options.text != "clean":
         raise RequestError("--left-out needs --text clean, since the makers' code does not say what it drops.")
-    prepared = prepare(request, model, SavedVoices(files=True))
+    prepared = prepare(request, model, resolver)
     speaker = prepared.voice
     omissions = source.omissions
     script = Script(

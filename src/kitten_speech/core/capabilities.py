@@ -43,16 +43,13 @@ class Capabilities:
     more_voices: str = ""  # a sentence on how to get a voice that it does not have yet
     openai_voices: Mapping[str, str] = field(default_factory=dict)  # the voice that stands for each of OpenAI's
 
-    def check(self, request: Request, *, cloned: bool = False, live: bool = False) -> Request:
+    def check(self, request: Request, *, live: bool = False) -> Request:
         """Return the request with its preset filled in and spelled as the model spells it.
 
-        `cloned` says that a cloned voice replaces `request.voice`, and `live` that more text is still to come.
-        Unknown fields are dropped, since newer daemons and clients add some.
+        `live` says that more text is still to come. Unknown fields are dropped, since newer clients add some.
         """
         if not live and not request.input.strip():
             raise RequestError("input is empty. It needs at least one letter or digit.")
-        if cloned and not self.cloning:
-            raise RequestError(f"this model cannot speak in a cloned voice. {CANNOT_CLONE}")
         if not self.speed[0] <= request.speed <= self.speed[1]:
             raise RequestError(f"speed {request.speed:g} is not offered. Allowed: {self.speed_text}.")
         if request.instructions and not self.instructions:

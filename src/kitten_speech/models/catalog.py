@@ -1,11 +1,10 @@
-"""The families on offer, and the one way to open a model. Opening imports no torch, so refusals come at once."""
+"""Finds the families, their models and their options. This imports no torch, so refusals come at once."""
 
 import functools
 import importlib
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -17,7 +16,7 @@ from kitten_speech.core.options import Options
 from kitten_speech.core.request import Request
 from kitten_speech.errors import LoadError, misspelled, quoted, suggestion
 from kitten_speech.hub.model_info import ModelInfo
-from kitten_speech.models.family import Family, ModelConfig
+from kitten_speech.models.family import Family
 from kitten_speech.voices.blends import voices_in
 
 FAMILIES = (  # folders beside this file
@@ -145,8 +144,3 @@ def _check_foreign_option(key: str, entry: ModelInfo) -> None:
     if meant := misspelled(key, _all_options()):
         raise LoadError(f"unknown option {quoted(key)}. Did you mean {meant}?")
     log.warning("kitten-speech has no option %s, and ignores it.", quoted(key))
-
-
-def open_model(root: Path, options: Options) -> ModelConfig[Any]:
-    """Check the files in `root` against their pins, and find out what the model offers."""
-    return ModelConfig(find(options.model)[0], options, root).checked()

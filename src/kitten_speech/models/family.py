@@ -60,7 +60,6 @@ class ModelConfig(Generic[FamilyOptions]):
     family: "Family[FamilyOptions]"
     options: FamilyOptions
     weights: Path | None = None  # the folder that the user named. Without one, the cache is filled as needed
-    assumed: Capabilities | None = None  # see `offering`
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leave out what was read, since another process may be on another machine."""
@@ -89,8 +88,6 @@ class ModelConfig(Generic[FamilyOptions]):
     @cached_property
     def capabilities(self) -> Capabilities:
         """What the options offer of the model. Before a download it is what was published, so a typo costs none."""
-        if self.assumed:
-            return self.assumed
         if not self.needs_fetch():
             with suppress(MissingPackage):  # which the load reports, unless another model takes over
                 return self.options.narrow(self._on_disk)
@@ -129,17 +126,13 @@ class ModelConfig(Generic[FamilyOptions]):
 
     def checked(self) -> Self:
         """Return a copy that has read the folder. Raises LoadError for all that is known to stop a load."""
-        model = replace(self, assumed=None)
+        model = replace(self)
         _ = model._on_disk, model.capabilities, model.warm_voices, model.lexicon
         return model
 
     def with_options(self, **changes: Any) -> Self:
         """Return a copy with these options changed, which reads the folder anew."""
         return type(self)(self.family, self.family.parse_options(self.given_options() | changes), self.weights)
-
-    def offering(self, capabilities: Capabilities) -> Self:
-        """Return a copy that checks requests against these capabilities, whatever its folder holds."""
-        return replace(self, assumed=capabilities)
 
     def given_options(self) -> dict[str, Any]:
         """Return the options that were set, as a worker takes them."""

@@ -1,7 +1,6 @@
 """Fetches what a model lacks: its weights, further voices, and the aligner. Only the cache is filled unasked."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from typing import Any
 
 from kitten_speech.core.job import Watcher
@@ -72,9 +71,7 @@ def fetch_voices(model: ModelConfig[Any], names: Iterable[str], watcher: Watcher
     return model.with_options()  # which reads the folder again
 
 
-def as_if_fetched(model: ModelConfig[Any], names: Iterable[str]) -> ModelConfig[Any]:
-    """Return the model as it would be with these voices, for reading a text. This may download their list."""
+def unfetched_voices(model: ModelConfig[Any], names: Iterable[str]) -> dict[str, str]:
+    """Return the language of each voice in the store, if the model lacks one of these. This may download their list."""
     store = model.family.voice_store()
-    if store is None or not missing_voices(model, names):
-        return model
-    return model.offering(replace(model.capabilities, voices={**store.languages(), **model.capabilities.voices}))
+    return store.languages() if store and missing_voices(model, names) else {}

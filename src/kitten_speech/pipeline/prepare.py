@@ -7,9 +7,9 @@ from typing import Any, Self
 from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.request import Request
 from kitten_speech.models.family import ModelConfig
-from kitten_speech.voices.resolver import ClonedVoices, ResolvedVoice
+from kitten_speech.voices.resolver import ResolvedVoice, VoiceResolver
 
-NO_CLONES = ClonedVoices()
+BUILT_IN_VOICES = VoiceResolver()
 
 
 @dataclass(frozen=True)
@@ -18,13 +18,13 @@ class PreparedRequest:
     voice: ResolvedVoice  # in which it starts
     named_voices: Mapping[str, ResolvedVoice]  # by the names in its text's [voice:NAME] tags
     has_foreign_words: bool = False  # in a script that their voice cannot speak, and so to be left out
-    later_clones: ClonedVoices = NO_CLONES  # for the tags of a text that is still arriving
+    resolver: VoiceResolver = BUILT_IN_VOICES  # for the tags of a text that is still arriving
 
     def voice_named(self, name: str, capabilities: Capabilities) -> ResolvedVoice:
         """Raises RequestError for a name that is unknown."""
         if name in self.named_voices:
             return self.named_voices[name]
-        return self.later_clones.resolve(name, capabilities)
+        return self.resolver.resolve(name, capabilities)
 
     def with_seed(self, seed: int) -> Self:
         return replace(self, request=self.request.model_copy(update={"seed": seed}))
@@ -33,7 +33,7 @@ class PreparedRequest:
 def prepare(
     request: Request,
     model: ModelConfig[Any],
-    clones: ClonedVoices = NO_CLONES,
+    resolver: VoiceResolver = BUILT_IN_VOICES,
     *,
     live: bool = False,
     ignore_unknown: bool = False,
@@ -46,14 +46,13 @@ def prepare(
     capabilities = model.capabilities
     if not ignore_unknown:
         capabilities.refuse_unknown_settings(request)
-    cloned = clones.own(request.voice, capabilities)
-    request = capabilities.check(request, cloned=cloned is not None, live=live)
-    voice = ResolvedVoice.of(request.voice or capabilities.default_voice, cloned, capabilities)
+    request = capabilities.check(request, live=live)
+    voice = resolver.resolve_own(request.voice, capabilities)
     request = request.model_copy(update={"voice": voice.name})
     names = model.front_end.named_voices(request.input)
-    named = {name: clones.resolve(name, capabilities) for name in names}
+    named = {name: resolver.resolve(name, capabilities) for name in names}
     if live:
-        return PreparedRequest(request, voice, named, later_clones=clones)
+        return PreparedRequest(request, voice, named, resolver=resolver)
 
     def language_of(name: str) -> str:
         return named.get(name, voice).language

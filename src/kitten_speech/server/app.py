@@ -26,7 +26,7 @@ from kitten_speech.server.guard import DOCS_FILES, Access, Guard, too_large
 from kitten_speech.server.mcp_cancellation import SESSION_HEADER, McpCancellation
 from kitten_speech.server.mcp_tools import create_mcp
 from kitten_speech.server.page_routes import page_routes
-from kitten_speech.server.service import Service
+from kitten_speech.server.service import Service, describe
 from kitten_speech.server.websocket import Session
 from kitten_speech.voices import library
 
@@ -116,7 +116,7 @@ def _model_routes(service: Service) -> APIRouter:
 
     @routes.get("/v1/models/{model}", responses={200: {"model": schemas.ModelInfo}}, response_model=None)
     def model(model: str) -> dict[str, Any]:
-        return next(each for each in service.models() if each["id"] == service.tool(model).id)
+        return describe(service.supervisor(model))
 
     @routes.get("/v1/audio/models")
     def model_names() -> dict[str, Any]:
@@ -128,7 +128,7 @@ def _model_routes(service: Service) -> APIRouter:
         """Stop the model's worker as soon as no job is under way."""
         supervisor = service.supervisor(model)
         await supervisor.unload()
-        return {"id": supervisor.tool.id, "loaded": supervisor.loaded}
+        return {"id": supervisor.entry.id, "loaded": supervisor.loaded}
 
     return routes
 

@@ -24,8 +24,8 @@ class ArrivingText:
         self._fields = fields
         self._live = live
         self._early = early
-        self._tool = service.usable_tool(fields.get("model"))
-        self.output = read_request(self._tool, {**fields, "input": "A"}, early=early).output
+        self._supervisor = service.usable_supervisor(fields.get("model"))
+        self.output = read_request(self._supervisor, {**fields, "input": "A"}, early=early).output
         self.text = ""  # all so far
         self.error: SpeechError | None = None  # that ended it early
         self._has_ended = False
@@ -37,7 +37,7 @@ class ArrivingText:
             return
         self.text += part
         try:
-            self._tool.model.capabilities.check_length(len(self.text))
+            self._supervisor.capabilities.check_length(len(self.text))
         except SpeechError as error:
             self.abort(error)
             return
@@ -79,7 +79,7 @@ class ArrivingText:
 
     async def _start(self) -> WorkerJob:
         first_part = self.text
-        job = read_request(self._tool, {**self._fields, "input": first_part}, early=self._early, live=self._live)
+        job = read_request(self._supervisor, {**self._fields, "input": first_part}, early=self._early, live=self._live)
         await self._service.fetch_aligner_for(job)
         if self.error:
             raise self.error

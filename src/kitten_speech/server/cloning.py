@@ -16,7 +16,7 @@ from kitten_speech.server.failures import Busy, Stopping
 from kitten_speech.server.jobs import Output, WorkerJob
 from kitten_speech.server.service import Service
 from kitten_speech.server.speech import unless_client_leaves
-from kitten_speech.server.tools import ServedTool
+from kitten_speech.server.supervisor import Supervisor
 from kitten_speech.voices import library
 from kitten_speech.voices.voice import Voice, check_transcript
 from kitten_speech.worker.client import succeeded
@@ -42,26 +42,27 @@ class Cloner:
                 raise RequestError("send a multipart form with file, name and consent=true, and perhaps transcript.")
             if form.get("consent") not in ("true", "True"):
                 raise RequestError("cloning needs the speaker's consent. Confirm it with consent=true.")
-            tool = self._service.usable_tool(form.get("model"))
-            if not tool.model.capabilities.cloning:
-                raise RequestError(f"{tool.id} does not clone voices. Name a model that does.")
-            built_in = catalog.reserved_voice_names(tool.parsed_options.model)
+            supervisor = self._service.usable_supervisor(form.get("model"))
+            if not supervisor.capabilities.cloning:
+                raise RequestError(f"{supervisor.entry.id} does not clone voices. Name a model that does.")
+            built_in = catalog.reserved_voice_names(supervisor.model.options.model)
             library.path_for(name, built_in)  # refuses a bad name before the work is done
             clip = await upload.read()
         with self._service.replying():
-            voice = await unless_client_leaves(request.receive, lambda: self._clone(tool, name, clip, transcript))
+            voice = await unless_client_leaves(request.receive, lambda: self._clone(supervisor, name, clip, transcript))
         library.save(name, voice, built_in)
-        language = tool.model.capabilities.cloned_language
+        language = supervisor.capabilities.cloned_language
         return {"id": name, "name": name, "language": language, "cloned": True, "transcript": voice.transcript}
 
-    async def _clone(self, tool: ServedTool, name: str, clip: bytes, transcript: object) -> Voice:
+    async def _clone(self, supervisor: Supervisor, name: str, clip: bytes, transcript: object) -> Voice:
         is_blank = transcript is None or (isinstance(transcript, str) and not transcript.strip())
-        capabilities = tool.model.capabilities
+        capabilities = supervisor.capabilities
         if is_blank and capabilities.needs_transcript:
             transcript = await self._transcribe(clip)
         text = check_transcript(transcript, needed=capabilities.needs_transcript)
         task = {"name": name, "references": [{"audio": "clip", "text": text}]}
-        job = WorkerJob(tool, {"input": "", "clone": "clone.json"}, Output("wav", capabilities.sample_rate))
+        speech = {"input": "", "clone": "clone.json"}
+        job = WorkerJob(supervisor.entry.id, capabilities, speech, Output("wav", capabilities.sample_rate))
         self._service.submit(job, {"clip": clip, "clone.json": json.dumps(task).encode()})
         with closing(job):
             await job.wait()

@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from kitten_speech.audio.wav import HEADER_BYTES, SAMPLE_BYTES, wav
+from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.errors import SpeechError
 from kitten_speech.server.failures import JobCancelled
 from kitten_speech.server.instructions import in_the_given_text
-from kitten_speech.server.tools import ServedTool
 from kitten_speech.worker.client import error_of
 from kitten_speech.worker.protocol import AUDIO, NOTHING_TO_SPEAK, WORDS, Generate, Message, Reply, Report, Text
 
@@ -49,7 +49,8 @@ class WorkerJob:
 
     def __init__(
         self,
-        tool: ServedTool,
+        tool_id: str,
+        capabilities: Capabilities,
         speech: Message,
         output: Output,
         ignored: Sequence[str] = (),
@@ -61,8 +62,9 @@ class WorkerJob:
         `given_input` is the client's text, before any instructions were written into it.
         """
         self.id = f"speech_{secrets.token_hex(8)}"
-        self.tool = tool
-        self.sample_rate = tool.model.capabilities.sample_rate
+        self.tool_id = tool_id
+        self.capabilities = capabilities
+        self.sample_rate = capabilities.sample_rate
         self.speech = speech
         self.output = output
         self.ignored = list(ignored)
@@ -191,7 +193,7 @@ class WorkerJob:
             self.speech,
             report_audio=True,
             report_text=self.is_live,
-            saved_voices=self.tool.model.capabilities.cloning,
+            saved_voices=self.capabilities.cloning,
             voice_aliases=self._voice_aliases,
         )
 

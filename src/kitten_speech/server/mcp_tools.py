@@ -30,7 +30,7 @@ KEPT_S = 900  # once a job is done
 READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 SPEAKS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=False, open_world_hint=False)
 CANCELS = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False)
-Tool = TypeVar("Tool", bound=Callable[..., Any])
+Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
 @contextmanager
@@ -41,7 +41,7 @@ def _as_tool_errors() -> Iterator[None]:
         raise ToolError(str(error)) from None
 
 
-def _with_request_fields(tool: Tool) -> Tool:
+def _with_request_fields(tool: Handler) -> Handler:
     """Show the SDK a request's fields, each as an optional argument, in the place of the tool's **fields."""
     arguments = {
         name: Annotated[value_type(field) | None, Field(description=describe(field))]
@@ -76,7 +76,7 @@ class _Results:
         facts: dict[str, Any] = {
             "job_id": job.id,
             "status": job.status,
-            "model": job.tool.id,
+            "model": job.tool_id,
             "seed": job.speech.get("seed"),
         }
         if job.ignored:

@@ -11,9 +11,9 @@ from kitten_speech.errors import RequestError, quoted
 from kitten_speech.pipeline.prepare import prepare
 from kitten_speech.server.instructions import with_instructions
 from kitten_speech.server.jobs import Output, WorkerJob
-from kitten_speech.server.tools import ServedTool
+from kitten_speech.server.supervisor import Supervisor
 from kitten_speech.voices import library
-from kitten_speech.voices.resolver import SavedVoices
+from kitten_speech.voices.resolver import SavedVoices, VoiceResolver
 from kitten_speech.worker.protocol import FOREIGN_WORDS
 
 OPENAI_VOICES = "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse".split()  # noqa: SIM905
@@ -23,21 +23,23 @@ MAX_RATE = 48000
 TELEPHONE_RATE = 8000
 
 
-def read_request(tool: ServedTool, fields: Mapping[str, Any], *, early: bool = False, live: bool = False) -> WorkerJob:
+def read_request(
+    supervisor: Supervisor, fields: Mapping[str, Any], *, early: bool = False, live: bool = False
+) -> WorkerJob:
     """Check a client's fields, and return a job that has yet to be submitted.
 
     With `early`, the audio is written as it is made, if the tool can do that. With `live`, more text follows the input.
     """
-    capabilities = tool.model.capabilities
+    model, capabilities = supervisor.model, supervisor.capabilities
     output = read_output(fields, capabilities.sample_rate)
-    clones = SavedVoices(files=False)
-    clones.aliases = _openai_voices(capabilities)
+    resolver = SavedVoices(files=False) if capabilities.cloning else VoiceResolver()
+    resolver.aliases = _openai_voices(capabilities)
     given = {name: value for name, value in fields.items() if name not in SERVERS_FIELDS}
-    given |= {"voice": _voice(fields.get("voice"), clones.aliases), "speed": _number(fields.get("speed"))}
+    given |= {"voice": _voice(fields.get("voice"), resolver.aliases), "speed": _number(fields.get("speed"))}
     request = Request.parse(given)
 
     ignored = capabilities.unknown_settings(request)
-    if template := tool.parsed_options.instructions:
+    if template := model.options.instructions:
         request = with_instructions(request, template)
     elif request.instructions and not capabilities.instructions:
         ignored.insert(0, "instructions")
@@ -45,16 +47,16 @@ def read_request(tool: ServedTool, fields: Mapping[str, Any], *, early: bool = F
 
     capabilities.check_length(len(request.input))
     known = request.model_copy(update={"input": ""}) if live else request  # half a text cannot be judged
-    if not capabilities.phonemes and tool.model.front_end.asks_for_phonemes(known.input):
+    if not capabilities.phonemes and model.front_end.asks_for_phonemes(known.input):
         ignored.append("phonemes")
-    prepared = prepare(known, tool.model, clones, live=live, ignore_unknown=True)
+    prepared = prepare(known, model, resolver, live=live, ignore_unknown=True)
     if prepared.has_foreign_words:
         ignored.append(FOREIGN_WORDS)
     speech = prepared.request.flat() | {"input": request.input, "more": live}
     speech["stream"] = request.stream or ((early or live) and capabilities.stream)
     if prepared.voice.cloned:
         speech["voice"] = request.voice  # which the worker finds in the library too
-    return WorkerJob(tool, speech, output, ignored, clones.aliases, given["input"])
+    return WorkerJob(supervisor.entry.id, capabilities, speech, output, ignored, resolver.aliases, given["input"])
 
 
 def choice(fields: Mapping[str, Any], key: str, allowed: Sequence[str]) -> str | None:

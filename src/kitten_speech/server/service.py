@@ -4,7 +4,7 @@ import asyncio
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, Self
@@ -19,7 +19,7 @@ from kitten_speech.server.jobs import WorkerJob
 from kitten_speech.server.metrics import Metrics
 from kitten_speech.server.requests import read_request
 from kitten_speech.server.supervisor import Supervisor
-from kitten_speech.server.tools import ServedTool
+from kitten_speech.server.tools import Tools, why_unqualified
 from kitten_speech.voices import library
 
 OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
@@ -39,10 +39,9 @@ LISTED_CAPABILITIES = (
 class Service:
     """The served models, each with its supervisor, and the jobs and replies under way."""
 
-    def __init__(self, tools: Sequence[ServedTool], queue: int) -> None:
-        """The first tool is the default."""
+    def __init__(self, tools: Tools, queue: int) -> None:
         self.metrics = Metrics()
-        self.supervisors = {tool.id: Supervisor(tool, queue, self.metrics) for tool in tools}
+        self.supervisors = {entry.id: Supervisor(entry, models, queue, self.metrics) for entry, models in tools}
         self.jobs: weakref.WeakValueDictionary[str, WorkerJob] = weakref.WeakValueDictionary()
         self.accepting = True  # False once the server has been told to stop. What has begun may still finish
         self._stopped = False
@@ -77,28 +76,25 @@ class Service:
         allowed = ", ".join([*self.supervisors, *OPENAI_MODELS])
         raise NotFound(f"unknown model {quoted(model)}.{hint} Allowed: {allowed}.")
 
-    def tool(self, model: object) -> ServedTool:
-        return self.supervisor(model).tool
-
-    def usable_tool(self, model: object) -> ServedTool:
-        """Find the tool for a new request. Raises if the server is stopping, or the model is not qualified."""
+    def usable_supervisor(self, model: object) -> Supervisor:
+        """Find the supervisor for a new request. Raises if the server is stopping, or the model is not qualified."""
         if not self.accepting:
             raise Stopping
-        tool = self.tool(model)
-        if reason := tool.why_unqualified():
+        supervisor = self.supervisor(model)
+        if reason := why_unqualified(supervisor.entry, supervisor.model):
             raise LoadError(reason)
-        return tool
+        return supervisor
 
     async def speak(self, fields: Mapping[str, Any], *, early: bool = False) -> WorkerJob:
         """Start a job. With `early`, its audio is written as it is made, if the tool can do that."""
-        job = read_request(self.usable_tool(fields.get("model")), fields, early=early)
+        job = read_request(self.usable_supervisor(fields.get("model")), fields, early=early)
         await self.fetch_aligner_for(job)
         self.submit(job)
         return job
 
     async def fetch_aligner_for(self, job: WorkerJob) -> None:
         """Fetch the aligner if this job needs it, since a worker uses no network."""
-        if not job.wants_words or job.tool.model.capabilities.word_times or aligner_files.is_on_disk():
+        if not job.wants_words or job.capabilities.word_times or aligner_files.is_on_disk():
             return
         if self._aligner_download is None or self._aligner_download.done():
             self._aligner_download = _in_daemon_thread(lambda: aligner_files.fetch_if_missing(Watcher()))
@@ -111,7 +107,7 @@ class Service:
         """Queue a job, with these files in its folder. Its client must close it."""
         if self._stopped:
             raise Stopping
-        supervisor = self.supervisors[job.tool.id]
+        supervisor = self.supervisors[job.tool_id]
         supervisor.require_room()
         try:
             job.make_folder(self._folders.root(), files or {})
@@ -154,10 +150,10 @@ class Service:
         return None
 
     def models(self) -> list[dict[str, Any]]:
-        return [self._describe(supervisor) for supervisor in self.supervisors.values()]
+        return [describe(supervisor) for supervisor in self.supervisors.values()]
 
     def voices(self, model: object, *, with_cloned: bool = True) -> list[dict[str, Any]]:
-        capabilities = self.tool(model).model.capabilities
+        capabilities = self.supervisor(model).capabilities
         return [
             {
                 "id": name,
@@ -168,23 +164,25 @@ class Service:
             for name in (library.all_voices(capabilities) if with_cloned else capabilities.voices)
         ]
 
-    def _describe(self, supervisor: Supervisor) -> dict[str, Any]:
-        capabilities = supervisor.tool.model.capabilities
-        may_serve = supervisor.tool.why_unqualified() is None
-        return {
-            "id": supervisor.tool.id,
-            "object": "model",
-            "created": 0,
-            "owned_by": "kitten-speech",
-            "qualified": may_serve,
-            "gate_passed": may_serve and bool(supervisor.tool.qualification),
-            "loaded": supervisor.loaded,
-            "voices": library.all_voices(capabilities),
-            "min_speed": capabilities.speed[0],
-            "max_speed": capabilities.speed[1],
-            "sampling": {name: bounds(field) for name, field in capabilities.sampling.model_fields.items()},
-            **{key: getattr(capabilities, key) for key in LISTED_CAPABILITIES},
-        }
+
+def describe(supervisor: Supervisor) -> dict[str, Any]:
+    """Describe a served model, as /v1/models lists it."""
+    capabilities = supervisor.capabilities
+    may_serve = why_unqualified(supervisor.entry, supervisor.model) is None
+    return {
+        "id": supervisor.entry.id,
+        "object": "model",
+        "created": 0,
+        "owned_by": "kitten-speech",
+        "qualified": may_serve,
+        "gate_passed": may_serve and bool(supervisor.entry.qualification),
+        "loaded": supervisor.loaded,
+        "voices": library.all_voices(capabilities),
+        "min_speed": capabilities.speed[0],
+        "max_speed": capabilities.speed[1],
+        "sampling": {name: bounds(field) for name, field in capabilities.sampling.model_fields.items()},
+        **{key: getattr(capabilities, key) for key in LISTED_CAPABILITIES},
+    }
 
 
 def _in_daemon_thread(work: Callable[[], None]) -> Future[None]:

@@ -5,6 +5,8 @@ import logging
 import math
 import time
 from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import anyio
@@ -16,10 +18,10 @@ from kitten_speech.models.resolve import stepping_down
 from kitten_speech.server.failures import Busy
 from kitten_speech.server.jobs import WorkerJob
 from kitten_speech.server.metrics import Metrics
-from kitten_speech.server.tools import ServedTool
 from kitten_speech.system import cores
 from kitten_speech.worker.async_client import AsyncWorkerClient
 from kitten_speech.worker.client import WorkerLost
+from kitten_speech.worker.config import DaemonEntry
 from kitten_speech.worker.protocol import Reply, Report, is_reply
 
 CANCEL_GRACE_S = 5
@@ -32,13 +34,18 @@ class Supervisor:
     A live job gives up its slot whenever the worker waits for its text, and joins the queue again when more comes.
     """
 
-    def __init__(self, tool: ServedTool, queue: int, metrics: Metrics) -> None:
-        """`queue` jobs may wait, besides those that the tool's `concurrency` lets run."""
-        self.tool = tool
+    def __init__(
+        self, entry: DaemonEntry, candidates: Sequence[ModelConfig[Any]], queue: int, metrics: Metrics
+    ) -> None:
+        """Take the ways to run the model, the fastest first. `queue` jobs may wait, besides those that run."""
+        self.entry = entry
+        self.model = candidates[0]
+        cloning = self.model.capabilities.cloning and "voice_clone" in entry.capabilities
+        self.capabilities = replace(self.model.capabilities, cloning=cloning)  # as its clients see them
         self._metrics = metrics
-        self._concurrency = tool.parsed_options.concurrency
+        self._concurrency = self.model.options.concurrency
         self._room = queue + self._concurrency
-        self._candidates = tool.candidates()
+        self._candidates = candidates
         self._queue: deque[WorkerJob] = deque()  # those that wait for a slot
         self._running: list[WorkerJob] = []  # those that have one
         self._open: dict[str, WorkerJob] = {}  # those that the worker has yet to reply to, by id
@@ -47,7 +54,7 @@ class Supervisor:
         self._task: asyncio.Task[None] | None = None
         self._listening: anyio.CancelScope | None = None  # the task's wait for the worker's next line
         self._unloaded: asyncio.Event | None = None  # set when the worker has stopped, if that has been asked for
-        metrics.watch(tool.id, lambda: self.pending, lambda: self.loaded)
+        metrics.watch(entry.id, lambda: self.pending, lambda: self.loaded)
 
     @property
     def loaded(self) -> bool:
@@ -59,11 +66,11 @@ class Supervisor:
 
     def require_room(self) -> None:
         jobs = {*self._queue, *self._running}
-        if self.tool.model.capabilities.live_words:  # such a model keeps a large cache for a job that awaits text
+        if self.capabilities.live_words:  # such a model keeps a large cache for a job that awaits text
             jobs |= set(self._open.values())
         if sum(not job.done for job in jobs) >= self._room:
-            self._metrics.refused(self.tool.id)
-            raise Busy(f"{self.tool.id} has {self._room} requests already. Try again shortly.")
+            self._metrics.refused(self.entry.id)
+            raise Busy(f"{self.entry.id} has {self._room} requests already. Try again shortly.")
 
     def submit(self, job: WorkerJob) -> None:
         job.listeners.append(self._on_change)
@@ -115,7 +122,7 @@ class Supervisor:
                 if self._queue:
                     self._queue[0].finish(error)
             except WorkerLost as error:
-                log.warning("%s: %s", self.tool.id, error)
+                log.warning("%s: %s", self.entry.id, error)
                 what_happened = str(error).splitlines()[0]  # the rest is the worker's log
                 self._recover(f"{what_happened} It will be replaced; send the request again.")
             except Exception as error:  # such as a line that is not JSON
@@ -130,7 +137,7 @@ class Supervisor:
             self._start_jobs(worker)
             start = anyio.current_time()
             has_work = bool(self._running)
-            silence_ends = start + (self.tool.generate_timeout_s - silent_s if has_work else self._idle_patience_s())
+            silence_ends = start + (self.entry.generate_timeout_s - silent_s if has_work else self._idle_patience_s())
             deadline = min([silence_ends, *self._cancel_deadlines.values()])
             line = None
             with anyio.CancelScope(deadline=deadline) as timeout, anyio.CancelScope() as self._listening:
@@ -145,14 +152,14 @@ class Supervisor:
                 if not self._open:
                     return
                 is_silent = deadline == silence_ends
-                raise worker.lost(f"was silent for {self.tool.generate_timeout_s:g} s" if is_silent else "was stopped")
+                raise worker.lost(f"was silent for {self.entry.generate_timeout_s:g} s" if is_silent else "was stopped")
 
     def _idle_patience_s(self) -> float:
         if self._open:
             return math.inf
         if self._unloaded:
             return 0
-        return math.inf if self.tool.keep_loaded else self.tool.idle_ttl_s
+        return math.inf if self.entry.keep_loaded else self.entry.idle_ttl_s
 
     def _shows_a_working_engine(self, line: Reply | Report) -> bool:
         """A worker that runs several jobs refuses and cancels them without its engine, which may be stuck."""
@@ -206,8 +213,8 @@ class Supervisor:
         if job in self._queue:
             self._queue.remove(job)
         seconds = time.monotonic() - job.created
-        self._metrics.finished(self.tool.id, job.status, seconds)
-        log.info("%s %s: %s after %.2f s", self.tool.id, job.id, job.status, seconds)
+        self._metrics.finished(self.entry.id, job.status, seconds)
+        log.info("%s %s: %s after %.2f s", self.entry.id, job.id, job.status, seconds)
         job.release("worker")
 
     async def _start_worker(self) -> AsyncWorkerClient:
@@ -220,27 +227,30 @@ class Supervisor:
                 return worker
 
     async def _start_worker_of(self, model: ModelConfig[Any]) -> AsyncWorkerClient:
-        tool = self.tool
+        entry = self.entry
         await self._stop_worker()  # of the options before
         # For each start, since the machine's load changes. Measuring it takes a moment.
         policy = await anyio.to_thread.run_sync(cores.wait_policy, model.options.threads)
+        options = model.given_options() | (entry.options or {})  # a config's own reach the worker as written
         try:
-            worker = self._worker = await AsyncWorkerClient.start(tool.entry_for(model), tool.cmd, policy)
+            worker = self._worker = await AsyncWorkerClient.start(
+                entry.model_dump() | {"options": options}, entry.cmd, policy
+            )
         except OSError as error:
-            raise LoadError(f"cannot start {tool.cmd[0]}: {error.strerror}. Correct the tool's cmd.") from None
-        self._metrics.started(tool.id)
+            raise LoadError(f"cannot start {entry.cmd[0]}: {error.strerror}. Correct the tool's cmd.") from None
+        self._metrics.started(entry.id)
         worker.send({"op": "load", "multiplex": True})
         try:
-            with anyio.fail_after(tool.load_timeout_s):
+            with anyio.fail_after(entry.load_timeout_s):
                 while not is_reply(reply := await worker.receive()):
                     pass
         except (WorkerLost, TimeoutError, ValueError, TypeError):
-            log.warning("%s: %s", tool.id, worker.lost("did not load"))
+            log.warning("%s: %s", entry.id, worker.lost("did not load"))
             raise LoadError("the worker died or hung while loading. See the server's log.") from None
         if not reply["ok"]:
             raise LoadError(reply["error"])
         if not reply.get("multiplex"):
-            raise LoadError(f"the cmd of {tool.id} starts another version's worker. Update that, or leave cmd out.")
+            raise LoadError(f"the cmd of {entry.id} starts another version's worker. Update that, or leave cmd out.")
         return worker
 
     def _recover(self, reason: str) -> None:

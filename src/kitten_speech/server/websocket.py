@@ -203,7 +203,7 @@ class Session:
     async def _send_sentences(self, text: ArrivingText, job: WorkerJob, config: Config, spoken: list[Sentence]) -> None:
         """Send each sentence as the worker reports it, and add it to `spoken`."""
         # A model that takes words as they arrive starts a sentence before its text is known.
-        if not job.is_live or (config.stream_audio and job.tool.model.capabilities.live_words):
+        if not job.is_live or (config.stream_audio and job.capabilities.live_words):
             spoken.append(Sentence(text.text.strip()))
             await self._send_sentence(text, job, config, spoken)
             return

@@ -18,7 +18,6 @@ import kitten_speech
 from kitten_speech.audio.wav import SAMPLE_BYTES
 from kitten_speech.core.capabilities import choose
 from kitten_speech.errors import RequestError, SpeechError, quoted
-from kitten_speech.models import catalog
 from kitten_speech.server import connections, delivery
 from kitten_speech.server.arriving import ArrivingText
 from kitten_speech.server.failures import JobCancelled, Stopping, message_of, status_of, type_of
@@ -144,7 +143,7 @@ class _Client(AsyncEventHandler):
 def _voices(service: Service) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Each voice's name in Wyoming, its model, and its entry there. Only the default model's have plain names."""
     for number, model in enumerate(service.supervisors):
-        default = service.tool(model).model.capabilities.default_voice
+        default = service.supervisor(model).capabilities.default_voice
         for voice in sorted(service.voices(model), key=lambda voice: voice["id"] != default):
             name = voice["id"] if number == 0 else f"{model}/{voice['id']}"
             yield name, model, voice
@@ -168,9 +167,9 @@ def _base_language(code: str) -> str:
 
 
 def _info(service: Service) -> Info:
-    def attribution(model: str) -> Attribution:
-        family, entry = catalog.find(service.tool(model).parsed_options.model)
-        return Attribution(family.title, entry.licence_url)
+    def attribution(name: str | None) -> Attribution:
+        model = service.supervisor(name).model
+        return Attribution(model.family.title, model.info.licence_url)
 
     voices = [
         TtsVoice(
@@ -185,7 +184,7 @@ def _info(service: Service) -> Info:
     ]
     program = TtsProgram(
         name="kitten-speech",
-        attribution=attribution(service.tool(None).id),
+        attribution=attribution(None),
         installed=True,
         description="Speech from this machine",
         version=kitten_speech.__version__,

@@ -1,10 +1,11 @@
 """Finds the voices that a request names: the model's own, and cloned ones."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.core.capabilities import CANNOT_CLONE, Capabilities
+from kitten_speech.errors import RequestError
 from kitten_speech.voices import library
 from kitten_speech.voices.blends import format_blend, is_blend, parse_blend
 from kitten_speech.voices.voice import Voice
@@ -20,7 +21,8 @@ class ResolvedVoice:
     def of(cls, name: str, cloned: Voice | None, capabilities: Capabilities) -> "ResolvedVoice":
         """Resolve a built-in voice, a blend or a cloned voice. Raises RequestError if the model cannot use it."""
         if cloned:
-            capabilities.require_cloning()
+            if not capabilities.cloning:
+                raise RequestError(f"this model cannot speak in a cloned voice. {CANNOT_CLONE}")
             return cls(capabilities.default_voice, capabilities.cloned_language, cloned)
         if capabilities.blends and name not in capabilities.voices and is_blend(name):
             parts = [(capabilities.voice(part), weight) for part, weight in parse_blend(name)]
@@ -30,30 +32,41 @@ class ResolvedVoice:
 
     @property
     def key(self) -> str:
-        """What tells voices apart, whatever names they go by."""
+        """Return what tells voices apart, whatever names they go by."""
         return self.cloned.digest if self.cloned else self.name
 
 
-class ClonedVoices:
-    """Where a request's cloned voices come from. This one has none. None stands for a built-in voice."""
+class VoiceResolver:
+    """Resolves a request's voices, or raises RequestError. A subclass says where the cloned ones come from."""
 
     aliases: Mapping[str, str] = {}  # the voice that a tag means by another name, which is in lower case
+    unfetched: Mapping[str, str] = {}  # the languages of further voices, for a text that is only read and not spoken
 
     def resolve(self, name: str, capabilities: Capabilities) -> ResolvedVoice:
-        """Resolve the name in a [voice:NAME] tag. Raises RequestError if it is unknown."""
+        """Resolve the name in a [voice:NAME] tag."""
         name = self.aliases.get(name.casefold(), name)
-        return ResolvedVoice.of(name, self.named(name, capabilities), capabilities)
+        return ResolvedVoice.of(name, self.named(name, capabilities), self._with_unfetched(capabilities))
+
+    def resolve_own(self, name: str, capabilities: Capabilities) -> ResolvedVoice:
+        """Resolve the voice that the request starts in. Without a name, that is the default."""
+        cloned = self.own(name, capabilities)
+        return ResolvedVoice.of(name or capabilities.default_voice, cloned, self._with_unfetched(capabilities))
+
+    def _with_unfetched(self, capabilities: Capabilities) -> Capabilities:
+        if not self.unfetched:
+            return capabilities
+        return replace(capabilities, voices={**self.unfetched, **capabilities.voices})
 
     def named(self, name: str, capabilities: Capabilities) -> Voice | None:
-        """Find the voice of a [voice:NAME] tag."""
+        """Find the cloned voice of a [voice:NAME] tag. None stands for a built-in one."""
         return None
 
     def own(self, name: str, capabilities: Capabilities) -> Voice | None:
-        """Find the voice that the request starts in."""
+        """Find the cloned voice that the request starts in."""
         return self.named(name, capabilities)
 
 
-class SavedVoices(ClonedVoices):
+class SavedVoices(VoiceResolver):
     """The user's library. It reads each voice once."""
 
     def __init__(self, *, files: bool) -> None:

@@ -22,7 +22,7 @@ from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.job import Job
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.models.loaded import LoadedModel
-from kitten_speech.voices.resolver import ClonedVoices
+from kitten_speech.voices.resolver import VoiceResolver
 from kitten_speech.voices.voice import MAX_TRANSCRIPT_CHARS, Voice, check_transcript
 
 MAX_JSON_BYTES = 32 << 20
@@ -109,7 +109,7 @@ def read_voice(folder: Path, name: object) -> Voice:
     return voice
 
 
-class JobVoices(ClonedVoices):
+class JobVoices(VoiceResolver):
     """The cloned voices of one job, each in a file like voice.json in its folder."""
 
     def __init__(self, folder: Path, own_file: object, named_files: object) -> None:

@@ -24,12 +24,12 @@ from kitten_speech.pipeline.utterance import Segment, Utterance
 from kitten_speech.system.gpu import gpu_bytes
 from kitten_speech.text.passage import Passage
 from kitten_speech.text.pronounce.foreign import LEFT_OUT
-from kitten_speech.voices.resolver import ClonedVoices, SavedVoices
+from kitten_speech.voices.resolver import SavedVoices, VoiceResolver
 from kitten_speech.worker import cloning
+from kitten_speech.worker.config import ToolEntry, model_of
 from kitten_speech.worker.marker import require_marker
 from kitten_speech.worker.output import write_files, write_speech
 from kitten_speech.worker.protocol import FOREIGN_WORDS, Generate, Message, Reply, Report
-from kitten_speech.worker.tool import Tool
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +39,10 @@ def load(entry: str | None) -> LoadedModel:
     if not entry:
         raise LoadError("LOCALROUTER_TOOL is not set. It must hold the tool's config entry as JSON.")
     try:
-        tool = Tool.model_validate_json(entry)
+        tool = ToolEntry.model_validate_json(entry)
     except ValidationError as error:
         raise LoadError(f"LOCALROUTER_TOOL is not a tool's config entry: {explain(error)}") from None
-    model = tool.open()
+    model = model_of(tool).checked()
     if tool.qualification:
         _require_qualified(model, Path(tool.qualification))
     return LoadedModel(model)
@@ -83,12 +83,12 @@ def generate(
     request = Request.parse(speech if live is None else speech | {"input": ""})
     if live is None:
         loaded.capabilities.check_length(len(request.input))
-    clones = _cloned_voices(command, loaded.options)
+    resolver = _voice_resolver(command, loaded.options)
     if ignored := catalog.ignored_settings(request, loaded.capabilities):
         log.warning(
             "%s does not have these sampling settings, and ignored them: %s", loaded.options.model, ", ".join(ignored)
         )
-    prepared = prepare(request, loaded.model, clones, live=live is not None, ignore_unknown=True)
+    prepared = prepare(request, loaded.model, resolver, live=live is not None, ignore_unknown=True)
     utterance = Utterance(loaded, prepared, job, live)
     if request.word_timestamps and (request.stream or command.report_text) and command.report_audio:
         utterance.on_words = lambda words: report({"words": as_json(words)})
@@ -119,12 +119,12 @@ def _voice_file(speech: Message, options: Options) -> object:
     return references or speech.get("voice_references")
 
 
-def _cloned_voices(command: Generate, options: Options) -> ClonedVoices:
+def _voice_resolver(command: Generate, options: Options) -> VoiceResolver:
     own_file = _voice_file(command.speech, options)
     in_the_folder = cloning.JobVoices(command.folder, own_file, command.speech.get("named_voices"))
-    clones = SavedVoices(files=False) if command.saved_voices else in_the_folder
-    clones.aliases = command.voice_aliases
-    return clones
+    resolver = SavedVoices(files=False) if command.saved_voices else in_the_folder
+    resolver.aliases = command.voice_aliases
+    return resolver
 
 
 def _report_sentences(utterance: Utterance, job: Job, report: Callable[[Report], None]) -> None:

@@ -14,14 +14,14 @@ from support import FAST, FIXTURES, PROJECT, load_reply, opened, tool
 from kitten_speech.verify.checks import first_failure
 from kitten_speech.verify.qualify import baseline, evidence
 from kitten_speech.verify.qualify.gate import compare, gate
-from kitten_speech.verify.qualify.plan import Plan
+from kitten_speech.verify.qualify.task import QualifyTask
 
 pytestmark = pytest.mark.slow
 
 
 def plan_for(standin, out, **options):
     fixtures = {"F": {"input": "Hi there.", "voice": "Bruno", "seed": 1}}
-    return Plan(opened(standin, **options), out, out / "baselines", fixtures)
+    return QualifyTask(opened(standin, **options), out, out / "baselines", fixtures)
 
 
 @pytest.fixture(scope="module")

@@ -19,7 +19,7 @@ from kitten_speech.models.family import ModelConfig
 from kitten_speech.verify.base import Fixture
 from kitten_speech.verify.catalog import bench_of, gate_of
 from kitten_speech.verify.qualify.memory import peak_rss
-from kitten_speech.verify.qualify.plan import SILENCE_LIMIT_S
+from kitten_speech.verify.qualify.task import SILENCE_LIMIT_S
 from kitten_speech.worker.client import WorkerClient, succeeded
 
 BATCH_SIZES = {"off": 1, "on": DEFAULT_BATCH_SIZE}

@@ -16,7 +16,7 @@ from kitten_speech.verify.base import PLAIN_FIXTURES, Fixture, reference_task
 from kitten_speech.verify.catalog import gate_of
 from kitten_speech.verify.qualify import memory
 from kitten_speech.verify.qualify.bench import audio_seconds
-from kitten_speech.verify.qualify.plan import SILENCE_LIMIT_S
+from kitten_speech.verify.qualify.task import SILENCE_LIMIT_S
 from kitten_speech.worker.client import WorkerClient, succeeded
 
 Figures = dict[str, float]

@@ -9,18 +9,18 @@ from typing import Any
 
 from kitten_speech.verify.base import Evidence
 from kitten_speech.verify.checks import Check
-from kitten_speech.verify.qualify.plan import Plan
+from kitten_speech.verify.qualify.task import QualifyTask
 
 FORMAT = 1
 _REMEDY = "Listen to the WAVs, then run again with --accept-baseline."
 
 
-def file_name(plan: Plan, runtime: Mapping[str, Any]) -> str | None:
+def file_name(task: QualifyTask, runtime: Mapping[str, Any]) -> str | None:
     """None if the options give the reference's own bits, and so need no baseline."""
-    decodes = plan.gate.baseline_name(plan.model.options)
+    decodes = task.gate.baseline_name(task.model.options)
     if decodes is None:
         return None
-    device = "cpu" if plan.model.options.device == "cpu" else re.sub(r"\W+", "-", runtime["device"].lower())
+    device = "cpu" if task.model.options.device == "cpu" else re.sub(r"\W+", "-", runtime["device"].lower())
     return f"{decodes}-{device}.json"
 
 

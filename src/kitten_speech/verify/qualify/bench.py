@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from kitten_speech.verify.qualify import memory
-from kitten_speech.verify.qualify.plan import Plan
+from kitten_speech.verify.qualify.task import QualifyTask
 from kitten_speech.worker.client import WorkerClient, succeeded
 
 FORMAT = 1
@@ -26,18 +26,18 @@ DRIVER_POOLS = (
 Figures = dict[str, Any]
 
 
-def bench(plan: Plan) -> Figures:
+def bench(task: QualifyTask) -> Figures:
     """Measure, and write bench.json. It has passed if its `failures` are empty."""
-    on_gpu = plan.model.options.device == "cuda"
-    plan.out.mkdir(parents=True, exist_ok=True)
-    (plan.out / "bench.json").unlink(missing_ok=True)
+    on_gpu = task.model.options.device == "cuda"
+    task.out.mkdir(parents=True, exist_ok=True)
+    (task.out / "bench.json").unlink(missing_ok=True)
     # Caches of its own, since the gate has filled the user's. Not in /tmp, which may be memory.
-    with tempfile.TemporaryDirectory(dir=plan.out.absolute()) as scratch:
+    with tempfile.TemporaryDirectory(dir=task.out.absolute()) as scratch:
         caches = {name: str(Path(scratch, name)) for name in CACHE_VARIABLES}
-        found: Figures = {"format": FORMAT} | _first_load(plan, caches)
-        with plan.worker(caches, stream=True) as worker:
+        found: Figures = {"format": FORMAT} | _first_load(task, caches)
+        with task.worker(caches, stream=True) as worker:
             found |= _later_load(worker)
-            found |= _speed(plan, worker, Path(scratch))
+            found |= _speed(task, worker, Path(scratch))
             found["peak_rss_bytes"] = memory.peak_rss(worker.process.pid)
             kill = memory.kill(worker, found["cuda_bytes"] or 0)
     found |= {"kill_s": kill.seconds, "memory_held": asdict(kill.held), "memory_returned": asdict(kill.returned)}
@@ -48,7 +48,7 @@ def bench(plan: Plan) -> Figures:
     found["failures"], found["notes"] = judge_kill(kill, found["integrated_gpu"])
     if found["missing"]:
         found["failures"].append(f"the bench could not measure {', '.join(found['missing'])}.")
-    (plan.out / "bench.json").write_text(json.dumps(found, indent=1))
+    (task.out / "bench.json").write_text(json.dumps(found, indent=1))
     return found
 
 
@@ -71,11 +71,11 @@ def judge_kill(kill: memory.Kill, integrated_gpu: bool) -> tuple[list[str], list
     return failures, notes
 
 
-def _first_load(plan: Plan, caches: Mapping[str, str]) -> Figures:
+def _first_load(task: QualifyTask, caches: Mapping[str, str]) -> Figures:
     """With empty caches it compiles, repacks and prepares a voice, partly in child processes."""
     _announce("the first load, with empty caches")
     samples: list[int] = []
-    with plan.worker(caches, stream=True) as worker:
+    with task.worker(caches, stream=True) as worker:
         with memory.sampling(lambda: samples.append(memory.descendants_rss()), memory.POLL_S):
             seconds, drop, _ = _load(worker)
         peak = max(*samples, memory.peak_rss(worker.process.pid) or 0)
@@ -96,9 +96,9 @@ def _load(worker: WorkerClient) -> tuple[float, int, int]:
     return time.perf_counter() - start, available - memory.available(), reply["resident"]
 
 
-def _speed(plan: Plan, worker: WorkerClient, folder: Path) -> Figures:
+def _speed(task: QualifyTask, worker: WorkerClient, folder: Path) -> Figures:
     """Times the family's first fixture, which is a sentence, and its longest. The worker is left in mid-job."""
-    fixtures = list(plan.gate.fixtures.values())
+    fixtures = list(task.gate.fixtures.values())
     sentence = fixtures[0]
     paragraph = max(fixtures, key=lambda fixture: len(fixture["input"]))
     _announce("a sentence, three times")

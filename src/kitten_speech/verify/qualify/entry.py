@@ -12,8 +12,8 @@ from kitten_speech.errors import SpeechError, explain
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.verify.catalog import gate_of
 from kitten_speech.verify.qualify.run import BENCH_REPORT, FORMAT, MARKER, MEMORY_LOG, STATUS
+from kitten_speech.worker.config import ToolEntry, model_of
 from kitten_speech.worker.marker import require_marker
-from kitten_speech.worker.tool import Tool
 
 MARGIN = 1.2  # on measured memory: the bench speaks in one voice, and less than the longest input
 ROUND_BYTES = 100_000_000
@@ -23,7 +23,7 @@ MIN_TIMEOUT_S = 900
 LOAD_TIMEOUT_FACTOR = 3  # times the first load: the daemon's machine may be busy
 
 
-class _QualifiedTool(Tool):
+class _QualifiedEntry(ToolEntry):
     cmd: list[str]
 
 
@@ -31,7 +31,7 @@ class _Status(BaseModel):
     format: int
     qualified: bool
     failure: str | None
-    tool: _QualifiedTool
+    tool: _QualifiedEntry
 
 
 class _Bench(BaseModel):
@@ -54,11 +54,10 @@ def tool_entry(out: Path) -> dict[str, Any]:
     for word in tool.cmd:
         if Path(word).is_absolute() and not Path(word).exists():
             raise SpeechError(f"the run in {out} used {word}, which is gone. Run qualify.sh again.")
-    model = tool.open()
+    model = model_of(tool).checked()
     marker = Path(tool.qualification or out.absolute() / MARKER)
     _require_marker_of_this_run(marker, model, out)
 
-    catalog_entry = model.family.info(model.options)
     resident, working = _memory(bench)
     options = _options(tool, model)
     capabilities = ["text_to_speech"]
@@ -74,7 +73,7 @@ def tool_entry(out: Path) -> dict[str, Any]:
         "cmd": tool.cmd,
         "weights": tool.weights,
         "qualification": str(marker),
-        "license": {"name": catalog_entry.licence, "url": catalog_entry.licence_url},
+        "license": {"name": model.info.licence, "url": model.info.licence_url},
         "capabilities": capabilities,
         "resident_bytes": resident,
         "working_bytes": working,
@@ -91,7 +90,7 @@ def whole_config(entry: Mapping[str, Any]) -> dict[str, Any]:
     return {"defaults": dict.fromkeys(entry["capabilities"], entry["id"]), "tools": [entry]}
 
 
-def _qualified_tool(out: Path) -> _QualifiedTool:
+def _qualified_tool(out: Path) -> _QualifiedEntry:
     if not (out / STATUS).is_file():
         if (out / MEMORY_LOG).is_file():
             raise SpeechError(f"the run in {out} has not finished. Wait for it, or run qualify.sh again.")
@@ -122,7 +121,7 @@ def _fast_decodes(model: ModelConfig[Any]) -> str | None:
     return gate_of(model.family).baseline_name(model.options)
 
 
-def _options(tool: Tool, model: ModelConfig[Any]) -> dict[str, Any]:
+def _options(tool: ToolEntry, model: ModelConfig[Any]) -> dict[str, Any]:
     """The options that were qualified, and what the daemon must know to check requests."""
     capabilities = model.capabilities
     min_speed, max_speed = capabilities.speed

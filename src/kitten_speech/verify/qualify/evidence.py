@@ -18,36 +18,36 @@ from kitten_speech.audio.wav import wav
 from kitten_speech.errors import SpeechError
 from kitten_speech.verify.base import Evidence, Trace, WorkerOutput, reference_task
 from kitten_speech.verify.qualify.failures import ending, last_error
-from kitten_speech.verify.qualify.plan import Plan
+from kitten_speech.verify.qualify.task import QualifyTask
 from kitten_speech.worker.client import WorkerClient, succeeded
 
 
-def record_reference(plan: Plan, folder: Path) -> None:
+def record_reference(task: QualifyTask, folder: Path) -> None:
     """Have the makers' code speak the fixtures, and keep its traces and its audio in `folder`."""
-    task = reference_task(plan.model, plan.gate, plan.fixtures)
-    _run([sys.executable, "-I", "-m", plan.gate.reference_module], task, folder)
-    for name in plan.fixtures:
+    message = reference_task(task.model, task.gate, task.fixtures)
+    _run([sys.executable, "-I", "-m", task.gate.reference_module], message, folder)
+    for name in task.fixtures:
         samples = _trace(folder, name)["joined"]
-        (folder / f"{name}.wav").write_bytes(wav(samples, plan.model.capabilities.sample_rate))
+        (folder / f"{name}.wav").write_bytes(wav(samples, task.model.capabilities.sample_rate))
 
 
-def gather(plan: Plan, reference: Path) -> tuple[dict[str, Evidence], dict[str, Any]]:
+def gather(task: QualifyTask, reference: Path) -> tuple[dict[str, Evidence], dict[str, Any]]:
     """Each fixture's evidence, and the runtime that made it."""
-    stages = plan.out / "stages"
-    first = next(iter(plan.fixtures))
-    _probe(plan, reference, stages)
-    with plan.worker(keep_float=True, stream=True) as worker:
+    stages = task.out / "stages"
+    first = next(iter(task.fixtures))
+    _probe(task, reference, stages)
+    with task.worker(keep_float=True, stream=True) as worker:
         succeeded(worker.load())
-        cold = {name: _speak(plan, worker, name, "worker") for name in plan.fixtures}
-        warm = {first: _speak(plan, worker, first, "warm")}
+        cold = {name: _speak(task, worker, name, "worker") for name in task.fixtures}
+        warm = {first: _speak(task, worker, first, "warm")}
         streamed = {}
-        if plan.gate.stream_exception(plan.model.options):
-            streamed = {name: _speak(plan, worker, name, "streamed", stream=True) for name in plan.fixtures}
+        if task.gate.stream_exception(task.model.options):
+            streamed = {name: _speak(task, worker, name, "streamed", stream=True) for name in task.fixtures}
     batched = {}
-    if plan.model.options.chunks_at_once > 1:
-        batched = _speak_together(plan)
+    if task.model.options.chunks_at_once > 1:
+        batched = _speak_together(task)
     evidence = {}
-    for name in plan.fixtures:
+    for name in task.fixtures:
         evidence[name] = Evidence(
             reference=_trace(reference, name),
             probe=_trace(stages, name),
@@ -59,42 +59,42 @@ def gather(plan: Plan, reference: Path) -> tuple[dict[str, Evidence], dict[str, 
     return evidence, json.loads((stages / "runtime.json").read_bytes())
 
 
-def _probe(plan: Plan, reference: Path, folder: Path) -> None:
+def _probe(task: QualifyTask, reference: Path, folder: Path) -> None:
     """Run the probe's process, which traces each stage into `folder`.
 
     It also speaks whole fixtures with batching off: the first, and the longest, whose chunks the worker batches.
     """
-    speak_whole = [next(iter(plan.fixtures))]
-    if plan.model.options.chunks_at_once > 1:
-        speak_whole.append(max(plan.fixtures, key=lambda name: len(plan.fixtures[name]["input"])))
-    task = {
-        "tool": plan.tool(batch_size=1),
-        "fixtures": dict(plan.fixtures),
+    speak_whole = [next(iter(task.fixtures))]
+    if task.model.options.chunks_at_once > 1:
+        speak_whole.append(max(task.fixtures, key=lambda name: len(task.fixtures[name]["input"])))
+    message = {
+        "tool": task.tool(batch_size=1),
+        "fixtures": dict(task.fixtures),
         "reference": str(reference),
         "speak_whole": speak_whole,
     }
-    _run([*plan.python, "kitten_speech.verify.qualify.probe"], task, folder)
+    _run([*task.python, "kitten_speech.verify.qualify.probe"], message, folder)
 
 
-def _speak(plan: Plan, worker: WorkerClient, name: str, folder_name: str, **changes: Any) -> WorkerOutput:
+def _speak(task: QualifyTask, worker: WorkerClient, name: str, folder_name: str, **changes: Any) -> WorkerOutput:
     print(f"{folder_name}: {name}", file=sys.stderr, flush=True)
-    folder = plan.out / folder_name
+    folder = task.out / folder_name
     folder.mkdir(exist_ok=True)
-    succeeded(worker.generate(plan.fixtures[name] | changes, folder))
-    return _keep_output(plan, folder, folder, name)
+    succeeded(worker.generate(task.fixtures[name] | changes, folder))
+    return _keep_output(task, folder, folder, name)
 
 
-def _speak_together(plan: Plan) -> dict[str, WorkerOutput]:
+def _speak_together(task: QualifyTask) -> dict[str, WorkerOutput]:
     """All fixtures at once in one worker, beside two more jobs. One of those is cancelled when the first job ends."""
     print("batched: all fixtures at once", file=sys.stderr, flush=True)
-    first = next(iter(plan.fixtures.values()))
+    first = next(iter(task.fixtures.values()))
     requests = {
-        **plan.fixtures,
+        **task.fixtures,
         "other seed": first | {"seed": first["seed"] + 1},
         "cancelled": first | {"input": " ".join([first["input"]] * 4)},
     }
-    (plan.out / "batched").mkdir(exist_ok=True)
-    with plan.worker(keep_float=True, concurrency=len(requests)) as worker, tempfile.TemporaryDirectory() as jobs:
+    (task.out / "batched").mkdir(exist_ok=True)
+    with task.worker(keep_float=True, concurrency=len(requests)) as worker, tempfile.TemporaryDirectory() as jobs:
         succeeded(worker.load())
         for name, request in reversed(requests.items()):
             Path(jobs, name).mkdir()
@@ -103,15 +103,15 @@ def _speak_together(plan: Plan) -> dict[str, WorkerOutput]:
             worker.cancel_job("cancelled")
             if reply["id"] != "cancelled":
                 succeeded(reply)
-        return {name: _keep_output(plan, Path(jobs, name), plan.out / "batched", name) for name in plan.fixtures}
+        return {name: _keep_output(task, Path(jobs, name), task.out / "batched", name) for name in task.fixtures}
 
 
-def _keep_output(plan: Plan, job_folder: Path, folder: Path, name: str) -> WorkerOutput:
+def _keep_output(task: QualifyTask, job_folder: Path, folder: Path, name: str) -> WorkerOutput:
     """Move a job's files into `folder` under the fixture's name, and read them."""
     kept = {kind: folder / f"{name}.{kind}" for kind in ("wav", "f32", "chunks.json")}
     for kind, path in kept.items():
         shutil.move(job_folder / f"speech.{kind}", path)
-    rate = plan.model.capabilities.sample_rate
+    rate = task.model.capabilities.sample_rate
     with wave.open(str(kept["wav"])) as file:
         if (file.getnchannels(), file.getsampwidth(), file.getframerate()) != (1, 2, rate):
             raise SpeechError(f"{kept['wav']} is not mono 16-bit audio at {rate} Hz.")
@@ -122,13 +122,13 @@ def _keep_output(plan: Plan, job_folder: Path, folder: Path, name: str) -> Worke
     return WorkerOutput(np.fromfile(kept["f32"], "<f4"), pcm, tokens, counts, kept["wav"])
 
 
-def _run(command: Sequence[str], task: Mapping[str, Any], folder: Path) -> None:
-    """Give `command` its task on stdin, and show its output as it comes."""
+def _run(command: Sequence[str], message: Mapping[str, Any], folder: Path) -> None:
+    """Give `command` `message` on stdin, and show its output as it comes."""
     folder.mkdir(parents=True, exist_ok=True)
     environment = os.environ | {"HF_HUB_OFFLINE": "1", "PYTHONWARNINGS": "ignore"}
     output = ""
     with tempfile.TemporaryFile() as stdin:
-        stdin.write(json.dumps({**task, "out": str(folder)}).encode())
+        stdin.write(json.dumps({**message, "out": str(folder)}).encode())
         stdin.seek(0)
         with subprocess.Popen(command, stdin=stdin, stdout=PIPE, stderr=STDOUT, env=environment) as process:
             assert process.stdout is not None

@@ -10,31 +10,31 @@ from kitten_speech.verify.base import Evidence
 from kitten_speech.verify.checks import Check, first_failure, identical
 from kitten_speech.verify.qualify import asr, baseline
 from kitten_speech.verify.qualify.evidence import gather, record_reference
-from kitten_speech.verify.qualify.plan import Plan
+from kitten_speech.verify.qualify.task import QualifyTask
 from kitten_speech.worker.marker import Scope
 
 FORMAT = 1
 
 
-def gate(plan: Plan, reference: Path | None = None) -> list[Check]:
+def gate(task: QualifyTask, reference: Path | None = None) -> list[Check]:
     """Run all checks, write report.json, and return the checks.
 
     `reference` is a folder that `record_reference` has already filled for the same weights, device and threads.
     """
-    options, pins = plan.model.options, plan.model.pins
-    (plan.out / "report.json").unlink(missing_ok=True)
+    options, pins = task.model.options, task.model.pins
+    (task.out / "report.json").unlink(missing_ok=True)
     if reference is None:
-        reference = plan.out / "reference"
-        record_reference(plan, reference)
-    evidence, runtime = gather(plan, reference)
+        reference = task.out / "reference"
+        record_reference(task, reference)
+    evidence, runtime = gather(task, reference)
 
-    found = [check for name, each in evidence.items() for check in compare(plan, name, each)]
-    found += plan.gate.compare_all(evidence, options)
-    if stream_exception := plan.gate.stream_exception(options):
-        found += _listen(plan, evidence, stream_exception)
-    baseline_used = _check_baseline(plan, evidence, runtime, found)
+    found = [check for name, each in evidence.items() for check in compare(task, name, each)]
+    found += task.gate.compare_all(evidence, options)
+    if stream_exception := task.gate.stream_exception(options):
+        found += _listen(task, evidence, stream_exception)
+    baseline_used = _check_baseline(task, evidence, runtime, found)
 
-    exceptions = plan.gate.exceptions(options)
+    exceptions = task.gate.exceptions(options)
     for name, exception in exceptions.items():
         exception["evidence"] = [str(check) for check in found if check.level == name]
     report = {
@@ -42,20 +42,20 @@ def gate(plan: Plan, reference: Path | None = None) -> list[Check]:
         "passed": first_failure(found) is None,
         "scope": Scope.of(options, options.device, pins).model_dump(),
         "standin": pins.standin,
-        "fixtures": list(plan.fixtures),
-        "bits_version": plan.model.family.output_version,
+        "fixtures": list(task.fixtures),
+        "bits_version": task.model.family.output_version,
         "runtime": runtime,
         "exceptions": exceptions,
         "baseline": baseline_used,
         "checks": [asdict(check) for check in found],
     }
-    (plan.out / "report.json").write_text(json.dumps(report, indent=1))
+    (task.out / "report.json").write_text(json.dumps(report, indent=1))
     return found
 
 
-def compare(plan: Plan, fixture: str, evidence: Evidence) -> Iterator[Check]:
+def compare(task: QualifyTask, fixture: str, evidence: Evidence) -> Iterator[Check]:
     """The family's checks against the reference, and then that a seed's bits never vary."""
-    yield from plan.gate.compare(fixture, evidence, plan.model.options)
+    yield from task.gate.compare(fixture, evidence, task.model.options)
     repeats = {
         "warm repeat": evidence.warm.samples if evidence.warm else None,
         "another process": evidence.probe.get("joined"),
@@ -67,33 +67,33 @@ def compare(plan: Plan, fixture: str, evidence: Evidence) -> Iterator[Check]:
 
 
 def _check_baseline(
-    plan: Plan, evidence: Mapping[str, Evidence], runtime: Mapping[str, Any], found: list[Check]
+    task: QualifyTask, evidence: Mapping[str, Evidence], runtime: Mapping[str, Any], found: list[Check]
 ) -> dict[str, Any] | None:
     """Add the baseline's checks to `found`, or write a new baseline. Returns what the report says of it."""
-    name = baseline.file_name(plan, runtime)
+    name = baseline.file_name(task, runtime)
     if name is None:
         return None
-    made = baseline.of(evidence, runtime, plan.model.family.output_version)
-    path = plan.baselines / name
-    if not plan.accept_baseline:
+    made = baseline.of(evidence, runtime, task.model.family.output_version)
+    path = task.baselines / name
+    if not task.accept_baseline:
         found += baseline.compare(made, path)
     elif first_failure(found) is None:
-        path = plan.out / "baseline" / name
+        path = task.out / "baseline" / name
         path.parent.mkdir(exist_ok=True)
         path.write_text(json.dumps(made, indent=1) + "\n")
-        found.append(Check("all", "baseline", "accepted", None, f"copy {path} into {plan.baselines}"))
-    return {"file": str(path), "accepted_by_this_run": plan.accept_baseline, **made}
+        found.append(Check("all", "baseline", "accepted", None, f"copy {path} into {task.baselines}"))
+    return {"file": str(path), "accepted_by_this_run": task.accept_baseline, **made}
 
 
-def _listen(plan: Plan, evidence: Mapping[str, Evidence], exception: str) -> Iterator[Check]:
+def _listen(task: QualifyTask, evidence: Mapping[str, Evidence], exception: str) -> Iterator[Check]:
     """Have a recognizer compare each stream with its whole file. A stand-in has no words to get right."""
-    recognize = asr.recognizer(plan.asr_url, plan.asr_model)
+    recognize = asr.recognizer(task.asr_url, task.asr_model)
     for name, each in evidence.items():
         assert each.streamed is not None
-        fixture = plan.fixtures[name]
-        voices = plan.model.capabilities.voices
+        fixture = task.fixtures[name]
+        voices = task.model.capabilities.voices
         for label, passed, detail in asr.compare(recognize, fixture, voices, each.worker.path, each.streamed.path):
-            if plan.model.pins.standin and "words" in label:
+            if task.model.pins.standin and "words" in label:
                 yield Check(name, exception, label, None, f"{detail} (noise)")
             else:
                 yield Check(name, exception, label, passed, detail)

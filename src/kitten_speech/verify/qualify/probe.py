@@ -16,12 +16,12 @@ from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.pipeline.prepare import prepare
 from kitten_speech.pipeline.utterance import Utterance
 from kitten_speech.verify.catalog import gate_of
-from kitten_speech.worker.tool import Tool
+from kitten_speech.worker.config import ToolEntry, model_of
 
 
 def main() -> None:
     task = json.load(sys.stdin)
-    model = Tool.model_validate(task["tool"]).open()
+    model = model_of(ToolEntry.model_validate(task["tool"])).checked()
     out = Path(task["out"])
     loaded = LoadedModel(model)
     gate = gate_of(model.family)

@@ -11,7 +11,7 @@ from support import CLIP_TEXT, FAST, SHORT, job_folder, opened, read_pcm, start_
 from kitten_speech.verify.checks import first_failure
 from kitten_speech.verify.qualify import evidence
 from kitten_speech.verify.qualify.gate import compare
-from kitten_speech.verify.qualify.plan import Plan
+from kitten_speech.verify.qualify.task import QualifyTask
 
 pytestmark = pytest.mark.slow
 
@@ -78,7 +78,7 @@ def test_the_triton_kernels_speak_as_plain_torch_does(standin, worker, short_voi
 
 @pytest.mark.thorough
 def test_the_gate_passes(standin, children_have_the_device, tmp_path):
-    plan = Plan(opened(standin, **OPTIONS), tmp_path, tmp_path / "baselines", {"F": SHORT | {"voice": "Bruno"}})
+    plan = QualifyTask(opened(standin, **OPTIONS), tmp_path, tmp_path / "baselines", {"F": SHORT | {"voice": "Bruno"}})
     with children_have_the_device("kernel_twins"):
         evidence.record_reference(plan, tmp_path / "reference")
         found, runtime = evidence.gather(plan, tmp_path / "reference")

@@ -119,9 +119,9 @@ def test_the_server_steps_down_once_but_not_with_a_config(gpu, standin, tmp_path
         await service.supervisor(None).unload()
         return job.status
 
-    [chosen] = local_tools(standin, {}, Watcher())
-    chosen = chosen.model_copy(update={"cmd": [sys.executable, "-c", EAGER_ONLY_WORKER]})
-    with Service([chosen], 1) as service:
+    [(entry, candidates)] = local_tools(standin, {}, Watcher())
+    entry.cmd = [sys.executable, "-c", EAGER_ONLY_WORKER]
+    with Service([(entry, candidates)], 1) as service:
         assert [anyio.run(speak, service) for _ in range(2)] == ["succeeded"] * 2
     (tmp_path / "config.json").write_text(json.dumps({"tools": [chosen.model_dump()]}))
     with Service(configured_tools(tmp_path / "config.json", None), 1) as service:

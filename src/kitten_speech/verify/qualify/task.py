@@ -29,7 +29,7 @@ def read_fixtures(path: Path) -> dict[str, Fixture]:
 
 
 @dataclass(frozen=True)
-class Plan:
+class QualifyTask:
     model: ModelConfig[Any]  # with the device and the threads settled
     out: Path
     baselines: Path
