@@ -30,7 +30,7 @@ class KokoroEngine(PhonemeEngine):
         languages.load_phonemizer(name)
 
     def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
-        phonemes = [each for each in self.phonemize(text, request.voice) if each in self._vocabulary]
+        phonemes = [each for each in languages.phonemes(text, request.voice) if each in self._vocabulary]
         ids = [self._vocabulary[each] for each in phonemes]
         if len(ids) > MAX_TOKENS:
             raise TooLong
