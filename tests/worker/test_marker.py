@@ -16,6 +16,11 @@ from kitten_speech.worker.config import DaemonEntry, model_of
 from kitten_speech.worker.marker import Scope, require_marker
 
 
+def servers_refusal(fields):
+    entry = DaemonEntry(**fields)
+    return why_unqualified(entry, model_of(entry))
+
+
 def fitting(root, **options):
     """What the gate would put into a marker here."""
     model = opened(root, **options)
@@ -59,15 +64,12 @@ def test_a_marker_that_does_not_fit_is_refused_by_the_worker_and_the_server(stan
     entry = with_marker(standin, content, tmp_path)
     with pytest.raises(LoadError, match=message) as refusal:
         commands.load(json.dumps(entry))
-    assert (
-        why_unqualified(DaemonEntry(**entry), model_of(DaemonEntry(**entry)))
-        == f"test is not qualified: {refusal.value}"
-    )
+    assert servers_refusal(entry) == f"test is not qualified: {refusal.value}"
 
 
 def test_a_marker_holds_for_any_count_of_threads(standin, tmp_path):
     entry = with_marker(standin, fitting(standin, threads=2), tmp_path, threads=1)
-    assert why_unqualified(DaemonEntry(**entry), model_of(DaemonEntry(**entry))) is None
+    assert servers_refusal(entry) is None
 
 
 def test_a_marker_of_a_gpu_holds_for_that_kind_and_its_triton(standin, tmp_path, monkeypatch):

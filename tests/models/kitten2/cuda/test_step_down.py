@@ -123,7 +123,8 @@ def test_the_server_steps_down_once_but_not_with_a_config(gpu, standin, tmp_path
     entry.cmd = [sys.executable, "-c", EAGER_ONLY_WORKER]
     with Service([(entry, candidates)], 1) as service:
         assert [anyio.run(speak, service) for _ in range(2)] == ["succeeded"] * 2
-    (tmp_path / "config.json").write_text(json.dumps({"tools": [chosen.model_dump()]}))
+    entry.options = candidates[0].given_options()
+    (tmp_path / "config.json").write_text(json.dumps({"tools": [entry.model_dump()]}))
     with Service(configured_tools(tmp_path / "config.json", None), 1) as service:
         assert anyio.run(speak, service) == "failed"
     assert caplog.text.count("Stepping down") == 2
