@@ -11,7 +11,7 @@ class Hub(ThreadingHTTPServer):
     def __init__(self, files):
         super().__init__(("127.0.0.1", 0), Handler)
         self.files = files  # URL path -> bytes
-        self.faults = []  # one is used up per request: "cut", "corrupt", "slow", "no range" or a status
+        self.faults = []  # one is used up per request: "cut", "corrupt", "slow", "no range", "no reply" or a status
         self.rate_limit = {}  # the headers of a 429
         self.tokens = set()  # the Authorization headers that came, None for a request without one
         self.times = []  # of the requests
@@ -35,6 +35,8 @@ class Handler(BaseHTTPRequestHandler):
         self.server.tokens.add(self.headers.get("Authorization"))
         self.server.times.append(time.monotonic())
         fault = self.server.faults.pop(0) if self.server.faults else None
+        if fault == "no reply":
+            return
         if fault == 429:
             self.send_response(429)
             for name, value in (self.server.rate_limit | {"Content-Length": "0"}).items():

@@ -51,8 +51,14 @@ def test_a_cut_connection_resumes_where_it_stopped(hub):
     assert [start for path, start in hub.requests if "big" in path] == [0, 200_000, 300_000, 300_000]
 
 
+def test_a_request_that_gets_no_reply_is_sent_again(hub):
+    hub.faults = ["cut", *["no reply"] * download.RETRIES]
+    hub.fetch()
+    assert hub.big.read_bytes() == BIG
+
+
 def test_a_later_fetch_resumes_one_that_gave_up(hub):
-    hub.faults = ["cut", *[500] * download.ATTEMPTS]
+    hub.faults = ["cut", *[500] * (1 + download.RETRIES)]
     with pytest.raises(FetchError, match="fetch again to resume"):
         hub.fetch()
     assert not hub.big.exists()
@@ -105,11 +111,11 @@ def test_a_429_is_waited_out_as_the_hub_asks(hub, headers):
     hub.fetch()
     assert hub.big.read_bytes() == BIG
     assert [start for path, start in hub.requests if "big" in path] == [0, 200_000, 200_000]
-    assert hub.times[2] - hub.times[1] >= 2  # the client adds a second. Without a header it waits for one only
+    assert hub.times[2] - hub.times[1] >= 2  # the client adds a second
 
 
 def test_a_rate_limit_that_never_lifts_is_explained(hub, monkeypatch):
-    monkeypatch.setattr(download, "RATE_LIMIT_WAITS", 1)
+    monkeypatch.setattr(download, "RETRIES", 1)
     hub.faults, hub.rate_limit = [429] * 10, {"Retry-After": "0"}
     with pytest.raises(FetchError, match=r"HTTP 429.*Fetch again later"):
         hub.fetch()

@@ -1,12 +1,11 @@
 """One file from the Hugging Face hub, or from the mirror that HF_ENDPOINT names.
 
 `hf_hub_download` throws a partial file away when it is interrupted, and names a file before anyone has checked it.
-So this takes the address, the token, the cache and the rate limit from the hub's client, and keeps the `.part` file
+So this takes the address, the token, the cache and the retries from the hub's client, and keeps the `.part` file
 itself.
 """
 
 import shutil
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,16 +17,17 @@ from huggingface_hub.utils import get_token_to_send, http_stream_backoff
 from kitten_speech.errors import FetchError
 from kitten_speech.hub.pins import PinnedFile, PinnedRepo
 
-ATTEMPTS = 4  # in a row without a new byte
-RATE_LIMIT_WAITS = 5  # in a row, each as long as the hub asks
+RETRIES = 3  # of one request. The hub's client doubles the pause each time, or waits as long as the hub asks
 RETRY_PAUSE_S = 0.5
+RETRIED_STATUSES = (408, 429, *range(500, 600))
 TIMEOUT_S = 30
+CHECK_THE_NETWORK = "Check the network and fetch again to resume."
 
 OnBytes = Callable[[int], None]  # takes the number of the file's bytes that are on disk
 
 
 def part_of(path: Path) -> Path:
-    """Where a file's bytes are until they have been checked."""
+    """Return where a file's bytes are until they have been checked."""
     return path.with_name(path.name + ".part")
 
 
@@ -65,43 +65,29 @@ def download(repo: PinnedRepo, file: PinnedFile, part: Path, on_bytes: OnBytes) 
     url = hf_hub_url(repo.repo, file.path, revision=repo.revision)
     part.parent.mkdir(parents=True, exist_ok=True)
     part.touch()
-    failures = 0
-    most_bytes = size_of(part)
-    while size_of(part) < file.bytes:
+    while (before := size_of(part)) < file.bytes:
         try:
             _request_rest(url, part, file.bytes, on_bytes)
             return
         except (httpx2.HTTPStatusError, HfHubHTTPError) as error:
-            _raise_if_final(error.response.status_code, f"{file.path} of {repo.repo}")
-            cause = f"HTTP {error.response.status_code}"
+            status = error.response.status_code
+            raise FetchError(f"the hub refused {file.path} of {repo.repo} (HTTP {status}). {_remedy(status)}") from None
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            cause = str(error) or type(error).__name__
-
-        if size_of(part) > most_bytes:
-            most_bytes = size_of(part)
-            failures = 0
-        else:
-            failures += 1
-        if failures == ATTEMPTS:
-            raise FetchError(f"cannot download {url} ({cause}). Check the network and fetch again to resume.")
-        time.sleep(RETRY_PAUSE_S * failures)
+            if size_of(part) <= before:  # otherwise the connection was cut on the way, and the next one goes on
+                cause = str(error) or type(error).__name__
+                raise FetchError(f"cannot download {url} ({cause}). {CHECK_THE_NETWORK}") from None
 
 
-def _raise_if_final(status: int, name: str) -> None:
-    """Return only for a status after which another attempt may succeed."""
-    if status >= httpx2.codes.INTERNAL_SERVER_ERROR or status == httpx2.codes.REQUEST_TIMEOUT:
-        return
+def _remedy(status: int) -> str:
     if status == httpx2.codes.TOO_MANY_REQUESTS:
-        remedy = "Its rate limit has not lifted. Fetch again later to resume; with HF_TOKEN set, the limit is higher."
-    elif status in (httpx2.codes.UNAUTHORIZED, httpx2.codes.FORBIDDEN):
-        remedy = "If the repository is gated, accept its terms and set HF_TOKEN; else check your proxy."
-    else:
-        remedy = "Check the pins and HF_ENDPOINT."
-    raise FetchError(f"the hub refused {name} (HTTP {status}). {remedy}") from None
+        return "Its rate limit has not lifted. Fetch again later to resume; with HF_TOKEN set, the limit is higher."
+    if status in (httpx2.codes.UNAUTHORIZED, httpx2.codes.FORBIDDEN):
+        return "If the repository is gated, accept its terms and set HF_TOKEN; else check your proxy."
+    return CHECK_THE_NETWORK if status in RETRIED_STATUSES else "Check the pins and HF_ENDPOINT."
 
 
 def _request_rest(url: str, part: Path, size: int, on_bytes: OnBytes) -> None:
-    """One attempt at the bytes that `part` lacks. The hub's client waits out a 429, and says so on stderr."""
+    """Download the bytes that `part` lacks. The hub's client retries until a reply begins, and says so on stderr."""
     written = size_of(part)
     with http_stream_backoff(
         "GET",
@@ -109,9 +95,10 @@ def _request_rest(url: str, part: Path, size: int, on_bytes: OnBytes) -> None:
         headers=_headers(first_byte=written),
         timeout=TIMEOUT_S,
         follow_redirects=True,
-        max_retries=RATE_LIMIT_WAITS,
-        retry_on_status_codes=httpx2.codes.TOO_MANY_REQUESTS,
-        retry_on_exceptions=(),  # `download` retries these, from the byte that was reached
+        max_retries=RETRIES,
+        base_wait_time=RETRY_PAUSE_S,
+        retry_on_status_codes=RETRIED_STATUSES,
+        retry_on_exceptions=httpx2.TransportError,
     ) as response:
         response.raise_for_status()
         if response.status_code != httpx2.codes.PARTIAL_CONTENT:
