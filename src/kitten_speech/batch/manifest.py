@@ -1,7 +1,6 @@
 """Reads and checks every row before any model loads."""
 
 import difflib
-import hashlib
 import json
 import re
 import unicodedata
@@ -13,7 +12,7 @@ from typing import Any
 from kitten_speech.batch.table import read_table
 from kitten_speech.core.fields import value_type
 from kitten_speech.core.job import Watcher
-from kitten_speech.core.request import CHOICES, Request
+from kitten_speech.core.request import CHOICES, Request, derive_seed
 from kitten_speech.errors import RequestError, error_list, quoted
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.fetching import fetch_voices, voice_names
@@ -28,6 +27,7 @@ REQUEST_COLUMNS = ("id", "input", *_CHOICES)
 MARKDOWN_SUFFIXES = (".md", ".markdown")
 TEXT_SUFFIXES = (".txt", *MARKDOWN_SUFFIXES)
 TAKES_PER_RUN = 2
+SEED_BYTES = 4  # so few that a spreadsheet keeps a seed
 Record = tuple[str, Mapping[str, Any] | RequestError]  # where it stands, and its fields or what is wrong with it
 Columns = Mapping[str, type]  # each column's name, and the type of its values
 
@@ -41,6 +41,9 @@ class Row:
     @property
     def request(self) -> Request:
         return self.prepared.request
+
+    def seed_of(self, take: int) -> int:
+        return derive_seed(self.request.seed, take, size=SEED_BYTES) if take else self.request.seed
 
 
 class RowMaker:
@@ -112,8 +115,7 @@ def _row(given: dict[str, Any], defaults: Mapping[str, Any], maker: RowMaker) ->
         raise RequestError("id is missing, or is not text.")
     if not all(_is_plain_name(part) for part in name.split("/")):
         raise RequestError(f"the id {quoted(name)} is not a plain file name inside the output folder.")
-    # From the id, so that a row sounds the same wherever and whenever it runs. Small, so that a spreadsheet keeps it.
-    seed = int.from_bytes(hashlib.sha256(name.encode()).digest()[:4])
+    seed = derive_seed(name, size=SEED_BYTES)  # so that a row sounds the same wherever and whenever it runs
     request = Request.parse({"input": "", "seed": seed, **defaults, **given})
     # A seed or a limit that the user has chosen stands.
     return maker.row(name, request, may_retake="seed" not in given and "max_tokens" not in request.sampling)

@@ -1,6 +1,5 @@
 """One row to its files. The same code runs in this process, in a pool and on a Ray actor."""
 
-import hashlib
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
@@ -21,11 +20,6 @@ from kitten_speech.models.resolve import load
 from kitten_speech.pipeline.subtitles import subtitle_paths, subtitles_file
 from kitten_speech.pipeline.utterance import Utterance
 from kitten_speech.system.files import sha256
-
-
-def seed_of_take(seed: int, take: int) -> int:
-    """Derive a retake's seed from the row's own. It is small, so that a spreadsheet keeps it."""
-    return int.from_bytes(hashlib.sha256(f"{seed} {take}".encode()).digest()[:4]) if take else seed
 
 
 class _StepsDown(Watcher):
@@ -51,7 +45,7 @@ class Renderer:
         """A row's failure is its result. Raises DeviceLost, after which this process can speak no other row."""
         job.on_warning = lambda message: None  # the batch shows each once
         for take in row.takes:
-            seed = seed_of_take(row.request.seed, take)
+            seed = row.seed_of(take)
             result = self._render(row, seed, folder, job) | {"seed": seed, "take": take}
             if not is_cut(result):
                 break

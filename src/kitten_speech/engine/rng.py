@@ -1,6 +1,5 @@
 """Random generators that belong to one request or chunk, and lending them to code that knows only torch's."""
 
-import hashlib
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -8,6 +7,8 @@ from contextvars import ContextVar
 
 import torch
 from torch import Tensor
+
+from kitten_speech.core.request import derive_seed
 
 _global_lock = threading.Lock()  # two loaded models have a thread each, and torch has one global generator
 _lender: ContextVar["Rng | None"] = ContextVar("lender", default=None)
@@ -36,7 +37,7 @@ class Rng:
         self._reseeds += 1
         states = {generator: generator.get_state() for generator in (self.cpu, self.device)}
         for generator in states:
-            generator.manual_seed(_derived_seed(self._seed, f"again {self._reseeds}"))
+            generator.manual_seed(derive_seed(self._seed, "again", self._reseeds))
         try:
             yield
         finally:
@@ -92,8 +93,4 @@ def global_rng_released() -> Iterator[None]:
 
 def chunk_seed(seed: int, number: int) -> int:
     """The seed of a request's chunk. The first keeps the request's own, and so draws what kittenml would draw."""
-    return _derived_seed(seed, str(number)) if number else seed
-
-
-def _derived_seed(seed: int, purpose: str) -> int:
-    return int.from_bytes(hashlib.sha256(f"{seed} {purpose}".encode()).digest()[:8])
+    return derive_seed(seed, number) if number else seed
