@@ -14,6 +14,9 @@ import socket
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
+
+import anyio
 
 MAX_CONNECTIONS = 1000
 FILES_PER_CONNECTION = 4  # its socket, up to two files of its reply, and a share of those that the server needs
@@ -22,8 +25,8 @@ TEXT_PATIENCE_S = 600  # for a voice agent or Home Assistant to say more
 NEWCOMER_S = 0.25  # no connection is closed to make room before it is this old
 SPARED_SHARE = 0.1  # of the limit. Nor is one whose stage has fewer connections than that
 BATCH_SHARE = 0.05  # of the limit, accepted at once
-ROOM_POLL_S = 0.05
-SWEEP_S = 0.5
+ACCEPT_PAUSE_S = 0.05  # after a failure
+GRACE_S = 0.5  # after a timeout, in which a protocol can tell its client about it
 log = logging.getLogger(__name__)
 
 
@@ -39,22 +42,47 @@ class Stage(enum.Enum):
     WORK = enum.auto()  # the server. The queue limits these, so they are never closed to make room
 
 
+class _WatchedSocket(socket.socket):
+    """Reports that it was closed. A protocol could not, since uvicorn replaces its own for a WebSocket."""
+
+    on_close: Callable[[], None]
+
+    def close(self) -> None:
+        super().close()
+        self.on_close()
+
+
 class Connection:
     """One client's socket. Whatever speaks a protocol on it keeps its stage up to date."""
 
     transport: asyncio.Transport
 
-    def __init__(self, client: socket.socket) -> None:
-        self.socket = client
+    def __init__(self) -> None:
         self.opened = time.monotonic()
         self.open_requests = 0
+        self.is_closed = False
         self._has_spoken = False
+        self._timer: asyncio.TimerHandle | None = None
         self.expect_request()
 
     def enter(self, stage: Stage, patience_s: float = math.inf) -> None:
         """Begin a stage. The connection is closed if it is still in it after `patience_s`."""
         self.stage = stage
         self.deadline = time.monotonic() + patience_s
+        if self._timer:
+            self._timer.cancel()
+        if patience_s < math.inf and not self.is_closed:
+            self._timer = asyncio.get_running_loop().call_later(patience_s, self._time_out)
+
+    def _time_out(self) -> None:
+        """Close it after a grace that starts only now, since the loop may have been held up."""
+        # Not abort: a slow reader still gets the rest of its reply.
+        self._timer = asyncio.get_running_loop().call_later(GRACE_S, self.transport.close)
+
+    def set_closed(self) -> None:
+        self.is_closed = True
+        if self._timer:
+            self._timer.cancel()
 
     def expect_request(self) -> None:
         self.enter(Stage.REQUEST, REQUEST_PATIENCE_S)
@@ -98,6 +126,7 @@ class Connections:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._open: list[Connection] = []  # the oldest first
+        self._one_closed = asyncio.Event()
 
     async def accept(self, listener: socket.socket, protocol: Callable[[Connection], asyncio.Protocol]) -> None:
         """Serve a port until cancelled. asyncio's own server would accept clients until no file could be opened."""
@@ -111,21 +140,16 @@ class Connections:
                 await asyncio.gather(*(self._connect(client, protocol) for client in clients))
             except Exception as error:  # such as a system that is out of files. This task must live
                 log.warning("Cannot accept a connection: %s", error)
-                await asyncio.sleep(ROOM_POLL_S)
+                await asyncio.sleep(ACCEPT_PAUSE_S)
 
-    async def close_overdue(self) -> None:
-        """Close connections whose time is up, until cancelled."""
-        while True:
-            self._forget_closed()
-            overdue = [connection for connection in self._open if connection.deadline < time.monotonic()]
-            await asyncio.sleep(SWEEP_S)  # in which a protocol that can tell its client about the timeout does so
-            for connection in overdue:
-                if connection.deadline < time.monotonic():
-                    connection.transport.close()  # not abort: a slow reader still gets the rest of its reply
+    async def wait_until(self, condition: Callable[[], bool]) -> None:
+        """Wait for a condition, which is asked again whenever a connection has closed."""
+        while not condition():
+            self._one_closed.clear()
+            await self._one_closed.wait()
 
     def abort_all(self) -> None:
-        self._forget_closed()
-        for connection in self._open:
+        for connection in list(self._open):
             connection.transport.abort()
 
     async def _next_clients(self, listener: socket.socket) -> list[socket.socket]:
@@ -138,22 +162,32 @@ class Connections:
         return clients
 
     async def _connect(self, client: socket.socket, protocol: Callable[[Connection], asyncio.Protocol]) -> None:
-        connection = Connection(client)
+        connection = Connection()
+        watched = _WatchedSocket(fileno=client.detach())
+        watched.on_close = partial(self._forget, connection)
         loop = asyncio.get_running_loop()
-        connection.transport, _ = await loop.connect_accepted_socket(lambda: protocol(connection), client)
-        self._open.append(connection)
+        connection.transport, _ = await loop.connect_accepted_socket(lambda: protocol(connection), watched)
+        if not connection.is_closed:
+            self._open.append(connection)
+
+    def _forget(self, connection: Connection) -> None:
+        connection.set_closed()
+        if connection in self._open:
+            self._open.remove(connection)
+        self._one_closed.set()
 
     async def _make_room(self, count: int) -> None:
-        while len(self._open) + count > self._limit:
-            self._forget_closed()
-            if len(self._open) + count <= self._limit:
-                return
+        def has_room() -> bool:
+            return len(self._open) + count <= self._limit
+
+        while not has_room():
             log.warning("All %d connections are in use. Idle ones are closed to make room.", self._limit)
             if idle := self._most_dispensable():
                 self._open.remove(idle)
                 idle.transport.abort()
             else:
-                await asyncio.sleep(ROOM_POLL_S)
+                with anyio.move_on_after(NEWCOMER_S):  # after which the newest may be closed too
+                    await self.wait_until(has_room)
 
     def _most_dispensable(self) -> Connection | None:
         """Choose the one nearest to its timeout in the most crowded stage, so that a flood displaces its own kind."""
@@ -166,6 +200,3 @@ class Connections:
         if len(crowd) < SPARED_SHARE * self._limit:
             return None
         return min(crowd, key=lambda connection: connection.deadline)
-
-    def _forget_closed(self) -> None:
-        self._open = [connection for connection in self._open if connection.socket.fileno() != -1]

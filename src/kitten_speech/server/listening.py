@@ -6,10 +6,12 @@ import ipaddress
 import logging
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
+from types import FrameType
 from typing import Any
 
+import anyio
 import uvicorn
 from starlette.types import ASGIApp
 
@@ -24,7 +26,6 @@ from kitten_speech.server.wyoming_protocol import wyoming_protocol
 
 FINISH_S = 7  # for open requests, after a signal. Docker kills after 10
 LAST_WORDS_S = 1  # for those that are left to get their errors
-STOP_POLL_S = 0.05
 BACKLOG = 2048  # connections that the kernel holds until they are accepted
 log = logging.getLogger(__name__)
 
@@ -80,12 +81,13 @@ class Server(uvicorn.Server):
         self._wyoming_listener = wyoming_listener
         self._connections = Connections(connection_limit())
         self._tasks: list[asyncio.Task[None]] = []
+        self._waiting: anyio.CancelScope | None = None  # for requests or connections to end
         for name in ("uvicorn.error", "asyncio", Connections.__module__):  # these log what a client can repeat at will
             logging.getLogger(name).addFilter(RepeatFilter())
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets=[])
-        loops = [self._connections.close_overdue(), self._connections.accept(self._listener, self._http_protocol)]
+        loops = [self._connections.accept(self._listener, self._http_protocol)]
         if self._wyoming_listener:
             loops.append(self._connections.accept(self._wyoming_listener, partial(wyoming_protocol, self._service)))
         self._tasks = [asyncio.create_task(each) for each in loops]
@@ -101,24 +103,30 @@ class Server(uvicorn.Server):
         service.accepting = False
         if service.busy:
             log.info("Stopping. Open requests have %d s to finish.", FINISH_S)
-        await self._wait_while(lambda: service.busy, FINISH_S)
+        await self._wait(service.wait_until_idle, FINISH_S)
         service.stop()
         last_words_end = time.monotonic() + LAST_WORDS_S
-        await self._wait_while(lambda: service.busy, LAST_WORDS_S / 2)
+        await self._wait(service.wait_until_idle, LAST_WORDS_S / 2)
 
         for task in self._tasks:
             task.cancel()
         for connection in list(state.connections):
             connection.shutdown()
-        await self._wait_while(lambda: bool(state.connections), last_words_end - time.monotonic())
+        all_closed = partial(self._connections.wait_until, lambda: not state.connections)
+        await self._wait(all_closed, last_words_end - time.monotonic())
         self._connections.abort_all()  # their clients neither send nor read
         await asyncio.sleep(0)  # for uvicorn to hear of that
         await service.stop_workers()
         await super().shutdown()
         gc.freeze()  # or Python would spend up to a second collecting garbage as it exits
 
-    async def _wait_while(self, condition: Callable[[], bool], seconds: float) -> None:
-        """A second Ctrl-C ends the wait."""
-        deadline = time.monotonic() + seconds
-        while condition() and time.monotonic() < deadline and not self.force_exit:
-            await asyncio.sleep(STOP_POLL_S)
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        super().handle_exit(sig, frame)
+        if self.force_exit:
+            asyncio.get_running_loop().call_soon_threadsafe(lambda: self._waiting and self._waiting.cancel())
+
+    async def _wait(self, until: Callable[[], Awaitable[None]], seconds: float) -> None:
+        """Wait for at most `seconds`, or until a second Ctrl-C."""
+        if not self.force_exit:
+            with anyio.move_on_after(seconds) as self._waiting:
+                await until()

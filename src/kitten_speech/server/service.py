@@ -48,6 +48,7 @@ class Service:
         self._folders = JobFolders()
         self._aligner_download: Future[None] | None = None  # shared by the requests that wait for it
         self._replies: dict[object, Callable[[], object]] = {}  # those under way, and how to end each
+        self._changed = asyncio.Event()  # set when a job or a reply may have ended
 
     def __enter__(self) -> Self:
         return self
@@ -114,6 +115,7 @@ class Service:
         except OSError as error:
             raise SpeechError(_no_folder(error)) from None
         supervisor.submit(job)
+        job.listeners.append(lambda job: self._changed.set())
         self.jobs[job.id] = job
 
     @contextmanager
@@ -125,10 +127,16 @@ class Service:
             yield
         finally:
             del self._replies[key]
+            self._changed.set()
 
     @property
     def busy(self) -> bool:
         return bool(self._replies) or any(not job.done for job in list(self.jobs.values()))
+
+    async def wait_until_idle(self) -> None:
+        while self.busy:
+            self._changed.clear()
+            await self._changed.wait()
 
     def stop(self) -> None:
         self.accepting = False
