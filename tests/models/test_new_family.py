@@ -3,12 +3,14 @@
 import shutil
 from pathlib import Path
 
+import grimp
 import numpy as np
 import pytest
 from serving import serving
 from support import read_pcm, run_cli
 
 import kitten_speech
+from kitten_speech.models.catalog import FAMILIES
 
 FAMILY = """
 from typing import Annotated
@@ -63,6 +65,24 @@ def with_hum(tmp_path, monkeypatch):
 def test_it_speaks_through_the_command(with_hum, tmp_path):
     run_cli("say", "Hi.", "--model", "hum", "--seconds", 2, "--level", 0.5, cwd=tmp_path)
     assert np.array_equal(read_pcm(tmp_path / "speech.wav", 16000), np.full(32000, 16384))
+
+
+def test_its_stand_in_is_found_by_the_name_of_its_folder(with_hum, tmp_path):
+    assert "Hum has no stand-in" in run_cli("standin", "made", "--model", "hum", cwd=tmp_path).err
+    (folder := tmp_path / "src/kitten_speech/verify/hum").mkdir()
+    (folder / "__init__.py").write_text('STANDIN = "standin:build"')
+    (folder / "standin.py").write_text("def build(folder, model, size):\n    (folder / model).write_text(size)")
+    assert run_cli("standin", "made", "--model", "hum", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "made/hum").read_text() == "tiny"
+
+
+def test_only_a_familys_own_folders_import_it():
+    graph = grimp.build_graph("kitten_speech", cache_dir=None)
+    for family in FAMILIES:
+        modules = graph.find_descendants(f"kitten_speech.models.{family}")
+        importers = {each for module in modules for each in graph.find_modules_that_directly_import(module)}
+        own = (f"kitten_speech.models.{family}.", f"kitten_speech.verify.{family}.")
+        assert modules and [each for each in importers if not f"{each}.".startswith(own)] == []
 
 
 @pytest.mark.slow

@@ -1,1 +1,4 @@
 """Verifies Breeze TTS 2."""
+
+GATE = "gate:BreezeGate"
+STANDIN = "standin:build"

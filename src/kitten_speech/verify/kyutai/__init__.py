@@ -1,1 +1,4 @@
 """Verifies Kyutai TTS."""
+
+GATE = "gate:KyutaiGate"
+STANDIN = "standin:build"

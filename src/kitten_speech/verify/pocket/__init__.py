@@ -1,1 +1,4 @@
 """Verifies Pocket TTS."""
+
+GATE = "gate:PocketGate"
+STANDIN = "standin:build"
