@@ -24,6 +24,7 @@ from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.pipeline.prepare import prepare
 from kitten_speech.pipeline.utterance import Utterance
+from kitten_speech.text.blocks import with_markup
 from kitten_speech.text.front_end import Script
 from kitten_speech.text.parse.markup import without_markup
 from kitten_speech.text.passage import Passage
@@ -133,8 +134,13 @@ def script(text, /, voice="", job=None, streamed=False, **options):
     return Script(text, language_of(voice), chosen, job or Job(), language_of=language_of, streamed=streamed)
 
 
+def shown(item):
+    """A passage as `kitten-speech text` prints it."""
+    return with_markup(item.text) if isinstance(item, Passage) else item
+
+
 def chunks(*arguments, **options):
-    return [getattr(item, "text", item) for step in script(*arguments, **options) for item in step]
+    return [shown(item) for step in script(*arguments, **options) for item in step]
 
 
 def placed_words(source, **options):

@@ -12,7 +12,7 @@ from commands import Commands, contents, names
 from kitten_speech.batch.results import read_results, write_results
 from kitten_speech.book.plan import plan
 from kitten_speech.documents.chapters import Chapter
-from kitten_speech.documents.document import Block
+from kitten_speech.documents.document import prose_block
 
 DATA = Path(__file__).parent / "data"
 TRACKS = ["book", "tide.md", "-o", "tracks"]
@@ -107,5 +107,5 @@ def test_a_batch_of_the_first_release_is_ours_to_speak_again(stored, tmp_path):
 
 
 def test_a_part_with_angle_brackets_keeps_its_name():
-    [chapter] = plan([Chapter(1, "One", [Block("paragraph", "Use <b> and &amp; here.")])], speed=1)
+    [chapter] = plan([Chapter(1, "One", [prose_block("Use <b> and &amp; here.")])], speed=1)
     assert [part.id for part in chapter.parts] == ["use-60-b-and-38-amp-here-28ddcb16bf75d9c8"]

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from support import FIXTURES, chunks, script
 
 from kitten_speech.errors import RequestError
+from kitten_speech.text.blocks import has_words
 from kitten_speech.text.chunk import splitting
 from kitten_speech.text.clean import halved
 from kitten_speech.text.normalize.spoken import Speller
@@ -82,7 +83,7 @@ def test_an_emotion_lasts_until_the_next():
     text, _ = case("each chunk starts with [sad]")
     found = chunks(text + text.replace("[sad]", "[angry]") * 2)
     assert [chunk.split()[0] for chunk in found] == ["[sad]"] * 2 + ["[angry]"] * (len(found) - 2)
-    assert [half.text for half in halved(Passage("[sad] One, two. Three, four.", ""))] == [
+    assert [half.text for half in halved(Passage(markup.read_tags("[sad] One, two. Three, four."), ""))] == [
         "[sad] One, two.",
         "[sad] Three, four.",
     ]
@@ -182,7 +183,7 @@ def test_numbers_that_grow_are_packed_again():
 def test_a_book_loses_no_word_between_its_pieces():
     words = [f"word{chr(97 + n % 26)}{chr(97 + n // 26 % 26)}" for n in range(15_000)]
     text = " ".join(word + ".\n\n" * (n % 50 == 49) for n, word in enumerate(words))
-    assert len(list(feed.pieces(text))) > 3
+    assert len(list(feed.sections(text))) > 3
     assert regex.findall(r"\w+", " ".join(chunks(text)).lower()) == words
 
 
@@ -212,7 +213,7 @@ texts = st.lists(st.tuples(atoms, st.integers(1, 150)), max_size=12).map(lambda 
 def test_splitting_loses_nothing_and_cuts_no_word_grapheme_or_tag(text):
     for parts in (["".join(chunk) for chunk in splitting.pack(splitting.sentences(text))], splitting.halves(text)):
         assert "".join(parts) == text
-        for pattern in (markup.MARKUP, regex.compile(r"\X")):
+        for pattern in (markup.EVENT, markup.EMPHASIS, regex.compile(r"\X")):
             assert sum(len(pattern.findall(part)) for part in parts) == len(pattern.findall(text))
     assert all(splitting.length(part.rstrip()) <= splitting.LONGEST for part in splitting.sentences(text))
 
@@ -229,7 +230,9 @@ def test_any_text_is_spoken_or_refused(text):
     except RequestError as error:
         assert regex.search("nothing to speak|script, which this voice cannot speak", str(error))
     else:
-        assert all(isinstance(chunk, Pause) or (chunk.encode() and markup.has_words(chunk)) for chunk in found)
+        assert all(
+            isinstance(chunk, Pause) or (chunk.encode() and has_words(markup.read_tags(chunk))) for chunk in found
+        )
 
 
 @given(st.integers(1, 40))

@@ -1,7 +1,7 @@
 """What users decide themselves: a lexicon, pronunciations and SSML in the text, and who speaks."""
 
 import pytest
-from support import chunks, script
+from support import chunks, script, shown
 
 from kitten_speech.core.job import Job
 from kitten_speech.errors import LoadError, RequestError
@@ -105,7 +105,7 @@ def test_a_pronunciation_or_else_the_written_word_and_a_warning(text):
     for model, wanted, warnings in (("piper", f"Hi [Siobhan](/{IPA}/).", 0), ("kitten-tts-2", "Hi Siobhan.", 1)):
         job = Job()
         [[passage]] = script(f"{text} {text}", model=model, job=job)
-        assert (passage.text, passage.written) == (f"{wanted} {wanted}", "Hi Siobhan. Hi Siobhan.")
+        assert (shown(passage), passage.written) == (f"{wanted} {wanted}", "Hi Siobhan. Hi Siobhan.")
         assert len(job.warnings) == warnings
 
 

@@ -109,7 +109,7 @@ def test_an_open_pipe_is_utf8_or_needs_the_flag():
 def test_a_lexicon_in_windows_1252_is_not_taken_for_another_encoding(tmp_path, word):
     path = tmp_path / "names.txt"
     path.write_text(f"{word} = zo-ee\n", "cp1252")
-    assert [match.entry.respelling for match in read_lexicon(str(path)).matches(word)] == ["zo-ee"]
+    assert [match.pronunciation.respelling for match in read_lexicon(str(path)).matches(word)] == ["zo-ee"]
 
 
 @both_ways

@@ -60,7 +60,7 @@ def documents(draw):
 def test_markup_that_is_never_closed_is_looked_at_only_now_and_then(unit, monkeypatch):
     looks, is_unfinished = [], feed._is_unfinished
     monkeypatch.setattr(feed, "_is_unfinished", lambda text: looks.append(text) or is_unfinished(text))
-    assert "".join(feed.pieces(unit * 8000)) == unit * 8000
+    assert "".join(feed.sections(unit * 8000)) == unit * 8000
     assert len(looks) < 800
 
 

@@ -20,10 +20,7 @@ def without_foreign_words(
     """Judge the book as a whole. Part by part, one quotation in Greek would be refused."""
     language_of = partial(_language_of, model)
     foreign = model.front_end.foreign_words(voice, language_of, on_omission)
-    speakable = [
-        replace(chapter, blocks=[replace(block, text=foreign.remove(block.text)) for block in chapter.blocks])
-        for chapter in chapters
-    ]
+    speakable = [replace(chapter, blocks=list(map(foreign.remove_from, chapter.blocks))) for chapter in chapters]
     foreign.check()
     if foreign.were_found:
         watcher.warn(f"Warning: {LEFT_OUT}")

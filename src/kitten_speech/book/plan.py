@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kitten_speech.documents.chapters import Chapter
-from kitten_speech.documents.document import Block
 from kitten_speech.errors import RequestError, quoted
+from kitten_speech.text import source
+from kitten_speech.text.blocks import Block, has_words, with_emotion_of
 from kitten_speech.text.chunk import splitting
-from kitten_speech.text.parse import markup
-from kitten_speech.text.parse.blocks import blocks, split_at_breaks
-from kitten_speech.text.parse.prose import Prose, stored_form
+from kitten_speech.text.parse.prose import Parsed, Prose, stored_form
+from kitten_speech.text.parse.reader import read_section
 from kitten_speech.text.passage import Pause, VoiceChange
 
 # Silences, in seconds at speed 1.
@@ -133,8 +133,9 @@ class _Planner:
                 yield _Gap(SCENE_BREAK_S)
             elif block.kind == "heading":
                 yield _Gap(BEFORE_HEADING_S)
-            for text, after in split_at_breaks(block.text).stretches():
-                yield from self._parts(text.strip(), ends_in_a_pause=isinstance(after, Pause))
+            form = Prose if block.is_prose else Parsed
+            for text, after in block.stretches():
+                yield from self._parts(text.strip(), form, ends_in_a_pause=isinstance(after, Pause))
                 if isinstance(after, VoiceChange):
                     self._voice, self._last_chunk = after.voice, ""
                 elif after:
@@ -142,12 +143,12 @@ class _Planner:
             yield _Gap(AFTER_HEADING_S if block.kind == "heading" else PARAGRAPH_S)
             last_kind = block.kind
 
-    def _parts(self, text: str, *, ends_in_a_pause: bool) -> Iterator[Part | _Gap]:
-        chunks = ["".join(chunk).strip() for chunk in splitting.pack(splitting.sentences(text))]
+    def _parts(self, text: str, form: type[Prose], *, ends_in_a_pause: bool) -> Iterator[Part | _Gap]:
+        chunks = [source.join(chunk).strip() for chunk in splitting.pack(splitting.sentences(text))]
         for number, chunk in enumerate(chunks, 1):
             if number < len(chunks) or ends_in_a_pause:
                 chunk = splitting.ensure_end_punctuation(chunk, ",")
-            chunk = self._last_chunk = markup.with_emotion_of(self._last_chunk, chunk)
-            if any(markup.has_words(block.text) for block in blocks(Prose(chunk))):
-                yield Part(Prose(chunk), self._voice)
+            chunk = self._last_chunk = with_emotion_of(self._last_chunk, chunk)
+            if any(has_words(block.text) for block in read_section(form(chunk))):
+                yield Part(form(chunk), self._voice)
                 yield _Gap(CLAUSE_S if chunk.endswith((",", ";")) else SENTENCE_S)

@@ -33,6 +33,7 @@ def text(
     from kitten_speech.models.fetching import unfetched_voices, voice_names
     from kitten_speech.models.resolve import configure
     from kitten_speech.pipeline.prepare import prepare
+    from kitten_speech.text.blocks import with_markup
     from kitten_speech.text.front_end import Script
     from kitten_speech.text.passage import Passage, Pause
     from kitten_speech.voices.resolver import SavedVoices
@@ -68,7 +69,7 @@ def text(
         elif isinstance(item, Passage) and phonemes:
             chunks.append(model.family.phonemes(model.root, model.options, item.text, speaker.name))
         elif isinstance(item, Passage):
-            chunks.append(item.text)
+            chunks.append(with_markup(item.text))
         else:
             speaker = prepared.voice_named(item.voice, model.capabilities)
             chunks.append(f"[voice:{item.voice}]")

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 
 import regex
 
-from kitten_speech.documents.document import Block, ContentsEntry, Document, ends_a_sentence
+from kitten_speech.documents.document import ContentsEntry, Document, ends_a_sentence
+from kitten_speech.text.blocks import Block, without
 from kitten_speech.text.parse import markup
+from kitten_speech.text.passage import Pause, VoiceChange
 
 _NUMBER_WORDS = """
     one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen
@@ -108,9 +110,9 @@ def _without_outer_breaks(blocks: list[Block]) -> list[Block]:
 
 
 def plain_title(text: str) -> str:
-    for pattern in (markup.VOICE, markup.PAUSE):
-        text = pattern.sub(" ", text)
-    return markup.without_markup(markup.as_written(text))
+    """Remove all that only says how to speak a title."""
+    text = without(VoiceChange, without(Pause, markup.read_tags(text)))
+    return str(markup.without_markup(markup.with_bare_formulas(text)))
 
 
 def looks_like_a_heading(line: str) -> bool:

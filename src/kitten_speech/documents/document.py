@@ -1,14 +1,16 @@
 """What is read from a file, whatever its format."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
 
 import regex
 
+from kitten_speech.text import source
+from kitten_speech.text.blocks import Block, Kind
 from kitten_speech.text.omission import Omission
+from kitten_speech.text.parse.markup import read_tags
 
-Kind = Literal["paragraph", "heading", "scene_break", "note"]
+_SOFT_HYPHEN = regex.compile("\u00ad")
 _ORNAMENT = regex.compile(r"[\s\p{S}*#~_\u00a7\u00b7\u2022\u2042\u2013\u2014-]+")
 _ENDS_A_SENTENCE = regex.compile(r"[.!?:\u2026\u3002\uff01\uff1f][\p{Pe}\p{Pf}\u201c\u00ab\"'_* ]*$")
 LEADER = regex.compile(  # a row of dots or dashes
@@ -24,13 +26,6 @@ CONTENTS_HEADING = regex.compile(
 )
 NOTES_HEADING = regex.compile(r"(?i)(?:(?:end|foot)?notes|notas|anmerkungen|fu\u00dfnoten)[.:]?")
 _NUMBERING = regex.compile(r"^(?:(?:chapter|part|section|appendix) \w+|[\d.]+|[ivxlc]+\.)\W+")
-
-
-@dataclass(frozen=True)
-class Block:
-    kind: Kind
-    text: str = ""  # on one line. It may hold the tags of `text.markup`
-    level: int = 0  # of a heading, from 1
 
 
 @dataclass(frozen=True)
@@ -51,12 +46,18 @@ class Document:
     omissions: list[Omission] = field(default_factory=list)
 
 
-def text_block(text: str, kind: Kind = "paragraph", level: int = 0) -> Block | None:
-    """A line of asterisks or other ornaments is a scene break. Anything else without a word is nothing."""
-    text = " ".join(text.replace("\u00ad", "").split())  # without soft hyphens
-    if any(map(str.isalnum, text)):
-        return Block(kind, _LEADER_AND_A_VALUE.sub(", ", text).removeprefix(", "), level)
-    return Block("scene_break") if _ORNAMENT.fullmatch(text) else None
+def prose_block(text: str, kind: Kind = "paragraph", level: int = 0) -> Block | None:
+    """Make a block of a paragraph as its author typed it, in any format but Markdown."""
+    line = source.single_spaced(source.sub(_SOFT_HYPHEN, "", text)).strip()
+    return tidied(Block(kind, read_tags(line), level, is_prose=True))
+
+
+def tidied(block: Block) -> Block | None:
+    """Take a line of asterisks or other ornaments for a scene break, and anything else without a word for nothing."""
+    if any(map(str.isalnum, block.text)) or source.typed_spans(block.text):
+        text = source.sub(_LEADER_AND_A_VALUE, ", ", block.text)
+        return replace(block, text=text[2:] if text.startswith(", ") else text)
+    return Block("scene_break") if block.kind == "scene_break" or _ORNAMENT.fullmatch(block.text) else None
 
 
 def ends_a_sentence(text: str) -> bool:
@@ -75,9 +76,9 @@ def title_words(text: str) -> tuple[str, ...]:
 
 
 def join_verse(lines: Sequence[str]) -> str:
-    """Where every line starts with a capital, as in a poem, one that ends in a word gets a comma to pause at."""
+    """Join lines. Where all start with a capital, as in a poem, one that ends in a word gets a comma to pause at."""
     lines = [line.strip() for line in lines if line.strip()]
     if not all(regex.match(r"\W?\p{Lu}", line) for line in lines):
-        return " ".join(lines)
-    paused = [f"{line}," if line[-1].isalnum() else line for line in lines[:-1]]
-    return " ".join(paused + lines[-1:])
+        return source.join(lines, " ")
+    paused = [line + "," if line[-1].isalnum() else line for line in lines[:-1]]
+    return source.join(paused + lines[-1:], " ")

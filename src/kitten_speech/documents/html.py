@@ -8,7 +8,7 @@ import regex
 from bs4 import Tag
 from bs4.element import PageElement
 
-from kitten_speech.documents.document import Block, Document, join_verse, text_block
+from kitten_speech.documents.document import Document, join_verse, prose_block
 from kitten_speech.documents.html_notes import take_notes
 from kitten_speech.documents.html_pictures import is_a_file_name, is_a_placeholder, picture_text
 from kitten_speech.documents.html_tree import (
@@ -23,33 +23,29 @@ from kitten_speech.documents.html_tree import (
 )
 from kitten_speech.documents.html_unspoken import NOT_TEXT, page_numbers, reason_to_omit
 from kitten_speech.documents.limits import check_elements, count_elements
-from kitten_speech.documents.raised import CONTEXT_CHARS, RaisedText
+from kitten_speech.text import source
+from kitten_speech.text.blocks import Block, stripped
 from kitten_speech.text.decode import decode
 from kitten_speech.text.omission import Omission
-from kitten_speech.text.parse import markup
-from kitten_speech.text.parse.blocks import annotated
+from kitten_speech.text.parse import tags
+from kitten_speech.text.parse.raised import RaisedText
 from kitten_speech.text.parse.tags import BLOCK_TAGS
-from kitten_speech.text.parse.tags import Tag as AnnotationTag
+from kitten_speech.text.parse.writer import BlockWriter
 
-_ANNOTATIONS = ("sub", "phoneme", "say-as")
+_LINE_BREAK = regex.compile("\n")
 _RAISED_STYLE = regex.compile(r"(?i)vertical-align\s*:\s*super")
 _SCENE_BREAK = regex.compile(r"(?:scene|space|section)-?break|transition")
-_ITEM_NUMBER = regex.compile(r"\s*\d+, \s*")
 _INITIAL = regex.compile(r"\W?\p{Lu}")
 _REST_OF_A_WORD = regex.compile(r"\s*(?:\p{Ll}|\p{Lu}++\b(?<!\b[AI]))")
-
-
-class _Raised(str):
-    """Raised text, whose meaning is known once its whole block is."""
 
 
 class _Picture(str):
     """The words that stand for a picture."""
 
 
-def read_html(data: bytes, source: str, encoding: str | None) -> Document:
-    check_elements(count_elements(data), source)
-    page = parse(decode(data, source, encoding), source)
+def read_html(data: bytes, name: str, encoding: str | None) -> Document:
+    check_elements(count_elements(data), name)
+    page = parse(decode(data, name, encoding), name)
     title = page.find(lambda tag: tag.name == "title" and picture_text(tag) is None)
     author = page.select_one("meta[name=author i]")
     document = read_page(page)
@@ -66,24 +62,19 @@ def read_page(page: Tag) -> Document:
     return Document(reader.blocks, omissions=omissions)
 
 
-class HtmlReader:
+class HtmlReader(BlockWriter):
     """Gathers the blocks of one page, or of several in turn. A note follows the block that refers to it."""
 
     def __init__(self, notes: Mapping[int, Sequence[Tag]], omissions: list[Omission]) -> None:
         """`notes` is as `take_notes` returns them. What is left out is added to `omissions`."""
-        self.blocks: list[Block] = []
+        super().__init__()
         self._notes, self._omissions = notes, omissions
         self._raised_text = RaisedText()
         self._anchors: dict[str, int] = {}
         self._page_numbers: set[int] = set()  # the `id()` of each
         self._note_marks: set[str] = set()  # of the page's notes that no link leads to
-        self._parts: list[str] = []  # of the block under way
-        self._waiting_notes: deque[Tag] = deque()  # that it refers to
+        self._waiting_notes: deque[Tag] = deque()  # that the block under way refers to
         self._initial: Block | None = None  # a picture of one letter that was a block of its own
-        self._heading_level = 0
-        self._is_preformatted = False
-        self._item_numbers: list[int | None] = []  # the next, for each open list
-        self._annotation_starts: list[int] = []  # in `_parts`
 
     def read(self, page: Tag) -> dict[str, int]:
         """Add the page's blocks, and return the number of the block in which each of its ids stands."""
@@ -95,24 +86,21 @@ class HtmlReader:
         while stack:
             node, is_start = stack.pop()
             if not isinstance(node, Tag):
-                self._write(str(node))
+                self._write_text(str(node))
             elif not is_start:
-                self._close(node)
+                self._leave(node)
             elif self._enter(node):
                 stack.append((node, False))
                 stack += [(child, True) for child in reversed(node.contents)]
         self._end_block()
         return self._anchors
 
-    def _write(self, text: str) -> None:
-        if not self._is_preformatted:
-            self._parts.append(text.replace("\n", " "))
-            return
-        first, *others = text.split("\n")
-        self._parts.append(first)
+    def _write_text(self, text: str) -> None:
+        first, *others = text.split("\n") if self._is_preformatted else [text.replace("\n", " ")]
+        self._write(first)
         for line in others:
             self._line_break()
-            self._parts.append(line)
+            self._write(line)
 
     def _enter(self, tag: Tag) -> bool:
         """Start an element, and tell whether its content is to be read."""
@@ -130,65 +118,36 @@ class HtmlReader:
             return tag.name not in NOT_TEXT
         if tag.name in NOT_TEXT:
             return False
-        self._open(tag)
+        self._start(tag)
         return True
 
     def _omit(self, text: str, reason: str) -> None:
         if text := " ".join(text.split()):
             self._omissions.append(Omission(text, reason))
 
-    def _open(self, tag: Tag) -> None:
+    def _start(self, tag: Tag) -> None:
         is_a_break = tag.name in BLOCK_TAGS and (has_role(tag, _SCENE_BREAK) or has_class(tag, _SCENE_BREAK))
         if tag.name == "hr" or is_a_break:
             self.blocks.append(Block("scene_break"))
-        if tag.name in _ANNOTATIONS or _is_raised(tag):
-            self._annotation_starts.append(len(self._parts))
-        match tag.name:
-            case "br":
-                self._line_break()
-            case "pre":
-                self._is_preformatted = True
-            case "td" | "th" if "".join(self._parts[-20:]).strip():
-                self._parts.append(", ")
-            case "ol":
-                start = str(tag.get("start", ""))
-                self._item_numbers.append(int(start[:9]) if start.isdecimal() else 1)
-            case "ul":
-                self._item_numbers.append(None)
-            case "li" if self._item_numbers and (number := self._item_numbers[-1]) is not None:
-                self._parts.append(f"{number}, ")
-                self._item_numbers[-1] = number + 1
-            case "break" if tag.get("time"):
-                self._parts.append(f" [pause:{tag['time']}] ")
-            case name if name in markup.EVENTS:
-                self._parts.append(f" <{name}> ")
-            case name if name in HEADING_LEVELS:
-                self._heading_level = HEADING_LEVELS[name]
+        if tag.name == "br":
+            self._line_break()
+        elif tag.name in CELLS and "".join(self._parts[-20:]).strip():
+            self._write(", ")
+        self._heading_level = HEADING_LEVELS.get(tag.name, self._heading_level)
+        self._open(tags.Tag(_name(tag), {name: str(value) for name, value in tag.attrs.items()}, is_empty=True))
 
-    def _close(self, tag: Tag) -> None:
-        if (tag.name in _ANNOTATIONS or _is_raised(tag)) and self._annotation_starts:
-            self._annotate(tag, self._annotation_starts.pop())
-        elif _parts_blocks(tag):
+    def _leave(self, tag: Tag) -> None:
+        self._close(_name(tag))
+        if _parts_blocks(tag):
             self._end_block()
         if tag.name in HEADING_LEVELS:
             self._heading_level = 0
-        elif tag.name == "pre":
-            self._is_preformatted = False
-        elif tag.name in ("ol", "ul"):
-            del self._item_numbers[-1:]
 
-    def _annotate(self, tag: Tag, start: int) -> None:
-        """Replace the parts from `start` on, which are the tag's content, with how they are to be said."""
-        content = "".join(f"^{part}" if isinstance(part, _Raised) else part for part in self._parts[start:])
-        del self._parts[start:]
-        if not _is_raised(tag):
-            attributes: dict[str, str | None] = {name: str(value) for name, value in tag.attrs.items()}
-            annotation = AnnotationTag(tag.name, attributes, is_closing=False, is_empty=False)
-            self._parts.append(annotated(annotation, content, ""))
-        elif self._parts and isinstance(self._parts[-1], _Raised) and len(self._parts[-1]) < CONTEXT_CHARS:
-            self._parts[-1] = _Raised(self._parts[-1] + content)  # an editor may split it, as it does any run
-        else:
-            self._parts.append(_Raised(content))
+    def _read_raised(self, before: str, content: str, after: str) -> str:
+        said = self._raised_text.read(before, content, after, self._note_marks)
+        if said is None:
+            self._omit(content, "note mark")
+        return said or ""
 
     def _line_break(self) -> None:
         line = "".join(self._parts[-20:]).rstrip(" ")
@@ -204,46 +163,26 @@ class HtmlReader:
             self._omit(description, "name of a picture")
         elif description:  # one letter may be part of a word
             is_a_letter = _INITIAL.fullmatch(description) or (len(description) == 1 and description.isalpha())
-            self._parts.append(_Picture(description if is_a_letter else f" {description} "))
+            self._write(_Picture(description if is_a_letter else f" {description} "))
 
-    def _end_block(self) -> None:
+    def _add_block(self, text: str) -> None:
         written = [part for part in self._parts if part.strip()]
         is_a_picture = len(written) == 1 and isinstance(written[0], _Picture)
-        text = self._text()
-        self._parts, self._annotation_starts = [], []
-        if self._item_numbers and _ITEM_NUMBER.fullmatch(text):  # it waits for its item's paragraph
-            self._parts.append(text.rstrip() + " ")
-            return
         if is_a_picture and is_a_placeholder(text.strip()):
             self._omit(text, "name of a picture")
         elif written:
-            self._add_block(text)
+            self._add_words(text)
             is_an_initial = is_a_picture and not self._heading_level and _INITIAL.fullmatch(text.strip())
             self._initial = self.blocks[-1] if is_an_initial else None
         self._add_notes()
 
-    def _text(self) -> str:
-        """Join the parts of the block under way, with its raised text as it is said."""
-        said: list[str] = []
-        before = ""
-        for number, part in enumerate(self._parts):
-            if isinstance(part, _Raised) and part.strip():
-                after = "".join(each[:CONTEXT_CHARS] for each in self._parts[number + 1 : number + 6])
-                reading = self._raised_text.read(before, part, after, self._note_marks)
-                if reading is None:
-                    self._omit(part, "note mark")
-                part = (reading or "") + (" " if part[-1].isspace() else "")
-            said.append(part)
-            before = (before + part)[-CONTEXT_CHARS:]
-        return "".join(said)
-
-    def _add_block(self, text: str) -> None:
+    def _add_words(self, text: str) -> None:
         if self._initial and self._initial is self.blocks[-1] and _REST_OF_A_WORD.match(text):
             text = self.blocks.pop().text + text.lstrip()
         if self._heading_level:
-            block = text_block(text.strip().strip(",:"), "heading", self._heading_level)
+            block = prose_block(stripped(text.strip(), ",:"), "heading", self._heading_level)
         else:
-            block = text_block(join_verse(text.strip().strip(",").split("\n")))
+            block = prose_block(join_verse(source.split(_LINE_BREAK, stripped(text.strip(), ","))))
         if block:
             self.blocks.append(block)
 
@@ -255,6 +194,10 @@ class HtmlReader:
             reader.read(element)
             self.blocks += [replace(block, kind="note", level=0) for block in reader.blocks if block.text]
             self._waiting_notes += (note for each in element.descendants for note in self._notes.get(id(each), []))
+
+
+def _name(tag: Tag) -> str:
+    return "sup" if _is_raised(tag) else tag.name
 
 
 def _is_raised(tag: Tag) -> bool:

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import regex
 
 from kitten_speech.documents.chapters import looks_like_a_heading
-from kitten_speech.documents.document import Block, Kind, ends_a_sentence, has_a_leader, text_block
+from kitten_speech.documents.document import ends_a_sentence, has_a_leader, prose_block
 from kitten_speech.documents.hyphens import Hyphens
 from kitten_speech.documents.line import LARGE, Line
 from kitten_speech.documents.margins import without_margins
 from kitten_speech.documents.page_notes import split_off_notes
 from kitten_speech.documents.printed_contents import without_printed_contents
+from kitten_speech.text.blocks import Block, Kind
 from kitten_speech.text.omission import Omission
 
 PARAGRAPH_GAP = 1.3  # of the usual distance between lines
@@ -74,7 +75,7 @@ def blocks_of(pages: Sequence[Sequence[Line]], omissions: list[Omission]) -> lis
         text, first, level = hyphens.join(map(_text, lines)), lines[0], 0
         if kind == "paragraph" and _is_large(first, layout) and len(text) <= MAX_HEADING_CHARS:
             kind, level = "heading", min(levels[first.size], MAX_HEADING_LEVEL)
-        if block := text_block(text, kind, level):
+        if block := prose_block(text, kind, level):
             yield PlacedBlock(block, first.page, first.y)
 
     blocks: list[PlacedBlock] = []

@@ -20,9 +20,9 @@ from kitten_speech.documents.document import ContentsEntry, Document
 from kitten_speech.documents.line import SMALL, Line
 from kitten_speech.documents.page_notes import TYPED_MARK
 from kitten_speech.documents.pages import DROP_CAP, PlacedBlock, blocks_of
-from kitten_speech.documents.raised import CONTEXT_CHARS, RaisedText, is_a_numerator
 from kitten_speech.errors import RequestError
 from kitten_speech.text.omission import Omission
+from kitten_speech.text.parse.raised import CONTEXT_CHARS, RaisedText, is_a_numerator
 
 MAX_PAGES = 20_000
 MAX_PAGES_NAMED = 20  # in a warning

@@ -8,15 +8,16 @@ import regex
 import yaml
 
 from kitten_speech.documents.chapters import looks_like_a_heading
-from kitten_speech.documents.document import Block, Document, ends_a_sentence, has_a_leader, join_verse, text_block
+from kitten_speech.documents.document import Document, ends_a_sentence, has_a_leader, join_verse, tidied
 from kitten_speech.documents.hyphens import Hyphens
 from kitten_speech.documents.line import Line
 from kitten_speech.documents.pages import blocks_of
 from kitten_speech.documents.text_notes import split_at_notes
+from kitten_speech.text.blocks import Block
 from kitten_speech.text.omission import Omission
 from kitten_speech.text.parse import feed
-from kitten_speech.text.parse.blocks import blocks as parse_blocks
 from kitten_speech.text.parse.hidden import without_hidden
+from kitten_speech.text.parse.reader import read_section
 
 WRAPPED_CHARS = 120  # a text with longer lines has a paragraph on each
 FULL_LINE_CHARS = 55  # a shorter line was ended by its author, and not by wrapping
@@ -50,25 +51,19 @@ def _read_blocks(text: str) -> Document:
     links = {found["label"].casefold(): found[0] for found in _LINK_DEFINITION.finditer(text)}
     blocks = []
     for passage, is_a_note in split_at_notes(text, omissions):
-        pieces = feed.pieces(passage, omissions.append)
-        read = [block for piece in pieces for block in _blocks(piece, links, omissions)]
+        sections = feed.sections(passage, omissions.append)
+        read = [block for section in sections for block in _blocks(section, links, omissions)]
         if is_a_note:
             read = [replace(block, kind="note", level=0) for block in read if block.text]
         blocks += read
     return Document(blocks, title=facts.get("title", ""), author=facts.get("author", ""), omissions=omissions)
 
 
-def _blocks(piece: str, links: dict[str, str], omissions: list[Omission]) -> list[Block]:
+def _blocks(section: str, links: dict[str, str], omissions: list[Omission]) -> list[Block]:
     """`links` has the definitions of the whole text's links, by label. Without its own, a link's label is spoken."""
-    labels = {label.casefold() for label in regex.findall(r"\[([^\[\]]+)\]", piece)}
-    blocks = []
-    text = "\n\n".join([piece, *(links[label] for label in labels & links.keys())])
-    for each in parse_blocks(text, omissions.append):
-        if each.is_rule:
-            blocks.append(Block("scene_break"))
-        elif block := text_block(each.text, "heading" if each.heading_level else "paragraph", each.heading_level):
-            blocks.append(block)
-    return blocks
+    labels = {label.casefold() for label in regex.findall(r"\[([^\[\]]+)\]", section)}
+    text = "\n\n".join([section, *(links[label] for label in labels & links.keys())])
+    return list(filter(None, map(tidied, read_section(text, omissions.append))))
 
 
 def read_plain_text(text: str) -> Document:

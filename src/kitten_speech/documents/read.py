@@ -13,7 +13,7 @@ from kitten_speech.errors import RequestError
 from kitten_speech.text.decode import check_encoding, read_bytes, read_text
 from kitten_speech.text.omission import Omission
 from kitten_speech.text.parse.prose import Prose
-from kitten_speech.text.source import located
+from kitten_speech.text.source import join, located
 
 Format = Literal["archive", "pdf", "html", "text"]
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, ValueError)
@@ -46,7 +46,7 @@ def read_input(path: Path, encoding: str | None, *, parse_html: bool) -> tuple[s
         return located(read_text(path, encoding)).strip(), []
     document = read_document(path, encoding, Watcher())
     texts = (block.text for chapter in chapters_of(document) for block in chapter.blocks if block.text)
-    return Prose("\n\n".join(texts).strip()), document.omissions
+    return Prose(join(texts, "\n\n").strip()), document.omissions
 
 
 def _read(path: Path, encoding: str | None) -> Document:

@@ -12,6 +12,7 @@ from typing import Literal, get_args
 import regex
 
 from kitten_speech.pipeline.utterance import Segment
+from kitten_speech.text import source
 from kitten_speech.text.chunk import splitting
 from kitten_speech.text.parse.markup import without_markup
 from kitten_speech.text.written import find_words
@@ -72,7 +73,7 @@ def _timed_sentences(segment: Segment, rate: int) -> Iterator[list[Cue]]:
 
 def _sentences(written: str) -> Iterator[str]:
     """Cut at each line break and at each sentence's end, but not inside a word, which has only one time."""
-    for line in map(without_markup, written.split("\n")):
+    for line in map(without_markup, source.split(regex.compile("\n"), written)):
         inside_a_word = {at for word in find_words(line) for at in range(word.start() + 1, word.end())}
         yield from splitting.sentences(line, inside_a_word)
 

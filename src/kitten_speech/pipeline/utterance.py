@@ -26,8 +26,8 @@ from kitten_speech.models.loaded import LoadedModel, SessionProxy
 from kitten_speech.pipeline.prepare import PreparedRequest
 from kitten_speech.pipeline.sessions import Sessions
 from kitten_speech.pipeline.word_times import WordTimer
+from kitten_speech.text.blocks import has_words
 from kitten_speech.text.front_end import Script
-from kitten_speech.text.parse.markup import has_words
 from kitten_speech.text.passage import Passage, Pause, VoiceChange
 from kitten_speech.voices.resolver import ResolvedVoice
 

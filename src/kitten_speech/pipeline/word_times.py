@@ -46,7 +46,7 @@ class WordTimer:
         """Runs on the engine's thread, so that the aligner and the model do not fight for the cores."""
         from kitten_speech.models.aligner.whisper import aligner
 
-        words = words_of(markup.without_markup(markup.as_written(passage.text)))  # the aligner cannot read IPA
+        words = words_of(markup.without_markup(passage.text))
         rate = self._loaded.capabilities.sample_rate
         with self._job.stage("align"):
             return aligner().align(samples, rate, words, passage.language, self._job.check)

@@ -5,22 +5,33 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-import regex
-
 from kitten_speech.core.request import MAX_INPUT_CHARS
 from kitten_speech.text import source
+from kitten_speech.text.blocks import (
+    Break,
+    Emotion,
+    Pronunciation,
+    find,
+    has_words,
+    last_emotion,
+    masked,
+    rewrite,
+    with_emotion_of,
+)
 from kitten_speech.text.chunk import splitting
 from kitten_speech.text.front_end import FrontEnd, LanguageOf, Reader, Script, Step
 from kitten_speech.text.gil import sharing_the_gil
 from kitten_speech.text.limits import check_pauses
+from kitten_speech.text.normalize.spans import compiled
 from kitten_speech.text.omission import Omission, OnOmission, ignore_omission
 from kitten_speech.text.parse import feed, markup
-from kitten_speech.text.parse.blocks import Break, blocks
+from kitten_speech.text.parse.reader import read_blocks, read_section
 from kitten_speech.text.passage import Passage, Pause, VoiceChange
 from kitten_speech.text.pronounce.foreign import ForeignWords
 from kitten_speech.text.written import split_like
 
 Draft = list[str] | Pause | VoiceChange  # a list is a chunk's sentences, not yet normalized
+_FIRST_LETTER = rf"(?:{markup.EVENT.pattern}|\P{{L}})*+\K[\p{{Latin}}\p{{Greek}}\p{{Cyrillic}}]"
 
 
 class CleanFrontEnd(FrontEnd):
@@ -33,17 +44,17 @@ class CleanFrontEnd(FrontEnd):
         return ForeignWords(voice, language_of, self.capabilities, self.lexicon, on_omission)
 
     def named_voices(self, text: str) -> list[str]:
-        """A tag in code or in a comment names none."""
+        """List the names in the text's [voice:NAME] tags. A tag in code or in a comment names none."""
         if not markup.VOICE.search(text):
             return []
-        with_a_tag = (block for piece in feed.pieces(text) if markup.VOICE.search(piece) for block in blocks(piece))
-        pieces = (piece for block in with_a_tag for piece in block.pieces)
-        return list(dict.fromkeys(piece.voice for piece in pieces if isinstance(piece, VoiceChange)))
+        with_a_tag = (section for section in feed.sections(text) if markup.VOICE.search(section))
+        texts = (block.text for section in with_a_tag for block in read_section(section))
+        return list(dict.fromkeys(change.voice for text in texts for _, _, change in find(VoiceChange, text)))
 
     def asks_for_phonemes(self, text: str) -> bool:
         if "](/" not in text and "<phoneme" not in text:
             return False
-        return any(markup.PRONUNCIATION.search(block.text) for piece in feed.pieces(text) for block in blocks(piece))
+        return any(how.ipa for block in read_blocks(text) for _, _, how in find(Pronunciation, block.text))
 
     def sentences(self, fragments: Iterable[str]) -> Iterator[str]:
         return feed.finished_sentences(fragments, self.lexicon.may_end_here if self.capabilities.live_words else None)
@@ -123,21 +134,20 @@ class _Reader:
                 yield from (item for item in items if not isinstance(item, str))
 
     def _sentences(self, text: str) -> Iterator[str | Pause | VoiceChange]:
-        tags = ""  # emotion tags that stood alone wait for the words that they colour
-        on_omission = self._script.on_omission
-        pieces = [text] if self._script.is_live else feed.pieces(text, on_omission)  # arriving text is filtered already
-        for block in (block for piece in pieces for block in blocks(piece, on_omission)):
+        emotion = ""  # one that stands alone waits for the words that it colours
+        read = read_section if self._script.is_live else read_blocks  # arriving text has been cut already
+        for block in read(text, self._script.on_omission):
             speakable = self._script.foreign_words.remove_from(block)
             self._script.check_foreign_words_so_far()
             for part, after in speakable.stretches():
-                part = (tags + part).strip()
+                part = (emotion + part).strip()
                 if not self._front_end.capabilities.markup:
                     part = markup.without_markup(part)
-                if markup.has_words(part):
-                    tags = ""
+                if has_words(part):
+                    emotion = ""
                     yield from self._sentences_of_stretch(part, after)
                 else:
-                    tags = markup.last_emotion(part) + " "
+                    emotion = last_emotion(part)
                 if after:
                     yield after
 
@@ -145,25 +155,25 @@ class _Reader:
         text = written
         if after or not self._ends_mid_sentence:
             text = splitting.ensure_end_punctuation(written, "," if isinstance(after, Pause) else ".")
-        entries = self._front_end.lexicon.matches(f"{text} ")
+        entries = self._front_end.lexicon.matches(masked(text))
         inside_an_entry = {at for entry in entries for at in range(entry.start + 1, entry.end)}
         *others, last = splitting.sentences(text + " ", inside_an_entry)
         return [*others, last if text == written else _WithOurMark(last)]
 
     def _passages(self, draft: list[str], *, only_chunk: bool) -> Step:
-        text = "".join(self._speller.spoken(str(sentence)) for sentence in draft)
+        text = source.join(map(self._speller.spoken, draft))
         texts = [text]
         if splitting.length(text) > splitting.STRETCHED + 1:  # numbers grow when they are spelled out
-            texts = ["".join(chunk) for chunk in splitting.pack(splitting.sentences(text))]
-        texts = [self._finished(each) for each in texts if markup.has_words(each)]
-        whole_written = markup.as_written(source.join(map(_as_it_was_written, draft)))
+            texts = [source.join(chunk) for chunk in splitting.pack(splitting.sentences(text))]
+        texts = [self._finished(each) for each in texts if has_words(each)]
+        whole_written = markup.with_bare_formulas(source.join(map(_as_it_was_written, draft)))
         passages: Step = []
         for text, written in zip(texts, split_like(whole_written, texts), strict=False):
             passage = Passage(
                 text,
                 written,
                 only_chunk=only_chunk and len(texts) == 1,
-                expressive=bool(markup.MARKUP.search(text)),
+                expressive=bool(find(Emotion, text) or markup.EVENT.search(text) or markup.EMPHASIS.search(text)),
                 continues=self._starts_mid_sentence,
                 language=self._speller.language,
             )
@@ -175,31 +185,36 @@ class _Reader:
         """Give a chunk a capital, a last mark, and the emotion that is in force."""
         text = text.strip() if self._ends_mid_sentence else splitting.ensure_end_punctuation(text.strip(), ",")
         if self._needs_a_capital:
-            first = rf"^(?:{markup.TAG.pattern}|\P{{L}})*+\K[\p{{Latin}}\p{{Greek}}\p{{Cyrillic}}]"
-            text = regex.sub(first, lambda found: found[0].title(), text)
-        text = self._last_text = markup.with_emotion_of(self._last_text, text)
+            text = _with_a_capital(text)
+        text = self._last_text = with_emotion_of(self._last_text, text)
         self._needs_a_capital = not (self._ends_mid_sentence or text.endswith((",", ";")))
         return text
+
+
+def _with_a_capital(text: str) -> str:
+    without_emotions = rewrite(Emotion, lambda tag, _: " " * len(tag), text)
+    found = compiled(_FIRST_LETTER).match(without_emotions)
+    if not found:
+        return text
+    start, end = found.span()
+    return text[:start] + source.in_place_of(text[start:end], found[0].title()) + text[end:]
 
 
 def omissions_in(texts: Iterable[str]) -> list[Omission]:
     """List what clean text leaves out of these inputs in any voice. That is all but the words in a foreign script."""
     omissions: list[Omission] = []
     for text in texts:
-        for piece in feed.pieces(text, omissions.append):
-            list(blocks(piece, omissions.append))
+        list(read_blocks(text, omissions.append))
     return omissions
 
 
 def halved(passage: Passage) -> list[Passage]:
-    """A passage that was too long for the model, as two. The second keeps the emotion."""
-    texts = [
-        splitting.ensure_end_punctuation(half, ",") for half in splitting.halves(passage.text) if markup.has_words(half)
-    ]
+    """Cut a passage that was too long for the model in two. The second keeps the emotion."""
+    texts = [splitting.ensure_end_punctuation(half, ",") for half in splitting.halves(passage.text) if has_words(half)]
     if len(texts) < 2:
         return [passage]
     first, second = texts
-    texts = [first, markup.with_emotion_of(first, second)]
+    texts = [first, with_emotion_of(first, second)]
     return [
         Passage(text, written, expressive=passage.expressive, language=passage.language)
         for text, written in zip(texts, split_like(passage.written, texts), strict=True)

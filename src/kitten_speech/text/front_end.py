@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.job import Job
 from kitten_speech.core.options import Options
+from kitten_speech.errors import NothingToSpeak
 from kitten_speech.text import source
 from kitten_speech.text.gil import sharing_the_gil
 from kitten_speech.text.normalize.spoken import Speller
 from kitten_speech.text.omission import Omission, OnOmission, ignore_omission
-from kitten_speech.text.parse import feed, markup
+from kitten_speech.text.parse import feed
 from kitten_speech.text.passage import Passage, Pause, VoiceChange
 from kitten_speech.text.pronounce.foreign import LEFT_OUT, ForeignWords
 from kitten_speech.text.pronounce.lexicon import Lexicon
 
+_NO_WORDS = "input has nothing to speak. It needs at least one letter or digit that is not left out."
 Step = list[Passage | Pause | VoiceChange]
 LanguageOf = Callable[[str], str]  # takes a voice's name, and refuses an unknown one
 
@@ -98,7 +100,7 @@ class Script:
         if self.is_live:
             self.foreign_words.check()
         if not has_words:
-            raise markup.nothing_to_speak()
+            raise NothingToSpeak(_NO_WORDS)
 
     def check_foreign_words_so_far(self) -> None:
         """Refuse arriving text once it is clearly in another script. A whole text has been judged already."""

@@ -3,7 +3,7 @@
 from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.job import Job
 from kitten_speech.text.kittenml_files import kittenml_module
-from kitten_speech.text.parse.markup import without_markup
+from kitten_speech.text.parse.markup import read_emotions, without_markup
 
 
 def normalize(text: str, *, spell_out: bool) -> str:
@@ -19,7 +19,7 @@ def is_expressive(text: str) -> bool:
 def split(text: str, capabilities: Capabilities, job: Job, *, spell_out: bool) -> list[str]:
     """The chunks that kittenml's generate would speak."""
     if not capabilities.markup:
-        text = without_markup(text)
+        text = str(without_markup(read_emotions(text)))
     with job.interruptible():  # seconds of pure Python for a long text
         spoken = normalize(text, spell_out=spell_out)
     shortest, longest = capabilities.chunk_chars

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 class Passage:
     """The text of one chunk, which is one call of a model."""
 
-    text: str
+    text: str  # with its emotions, and for a model that takes phonemes the words that have IPA, as typed pieces
     # Before it was normalized, with its places in the input. A line break stands where a block ends without a stop.
     written: str
     only_chunk: bool = False  # it is the whole request
@@ -19,7 +19,6 @@ class Passage:
 @dataclass(frozen=True)
 class Pause:
     seconds: float
-    written: str = field(default="", compare=False, repr=False)  # its tag, if the text has one
 
 
 @dataclass(frozen=True)
@@ -27,4 +26,3 @@ class VoiceChange:
     """Another voice speaks from here on."""
 
     voice: str  # as the text names it
-    written: str = field(default="", compare=False, repr=False)  # its tag

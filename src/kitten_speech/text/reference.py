@@ -8,10 +8,11 @@ import regex
 
 from kitten_speech.core.job import Job
 from kitten_speech.errors import RequestError
+from kitten_speech.text.blocks import has_words
 from kitten_speech.text.front_end import FrontEnd, LanguageOf, Reader, Script, Step
 from kitten_speech.text.gil import sharing_the_gil
 from kitten_speech.text.omission import OnOmission, ignore_omission
-from kitten_speech.text.parse import markup
+from kitten_speech.text.parse.markup import read_emotions
 from kitten_speech.text.passage import Passage
 from kitten_speech.text.pronounce.foreign import ForeignWords, ForeignWordsWithoutMarkup
 from kitten_speech.text.written import split_like
@@ -38,10 +39,11 @@ class ReferenceFrontEnd(FrontEnd):
         language = script.speller.language
         with script.job.stage("text"), sharing_the_gil():
             chunks = self.split(script.speller.with_day_first_dates(str(text)), language, script.job)
-        if not markup.has_words("".join(chunks)):
+        chunks = list(map(read_emotions, chunks))
+        if not any(map(has_words, chunks)):
             return
         only_chunk = len(chunks) == 1 and not script.is_live
         expressive = self.is_expressive(text)
-        for number, (chunk, written) in enumerate(zip(chunks, split_like(text, chunks), strict=True), 1):
+        for number, (chunk, written) in enumerate(zip(chunks, split_like(read_emotions(text), chunks), strict=True), 1):
             script.progress = (number, len(chunks))
             yield [Passage(chunk, written, only_chunk, expressive, language=language)]

@@ -1,12 +1,13 @@
 """Text that knows where it stood in the input, through every cut and replacement on its way to a model.
 
-A slice, a sum and a stripped text keep their places, and so do this module's functions. All else gives a plain `str`,
-which stands nowhere in the input.
+It also knows the type of each stretch that is more than words, such as a pause. `blocks` has those types.
+A slice, a sum and a stripped text keep both, and so do this module's functions. All else gives a plain `str`, which
+stands nowhere in the input and has only words.
 """
 
 import bisect
 from collections.abc import Callable, Iterable, Sequence
-from typing import Self, SupportsIndex
+from typing import Any, Self, SupportsIndex
 
 import regex
 
@@ -17,14 +18,17 @@ _ODD_SPACE = regex.compile(r"[\s\x1c-\x1f]{2,}+|(?! )[\s\x1c-\x1f]")  # white sp
 # (first, last, start, end) says that text[first:last] stands for input[start:end]: character by character if both
 # are as long, and else as a whole, as "&" does for "&amp;". It is a plain tuple, since a text has many.
 _Run = tuple[int, int, int, int]
+TypedSpan = tuple[int, int, Any]  # (first, last, piece) says what text[first:last] is
 
 
 class SourceText(str):
     runs: Sequence[_Run]  # in order. What we have added to the text is in none
+    typed_spans: Sequence[TypedSpan]  # in order
 
-    def __new__(cls, text: str, runs: Sequence[_Run] | None = None) -> Self:
+    def __new__(cls, text: str, runs: Sequence[_Run] | None = None, spans: Sequence[TypedSpan] | None = None) -> Self:
         self = str.__new__(cls, text)
         self.runs = _runs(text) if runs is None else runs
+        self.typed_spans = typed_spans(text) if spans is None else spans
         return self
 
     def __getitem__(self, key: SupportsIndex | slice) -> str:
@@ -32,9 +36,10 @@ class SourceText(str):
         if not text or not isinstance(key, slice) or key.step:
             return text
         if len(text) == len(self):
-            return SourceText(text, self.runs)
+            return SourceText(text, self.runs, self.typed_spans)
         first, last, _ = key.indices(len(self))
-        return SourceText(text, _add_runs([], self.runs, first, last, 0))
+        spans = self.typed_spans and _add_spans([], self.typed_spans, first, last, 0)
+        return SourceText(text, _add_runs([], self.runs, first, last, 0), spans)
 
     def __add__(self, other: str) -> str:
         return join([self, other])
@@ -80,6 +85,30 @@ def _add_runs(runs: list[_Run], more: Sequence[_Run], lowest: int, highest: int,
     return runs
 
 
+def typed_spans(text: str) -> Sequence[TypedSpan]:
+    return text.typed_spans if isinstance(text, SourceText) else ()
+
+
+def _add_spans(
+    spans: list[TypedSpan], more: Sequence[TypedSpan], lowest: int, highest: int, offset: int
+) -> list[TypedSpan]:
+    """Do as `_add_runs`. The parts of one piece become one again, with whatever has come between them."""
+    for index in range(bisect.bisect_right(more, lowest, key=lambda span: span[1]), len(more)):
+        first, last, piece = more[index]
+        if first >= highest:
+            break
+        first, last = max(first, lowest) + offset - lowest, min(last, highest) + offset - lowest
+        if spans and spans[-1][2] is piece:
+            first = spans.pop()[0]
+        spans.append((first, last, piece))
+    return spans
+
+
+def typed(text: str, piece: object) -> SourceText:
+    """Make all of a text one piece. Each piece must be an object of its own."""
+    return SourceText(text, spans=[(0, len(text), piece)] if text else [])
+
+
 def located(text: str, offset: int = 0) -> SourceText:
     """Mark a text as the input from `offset` on, unless it knows its place already."""
     if isinstance(text, SourceText):
@@ -97,8 +126,11 @@ def in_place_of(original: str, text: str) -> str:
     """Let `text` stand for all that `original` stands for."""
     if text == original:
         return original
+    if not text or not isinstance(original, SourceText):
+        return text
     place = span(original)
-    return SourceText(text, [(0, len(text), *place)]) if place and text else text
+    whole = [piece for first, last, piece in original.typed_spans if last - first == len(original)]
+    return SourceText(text, [(0, len(text), *place)] if place else [], [(0, len(text), piece) for piece in whole])
 
 
 def find_in(original: str, text: str) -> str:
@@ -110,13 +142,16 @@ def find_in(original: str, text: str) -> str:
 def join(parts: Iterable[str], separator: str = "") -> str:
     parts = list(parts)
     runs: list[_Run] = []
+    spans: list[TypedSpan] = []
     offset = 0
     for part in parts:
         if isinstance(part, SourceText):
             _add_runs(runs, part.runs, 0, len(part), offset)
+            if part.typed_spans:
+                _add_spans(spans, part.typed_spans, 0, len(part), offset)
         offset += len(part) + len(separator)
     text = separator.join(parts)
-    return SourceText(text, runs) if runs else text
+    return SourceText(text, runs, spans) if runs or spans else text
 
 
 def split(pattern: regex.Pattern[str], text: str) -> list[str]:
@@ -132,26 +167,16 @@ def group(found: regex.Match[str], name: int | str = 0) -> str:
 
 def sub(pattern: regex.Pattern[str], replacement: str | Callable[[regex.Match[str]], str], text: str) -> str:
     """Do as `pattern.sub`. A replacement that has no places of its own stands for what it replaces."""
-    if not _runs(text):
+    if not isinstance(text, SourceText):
         return pattern.sub(replacement, text)
-    own_runs = _runs(text)
-    parts: list[str] = []
-    runs: list[_Run] = []
-    done = size = 0  # of the old text, and of the new
+    parts, done = [], 0
     for found in pattern.finditer(text):
         new = replacement(found) if callable(replacement) else _expand(replacement, found)
-        if new == found[0]:
-            continue
-        start, end = found.span()
-        _add_runs(runs, own_runs, done, start, size)
-        size += start - done
-        if new:
-            _add_runs(runs, _runs(new) or _runs(in_place_of(text[start:end], new)), 0, len(new), size)
-        parts += [str.__getitem__(text, slice(done, start)), new]
-        done, size = end, size + len(new)
-    if not parts:
-        return text
-    return SourceText("".join([*parts, str(text)[done:]]), _add_runs(runs, own_runs, done, len(text), size))
+        if new != found[0]:
+            has_its_own = not new or isinstance(new, SourceText)
+            parts += [text[done : found.start()], new if has_its_own else in_place_of(group(found), new)]
+            done = found.end()
+    return join([*parts, text[done:]]) if parts else text
 
 
 def _expand(template: str, found: regex.Match[str]) -> str:

@@ -15,7 +15,6 @@ from kitten_speech.core.words import Word
 from kitten_speech.text import source
 from kitten_speech.text.normalize import spans
 from kitten_speech.text.normalize.english.reader import read_english
-from kitten_speech.text.parse import markup
 from kitten_speech.text.parse.markup import without_markup
 
 # Where a script has no spaces, each character is a word. A dash ends a word, as a space does.
@@ -69,7 +68,7 @@ def split_like(written: str, texts: Sequence[str]) -> list[str]:
     if len(texts) < 2:
         return [written.strip()]
     words = find_words(written)
-    readings = [_keys(without_markup(markup.as_written(text))) for text in texts]
+    readings = [_keys(without_markup(text)) for text in texts]
     cuts = [0]
     words_before = 0  # the next cut
     for reading, following in itertools.pairwise(readings):

@@ -4,6 +4,7 @@ import pytest
 
 from kitten_speech.models.kokoro import languages
 from kitten_speech.models.phoneme.espeak import phonemes
+from kitten_speech.text.parse.markup import read_tags
 
 
 @pytest.mark.parametrize(
@@ -15,7 +16,7 @@ from kitten_speech.models.phoneme.espeak import phonemes
     ],
 )
 def test_a_pronunciation_takes_its_words_place(text, wanted):
-    assert phonemes(text, "en-us") == wanted
+    assert phonemes(read_tags(text), "en-us") == wanted
 
 
 def test_the_letter_a_is_not_the_article():

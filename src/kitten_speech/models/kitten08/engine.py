@@ -20,8 +20,8 @@ from kitten_speech.models.phoneme.espeak import espeak_lock, remove_library_copy
 from kitten_speech.models.phoneme.family import SAMPLE_RATE
 from kitten_speech.models.phoneme.network import Network, Output, RequestState
 from kitten_speech.models.phoneme.timing import Waveform, concatenate, timed_phonemes
+from kitten_speech.text.blocks import Pronunciation, find
 from kitten_speech.text.chunk import splitting
-from kitten_speech.text.parse.markup import PRONUNCIATION, as_written
 
 MAX_TOKENS = 512
 FRAME = SAMPLE_RATE // 50
@@ -53,7 +53,7 @@ class Kitten08Engine(PhonemeEngine):
     def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
         sentences = [text]
         if self.options.text == "clean":  # kittenml takes one at a time, and would cut a pronunciation
-            sentences = splitting.sentences(text) if PRONUNCIATION.search(text) else chunk_text(text)
+            sentences = splitting.sentences(text) if find(Pronunciation, text) else chunk_text(text)
         return concatenate([self._sentence(sentence, request, state) for sentence in sentences])
 
     def _sentence(self, text: str, request: Request, state: RequestState) -> Waveform:
@@ -68,10 +68,9 @@ class Kitten08Engine(PhonemeEngine):
             return [samples]
 
         self._kitten.session = SimpleNamespace(run=run)
-        if self.options.text == "clean":  # kittenml picks a style by the text's length, so it sees no markup
+        if self.options.text == "clean":
             phonemes = with_pronunciations(with_the_letter_a(text), self.phonemizer(request.voice))
             self._kitten.phonemizer = SimpleNamespace(phonemize=lambda texts: [phonemes])
-            text = as_written(text)
         length = self._kitten.generate_single_chunk(text, request.voice, request.speed).size
         [(ids, output, untrimmed)] = runs
         if self.options.text == "clean":

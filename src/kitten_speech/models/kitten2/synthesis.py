@@ -20,9 +20,9 @@ from kitten_speech.models.kitten2.lm.sampler import Settings, end_tokens
 from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 from kitten_speech.models.kitten2.voice.voices import Voices
 from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
+from kitten_speech.text.blocks import has_words
 from kitten_speech.text.clean import halved
 from kitten_speech.text.kittenml_files import kittenml_module
-from kitten_speech.text.parse.markup import has_words
 from kitten_speech.text.passage import Passage
 
 SEAMS = Seams(kittenml_module("text").CHUNK_GAP_S, kittenml_module("text").trim_silence)

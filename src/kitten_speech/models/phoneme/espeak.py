@@ -12,7 +12,7 @@ from typing import Any
 import regex
 
 from kitten_speech.errors import LoadError
-from kitten_speech.text.parse.markup import PRONUNCIATION
+from kitten_speech.text.blocks import Pronunciation, find, sub_in_text
 
 espeak_lock = threading.RLock()  # espeak keeps global state, and each loaded model has a thread
 _VOWELS = "aeiouy\u00e6\u0250\u0251\u0252\u0254\u0259\u025a\u025b\u025c\u026a\u028a\u028c\u00f8\u0153"
@@ -68,19 +68,19 @@ def phonemes(text: str, language: str, tie: str | bool = False) -> str:
 
 def with_the_letter_a(text: str) -> str:
     """espeak takes the A of "plan A is" and "A squared" for the article, so it is respelled."""
-    return _LETTER_A.sub("eigh", text)
+    return sub_in_text(_LETTER_A, lambda letter: "eigh", text)
 
 
 def with_pronunciations(text: str, phonemize: Callable[[str], str]) -> str:
-    """The text's phonemes, with the user's own in the place of each [word](/ipa/)."""
+    """Return the text's phonemes, with the user's own for each word that has a pronunciation."""
     said, done = "", 0
-    for found in PRONUNCIATION.finditer(text):
-        ipa, words = found["ipa"], text[done : found.start()]
+    for start, end, pronunciation in find(Pronunciation, text):
+        ipa, words = pronunciation.ipa, text[done:start]
         # "The" and "a" change with the word after them, so espeak is given one, which is then taken off.
         stand_in = "Anna" if ipa.lstrip("\u02c8\u02cc").startswith(tuple(_VOWELS)) else "Bob"
         before = phonemize(f"{words.strip(' -')} {stand_in}".strip())
         said = _joined(said, regex.sub(r"[\p{L}\p{M}^]+\s*$", "", before).strip())
-        said, done = _joined(said, ipa), found.end()
+        said, done = _joined(said, ipa), end
         if possessive := regex.match(r"['\u2019]s\b", text, pos=done):
             said, done = said + _possessive_ending(ipa), possessive.end()
     rest = text[done:].strip(" -") if done else text

@@ -12,7 +12,7 @@ from kitten_speech.audio.join import NO_SAMPLES
 from kitten_speech.audio.wav import Samples
 from kitten_speech.core.words import Word
 from kitten_speech.models.phoneme.family import SAMPLE_RATE
-from kitten_speech.text.parse.markup import PRONUNCIATION
+from kitten_speech.text.blocks import Pronunciation, pieces
 from kitten_speech.text.written import words_of
 
 
@@ -69,12 +69,12 @@ def time_words(text: str, phonemes: Sequence[Phoneme], phonemize: Callable[[str]
 
 
 def _words_with_phonemes(text: str, phonemize: Callable[[str], str]) -> list[tuple[str, str]]:
-    words, done = [], 0
-    for found in PRONUNCIATION.finditer(text):
-        words += [(word, phonemize(word)) for word in words_of(text[done : found.start()])]
-        words.append((found["written"], found["ipa"]))
-        done = found.end()
-    words += [(word, phonemize(word)) for word in words_of(text[done:])]
+    words = []
+    for written, piece in pieces(text):
+        if isinstance(piece, Pronunciation):
+            words.append((str(written), piece.ipa))
+        else:
+            words += [(word, phonemize(word)) for word in words_of(written)]
     return [(word, "".join(filter(_is_a_sound, ipa))) for word, ipa in words]
 
 

@@ -20,8 +20,8 @@ from kitten_speech.models.phoneme.family import SAMPLE_RATE
 from kitten_speech.models.phoneme.network import Network, RequestState
 from kitten_speech.models.phoneme.timing import Waveform, concatenate, timed_phonemes
 from kitten_speech.models.piper.voices import PiperVoice, find_voices
+from kitten_speech.text.blocks import Pronunciation, find
 from kitten_speech.text.normalize.spoken import NO_PHONEMES
-from kitten_speech.text.parse.markup import PRONUNCIATION, as_written
 
 MAX_PHONEMES = 400  # the graph has no limit, but it was trained on single sentences
 LOADED_VOICES = 4
@@ -47,7 +47,7 @@ class PiperEngine(PhonemeEngine):
         feeds: dict[str, Any] = {"scales": _scales(voice, request.speed)}
         if "sid" in network.inputs:
             feeds["sid"] = np.array([voice.speaker])
-        if voice.phoneme_type == "text" and PRONUNCIATION.search(text):
+        if voice.phoneme_type == "text" and find(Pronunciation, text):
             state.job.warn_once(NO_PHONEMES)
         parts: list[Waveform] = []
         for sentence in _phoneme_sentences(text, voice):
@@ -73,7 +73,7 @@ def _scales(voice: PiperVoice, speed: float) -> Samples:
 
 
 def _phonemes(text: str, voice: PiperVoice) -> str:
-    text = as_written(text) if voice.phoneme_type == "text" else espeak.phonemes(text, voice.espeak_voice)
+    text = text if voice.phoneme_type == "text" else espeak.phonemes(text, voice.espeak_voice)
     return unicodedata.normalize("NFD", text)
 
 

@@ -13,7 +13,6 @@ from kitten_speech.models.family import ModelConfig, VoiceStore
 from kitten_speech.models.phoneme import espeak
 from kitten_speech.models.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
 from kitten_speech.models.piper.voices import find_voices
-from kitten_speech.text.parse.markup import as_written
 
 if TYPE_CHECKING:
     from kitten_speech.engine.base import Engine
@@ -57,7 +56,7 @@ class Piper(PhonemeFamily[Options]):
         if not any(folder.rglob(f"{glob.escape(voice.partition(':')[0])}.onnx")):
             raise RequestError(f"the phonemes of {voice} need its files. Run: kitten-speech fetch --voice {voice}")
         found = find_voices(folder)[voice]
-        return as_written(text) if found.phoneme_type == "text" else espeak.phonemes(text, found.espeak_voice)
+        return text if found.phoneme_type == "text" else espeak.phonemes(text, found.espeak_voice)
 
     def voice_files(self, root: Path, options: Options, voice: str) -> list[Path]:
         network = find_voices(model_folder(root, options))[voice].network

@@ -16,8 +16,8 @@ from kitten_speech.engine.base import Audio
 from kitten_speech.engine.rng import Rng
 from kitten_speech.models.pocket import upstream
 from kitten_speech.models.pocket.upstream import Chunk, Decoder, Networks, State
+from kitten_speech.text.blocks import has_words
 from kitten_speech.text.chunk import splitting
-from kitten_speech.text.parse.markup import has_words
 from kitten_speech.text.passage import Passage
 
 T = TypeVar("T")

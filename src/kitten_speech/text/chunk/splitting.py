@@ -8,8 +8,10 @@ from collections.abc import Callable, Container, Iterable, Iterator
 import regex
 
 from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.text import source
+from kitten_speech.text.blocks import Pronunciation, find, masked, with_markup
 from kitten_speech.text.normalize.english import tables
-from kitten_speech.text.parse.markup import MARKUP, UNCUT, as_written
+from kitten_speech.text.parse import markup
 
 # Lengths count in English characters, of which the model says 20 a second. These limits are kittenml's.
 CHARS_PER_SECOND = 20
@@ -51,6 +53,8 @@ _CUTS = (*_GOOD_CUTS, regex.compile(r"\s++"), regex.compile(r"\X(?!\p{P})"), _GR
 
 
 def length(text: str) -> float:
+    """Weigh a text. A pronunciation weighs as its markup does, which leaves room for what is said in its place."""
+    text = with_markup(text)
     return len(text) + sum((weight - 1) * len(pattern.findall(text)) for pattern, weight in _WEIGHTS)
 
 
@@ -60,8 +64,11 @@ def _weight(character: str) -> float:
 
 
 def cuts(pattern: regex.Pattern[str], text: str) -> list[int]:
-    """The ends of `pattern`'s matches that lie inside the text, and outside markup and graphemes."""
-    in_markup = {at for tag in UNCUT for found in tag.finditer(text) for at in range(found.start() + 1, found.end())}
+    """List the ends of `pattern`'s matches that lie inside the text, and outside pieces, markup and graphemes."""
+    whole = [(start, end) for start, end, _ in source.typed_spans(text)]
+    text = masked(text)
+    whole += [found.span() for each in (markup.EVENT, markup.EMPHASIS, markup.FORMULA) for found in each.finditer(text)]
+    in_markup = {at for start, end in whole for at in range(start + 1, end)}
     ends = [found.end() for found in pattern.finditer(text)]
     return [at for at in ends if 0 < at < len(text) and at not in in_markup and not _MARK.match(text, at)]
 
@@ -71,7 +78,8 @@ def sentences(text: str, no_end_at: Container[int] = ()) -> list[str]:
 
     Each keeps the space after it. One that is too long comes in parts.
     """
-    ends = [at for at in cuts(SENTENCE_END, text) if not _GOES_ON.match(text, at) and at not in no_end_at]
+    plain = masked(text)
+    ends = [at for at in cuts(SENTENCE_END, text) if not _GOES_ON.match(plain, at) and at not in no_end_at]
     return [part for start, end in zip([0, *ends], [*ends, None], strict=True) for part in _parts(text[start:end])]
 
 
@@ -80,18 +88,23 @@ def clause_ends(text: str) -> list[int]:
 
 
 def _parts(text: str) -> Iterator[str]:
-    start, rest = 0, str(text)  # which is quicker to cut than a text with places
-    while length(rest[: 2 * LONGEST].rstrip()) > LONGEST and (cut := fitting_cut(rest)):
+    start = 0
+    while length(text[start : start + 2 * LONGEST].rstrip()) > LONGEST:
+        cut = fitting_cut(text[start : start + 3 * LONGEST])
+        if not cut:
+            break
         yield text[start : start + cut]
-        start, rest = start + cut, rest[cut:]
+        start += cut
     yield text[start:]
 
 
 def fitting_cut(text: str) -> int:
-    """The best cut that leaves at most LONGEST before it, else the first possible one, else 0."""
+    """Find the best cut that leaves at most LONGEST before it, else the first possible one, else 0."""
     head = text[: 3 * LONGEST]
-    lengths_so_far = itertools.accumulate(map(_weight, head))
-    reach = bisect.bisect_right(list(lengths_so_far), LONGEST)  # the characters that fit
+    weights = list(map(_weight, head))
+    for start, end, _ in find(Pronunciation, head):
+        weights[start] += length(head[start:end]) - sum(weights[start:end])
+    reach = bisect.bisect_right(list(itertools.accumulate(weights)), LONGEST)  # the characters that fit
     for pattern in _CUTS:
         least = reach // 3 if pattern in _GOOD_CUTS else 0
         if fitting := [at for at in cuts(pattern, head) if least < at <= reach]:
@@ -100,7 +113,7 @@ def fitting_cut(text: str) -> int:
 
 
 def halves(text: str) -> list[str]:
-    """Two parts of similar length, cut at the best place near the middle. One, if it cannot be cut."""
+    """Cut a text in two at the best place near its middle. One that cannot be cut stays whole."""
     middle = len(text) // 2
     for pattern in _CUTS:
         reach = middle // 2 if pattern in _GOOD_CUTS else middle
@@ -114,7 +127,7 @@ def pack(units: Iterable[str]) -> Iterator[list[str]]:
     """Fill chunks greedily, then fold a short one into its neighbour: the model is least steady on short text."""
     held: list[str] = []
     for chunk in _greedy(units):
-        before, after = length("".join(held)), length("".join(chunk).rstrip())
+        before, after = length(source.join(held)), length(source.join(chunk).rstrip())
         if held and (min(before, after) >= SHORTEST or before + after > STRETCHED):
             yield held
             held = []
@@ -134,8 +147,8 @@ class GrowingChunks:
         rest = iter(units)
         chunk: list[str] = []
         for unit in rest:
-            if chunk and length("".join([*chunk, unit])) > GROWTH * self._length:
-                self._length += length("".join(chunk))
+            if chunk and length(source.join([*chunk, unit])) > GROWTH * self._length:
+                self._length += length(source.join(chunk))
                 yield chunk
                 chunk = []
             if not chunk and GROWTH * self._length >= LONGEST:
@@ -143,7 +156,7 @@ class GrowingChunks:
                 return
             chunk.append(unit)
         if chunk:
-            self._length += length("".join(chunk))
+            self._length += length(source.join(chunk))
             yield chunk
 
 
@@ -173,7 +186,7 @@ def _greedy(units: Iterable[str]) -> Iterator[list[str]]:
 def ensure_end_punctuation(text: str, mark: str = ".") -> str:
     """End a text with a mark of its own script. Without one, the model does not know when to stop."""
     text = text.rstrip()
-    words = as_written(MARKUP.sub(lambda found: found[1] or "", text)).rstrip()
+    words = markup.with_bare_formulas(markup.without_markup(text))
     if not words or regex.search(rf"[\p{{Terminal_Punctuation}}\u2026]{CLOSERS}$", words[-20:]):
         return text
     if regex.search(rf"[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}]{CLOSERS}$", words[-20:]):

@@ -2,6 +2,7 @@
 
 import regex
 
+from kitten_speech.text import source
 from kitten_speech.text.normalize.spans import Markup, Span, Words, followed_by, match
 
 COMMA, SPACE = Words(", "), Words(" ")
@@ -43,7 +44,7 @@ def read_punctuation(text: str, at: int) -> Span[Words | Markup] | None:
 
 
 def tidied(text: str) -> str:
-    """Without doubled spaces, and without the commas that met another mark."""
+    """Remove doubled spaces, and the commas that met another mark."""
     for pattern, replacement in _TIDYING:
-        text = pattern.sub(replacement, text)
+        text = source.sub(pattern, replacement, text)
     return text.strip()

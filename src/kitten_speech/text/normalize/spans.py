@@ -11,6 +11,8 @@ from typing import Generic, Protocol, TypeVar
 
 import regex
 
+from kitten_speech.text import source
+
 # Readers are tried where one of these starts.
 _TOKEN = regex.compile(r"[0-9]+|[\p{L}\p{M}--\p{Greek}]+|\p{Greek}+|\S", regex.VERSION1)
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
@@ -111,4 +113,4 @@ def say(text: str, spans: Iterable[Span[Value]]) -> str:
             words_end = span.end
         parts += [text[done : span.start], words]
         done = span.end
-    return "".join(parts) + text[done:]
+    return source.join([*parts, text[done:]])

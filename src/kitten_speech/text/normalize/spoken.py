@@ -1,18 +1,19 @@
 """One sentence's spoken form. The user's own annotations come first, then the lexicon, then the language's rules."""
 
-import html
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kitten_speech.core.options import Options
+from kitten_speech.text import source
+from kitten_speech.text.blocks import Emotion, Pronunciation, find, masked
 from kitten_speech.text.normalize.english.reader import read_english, read_english_day_first, read_symbols_only
 from kitten_speech.text.normalize.english.say_as import read_as
 from kitten_speech.text.normalize.locales.reader import LocaleReader, has_rules
 from kitten_speech.text.normalize.punctuation import read_punctuation, tidied
 from kitten_speech.text.normalize.spans import Markup, Reader, Span, Value, Words, compiled, say, scan
 from kitten_speech.text.parse import markup, ticks
-from kitten_speech.text.pronounce.lexicon import Entry, Lexicon
+from kitten_speech.text.pronounce.lexicon import Lexicon
 
 NO_PHONEMES = (
     "this model takes no phonemes, so it says such words as they are written. A respelling works for any model."
@@ -52,21 +53,24 @@ class Speller:
         return say(text, dates)
 
     def spoken(self, sentence: str) -> str:
-        """Keeps the sentence's letter case, its last mark and the space after it."""
-        text = sentence.rstrip()
-        said = tidied(say(text, self.spans(text)))
-        if text.endswith((".", "\u2026")) and not compiled(r"[.!?]$").search(said):  # it was part of a span
+        """Spell a sentence out. It keeps its letter case, its last mark and the space after it."""
+        text = masked(sentence).rstrip()
+        said = tidied(say(text, self._spans(text, sentence)))
+        if text.endswith((".", "\u2026")) and not compiled(r"[.!?]$").search(masked(said)):  # it was part of a span
             said = said.rstrip(", ") + "."
-        elif not text.endswith(","):
-            said = said.removesuffix(",")
-        return said + sentence[len(text) :]
+        elif said.endswith(",") and not text.endswith(","):
+            said = said[:-1]
+        return said + str(sentence)[len(text) :]
 
-    def spans(self, text: str) -> Iterator[Span[Value]]:
+    def _spans(self, text: str, sentence: str) -> Iterator[Span[Value]]:
+        """`text` is the sentence with its pieces masked."""
+        by_the_user = [*self._pieces(sentence), *self._marks(text), *self._entries(text)]
         reader, done = self._reader(text), 0
-        for span in self._decided_by_the_user(text):
-            yield from scan(reader, text, done, span.start)
-            yield span
-            done = span.end
+        for span in sorted(by_the_user, key=lambda span: span.start):
+            if span.start >= done:  # of two that overlap, the earlier stays
+                yield from scan(reader, text, done, span.start)
+                yield span
+                done = span.end
         yield from scan(reader, text, done, len(text))
 
     def _reader(self, text: str) -> Reader:
@@ -86,45 +90,38 @@ class Speller:
     def _locale_reader(self) -> LocaleReader:
         return LocaleReader(self.language)
 
-    def _decided_by_the_user(self, text: str) -> Iterator[Span[Value]]:
-        """In order, and without overlaps: of two that overlap, the earlier stays."""
-        formulas = [found.span() for found in markup.FORMULA.finditer(text)]
-        spans = list(self._annotations(text))
-        for each in self.lexicon.matches(text):
-            if not any(start <= each.start < end for start, end in formulas):
-                spans.append(Span(each.start, each.end, self._entry(text[each.start : each.end], each.entry)))
-        done = 0
-        for span in sorted(spans, key=lambda span: span.start):
-            if span.start >= done:
-                yield span
-                done = span.end
+    def _pieces(self, sentence: str) -> Iterator[Span[Value]]:
+        for start, end, _ in find(Emotion, sentence):
+            yield Span(start, end, Markup(source.typed(str(sentence[start:end]), Emotion())))
+        for start, end, pronunciation in find(Pronunciation, sentence):
+            yield Span(start, end, self._pronounced(str(sentence[start:end]), pronunciation))
 
-    def _annotations(self, text: str) -> Iterator[Span[Value]]:
-        for found in markup.TAG.finditer(text):
+    def _marks(self, text: str) -> Iterator[Span[Value]]:
+        for found in markup.EVENT.finditer(text):
             yield Span(*found.span(), Markup(found[0]))
         for found in compiled(f"[{ticks.TICK}{ticks.CROSS}]").finditer(text):
             yield Span(*found.span(), Words(ticks.answer(found[0], self.language)))
         for found in markup.EMPHASIS.finditer(text):
             yield Span(found.start(), found.start(1), Markup("((("))
             yield Span(found.end(1), found.end(), Markup(")))"))
-        for found in markup.PRONUNCIATION.finditer(text):
-            yield Span(*found.span(), self._entry(found["written"], Entry(ipa=found["ipa"])))
-        for found in markup.RESPELLING.finditer(text):
-            yield Span(*found.span(), self._plain(html.unescape(found["alias"])))
-        for found in markup.SAY_AS.finditer(text):
-            written, kind = found["written"], found["kind"]
-            value = read_as(written, kind, found["format"]) if self.options.normalizes(self.language) else None
-            if value is None and kind in ("characters", "spell-out", "letters", "verbatim", "digits", "telephone"):
-                written = " ".join(compiled(r"\X").findall(written.upper()))
-            yield Span(*found.span(), value or self._plain(written))
 
-    def _entry(self, written: str, entry: Entry) -> Value:
-        if entry.ipa and self.takes_phonemes:
-            return Markup(markup.pronunciation(written, entry.ipa))
-        if not entry.respelling:
+    def _entries(self, text: str) -> Iterator[Span[Value]]:
+        formulas = [found.span() for found in markup.FORMULA.finditer(text)]
+        for each in self.lexicon.matches(text):
+            if not any(start <= each.start < end for start, end in formulas):
+                yield Span(each.start, each.end, self._pronounced(text[each.start : each.end], each.pronunciation))
+
+    def _pronounced(self, written: str, how: Pronunciation) -> Value:
+        if how.ipa and self.takes_phonemes:
+            return Markup(source.typed(written, Pronunciation(markup.tidy_ipa(how.ipa))))
+        if how.ipa and not how.respelling:
             self.warn(NO_PHONEMES)
-        return self._plain(entry.respelling or written)
+        if self.options.normalizes(self.language) and (value := read_as(written, how.say_as, how.format)):
+            return value
+        if how.say_as in ("characters", "spell-out", "letters", "verbatim", "digits", "telephone"):
+            written = " ".join(compiled(r"\X").findall(written.upper()))
+        return self._plain(how.respelling or written)
 
     def _plain(self, text: str) -> Words:
-        """Its numbers are spelled out, but the lexicon is not asked again."""
+        """Spell out the numbers in a text, without asking the lexicon again."""
         return Words(replace(self, lexicon=Lexicon()).spoken(text))

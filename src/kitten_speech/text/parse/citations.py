@@ -1,15 +1,14 @@
-"""Tells the mark of a source or a note from a number that belongs to the sentence.
+"""Tells the mark of a source, such as [3], from a number that belongs to the sentence.
 
 A mark that is spoken is a blemish, and an amount that is dropped is a fault. So whatever could be either is spoken.
 """
 
-import functools
 from collections.abc import Container
 
 import regex
 
-from kitten_speech.text.normalize.english import tables
-from kitten_speech.text.normalize.spans import any_of, compiled, followed_by, match, preceded_by
+from kitten_speech.text.normalize.spans import compiled, followed_by, match, preceded_by
+from kitten_speech.text.parse.raised import CONTEXT_CHARS, STOP, is_a_raised_mark
 
 CITATION = "citation mark"
 _SOURCES = r"[1-9][0-9]{0,2}(?:(?:, ?|; | ?[-\u2013] ?)[1-9][0-9]{0,2}){0,12}"
@@ -29,7 +28,6 @@ _VARIABLE = (
     r"\b(?:\p{L}|\w{1,30}[_.]\w{1,30}|\p{Ll}{1,30}\p{Lu}\w{0,30}|arr|args|argv|array|list|items|nums|numbers|values|names|scores|data|row"
     r"|buf|str|matrix|grid|size|index|item|element|slot|value|results?)(?:\[\w{1,20}\]){0,4}"
 )
-_STOP = r"(?:(?:[\p{L}%)\]\"\u201d]|[0-9]{4})[.,;!?\u3002\uff0c]|[1-9]0*\.)[\"\u201d\u2019)]?"
 _SHORT_LABEL = r"\b(?i:no|nr|fig|pp?|vol|ch|eq|sec|approx|ca)\. ?"
 _CLAUSE_END = r"[.,;\u3002\uff0c](?!\d)|\n|$"
 
@@ -41,14 +39,6 @@ _OUTSIDE_MARKDOWN = (
     rf"|(?P<raised>{_SUPERSCRIPT}++(?:[,\u02d2\u207b]{_SUPERSCRIPT}++)*+)(?![\p{{Latin}}/\u2044])"
 )
 _PLAIN_DIGITS = str.maketrans("\u2070\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079", "0123456789")
-_NUMBER_WORD = (
-    r"(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|\w+ty|hundred|thousand|\w+illion)"
-)
-_QUANTITIES = """
-    alpha beta gamma delta sigma theta omega lambda radius length width height side base distance speed velocity time
-    mass area unit pixel block sine cosine energy force power current voltage temperature pressure
-    frequency diameter depth error value number dollar euro pound cent point day week month year
-"""
 
 
 def listed_sources(text: str) -> set[str]:
@@ -76,9 +66,9 @@ def end_of_bracketed_marks(text: str, at: int, sources: Container[str]) -> int |
 def _is_placed_as_a_mark(text: str, start: int, end: int, sources: Container[str]) -> bool:
     """Judge numbers in brackets. "Take [2] tablets" and "Go to gate [7]." have none of a mark's signs."""
     written = text[start:end]
-    if preceded_by(_STOP, text, start) or (written.startswith("[[") and "](" in written):
+    if preceded_by(STOP, text, start) or (written.startswith("[[") and "](" in written):
         return True
-    if preceded_by(rf"{_STOP} ", text, start) and ("](" in written or written.count("[") > 1):
+    if preceded_by(rf"{STOP} ", text, start) and ("](" in written or written.count("[") > 1):
         return True
     if preceded_by(r"\p{L}\. ", text, start) and followed_by(r"\n|$", text, end):
         return True
@@ -88,37 +78,11 @@ def _is_placed_as_a_mark(text: str, start: int, end: int, sources: Container[str
     return is_listed or "][" in written or preceded_by(r"[\w%)\"\u201d]", text, start)
 
 
-def is_a_raised_mark(before: str, raised: str) -> bool:
-    """Whether raised digits after this text point to a note, because they cannot be a power."""
-    end = len(before)
-    if not followed_by(r"\[?[0-9][-0-9,\u2013\u02d2\u207b ]*\]?$", raised, 0):
-        return False
-    if preceded_by(r"[0-9] ?(?:ft|in|yd|mi|[cdkm]?m|sec|s)\.", before, end) and raised in ("2", "3"):
-        return False
-    if preceded_by(rf"{_STOP}|\p{{L}}[:\"\u201d]", before, end):
-        return True
-    if not preceded_by(r"\p{L}\p{Ll}{3}", before, end) or preceded_by(rf"\b{_NUMBER_WORD}", before, end):
-        return False
-    if raised == "1" or len(raised) > 1:
-        return True
-    if preceded_by(
-        rf"\b(?i:{_measures()})s?|(?:[0-9=+*/\u00d7]|\b{_NUMBER_WORD}|\bper|\btimes) ?\p{{L}}+", before, end
-    ):
-        return False
-    return preceded_by(r"\w \p{Lu}\p{Ll}+|[^su]s", before, end)  # a name, or a plural
-
-
-@functools.cache
-def _measures() -> str:
-    units = {name.split()[-1] for unit in tables.units().values() for name in (unit.singular, unit.plural)}
-    return rf"{any_of([*units, *_QUANTITIES.split()])}|\w*metre"
-
-
 def marks_outside_markdown(text: str, before: str) -> list[regex.Match[str]]:
     """Find the marks in a run of plain text, which follows `before`."""
 
     def is_a_mark(found: regex.Match[str]) -> bool:
-        context = before + text[: found.start()] if found.start() < 40 else text[found.start() - 40 : found.start()]
+        context = (before + text[max(found.start() - CONTEXT_CHARS, 0) : found.start()])[-CONTEXT_CHARS:]
         return not found["raised"] or is_a_raised_mark(context, found["raised"].translate(_PLAIN_DIGITS))
 
     return list(filter(is_a_mark, compiled(_OUTSIDE_MARKDOWN).finditer(text)))

@@ -1,18 +1,20 @@
-"""Cuts raw text into pieces that can be read one at a time, so that speech need not wait for the rest."""
+"""Cuts a text into sections or sentences that can be read one by one, so that speech need not wait for the rest."""
 
 from collections.abc import Callable, Iterable, Iterator
 
 import regex
 
 from kitten_speech.text import source
+from kitten_speech.text.blocks import MASK, masked
 from kitten_speech.text.chunk.splitting import LONGEST, SENTENCE_END, cuts, fitting_cut
 from kitten_speech.text.normalize.spans import compiled
 from kitten_speech.text.omission import OnOmission, ignore_omission
+from kitten_speech.text.parse import markup
 from kitten_speech.text.parse.hidden import HiddenFilter, without_hidden
 from kitten_speech.text.parse.prose import Prose
 
-PIECE_CHARS = 4096
-_MAX_PIECE_CHARS = 8 * PIECE_CHARS
+SECTION_CHARS = 4096
+_MAX_SECTION_CHARS = 8 * SECTION_CHARS
 _WINDOW = 3 * LONGEST  # the most that arriving text waits for an end
 _LINE_ENDS_BLOCK = r"\n[ \r]*\n|(?m:^ *+(?:(?:#+|[-*+]|\d+[.)]) .*|\|.*|---+\s?)\n)"
 # Neither word can change how the other is read, as a number, a symbol or a short name such as "Dr" or "Mon" could.
@@ -39,24 +41,24 @@ _UNFINISHED = "|".join(
 )
 
 
-def pieces(text: str, on_omission: OnOmission = ignore_omission) -> Iterator[str]:
+def sections(text: str, on_omission: OnOmission = ignore_omission) -> Iterator[str]:
     """Yield what is visible of a whole text. A long one is cut between paragraphs where it can be."""
-    same_kind = Prose if isinstance(text, Prose) else source.SourceText
     if not isinstance(text, Prose):
-        text = without_hidden(text, on_omission)
+        text = source.SourceText(without_hidden(text, on_omission))
+    same_kind = type(text)
     start = 0
-    while len(text) - start > _MAX_PIECE_CHARS:
-        end = start + _end_of_piece(str(text[start : start + _MAX_PIECE_CHARS]))
+    while len(text) - start > _MAX_SECTION_CHARS:
+        end = start + _end_of_section(masked(text[start : start + _MAX_SECTION_CHARS]))
         yield same_kind(text[start:end])
         start = end
     yield same_kind(text[start:])
 
 
-def _end_of_piece(text: str) -> int:
-    """Find a paragraph's end past PIECE_CHARS, else a sentence's, else a word's, with no markup open around it."""
+def _end_of_section(text: str) -> int:
+    """Find a paragraph's end past SECTION_CHARS, else a sentence's, else a word's, with no markup open around it."""
     fences = [found.span() for found in compiled(_FENCE).finditer(text)]
     for pattern in (r"\n\s*\n", SENTENCE_END, r"\s"):
-        not_before = PIECE_CHARS
+        not_before = SECTION_CHARS
         first_open = 0
         for found in regex.finditer(pattern, text):
             end = found.end()
@@ -139,9 +141,15 @@ def _is_unfinished(text: str) -> bool:
     return compiled(f"(?s){_UNFINISHED}").search(text) is not None
 
 
+def _with_tags_masked(text: str) -> str:
+    pronounced = r"<(?P<tag>sub|say-as)\s[^<>]*>[^<>]{0,200}</(?P=tag)>"
+    return compiled(f"{pronounced}|{markup.TAG.pattern}").sub(lambda found: MASK * len(found[0]), text)
+
+
 def _first_end(text: str) -> int:
     """Find the end of the first sentence or block. 0 if there is none yet."""
     # A space after a mark settles it. A mark that needs no space waits for one more character, a closing quote.
+    text = _with_tags_masked(text)
     ends = cuts(SENTENCE_END, text + "x" if text[-1].isspace() else text)
     ends += [found.end() for found in compiled(_LINE_ENDS_BLOCK).finditer(text)]
     if end := next((at for at in sorted(ends) if not _is_unfinished(text[:at])), 0):

@@ -65,7 +65,7 @@ def _each_located(tokens: Sequence["Token"], text: str) -> Iterator["Token"]:
             return written
         position = start + len(written)
         own = text[start:position]
-        return own if own == written else source.SourceText(written, source.SourceText(own).runs)
+        return own if own == written else source.sub(compiled(r"\n"), " ", own)
 
     is_an_address = False
     for token in tokens:

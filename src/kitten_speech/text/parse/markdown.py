@@ -33,8 +33,6 @@ _INLINE_FORMULA = (
     r"|(?<![\w$])\$(?P<latex>(?=\S)(?:[^$\\]|\\.){1,400}+(?<=[^\s(\u2013-])"
     r"| (?=[^$]*[\\^_=])[^$]{1,400}+(?<= ))\$(?![\w$])"
 )
-# A link to /docs/ is written just as a pronunciation is, so one of these must be there.
-_IPA_ONLY = r"[\u0250-\u02ff\u00e6\u00f0\u00f8\u014b\u0153\u03b2\u03b8\u03c7\u1d00-\u1d7f\u0303]"
 _CONTROL_TOKEN = (  # a chat model's, with the header of a turn
     r"<\|(?:start|im_start)\|>(?:assistant|user|system)\b(?: to=[\w.]+)?|<\|channel\|>(?:final|commentary)"
     r"|<\|start_header_id\|>\w+<\|end_header_id\|>|<[|\uff5c][\w\u2581]{1,40}[|\uff5c]>"
@@ -58,8 +56,6 @@ _BEFORE_PARSING = [
 ]
 _UNLESS_IN_PROSE = [
     (_CONTROL_TOKEN, " "),
-    (r"(?<![\p{L})])<sup>([0-9]{1,3})</sup>[/\u2044]<sub>([0-9]{1,3})</sub>", r" \1/\2"),
-    (r"(?<=\p{Sc}[0-9,]{1,12})\.?<sup>\.?([0-9]{2})</sup>", r".\1"),  # raised cents
     # Markdown strikes nothing where a sign and a word meet at the tildes, as in "~~50%~~30%".
     (r"(?<=\p{L})(?=~~\p{Sc}[^~\n]{0,200}[^\s~]~~)|(?<=(?<![\w~])~~[^~\n]{1,200}[%\p{Sc}]~~)(?=\w)", " "),
 ]
@@ -69,7 +65,7 @@ _CONTAINER_MARKS = r"(?m)^(?:[ >]|[-*+] |[0-9]{1,9}[.)] (?=[ >]*(?:[-*+>]|[0-9]{
 def parse(text: str, *, is_prose: bool = False) -> Iterator["Token"]:
     """Yield the tokens of a repaired text. What they hold of it keeps its places in the input.
 
-    Our own tokens are `markup`, which is ready for a block, `break`, `tag` and `citation`.
+    Our own tokens are `markup`, which is ready for a block, `tag` and `citation`.
     """
     text = source.sub(compiled(DISPLAY_FORMULA), _on_one_line, text)
     for pattern, replacement in _BEFORE_PARSING if is_prose else _BEFORE_PARSING + _UNLESS_IN_PROSE:
@@ -100,15 +96,7 @@ def _parser(is_prose: bool) -> "MarkdownIt":
     parser.disable(["fragments_join", "text_join"])  # `locate` joins texts, once it knows their places
     parser.block.ruler.at("reference", _link_definition)
     parser.block.ruler.before("fence", "table_row", _table_row, {"alt": ["paragraph", "reference"]})
-    for rule in (
-        _own_markup,
-        _pronunciation,
-        _formula,
-        _citation,
-        _annotation if is_prose else _tag,
-        _deep_bracket,
-        _plain_tildes,
-    ):
+    for rule in (_own_markup, _formula, _citation, *([] if is_prose else [_tag]), _deep_bracket, _plain_tildes):
         parser.inline.ruler.before("escape", rule.__name__, rule)
     for name in ("link", "image", "autolink"):
         parser.inline.ruler.at(name, _noting_its_end(getattr(rules_inline, name)))
@@ -181,24 +169,12 @@ def _take(state: "StateInline", silent: bool, end: int, kind: str, rewrite: Call
 
 def _own_markup(state: "StateInline", silent: bool) -> bool:
     """Take our own tags first, or `<laugh>` would be HTML, and `[sad](((so)))` a link."""
-    for pattern, kind in ((markup.TAG, "markup"), (markup.BREAK, "break")):
-        if found := pattern.match(state.src, state.pos):
-            return _take(state, silent, found.end(), kind)
-    return False
-
-
-def _pronunciation(state: "StateInline", silent: bool) -> bool:
-    found = markup.PRONUNCIATION.match(state.src, state.pos)
-    if not found or not compiled(_IPA_ONLY).search(found["ipa"]):
+    if state.src[state.pos] not in "[<":
         return False
-    return _take(state, silent, found.end(), "markup", _tidy_pronunciation)
-
-
-def _tidy_pronunciation(text: str) -> str:
-    found = markup.PRONUNCIATION.match(text)
-    assert found is not None
-    written = source.group(found, "written")
-    return markup.pronunciation(written.strip("*_` ") or written, found["ipa"])
+    if found := markup.TAG.match(state.src, state.pos):
+        return _take(state, silent, found.end(), "markup", markup.read_tag)
+    found = markup.EVENT.match(state.src, state.pos)
+    return found is not None and _take(state, silent, found.end(), "markup")
 
 
 def _formula(state: "StateInline", silent: bool) -> bool:
@@ -252,12 +228,6 @@ def _tag(state: "StateInline", silent: bool) -> bool:
         return _take(state, silent, found.end(), "text", lambda declaration: " ")
     found = match(XML_TAG, state.src, state.pos)
     return found is not None and _take(state, silent, found.end(), "tag")
-
-
-def _annotation(state: "StateInline", silent: bool) -> bool:
-    """Take what a document's reader has made of a `sub` or a `say-as`."""
-    found = markup.RESPELLING.match(state.src, state.pos) or markup.SAY_AS.match(state.src, state.pos)
-    return found is not None and _take(state, silent, found.end(), "markup")
 
 
 def _deep_bracket(state: "StateInline", silent: bool) -> bool:

@@ -30,8 +30,9 @@ _BARE_ATTRIBUTES = """
 class Tag:
     name: str
     attributes: dict[str, str | None]
-    is_closing: bool
-    is_empty: bool  # as in <br/>
+    written: str = ""  # where the text is a request's
+    is_closing: bool = False
+    is_empty: bool = False  # as in <br/>
 
     @classmethod
     def parse(cls, written: str) -> Self:
@@ -41,20 +42,18 @@ class Tag:
         for attribute in found.captures("attribute"):
             name, has_value, value = attribute.partition("=")
             attributes[name.strip().lower()] = html.unescape(value.strip().strip("\"'")) if has_value else None
-        return cls(found["name"].lower(), attributes, bool(found["closing"]), bool(found["empty"]))
+        return cls(found["name"].lower(), attributes, written, bool(found["closing"]), bool(found["empty"]))
 
     def get(self, attribute: str) -> str:
         return self.attributes.get(attribute) or ""
 
     def is_text(self, closed: Container[str], before: str, after: str) -> bool:
-        """ "press <Enter>", "<your name>" and "a<b and c>d" are text.
+        """Tell whether it is no tag after all, as in "press <Enter>", "<your name>" and "a<b and c>d".
 
         `closed` has the names of the text's closing tags. `before` and `after` are the characters beside this tag, a
         line's edge being "\\n" and another tag ">".
         """
-        if not self.is_empty and match(
-            f"{CHAT_TAG_NAME}$", self.name, 0
-        ):  # which would be gone, unless it is mentioned
+        if not self.is_empty and match(f"{CHAT_TAG_NAME}$", self.name, 0):  # only a mention of one is still there
             return True
         if self.is_closing or self.is_empty:
             return False

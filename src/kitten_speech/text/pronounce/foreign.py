@@ -11,10 +11,11 @@ import regex
 from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.errors import RequestError
 from kitten_speech.text import source
+from kitten_speech.text.blocks import Block, Pronunciation, find, masked, rewrite
 from kitten_speech.text.normalize.spans import compiled, match, preceded_by
 from kitten_speech.text.omission import Omission, OnOmission, ignore_omission
 from kitten_speech.text.parse import feed, markup
-from kitten_speech.text.parse.blocks import Block, Piece, blocks
+from kitten_speech.text.parse.reader import read_section
 from kitten_speech.text.passage import VoiceChange
 from kitten_speech.text.pronounce.lexicon import Lexicon
 
@@ -34,9 +35,6 @@ _FOREIGN_MARKS = (
 )
 _GREEK_SYMBOLS = r"(?:[\u0391-\u03a9\u03b1-\u03c9\u03d0-\u03f5\u2126]{1,3}+(?:\W++|$))++$"  # Greek words have accents
 _PAIRS = ("()", '""', "''", "\u201c\u201d", "\u2018\u2019", "\u00ab\u00bb")
-_ALIASED = r"<sub\s[^<>]{1,500}>\K[^<>]{1,200}(?=</sub>)"
-_PRONOUNCED = rf"{markup.PRONUNCIATION.pattern}|<phoneme\s[^<>]{{1,500}}>[^<>]{{0,200}}</phoneme>"
-_SOUNDS_ALONE = r"\]\(/\K[^/]{1,200}(?=/\))"
 
 # By the first word of a letter's name in Unicode.
 _SCRIPT_NAMES = {"CJK": "Chinese", "HIRAGANA": "Japanese", "KATAKANA": "Japanese", "HANGUL": "Korean"}
@@ -94,19 +92,13 @@ class ForeignWords:
     def remove(self, text: str) -> str:
         """Return the next part of the text without them."""
         kept, done = [], 0
-        for tag in markup.VOICE.finditer(text):
-            kept += [self._remove_in_one_voice(text[done : tag.start()]), tag[0]]
-            self._voice, done = tag["name"].strip(), tag.end()
-        return "".join(kept) + self._remove_in_one_voice(text[done:])
+        for start, end, change in find(VoiceChange, text):
+            kept += [self._remove_in_one_voice(text[done:start]), text[start:end]]
+            self._voice, done = change.voice, end
+        return source.join([*kept, self._remove_in_one_voice(text[done:])])
 
     def remove_from(self, block: Block) -> Block:
-        """Return the next block of the text without them."""
-        kept: list[Piece] = []
-        for piece in block.pieces:
-            if isinstance(piece, VoiceChange):
-                self._voice = piece.voice
-            kept.append(self._remove_in_one_voice(piece) if isinstance(piece, str) else piece)
-        return replace(block, pieces=kept)
+        return replace(block, text=self.remove(block.text))
 
     def check(self, *, more_to_come: bool = False) -> None:
         """Raise RequestError if most of what a voice has been given is foreign to it."""
@@ -126,10 +118,10 @@ class ForeignWords:
 
     def _count(self, text: str) -> None:
         if self._may_have_some(text):
-            for piece in feed.pieces(text):
-                needs_parsing = self._may_have_some(piece)  # which is slow, and a book may have one such word
-                for block in blocks(piece) if needs_parsing else [Block([piece])]:
-                    self.remove_from(block)
+            for section in feed.sections(text):
+                needs_parsing = self._may_have_some(section)  # which is slow, and a book may have one such word
+                for words in (block.text for block in read_section(section)) if needs_parsing else [section]:
+                    self.remove(words)
 
     def _may_have_some(self, text: str) -> bool:
         if markup.VOICE.search(text) or compiled(r"&#\w{3}").search(text):
@@ -143,34 +135,35 @@ class ForeignWords:
         return _passages(self._language_of(self._voice), *self._capabilities.other_languages)
 
     def _remove_in_one_voice(self, text: str) -> str:
+        text = rewrite(Pronunciation, self._remove_from_respelling, text)
         tally = self._tallies[self._voice]
         passages = self._passages_in(text)
-        masked = self._with_corrections_masked(text) if passages else text
+        plain = self._with_corrections_masked(text) if passages else str(text)
         kept, done = [], 0
-        for found in passages.finditer(masked) if passages else ():
+        for found in passages.finditer(plain) if passages else ():
             if match(_GREEK_SYMBOLS, found[0], 0):
                 continue
             tally.foreign += _count_words(found[0])
             tally.sample = (tally.sample + found[0])[:_SAMPLE_CHARS]
             self._on_omission(Omission(found[0], f"{_script_of(found[0])} script, which the voice cannot speak"))
             start, end, in_its_place = _with_its_marks(text, *found.span())
-            tally.speakable += _count_words(masked[done:start])
+            tally.speakable += _count_words(plain[done:start])
             kept += [text[done:start], in_its_place]
             done = end
-        tally.speakable += _count_words(masked[done:])
+        tally.speakable += _count_words(plain[done:])
         return source.join([*kept, text[done:]])
+
+    def _remove_from_respelling(self, written: str, how: Pronunciation) -> str:
+        return source.typed(written, replace(how, respelling=self._remove_in_one_voice(how.respelling)))
 
     def _with_corrections_masked(self, text: str) -> str:
         """Put Latin letters in the place of the words for which the user has said how to speak them."""
         takes_ipa = self._capabilities.phonemes
-        corrections = compiled(f"{_ALIASED}|{_PRONOUNCED if takes_ipa else _SOUNDS_ALONE}")
-        spans = [found.span() for found in corrections.finditer(text)]
-        for found in self._lexicon.matches(text):
-            if found.entry.respelling or takes_ipa:
-                spans.append((found.start, found.end))
+        entries = [(each.start, each.end, each.pronunciation) for each in self._lexicon.matches(masked(text))]
         characters = list(text)
-        for start, end in spans:
-            characters[start:end] = "x" * (end - start)
+        for start, end, how in [*find(Pronunciation, text), *entries]:
+            if how.respelling or (how.ipa and takes_ipa):
+                characters[start:end] = "x" * (end - start)
         return "".join(characters)
 
     def _refusal(self, voice: str, sample: str) -> RequestError:

@@ -4,16 +4,17 @@ import csv
 import functools
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import regex
 
 from kitten_speech.errors import LoadError, RequestError, quoted
+from kitten_speech.text.blocks import Pronunciation, has_words
 from kitten_speech.text.decode import SAVE_AS_UTF8, decode, read_bytes
 from kitten_speech.text.normalize.spans import compiled
-from kitten_speech.text.parse import feed, markup
-from kitten_speech.text.parse.blocks import blocks
+from kitten_speech.text.parse import markup
+from kitten_speech.text.parse.reader import read_blocks
 from kitten_speech.text.parse.repair import repair
 
 FORMAT = 1
@@ -35,25 +36,17 @@ _TOKEN = (
 )
 
 
-@dataclass
-class Entry:
-    """It has a respelling, sounds, or both: one for the models that take no phonemes, and one for those that do."""
-
-    respelling: str = ""
-    ipa: str = ""
-
-
 @dataclass(frozen=True)
 class Match:
     start: int
     end: int
-    entry: Entry
+    pronunciation: Pronunciation
 
 
 @dataclass
 class Lexicon:
-    _exact: dict[str, Entry] = field(default_factory=dict)
-    _any_case: dict[str, Entry] = field(default_factory=dict)
+    _exact: dict[str, Pronunciation] = field(default_factory=dict)
+    _any_case: dict[str, Pronunciation] = field(default_factory=dict)
     _lengths: dict[str, set[int]] = field(default_factory=dict)  # in tokens, of the entries that start with a token
 
     def matches(self, text: str) -> Iterator[Match]:
@@ -85,11 +78,12 @@ class Lexicon:
         return self._lengths.get(_key(token).casefold(), set())
 
     def digest(self, whole_text: str) -> str | None:
-        """A hash of the entries that this text uses, or None if it uses none."""
+        """Hash the entries that this text uses. None if it uses none."""
         if not self._lengths:
             return None
-        text = " ".join(block.text for piece in feed.pieces(whole_text) for block in blocks(piece) if block.text)
-        used = [(text[each.start : each.end], each.entry.respelling, each.entry.ipa) for each in self.matches(text)]
+        text = " ".join(block.text for block in read_blocks(whole_text) if block.text)
+        entries = [(text[each.start : each.end], each.pronunciation) for each in self.matches(text)]
+        used = [(written, how.respelling, how.ipa) for written, how in entries]
         return hashlib.sha256(repr(used).encode()).hexdigest() if used else None
 
     def add(self, cells: list[str]) -> None:
@@ -98,7 +92,7 @@ class Lexicon:
             if version[1] != str(FORMAT):
                 raise ValueError(f"this release reads format {FORMAT}, not {quoted(version[1])}.")
             return
-        if len(cells) < 2 or not cells[0] or not markup.has_words(cells[1]):
+        if len(cells) < 2 or not cells[0] or not has_words(cells[1]):
             raise ValueError(f"{quoted(' '.join(cells))} is not a written form and how to say it. {_SHAPE}")
         written, spoken, *rest = cells
         if [cell.lower() for cell in rest] not in ([], [MATCH_CASE]):
@@ -112,11 +106,12 @@ class Lexicon:
             raise ValueError(f"IPA has one slash at each end, and {quoted(spoken)} has not.")
 
         key = _key(written)
-        entry = self._exact.setdefault(key, Entry()) if rest else self._any_case.setdefault(key.casefold(), Entry())
+        entries, name = (self._exact, key) if rest else (self._any_case, key.casefold())
+        entry = entries.get(name, Pronunciation())
         if is_ipa:
-            entry.ipa = _without_conflict(written, entry.ipa, spoken.strip("/"))
+            entries[name] = replace(entry, ipa=_without_conflict(written, entry.ipa, spoken.strip("/")))
         else:
-            entry.respelling = _without_conflict(written, entry.respelling, spoken)
+            entries[name] = replace(entry, respelling=_without_conflict(written, entry.respelling, spoken))
         tokens = compiled(_TOKEN).findall(key)
         self._lengths.setdefault(tokens[0].casefold(), set()).add(len(tokens))
 

@@ -13,7 +13,7 @@ import soundfile
 from kitten_speech.audio.clip import loud_frames
 from kitten_speech.errors import SpeechError
 from kitten_speech.models.whisper import DEFAULT_WHISPER, Whisper
-from kitten_speech.text.parse.markup import without_markup
+from kitten_speech.text.parse.markup import read_emotions, without_markup
 from kitten_speech.verify.checks import similar_length
 
 EXTRA_WER = 0.05  # or one word, in a short text
@@ -52,7 +52,7 @@ def word_errors(text: str, heard: str, language: str = "en") -> tuple[int, int]:
     from transformers.models.whisper.english_normalizer import BasicTextNormalizer, EnglishTextNormalizer
 
     normalize = EnglishTextNormalizer({}) if language == "en" else BasicTextNormalizer()
-    wanted = normalize(without_markup(text))
+    wanted = normalize(without_markup(read_emotions(text)))
     counts = jiwer.process_words(wanted, normalize(heard))
     return counts.substitutions + counts.deletions + counts.insertions, len(wanted.split())
 

@@ -10,7 +10,8 @@ from typing import Any
 
 from kitten_speech.errors import RequestError
 from kitten_speech.models.family import ModelConfig
-from kitten_speech.text.parse.markup import has_words
+from kitten_speech.text.blocks import has_words
+from kitten_speech.text.parse.markup import read_emotions
 from kitten_speech.verify.base import Fixture, Gate
 from kitten_speech.verify.catalog import gate_of
 from kitten_speech.worker.client import WorkerClient
@@ -21,7 +22,7 @@ SILENCE_LIMIT_S = 3600  # how long a worker under test may send nothing before i
 def read_fixtures(path: Path) -> dict[str, Fixture]:
     try:
         fixtures = dict(json.loads(path.read_bytes()))
-        if all(has_words(each["input"]) for each in fixtures.values()):
+        if all(has_words(read_emotions(each["input"])) for each in fixtures.values()):
             return fixtures
     except (ValueError, LookupError, TypeError):
         pass
