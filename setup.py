@@ -17,7 +17,7 @@ setup(
             sources=sorted(str(path) for path in SOURCE.glob("*.c")),
             depends=sorted(str(path) for path in SOURCE.glob("*.h")),
             extra_compile_args=FLAGS,
-            libraries=["m"],
+            libraries=["m", "pthread"],
             py_limited_api=True,  # loaded with ctypes: one build serves every Python, and needs no Python.h
             optional=True,  # without a compiler, only the fast CPU decodes are lost
         )

@@ -1,4 +1,4 @@
-"""Loads the compiled kernel. Needs no torch, so that a missing kernel is reported at once."""
+"""Loads the compiled kernel, and hands it NumPy's arrays. C trusts whatever it is given, so they are checked here."""
 
 import ctypes
 import functools
@@ -7,32 +7,22 @@ import itertools
 import os
 from ctypes import POINTER, Structure, c_float, c_int64, c_void_p
 
-from kitten_speech.errors import LoadError
+import numpy as np
 
-# The structures, the argument types and the statuses mirror csrc/kernel.h, which says what each means.
+from kitten_speech.errors import LoadError
+from kitten_speech.system import cores
+
+# The constants, the structures and the signatures mirror csrc/kernel.h, which says what each means.
+SPAN, MOMENT_ROWS = 64, 256
+BLOCK_WORDS = SPAN * (2 * SPAN + 4) // 8  # as int64, since safetensors puts the widest type first, where it is aligned
 _NO_MEMORY, _OUTSIDE_CACHE = 1, 2
 _PTR, _INT, _FLOAT = c_void_p, c_int64, c_float
-_ARGUMENT_TYPES = {
-    "ks_isa": (_INT,),
-    "ks_pack": (_PTR, _PTR, _PTR, _PTR, _INT, _INT),
-    "ks_forward": (_PTR, _PTR, _PTR, _PTR),
-    "ks_linear": (_PTR, _PTR, _PTR, _PTR, _INT, _INT, _INT),
-    "ks_attend": (_PTR, _PTR, _PTR, _PTR, _PTR, _PTR, _INT, _INT, _INT, _FLOAT),
-    "ks_norm": (_PTR, _PTR, _PTR, _PTR, _INT, _INT, _FLOAT),
-    "ks_swiglu": (_PTR, _PTR, _PTR, _INT, _INT),
-    "ks_head": (_PTR, _PTR, _PTR, _PTR, _INT, _INT, _INT),
-    "ks_pack_blocks": (_PTR, _PTR, _PTR, _INT, _INT),
-    "ks_activate": (_PTR, _PTR),
-    "ks_convolve": (_PTR, _PTR),
-    "ks_convolve_winograd": (_PTR, _PTR, _PTR, _PTR),
-    "ks_attend_all": (_PTR, _PTR, _PTR, _PTR, _PTR, _INT, _INT),
-    "ks_measure_bandwidth": (_PTR, _PTR, _PTR, _INT),
-    "ks_measure_ops": (_PTR, _PTR, _PTR, _INT),
-}
+
+SPIN_NS = 200_000  # longer than Python takes from one layer to the next, and too short to hinder another thread pool
 
 
 class Runtime(Structure):
-    _fields_ = (("isa", _PTR), ("parallel", _PTR), ("barrier", _PTR), ("threads", _INT))
+    _fields_ = (("isa", _PTR), ("threads", _INT), ("spin_ns", _INT))
 
 
 class Cache(Structure):
@@ -69,7 +59,14 @@ class Model(Structure):
 
 
 class Activation(Structure):
-    _fields_ = (("kind", _INT), ("first", _PTR), ("second", _PTR), ("constant", _FLOAT))
+    _fields_ = (
+        ("kind", _INT),
+        ("first", _PTR),
+        ("second", _PTR),
+        ("constant", _FLOAT),
+        ("scale", _PTR),
+        ("shift", _PTR),
+    )
 
 
 class Convolution(Structure):
@@ -78,7 +75,7 @@ class Convolution(Structure):
         ("activation", Activation),
         ("blocks", _PTR),
         ("bias", _PTR),
-        ("residual", _PTR),
+        ("residuals", _PTR * 2),
         ("out", _PTR),
         ("rows", _INT),
         ("inputs", _INT),
@@ -87,6 +84,47 @@ class Convolution(Structure):
         ("dilation", _INT),
         ("before", _INT),
     )
+
+
+_RUNTIME, _LAYER, _STATUS = POINTER(Runtime), POINTER(Convolution), ctypes.c_int
+_SIGNATURES = {  # the result, and then the arguments
+    "ks_isa": (_PTR, _INT),
+    "ks_pack": (None, _RUNTIME, _PTR, _PTR, _PTR, _INT, _INT),
+    "ks_forward": (_STATUS, _RUNTIME, POINTER(Model), POINTER(Batch), _PTR),
+    "ks_linear": (_STATUS, _RUNTIME, _PTR, _PTR, _PTR, _INT, _INT, _INT),
+    "ks_attend": (_STATUS, _RUNTIME, _PTR, _PTR, _PTR, POINTER(Batch), _PTR, _INT, _INT, _INT, _FLOAT),
+    "ks_norm": (None, _RUNTIME, _PTR, _PTR, _PTR, _INT, _INT, _FLOAT),
+    "ks_swiglu": (None, _RUNTIME, _PTR, _PTR, _INT, _INT),
+    "ks_head": (None, _RUNTIME, _PTR, _PTR, _PTR, _INT, _INT, _INT),
+    "ks_pack_blocks": (None, _RUNTIME, _PTR, _PTR, _INT, _INT),
+    "ks_activate": (None, _RUNTIME, _LAYER),
+    "ks_sum_moments": (None, _RUNTIME, _PTR, _PTR, _INT, _INT),
+    "ks_convolve_scratch": (_INT, _RUNTIME, _LAYER),
+    "ks_convolve": (None, _RUNTIME, _LAYER, _PTR),
+    "ks_convolve_winograd_scratch": (_INT, _RUNTIME, _LAYER),
+    "ks_convolve_winograd": (None, _RUNTIME, _LAYER, _PTR, _PTR, _PTR),
+    "ks_attend_all_scratch": (_INT, _INT, _INT),
+    "ks_attend_all": (None, _RUNTIME, _PTR, _PTR, _PTR, _PTR, _PTR, _INT, _INT),
+    "ks_measure_bandwidth": (_INT, _RUNTIME, _PTR, _PTR, _INT),
+    "ks_measure_ops": (_INT, _RUNTIME, _PTR, _PTR, _INT),
+}
+
+
+def runtime(threads: int | None, isa: str | None = None) -> Runtime:
+    """Choose how the kernel runs. By default it has a thread for each core that this process may use."""
+    threads = threads or cores.default_threads() or cores.machine_cores()
+    return Runtime(choose_isa(isa), threads, SPIN_NS if cores.may_spin() else 0)
+
+
+def address(array: np.ndarray, dtype: type[np.generic], count: int) -> int:
+    """Return the array's address. Raises ValueError unless `count` contiguous values of `dtype` lie there."""
+    if array.dtype != dtype or array.size != count or not array.flags.c_contiguous:
+        raise ValueError(f"the kernel needs {count} contiguous {dtype.__name__}, not {array.dtype} {[*array.shape]}")
+    return array.ctypes.data
+
+
+def floats(array: np.ndarray, count: int) -> int:
+    return address(array, np.float32, count)
 
 
 def check(status: int) -> None:
@@ -103,32 +141,30 @@ def library() -> ctypes.CDLL:
     if spec is None or spec.origin is None:
         raise LoadError(
             "lm_decode ternary and audio_decode tuned need the C kernel, which was not built when kitten-speech was "
-            "installed. Install a C compiler (gcc or clang) and then kitten-speech again, or use the slower lm_decode "
-            "eager with audio_decode reference."
+            "installed. Install a C compiler (gcc or clang) and then kitten-speech again, or use the slower "
+            "audio_decode reference, and for Kitten TTS 2 lm_decode eager."
         )
     loaded = ctypes.CDLL(spec.origin)
-    for name, argument_types in _ARGUMENT_TYPES.items():
-        getattr(loaded, name).argtypes = argument_types
-    loaded.ks_isa.restype = _PTR
-    loaded.ks_measure_bandwidth.restype = loaded.ks_measure_ops.restype = _INT
+    if not all(hasattr(loaded, name) for name in _SIGNATURES):
+        raise LoadError("the C kernel was built from an older version of kitten-speech. Install kitten-speech again.")
+    for name, (result, *arguments) in _SIGNATURES.items():
+        function = getattr(loaded, name)
+        function.restype, function.argtypes = result, arguments
     return loaded
 
 
 def instruction_sets() -> dict[str, int]:
-    """The instruction sets that this CPU runs, fastest first: each one's name, and the address of its `Isa`."""
+    """Return the instruction sets that this CPU runs, fastest first: each one's name, and the address of its `Isa`."""
     addresses = {}
-    for index in itertools.count():
-        address = library().ks_isa(index)
-        if not address:
-            break
-        name = ctypes.c_char_p.from_address(address).value  # the structure's first field
+    for isa in itertools.takewhile(bool, map(library().ks_isa, itertools.count())):
+        name = ctypes.c_char_p.from_address(isa).value  # the structure's first field
         assert name is not None
-        addresses[name.decode()] = address
+        addresses[name.decode()] = isa
     return addresses
 
 
 def choose_isa(name: str | None = None) -> int:
-    """The address of the named instruction set, or else of KITTEN_SPEECH_ISA's, or else of the fastest."""
+    """Return the address of the named instruction set, or else of KITTEN_SPEECH_ISA's, or else of the fastest."""
     available = instruction_sets()
     name = name or os.environ.get("KITTEN_SPEECH_ISA") or next(iter(available))
     if name not in available:

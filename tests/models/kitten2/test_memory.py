@@ -18,9 +18,10 @@ from support import FAST, SHORT, start_worker, wait_for
 from kitten_speech.core.job import Cancelled, Job, never_cancelled
 from kitten_speech.errors import SpeechError
 from kitten_speech.hub import cache
+from kitten_speech.hub.tensor_file import release_mapped_pages
 from kitten_speech.models.kitten2.upstream import child
 from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
-from kitten_speech.models.kitten2.weights.tensor_file import FileRows, map_tensors, release_mapped_pages
+from kitten_speech.models.kitten2.weights.tensor_file import FileRows, map_tensors
 from kitten_speech.voices.voice import Voice
 
 

@@ -37,6 +37,11 @@ static TARGET void activate(const Convolution *layer, int64_t row, float *restri
         return;
     }
     const float *restrict x = layer->x + row * count;
+    _Alignas(64) float scaled[count];
+    if (a->scale) {
+        for (int64_t i = 0; i < count; i++) scaled[i] = x[i] * a->scale[i] + a->shift[i];
+        x = scaled;
+    }
     switch (a->kind) {
         case LAYER_NORM:
             layer_norm(x, a, out, count);
@@ -66,4 +71,20 @@ static TARGET void activate(const Convolution *layer, int64_t row, float *restri
 static TARGET void apply(const void *arguments, int64_t first, int64_t last) {
     const Convolution *layer = arguments;
     for (int64_t row = first; row < last; row++) activate(layer, row, layer->out + row * layer->inputs);
+}
+
+/* An item is MOMENT_ROWS rows. The sums are doubles, since a variance is the small difference between two of them. */
+static TARGET void sum_moments(const void *arguments, int64_t first, int64_t last) {
+    const Moments *a = arguments;
+    for (int64_t item = first; item < last; item++) {
+        const float *start = a->x + item * MOMENT_ROWS * a->width;
+        int64_t rows = smaller(a->rows - item * MOMENT_ROWS, MOMENT_ROWS);
+        double *restrict sums = a->sums + 2 * item * a->width, *restrict squares = sums + a->width;
+        for (int64_t i = 0; i < a->width; i++) sums[i] = squares[i] = 0;
+        for (const float *x = start; x < start + rows * a->width; x += a->width)
+            for (int64_t i = 0; i < a->width; i++) {
+                sums[i] += x[i];
+                squares[i] += (double)x[i] * x[i];
+            }
+    }
 }

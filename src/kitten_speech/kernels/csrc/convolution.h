@@ -1,4 +1,4 @@
-/* The audio decoder's convolutions and linear layers. */
+/* The audio decoders' convolutions and linear layers. */
 
 /* An item is a block. */
 static TARGET void pack_blocks(const void *arguments, int64_t first, int64_t last) {
@@ -13,22 +13,22 @@ static TARGET void pack_blocks(const void *arguments, int64_t first, int64_t las
     }
 }
 
-/* An item is a row of the padded input. */
+/* An item is a row of the padded input, counted from the origin. */
 static TARGET void prepare(const void *arguments, int64_t first, int64_t last) {
     const Direct *a = arguments;
     _Alignas(64) float x[a->layer.inputs];
-    for (int64_t row = first; row < last; row++) {
-        activate(&a->layer, row - a->layer.before, x);
-        for (int64_t g = 0; g < a->layer.inputs / SPAN; g++) to_span(x + g * SPAN, a->spans + g * a->padded + row);
+    for (int64_t item = first; item < last; item++) {
+        Span *spans = a->spans + item;
+        activate(&a->layer, a->origin + item - a->layer.before, x);
+        if (a->layer.inputs == NARROW) spans->scale = to_int16(x, spans->values, NARROW);
+        for (int64_t g = 0; g < a->layer.inputs / SPAN; g++) to_span(x + g * SPAN, spans + g * a->padded);
     }
 }
 
-/* SPAN outputs of `rows` rows, over all taps and inputs. `spans` is [inputs / SPAN][padded], from the first row on. */
-APART void sum_taps(const Convolution *layer, const Span *spans, int64_t padded, int64_t dilation, int64_t rows,
-                    const Block *block, float sums[][SPAN]) {
-    Shape shape = {even(rows), SPAN, SPAN};
+INLINE void sum_taps_as(Shape shape, const Convolution *layer, const Span *spans, int64_t padded, int64_t dilation,
+                        const Block *block, float sums[][SPAN]) {
     for (int64_t tap = 0; tap < layer->taps; tap++)
-        for (int64_t g = 0; g < layer->inputs / SPAN; g++, block++) {
+        for (int64_t g = 0; g < parts(layer->inputs, SPAN); g++, block++) {
             Left left = rows_of(spans + g * padded + tap * dilation);
             if (tap == 0 && g == 0)
                 multiply_block(left, block, shape, OVERWRITE, sums, block + 1);
@@ -37,25 +37,52 @@ APART void sum_taps(const Convolution *layer, const Span *spans, int64_t padded,
         }
 }
 
-/* Writes SPAN outputs of a row, with their bias and residual. */
-INLINE void finish_row(const Convolution *layer, int64_t row, int64_t column, const float *sums) {
-    int64_t at = row * layer->outputs + column;
-    fetch_far(layer->out + at + SPAN, SPAN * sizeof(float)); /* the next item's */
-    const float *residual = layer->residual ? layer->residual + at : ZEROS;
-    UNROLL for (int o = 0; o < SPAN; o += LANES) {
-        *(Vector *)(layer->out + at + o) = load(sums + o) + load(layer->bias + column + o) + load(residual + o);
+/* A strip of outputs of `rows` rows, over all taps and inputs. `spans` is [inputs / SPAN][padded], from the first row. */
+APART void sum_taps(const Convolution *layer, const Span *spans, int64_t padded, int64_t dilation, int64_t rows,
+                    const Block *block, float sums[][SPAN]) {
+    if (layer->inputs >= SPAN && layer->outputs >= SPAN) { /* with constant sizes, the usual case is faster */
+        sum_taps_as((Shape){even(rows), SPAN, SPAN}, layer, spans, padded, dilation, block, sums);
+    } else {
+        Shape shape = {even(rows), smaller(layer->inputs, SPAN), smaller(layer->outputs, SPAN), .narrow = 1};
+        sum_taps_as(shape, layer, spans, padded, dilation, block, sums);
     }
 }
 
-/* An item is BAND rows of SPAN outputs. */
+/* Writes a strip of a row's outputs, with their bias and residuals. */
+INLINE void finish_row(const Convolution *layer, int64_t row, int64_t column, const float *sums) {
+    int64_t at = row * layer->outputs + column;
+    fetch_far(layer->out + at + SPAN, SPAN * sizeof(float)); /* the next item's */
+    const float *first = layer->residuals[0] ? layer->residuals[0] + at : ZEROS, *second = layer->residuals[1];
+    UNROLL for (int o = 0; o < SPAN; o += LANES) {
+        if (o == NARROW && layer->outputs == NARROW) break;
+        Vector sum = load(sums + o) + load(layer->bias + column + o) + load(first + o);
+        if (second) sum += load(second + at + o);
+        *(Vector *)(layer->out + at + o) = sum;
+    }
+}
+
+/* An item is a strip of SPAN outputs in a band of BAND rows, counted from the origin. */
 static TARGET void convolve(const void *arguments, int64_t first, int64_t last) {
     const Direct *a = arguments;
     const Convolution *layer = &a->layer;
-    int64_t strips = layer->outputs / SPAN, strip_blocks = layer->taps * (layer->inputs / SPAN);
+    int64_t strips = parts(layer->outputs, SPAN), strip_blocks = layer->taps * parts(layer->inputs, SPAN);
     for (int64_t item = first; item < last; item++) {
-        int64_t strip = item % strips, row = item / strips * BAND, rows = smaller(layer->rows - row, BAND);
+        int64_t strip = item % strips, at = item / strips * BAND, row = a->origin + at;
+        int64_t rows = smaller(layer->rows - row, BAND);
         _Alignas(64) float sums[BAND][SPAN];
-        sum_taps(layer, a->spans + row, a->padded, layer->dilation, rows, layer->blocks + strip * strip_blocks, sums);
+        sum_taps(layer, a->spans + at, a->padded, layer->dilation, rows, layer->blocks + strip * strip_blocks, sums);
         for (int64_t r = 0; r < rows; r++) finish_row(layer, row + r, strip * SPAN, sums[r]);
+    }
+}
+
+/* An item is SECTION rows. */
+static TARGET void convolve_sections(const void *arguments, int64_t first, int64_t last) {
+    const Convolution *layer = arguments;
+    Span spans[parts(layer->inputs, SPAN) * padded_rows(layer, SECTION)];
+    for (int64_t item = first; item < last; item++) {
+        int64_t rows = smaller(layer->rows - item * SECTION, SECTION);
+        Direct section = {*layer, item * SECTION, padded_rows(layer, rows), spans};
+        prepare(&section, 0, section.padded);
+        convolve(&section, 0, parts(rows, BAND) * parts(layer->outputs, SPAN));
     }
 }

@@ -1,6 +1,4 @@
-/* The audio decoder's entry points. Those that return an int return 0, or NO_MEMORY. */
-#include <stdlib.h>
-
+/* The audio decoders' entry points. One that takes `scratch` needs as many bytes there as its *_scratch returns. */
 #include "team.h"
 
 void ks_pack_blocks(const Runtime *runtime, const float *weights, Block *blocks, int64_t outputs, int64_t inputs) {
@@ -12,58 +10,67 @@ void ks_activate(const Runtime *runtime, const Convolution *layer) {
     run(runtime, runtime->isa->apply, layer, layer->rows);
 }
 
-static void direct_stages(Member *member, const void *arguments) {
-    const Direct *direct = arguments;
-    const Isa *isa = member->runtime->isa;
-    share(member, isa->prepare, direct, direct->padded);
-    share(member, isa->convolve, direct, parts(direct->layer.rows, BAND) * (direct->layer.outputs / SPAN));
+/* `sums` is [rows / MOMENT_ROWS, rounded up][2][width]. */
+void ks_sum_moments(const Runtime *runtime, const float *x, double *sums, int64_t rows, int64_t width) {
+    run(runtime, runtime->isa->sum_moments, &(Moments){x, sums, rows, width}, parts(rows, MOMENT_ROWS));
 }
 
-int ks_convolve(const Runtime *runtime, const Convolution *layer) {
-    int64_t padded = layer->rows + 1 + (layer->taps - 1) * layer->dilation; /* rows are multiplied two at a time */
-    Span *spans = malloc(layer->inputs / SPAN * padded * sizeof *spans);
-    if (!spans) return NO_MEMORY;
-    run_team(runtime, direct_stages, &(Direct){*layer, padded, spans});
-    free(spans);
-    return 0;
+/* A long input is cut into sections. A thread rounds a section to integers on its stack and multiplies them while they
+ * are in its cache. A short input has too few sections to share out, so all of it is rounded first, into `scratch`.
+ * The bits are the same. */
+static int goes_by_sections(const Runtime *runtime, int64_t sections, int64_t spans_each) {
+    return sections >= 8 * runtime->threads && spans_each * sizeof(Span) <= SECTION_BYTES;
 }
 
-static void winograd_stages(Member *member, const void *arguments) {
-    const Winograd *winograd = arguments;
-    const Isa *isa = member->runtime->isa;
-    int64_t bands = parts(winograd->tiles * winograd->layer.dilation, WINOGRAD_BAND);
-    share(member, isa->prepare_tiles, winograd, winograd->padded);
-    share(member, isa->convolve_tiles, winograd, bands * (winograd->layer.outputs / SPAN));
+int64_t ks_convolve_scratch(const Runtime *runtime, const Convolution *layer) {
+    int64_t groups = parts(layer->inputs, SPAN);
+    if (goes_by_sections(runtime, parts(layer->rows, SECTION), groups * padded_rows(layer, SECTION))) return 0;
+    return groups * padded_rows(layer, layer->rows) * sizeof(Span);
 }
 
-int ks_convolve_winograd(const Runtime *runtime, const Convolution *layer, const float *to_points,
-                         const float *from_points) {
-    int64_t tiles = parts(layer->rows, STRIDE * layer->dilation) + layer->taps - 1;
-    int64_t padded = tiles * layer->dilation + layer->taps;
-    Span *spans = malloc(POINTS * (layer->inputs / SPAN) * padded * sizeof *spans);
-    if (!spans) return NO_MEMORY;
-    run_team(runtime, winograd_stages, &(Winograd){*layer, to_points, from_points, tiles, padded, spans});
-    free(spans);
-    return 0;
+void ks_convolve(const Runtime *runtime, const Convolution *layer, Span *scratch) {
+    Direct direct = {*layer, 0, padded_rows(layer, layer->rows), scratch};
+    if (!ks_convolve_scratch(runtime, layer)) {
+        run(runtime, runtime->isa->convolve_sections, layer, parts(layer->rows, SECTION));
+        return;
+    }
+    run(runtime, runtime->isa->prepare, &direct, direct.padded);
+    run(runtime, runtime->isa->convolve, &direct, parts(layer->rows, BAND) * parts(layer->outputs, SPAN));
 }
 
-static void attention_stages(Member *member, const void *arguments) {
-    const FullAttention *attention = arguments;
-    share(member, member->runtime->isa->pack_heads, attention, attention->heads * attention->reach);
-    share(member, member->runtime->isa->attend_all, attention, attention->heads * attention->reach);
+static int64_t tiles_per_signal(const Convolution *layer) {
+    return parts(layer->rows, STRIDE * layer->dilation) + layer->taps - 1;
 }
 
-int ks_attend_all(const Runtime *runtime, const float *qkv, const float *positions, const float *shift, float *out,
-                  int64_t rows, int64_t heads) {
+int64_t ks_convolve_winograd_scratch(const Runtime *runtime, const Convolution *layer) {
+    int64_t tiles = tiles_per_signal(layer) * layer->dilation, per_tile = POINTS * (layer->inputs / SPAN);
+    if (goes_by_sections(runtime, parts(tiles, WINOGRAD_BAND), per_tile * (WINOGRAD_BAND + layer->taps))) return 0;
+    return per_tile * (tiles + layer->taps) * sizeof(Span);
+}
+
+void ks_convolve_winograd(const Runtime *runtime, const Convolution *layer, Span *scratch, const float *to_points,
+                          const float *from_points) {
+    int64_t tiles = tiles_per_signal(layer) * layer->dilation, bands = parts(tiles, WINOGRAD_BAND);
+    Winograd winograd = {*layer, to_points, from_points, tiles_per_signal(layer), 0, tiles + layer->taps, scratch};
+    if (!ks_convolve_winograd_scratch(runtime, layer)) {
+        run(runtime, runtime->isa->convolve_tile_sections, &winograd, bands);
+        return;
+    }
+    run(runtime, runtime->isa->prepare_tiles, &winograd, winograd.padded);
+    run(runtime, runtime->isa->convolve_tiles, &winograd, bands * (layer->outputs / SPAN));
+}
+
+int64_t ks_attend_all_scratch(int64_t rows, int64_t heads) {
+    return heads * parts(rows, SPAN) * (sizeof(Block) + 3 * SPAN * sizeof(Span));
+}
+
+void ks_attend_all(const Runtime *runtime, const float *qkv, const float *positions, const float *shift, float *out,
+                   Block *scratch, int64_t rows, int64_t heads) {
     FullAttention attention = {qkv, positions, shift, out, rows, heads, parts(rows, SPAN)};
     int64_t blocks = heads * attention.reach;
-    attention.keys = malloc(blocks * SPAN * sizeof(Span));
-    attention.values = aligned_alloc(64, blocks * sizeof(Block));
-    attention.distances = positions ? malloc(2 * blocks * SPAN * sizeof(Span)) : NULL;
-    int allocated = attention.keys && attention.values && (attention.distances || !positions);
-    if (allocated) run_team(runtime, attention_stages, &attention);
-    free(attention.keys);
-    free(attention.values);
-    free(attention.distances);
-    return allocated ? 0 : NO_MEMORY;
+    attention.values = scratch;
+    attention.keys = (Span *)(scratch + blocks);
+    attention.distances = positions ? attention.keys + blocks * SPAN : NULL;
+    run(runtime, runtime->isa->pack_heads, &attention, blocks);
+    run(runtime, runtime->isa->attend_all, &attention, blocks);
 }

@@ -1,4 +1,4 @@
-/* The audio decoder's matrix products, in 16-bit integers.
+/* The audio decoders' matrix products, in 16-bit integers.
  *
  * Each SPAN inputs of a row, and of a weight column, are scaled to the length NORM. No sum can then overflow, and the
  * rounding noise is 83 dB below the values whatever they are. */
@@ -51,18 +51,19 @@ INLINE Left rows_of(const Span *spans) { return (Left){spans->values, &spans->sc
 
 INLINE Left columns_of(const Block *block) { return (Left){block->pairs, block->scales, 1, SPAN}; }
 
-/* `rows` and `inputs` are even. `columns` is rounded up to a multiple of STEP. */
+/* `rows` and `inputs` are even. `columns` is rounded up to a multiple of STEP, or with `narrow` of NARROW. */
 typedef struct {
     int64_t rows, inputs, columns;
+    int narrow;
 } Shape;
 
 enum { OVERWRITE, ADD };
 
-INLINE void multiply_patch(Left left, const Block *block, int64_t inputs, int64_t row, int tall, int column, int mode,
-                           float out[][SPAN]) {
+INLINE void multiply_patch(Left left, const Block *block, int64_t inputs, int64_t row, int tall, int column, int wide,
+                           int mode, float out[][SPAN]) {
     const char *pairs = (const char *)left.pairs + 4 * row * left.row_stride;
     Sums sums[TALL][WIDE];
-    UNROLL for (int r = 0; r < tall; r++) UNROLL for (int v = 0; v < WIDE; v++) sums[r][v] = (Sums){0};
+    UNROLL for (int r = 0; r < tall; r++) UNROLL for (int v = 0; v < wide; v++) sums[r][v] = (Sums){0};
     int64_t count = inputs / 2;
 #if LANES == 16 /* unrolled, GCC would keep these sums on the stack */
 #pragma GCC unroll 1
@@ -71,14 +72,14 @@ INLINE void multiply_patch(Left left, const Block *block, int64_t inputs, int64_
 #endif
     for (int64_t i = 0; i < count; i++) {
         Integers weights[WIDE];
-        UNROLL for (int v = 0; v < WIDE; v++) weights[v] = *(const Integers *)(block->pairs[i] + column + v * LANES);
+        UNROLL for (int v = 0; v < wide; v++) weights[v] = *(const Integers *)(block->pairs[i] + column + v * LANES);
         UNROLL for (int r = 0; r < tall; r++) {
             int32_t pair;
             memcpy(&pair, pairs + 4 * (r * left.row_stride + i * left.pair_stride), sizeof pair);
-            UNROLL for (int v = 0; v < WIDE; v++) sums[r][v] = add_pairs(sums[r][v], weights[v], (Integers){0} + pair);
+            UNROLL for (int v = 0; v < wide; v++) sums[r][v] = add_pairs(sums[r][v], weights[v], (Integers){0} + pair);
         }
     }
-    UNROLL for (int r = 0; r < tall; r++) UNROLL for (int v = 0; v < WIDE; v++) {
+    UNROLL for (int r = 0; r < tall; r++) UNROLL for (int v = 0; v < wide; v++) {
         int at = column + v * LANES;
         Vector sum =
             to_floats(totals(sums[r][v])) * load(block->scales + at) * left.scales[(row + r) * left.row_stride];
@@ -91,16 +92,17 @@ INLINE void multiply_patch(Left left, const Block *block, int64_t inputs, int64_
 INLINE void multiply_block(Left left, const Block *block, Shape shape, int mode, float out[][SPAN],
                            const Block *upcoming) {
     enum { FETCH = 1024 }; /* bytes for each TALL rows */
+    int wide = shape.narrow && WIDE * LANES > NARROW ? NARROW / LANES : WIDE;
     int64_t row = 0;
     for (; row + TALL <= shape.rows; row += TALL) {
         if (upcoming && row / TALL * FETCH < (int64_t)sizeof(Block))
             fetch((const char *)upcoming + row / TALL * FETCH, FETCH);
-        for (int column = 0; column < shape.columns; column += STEP)
-            multiply_patch(left, block, shape.inputs, row, TALL, column, mode, out);
+        for (int column = 0; column < shape.columns; column += wide * LANES)
+            multiply_patch(left, block, shape.inputs, row, TALL, column, wide, mode, out);
     }
     for (; row < shape.rows; row += 2)
-        for (int column = 0; column < shape.columns; column += STEP)
-            multiply_patch(left, block, shape.inputs, row, 2, column, mode, out);
+        for (int column = 0; column < shape.columns; column += wide * LANES)
+            multiply_patch(left, block, shape.inputs, row, 2, column, wide, mode, out);
 }
 
 INLINE int64_t even(int64_t count) { return count + count % 2; }

@@ -10,6 +10,10 @@
 
 enum { NO_MEMORY = 1, OUTSIDE_CACHE = 2 }; /* what an entry point returns when it has done nothing */
 
+static inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+static inline int64_t parts(int64_t count, int64_t size) { return (count + size - 1) / size; }
+
 /* The language model. */
 
 enum {
@@ -101,11 +105,15 @@ typedef struct {
     float eps;
 } Rows;
 
-/* The audio decoder. */
+/* The audio decoders. */
 
 enum {
     SPAN = 64, /* inputs that share a scale; also the size of an attention head */
     BAND = 96, /* rows that a convolution takes through a block while that is in the first-level cache */
+    NARROW = SPAN / 2,       /* a layer's inputs, and its outputs, are whole spans or this many */
+    SECTION = 4 * BAND,      /* rows that a thread takes from floats to floats at once */
+    SECTION_BYTES = 1 << 18, /* the most stack that their integers may take */
+    MOMENT_ROWS = 256,       /* rows that make one partial sum */
 };
 
 typedef struct {
@@ -132,20 +140,34 @@ typedef struct {
     int64_t kind;
     const float *first, *second; /* for each input: a norm's gain and bias, or a snake's frequency and gain */
     float constant;              /* a norm's eps, or a leaky ReLU's slope */
+    const float *scale, *shift;  /* for each input, applied before all else. Or NULL */
 } Activation;
+
+typedef struct {
+    const float *x;
+    double *sums; /* for each MOMENT_ROWS rows, each column's sum and then each one's sum of squares */
+    int64_t rows, width;
+} Moments;
 
 /* As many rows come out as go in: `before` rows of zeros go in front, and the rest of the taps' reach behind. */
 typedef struct {
     const float *x;
     Activation activation;
     const Block *blocks; /* [outputs / SPAN][taps][inputs / SPAN] */
-    const float *bias, *residual;
+    const float *bias;
+    const float *residuals[2]; /* each is added to the result, or is NULL */
     float *out;
     int64_t rows, inputs, outputs, taps, dilation, before;
 } Convolution;
 
+/* The rows of padded input behind `rows` rows of output, and one more, since rows are multiplied two at a time. */
+static inline int64_t padded_rows(const Convolution *layer, int64_t rows) {
+    return rows + 1 + (layer->taps - 1) * layer->dilation;
+}
+
 typedef struct {
     Convolution layer;
+    int64_t origin; /* the first row in `spans` */
     int64_t padded; /* rows */
     Span *spans;    /* [inputs / SPAN][padded] */
 } Direct;
@@ -161,7 +183,8 @@ typedef struct {
     Convolution layer;
     const float *to_points, *from_points; /* [POINTS][POINTS] and [STRIDE][POINTS] */
     int64_t tiles;                        /* for each of the `dilation` interleaved signals, its padding included */
-    int64_t padded;                       /* the tiles of all signals, and some to spare */
+    int64_t origin;                       /* the first tile in `spans` */
+    int64_t padded;                       /* the tiles there, with some to spare */
     Span *spans;                          /* [POINTS][inputs / SPAN][padded] */
 } Winograd;
 
@@ -186,16 +209,15 @@ typedef struct {
     const char *name;
     int (*supported)(void);
     Task *quantize, *multiply, *store, *attend, *norm, *swiglu, *head;
-    Task *pack_blocks, *apply, *prepare, *convolve, *prepare_tiles, *convolve_tiles, *pack_heads, *attend_all;
+    Task *pack_blocks, *apply, *sum_moments, *prepare, *convolve, *convolve_sections;
+    Task *prepare_tiles, *convolve_tiles, *convolve_tile_sections, *pack_heads, *attend_all;
     Task *sweep, *spin;
 } Isa;
 
 typedef struct {
     const Isa *isa;
-    /* GOMP_parallel and GOMP_barrier of the OpenMP runtime that torch loaded. NULL: one thread. */
-    void (*parallel)(void (*)(void *), void *, unsigned, unsigned);
-    void (*barrier)(void);
     int64_t threads;
+    int64_t spin_ns; /* how long a thread that has nothing to do stays awake */
 } Runtime;
 
 const Isa *ks_isa(int64_t index);
@@ -213,10 +235,15 @@ void ks_head(const Runtime *, const float *x, const uint16_t *weights, float *ou
 
 void ks_pack_blocks(const Runtime *, const float *weights, Block *blocks, int64_t outputs, int64_t inputs);
 void ks_activate(const Runtime *, const Convolution *);
-int ks_convolve(const Runtime *, const Convolution *);
-int ks_convolve_winograd(const Runtime *, const Convolution *, const float *to_points, const float *from_points);
-int ks_attend_all(const Runtime *, const float *qkv, const float *positions, const float *shift, float *out,
-                  int64_t rows, int64_t heads);
+void ks_sum_moments(const Runtime *, const float *x, double *sums, int64_t rows, int64_t width);
+int64_t ks_convolve_scratch(const Runtime *, const Convolution *);
+void ks_convolve(const Runtime *, const Convolution *, Span *scratch);
+int64_t ks_convolve_winograd_scratch(const Runtime *, const Convolution *);
+void ks_convolve_winograd(const Runtime *, const Convolution *, Span *scratch, const float *to_points,
+                          const float *from_points);
+int64_t ks_attend_all_scratch(int64_t rows, int64_t heads);
+void ks_attend_all(const Runtime *, const float *qkv, const float *positions, const float *shift, float *out,
+                   Block *scratch, int64_t rows, int64_t heads);
 
 int64_t ks_measure_bandwidth(const Runtime *, const float *x, float *out, int64_t items);
 int64_t ks_measure_ops(const Runtime *, const float *x, float *out, int64_t items);

@@ -44,11 +44,9 @@ static Group *new_groups(int64_t tokens, int64_t columns) {
     return aligned_alloc(_Alignof(Group), tokens * (columns / GROUP) * sizeof(Group));
 }
 
-static void linear_stages(Member *member, const void *arguments) {
-    const Linear *linear = arguments;
-    const Isa *isa = member->runtime->isa;
-    share(member, isa->quantize, linear, linear->tokens * (linear->columns / GROUP));
-    share(member, isa->multiply, linear, linear->rows / ROWS);
+static void run_linear(const Runtime *runtime, const Linear *linear) {
+    run(runtime, runtime->isa->quantize, linear, linear->tokens * (linear->columns / GROUP));
+    run(runtime, runtime->isa->multiply, linear, linear->rows / ROWS);
 }
 
 int ks_linear(const Runtime *runtime, const float *x, const Tile *tiles, float *out, int64_t tokens, int64_t rows,
@@ -56,7 +54,7 @@ int ks_linear(const Runtime *runtime, const float *x, const Tile *tiles, float *
     Linear linear = {.x = x, .tiles = tiles, .out = out, .tokens = tokens, .rows = rows, .columns = columns};
     linear.groups = new_groups(tokens, columns);
     if (!linear.groups) return NO_MEMORY;
-    run_team(runtime, linear_stages, &linear);
+    run_linear(runtime, &linear);
     free(linear.groups);
     return 0;
 }
@@ -69,17 +67,16 @@ static int fits(const Batch *batch) {
     return 1;
 }
 
-static void attention_stages(Member *member, const void *arguments) {
-    const Attention *attention = arguments;
+static void run_attention(const Runtime *runtime, const Attention *attention) {
     int64_t items = attention->batch.tokens * attention->kv_heads;
-    share(member, member->runtime->isa->store, attention, items);
-    share(member, member->runtime->isa->attend, attention, items);
+    run(runtime, runtime->isa->store, attention, items);
+    run(runtime, runtime->isa->attend, attention, items);
 }
 
 int ks_attend(const Runtime *runtime, const float *qkv, const float *q_gain, const float *k_gain, const Batch *batch,
               float *out, int64_t layer, int64_t heads, int64_t kv_heads, float eps) {
     if (!fits(batch)) return OUTSIDE_CACHE;
-    run_team(runtime, attention_stages, &(Attention){qkv, q_gain, k_gain, *batch, out, layer, heads, kv_heads, eps});
+    run_attention(runtime, &(Attention){qkv, q_gain, k_gain, *batch, out, layer, heads, kv_heads, eps});
     return 0;
 }
 
@@ -105,15 +102,14 @@ typedef struct {
     Group *groups;
 } Forward;
 
-static void project(Member *member, const Forward *forward, Linear linear) {
+static void project(const Runtime *runtime, const Forward *forward, Linear linear) {
     linear.tokens = forward->batch->tokens;
     linear.groups = forward->groups;
     linear.eps = forward->model->eps;
-    linear_stages(member, &linear);
+    run_linear(runtime, &linear);
 }
 
-static void forward_stages(Member *member, const void *arguments) {
-    const Forward *f = arguments;
+static void run_layers(const Runtime *runtime, const Forward *f) {
     const Model *m = f->model;
     int64_t queries = m->heads * GROUP, qkv = queries + 2 * m->kv_heads * GROUP;
     for (int64_t index = 0; index < m->depth; index++) {
@@ -124,11 +120,11 @@ static void forward_stages(Member *member, const void *arguments) {
         Linear out = {f->attended, layer->out, f->x, m->hidden, queries, .residual = 1};
         Linear gate_up = {f->x, layer->gate_up, f->projected, 2 * m->mlp, m->hidden, .gain = layer->mlp_gain};
         Linear down = {f->projected, layer->down, f->x, m->hidden, m->mlp, .gated = 1, .residual = 1};
-        project(member, f, to_qkv);
-        attention_stages(member, &attention);
-        project(member, f, out);
-        project(member, f, gate_up);
-        project(member, f, down);
+        project(runtime, f, to_qkv);
+        run_attention(runtime, &attention);
+        project(runtime, f, out);
+        project(runtime, f, gate_up);
+        project(runtime, f, down);
     }
 }
 
@@ -143,7 +139,7 @@ int ks_forward(const Runtime *runtime, const Model *model, const Batch *batch, f
     forward.attended = aligned_alloc(64, tokens * queries * sizeof(float));
     forward.groups = new_groups(tokens, larger(larger(model->hidden, model->mlp), queries));
     int allocated = forward.projected && forward.attended && forward.groups;
-    if (allocated) run_team(runtime, forward_stages, &forward);
+    if (allocated) run_layers(runtime, &forward);
     free(forward.projected);
     free(forward.attended);
     free(forward.groups);

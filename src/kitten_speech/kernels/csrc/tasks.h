@@ -22,6 +22,6 @@
 
 #include "measure.h"
 
-#define TASKS                                                                                                    \
-    quantize, multiply, store, attend, norm, swiglu, head, pack_blocks, apply, prepare, convolve, prepare_tiles, \
-        convolve_tiles, pack_heads, attend_all, sweep, spin
+#define TASKS                                                                                                   \
+    quantize, multiply, store, attend, norm, swiglu, head, pack_blocks, apply, sum_moments, prepare, convolve, \
+        convolve_sections, prepare_tiles, convolve_tiles, convolve_tile_sections, pack_heads, attend_all, sweep, spin

@@ -67,8 +67,6 @@ INLINE void fetch_far(const void *start, int bytes) {
 /* For data that is read in order. */
 INLINE void fetch_ahead(const void *start, int bytes) { fetch((const char *)start + AHEAD, bytes); }
 
-INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
-
 /* Adding this pushes the fraction out of a float, and leaves the nearest integer in its low bits. */
 #define ROUNDER 12582912.0f /* 1.5 * 2^23 */
 

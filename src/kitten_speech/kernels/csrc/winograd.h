@@ -19,34 +19,35 @@ INLINE void combine(const float *factors, const float *rows, int64_t stride, flo
     }
 }
 
-/* An item is a tile. */
+/* An item is a tile, counted from the origin. */
 static TARGET void prepare_tiles(const void *arguments, int64_t first, int64_t last) {
     const Winograd *a = arguments;
     int64_t inputs = a->layer.inputs, groups = inputs / SPAN;
     _Alignas(64) float rows[POINTS][inputs], points[POINTS][SPAN];
-    for (int64_t tile = first; tile < last; tile++) {
-        int follows = tile > first && tile % a->tiles > 0, kept = follows ? POINTS - STRIDE : 0; /* tiles overlap */
+    for (int64_t item = first; item < last; item++) {
+        int64_t tile = a->origin + item;
+        int follows = item > first && tile % a->tiles > 0, kept = follows ? POINTS - STRIDE : 0; /* tiles overlap */
         memcpy(rows, rows + STRIDE, kept * sizeof *rows);
         for (int i = kept; i < POINTS; i++) activate(&a->layer, row_of(a, tile, i) - a->layer.before, rows[i]);
         for (int64_t g = 0; g < groups; g++) {
             for (int p = 0; p < POINTS; p++) combine(a->to_points + p * POINTS, rows[0] + g * SPAN, inputs, points[p]);
-            for (int p = 0; p < POINTS; p++) to_span(points[p], a->spans + (p * groups + g) * a->padded + tile);
+            for (int p = 0; p < POINTS; p++) to_span(points[p], a->spans + (p * groups + g) * a->padded + item);
         }
     }
 }
 
-/* An item is WINOGRAD_BAND tiles of SPAN outputs. */
+/* An item is WINOGRAD_BAND tiles of SPAN outputs, counted from the origin. */
 static TARGET void convolve_tiles(const void *arguments, int64_t first, int64_t last) {
     const Winograd *a = arguments;
     const Convolution *layer = &a->layer;
     int64_t strips = layer->outputs / SPAN, groups = layer->inputs / SPAN;
     for (int64_t item = first; item < last; item++) {
-        int64_t strip = item % strips, tile = item / strips * WINOGRAD_BAND;
+        int64_t strip = item % strips, at = item / strips * WINOGRAD_BAND, tile = a->origin + at;
         int64_t tiles = smaller(a->tiles * layer->dilation - tile, WINOGRAD_BAND);
         _Alignas(64) float sums[POINTS][WINOGRAD_BAND + 1][SPAN]; /* the odd row spreads them over the cache's sets */
         for (int p = 0; p < POINTS; p++) {
             const Block *blocks = layer->blocks + (strip * POINTS + p) * layer->taps * groups;
-            sum_taps(layer, a->spans + p * groups * a->padded + tile, a->padded, 1, tiles, blocks, sums[p]);
+            sum_taps(layer, a->spans + p * groups * a->padded + at, a->padded, 1, tiles, blocks, sums[p]);
         }
         for (int64_t t = 0; t < tiles; t++) {
             int64_t row = row_of(a, tile + t, 0);
@@ -56,5 +57,18 @@ static TARGET void convolve_tiles(const void *arguments, int64_t first, int64_t 
                 finish_row(layer, row, strip * SPAN, outputs);
             }
         }
+    }
+}
+
+/* An item is WINOGRAD_BAND tiles. */
+static TARGET void convolve_tile_sections(const void *arguments, int64_t first, int64_t last) {
+    Winograd section = *(const Winograd *)arguments;
+    section.padded = WINOGRAD_BAND + section.layer.taps;
+    Span spans[POINTS * (section.layer.inputs / SPAN) * section.padded];
+    section.spans = spans;
+    for (int64_t item = first; item < last; item++) {
+        section.origin = item * WINOGRAD_BAND;
+        prepare_tiles(&section, 0, section.padded);
+        convolve_tiles(&section, 0, section.layer.outputs / SPAN);
     }
 }

@@ -13,8 +13,8 @@ from torch import Tensor
 
 from kitten_speech.core.job import Job
 from kitten_speech.kernels import native
+from kitten_speech.kernels.native import SPAN
 from kitten_speech.models.kitten2.batching.engine import BatchingEngine
-from kitten_speech.models.kitten2.codec.kernel_layers import SPAN
 from kitten_speech.models.kitten2.codec.tuned import TunedCodec
 from kitten_speech.models.kitten2.lm.kernel import matrix_shape
 from kitten_speech.models.kitten2.lm.qwen3 import Layer
@@ -126,7 +126,7 @@ class Kitten2Bench(Bench):
         return counter.by_stage
 
     def measure_limits(self) -> dict[str, float]:
-        return limits.measure()
+        return limits.measure(torch.get_num_threads())
 
     def describe_machine(self) -> dict[str, Any]:
         [isa] = [name for name, address in native.instruction_sets().items() if address == native.choose_isa()]

@@ -1,13 +1,11 @@
 """How fast this machine can read and multiply at all, with the kernel's own instructions and threads."""
 
-import ctypes
 import time
 from collections.abc import Callable
 
-import torch
+import numpy as np
 
 from kitten_speech.kernels import native
-from kitten_speech.kernels.pointers import runtime
 
 SWEEP_BYTES = 1 << 29  # far more than any cache holds
 SWEEP_ITEM_BYTES = 1 << 20  # SWEPT in csrc/kernel.h
@@ -24,18 +22,18 @@ def _best_rate(run: Callable[[], int]) -> float:
     return max(rates)
 
 
-def measure() -> dict[str, float]:
+def measure(threads: int) -> dict[str, float]:
     """Bytes and operations a second. A multiply and its add are two operations."""
     kernel = native.library()
-    pool = runtime(None)
-    data = torch.ones(SWEEP_BYTES // 4)
-    out = torch.zeros(SPIN_ITEMS)
+    runtime = native.runtime(threads)
+    data = np.ones(SWEEP_BYTES // 4, np.float32)
+    out = np.zeros(SPIN_ITEMS, np.float32)
 
     def read() -> int:
         items = SWEEP_BYTES // SWEEP_ITEM_BYTES
-        return int(kernel.ks_measure_bandwidth(ctypes.addressof(pool), data.data_ptr(), out.data_ptr(), items))
+        return int(kernel.ks_measure_bandwidth(runtime, data.ctypes.data, out.ctypes.data, items))
 
     def multiply() -> int:
-        return int(kernel.ks_measure_ops(ctypes.addressof(pool), data.data_ptr(), out.data_ptr(), SPIN_ITEMS))
+        return int(kernel.ks_measure_ops(runtime, data.ctypes.data, out.ctypes.data, SPIN_ITEMS))
 
     return {"bytes": _best_rate(read), "operations": _best_rate(multiply)}

@@ -32,7 +32,7 @@ from kitten_speech.models.kitten2.lm.ternary import TernaryLM
 from kitten_speech.models.kitten2.synthesis import SEAMS, Synthesizer
 from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
-from kitten_speech.models.kitten2.weights.derived import derived
+from kitten_speech.models.kitten2.weights.tensor_file import derived_tensors
 from kitten_speech.text.passage import Passage, Pause
 from kitten_speech.voices.voice import Voice
 
@@ -153,7 +153,7 @@ def _prefix_from_disk(weights: Path, sources: list[str], prompt: Prompt, compute
     if not prompt.built_in_voice:
         return compute()
     slot = f"prefix {weights.resolve()} {prompt.built_in_voice} {numerics('cpu')}"
-    return derived(slot, [*sources, prompt.voice_digest, str(prompt.prefix)], lambda: {"kv": compute()})["kv"]
+    return derived_tensors(slot, [*sources, prompt.voice_digest, str(prompt.prefix)], lambda: {"kv": compute()})["kv"]
 
 
 class _Session(SteppedSession):

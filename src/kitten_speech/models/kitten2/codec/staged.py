@@ -12,7 +12,7 @@ from kitten_speech.core.job import Poll
 from kitten_speech.engine.rng import Rng
 from kitten_speech.models.kitten2.codec import base, flow, vocoder
 from kitten_speech.models.kitten2.codec.base import SAMPLES_PER_FRAME
-from kitten_speech.models.kitten2.codec.layers import Layers
+from kitten_speech.models.kitten2.codec.layers import CodecLayers
 from kitten_speech.models.kitten2.codec.vocoder import REACH_FRAMES
 from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 
@@ -23,7 +23,7 @@ WINDOW_FRAMES = 256
 class StagedCodec(ABC):
     """A `Codec` on our own definitions of the networks."""
 
-    def __init__(self, net: Layers) -> None:
+    def __init__(self, net: CodecLayers) -> None:
         self.net = net
         weight, bias = net.plain("mel2wav.m_source.l_linear")
         self.mixer = weight.clone(), bias.clone()  # aligned as kittenml's are, which a BLAS's sums depend on

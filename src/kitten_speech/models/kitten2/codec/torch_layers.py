@@ -4,15 +4,16 @@ Convolutions are matrix products and the STFT is one too, so that cuDNN and cuFF
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from kitten_speech.kernels.layers import IDENTITY, Activation, Kind
 from kitten_speech.models.kitten2.codec import weights
-from kitten_speech.models.kitten2.codec.layers import BINS, FFT, HEAD_SIZE, HOP, IDENTITY, Activation, Kind, Layers
+from kitten_speech.models.kitten2.codec.layers import BINS, FFT, HEAD_SIZE, HOP, CodecLayers
 from kitten_speech.models.kitten2.codec.weights import State
 
 QUERY_BLOCK = 256  # for all of the longest chunk's queries at once, the relative positions' scores would take 630 MB
@@ -53,7 +54,7 @@ class Padding:
         return self.length * rate + added
 
 
-class TorchLayers(Layers):
+class TorchLayers(CodecLayers):
     """With `padding`, the real rows of a result do not depend on what finite values the others hold.
 
     It remembers its masks, so it serves one run of a network.
@@ -73,7 +74,7 @@ class TorchLayers(Layers):
         *,
         before: int | None = None,
         dilation: int = 1,
-        plus: Tensor | None = None,
+        plus: Sequence[Tensor] = (),
     ) -> Tensor:
         taps = self.weights[f"{name}.weight"]
         rows = len(x)
@@ -88,8 +89,8 @@ class TorchLayers(Layers):
         out = functional.linear(x[:rows], taps[0], self.weights.get(f"{name}.bias"))
         for tap in range(1, len(taps)):
             out.addmm_(x.narrow(0, tap * dilation, rows), taps[tap].T)
-        if plus is not None:
-            out += plus
+        for residual in plus:
+            out += residual
         return out
 
     def attend(self, qkv: Tensor, relative: tuple[Tensor, Tensor] | None = None) -> Tensor:
@@ -103,6 +104,9 @@ class TorchLayers(Layers):
         return attended[0].transpose(0, 1).flatten(1)
 
     def apply(self, activation: Activation, x: Tensor) -> Tensor:
+        if activation.affine:
+            scale, shift = activation.affine
+            x = torch.addcmul(shift, x, scale)
         match activation.kind:
             case Kind.IDENTITY:
                 return x

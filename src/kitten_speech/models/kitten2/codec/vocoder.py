@@ -1,13 +1,15 @@
 """The HiFT vocoder: three stages raise the mel's rate and take in the source signal; an inverse STFT ends it."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from kitten_speech.core.job import Poll
-from kitten_speech.models.kitten2.codec.layers import BINS, Layers, leaky_relu
+from kitten_speech.kernels.layers import leaky_relu
+from kitten_speech.models.kitten2.codec.layers import BINS, CodecLayers
 from kitten_speech.models.kitten2.codec.precision import default_precision
 
 STAGES = (8, 5, 3)  # each stage's upsampling rate
@@ -18,7 +20,7 @@ MAX_MAGNITUDE, MAX_SAMPLE = 100, 0.99
 REACH_FRAMES = 16  # how far a sample's inputs lie to each side
 
 
-def pitch(net: Layers, mel: Tensor) -> Tensor:
+def pitch(net: CodecLayers, mel: Tensor) -> Tensor:
     """Each frame's pitch in hertz, by kittenml's very operations and unpadded: an error would add up in the phase."""
     x = mel[None]
     with default_precision(mel.device):
@@ -30,13 +32,15 @@ def pitch(net: Layers, mel: Tensor) -> Tensor:
         return functional.linear(x.transpose(1, 2), aligned, bias).abs().flatten()
 
 
-def network(net: Layers, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
+def network(net: CodecLayers, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
     """The samples of a mel of [frames, MELS]. They are as many as those of `source`."""
     source_spectrum = net.stft(source)
     x = net.convolve("mel2wav.conv_pre", mel)
     for stage in range(len(STAGES)):
-        x = _upsample(net, stage, x)
-        x += _source_at_stage(net, stage, source_spectrum, poll)
+        source_here = _source_at_stage(net, stage, source_spectrum)
+        x = _residual_block(
+            net, f"mel2wav.source_resblocks.{stage}", source_here, poll, plus=[_upsample(net, stage, x)]
+        )
         x = _mean_of_blocks(net, stage, x, poll)
     x = net.convolve("mel2wav.conv_post", x, leaky_relu())
 
@@ -47,7 +51,7 @@ def network(net: Layers, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
     return samples.clamp(-MAX_SAMPLE, MAX_SAMPLE)
 
 
-def _upsample(net: Layers, stage: int, x: Tensor) -> Tensor:
+def _upsample(net: CodecLayers, stage: int, x: Tensor) -> Tensor:
     side_by_side = net.convolve(f"mel2wav.ups.{stage}", x, leaky_relu(0.1))
     x = side_by_side.view(len(x) * STAGES[stage], -1)
     if stage == len(STAGES) - 1:
@@ -55,30 +59,29 @@ def _upsample(net: Layers, stage: int, x: Tensor) -> Tensor:
     return x
 
 
-def _source_at_stage(net: Layers, stage: int, spectrum: Tensor, poll: Poll) -> Tensor:
+def _source_at_stage(net: CodecLayers, stage: int, spectrum: Tensor) -> Tensor:
     """A strided convolution brings the source's spectrum down to the stage's rate."""
     weight, bias = net.plain(f"mel2wav.source_downs.{stage}")
     stride = math.prod(STAGES[stage + 1 :])
     taps = weight.shape[2]
     padded = functional.pad(spectrum, (0, 0, stride // 2, stride // 2))
     windows = padded.unfold(0, taps, stride)
-    x = functional.linear(windows.flatten(1), weight.flatten(1), bias)
-    return _residual_block(net, f"mel2wav.source_resblocks.{stage}", x, poll)
+    return functional.linear(windows.flatten(1), weight.flatten(1), bias)
 
 
-def _mean_of_blocks(net: Layers, stage: int, x: Tensor, poll: Poll) -> Tensor:
+def _mean_of_blocks(net: CodecLayers, stage: int, x: Tensor, poll: Poll) -> Tensor:
     first = BLOCKS_PER_STAGE * stage
     total = _residual_block(net, f"mel2wav.resblocks.{first}", x, poll)
     for number in range(first + 1, first + BLOCKS_PER_STAGE):
-        total += _residual_block(net, f"mel2wav.resblocks.{number}", x, poll)
+        total = _residual_block(net, f"mel2wav.resblocks.{number}", x, poll, plus=[total])
     return total.div_(BLOCKS_PER_STAGE)
 
 
-def _residual_block(net: Layers, name: str, x: Tensor, poll: Poll) -> Tensor:
+def _residual_block(net: CodecLayers, name: str, x: Tensor, poll: Poll, plus: Sequence[Tensor] = ()) -> Tensor:
     poll()
     for index, dilation in enumerate(DILATIONS):
         snake = net.snake(f"{name}.activations1.{index}")
         hidden = net.convolve(f"{name}.convs1.{index}", x, snake, dilation=dilation)
         snake = net.snake(f"{name}.activations2.{index}")
-        x = net.convolve(f"{name}.convs2.{index}", hidden, snake, plus=x)
+        x = net.convolve(f"{name}.convs2.{index}", hidden, snake, plus=[x, *plus] if dilation == DILATIONS[-1] else [x])
     return x

@@ -1,10 +1,11 @@
 """Reads the published decoder's weights, and works out in advance whatever depends on nothing else."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -12,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from kitten_speech.errors import LoadError
+from kitten_speech.kernels.packing import untranspose
 from kitten_speech.models.kitten2.codec.flow import ESTIMATOR, STEPS
 from kitten_speech.models.kitten2.codec.precision import default_precision
 from kitten_speech.models.kitten2.codec.vocoder import STAGES
@@ -35,12 +37,12 @@ def read(path: Path) -> State:
     return {name: tensor for name, tensor in load_file(path).items() if name.startswith(("flow.", "mel2wav."))}
 
 
-def named(state: Mapping[str, Tensor], suffix: str) -> list[str]:
+def named(state: Iterable[str], suffix: str) -> list[str]:
     """The names in `state` that end in `suffix`, without it."""
     return [name.removesuffix(suffix) for name in state if name.endswith(suffix)]
 
 
-def convolutions(state: State) -> list[str]:
+def convolutions(state: Mapping[str, Tensor | np.ndarray]) -> list[str]:
     """The layers that `Layers.convolve` runs, in a form of its own."""
     matrices = [name for name in named(state, ".weight") if state[f"{name}.weight"].ndim > 1]
     return [name for name in matrices if not any(part in name for part in PLAIN_LAYERS)]
@@ -119,10 +121,7 @@ class _Rewriter:
         for index, rate in enumerate(STAGES):
             name = f"mel2wav.ups.{index}"
             weight = self.take(f"{name}.weight")
-            inputs, _, size = weight.shape
-            margin = rate - (size - rate) // 2
-            taps = functional.pad(weight, (margin, 3 * rate - size - margin)).unflatten(2, (3, rate))
-            self.state[f"{name}.weight"] = taps.flip(2).permute(3, 1, 0, 2).reshape(-1, inputs, 3)
+            self.state[f"{name}.weight"] = torch.from_numpy(untranspose(weight.cpu().numpy(), rate))
             self.state[f"{name}.bias"] = self.take(f"{name}.bias").repeat(rate)
 
     def precompute_snakes(self) -> None:

@@ -1,25 +1,32 @@
 """Qwen3's arithmetic on the C kernel. C trusts its pointers, so shapes and types are checked here."""
 
 import contextlib
-import ctypes
 import math
 import mmap
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from kitten_speech.errors import LoadError
 from kitten_speech.kernels import native
-from kitten_speech.kernels.pointers import address, floats, runtime
 from kitten_speech.models.kitten2.lm.qwen3 import Config, Layer, Qwen3
-from kitten_speech.models.kitten2.weights.tensor_file import FileRows
+from kitten_speech.models.kitten2.weights.tensor_file import FileRows, to_array
 
 GROUP = 128  # the inputs that share a scale, and also the size of an attention head
 ROWS = 128  # the outputs of a tile
 TRITS_PER_BYTE = 5  # in kittenml's packing
 TILE_BYTES = ROWS * (GROUP // 4 + 2)  # two bits a weight, and a bfloat16 scale a row
 SLOT = GROUP + 2  # a head's int16 values, and their float32 scale
+
+
+def address(tensor: Tensor, dtype: type[np.generic], count: int) -> int:
+    return native.address(to_array(tensor), dtype, count)
+
+
+def floats(tensor: Tensor, count: int) -> int:
+    return address(tensor, np.float32, count)
 
 
 class KVCache:
@@ -40,7 +47,7 @@ class KVCache:
         self.prefix = self.own.new_empty(layers, 2, kv_heads, 0, SLOT) if prefix is None else prefix
         self.prefix_length = self.prefix.shape[3]
         self.position_bytes = self.own.nbytes // own_length
-        prefix_address = address(self.prefix, torch.int16, layers * 2 * kv_heads * self.prefix_length * SLOT)
+        prefix_address = address(self.prefix, np.int16, layers * 2 * kv_heads * self.prefix_length * SLOT)
         self.pointers = native.Cache(prefix_address, self.prefix_length, self.own.data_ptr(), own_length)
 
 
@@ -53,7 +60,7 @@ def matrix_shape(matrix: Tensor) -> tuple[int, int]:
 
 
 def _tiles(matrix: Tensor, rows: int, columns: int) -> int:
-    return address(matrix, torch.uint8, rows * columns * TILE_BYTES // (ROWS * GROUP))
+    return address(matrix, np.uint8, rows * columns * TILE_BYTES // (ROWS * GROUP))
 
 
 def _whole_groups(x: Tensor, tokens: int, width: int) -> int:
@@ -68,9 +75,7 @@ def _batch(tokens: int, cache: KernelCache, positions: Tensor, cos: Tensor, sin:
         raise ValueError(f"the kernel needs 1 or {tokens} caches, not {len(cache)}")
     caches = (native.Cache * tokens)(*(each.pointers for each in cache))
     angles = tokens * GROUP // 2
-    return native.Batch(
-        tokens, address(positions, torch.int64, tokens), caches, floats(cos, angles), floats(sin, angles)
-    )
+    return native.Batch(tokens, address(positions, np.int64, tokens), caches, floats(cos, angles), floats(sin, angles))
 
 
 class KernelOps:
@@ -85,8 +90,7 @@ class KernelOps:
         self._eps = config.rms_norm_eps
         self._heads, self._kv_heads = config.num_attention_heads, config.num_key_value_heads
         self._c = native.library()
-        self.runtime = runtime(isa)
-        self._runtime = ctypes.addressof(self.runtime)
+        self.runtime = native.runtime(torch.get_num_threads(), isa)
 
     def pack(self, parts: list[tuple[Tensor, Tensor]]) -> Tensor:
         """Matrices in kittenml's packing, as (trits, scales), stacked into one of ours."""
@@ -96,16 +100,16 @@ class KernelOps:
         tiles = torch.empty(sum(tile_rows), groups, TILE_BYTES, dtype=torch.uint8)
         for (trits, scales), target in zip(parts, tiles.split(tile_rows), strict=True):
             rows, columns = len(target) * ROWS, groups * GROUP
-            trits_address = address(trits, torch.uint8, math.ceil(rows * columns / TRITS_PER_BYTE))
-            scales_address = address(scales, torch.bfloat16, rows * groups)
-            self._c.ks_pack(self._runtime, trits_address, scales_address, target.data_ptr(), rows, columns)
+            trits_address = address(trits, np.uint8, math.ceil(rows * columns / TRITS_PER_BYTE))
+            scales_address = address(scales, np.uint16, rows * groups)
+            self._c.ks_pack(self.runtime, trits_address, scales_address, target.data_ptr(), rows, columns)
         return tiles
 
     def norm(self, x: Tensor, gain: Tensor) -> Tensor:
         tokens, width = x.shape
         out = torch.empty_like(x)
         source = _whole_groups(x, tokens, width)
-        self._c.ks_norm(self._runtime, source, floats(gain, width), out.data_ptr(), tokens, width, self._eps)
+        self._c.ks_norm(self.runtime, source, floats(gain, width), out.data_ptr(), tokens, width, self._eps)
         return out
 
     def linear(self, x: Tensor, matrix: Tensor) -> Tensor:
@@ -114,7 +118,7 @@ class KernelOps:
         tiles = _tiles(matrix, rows, columns)
         out = x.new_empty(tokens, rows)
         source = floats(x, tokens * columns)
-        native.check(self._c.ks_linear(self._runtime, source, tiles, out.data_ptr(), tokens, rows, columns))
+        native.check(self._c.ks_linear(self.runtime, source, tiles, out.data_ptr(), tokens, rows, columns))
         return out
 
     def attend(
@@ -123,11 +127,11 @@ class KernelOps:
         tokens = qkv.shape[0]
         out = qkv.new_empty(tokens, self._heads * GROUP)
         status = self._c.ks_attend(
-            self._runtime,
+            self.runtime,
             floats(qkv, tokens * (self._heads + 2 * self._kv_heads) * GROUP),
             floats(layer.q_gain, GROUP),
             floats(layer.k_gain, GROUP),
-            ctypes.byref(_batch(tokens, cache, positions, cos, sin)),
+            _batch(tokens, cache, positions, cos, sin),
             out.data_ptr(),
             layer.index,
             self._heads,
@@ -140,7 +144,7 @@ class KernelOps:
     def swiglu(self, gate_up: Tensor) -> Tensor:
         tokens, width = gate_up.shape[0], gate_up.shape[1] // 2
         out = gate_up.new_empty(tokens, width)
-        self._c.ks_swiglu(self._runtime, floats(gate_up, 2 * tokens * width), out.data_ptr(), tokens, width)
+        self._c.ks_swiglu(self.runtime, floats(gate_up, 2 * tokens * width), out.data_ptr(), tokens, width)
         return out
 
     def head(self, x: Tensor, rows: Tensor) -> Tensor:
@@ -148,8 +152,8 @@ class KernelOps:
         count, width = rows.shape
         out = x.new_empty(tokens, count)
         source = _whole_groups(x, tokens, width)
-        weights = address(rows, torch.bfloat16, count * width)
-        self._c.ks_head(self._runtime, source, weights, out.data_ptr(), tokens, count, width)
+        weights = address(rows, np.uint16, count * width)
+        self._c.ks_head(self.runtime, source, weights, out.data_ptr(), tokens, count, width)
         return out
 
 
@@ -189,9 +193,9 @@ class FusedQwen3(Qwen3[KernelCache]):
         cos, sin = self.rotation(positions)
         batch = _batch(len(x), cache, positions, cos, sin)
         status = native.library().ks_forward(
-            ctypes.byref(self.runtime),
-            ctypes.byref(self._model),
-            ctypes.byref(batch),
+            self.runtime,
+            self._model,
+            batch,
             floats(x, len(x) * self._model.hidden),
         )
         native.check(status)

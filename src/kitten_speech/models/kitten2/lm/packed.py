@@ -11,8 +11,7 @@ from torch import Tensor
 from kitten_speech.errors import LoadError
 from kitten_speech.models.kitten2.lm.kernel import GROUP, FusedQwen3, KernelOps
 from kitten_speech.models.kitten2.lm.qwen3 import EMBEDDING, Config, Qwen3
-from kitten_speech.models.kitten2.weights.derived import derived
-from kitten_speech.models.kitten2.weights.tensor_file import FileRows
+from kitten_speech.models.kitten2.weights.tensor_file import FileRows, derived_tensors
 
 FORMAT = "kittenml-ternary-1.58"
 
@@ -43,7 +42,7 @@ def load_packed(path: Path, config_path: Path, sources: Sequence[str]) -> FusedQ
     """`sources` identifies the two files to the cache."""
     with open_packed(path, config_path) as (config, tensor):
         ops = KernelOps(config)
-        tiles = derived(f"tiles {path.resolve()}", sources, lambda: _repack(path, config, ops))
+        tiles = derived_tensors(f"tiles {path.resolve()}", sources, lambda: _repack(path, config, ops))
         return FusedQwen3(config, ops, tensor, lambda names: tiles[names[0]], FileRows(path, EMBEDDING))
 
 

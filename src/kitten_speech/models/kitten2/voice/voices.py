@@ -10,12 +10,12 @@ import torch
 
 from kitten_speech.core.job import Poll, never_cancelled
 from kitten_speech.hub.cache import cached
+from kitten_speech.hub.tensor_file import release_mapped_pages
 from kitten_speech.models.kitten2.device import numerics, return_freed_memory
 from kitten_speech.models.kitten2.libraries import release_library_pages
 from kitten_speech.models.kitten2.upstream import child
 from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
-from kitten_speech.models.kitten2.weights.tensor_file import release_mapped_pages
 from kitten_speech.voices.voice import Voice
 
 if TYPE_CHECKING:

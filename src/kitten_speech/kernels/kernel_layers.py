@@ -1,0 +1,132 @@
+"""The layers on the C kernel."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from kitten_speech.kernels import native, scratch, winograd
+from kitten_speech.kernels.layers import IDENTITY, Activation, Layers
+from kitten_speech.kernels.native import BLOCK_WORDS, MOMENT_ROWS, SPAN, address, floats
+from kitten_speech.kernels.packing import padded_width
+
+
+class KernelLayers(Layers[np.ndarray]):
+    """Runs the weights that `packing` made. There is one sequence and no padding, so there are no masks."""
+
+    def __init__(self, weights: Mapping[str, np.ndarray], runtime: native.Runtime) -> None:
+        super().__init__(weights)
+        self.runtime = runtime
+        self._c = native.library()
+
+    def convolve(
+        self,
+        name: str,
+        x: np.ndarray,
+        activation: Activation = IDENTITY,
+        *,
+        before: int | None = None,
+        dilation: int = 1,
+        plus: Sequence[np.ndarray] = (),
+    ) -> np.ndarray:
+        blocks, bias = self.weights[f"{name}.blocks"], self.weights[f"{name}.bias"]
+        is_winograd = self._is_winograd(name)
+        reach = (self._taps(name) - 1) * dilation
+        if before is None:
+            before = reach // 2
+        if not 0 <= before <= reach:
+            raise ValueError(f"{name} cannot be padded by {before}")
+        x = _padded(x)
+        (rows, inputs), outputs, stored_taps = x.shape, padded_width(len(bias)), blocks.shape[-3]
+        if is_winograd and min(inputs, outputs) < SPAN:
+            raise ValueError(f"{name} is too narrow for Winograd's form")
+        points = winograd.POINTS if is_winograd else 1
+        block_count = math.ceil(outputs / SPAN) * points * stored_taps * math.ceil(inputs / SPAN)
+        out = scratch.empty(rows, outputs)
+        layer = native.Convolution(
+            x=floats(x, rows * inputs),
+            activation=_pointers(activation, inputs),
+            blocks=address(blocks, np.int64, block_count * BLOCK_WORDS),
+            bias=floats(bias, outputs),
+            residuals=tuple(floats(each, rows * outputs) for each in plus),
+            out=out.ctypes.data,
+            rows=rows,
+            inputs=inputs,
+            outputs=outputs,
+            taps=stored_taps,
+            dilation=dilation,
+            before=before,
+        )
+        if is_winograd:
+            spans = scratch.empty(self._c.ks_convolve_winograd_scratch(self.runtime, layer), dtype=np.uint8)
+            matrices = winograd.TO_POINTS.ctypes.data, winograd.FROM_POINTS.ctypes.data
+            self._c.ks_convolve_winograd(self.runtime, layer, spans.ctypes.data, *matrices)
+        else:
+            spans = scratch.empty(self._c.ks_convolve_scratch(self.runtime, layer), dtype=np.uint8)
+            self._c.ks_convolve(self.runtime, layer, spans.ctypes.data)
+        return out
+
+    def attend(self, qkv: np.ndarray, relative: tuple[np.ndarray, np.ndarray] | None = None) -> np.ndarray:
+        rows, heads = len(qkv), qkv.shape[1] // (3 * SPAN)
+        width = heads * SPAN
+        positions = shift = None
+        if relative is not None:
+            positions, shift = floats(relative[0], (2 * rows - 1) * width), floats(relative[1], width)
+        out = scratch.empty(rows, width)
+        packed = scratch.empty(self._c.ks_attend_all_scratch(rows, heads), dtype=np.uint8)
+        source = floats(qkv, 3 * rows * width)
+        self._c.ks_attend_all(self.runtime, source, positions, shift, out.ctypes.data, packed.ctypes.data, rows, heads)
+        return out
+
+    def apply(self, activation: Activation, x: np.ndarray) -> np.ndarray:
+        x = _padded(x)
+        rows, channels = x.shape
+        out = scratch.empty(rows, channels)
+        layer = native.Convolution(
+            x=floats(x, rows * channels),
+            activation=_pointers(activation, channels),
+            out=out.ctypes.data,
+            rows=rows,
+            inputs=channels,
+        )
+        self._c.ks_activate(self.runtime, layer)
+        return out
+
+    def moments(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each channel's mean and variance over all rows, in float64."""
+        rows, channels = x.shape
+        sums = np.empty((math.ceil(rows / MOMENT_ROWS), 2, channels))
+        self._c.ks_sum_moments(self.runtime, floats(x, rows * channels), sums.ctypes.data, rows, channels)
+        mean, mean_square = sums.sum(0) / rows
+        return mean, np.maximum(mean_square - mean**2, 0)
+
+    def footprint(self, name: str, dilation: int = 1) -> tuple[int, int]:
+        """Tell how a centred layer can run on a part of its rows, and give the bits of a whole run.
+
+        Returns how many rows the part needs to each side, and the number that its start must be a multiple of.
+        """
+        if not self._is_winograd(name):
+            return self._taps(name) // 2 * dilation, 1
+        return winograd.reach(self._taps(name)) * dilation, winograd.STRIDE * dilation
+
+    def _is_winograd(self, name: str) -> bool:
+        return f"{name}.taps" in self.weights
+
+    def _taps(self, name: str) -> int:
+        return int(self.weights[f"{name}.taps"] if self._is_winograd(name) else self.weights[f"{name}.blocks"].shape[1])
+
+
+def _padded(x: np.ndarray) -> np.ndarray:
+    """Return `x` as the kernel takes it: in one piece, with spare channels of zeros."""
+    rows, channels = x.shape
+    if channels == padded_width(channels) and x.flags.c_contiguous:
+        return x
+    padded = scratch.empty(rows, padded_width(channels), dtype=x.dtype)
+    padded[:, :channels], padded[:, channels:] = x, 0
+    return padded
+
+
+def _pointers(activation: Activation, channels: int) -> native.Activation:
+    first, second = [floats(each, channels) for each in activation.parameters] or (None, None)
+    scale, shift = [floats(each, channels) for each in activation.affine] or (None, None)
+    return native.Activation(activation.kind, first, second, activation.constant, scale, shift)
