@@ -13,9 +13,9 @@ from mock_hub import Hub
 from serving import serving
 from support import SHORT, decode_audio, run_cli
 
+from kitten_speech.audio.snr import snr_db
 from kitten_speech.errors import RequestError
 from kitten_speech.server.guard import origin_of
-from kitten_speech.verify.checks import snr_db
 
 FIVE = "It rained. The bus was late. We walked instead. Nobody minded much. Then the sun came out."
 

@@ -11,6 +11,11 @@ from kitten_speech.core.request import MAX_INPUT_CHARS, MAX_SPEED, MIN_SPEED
 from kitten_speech.errors import LoadError, RequestError
 
 Verify = Literal["size", "sha256", "none"]
+AudioDecode = Annotated[
+    Literal["reference", "tuned"],
+    Flag("say", "batch", "serve", "bench", "qualify"),
+    Field(description="reference is the makers' own arithmetic. Default: tuned, unless lm_decode is eager or graphs."),
+]
 DEFAULT_BATCH_SIZE, MAX_BATCH_SIZE = 8, 32
 MAX_CONCURRENCY = 64
 INSTRUCTIONS_SLOT = "{s}"

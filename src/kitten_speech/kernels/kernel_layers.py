@@ -36,7 +36,7 @@ class KernelLayers(Layers[np.ndarray]):
             before = reach // 2
         if not 0 <= before <= reach:
             raise ValueError(f"{name} cannot be padded by {before}")
-        x = _padded(x)
+        x = padded(x)
         (rows, inputs), outputs, stored_taps = x.shape, padded_width(len(bias)), blocks.shape[-3]
         if is_winograd and min(inputs, outputs) < SPAN:
             raise ValueError(f"{name} is too narrow for Winograd's form")
@@ -79,7 +79,7 @@ class KernelLayers(Layers[np.ndarray]):
         return out
 
     def apply(self, activation: Activation, x: np.ndarray) -> np.ndarray:
-        x = _padded(x)
+        x = padded(x)
         rows, channels = x.shape
         out = scratch.empty(rows, channels)
         layer = native.Convolution(
@@ -116,14 +116,14 @@ class KernelLayers(Layers[np.ndarray]):
         return int(self.weights[f"{name}.taps"] if self._is_winograd(name) else self.weights[f"{name}.blocks"].shape[1])
 
 
-def _padded(x: np.ndarray) -> np.ndarray:
+def padded(x: np.ndarray) -> np.ndarray:
     """Return `x` as the kernel takes it: in one piece, with spare channels of zeros."""
     rows, channels = x.shape
     if channels == padded_width(channels) and x.flags.c_contiguous:
         return x
-    padded = scratch.empty(rows, padded_width(channels), dtype=x.dtype)
-    padded[:, :channels], padded[:, channels:] = x, 0
-    return padded
+    wider = scratch.empty(rows, padded_width(channels), dtype=x.dtype)
+    wider[:, :channels], wider[:, channels:] = x, 0
+    return wider
 
 
 def _pointers(activation: Activation, channels: int) -> native.Activation:

@@ -53,14 +53,6 @@ def _as_array(value: Any) -> np.ndarray:
     return np.array(list(str(array))) if is_one_string else array
 
 
-def snr_db(ours: Any, theirs: Any) -> float:
-    if np.shape(ours) != np.shape(theirs):
-        return -np.inf
-    signal = np.square(theirs, dtype=np.float64).sum()
-    noise = np.square(ours - theirs, dtype=np.float64).sum()
-    return float(10 * np.log10(max(signal, 1e-30) / np.maximum(noise, 1e-30)))
-
-
 def rms_distance(ours: Any, theirs: Any) -> float:
     return float(np.sqrt(np.square(ours - theirs, dtype=np.float64).mean()))
 

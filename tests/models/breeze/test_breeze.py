@@ -14,13 +14,13 @@ from safetensors import safe_open
 from support import CLIP_TEXT, run_cli
 
 from kitten_speech import Speaker
+from kitten_speech.audio.snr import snr_db
 from kitten_speech.models.breeze import codec
 from kitten_speech.models.breeze.generation import Generation, Settings
 from kitten_speech.models.breeze.networks import load_networks
 from kitten_speech.models.breeze.prompt import Prompts, Reference
 from kitten_speech.models.breeze.streaming import StreamingDecoder
 from kitten_speech.verify.breeze import standin
-from kitten_speech.verify.checks import snr_db
 
 PORT = ("mlx-audio==0.6.5", "mlx==0.32.5", "mlx-cpu==0.32.5", "miniaudio==1.73")
 

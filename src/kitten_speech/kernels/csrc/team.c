@@ -3,7 +3,6 @@
 #include "team.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -55,9 +54,9 @@ static int64_t now_ns(void) {
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* Returns whether the value came in time. It yields, so that it keeps no thread with real work from a core. */
+/* Returns whether the value came in time. */
 static int spin_until(_Atomic int *value, int wanted, int64_t spin_ns) {
-    for (int64_t end = now_ns() + spin_ns;; sched_yield()) {
+    for (int64_t end = now_ns() + spin_ns;;) {
         for (int i = 0; i < 2000; i++)
             if (*value == wanted) return 1;
         if (now_ns() >= end) return 0;

@@ -18,7 +18,10 @@ from kitten_speech.models.kitten08.options import Kitten08Options
 from kitten_speech.models.phoneme.engine import PhonemeEngine, TooLong
 from kitten_speech.models.phoneme.espeak import espeak_lock, remove_library_copy, with_pronunciations, with_the_letter_a
 from kitten_speech.models.phoneme.family import SAMPLE_RATE
-from kitten_speech.models.phoneme.network import Network, Output, RequestState
+from kitten_speech.models.phoneme.loading import load_network
+from kitten_speech.models.phoneme.network import Output
+from kitten_speech.models.phoneme.session import RequestState
+from kitten_speech.models.phoneme.styletts import StyleTtsDecoder
 from kitten_speech.models.phoneme.timing import Waveform, concatenate, timed_phonemes
 from kitten_speech.text.blocks import Pronunciation, find
 from kitten_speech.text.chunk import splitting
@@ -31,7 +34,7 @@ class Kitten08Engine(PhonemeEngine):
     def __init__(self, model: ModelConfig[Kitten08Options]) -> None:
         super().__init__(model)
         self._config = json.loads((self.folder / "config.json").read_bytes())
-        self._network = Network(self.folder / self._config["model_file"], model.options.threads)
+        self._network = load_network(self.folder / self._config["model_file"], model.options, StyleTtsDecoder)
         self._kitten: Any = None
         self._backend: Any = None
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from kitten_speech.core.fields import Flag
-from kitten_speech.core.options import Options
+from kitten_speech.models.phoneme.options import PhonemeOptions
 
 
-class Kitten08Options(Options):
+class Kitten08Options(PhonemeOptions):
     clean_text: Annotated[bool, Flag("say"), Field(description="Use KittenTTS 0.8's own normalizer.")] = False
 
     @model_validator(mode="after")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from kitten_speech.core.fields import Flag
-from kitten_speech.core.options import Options
+from kitten_speech.core.options import AudioDecode, Options
 from kitten_speech.core.request import Sampling
 
 
@@ -27,11 +27,7 @@ class Kitten2Options(Options):
         Flag("say", "batch", "serve", "qualify"),
         Field(description="eager is kittenml's own. Default: ternary, or the fastest that passes its check."),
     ] = "eager"
-    audio_decode: Annotated[
-        Literal["reference", "tuned"],
-        Flag("say", "batch", "serve", "bench", "qualify"),
-        Field(description="reference is kittenml's own. Default: tuned with ternary."),
-    ] = "reference"
+    audio_decode: AudioDecode = "reference"
     stream_policy: Annotated[
         Literal["off", "sentence", "grow", "fixed"],
         Flag("say", "serve", "qualify"),

@@ -6,13 +6,15 @@ import numpy as np
 
 from kitten_speech.audio.join import NO_SAMPLES
 from kitten_speech.audio.wav import Samples
-from kitten_speech.core.options import Options
 from kitten_speech.core.request import Request
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.kokoro import languages
 from kitten_speech.models.phoneme.engine import PhonemeEngine, TooLong
 from kitten_speech.models.phoneme.family import SAMPLE_RATE
-from kitten_speech.models.phoneme.network import Network, RequestState
+from kitten_speech.models.phoneme.loading import load_network
+from kitten_speech.models.phoneme.options import PhonemeOptions
+from kitten_speech.models.phoneme.session import RequestState
+from kitten_speech.models.phoneme.styletts import StyleTtsDecoder
 from kitten_speech.models.phoneme.timing import Waveform, timed_phonemes
 from kitten_speech.voices.blends import parse_blend
 
@@ -21,10 +23,10 @@ STYLE_SIZE = 256
 
 
 class KokoroEngine(PhonemeEngine):
-    def __init__(self, model: ModelConfig[Options], vocabulary: dict[str, int]) -> None:
+    def __init__(self, model: ModelConfig[PhonemeOptions], vocabulary: dict[str, int]) -> None:
         super().__init__(model)
         self._vocabulary = vocabulary
-        self._network = Network(self.folder / "onnx/model.onnx", model.options.threads)
+        self._network = load_network(self.folder / "onnx/model.onnx", model.options, StyleTtsDecoder)
 
     def load_voice(self, name: str) -> None:
         languages.load_phonemizer(name)

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kitten_speech.core.capabilities import Capabilities
-from kitten_speech.core.options import Options
 from kitten_speech.hub.model_info import ModelInfo, Unpinned
 from kitten_speech.models.family import ModelConfig, VoiceStore
 from kitten_speech.models.kokoro import languages, store
 from kitten_speech.models.kokoro.store import REPO, REVISION
 from kitten_speech.models.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
+from kitten_speech.models.phoneme.options import PhonemeOptions
 from kitten_speech.voices.blends import voices_in
 
 if TYPE_CHECKING:
@@ -48,9 +48,9 @@ def _capabilities(names: Iterable[str]) -> Capabilities:
     return replace(capabilities, blends=True, regions=languages.REGIONS, more_voices=more)
 
 
-class Kokoro(PhonemeFamily[Options]):
+class Kokoro(PhonemeFamily[PhonemeOptions]):
     title = "Kokoro"
-    options_type = Options
+    options_type = PhonemeOptions
     entries = (
         ModelInfo(
             name="kokoro",
@@ -72,16 +72,16 @@ class Kokoro(PhonemeFamily[Options]):
             raise ValueError("voices/ has no voice")
         return _capabilities(names)
 
-    def phonemes(self, root: Path, options: Options, text: str, voice: str) -> str:
+    def phonemes(self, root: Path, options: PhonemeOptions, text: str, voice: str) -> str:
         return languages.phonemes(text, voice)
 
-    def voice_files(self, root: Path, options: Options, voice: str) -> list[Path]:
+    def voice_files(self, root: Path, options: PhonemeOptions, voice: str) -> list[Path]:
         return [model_folder(root, options) / f"voices/{name}.bin" for name in voices_in(voice)]
 
     def voice_store(self) -> VoiceStore:
         return store.KokoroStore()
 
-    def load(self, model: ModelConfig[Options]) -> "Engine":
+    def load(self, model: ModelConfig[PhonemeOptions]) -> "Engine":
         from kitten_speech.models.kokoro.engine import KokoroEngine
 
         vocabulary = _read_vocabulary(model_folder(model.root, model.options))

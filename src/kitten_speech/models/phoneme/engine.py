@@ -16,7 +16,7 @@ from kitten_speech.engine.turns import Speak, TurnTakingEngine
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.phoneme.family import model_folder
-from kitten_speech.models.phoneme.network import RequestState
+from kitten_speech.models.phoneme.session import RequestState
 from kitten_speech.models.phoneme.timing import Waveform, concatenate, time_words
 from kitten_speech.text.clean import halved
 from kitten_speech.text.passage import Passage

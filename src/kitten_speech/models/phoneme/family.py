@@ -1,18 +1,23 @@
 """The base of the phoneme families: where their files are, and what they all offer."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any, TypeVar
 
 from kitten_speech.core.capabilities import Capabilities
-from kitten_speech.core.job import Job
+from kitten_speech.core.job import Job, Watcher
 from kitten_speech.core.options import Options
 from kitten_speech.errors import LoadError
 from kitten_speech.hub.pins import Pins
-from kitten_speech.models.family import Family, FamilyOptions
+from kitten_speech.kernels import native
+from kitten_speech.models.family import Family
+from kitten_speech.models.phoneme.options import PhonemeOptions
+from kitten_speech.models.phoneme.session import require_cuda
 from kitten_speech.text import kittenml_text
 
 SAMPLE_RATE = 24000
+FamilyOptions = TypeVar("FamilyOptions", bound=PhonemeOptions)
 
 
 def phoneme_capabilities(
@@ -39,6 +44,8 @@ def model_folder(root: Path, options: Options) -> Path:
 
 
 class PhonemeFamily(Family[FamilyOptions]):
+    packages = ("onnxruntime", "numpy", "phonemizer", "espeakng-loader", "soxr")
+
     @abstractmethod
     def describe_folder(self, folder: Path) -> Capabilities:
         """May raise whatever reading a missing or malformed file raises."""
@@ -55,7 +62,24 @@ class PhonemeFamily(Family[FamilyOptions]):
         """Borrow kittenml's splitter, since these networks come with none."""
         return kittenml_text.split(text, capabilities, job, spell_out=options.normalizes(language))
 
+    def device(self, options: FamilyOptions) -> str:
+        if options.device == "cuda":
+            require_cuda()
+        return options.devices[0]
+
+    def candidates(self, options: FamilyOptions, given: Collection[str], watcher: Watcher) -> list[dict[str, Any]]:
+        if "audio_decode" in given or self.device(options) == "cuda":
+            return [{}]
+        try:
+            native.library()
+        except LoadError as error:
+            watcher.warn(f"Using audio_decode reference, which is two to four times slower, because {error}")
+            return [{}]
+        return [{"audio_decode": "tuned"}]
+
     def describe(self, root: Path, options: FamilyOptions) -> Capabilities:
+        if options.audio_decode == "tuned":
+            native.choose_isa()
         folder = model_folder(root, options)
         try:
             return self.describe_folder(folder)

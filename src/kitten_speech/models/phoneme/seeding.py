@@ -1,36 +1,28 @@
 """Makes a graph's noise an input. onnxruntime seeds its own once per session, so a request's seed could not repeat."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 RANDOM = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
+NOISE_PREFIX = "kitten_speech_noise"
+NOISE_LENGTH = 262_139  # a prime, so that where the noise repeats it lines up with no tensor's rows
 
 
-def write_seeded(model: Any, target: Path, prefix: str) -> None:
-    """Also optimizes the graph, which is half of a session's start-up time."""
-    import onnx
-    import onnxruntime
+def make_noise_an_input(graph: Any) -> None:
+    from onnx import TensorProto, helper
 
+    if not any(node.op_type in RANDOM for node in graph.node):
+        return
     nodes = []
-    for index, node in enumerate(model.graph.node):
+    for index, node in enumerate(graph.node):
         if node.op_type not in RANDOM:
             nodes.append(node)
             continue
-        name = f"{prefix}_{index}_{node.op_type}"
-        model.graph.input.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["noise"]))
+        name = f"{NOISE_PREFIX}_{index}_{node.op_type}"
+        graph.input.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, ["noise"]))
         nodes += _reading(node, name)
-    graph = model.graph
-    graph.CopyFrom(onnx.helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer))
-    settings = onnxruntime.SessionOptions()
-    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED  # fits any CPU
-    settings.optimized_model_filepath, settings.log_severity_level = str(target), 3
-    try:
-        onnxruntime.InferenceSession(model.SerializeToString(), settings, ["CPUExecutionProvider"])
-    except Exception:  # perhaps only the disk is full, which this reports as an OSError
-        target.write_bytes(model.SerializeToString())
-        raise
+    graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer))
 
 
 def _reading(node: Any, pool: str) -> list[Any]:

@@ -11,14 +11,16 @@ import soxr
 
 from kitten_speech.audio.join import Seams
 from kitten_speech.audio.wav import Samples
-from kitten_speech.core.options import Options
 from kitten_speech.core.request import Request
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.phoneme import espeak
 from kitten_speech.models.phoneme.engine import PhonemeEngine, TooLong
 from kitten_speech.models.phoneme.family import SAMPLE_RATE
-from kitten_speech.models.phoneme.network import Network, RequestState
+from kitten_speech.models.phoneme.loading import load_network
+from kitten_speech.models.phoneme.options import PhonemeOptions
+from kitten_speech.models.phoneme.session import RequestState
 from kitten_speech.models.phoneme.timing import Waveform, concatenate, timed_phonemes
+from kitten_speech.models.piper.decoder import VitsDecoder
 from kitten_speech.models.piper.voices import PiperVoice, find_voices
 from kitten_speech.text.blocks import Pronunciation, find
 from kitten_speech.text.normalize.spoken import NO_PHONEMES
@@ -31,10 +33,10 @@ SENTENCE_GAP_S = 0.2
 class PiperEngine(PhonemeEngine):
     seams = Seams(SENTENCE_GAP_S)
 
-    def __init__(self, model: ModelConfig[Options]) -> None:
+    def __init__(self, model: ModelConfig[PhonemeOptions]) -> None:
         super().__init__(model)
         self._voices = find_voices(self.folder)
-        self._network = functools.lru_cache(LOADED_VOICES)(lambda path: Network(path, model.options.threads))
+        self._network = functools.lru_cache(LOADED_VOICES)(lambda path: load_network(path, model.options, VitsDecoder))
 
     def load_voice(self, name: str) -> None:
         self._network(self._voices[name].network)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kitten_speech.core.capabilities import Capabilities
-from kitten_speech.core.options import Options
 from kitten_speech.errors import LoadError, RequestError
 from kitten_speech.hub.model_info import ModelInfo
 from kitten_speech.models.family import ModelConfig, VoiceStore
 from kitten_speech.models.phoneme import espeak
 from kitten_speech.models.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
+from kitten_speech.models.phoneme.options import PhonemeOptions
 from kitten_speech.models.piper.voices import find_voices
 
 if TYPE_CHECKING:
@@ -23,9 +23,9 @@ REGIONS = {"en_GB-": "GB"}  # for a voice that has not been fetched
 MORE_VOICES = "`kitten-speech voices --model piper --all` lists more, and `fetch --model piper --voice NAME` adds one."
 
 
-class Piper(PhonemeFamily[Options]):
+class Piper(PhonemeFamily[PhonemeOptions]):
     title = "Piper"
-    options_type = Options
+    options_type = PhonemeOptions
     entries = (
         ModelInfo(
             name="piper",
@@ -49,7 +49,7 @@ class Piper(PhonemeFamily[Options]):
         capabilities = phoneme_capabilities(languages, DEFAULT_VOICE)
         return replace(capabilities, unusable_voices=unusable, regions=regions, more_voices=MORE_VOICES, windows=True)
 
-    def phonemes(self, root: Path, options: Options, text: str, voice: str) -> str:
+    def phonemes(self, root: Path, options: PhonemeOptions, text: str, voice: str) -> str:
         if voice == DEFAULT_VOICE:  # which may not have been fetched
             return espeak.phonemes(text, DEFAULT_ESPEAK_VOICE)
         folder = model_folder(root, options)
@@ -58,7 +58,7 @@ class Piper(PhonemeFamily[Options]):
         found = find_voices(folder)[voice]
         return text if found.phoneme_type == "text" else espeak.phonemes(text, found.espeak_voice)
 
-    def voice_files(self, root: Path, options: Options, voice: str) -> list[Path]:
+    def voice_files(self, root: Path, options: PhonemeOptions, voice: str) -> list[Path]:
         network = find_voices(model_folder(root, options))[voice].network
         return [network, network.with_name(f"{network.name}.json")]
 
@@ -67,7 +67,7 @@ class Piper(PhonemeFamily[Options]):
 
         return PiperStore()
 
-    def load(self, model: ModelConfig[Options]) -> "Engine":
+    def load(self, model: ModelConfig[PhonemeOptions]) -> "Engine":
         from kitten_speech.models.piper.engine import PiperEngine
 
         return PiperEngine(model).warm(model.warm_voices)

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from kitten_speech.audio.snr import snr_db
 from kitten_speech.core.job import Job
 from kitten_speech.core.request import Request
 from kitten_speech.models.breeze.engine import BreezeEngine, Narration
@@ -12,7 +13,7 @@ from kitten_speech.models.breeze.published import BreezeOptions
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.verify.base import PLAIN_FIXTURES, Evidence, ExactGate, Fixture, Trace
-from kitten_speech.verify.checks import Check, identical, snr_db
+from kitten_speech.verify.checks import Check, identical
 
 NO_REFERENCE = "breeze-tts-2-no-makers-reference"
 LEAST_SNR_DB = 50  # a decode in parts differs from a whole one by rounding, which on a GPU is TF32's

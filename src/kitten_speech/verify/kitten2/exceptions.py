@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from kitten_speech.models.kitten2.options import Kitten2Options
 from kitten_speech.models.kitten2.published import SAMPLE_RATE
+from kitten_speech.audio.snr import snr_db
 from kitten_speech.verify import checks
 from kitten_speech.verify.base import Evidence, Trace
 
@@ -116,7 +117,7 @@ def judge_tuned_audio(evidence: Evidence) -> Iterator[Verdict]:
     for index in range(len(evidence.reference["chunks"])):
         for key, label in ((f"mel.{index}", "mel"), (f"vocoded.{index}", "waveform")):
             if key in evidence.reference:
-                snr = checks.snr_db(evidence.probe.get(key, ()), evidence.reference[key])
+                snr = snr_db(evidence.probe.get(key, ()), evidence.reference[key])
                 yield f"{label}, chunk {index}", snr >= MIN_SNR_DB, f"{snr:.1f} dB SNR"
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kitten_speech.audio.snr import snr_db
 from kitten_speech.core.job import Job
 from kitten_speech.core.request import Request
 from kitten_speech.engine.rng import Rng
@@ -16,7 +17,7 @@ from kitten_speech.models.kyutai.published import DEFAULT_VOICE, VOICE_SUFFIX, K
 from kitten_speech.models.kyutai.stream import Stream
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.verify.base import Evidence, ExactGate, Fixture, Trace
-from kitten_speech.verify.checks import Check, identical, similar_length, snr_db
+from kitten_speech.verify.checks import Check, identical, similar_length
 
 SHARED_BATCH = "kyutai-tts-shared-batch"
 LEAST_LOGITS_SNR_DB = 25  # bfloat16 has 48 dB at best, and each layer rounds again

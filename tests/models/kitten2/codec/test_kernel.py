@@ -7,9 +7,9 @@ import torch
 from kitten_speech.models.kitten2.codec.kernel_layers import KernelLayers
 from torch.nn import functional
 
+from kitten_speech.audio.snr import snr_db
 from kitten_speech.kernels import native
 from kitten_speech.models.kitten2.codec.layers import GELU, SILU, leaky_relu
-from kitten_speech.verify.checks import snr_db
 
 pytestmark = pytest.mark.unit
 

@@ -6,13 +6,13 @@ import pytest
 import torch
 from support import FAST, SHORT, load, samples_of
 
+from kitten_speech.audio.snr import snr_db
 from kitten_speech.core.job import never_cancelled
 from kitten_speech.engine.rng import Rng
 from kitten_speech.hub import cache
 from kitten_speech.models.kitten2.codec import base, staged
 from kitten_speech.models.kitten2.voice.voices import Voices
 from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
-from kitten_speech.verify.checks import snr_db
 
 CODES = list(range(0, 6500, 200))
 

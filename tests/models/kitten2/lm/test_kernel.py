@@ -5,10 +5,10 @@ import pytest
 import torch
 from kittenml.kittentts2.ternary import pack_state_dict
 
+from kitten_speech.audio.snr import snr_db
 from kitten_speech.errors import LoadError
 from kitten_speech.kernels import native
 from kitten_speech.models.kitten2.lm.kernel import KernelOps, KVCache
-from kitten_speech.verify.checks import snr_db
 
 pytestmark = pytest.mark.unit
 

@@ -1,0 +1,32 @@
+"""The options of the phoneme families."""
+
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from kitten_speech.core.options import AudioDecode, Options
+
+
+class PhonemeOptions(Options):
+    audio_decode: AudioDecode = "reference"
+
+    @model_validator(mode="after")
+    def _check_decode(self) -> Self:
+        if self.device == "cuda" and self.audio_decode == "tuned":
+            raise ValueError(f"{self.model} has audio_decode tuned on a CPU only. Use device cpu, or reference.")
+        return self
+
+    @property
+    def devices(self) -> tuple[str, ...]:
+        """A GPU is used only when it is asked for."""
+        return ("cuda",) if self.device == "cuda" else ("cpu",)
+
+    @property
+    def summary(self) -> str:
+        return f"audio_decode {self.audio_decode} on {super().summary}"
+
+    def marker_scope(self) -> dict[str, Any]:
+        return {"audio_decode": self.audio_decode}
+
+    def audio_settings(self) -> dict[str, Any]:
+        return super().audio_settings() | self.model_dump(include={"audio_decode"}, exclude_defaults=True)
