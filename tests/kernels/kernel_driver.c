@@ -16,10 +16,14 @@ static void fill(float *values, size_t count) {
 
 #define FILL(array) fill(array, sizeof array / sizeof *array)
 
+static void absorb_bytes(const void *bytes, size_t count) {
+    for (size_t i = 0; i < count; i++) hash = (hash ^ ((const uint8_t *)bytes)[i]) * 1099511628211u;
+}
+
 static void absorb(int status, const float *values, int count) {
     for (int i = 0; i < count; i++)
         if (status || values[i] != values[i]) exit(1); /* a NaN would hide every difference before it */
-    for (size_t i = 0; i < count * sizeof *values; i++) hash = (hash ^ ((const uint8_t *)values)[i]) * 1099511628211u;
+    absorb_bytes(values, count * sizeof *values);
 }
 
 static void language_model(const Runtime *runtime) {
@@ -65,20 +69,30 @@ static void audio_decoder(const Runtime *runtime) {
     static Block blocks[POINTS * TAPS * INPUTS / SPAN];
     FILL(weights), FILL(x), FILL(other);
     ks_pack_blocks(runtime, weights, blocks, SPAN, POINTS * TAPS * INPUTS);
+    static _Alignas(64) Span scratch[4096];
     for (int kind = IDENTITY; kind <= SNAKE; kind++) {
-        Activation activation = {kind, other, other + INPUTS, 0.1f};
-        Convolution layer = {x, activation, blocks, weights, other, out, FRAMES, INPUTS, SPAN, TAPS, 3, 1};
+        Activation activation = {kind, other, other + INPUTS, 0.1f, kind % 2 ? NULL : weights, weights + INPUTS};
+        Convolution layer = {x, activation, blocks, weights, {other, x}, out, FRAMES, INPUTS, SPAN, TAPS, 3, 1};
         ks_activate(runtime, &layer);
         absorb(0, out, FRAMES * INPUTS);
-        absorb(ks_convolve(runtime, &layer), out, FRAMES * SPAN);
-        absorb(ks_convolve_winograd(runtime, &layer, other, weights), out, FRAMES * SPAN);
+        ks_convolve(runtime, &layer, scratch);
+        absorb(ks_convolve_scratch(runtime, &layer) > (int64_t)sizeof scratch, out, FRAMES * SPAN);
+        ks_convolve_winograd(runtime, &layer, scratch, other, weights);
+        absorb(ks_convolve_winograd_scratch(runtime, &layer) > (int64_t)sizeof scratch, out, FRAMES * SPAN);
+        layer.inputs = layer.outputs = NARROW;
+        ks_convolve(runtime, &layer, scratch);
+        absorb(0, out, FRAMES * NARROW);
     }
-    absorb(ks_attend_all(runtime, x, other, weights, out, FRAMES, 2), out, FRAMES * INPUTS);
+    ks_attend_all(runtime, x, other, weights, out, (Block *)scratch, FRAMES, 2);
+    absorb(ks_attend_all_scratch(FRAMES, 2) > (int64_t)sizeof scratch, out, FRAMES * INPUTS);
+    double sums[2 * INPUTS];
+    ks_sum_moments(runtime, x, sums, FRAMES, INPUTS);
+    absorb_bytes(sums, sizeof sums);
 }
 
 int main(void) {
     for (int64_t index = 0; ks_isa(index); index++) {
-        Runtime runtime = {ks_isa(index), NULL, NULL, 1};
+        Runtime runtime = {ks_isa(index), .threads = 1 + index};
         state = hash = 1;
         language_model(&runtime);
         audio_decoder(&runtime);

@@ -24,7 +24,7 @@ def build_driver(compiler, folder):
     sources = [Path(__file__).with_name("kernel_driver.c"), *SOURCE.glob("*.c")]
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda source: subprocess.run([*command, "-c", source], cwd=folder, check=True), sources))
-    subprocess.run([compiler, "-static", *folder.glob("*.o"), "-lm", "-o", folder / "driver"], check=True)
+    subprocess.run([compiler, "-static", *folder.glob("*.o"), "-lm", "-pthread", "-o", folder / "driver"], check=True)
     return folder / "driver"
 
 

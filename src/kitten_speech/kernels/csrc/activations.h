@@ -15,6 +15,8 @@ INLINE float gelu(float x) {
     return (x < 0 ? 0 : x) - t * tail;
 }
 
+INLINE float leaky_relu(float x, float slope) { return x < 0 ? x * slope : x; }
+
 /* x * tanh(log(1 + e^x)). Past 20, that factor is 1. */
 INLINE float mish(float x) {
     float power = exponential(x < 20.0f ? x : 20.0f), n = power * (power + 2);
@@ -57,7 +59,7 @@ static TARGET void activate(const Convolution *layer, int64_t row, float *restri
             for (int64_t i = 0; i < count; i++) out[i] = silu(x[i]);
             break;
         case LEAKY_RELU:
-            for (int64_t i = 0; i < count; i++) out[i] = x[i] < 0 ? x[i] * a->constant : x[i];
+            for (int64_t i = 0; i < count; i++) out[i] = leaky_relu(x[i], a->constant);
             break;
         case SNAKE:
             for (int64_t i = 0; i < count; i++) out[i] = x[i] + a->second[i] * sine_squared(x[i] * a->first[i]);

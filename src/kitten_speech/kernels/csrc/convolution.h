@@ -1,5 +1,7 @@
 /* The audio decoders' convolutions and linear layers. */
 
+enum { ROWS_AHEAD = 12 }; /* to prefetch. The CPU does not foresee rows that lie apart */
+
 /* An item is a block. */
 static TARGET void pack_blocks(const void *arguments, int64_t first, int64_t last) {
     const Packing *a = arguments;
@@ -48,10 +50,16 @@ APART void sum_taps(const Convolution *layer, const Span *spans, int64_t padded,
     }
 }
 
+/* Starts to load what `finish_row` will touch. */
+INLINE void fetch_strip(const Convolution *layer, int64_t row, int64_t column) {
+    int64_t at = row * layer->outputs + column;
+    fetch(layer->out + at, SPAN * sizeof(float));
+    UNROLL for (int i = 0; i < 2; i++) if (layer->residuals[i]) fetch(layer->residuals[i] + at, SPAN * sizeof(float));
+}
+
 /* Writes a strip of a row's outputs, with their bias and residuals. */
 INLINE void finish_row(const Convolution *layer, int64_t row, int64_t column, const float *sums) {
     int64_t at = row * layer->outputs + column;
-    fetch_far(layer->out + at + SPAN, SPAN * sizeof(float)); /* the next item's */
     const float *first = layer->residuals[0] ? layer->residuals[0] + at : ZEROS, *second = layer->residuals[1];
     UNROLL for (int o = 0; o < SPAN; o += LANES) {
         if (o == NARROW && layer->outputs == NARROW) break;
@@ -71,7 +79,10 @@ static TARGET void convolve(const void *arguments, int64_t first, int64_t last) 
         int64_t rows = smaller(layer->rows - row, BAND);
         _Alignas(64) float sums[BAND][SPAN];
         sum_taps(layer, a->spans + at, a->padded, layer->dilation, rows, layer->blocks + strip * strip_blocks, sums);
-        for (int64_t r = 0; r < rows; r++) finish_row(layer, row + r, strip * SPAN, sums[r]);
+        for (int64_t r = 0; r < rows; r++) {
+            fetch_strip(layer, row + r + ROWS_AHEAD, strip * SPAN);
+            finish_row(layer, row + r, strip * SPAN, sums[r]);
+        }
     }
 }
 

@@ -28,7 +28,11 @@ static TARGET void prepare_tiles(const void *arguments, int64_t first, int64_t l
         int64_t tile = a->origin + item;
         int follows = item > first && tile % a->tiles > 0, kept = follows ? POINTS - STRIDE : 0; /* tiles overlap */
         memcpy(rows, rows + STRIDE, kept * sizeof *rows);
-        for (int i = kept; i < POINTS; i++) activate(&a->layer, row_of(a, tile, i) - a->layer.before, rows[i]);
+        int64_t start = row_of(a, tile, 0) - a->layer.before, dilation = a->layer.dilation;
+        for (int i = kept; i < POINTS; i++) {
+            fetch(a->layer.x + (start + (i + ROWS_AHEAD) * dilation) * inputs, inputs * sizeof(float));
+            activate(&a->layer, start + i * dilation, rows[i]);
+        }
         for (int64_t g = 0; g < groups; g++) {
             for (int p = 0; p < POINTS; p++) combine(a->to_points + p * POINTS, rows[0] + g * SPAN, inputs, points[p]);
             for (int p = 0; p < POINTS; p++) to_span(points[p], a->spans + (p * groups + g) * a->padded + item);
@@ -52,6 +56,7 @@ static TARGET void convolve_tiles(const void *arguments, int64_t first, int64_t 
         for (int64_t t = 0; t < tiles; t++) {
             int64_t row = row_of(a, tile + t, 0);
             for (int i = 0; i < STRIDE && row < layer->rows; i++, row += layer->dilation) {
+                fetch_strip(layer, row + ROWS_AHEAD * layer->dilation, strip * SPAN);
                 float outputs[SPAN];
                 combine(a->from_points + i * POINTS, sums[0][t], sizeof *sums / sizeof(float), outputs);
                 finish_row(layer, row, strip * SPAN, outputs);

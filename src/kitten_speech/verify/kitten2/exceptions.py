@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kitten_speech.audio.snr import snr_db
 from kitten_speech.models.kitten2.options import Kitten2Options
 from kitten_speech.models.kitten2.published import SAMPLE_RATE
-from kitten_speech.audio.snr import snr_db
 from kitten_speech.verify import checks
 from kitten_speech.verify.base import Evidence, Trace
 

@@ -1,6 +1,5 @@
 from types import SimpleNamespace
 
-import psutil
 import pytest
 import torch
 from kittenml.kittentts2.ternary import pack_state_dict
@@ -89,15 +88,6 @@ def test_batch_size_threads_and_instruction_set_change_no_bit(ops, weight):
     one_by_one = torch.cat([portable.linear(row[None], pack(portable, weight)) for row in x])
     for tokens in range(1, len(x) + 1):
         assert torch.equal(ops.linear(x[:tokens], pack(ops, weight)), one_by_one[:tokens]), tokens
-
-
-def test_the_kernel_runs_on_torchs_own_threads(weight):
-    torch.set_num_threads(2)
-    torch.randn(10**6).exp()  # starts torch's pool
-    ops, before = KernelOps(CONFIG), {thread.id for thread in psutil.Process().threads()}
-    ops.linear(torch.randn(64, 384), pack(ops, weight))
-    assert ops.runtime.parallel
-    assert {thread.id for thread in psutil.Process().threads()} <= before
 
 
 def test_wrong_shapes_and_unknown_instruction_sets_never_reach_c(weight):

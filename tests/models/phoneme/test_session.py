@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 from kitten_speech.core.job import Cancelled, Job
-from kitten_speech.models.phoneme.network import Network, RequestState
+from kitten_speech.models.phoneme.session import RequestState, Session
 
 COUNTER = """<ir_version: 8, opset_import: ["" : 17]>
 counter (int64 steps) => (float total) {
@@ -21,20 +21,13 @@ counter (int64 steps) => (float total) {
 }"""
 
 
-def test_a_cancel_stops_onnxruntime(tmp_path):
-    """The network has one thread, so a second run starts only if the first, which would take minutes, has stopped."""
+def test_a_cancel_stops_onnxruntime_and_leaves_it_usable(tmp_path):
     onnx.save(onnx.parser.parse_model(COUNTER), tmp_path / "counter.onnx")
-    network, first, second = Network(tmp_path / "counter.onnx", 1), Job(), Job()
-    threading.Timer(0.1, first.cancel).start()
+    session, job = Session(tmp_path / "counter.onnx", 1), Job()
+    threading.Timer(0.1, job.cancel).start()
     with pytest.raises(Cancelled):
-        network({"steps": np.array(10**8)}, RequestState(np.random.default_rng(), first))
-    give_up = threading.Timer(5, second.cancel)
-    give_up.start()
-    try:
-        assert network({"steps": np.array(3)}, RequestState(np.random.default_rng(), second)).collect() == 3
-    except Cancelled:
-        pytest.fail("the first run went on")
-    give_up.cancel()
+        session({"steps": np.array(10**12)}, RequestState(np.random.default_rng(), job))
+    assert session({"steps": np.array(3)}, RequestState(np.random.default_rng(), Job())) == {"total": 3}
 
 
 def test_importing_the_package_switches_onnxruntimes_telemetry_off():
@@ -47,5 +40,5 @@ def test_importing_the_package_switches_onnxruntimes_telemetry_off():
 def test_onnxruntime_spins_only_where_openmp_may(tmp_path, monkeypatch, policy):
     monkeypatch.setenv("OMP_WAIT_POLICY", policy)
     onnx.save(onnx.parser.parse_model(COUNTER), tmp_path / "counter.onnx")
-    settings = Network(tmp_path / "counter.onnx", 2)._session.get_session_options()
+    settings = Session(tmp_path / "counter.onnx", 2)._session.get_session_options()
     assert settings.get_session_config_entry("session.intra_op.allow_spinning") == str(int(policy == "active"))
