@@ -43,6 +43,7 @@ class Graph:
         return [node for node in self._model.graph.node if node.op_type in operations]
 
     def producer(self, tensor: str) -> onnx.NodeProto:
+        node: onnx.NodeProto
         for node in self._model.graph.node:
             if tensor in node.output:
                 return node

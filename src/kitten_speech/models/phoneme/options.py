@@ -29,4 +29,6 @@ class PhonemeOptions(Options):
         return {"audio_decode": self.audio_decode}
 
     def audio_settings(self) -> dict[str, Any]:
-        return super().audio_settings() | self.model_dump(include={"audio_decode"}, exclude_defaults=True)
+        """The decodes sound the same, so what one has spoken is kept, unless the user asks for reference by name."""
+        by_name = self.audio_decode == "reference" and "audio_decode" in self.model_fields_set
+        return super().audio_settings() | ({"audio_decode": "reference"} if by_name else {})

@@ -60,8 +60,8 @@ class StyleTtsDecoder(Decoder):
     def pack(graph: "Graph") -> Weights:
         weights = graph.pack("generator.conv_post")
         for block in FRAME_BLOCKS:
-            for layer in ("conv1", "conv2", "conv1x1"):
-                weights |= graph.pack(f"{block}.{layer}")
+            for part in ("conv1", "conv2", "conv1x1"):
+                weights |= graph.pack(f"{block}.{part}")
         pool = graph.layer(POOL)
         if pool.bias is None or pool.weight.shape[1:] != (1, 3):
             raise Unrecognized(POOL)
@@ -107,7 +107,7 @@ class StyleTtsDecoder(Decoder):
         with ThreadPoolExecutor(len(parts)) as threads:
             results = threads.map(lambda part: self._stft({self._stft.inputs[0]: part}, state), parts)
             spectra = [spectrum[:, :, 0] for result in results for spectrum in result.values()]
-        return np.concatenate(spectra)[np.cumsum(is_new) - 1]
+        return np.asarray(np.concatenate(spectra)[np.cumsum(is_new) - 1])
 
     def _source_at(self, stage: int, spectrum: np.ndarray) -> np.ndarray:
         """A strided convolution brings the source's spectrum down to the stage's rate."""

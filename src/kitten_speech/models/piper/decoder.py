@@ -76,7 +76,7 @@ class VitsDecoder(Decoder):
 
     def _flow(self, inputs: Inputs, state: RequestState) -> np.ndarray:
         """Each coupling shifts one half of the channels by a function of the other half."""
-        x = inputs["flipped_latents"][0].T[:, ::-1]
+        x: np.ndarray = inputs["flipped_latents"][0].T[:, ::-1]
         for name in COUPLINGS:
             state.job.check()
             kept, shifted = np.split(x[:, ::-1], 2, 1)
@@ -88,13 +88,14 @@ class VitsDecoder(Decoder):
         name = f"{coupling}.enc"
         depth = _count(self.net.weights, f"{name}.in_layers.{{}}.blocks")
         width = int(self.net.weights[f"{name}.width"])
-        x, skips = self._convolve(f"{coupling}.pre", x), ()
+        x = self._convolve(f"{coupling}.pre", x)
+        skips: list[np.ndarray] = []  # their sum so far
         for index in range(depth):
             hidden = self._convolve(f"{name}.in_layers.{index}", x)[:, : 2 * width]
             if f"{name}.cond_layer" in inputs:
                 hidden += inputs[f"{name}.cond_layer"].reshape(depth, -1)[index]
             gated = _gate(hidden)
-            skips = (self._convolve(f"{name}.skip.{index}", gated, IDENTITY, *skips),)
+            skips = [self._convolve(f"{name}.skip.{index}", gated, IDENTITY, *skips)]
             if index < depth - 1:
                 x = self._convolve(f"{name}.residual.{index}", gated, IDENTITY, x)
         return skips[0]

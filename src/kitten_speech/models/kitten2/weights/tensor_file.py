@@ -52,10 +52,10 @@ class FileRows:
     def index_select(self, dim: int, index: Tensor) -> Tensor:
         """As a tensor's, for `dim` 0 only."""
         assert dim == 0
-        rows = np.empty((len(index), self._place.shape[1]), DTYPES[self._place.dtype])
+        rows: np.ndarray = np.empty((len(index), self._place.shape[1]), DTYPES[self._place.dtype])
         for number, row in zip(index.tolist(), rows, strict=True):
             if not 0 <= number < len(self):
                 raise IndexError(f"there is no row {number} among {len(self)}")
-            if os.preadv(self._descriptor, [row], self._place.start + number * row.nbytes) != row.nbytes:
+            if os.preadv(self._descriptor, [row.data], self._place.start + number * row.nbytes) != row.nbytes:
                 raise OSError(f"{self._path} has been cut short")
         return to_tensor(rows)
