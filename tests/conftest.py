@@ -191,9 +191,9 @@ def clip(piper, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def server(small_models):
-    """Piper behind a real server. Two requests run at once, and two more may wait."""
+    """Piper behind a real server, with a holding worker. Two requests run at once, and two more may wait."""
     arguments = ["--model", "piper", "--weights", small_models, "--threads", 2, "--concurrency", 2, "--queue", 2]
-    with serving(*arguments, "--wyoming-port", 0, "--cors-origin", "http://App.example:80/") as server:
+    with serving(*arguments, "--wyoming-port", 0, "--cors-origin", "http://App.example:80/", holding=True) as server:
         yield server
 
 

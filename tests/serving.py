@@ -13,18 +13,17 @@ from pathlib import Path
 import httpx2
 import openai
 import psutil
-from support import CLI, wait_for
+from support import CLI, HOLDING_WORKER, wait_for
 from websockets.sync.client import connect
 
-# The command, with less patience for clients that do not send or read, and for open requests when it stops.
+# Changes to the command: less patience for clients that do not send or read, and for open requests when it stops.
 IMPATIENT = """
-from kitten_speech.cli import main
 from kitten_speech.server import connections, delivery, listening, timeouts
 delivery.READ_PATIENCE_S = listening.FINISH_S = connections.REQUEST_PATIENCE_S = {0}
 timeouts.BODY_PATIENCE_S = timeouts.MAX_BODY_PAUSE_S = {0}
 connections.TEXT_PATIENCE_S = 3 * {0}
-main()
 """
+HOLDING = f"from kitten_speech.worker import client; client.COMMAND = {HOLDING_WORKER}"
 MCP_HEADERS = ("Content-Type: application/json", "Accept: application/json, text/event-stream")
 
 
@@ -117,6 +116,15 @@ class Server:
         assert self.workers() == workers, "the worker did not stop the job, and was replaced"
         wait_for(lambda: set(self.jobs()) <= kept)
 
+    @contextlib.contextmanager
+    def releasing(self):
+        """Let the jobs go on that a holding worker has stopped at HOLD."""
+        (self.folder / "released").touch()
+        try:
+            yield
+        finally:
+            (self.folder / "released").unlink()
+
     def workers(self):
         return self.process.children(recursive=True)
 
@@ -125,9 +133,13 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(*arguments, folder=None, patience_s=None, open_files=None, command=CLI):
+def serving(*arguments, folder=None, patience_s=None, holding=False, open_files=None, command=CLI):
     with tempfile.TemporaryDirectory() as own, (Path(folder or own) / "log").open("w") as log:
-        program = [command] if patience_s is None else [sys.executable, "-c", IMPATIENT.format(patience_s)]
+        changes = [HOLDING] if holding else []
+        if patience_s:
+            changes.append(IMPATIENT.format(patience_s))
+        script = "\n".join([*changes, "from kitten_speech.cli import main; main()"])
+        program = [sys.executable, "-c", script] if changes else [command]
         if open_files:
             program = ["sh", "-c", f'ulimit -n {open_files} && exec "$@"', "sh", *program]
         command, folder = [*program, "serve", "--port", "0", *map(str, arguments)], Path(folder or own)

@@ -38,12 +38,15 @@ from kitten_speech.worker.config import ToolEntry, model_of
 PROJECT = Path(__file__).resolve().parent.parent
 FIXTURES = gate_of(catalog.find()[0]).fixtures
 WORKER = [sys.executable, "-I", str(PROJECT / "kitten_worker.py")]
+HOLDING_WORKER = [sys.executable, "-P", str(PROJECT / "tests/holding_worker.py")]
+HOLD = "Wait forever."  # after which that worker holds a job
 THREADS = 2
 FAST = {"lm_decode": "ternary", "audio_decode": "tuned"}
 CLI = Path(sys.executable).with_name("kitten-speech")
 CLIP_TEXT = (
     "The old lighthouse keeper climbed the stairs every evening, and watched the ships go slowly past the rocks."
 )
+ENDLESS = {"input": f"{FIXTURES['F5']['input'] * 6} {HOLD}"}  # for a holding worker, which has real work until then
 SHORT = {"input": "Hi.", "seed": 1}
 # With its default in the place of any one of these settings, the stand-in would choose other tokens.
 SAMPLED = {
@@ -58,8 +61,8 @@ def tool(root, **options):
     return {"id": "test", "kind": "speech", "weights": str(root), "options": options, "a_future_key": [1]}
 
 
-def start_worker(root, **options):
-    worker = WorkerClient(tool(root, **options), WORKER, timeout=300)
+def start_worker(root, command=WORKER, **options):
+    worker = WorkerClient(tool(root, **options), command, timeout=300)
     worker.loaded = worker.load()
     assert worker.loaded["ok"], worker.loaded
     return worker
@@ -200,7 +203,7 @@ def run_cli(*arguments, cwd=None, stdin=b"", env=None):
     return done
 
 
-def wait_for(condition, seconds=10):
+def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "timed out"

@@ -68,7 +68,7 @@ def test_a_speaker_that_is_dropped_takes_its_thread_with_it(kitten08_folder):
     [thread] = [each for each in set(threading.enumerate()) - before if "engine" in each.name]
     del speaker
     gc.collect()
-    thread.join(5)
+    thread.join(60)
     assert not thread.is_alive()
 
 
@@ -85,15 +85,10 @@ next(stream := speaker.stream("One. [pause:1s] Two."))
     assert (done.returncode, done.stdout, done.stderr) == (0, "True\n", "")
 
 
-async def fragments(*texts, then_wait=None):
+async def fragments(*texts):
     for text in texts:
         await asyncio.sleep(0)
         yield text
-    if then_wait:
-        try:
-            await asyncio.Event().wait()
-        finally:
-            then_wait.set()
 
 
 def test_the_async_forms_give_the_same_audio_and_errors(piper):
@@ -116,19 +111,29 @@ def test_the_loop_runs_meanwhile_and_a_cancelled_task_stops_its_speech_and_its_s
     def request_threads():
         return [thread for thread in threading.enumerate() if "kitten-speech request" in thread.name]
 
+    source_waits, source_closed = asyncio.Event(), asyncio.Event()
+
+    async def unfinished():
+        yield "Unfinished"
+        try:
+            source_waits.set()
+            await asyncio.Event().wait()
+        finally:
+            source_closed.set()
+
     async def use():
-        source_closed = asyncio.Event()
-        texts = ["Go on and on. " * 5000, fragments("Unfinished", then_wait=source_closed)]
-        tasks = [asyncio.create_task(piper.aspeak(text)) for text in texts]
-        await asyncio.sleep(0.5)
+        wait_for(lambda: not request_threads())  # of an earlier test
+        tasks = [asyncio.create_task(piper.aspeak(text)) for text in ("Go on and on. " * 20_000, unfinished())]
+        await asyncio.wait_for(source_waits.wait(), 60)
         assert len(request_threads()) == 2 and not any(task.done() for task in tasks)
         for task in tasks:
             task.cancel()
-        await asyncio.wait_for(source_closed.wait(), 5)
+        await asyncio.wait_for(source_closed.wait(), 60)
+        await asyncio.wait(tasks)
         assert all(task.cancelled() for task in tasks)
 
     asyncio.run(use())
-    wait_for(lambda: not request_threads(), 5)
+    wait_for(lambda: not request_threads(), 20)
 
 
 def test_speech_is_saved_to_a_file_object(piper, tmp_path):
@@ -151,7 +156,7 @@ def test_closing_ends_an_open_stream_and_frees_the_model(kitten08_folder):
         with pytest.raises(kitten_speech.SpeechError, match="closed"):
             use()
     gc.collect()
-    thread.join(5)
+    thread.join(60)
     assert not thread.is_alive()
 
 

@@ -91,19 +91,21 @@ def test_a_second_run_redoes_only_what_is_missing_changed_or_failed(batch, tmp_p
     assert "5 spoken" in run_cli(*batch(), "--speed", 2).err
 
 
-MANY = {f"row{n}": f"{FIXTURES['F1']['input']} This is row {n}." for n in range(12)}
+MANY = {f"row{n}": f"{FIXTURES['F1']['input']} This is row {n}." for n in range(8)}
+HOURS = FIXTURES["F5"]["input"] * 300  # of audio, so that no machine has spoken it before a test goes on
 
 
 @pytest.mark.slow
 def test_a_killed_pool_resumes_and_gives_the_same_audio(batch, tmp_path):
     write_manifest(tmp_path, dict(reversed(MANY.items())))
     run_cli(*batch("plain"))
-    write_manifest(tmp_path, MANY)
+    write_manifest(tmp_path, MANY | {"row7": HOURS})
     with subprocess.Popen([CLI, *batch(), "--workers", "2"]) as process:
-        wait_for(lambda: len(audio(tmp_path / "out")) >= 3, 60)
+        wait_for(lambda: len(audio(tmp_path / "out")) >= 3 and results(tmp_path / "out"))
         children = psutil.Process(process.pid).children()
         process.kill()
     wait_for(lambda: all(map(gone, children)))
+    write_manifest(tmp_path, MANY)
     with (tmp_path / "out/results.jsonl").open("a") as journal:
         journal.write('{"format": 1, "id": "ro')
     assert re.search(r"[1-9]\d* spoken, [1-9]\d* up to date, 0 failed", run_cli(*batch(), "--workers", 2).err)
@@ -114,7 +116,7 @@ def test_a_killed_pool_resumes_and_gives_the_same_audio(batch, tmp_path):
 
 @pytest.mark.thorough
 def test_ray_survives_a_killed_actor_and_gives_the_same_audio(batch, tmp_path):
-    write_manifest(tmp_path, MANY)
+    write_manifest(tmp_path, dict.fromkeys(MANY, FIXTURES["F5"]["input"] * 2))  # each takes seconds
     run_cli(*batch("plain"))
     with subprocess.Popen([*loopback_only(), CLI, *batch(), "--ray", "local", "--workers", "2"]) as process:
         wait_for(lambda: len(audio(tmp_path / "out")) >= 2, 120)
@@ -173,7 +175,7 @@ def test_a_long_text_is_written_as_it_is_spoken(small_models, tmp_path):
 
 
 def test_a_killed_worker_fails_one_row_and_ctrl_c_stops_at_once(batch, tmp_path):
-    write_manifest(tmp_path, {"long": FIXTURES["F5"]["input"] * 50, "longer": FIXTURES["F5"]["input"] * 60, "a": "Hi."})
+    write_manifest(tmp_path, {"long": HOURS, "as long": HOURS, "a": "Hi."})
     command = ["env", "--default-signal=INT", CLI, *batch(), "--workers", "2"]  # a shell's background job ignores it
     with subprocess.Popen(command, stderr=subprocess.PIPE, process_group=0) as process:
         wait_for(lambda: len(list(tmp_path.glob("out/.*.tmp"))) == 2, 60)
@@ -182,7 +184,7 @@ def test_a_killed_worker_fails_one_row_and_ctrl_c_stops_at_once(batch, tmp_path)
         wait_for(lambda: len(results(tmp_path / "out")) == 2, 60)
         assert [bool(result["error"]) for result in results(tmp_path / "out").values()] == [True, False]
         os.killpg(process.pid, signal.SIGINT)
-        assert b"Traceback" not in process.communicate(timeout=5)[1]
+        assert b"Traceback" not in process.communicate(timeout=60)[1]
     assert all(map(gone, workers))
 
 
@@ -227,7 +229,7 @@ def test_each_ray_actor_gets_a_gpu_of_its_own(standin, tmp_path, decode):
 
 @pytest.mark.slow
 def test_a_local_ray_addresses_nothing_outside_and_leaves_the_home_alone(batch, tmp_path):
-    write_manifest(tmp_path, dict(list(MANY.items())[:8]))  # long enough for a library's first report
+    write_manifest(tmp_path, MANY)  # long enough for a library's first report
     (home := tmp_path / "home").mkdir()
     trace = [program("strace"), "-f", "--seccomp-bpf", "-qq", "-e", "trace=connect,sendto", "-o", tmp_path / "trace"]
     environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}

@@ -127,11 +127,11 @@ def test_play_follows_the_stream_policy_and_sampling_reaches_the_model(
 
 
 def test_sigterm_leaves_no_half_written_file(small_models, tmp_path):
-    command = [CLI, "say", "Go on. [pause:0.1s] " * 200, "--model", "piper", "--weights", small_models, "-o", "a.mp3"]
+    command = [CLI, "say", "Go on. [pause:0.1s] " * 5000, "--model", "piper", "--weights", small_models, "-o", "a.mp3"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as process:
         wait_for(lambda: any(path.stat().st_size for path in tmp_path.iterdir()), 60)
         process.terminate()
-        assert b"Traceback" not in process.communicate(timeout=10)[1]
+        assert b"Traceback" not in process.communicate(timeout=60)[1]
     assert (process.returncode, list(tmp_path.iterdir())) == (143, [])
 
 

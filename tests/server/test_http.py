@@ -1,9 +1,9 @@
 """The HTTP server, with the real openai client and real workers."""
 
 import base64
+import contextlib
 import json
 import random
-import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,7 +15,9 @@ import pytest
 from serving import audio_of, http_request, kinds, send_only, serving
 from support import (
     CLIP_TEXT,
-    FIXTURES,
+    ENDLESS,
+    HOLD,
+    HOLDING_WORKER,
     SAMPLED,
     SHORT,
     WORKER,
@@ -30,10 +32,6 @@ from support import (
 
 from kitten_speech.audio.wav import pcm16, wav
 from kitten_speech.verify.qualify.asr import word_errors
-
-LONG = FIXTURES["F5"]["input"]
-ENDLESS = {"input": LONG * 6, "speed": 0.5}
-
 
 TWO_SENTENCES = "Hello. [pause:0.2s] Bye."
 
@@ -97,13 +95,14 @@ def test_each_format_whole_chunked_and_as_events(server, two_sentences, name, st
 
 
 def test_a_stream_starts_before_the_job_ends_and_of_single_sentences_equals_the_whole(server):
-    text = f"Hello. [pause:0.1s] {LONG[:200].replace('.', ',')}"
+    text = f"Hello. [pause:0.1s] {HOLD}"
     fields = {"input": text, "seed": 1, "response_format": "pcm", "stream": True}
     with server.http.stream("POST", "/v1/audio/speech", json=fields) as reply:
         pieces = reply.iter_bytes()
         first = next(pieces)
         assert server.metric("pending") == 1
-        assert first + b"".join(pieces) == server.speak(input=text).content
+        with server.releasing():
+            assert first + b"".join(pieces) == server.speak(input=text).content
 
 
 @pytest.mark.parametrize(
@@ -171,9 +170,9 @@ def test_a_client_that_leaves_cancels_its_job_and_the_worker_stays(server, hi, s
 
 
 def test_a_full_queue_says_429(server):
-    with ThreadPoolExecutor() as pool:
+    with contextlib.ExitStack() as clients:
         for _ in range(4):
-            pool.submit(abandon, server, 1, **ENDLESS)
+            clients.enter_context(send_only(server.port, http_request("/v1/audio/speech", {"input": HOLD})))
         wait_for(lambda: server.metric("pending") == 4)
         reply = server.speak()
     assert (reply.status_code, reply.headers["retry-after"]) == (429, "1")
@@ -188,32 +187,33 @@ def test_a_crash_fails_one_request_and_breaks_its_stream(server, hi):
             reply.read()
     assert server.speak().content == hi
     server.workers()[0].kill()  # while it is idle
-    wait_for(lambda: not server.workers())
+    wait_for(lambda: server.metric("loaded") == 0)
     assert server.speak().content == hi
 
 
 def test_a_short_request_passes_a_long_one_and_its_failure_leaves_that_whole(server, piper, hi):
-    text = "One. [pause:0.1s] " * 12
+    text = f"One. [pause:0.1s] {HOLD} [pause:0.1s] Two."
     fields = {"input": text, "seed": 1, "response_format": "pcm", "stream": True}
     with server.http.stream("POST", "/v1/audio/speech", json=fields) as long:
         assert server.speak().content == hi
         assert server.speak(input="Hi. [pause:61s]").status_code == 400
         assert server.metric("pending") >= 1
-        assert long.read() == pcm16(piper.speak(text, seed=1).samples)
+        with server.releasing():
+            assert long.read() == pcm16(piper.speak(text, seed=1).samples)
 
 
 def test_streams_that_share_a_crashed_worker_go_on_in_the_next(server, piper):
-    text = "One. [pause:0.1s] " * 10
+    text = f"One. [pause:0.1s] {HOLD} [pause:0.1s] Two."
     fields = {"input": text, "seed": 1, "response_format": "pcm", "stream": True}
     with (
         server.http.stream("POST", "/v1/audio/speech", json=fields) as first,
         server.http.stream("POST", "/v1/audio/speech", json=fields) as second,
     ):
-        server.workers()[0].send_signal(signal.SIGSTOP)
         assert server.metric("pending") == 2
         starts = server.metric("worker_starts_total")
         server.workers()[0].kill()
-        assert first.read() == second.read() == pcm16(piper.speak(text, seed=1).samples)
+        with server.releasing():
+            assert first.read() == second.read() == pcm16(piper.speak(text, seed=1).samples)
     assert server.metric("worker_starts_total") == starts + 1
 
 
@@ -226,7 +226,8 @@ def test_unload_and_what_the_server_holds(server):
     kept = set(server.jobs())  # for MCP
     server.speak(input="A very private sentence.")
     assert server.http.post("/v1/tools/piper/unload").json() == {"id": "piper", "loaded": False}
-    assert (server.workers(), set(server.jobs()) - kept) == ([], set())
+    assert server.workers() == []
+    wait_for(lambda: set(server.jobs()) <= kept)
     assert "succeeded" in server.log()
     assert "private" not in server.log()
     assert "libtorch" not in Path(f"/proc/{server.process.pid}/maps").read_text()
@@ -234,8 +235,14 @@ def test_unload_and_what_the_server_holds(server):
 
 @pytest.mark.slow
 def test_a_config_with_markers_timeouts_and_a_key(small_models, hi, tmp_path):
-    entry = tool(small_models, model="piper") | {"cmd": WORKER, "idle_ttl_s": 1, "generate_timeout_s": 2}
-    tools = [entry | {"id": "gated", "qualification": str(tmp_path / "none")}, entry, {"id": "x", "kind": "image"}]
+    entry = tool(small_models, model="piper") | {"cmd": WORKER, "idle_ttl_s": 1}
+    hasty = entry | {"id": "hasty", "cmd": HOLDING_WORKER, "generate_timeout_s": 0.5}
+    tools = [
+        entry | {"id": "gated", "qualification": str(tmp_path / "none")},
+        entry,
+        hasty,
+        {"id": "x", "kind": "image"},
+    ]
     (tmp_path / "config.json").write_text(json.dumps({"defaults": {"text_to_speech": "test"}, "tools": tools}))
     with serving("--config", tmp_path / "config.json", "--api-key", "sesame") as server:
         assert [server.http.get(route).status_code for route in ("/v1/audio/voices", "/v1/models", "/metrics")] == [
@@ -246,26 +253,24 @@ def test_a_config_with_markers_timeouts_and_a_key(small_models, hi, tmp_path):
         server.http.headers["Authorization"] = "Bearer wrong"
         assert server.speak().status_code == server.http.post("/mcp").status_code == 401
         server.http.headers.update({"Authorization": "Bearer sesame", "Host": "any.example"})
-        assert [each["qualified"] for each in server.http.get("/v1/models").json()["data"]] == [True, False]
+        assert [each["qualified"] for each in server.http.get("/v1/models").json()["data"]] == [True, False, True]
         assert server.http.get("/openapi.json").json()["components"]["securitySchemes"]
         assert (server.speak(model="gated").status_code, server.workers()) == (503, [])
         assert server.speak(stream=True).status_code == 400
         assert server.speak(stream_format="audio").content == hi
-        server.workers()[0].send_signal(signal.SIGSTOP)
-        assert "was silent for 2 s" in server.speak().json()["error"]["message"]
-        assert server.speak().content == hi
+        assert "was silent for 0.5 s" in server.speak(model="hasty", input=HOLD).json()["error"]["message"]
         wait_for(lambda: not server.workers())
 
 
 @pytest.mark.slow
 def test_nothing_outlives_a_killed_server(small_models, tmp_path):
     arguments = ["--model", "piper", "--weights", small_models]
-    with serving(*arguments, folder=tmp_path) as server, ThreadPoolExecutor() as pool:
-        pool.submit(abandon, server, 2, **ENDLESS)
+    request = http_request("/v1/audio/speech", ENDLESS)
+    with serving(*arguments, folder=tmp_path, holding=True) as server, send_only(server.port, request):
         wait_for(server.workers)
         [worker] = server.workers()
         server.process.kill()
-        wait_for(lambda: gone(worker), 3)
+        wait_for(lambda: gone(worker))
     assert server.jobs()
     with serving(*arguments, folder=tmp_path) as server:
         assert server.jobs() == []

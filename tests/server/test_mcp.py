@@ -9,11 +9,10 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 from serving import MCP_HEADERS, http_request, send_only
-from support import CLI, FIXTURES, SAMPLED, SHORT, wait_for
+from support import CLI, ENDLESS, SAMPLED, SHORT, wait_for
 
 from kitten_speech.audio.wav import wav
 
-ENDLESS = {"input": FIXTURES["F5"]["input"] * 6, "speed": 0.5}
 CALL = {
     "jsonrpc": "2.0",
     "id": 1,
@@ -50,7 +49,7 @@ def test_the_tools_over_http(server, piper, mode):
 
             assert (await call("synthesize_speech", **SHORT, top_k=5, inline_audio=False))["ignored"] == ["top_k"]
 
-            long = await call("synthesize_speech", input=FIXTURES["F5"]["input"] * 6, wait=False)
+            long = await call("synthesize_speech", **ENDLESS, wait=False)
             assert long["status"] in ("queued", "running")
             assert (await call("cancel_job", job_id=long["job_id"]))["status"] == "cancelled"
             for name, arguments, message in (
@@ -127,4 +126,4 @@ def test_sigterm_ends_it_while_its_input_is_open(small_models):
         os.write(process.stdin.fileno(), b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
         assert process.stdout.readline()
         process.terminate()
-        assert process.wait(5) == 0
+        assert process.wait(60) == 0

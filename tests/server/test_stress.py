@@ -11,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from mcp import Client
 from serving import http_request, send_only, serving
-from support import FIXTURES, wait_for
+from support import HOLD, wait_for
 
 pytestmark = pytest.mark.slow
 
-ENDLESS = {"input": FIXTURES["F5"]["input"] * 6, "speed": 0.5}
+HELD = {"input": HOLD}
 TEN_MINUTES = {"input": "Hi " + "[pause:60s] " * 10, "response_format": "wav"}
 
 
@@ -45,12 +45,16 @@ def test_it_outlasts_clients_that_stop_reading_a_cleaner_and_an_endless_idle_tim
 def test_sigterm_lets_a_short_request_finish_and_ends_the_others_each_in_its_own_form(small_models):
     async def over_mcp():
         async with Client(f"{server.url}/mcp") as client:
-            return (await client.call_tool("synthesize_speech", ENDLESS)).structured_content["error"]
+            return (await client.call_tool("synthesize_speech", HELD)).structured_content["error"]
 
     arguments = ["--model", "piper", "--weights", small_models, "--concurrency", 8, "--wyoming-port", 0]
-    with serving(*arguments, patience_s=4) as server, ThreadPoolExecutor(8) as pool, contextlib.ExitStack() as stack:
+    with (
+        serving(*arguments, patience_s=4, holding=True) as server,
+        ThreadPoolExecutor(8) as pool,
+        contextlib.ExitStack() as stack,
+    ):
         server.speak()
-        stack.enter_context(send_only(server.port, http_request("/v1/audio/speech", ENDLESS)[:-5]))
+        stack.enter_context(send_only(server.port, http_request("/v1/audio/speech", HELD)[:-5]))
         short, long = (
             stack.enter_context(server.websocket(response_format="pcm", word_timestamps=True)) for _ in range(2)
         )
@@ -58,12 +62,11 @@ def test_sigterm_lets_a_short_request_finish_and_ends_the_others_each_in_its_own
         long.send("input.text", text="Never ended")
         wyoming = stack.enter_context(socket.create_connection(("127.0.0.1", server.wyoming_port), 30))
         wyoming.sendall(b'{"type": "synthesize-start"}\n')
-        slow = {"input": "One. [pause:0.1s] " * 220}
         # Its first audio sends the headers. Before those, a stream would end as a whole file does.
         stream = stack.enter_context(
-            server.http.stream("POST", "/v1/audio/speech", json=slow | {"stream_format": "sse"})
+            server.http.stream("POST", "/v1/audio/speech", json=HELD | {"stream_format": "sse"})
         )
-        whole, events = pool.submit(server.speak, **slow), pool.submit(stream.read)
+        whole, events = pool.submit(server.speak, **HELD), pool.submit(stream.read)
         tool = pool.submit(asyncio.run, over_mcp())
         wait_for(lambda: server.metric("pending") == 3, 30)
 

@@ -2,11 +2,10 @@
 
 import pytest
 from serving import audio_of, kinds
-from support import FIXTURES, decode_audio, wait_for
+from support import ENDLESS, HOLD, decode_audio, wait_for
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 LIVE = {"seed": 1, "response_format": "pcm", "stream_audio": True, "split_granularity": "sentence"}
-LONG = FIXTURES["F5"]["input"] * 6
 
 
 def test_by_default_an_utterance_is_one_wav_and_the_connection_stays(server, hi):
@@ -40,7 +39,7 @@ def test_a_sentence_is_spoken_before_the_rest_arrives_and_a_close_waits_for_what
 
 def test_a_client_interrupts_and_goes_on(server, hi):
     with server.websocket(**LIVE) as connection:
-        connection.say(LONG)
+        connection.say(f"Hi. {HOLD} Not this one. Nor this.")
         connection.send("input.text", text="Never spoken.")
         connection.until("audio.start")
         connection.send("input.cancel")
@@ -55,7 +54,7 @@ def test_a_client_interrupts_and_goes_on(server, hi):
 @pytest.mark.parametrize("asks_to_close", [False, True])
 def test_a_client_that_leaves_cancels_its_job(server, config, asks_to_close):
     with server.cancelling_a_job(), server.websocket(**config) as connection:
-        connection.say(LONG)
+        connection.say(ENDLESS["input"])
         if asks_to_close:
             connection.send("session.close")
         wait_for(lambda: server.metric("pending") == 1)

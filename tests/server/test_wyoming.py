@@ -5,7 +5,7 @@ import json
 import socket
 
 import pytest
-from support import FIXTURES
+from support import ENDLESS
 from wyoming.audio import AudioStart
 from wyoming.client import AsyncTcpClient
 from wyoming.info import Describe, Info
@@ -81,7 +81,7 @@ def test_an_event_that_is_too_large_is_refused_before_it_is_read(server):
 
 @pytest.mark.parametrize("streams", [False, True])
 def test_a_client_that_leaves_cancels_its_job(server, streams):
-    sentence = (FIXTURES["F5"]["input"] * 6).translate(str.maketrans(".!?", ",,,"))
+    sentence = ENDLESS["input"].translate(str.maketrans(".!?", ",,,"))
     events = [SynthesizeStart(), SynthesizeChunk("Hi. This never")] if streams else [Synthesize(sentence)]
     with server.cancelling_a_job():
         talk(server, *events, "audio-chunk")

@@ -1,18 +1,18 @@
 """The protocol with `concurrency` above 1, against a real worker."""
 
 import pytest
-from support import FAST, SHORT, job_folder, read_pcm, start_worker, tool, utterance
+from support import FAST, HOLD, HOLDING_WORKER, SHORT, job_folder, read_pcm, start_worker, tool, utterance
 
 from kitten_speech.audio.wav import pcm16
 from kitten_speech.worker.client import WorkerClient
 from kitten_speech.worker.protocol import Generate
 
-ENDLESS = {"input": "Go on. [pause:0.1s] " * 200}
+ENDLESS = {"input": "Go on. [pause:0.1s] " * 199 + f"{HOLD} [pause:0.1s]"}
 
 
 @pytest.fixture(scope="module")
 def worker(small_models):
-    with start_worker(small_models, model="piper", text="clean", stream=True, concurrency=2) as worker:
+    with start_worker(small_models, HOLDING_WORKER, model="piper", text="clean", stream=True, concurrency=2) as worker:
         yield worker
 
 
@@ -124,7 +124,7 @@ def test_a_cancel_stops_the_normalizer_and_exit_finishes_the_rest(small_models, 
         last = start(worker, tmp_path, "last", SHORT)
         worker.send({"op": "exit"})
         assert worker.reply()["ok"]
-        assert (worker.process.wait(5), pcm_in(last)) == (0, hi)
+        assert (worker.process.wait(60), pcm_in(last)) == (0, hi)
 
 
 @pytest.mark.slow

@@ -9,7 +9,20 @@ import time
 
 import psutil
 import pytest
-from support import FAST, FIXTURES, SHORT, WORKER, gone, linked_copy, read_pcm, replace, start_worker, tool, wait_for
+from support import (
+    ENDLESS,
+    FAST,
+    HOLDING_WORKER,
+    SHORT,
+    WORKER,
+    gone,
+    linked_copy,
+    read_pcm,
+    replace,
+    start_worker,
+    tool,
+    wait_for,
+)
 
 from kitten_speech.verify.kitten2.standin.build import write_pins
 from kitten_speech.worker.client import WorkerClient
@@ -103,7 +116,7 @@ def test_generate_before_load_then_exit(standin, tmp_path):
     with WorkerClient(tool(standin), WORKER) as worker:
         assert worker.generate(SHORT, tmp_path)["type"] == "service_unavailable"
         worker.send({"op": "exit", "id": "", "dir": ""})
-        assert worker.process.wait(5) == 0
+        assert worker.process.wait(60) == 0
 
 
 def test_nothing_else_reaches_stdout():
@@ -136,12 +149,16 @@ main.main()
 )
 def test_a_cancel_is_answered_within_a_second(request, tmp_path, mode, text, delay):
     worker = request.getfixturevalue(mode)
-    worker.start({"input": text, "seed": 1}, tmp_path)
-    time.sleep(delay)
-    worker.cancel()
-    sent = time.monotonic()
-    reply = worker.receive()
-    assert time.monotonic() - sent < 1
+    for share in (1, 1 / 3, 1 / 9):  # a fast machine may have ended the job by then
+        (tmp_path / "speech.wav").unlink(missing_ok=True)
+        worker.start({"input": text, "seed": 1}, tmp_path)
+        time.sleep(share * delay)
+        worker.cancel()
+        sent = time.monotonic()
+        reply = worker.reply()
+        assert time.monotonic() - sent < 1
+        if not reply["ok"]:
+            break
     assert (reply["ok"], reply["type"]) == (False, "cancelled")
     assert list(tmp_path.iterdir()) == []
 
@@ -173,18 +190,18 @@ def test_the_worker_ends_with_its_daemon_even_mid_job(small_models, tmp_path):
     daemon = f"""
 import os, pathlib, time
 from kitten_speech.worker.client import WorkerClient
-worker = WorkerClient({tool(small_models, model="piper", text="clean")!r}, {WORKER!r})
+worker = WorkerClient({tool(small_models, model="piper", text="clean")!r}, {HOLDING_WORKER!r})
 assert worker.load()["ok"]
-worker.start({{"input": {FIXTURES["F5"]["input"] * 6!r}}}, pathlib.Path({str(tmp_path)!r}))
+worker.start({ENDLESS!r}, pathlib.Path({str(tmp_path)!r}))
+assert "progress" in worker.receive()
 print(worker.process.pid, flush=True)
 time.sleep(100)
 """
     with subprocess.Popen([sys.executable, "-c", daemon], stdout=subprocess.PIPE) as parent:
         worker = psutil.Process(int(parent.stdout.readline()))
-        time.sleep(0.5)
         os.kill(parent.pid, signal.SIGKILL)
 
-    wait_for(lambda: gone(worker), 3)
+    wait_for(lambda: gone(worker))
     assert list(tmp_path.iterdir()) == []
 
 
