@@ -26,7 +26,7 @@ class Mute:
 
             def tokens(self, prompt, settings, budget):
                 if word in prompt.text:
-                    mute.seeds.append(self.rng.cpu.initial_seed())
+                    mute.seeds.append(self.rng.seed)
                     if len(mute.seeds) <= takes:
                         return [*[ids.audio_id_base + SILENCE_TOKEN] * silences, ids.speech_end_id][:budget]
                 return self._tokens(prompt, settings, budget)

@@ -4,30 +4,86 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
 from kitten_speech.core.request import derive_seed
+
+if TYPE_CHECKING:
+    import torch
 
 _global_lock = threading.Lock()  # two loaded models have a thread each, and torch has one global generator
 _lender: ContextVar["Rng | None"] = ContextVar("lender", default=None)
 
 
+class _Generators:
+    """The generators of one seed. torch's are made, and torch imported, only when they are asked for."""
+
+    def __init__(self, seed: int, device: str) -> None:
+        self.seed, self._device = seed, device
+        self.noise = np.random.default_rng(derive_seed(seed, "noise"))
+        self.tokens = np.random.default_rng(derive_seed(seed, "tokens"))
+
+    @cached_property
+    def cpu(self) -> "torch.Generator":
+        import torch
+
+        return torch.Generator().manual_seed(self.seed)
+
+    @cached_property
+    def device(self) -> "torch.Generator":
+        import torch
+
+        return self.cpu if self._device == "cpu" else torch.Generator(self._device).manual_seed(self.seed)
+
+
 class Rng:
-    """A generator for the CPU and one for the model's device, seeded as `torch.manual_seed` seeds torch's own."""
+    """A seed's random numbers: NumPy's for our own networks, and torch's as `torch.manual_seed` would give them."""
 
     def __init__(self, seed: int, device: str = "cpu") -> None:
-        self._seed = seed
+        self._first_seed, self._device = seed, device
         self._reseeds = 0
-        self.cpu = torch.Generator().manual_seed(seed)
-        self.device = self.cpu if device == "cpu" else torch.Generator(device).manual_seed(seed)
+        self._generators = _Generators(seed, device)
 
-    def normal(self, *shape: int) -> Tensor:
+    @property
+    def seed(self) -> int:
+        """The seed that it draws from at present."""
+        return self._generators.seed
+
+    def normal(self, *shape: int) -> NDArray[np.float32]:
+        """Draw standard normal noise."""
+        return self._generators.noise.standard_normal(shape, np.float32)
+
+    def uniform(self, *shape: int) -> NDArray[np.float32]:
+        """Draw noise that is uniform from 0 up to, and not including, 1."""
+        return self._generators.noise.random(shape, np.float32)
+
+    @property
+    def tokens(self) -> np.random.Generator:
+        """The sampler's own generator, so that neither the tokens nor the noise depend on when the other is drawn."""
+        return self._generators.tokens
+
+    @property
+    def cpu(self) -> "torch.Generator":
+        return self._generators.cpu
+
+    @property
+    def device(self) -> "torch.Generator":
+        """torch's generator on the model's device."""
+        return self._generators.device
+
+    def torch_normal(self, *shape: int) -> "torch.Tensor":
+        import torch
+
         return torch.randn(shape, generator=self.device, device=self.device.device)
 
-    def branch(self) -> torch.Generator:
+    def branch(self) -> "torch.Generator":
         """A new CPU generator whose seed follows from this one's state, which stays as it is."""
+        import torch
+
         copy = torch.Generator().set_state(self.cpu.get_state())
         return torch.Generator().manual_seed(int(torch.randint(2**62, (), generator=copy)))
 
@@ -35,14 +91,12 @@ class Rng:
     def reseeded(self) -> Iterator[None]:
         """Draw from another seed, derived from the first. After this block, the first goes on where it was."""
         self._reseeds += 1
-        states = {generator: generator.get_state() for generator in (self.cpu, self.device)}
-        for generator in states:
-            generator.manual_seed(derive_seed(self._seed, "again", self._reseeds))
+        before = self._generators
+        self._generators = _Generators(derive_seed(self._first_seed, "again", self._reseeds), self._device)
         try:
             yield
         finally:
-            for generator, state in states.items():
-                generator.set_state(state)
+            self._generators = before
 
     @contextmanager
     def as_global(self) -> Iterator[None]:
@@ -64,6 +118,8 @@ class Rng:
         _global_lock.release()
 
     def _swap_states(self) -> None:
+        import torch
+
         pairs = [(self.cpu, torch.default_generator)]
         if self.device is not self.cpu:
             pairs.append((self.device, torch.cuda.default_generators[torch.cuda.current_device()]))

@@ -65,9 +65,9 @@ def no_audio(fast_model, monkeypatch):
     """In the decoder's place: noise from the chunk's generator, drawn around a pause. For tests of many chunks."""
 
     def decode(voice, codes, rng, poll):
-        first = rng.normal(10)
+        first = rng.torch_normal(10)
         poll()
-        return torch.cat([first, rng.normal(10)]).numpy()
+        return torch.cat([first, rng.torch_normal(10)]).numpy()
 
     monkeypatch.setattr(fast_model.engine.synthesizer.codec, "decode", decode)
 
@@ -217,7 +217,7 @@ def test_a_failing_chunk_fails_its_own_request_only(fast_model, short_voice, mon
     def decode(voice, codes, rng, poll):
         if len(codes) > 40:
             raise MemoryError
-        return rng.normal(10).numpy()
+        return rng.torch_normal(10).numpy()
 
     monkeypatch.setattr(fast_model.engine.synthesizer.codec, "decode", decode)
     driver = Driver(fast_model)

@@ -52,8 +52,8 @@ def pad_with_silence(codes: Sequence[int]) -> list[int]:
 
 def flow_noise(voice: Conditioning, tokens: int, rng: Rng) -> Tensor:
     """The flow's starting noise. It is drawn as kittenml draws it, so that a seed means the same to both."""
-    own = rng.normal(MELS, FRAMES_PER_TOKEN * tokens)
-    noise = rng.normal(MELS, FRAMES_PER_TOKEN * (len(voice.prompt_tokens) + tokens))
+    own = rng.torch_normal(MELS, FRAMES_PER_TOKEN * tokens)
+    noise = rng.torch_normal(MELS, FRAMES_PER_TOKEN * (len(voice.prompt_tokens) + tokens))
     noise[:, -own.shape[1] :] = own
     return noise
 
@@ -64,8 +64,8 @@ def source_noise(frames: int, rng: Rng) -> tuple[Tensor, Tensor]:
     phases = torch.rand(HARMONICS, 1, generator=rng.cpu) * (2 * half_turn) - half_turn
     phases = phases.to(rng.device.device)
     phases[0] = 0
-    hiss = rng.normal(HARMONICS, frames * SAMPLES_PER_FRAME)
-    rng.normal(frames * SAMPLES_PER_FRAME)  # which kittenml throws away
+    hiss = rng.torch_normal(HARMONICS, frames * SAMPLES_PER_FRAME)
+    rng.torch_normal(frames * SAMPLES_PER_FRAME)  # which kittenml throws away
     return phases, hiss
 
 

@@ -49,8 +49,8 @@ class CudaCodec(StagedCodec):
         rng = Rng(0)
         frames = FRAMES_PER_TOKEN * CHECK_TOKENS
         tokens = torch.randint(CODEBOOK, (CHECK_TOKENS,), generator=rng.cpu).to(self.device)
-        voice = rng.normal(frames, 2 * MELS).to(self.device)
-        noise = rng.normal(frames, MELS).to(self.device)
+        voice = rng.torch_normal(frames, 2 * MELS).to(self.device)
+        noise = rng.torch_normal(frames, MELS).to(self.device)
         mel = _checked("flow", self.flow_graphs, tokens, voice, noise)
 
         # This also sets up cuDNN for the pitch, which the first request would otherwise wait for.
