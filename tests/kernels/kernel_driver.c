@@ -88,6 +88,8 @@ static void audio_decoder(const Runtime *runtime) {
     double sums[2 * INPUTS];
     ks_sum_moments(runtime, x, sums, FRAMES, INPUTS);
     absorb_bytes(sums, sizeof sums);
+    ks_matmul(runtime, weights, x, out, 13, 150, FRAMES);
+    absorb(0, out, 13 * FRAMES);
 }
 
 int main(void) {

@@ -105,6 +105,7 @@ _SIGNATURES = {  # the result, and then the arguments
     "ks_convolve_winograd": (None, _RUNTIME, _LAYER, _PTR, _PTR, _PTR),
     "ks_attend_all_scratch": (_INT, _INT, _INT),
     "ks_attend_all": (None, _RUNTIME, _PTR, _PTR, _PTR, _PTR, _PTR, _INT, _INT),
+    "ks_matmul": (None, _RUNTIME, _PTR, _PTR, _PTR, _INT, _INT, _INT),
     "ks_measure_bandwidth": (_INT, _RUNTIME, _PTR, _PTR, _INT),
     "ks_measure_ops": (_INT, _RUNTIME, _PTR, _PTR, _INT),
 }

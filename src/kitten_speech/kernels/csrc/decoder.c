@@ -15,6 +15,12 @@ void ks_sum_moments(const Runtime *runtime, const float *x, double *sums, int64_
     run(runtime, runtime->isa->sum_moments, &(Moments){x, sums, rows, width}, parts(rows, MOMENT_ROWS));
 }
 
+void ks_matmul(const Runtime *runtime, const float *left, const float *right, float *out, int64_t rows, int64_t inner,
+               int64_t columns) {
+    FloatProduct product = {left, right, out, rows, inner, columns};
+    run(runtime, runtime->isa->multiply_floats, &product, parts(rows, PRODUCT_ROWS) * parts(columns, SPAN));
+}
+
 /* A long input is cut into sections. A thread rounds a section to integers on its stack and multiplies them while they
  * are in its cache. A short input has too few sections to share out, so all of it is rounded first, into `scratch`.
  * The bits are the same. */

@@ -200,6 +200,15 @@ typedef struct {
     Span *distances; /* the positions, [heads][2 * reach * SPAN] */
 } FullAttention;
 
+enum { PRODUCT_ROWS = 192 };
+
+/* out[rows][columns] = left[rows][inner] * right[inner][columns] */
+typedef struct {
+    const float *left, *right;
+    float *out;
+    int64_t rows, inner, columns;
+} FloatProduct;
+
 enum { SWEPT = 1 << 20, SPUN = 3 << 20 };
 
 /* Does items [first, last) of the work that `arguments` describes. */
@@ -211,7 +220,7 @@ typedef struct {
     Task *quantize, *multiply, *store, *attend, *norm, *swiglu, *head;
     Task *pack_blocks, *apply, *sum_moments, *prepare, *convolve, *convolve_sections;
     Task *prepare_tiles, *convolve_tiles, *convolve_tile_sections, *pack_heads, *attend_all;
-    Task *sweep, *spin;
+    Task *multiply_floats, *sweep, *spin;
 } Isa;
 
 typedef struct {
@@ -244,6 +253,9 @@ void ks_convolve_winograd(const Runtime *, const Convolution *, Span *scratch, c
 int64_t ks_attend_all_scratch(int64_t rows, int64_t heads);
 void ks_attend_all(const Runtime *, const float *qkv, const float *positions, const float *shift, float *out,
                    Block *scratch, int64_t rows, int64_t heads);
+
+void ks_matmul(const Runtime *, const float *left, const float *right, float *out, int64_t rows, int64_t inner,
+               int64_t columns);
 
 int64_t ks_measure_bandwidth(const Runtime *, const float *x, float *out, int64_t items);
 int64_t ks_measure_ops(const Runtime *, const float *x, float *out, int64_t items);
