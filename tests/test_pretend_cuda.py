@@ -284,7 +284,7 @@ def test_a_child_gets_the_device_only_with_torch_and_passes_it_on(tmp_path):
 
         assert has_gpu()
         assert not {"torch", "colorsys"} & set(sys.modules)
-        import kitten_speech.engine.rng
+        import kitten_speech.engine.torch_device
         assert {"colorsys", "kitten_speech.models.kitten2.lm.ternary"} <= set(sys.modules)
         assert sys.modules["torch"].ones(1).cuda().is_cuda
     """

@@ -48,7 +48,8 @@ def build(size: str, device: str) -> Any:
 
 def example_prompt() -> Prompt:
     voice = [*range(1000, 1100), *range(IDS.audio_id_base, IDS.audio_id_base + 100)]
-    return Prompt("voice", torch.randn(1, SPEAKER_DIM), [*voice, *range(2000, 2100), IDS.speech_start_id], len(voice))
+    speaker = torch.randn(1, SPEAKER_DIM).numpy()
+    return Prompt("voice", speaker, [*voice, *range(2000, 2100), IDS.speech_start_id], len(voice))
 
 
 def transformers_tokens(model: Any, prompt: Prompt, budget: int) -> list[int]:

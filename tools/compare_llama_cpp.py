@@ -26,6 +26,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import torch
 from safetensors import safe_open
 from scipy.stats import spearmanr
 from torch import Tensor
@@ -90,7 +91,7 @@ def record(loaded: LoadedModel, engine: BatchingEngine, fixture: Fixture) -> Rec
 
     def observe(call: Call) -> None:
         prompts.append(call.arguments[0])
-        first_logits.append(call.result.logits.clone())
+        first_logits.append(torch.tensor(call.result.logits))
 
     utterance = Utterance(loaded, prepare(Request.parse(fixture), loaded.model), Job())
     with spying(engine.lm, "start", observe):
@@ -108,7 +109,8 @@ def embed(checkpoint: Checkpoint, recording: Recording, audio_id_base: int) -> l
     inputs = []
     for prompt, (codes, cut) in zip(recording.prompts, recording.chunks, strict=True):
         prefix = table[prompt.prefix].float()
-        prefix[:1] = functional.layer_norm(functional.linear(prompt.speaker, *projection), gain.shape, gain, shift)
+        projected = functional.linear(torch.tensor(prompt.speaker), *projection)
+        prefix[:1] = functional.layer_norm(projected, gain.shape, gain, shift)
         generated = [audio_id_base + code for code in codes]
         if cut:
             generated.pop()  # the last token is never fed back. In a whole chunk that is the end token
@@ -183,7 +185,7 @@ def compare(weights: Path, gguf_folder: Path, fixture_name: str, threads: int, r
     engine = loaded.engine
     checkpoint = Checkpoint(loaded.model)
     assert isinstance(engine, BatchingEngine) and isinstance(engine.lm, TernaryLM)
-    speech_tokens = engine.lm.speech_tokens
+    speech_tokens = torch.tensor(engine.lm.speech_tokens)
 
     recording = record(loaded, engine, fixture)
     inputs = loaded.call(partial(embed, checkpoint, recording, engine.synthesizer.prompts.token_map.audio_id_base))

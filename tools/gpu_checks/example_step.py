@@ -16,7 +16,7 @@ CPU = torch.device("cpu")
 class ExampleStep(Step):
     def __init__(self, model: Model, position: int) -> None:
         self.cache = PagedCache(new_pages(model.config, position + 1, CPU).zero_())
-        head = model.embedding.index_select(0, speech_tokens(IDS, CPU))
+        head = model.embedding_rows(speech_tokens(IDS))
         samplers = Samplers.start(IDS, load_check.SETTINGS, [], CPU)
         state = State(torch.randn(1, len(head)), torch.tensor([position]), self.cache.table, samplers)
         super().__init__(model, head, audio_rows(IDS, CPU), [state])

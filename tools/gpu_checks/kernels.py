@@ -11,6 +11,7 @@ from gpu_checks.findings import Findings, Setup
 from gpu_checks.measuring import same_bits, worst_row_snr_db
 from gpu_checks.random_lm import IDS, random_codes, random_model
 from kitten_speech.errors import LoadError
+from kitten_speech.kernels import native
 from kitten_speech.models.kitten2.codec.base import SILENCE_TOKEN
 from kitten_speech.models.kitten2.cuda import weights
 from kitten_speech.models.kitten2.cuda.compiler import prepare_compiler
@@ -21,7 +22,9 @@ from kitten_speech.models.kitten2.cuda.pages import HEAD_SIZE, PagedCache, new_p
 from kitten_speech.models.kitten2.lm import load_check
 from kitten_speech.models.kitten2.lm.dense import new_cache
 from kitten_speech.models.kitten2.lm.kernel import KernelOps
-from kitten_speech.models.kitten2.lm.sampler import Sampler, Settings
+from kitten_speech.models.kitten2.lm.sampler import Settings
+from kitten_speech.models.kitten2.lm.tensor_sampler import TensorSampler
+from kitten_speech.models.kitten2.weights.tensor_file import to_array
 from kitten_speech.verify.kitten2.standin.lm import SHAPES, Shape
 
 OUTLIER = 4e6
@@ -88,7 +91,7 @@ def check_linear(model: Model, findings: Findings) -> None:
         case = f"linear of {tokens} x {columns} to {rows}"
         findings.expect(same_bits(out, expected), f"{case} has the bits of plain torch's integer arithmetic")
         if c_kernel:
-            theirs = c_kernel.linear(x, c_kernel.pack([(trits, scales)]))
+            theirs = torch.from_numpy(c_kernel.linear(x.numpy(), c_kernel.pack([(trits.numpy(), to_array(scales))])))
             findings.expect(same_bits(out, theirs), f"{case} has the C kernel's bits")
         residual = torch.randn(tokens, rows)
         out = residual.to(device, copy=True)
@@ -98,7 +101,7 @@ def check_linear(model: Model, findings: Findings) -> None:
 
 def _c_kernel(model: Model) -> KernelOps | None:
     try:
-        return KernelOps(model.config)
+        return KernelOps(model.config, native.Runtime(native.choose_isa(), threads=1, spin_ns=0))
     except LoadError:
         return None
 
@@ -164,7 +167,7 @@ def _attend(model: Model, qkv: Tensor, positions: Tensor, tables: Tensor) -> Ten
 
 def check_head(model: Model, findings: Findings) -> None:
     device = model.ops.device
-    rows = model.embedding.index_select(0, torch.arange(203)).to(device)
+    rows = model.embedding_rows(list(range(203)))
     hidden = activations(3, rows.shape[1]).to(device)
     out = torch.empty(3, len(rows), device=device)
     head.score(hidden, model.final_gain, model.config.rms_norm_eps, rows, out)
@@ -176,7 +179,7 @@ def check_sampler(model: Model, findings: Findings) -> None:
     device = model.ops.device
     count = len(SAMPLER_CASES)
     prompt = list(range(IDS.audio_id_base, IDS.audio_id_base + 3000))
-    plains = [Sampler(IDS, torch.device("cpu")) for _ in SAMPLER_CASES]
+    plains = [TensorSampler(IDS, torch.device("cpu")) for _ in SAMPLER_CASES]
     for sampler, settings in zip(plains, SAMPLER_CASES, strict=True):
         sampler.reset(settings, prompt)
     each_alone = [sample.Samplers.start(IDS, settings, prompt, device) for settings in SAMPLER_CASES]

@@ -10,7 +10,7 @@ from kitten_speech.models.kitten2.cuda import weights
 from kitten_speech.models.kitten2.cuda.forward import Model
 from kitten_speech.models.kitten2.cuda.weights import GROUP, UnpackingOps
 from kitten_speech.models.kitten2.lm.prompt import Prompt
-from kitten_speech.models.kitten2.lm.qwen3 import EMBEDDING, Config, Qwen3
+from kitten_speech.models.kitten2.lm.qwen3 import Config
 from kitten_speech.verify.kitten2.standin.lm import HEAD_DIM, SPEAKER_DIM, TOKEN_MAP, Shape, lm_config
 
 TEXT_TOKENS = 1100
@@ -35,8 +35,6 @@ def random_model(shape: Shape, device: str) -> Model:
         return weights.pack(*random_codes(rows, columns, device))
 
     def tensor(name: str) -> Tensor:
-        if name == EMBEDDING:
-            return torch.randn(IDS.audio_id_end, shape.hidden).bfloat16()
         if name == "spk_proj.0.weight":
             return torch.randn(shape.hidden, SPEAKER_DIM)
         if name == "model.norm.weight":  # random signs keep a token from voting for itself through the tied head
@@ -44,7 +42,8 @@ def random_model(shape: Shape, device: str) -> Model:
         return 1 + 0.1 * torch.randn(HEAD_DIM if "self_attn" in name else shape.hidden)
 
     config = Config.parse(lm_config(shape))
-    return Qwen3(config, UnpackingOps(config, torch.float32, torch.device(device)), tensor, matrix)
+    embedding = torch.randn(IDS.audio_id_end, shape.hidden).bfloat16()
+    return Model(config, UnpackingOps(config, torch.float32, torch.device(device)), tensor, matrix, embedding)
 
 
 def random_codes(rows: int, columns: int, device: str) -> tuple[Tensor, Tensor]:
@@ -57,6 +56,6 @@ def random_codes(rows: int, columns: int, device: str) -> tuple[Tensor, Tensor]:
 def random_prompt(length: int, voice: int = 0) -> Prompt:
     """Its first half is the voice's prefix."""
     generator = torch.Generator().manual_seed(voice)
-    speaker = torch.randn(1, SPEAKER_DIM, generator=generator)
+    speaker = torch.randn(1, SPEAKER_DIM, generator=generator).numpy()
     tokens = torch.randint(TEXT_TOKENS, (length - 1,), generator=generator).tolist()
     return Prompt(f"{voice} {length}", speaker, [*tokens, IDS.speech_start_id], length // 2)

@@ -10,6 +10,7 @@ from gpu_checks.findings import Findings, Setup
 from gpu_checks.measuring import median_ms, same_bits
 from gpu_checks.random_lm import IDS, random_model, random_prompt
 from kitten_speech.core.job import never_cancelled
+from kitten_speech.engine.rng import Rng
 from kitten_speech.models.kitten2.cuda import audit
 from kitten_speech.models.kitten2.cuda.compiler import prepare_compiler
 from kitten_speech.models.kitten2.cuda.kernels.sample import audio_rows
@@ -88,7 +89,7 @@ def time_steps(lm: CudaLM, setup: Setup, findings: Findings) -> None:
     prompt = random_prompt(TIMED_PROMPT)
 
     def start() -> CudaSequence:
-        return lm.start(prompt, load_check.SETTINGS, 1000, torch.Generator(lm.device), never_cancelled)
+        return lm.start(prompt, load_check.SETTINGS, 1000, Rng(0, lm.device.type), never_cancelled)
 
     findings.note(f"ms_for_a_prompt_of_{len(prompt.suffix)}", median_ms(start, setup))
     for size in REHEARSED_BATCH_SIZES if setup.is_rehearsal else TIMED_BATCH_SIZES:
@@ -100,7 +101,7 @@ def time_steps(lm: CudaLM, setup: Setup, findings: Findings) -> None:
 def _start(lm: CudaLM, number: int) -> CudaSequence:
     """Their lengths differ, and some cross into a new page during their steps."""
     prompt = random_prompt(60 + 3 * number, voice=number)
-    return lm.start(prompt, load_check.SETTINGS, 1000, torch.Generator(lm.device), never_cancelled)
+    return lm.start(prompt, load_check.SETTINGS, 1000, Rng(0, lm.device.type), never_cancelled)
 
 
 def _noise(lm: CudaLM, number: int) -> Tensor:

@@ -21,7 +21,8 @@ from kitten_speech.hub import cache
 from kitten_speech.hub.tensor_file import release_mapped_pages
 from kitten_speech.models.kitten2.upstream import child
 from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
-from kitten_speech.models.kitten2.weights.tensor_file import FileRows, map_tensors
+from kitten_speech.models.kitten2.weights.packed_file import FileRows, PackedFile
+from kitten_speech.models.kitten2.weights.tensor_file import map_tensors, to_tensor
 from kitten_speech.voices.voice import Voice
 
 
@@ -52,15 +53,15 @@ def test_mapped_tensors_leave_memory_and_come_back_the_same(tensors, tmp_path):
 
 
 def test_rows_from_a_file_are_the_tensors(tensors, tmp_path):
-    rows, index = FileRows(tmp_path / "file", "table"), torch.tensor([4095, 0, 7, 7])
+    rows, index = FileRows(PackedFile(tmp_path / "file"), "table"), [4095, 0, 7, 7]
     assert len(rows) == 4096
-    assert torch.equal(rows.index_select(0, index), tensors["table"][index])
-    assert rows.index_select(0, index[:0]).shape == (0, 128)
+    assert torch.equal(to_tensor(rows[index]), tensors["table"][index])
+    assert rows[[]].shape == (0, 128)
     with pytest.raises(IndexError):
-        rows.index_select(0, torch.tensor([4096]))
+        rows[[4096]]
     os.truncate(tmp_path / "file", 4096)
     with pytest.raises(OSError, match="cut short"):
-        rows.index_select(0, index)
+        rows[index]
 
 
 def test_calls_share_a_child_only_inside_a_block():

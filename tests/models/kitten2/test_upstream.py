@@ -1,24 +1,42 @@
 """Fails when the private parts of kittenml that networks.py relies on change, or the values that we repeat."""
 
 import inspect
+import json
 import re
 
+import numpy as np
 import pytest
 import torch
-from kittenml.kittentts2 import EXPRESSION_TAGS, VOCAL_EVENT_TAGS, KittenTTS2, model, s3gen, text, vocoder
-from support import FIXTURES, PROJECT, utterance
+from kittenml.kittentts2 import (
+    EXPRESSION_TAGS,
+    VOCAL_EVENT_TAGS,
+    KittenTTS2,
+    model,
+    prompt,
+    s3gen,
+    text,
+    tokens,
+    vocoder,
+)
+from support import FIXTURES, PROJECT, linked_copy, replace, utterance
+from transformers import AutoTokenizer
 
 from kitten_speech.core.request import Request
+from kitten_speech.errors import LoadError
 from kitten_speech.models.kitten2.codec.base import SILENCE_TOKEN
 from kitten_speech.models.kitten2.lm import prompts
+from kitten_speech.models.kitten2.lm.token_map import TokenMap
+from kitten_speech.models.kitten2.lm.tokenizer import load_tokenizer
 from kitten_speech.models.kitten2.options import Kitten2Sampling
 from kitten_speech.models.kitten2.published import PUBLISHED
+from kitten_speech.models.kitten2.seams import SEAMS
 from kitten_speech.models.kitten2.upstream import networks
 from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
 from kitten_speech.text.chunk import splitting
 from kitten_speech.text.parse import markup
 from kitten_speech.text.passage import Passage
 from kitten_speech.verify.kitten2.spying import spying
+from kitten_speech.verify.kitten2.standin.lm import TOKEN_MAP
 
 
 def attributes_set_by(function):
@@ -59,10 +77,62 @@ def test_our_budgets_are_kittenmls(eager_model, only_chunk):
         assert eager_model.engine.synthesizer.prompts.budget(Passage(chunk, chunk, only_chunk)) == expected
 
 
-def test_the_cached_tokenizer_is_kittenmls(eager_model):
-    ours, theirs = eager_model.engine.synthesizer.prompts, eager_model.engine.eager.kitten.tokenizer
-    for words in [each["input"] for each in FIXTURES.values()] + ["I'm  e\u0301 123\n\n猫 <|endoftext|>"]:
-        assert ours.tokenize(words) == theirs.encode(words, add_special_tokens=False)
+TOKENIZED = [each["input"] for each in FIXTURES.values()]
+TOKENIZED += [
+    "I'M  e\u0301 123\n\n猫 <|endoftext|>",
+    " it's\t(((so))) [sad] <laugh>\r\n x ",
+    "a <extra> b",
+    "",
+    "🐈‍⬛ ẞ",
+]
+EXTRA_TOKEN = {"content": "<extra>", "lstrip": True, "normalized": False, "special": False}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"tokenizer_class": "Qwen2TokenizerFast", "add_prefix_space": True},
+        {"tokenizer_class": "PreTrainedTokenizerFast"},
+        {"split_special_tokens": True},
+        {"added_tokens_decoder": {"55064": {"content": "<|endoftext|>", "special": True}, "55065": EXTRA_TOKEN}},
+    ],
+)
+def test_our_tokenizer_is_the_one_that_kittenml_loads(standin, tmp_path, changes):
+    folder = linked_copy(standin / "kitten-tts-2/lm", tmp_path / "lm")
+    config = folder / "tokenizer_config.json"
+    replace(config, json.dumps(json.loads(config.read_bytes()) | changes).encode())
+    ours, theirs = load_tokenizer(folder), AutoTokenizer.from_pretrained(folder)
+    for words in TOKENIZED:
+        assert ours.encode(words, add_special_tokens=False).ids == theirs.encode(words, add_special_tokens=False)
+
+
+@pytest.mark.parametrize("left_out", [(), ("reference_",), ("final_",), ("reference_", "final_")])
+def test_our_prompts_are_laid_out_as_kittenmls(left_out):
+    config = {"token_map": {name: token for name, token in TOKEN_MAP.items() if not name.startswith(left_out)}}
+    ours, theirs = TokenMap.of(config), tokens.TokenMap.from_config(config)
+    assert (vars(ours), ours.audio_id_end) == (vars(theirs), theirs.audio_id_end)
+    expected = prompt.build_generation_prompt(
+        theirs, [7, 8], prompt.build_reference_prefix(theirs, [1, 2], [0, 5]), [9]
+    )
+    assert [ours.start_id, *ours.voice_part([1, 2], [0, 5]), 9, *ours.text_part([7, 8])] == expected
+
+
+@pytest.mark.parametrize("config", [{}, {"token_map": {}}, {"token_map": TOKEN_MAP | {"laugh_id": 3}}])
+def test_a_token_map_of_another_layout_is_refused(config):
+    with pytest.raises(LoadError, match="token_map"):
+        TokenMap.of(config)
+
+
+def test_our_seams_are_kittenmls():
+    assert SEAMS.gap_s == text.CHUNK_GAP_S
+    random = np.random.default_rng(0)
+    for _ in range(300):
+        before, loud, after = random.integers(0, 1200, 3)
+        level = random.choice([0, 0.0056, 0.2])  # the second is at the edge of silence
+        samples = np.pad(random.normal(0, level, loud), (before, after)).astype("f4")
+        ours, theirs = SEAMS.trim(samples, 24000), text.trim_silence(samples, 24000)
+        assert np.array_equal(ours, theirs) and (ours is samples) == (theirs is samples)
 
 
 def test_eager_hands_each_sampling_setting_to_kittenml(eager_model, short_voice):

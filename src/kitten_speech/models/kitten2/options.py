@@ -62,6 +62,11 @@ class Kitten2Options(Options):
         return self.device != "cuda" and (self.lm_decode == "ternary" or self.audio_decode == "tuned")
 
     @property
+    def uses_torch(self) -> bool:
+        """Whether anything runs on torch, and so needs the packages of kittenml's own code."""
+        return self.device == "cuda" or self.lm_decode != "ternary" or self.audio_decode != "tuned"
+
+    @property
     def uses_triton(self) -> bool:
         """Whether Triton compiles the language model on a GPU."""
         return self.lm_decode == "ternary" or (self.lm_decode == "graphs" and self.graph_backend == "inductor")

@@ -16,7 +16,8 @@ from kitten_speech.models.kitten2.lm import dense, graphs
 from kitten_speech.models.kitten2.lm.prompt import Prompt
 from kitten_speech.models.kitten2.lm.sampler import Settings
 from kitten_speech.models.kitten2.lm.static import StaticLM
-from kitten_speech.models.kitten2.synthesis import SEAMS, Synthesizer
+from kitten_speech.models.kitten2.seams import SEAMS
+from kitten_speech.models.kitten2.synthesis import Synthesizer
 from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
 from kitten_speech.text.passage import Passage
 from kitten_speech.voices.voice import Voice

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Protocol
 
-from kitten_speech.audio.join import NO_SAMPLES, Seams
+from kitten_speech.audio.join import NO_SAMPLES
 from kitten_speech.audio.wav import Samples
 from kitten_speech.core.job import Poll
 from kitten_speech.core.request import Request
@@ -22,10 +22,7 @@ from kitten_speech.models.kitten2.voice.voices import Voices
 from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
 from kitten_speech.text.blocks import has_words
 from kitten_speech.text.clean import halved
-from kitten_speech.text.kittenml_files import kittenml_module
 from kitten_speech.text.passage import Passage
-
-SEAMS = Seams(kittenml_module("text").CHUNK_GAP_S, kittenml_module("text").trim_silence)
 
 
 class Stages(Protocol):

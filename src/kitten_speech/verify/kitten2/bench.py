@@ -147,7 +147,7 @@ class _WorkCounter:
         self.by_stage[stage] += self._work[bound]
         self._work.clear()
 
-    def layers(self, call: Call, layers: Sequence[Layer]) -> None:
+    def layers(self, call: Call, layers: Sequence[Layer[Any]]) -> None:
         x, positions, caches = call.arguments
         for layer in layers:
             for matrix in (layer.qkv, layer.out, layer.gate_up, layer.down):

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
 
 from kitten_speech.core.job import Job, never_cancelled
 from kitten_speech.core.request import Request
@@ -13,10 +13,10 @@ from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.kitten2.batching.engine import BatchingEngine
 from kitten_speech.models.kitten2.codec import base
 from kitten_speech.models.kitten2.lm.graphs import audit_sampler, forced_logits
-from kitten_speech.models.kitten2.lm.host_sampler import draw_speech_noise
 from kitten_speech.models.kitten2.lm.prompt import Prompt
-from kitten_speech.models.kitten2.lm.sampler import Sampler, Settings
+from kitten_speech.models.kitten2.lm.sampler import Settings, draw_speech_noise
 from kitten_speech.models.kitten2.lm.static import StaticLM
+from kitten_speech.models.kitten2.lm.tensor_sampler import TensorSampler
 from kitten_speech.models.kitten2.lm.ternary import TernaryLM
 from kitten_speech.models.kitten2.options import Kitten2Options
 from kitten_speech.models.kitten2.serial import SerialEngine
@@ -91,12 +91,12 @@ def _graph(lm: StaticLM, prompt: Prompt, settings: Settings, tokens: list[int]) 
 
 
 def _ternary(lm: TernaryLM, prompt: Prompt, settings: Settings, tokens: list[int]) -> Trace:
-    sequence = lm.start(prompt, settings, len(tokens), Rng(0).cpu, never_cancelled)
+    sequence = lm.start(prompt, settings, len(tokens), Rng(0), never_cancelled)
     logits = []
     for token in tokens:
         logits.append(sequence.logits)
-        lm.forward([sequence], _row_of(lm, token))
-    return {"logits": torch.stack(logits).numpy(), "sampler": _audit_ternary(lm, prompt, settings, len(tokens))}
+        lm.forward([sequence], [_row_of(lm, token)])
+    return {"logits": np.stack(logits), "sampler": _audit_ternary(lm, prompt, settings, len(tokens))}
 
 
 def _ternary_on_gpu(lm: Any, prompt: Prompt, settings: Settings, tokens: list[int]) -> Trace:
@@ -109,24 +109,24 @@ def _ternary_on_gpu(lm: Any, prompt: Prompt, settings: Settings, tokens: list[in
 
 def _audit_ternary(lm: TernaryLM, prompt: Prompt, settings: Settings, steps: int) -> list[bool]:
     """For each sampled token, whether the step chose what a plain sampler chooses from the same logits and noise."""
-    sequence = lm.start(prompt, settings, min(steps, AUDITED_STEPS), Rng(0).cpu, never_cancelled)
-    plain = Sampler(lm.token_map, lm.speech_tokens.device)
-    same_generator = Rng(0).cpu
+    sequence = lm.start(prompt, settings, min(steps, AUDITED_STEPS), Rng(0), never_cancelled)
+    plain = TensorSampler(lm.token_map, torch.device("cpu"))
+    same_generator = Rng(0).tokens
     plain.reset(settings, prompt.tokens)
     agreed = []
     while not sequence.finished:
         noise = draw_speech_noise(same_generator, len(lm.speech_tokens))
-        expected = plain.choose(sequence.logits, noise)
+        expected = int(plain.choose(torch.tensor(sequence.logits), torch.tensor(noise)))
         lm.step([sequence])
         row = _row_of(lm, sequence.tokens[-1])
-        plain.record(row)
-        agreed.append(bool(row == expected))
+        plain.record(torch.tensor([row]))
+        agreed.append(row == expected)
     return agreed
 
 
-def _row_of(lm: TernaryLM, token: int) -> Tensor:
+def _row_of(lm: TernaryLM, token: int) -> int:
     """A token outside the speech rows, which another check reports, counts as the first row."""
-    return (lm.speech_tokens == token).int().argmax(0, keepdim=True)
+    return lm.speech_tokens.index(token) if token in lm.speech_tokens else 0
 
 
 def _audio(synthesizer: Synthesizer, voice: Conditioning, theirs: Trace) -> Trace:

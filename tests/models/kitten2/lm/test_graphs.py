@@ -42,7 +42,7 @@ def model():
 
 def prompt_for(seed):
     tokens = [*range(10 + seed % 2, 40), *range(50, 53 + seed)]
-    return Prompt(str(seed % 2), torch.arange(8.0)[None] + seed % 2, tokens, 20)
+    return Prompt(str(seed % 2), torch.arange(8.0)[None].numpy() + seed % 2, tokens, 20)
 
 
 def speak(lm, seed, budget=90):
@@ -62,7 +62,7 @@ def forced_logits(model, tokens):
         ours.append(lm.logits.clone())
         lm.force(token)
     x = model.get_input_embeddings()(torch.tensor(prompt.tokens + tokens[:-1]))
-    x[0] = model.spk_proj(prompt.speaker.to(x))
+    x[0] = model.spk_proj(torch.tensor(prompt.speaker).to(x))
     return torch.stack(ours), model(inputs_embeds=x[None]).logits[0, -len(tokens) :, lm.sampler.tokens].float()
 
 

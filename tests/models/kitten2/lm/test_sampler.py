@@ -6,8 +6,8 @@ from kittenml.kittentts2 import TokenMap
 from kittenml.kittentts2.logits import build_logits_processors
 
 from kitten_speech.models.kitten2.codec.base import SILENCE_TOKEN
-from kitten_speech.models.kitten2.lm.host_sampler import HostSampler
 from kitten_speech.models.kitten2.lm.sampler import Sampler
+from kitten_speech.models.kitten2.lm.tensor_sampler import TensorSampler
 
 pytestmark = pytest.mark.unit
 
@@ -34,9 +34,9 @@ runs = st.lists(st.tuples(st.sampled_from(FAVOURITES), st.integers(1, 14)), max_
 def test_scores_and_choices_equal_kittenmls(settings, runs, seed):
     prompt = [MAP.start_id, BASE + 77, BASE + 5, MAP.speech_start_id]
     history = [token for token, length in runs for _ in range(length)]
-    sampler = Sampler(MAP, torch.device("cpu"))
+    sampler = TensorSampler(MAP, torch.device("cpu"))
     sampler.reset(settings, prompt)
-    host = HostSampler(MAP, settings, prompt)
+    host = Sampler(MAP, settings, prompt)
     for token in history:
         row = (sampler.tokens == token).nonzero()[0]
         sampler.record(row)
@@ -64,7 +64,7 @@ def test_scores_and_choices_equal_kittenmls(settings, runs, seed):
 def test_a_reset_forgets_the_last_request():
     chosen = {"temperature": 1, "top_k": 0, "top_p": 1, "repetition_window": 50}
     chosen |= {"repetition_penalty": 2, "token_run_penalty": 1, "token_run_grace": 1}
-    sampler, logits = Sampler(MAP, torch.device("cpu")), torch.ones(6563)
+    sampler, logits = TensorSampler(MAP, torch.device("cpu")), torch.ones(6563)
     sampler.reset(chosen, [1])
     sampler.record(torch.tensor([9]))
     assert not torch.equal(sampler.filter(logits), logits)
@@ -75,7 +75,7 @@ def test_a_reset_forgets_the_last_request():
 def test_both_samplers_end_a_sequence_whose_logits_are_nan():
     chosen = {"temperature": 1, "top_k": 50, "top_p": 0.8, "repetition_window": 50}
     chosen |= {"repetition_penalty": 2, "token_run_penalty": 1, "token_run_grace": 1}
-    sampler, logits, noise = Sampler(MAP, torch.device("cpu")), torch.full((6563,), torch.nan), torch.ones(6563)
+    sampler, logits, noise = TensorSampler(MAP, torch.device("cpu")), torch.full((6563,), torch.nan), torch.ones(6563)
     sampler.reset(chosen, [1])
-    rows = [sampler.sample(logits, noise), HostSampler(MAP, chosen, [1]).sample(logits.numpy(), noise.numpy())]
+    rows = [sampler.sample(logits, noise), Sampler(MAP, chosen, [1]).sample(logits.numpy(), noise.numpy())]
     assert [int(sampler.tokens[row]) for row in rows] == [MAP.speech_end_id] * 2

@@ -67,7 +67,7 @@ class Chunk:
     def tokens(self, prompt: Prompt, settings: Settings, budget: int) -> Iterator[int]:
         self.phase = Phase.PROMPT
         self._lm.prefix(prompt, self.job.check)  # without a pause, or two chunks might compute the same one
-        self.sequence = self._lm.start(prompt, settings, budget, self.rng.device, self._poll)
+        self.sequence = self._lm.start(prompt, settings, budget, self.rng, self._poll)
         while self.sequence is not None:
             self.phase = Phase.TOKENS
             already_yielded = len(self.sequence.tokens)

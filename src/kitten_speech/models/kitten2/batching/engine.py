@@ -7,8 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from kitten_speech.core.job import Cancelled, Job, never_cancelled
 from kitten_speech.core.request import Request
@@ -16,6 +15,8 @@ from kitten_speech.engine.base import Done, Event, Session, Spoken
 from kitten_speech.engine.rng import Rng, chunk_seed
 from kitten_speech.engine.stepping import SteppedSession, SteppingEngine
 from kitten_speech.errors import LoadError
+from kitten_speech.hub.derived import derived
+from kitten_speech.kernels import native
 from kitten_speech.models.kitten2.batching import overlap
 from kitten_speech.models.kitten2.batching.chunk import Chunk, Phase
 from kitten_speech.models.kitten2.batching.overlap import Overlap
@@ -23,16 +24,16 @@ from kitten_speech.models.kitten2.batching.scheduler import Queue, Scheduler
 from kitten_speech.models.kitten2.codec.base import Codec
 from kitten_speech.models.kitten2.codec.tuned import TunedCodec
 from kitten_speech.models.kitten2.cuda.compiler import prepare_compiler
-from kitten_speech.models.kitten2.device import numerics, trim_heap
+from kitten_speech.models.kitten2.device import inference_mode, trim_heap
 from kitten_speech.models.kitten2.lm.batched import BatchedLM
 from kitten_speech.models.kitten2.lm.kernel import FusedQwen3
 from kitten_speech.models.kitten2.lm.packed import load_packed
 from kitten_speech.models.kitten2.lm.prompt import Prompt
 from kitten_speech.models.kitten2.lm.ternary import TernaryLM
-from kitten_speech.models.kitten2.synthesis import SEAMS, Synthesizer
+from kitten_speech.models.kitten2.seams import SEAMS
+from kitten_speech.models.kitten2.synthesis import Synthesizer
 from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
-from kitten_speech.models.kitten2.weights.tensor_file import derived_tensors
 from kitten_speech.text.passage import Passage, Pause
 from kitten_speech.voices.voice import Voice
 
@@ -42,7 +43,7 @@ class BatchingEngine(SteppingEngine["_Session"]):
 
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         super().__init__()
-        self.device = device
+        self.device, self.options = device, checkpoint.options
         self.lm: BatchedLM[Any]
         if device == "cuda":
             self.synthesizer, self.lm = _load_on_gpu(checkpoint)
@@ -66,10 +67,10 @@ class BatchingEngine(SteppingEngine["_Session"]):
     def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
         return self.synthesizer.voices.encode(clip, transcript, job.check)
 
-    # Chunks pause inside inference mode. With the whole step inside it too, their exits restore the right state.
-    @torch.inference_mode()
     def step(self) -> list[tuple[Session, Event]]:
-        return super().step()
+        # Chunks pause inside inference mode. With the whole step inside it too, their exits restore the right state.
+        with inference_mode(self.options):
+            return super().step()
 
     def work(self) -> None:
         start = time.perf_counter()
@@ -121,7 +122,7 @@ class BatchingEngine(SteppingEngine["_Session"]):
 def _load_on_cpu(checkpoint: Checkpoint) -> tuple[Synthesizer, TernaryLM]:
     config_file = checkpoint.lm_folder / "config.json"
     sources = checkpoint.cache_sources(checkpoint.packed_file, config_file)
-    network = load_packed(checkpoint.packed_file, config_file, sources)
+    network = load_packed(checkpoint.packed_file, config_file, sources, native.runtime(checkpoint.options.threads))
     synthesizer = Synthesizer(checkpoint, "cpu")
     store = partial(_prefix_from_disk, checkpoint.packed_file, sources)
     return synthesizer, TernaryLM(network, synthesizer.prompts.token_map, store)
@@ -148,12 +149,14 @@ def _overlap(lm: BatchedLM[Any], codec: Codec) -> Overlap | None:
     return Overlap(lm.model.runtime, codec.net.runtime)
 
 
-def _prefix_from_disk(weights: Path, sources: list[str], prompt: Prompt, compute: Callable[[], Tensor]) -> Tensor:
+def _prefix_from_disk(
+    weights: Path, sources: list[str], prompt: Prompt, compute: Callable[[], np.ndarray]
+) -> np.ndarray:
     """A built-in voice's prefix is kept in the disk cache. A cloned one leaves nothing there."""
     if not prompt.built_in_voice:
         return compute()
-    slot = f"prefix {weights.resolve()} {prompt.built_in_voice} {numerics('cpu')}"
-    return derived_tensors(slot, [*sources, prompt.voice_digest, str(prompt.prefix)], lambda: {"kv": compute()})["kv"]
+    slot = f"prefix {weights.resolve()} {prompt.built_in_voice}"
+    return derived(slot, [*sources, prompt.voice_digest, str(prompt.prefix)], lambda: {"kv": compute()})["kv"]
 
 
 class _Session(SteppedSession):
@@ -162,7 +165,7 @@ class _Session(SteppedSession):
         self.head_since = 0.0  # when its first unfinished chunk became the first
         self.error: BaseException | None = None
         self._synthesizer, self._lm, self._device = engine.synthesizer, engine.lm, engine.device
-        self._request, self._voice = request, voice
+        self._options, self._request, self._voice = engine.options, request, voice
         self._items: deque[Chunk | Pause] = deque()
         self._chunks_pushed = 0
         self._ended = False
@@ -185,11 +188,11 @@ class _Session(SteppedSession):
     def end(self) -> None:
         self._ended = True
 
-    @torch.inference_mode()
     def cancel(self) -> None:
         self.closed = True
-        for chunk in self.chunks:
-            chunk.close()
+        with inference_mode(self._options):
+            for chunk in self.chunks:
+                chunk.close()
         self._items.clear()
 
     def resume(self, chosen: list[Chunk], should_pause: Callable[[], bool] | None) -> None:

@@ -6,10 +6,12 @@ import torch
 from torch import Tensor
 
 from kitten_speech.core.job import never_cancelled
+from kitten_speech.engine.rng import Rng
 from kitten_speech.models.kitten2.cuda.lm import CudaLM
 from kitten_speech.models.kitten2.lm import load_check
 from kitten_speech.models.kitten2.lm.prompt import PrefixCache, Prompt
-from kitten_speech.models.kitten2.lm.sampler import Sampler, Settings
+from kitten_speech.models.kitten2.lm.sampler import Settings
+from kitten_speech.models.kitten2.lm.tensor_sampler import TensorSampler
 
 
 def check(lm: CudaLM) -> None:
@@ -27,7 +29,7 @@ def check(lm: CudaLM) -> None:
 @torch.inference_mode()
 def forced_logits(lm: CudaLM, prompt: Prompt, settings: Settings, tokens: Sequence[int]) -> Tensor:
     """The logits before each of `tokens`, when the step that decodes is left no other choice."""
-    sequence = lm.start(prompt, settings, len(tokens), torch.Generator(lm.device), never_cancelled)
+    sequence = lm.start(prompt, settings, len(tokens), Rng(0, lm.device.type), never_cancelled)
     rows = {token: row for row, token in enumerate(lm.speech_tokens)}
     logits = sequence.state.logits
     found = []
@@ -42,13 +44,13 @@ def forced_logits(lm: CudaLM, prompt: Prompt, settings: Settings, tokens: Sequen
 @torch.inference_mode()
 def audit_sampler(lm: CudaLM, prompt: Prompt, settings: Settings, steps: int) -> list[bool]:
     """For each sampled token, whether the step chose what a plain sampler chooses from the same logits and noise."""
-    generator = torch.Generator(lm.device).manual_seed(0)
-    sequence = lm.start(prompt, settings, steps, generator, never_cancelled)
-    plain = Sampler(lm.token_map, lm.device)
+    rng = Rng(0, lm.device.type)
+    sequence = lm.start(prompt, settings, steps, rng, never_cancelled)
+    plain = TensorSampler(lm.token_map, lm.device)
     plain.reset(settings, prompt.tokens)
     agreed = []
     for _ in range(steps):
-        noise = torch.empty(len(lm.head), device=lm.device).exponential_(generator=generator)
+        noise = torch.empty(len(lm.head), device=lm.device).exponential_(generator=rng.device)
         expected = int(plain.choose(sequence.state.logits[0], noise))
         [[row]] = lm.advance([sequence], noise[None, None])
         plain.record(torch.tensor([row], device=lm.device))

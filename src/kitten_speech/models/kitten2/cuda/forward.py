@@ -5,10 +5,9 @@ from torch import Tensor
 from kitten_speech.models.kitten2.cuda.kernels import attention, head, linear, quantize
 from kitten_speech.models.kitten2.cuda.kernels.quantize import Quantized
 from kitten_speech.models.kitten2.cuda.weights import matrix_shape
-from kitten_speech.models.kitten2.lm.dense import DenseCache
-from kitten_speech.models.kitten2.lm.qwen3 import Qwen3
+from kitten_speech.models.kitten2.lm.dense import DenseQwen3
 
-Model = Qwen3[DenseCache]  # with the matrices of `weights`, and `UnpackingOps`
+Model = DenseQwen3  # with the matrices of `weights`, and `UnpackingOps`
 
 
 def forward(model: Model, x: Tensor, positions: Tensor, tables: Tensor) -> None:

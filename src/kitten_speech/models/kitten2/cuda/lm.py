@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from kitten_speech.core.job import Poll
+from kitten_speech.engine.rng import Rng
 from kitten_speech.models.kitten2.cuda.forward import Model, forward, score
 from kitten_speech.models.kitten2.cuda.kernels.sample import Samplers, audio_rows
 from kitten_speech.models.kitten2.cuda.pages import PagedCache, new_pages
@@ -22,6 +23,7 @@ STEPS_PER_READ = 8
 
 @dataclass(eq=False, kw_only=True)
 class CudaSequence(Sequence):
+    generator: torch.Generator
     cache: PagedCache
     state: State
 
@@ -31,14 +33,15 @@ class CudaSequence(Sequence):
 
 
 class CudaLM(BatchedLM[CudaSequence]):
+    prefixes: PrefixCache[Tensor]
+
     def __init__(self, model: Model, token_map: Any) -> None:
         self.model = model
         self.token_map = token_map
         self.device = model.ops.device
         self.prefixes = PrefixCache()
-        tokens = speech_tokens(token_map, model.embedding.device)
-        self.speech_tokens: list[int] = tokens.tolist()
-        self.head = model.embedding.index_select(0, tokens).to(self.device)
+        self.speech_tokens = speech_tokens(token_map)
+        self.head = model.embedding_rows(self.speech_tokens)
         if self.head.dtype != torch.bfloat16:
             raise ValueError(f"its embedding is {self.head.dtype}, not bfloat16")
         self._stepper = Stepper(model, self.head, audio_rows(token_map, self.device))
@@ -54,9 +57,7 @@ class CudaLM(BatchedLM[CudaSequence]):
         return self.prefixes.get(prompt, compute)
 
     @torch.inference_mode()
-    def start(
-        self, prompt: Prompt, settings: Settings, budget: int, generator: torch.Generator, poll: Poll
-    ) -> CudaSequence:
+    def start(self, prompt: Prompt, settings: Settings, budget: int, rng: Rng, poll: Poll) -> CudaSequence:
         cache = PagedCache(self.prefix(prompt, poll), prompt.prefix_length)
         length = len(prompt.tokens)
         hidden = self._prefill(self.model.embed(prompt.suffix), prompt.prefix_length, cache, poll)
@@ -64,7 +65,7 @@ class CudaLM(BatchedLM[CudaSequence]):
         score(self.model, hidden, self.head, logits)
         samplers = Samplers.start(self.token_map, settings, prompt.tokens, self.device)
         state = State(logits, torch.full((1,), length, device=self.device), cache.table, samplers)
-        return CudaSequence(generator=generator, budget=budget, position=length, cache=cache, state=state)
+        return CudaSequence(generator=rng.device, budget=budget, position=length, cache=cache, state=state)
 
     @torch.inference_mode()
     def step(self, sequences: list[CudaSequence]) -> None:

@@ -10,21 +10,24 @@ from kitten_speech.errors import LoadError
 from kitten_speech.models.kitten2.cuda import audit
 from kitten_speech.models.kitten2.cuda.lm import CudaLM
 from kitten_speech.models.kitten2.cuda.weights import UnpackingOps, repack
-from kitten_speech.models.kitten2.lm.packed import open_packed, read_matrices
-from kitten_speech.models.kitten2.lm.qwen3 import EMBEDDING, Qwen3
-from kitten_speech.models.kitten2.weights.tensor_file import FileRows
+from kitten_speech.models.kitten2.lm.dense import DenseQwen3
+from kitten_speech.models.kitten2.lm.packed import open_packed
+from kitten_speech.models.kitten2.lm.qwen3 import EMBEDDING
+from kitten_speech.models.kitten2.weights.packed_file import FileRows
+from kitten_speech.models.kitten2.weights.tensor_file import to_tensor
 
 
 def load_cuda(path: Path, config_path: Path, token_map: Any) -> CudaLM:
     """Never falls back: a tool that says ternary must run it."""
     device = torch.device("cuda")
+    with open_packed(path, config_path) as (config, file):
 
-    def matrix(names: list[str]) -> Tensor:
-        return torch.cat([repack(trits.to(device), scales.to(device)) for trits, scales in read_matrices(path, names)])
+        def matrix(names: list[str]) -> Tensor:
+            parts = [[to_tensor(array).to(device) for array in part] for part in file.matrices(names)]
+            return torch.cat([repack(trits, scales) for trits, scales in parts])
 
-    with open_packed(path, config_path) as (config, tensor):
         ops = UnpackingOps(config, torch.float32, device)
-        lm = CudaLM(Qwen3(config, ops, tensor, matrix, FileRows(path, EMBEDDING)), token_map)
+        lm = CudaLM(DenseQwen3(config, ops, file.array, matrix, FileRows(file, EMBEDDING)), token_map)
     try:
         audit.check(lm)
     except Exception as error:

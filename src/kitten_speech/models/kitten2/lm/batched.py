@@ -7,12 +7,10 @@ bits whichever others share its steps.
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
-
-import torch
-from torch import Tensor
+from typing import Any, Generic, TypeVar
 
 from kitten_speech.core.job import Poll
+from kitten_speech.engine.rng import Rng
 from kitten_speech.models.kitten2.lm.prompt import PrefixCache, Prompt
 from kitten_speech.models.kitten2.lm.sampler import Settings
 
@@ -21,7 +19,6 @@ from kitten_speech.models.kitten2.lm.sampler import Settings
 class Sequence(ABC):
     """The state of one chunk's tokens."""
 
-    generator: torch.Generator
     budget: int
     position: int  # of the next token
     tokens: list[int] = field(default_factory=list)
@@ -41,16 +38,14 @@ OwnSequence = TypeVar("OwnSequence", bound=Sequence)
 
 
 class BatchedLM(ABC, Generic[OwnSequence]):
-    prefixes: PrefixCache
+    prefixes: PrefixCache[Any]
 
     @abstractmethod
-    def prefix(self, prompt: Prompt, poll: Poll) -> Tensor:
+    def prefix(self, prompt: Prompt, poll: Poll) -> object:
         """The keys and values of the prompt's voice. They are computed once, and all its sequences read them."""
 
     @abstractmethod
-    def start(
-        self, prompt: Prompt, settings: Settings, budget: int, generator: torch.Generator, poll: Poll
-    ) -> OwnSequence:
+    def start(self, prompt: Prompt, settings: Settings, budget: int, rng: Rng, poll: Poll) -> OwnSequence:
         """Run the prompt, and return a sequence that is ready for at most `budget` tokens."""
 
     @abstractmethod

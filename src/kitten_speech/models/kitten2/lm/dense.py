@@ -6,12 +6,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from kitten_speech.models.kitten2.lm.qwen3 import Config, Layer, Qwen3
+from kitten_speech.models.kitten2.lm.qwen3 import EMBEDDING, Config, Layer, Qwen3, Stored
+from kitten_speech.models.kitten2.weights.tensor_file import to_tensor
 
 DenseCache = list[Tensor]  # a tensor for each layer: the compiler would copy a shared one at every write
 
 
-def new_cache(model: Qwen3[DenseCache], capacity: int) -> DenseCache:
+def _as_tensor(stored: Stored) -> Tensor:
+    return stored if isinstance(stored, Tensor) else to_tensor(stored)
+
+
+def new_cache(model: "DenseQwen3", capacity: int) -> DenseCache:
     shape = (2, model.config.num_key_value_heads, capacity, model.config.head_dim)
     return [torch.zeros(shape, dtype=model.ops.dtype, device=model.ops.device) for _ in model.layers]
 
@@ -19,6 +24,23 @@ def new_cache(model: Qwen3[DenseCache], capacity: int) -> DenseCache:
 class DenseOps:
     def __init__(self, config: Config, dtype: torch.dtype, device: torch.device) -> None:
         self.dtype, self.device, self._config = dtype, device, config
+
+    def load(self, stored: Stored) -> Tensor:
+        return _as_tensor(stored).to(self.device, self.dtype, copy=True)
+
+    def positions(self, start: int, stop: int) -> Tensor:
+        return torch.arange(start, stop, device=self.device)
+
+    def frequencies(self) -> Tensor:
+        exponents = torch.arange(0, self._config.head_dim, 2, dtype=torch.float32) / self._config.head_dim
+        return (1 / self._config.rope_theta**exponents).to(self.device)
+
+    def cos_and_sin(self, positions: Tensor, frequencies: Tensor) -> tuple[Tensor, Tensor]:
+        angles = positions[:, None] * frequencies
+        return angles.cos().to(self.dtype), angles.sin().to(self.dtype)
+
+    def project(self, x: Tensor, weight: Tensor, bias: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
+        return functional.layer_norm(functional.linear(x, weight, bias), gain.shape, gain, shift)
 
     def norm(self, x: Tensor, gain: Tensor) -> Tensor:
         wide = x.float()
@@ -29,7 +51,7 @@ class DenseOps:
         return functional.linear(x, matrix)
 
     def attend(
-        self, qkv: Tensor, layer: Layer, cache: DenseCache, positions: Tensor, cos: Tensor, sin: Tensor
+        self, qkv: Tensor, layer: Layer[Tensor], cache: DenseCache, positions: Tensor, cos: Tensor, sin: Tensor
     ) -> Tensor:
         def rotate(x: Tensor) -> Tensor:
             first, second = x.chunk(2, -1)
@@ -56,7 +78,15 @@ class DenseOps:
         return functional.linear(x, rows).float()
 
 
-def share_weights(model: Any) -> Qwen3[DenseCache]:
+class DenseQwen3(Qwen3[Tensor, DenseCache]):
+    ops: DenseOps
+
+    def embedding_rows(self, tokens: list[int]) -> Tensor:
+        """Return them on the model's device, in the type in which they are stored."""
+        return _as_tensor(self.embedding[tokens]).to(self.ops.device)
+
+
+def share_weights(model: Any) -> DenseQwen3:
     """Our forward pass over a transformers model. Its linear weights become views of our stacked ones."""
     weights = dict(model.named_parameters())
 
@@ -68,4 +98,5 @@ def share_weights(model: Any) -> Qwen3[DenseCache]:
         return stacked
 
     config = Config.parse(model.config.to_dict())
-    return Qwen3(config, DenseOps(config, model.dtype, model.device), lambda name: weights[name].detach(), matrix)
+    ops = DenseOps(config, model.dtype, model.device)
+    return DenseQwen3(config, ops, lambda name: weights[name].detach(), matrix, weights[EMBEDDING].detach())

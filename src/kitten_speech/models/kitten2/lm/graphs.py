@@ -12,8 +12,9 @@ from kitten_speech.models.kitten2.cuda.compiler import prepare_compiler
 from kitten_speech.models.kitten2.cuda.graph_pool import GraphPool
 from kitten_speech.models.kitten2.lm import load_check
 from kitten_speech.models.kitten2.lm.prompt import PrefixCache, Prompt
-from kitten_speech.models.kitten2.lm.sampler import Sampler, Settings
+from kitten_speech.models.kitten2.lm.sampler import Settings
 from kitten_speech.models.kitten2.lm.static import StaticLM
+from kitten_speech.models.kitten2.lm.tensor_sampler import TensorSampler
 
 WARM_UP_STEPS = 4  # inductor runs one, records the next, and replays from the third on
 STEPS_PER_READ = 8  # on average, half as many are wasted after the end token
@@ -83,7 +84,7 @@ def audit_sampler(
 
     Both see the same logits and noise. Forced tokens cannot show this: they leave the sampler no choice.
     """
-    plain = Sampler(lm.token_map, lm.position.device)
+    plain = TensorSampler(lm.token_map, lm.position.device)
     plain.reset(settings, prompt.tokens)
     lm.prefill(prompt, settings, never_cancelled)
     agreed = []

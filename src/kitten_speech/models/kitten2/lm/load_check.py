@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from kitten_speech.models.kitten2.lm.dense import DenseCache, new_cache
+from kitten_speech.models.kitten2.lm.dense import DenseQwen3, new_cache
 from kitten_speech.models.kitten2.lm.prompt import Prompt
-from kitten_speech.models.kitten2.lm.qwen3 import Qwen3
 
 SETTINGS = {
     "temperature": 0.8,
@@ -25,10 +25,10 @@ STEPS = 6
 MIN_SNR_DB = 15
 
 
-def check_prompt(model: Qwen3[Any], token_map: Any) -> Prompt:
+def check_prompt(model: DenseQwen3, token_map: Any) -> Prompt:
     """A prompt of a length at which the steps cross from one page of keys and values to the next."""
     speaker_weight, *_ = model.speaker_head
-    speaker = torch.linspace(-0.1, 0.1, speaker_weight.shape[1])[None]
+    speaker = np.linspace(-0.1, 0.1, speaker_weight.shape[1], dtype=np.float32)[None]
     tokens = [token_map.start_id, token_map.text_start_id, *range(1000, 1057), token_map.text_end_id]
     return Prompt("load check", speaker, [*tokens, token_map.speech_start_id], prefix_length=20)
 
@@ -38,7 +38,7 @@ def check_tokens(token_map: Any) -> list[int]:
 
 
 @torch.no_grad()
-def plain_logits(model: Qwen3[DenseCache], head: Tensor, prompt: Prompt, tokens: Sequence[int]) -> Tensor:
+def plain_logits(model: DenseQwen3, head: Tensor, prompt: Prompt, tokens: Sequence[int]) -> Tensor:
     """The logits before each of `tokens`, from one uncaptured pass."""
     x = torch.cat([model.embed_prefix(prompt.speaker, prompt.prefix), model.embed([*prompt.suffix, *tokens[:-1]])])
     hidden = model.forward(x, torch.arange(len(x), device=x.device), new_cache(model, len(x)))

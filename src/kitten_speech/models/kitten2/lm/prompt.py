@@ -4,8 +4,11 @@ import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Generic
 
-from torch import Tensor
+import numpy as np
+
+from kitten_speech.models.kitten2.lm.qwen3 import Array
 
 RECENT_PREFIXES = 2  # one is about 33 MB at full size
 
@@ -13,7 +16,7 @@ RECENT_PREFIXES = 2  # one is about 33 MB at full size
 @dataclass(frozen=True)
 class Prompt:
     voice_digest: str  # the same only for the same speaker and prefix
-    speaker: Tensor  # the voice's embedding, as one row
+    speaker: np.ndarray  # the voice's embedding, as one row
     tokens: list[int]
     prefix_length: int  # how many of the tokens are the same whenever this voice speaks
     built_in_voice: str = ""  # its name, if it is built in: that prefix is worth keeping on disk
@@ -29,17 +32,17 @@ class Prompt:
         return self.tokens[self.prefix_length :]
 
 
-class PrefixCache:
+class PrefixCache(Generic[Array]):
     """The keys and values of voices' prefixes: those of the latest voices, and any that a sequence still uses."""
 
     def __init__(self) -> None:
-        self._recent: OrderedDict[str, Tensor] = OrderedDict()
-        self._alive: weakref.WeakValueDictionary[str, Tensor] = weakref.WeakValueDictionary()
+        self._recent: OrderedDict[str, Array] = OrderedDict()
+        self._alive: weakref.WeakValueDictionary[str, Array] = weakref.WeakValueDictionary()
 
     def __len__(self) -> int:
         return len(self._alive)
 
-    def get(self, prompt: Prompt, compute: Callable[[], Tensor]) -> Tensor:
+    def get(self, prompt: Prompt, compute: Callable[[], Array]) -> Array:
         key = prompt.voice_digest
         prefix = self._alive.get(key)
         if prefix is None:

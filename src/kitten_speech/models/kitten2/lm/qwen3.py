@@ -1,15 +1,12 @@
-"""The Qwen3 forward pass on rows of tokens. Positions are tensors, and nothing is read back to the host."""
+"""The Qwen3 forward pass on rows of tokens, in the arrays of NumPy or of torch. Nothing is read back from a GPU."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Generic, Protocol, Self, TypeVar
 
-import torch
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
 
 from kitten_speech.core.job import Poll
-from kitten_speech.models.kitten2.weights.tensor_file import FileRows
 
 PREFILL_TOKENS = 32  # between two polls; their activations also fit a core's cache
 EMBEDDING = "model.embed_tokens.weight"
@@ -22,7 +19,9 @@ SUPPORTED = {
     "tie_word_embeddings": True,
     "model_type": "qwen3",
 }
+Array = TypeVar("Array", bound=Any)
 Cache = TypeVar("Cache", contravariant=True)
+Stored = Any  # weights as a file or a model holds them: a NumPy array, with bfloat16 as its bits, or a tensor
 
 
 @dataclass(frozen=True)
@@ -52,52 +51,71 @@ class Config:
 
 
 @dataclass(frozen=True)
-class Layer:
+class Layer(Generic[Array]):
     index: int
-    attention_gain: Tensor
-    qkv: Tensor
-    q_gain: Tensor
-    k_gain: Tensor
-    out: Tensor
-    mlp_gain: Tensor
-    gate_up: Tensor
-    down: Tensor
+    attention_gain: Array
+    qkv: Array
+    q_gain: Array
+    k_gain: Array
+    out: Array
+    mlp_gain: Array
+    gate_up: Array
+    down: Array
 
 
-class Ops(Protocol[Cache]):
+class Embedding(Protocol):
+    """A tensor, or the rows of a file."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, tokens: list[int], /) -> Stored: ...
+
+
+class Ops(Protocol[Array, Cache]):
     """The arithmetic, on rows of tokens. Each implementation has its own layout for matrices and for the cache."""
 
-    dtype: torch.dtype
-    device: torch.device
+    def load(self, stored: Stored) -> Array:
+        """Return a copy with the type of the activations, on their device."""
 
-    def norm(self, x: Tensor, gain: Tensor) -> Tensor: ...
+    def positions(self, start: int, stop: int) -> Array: ...
 
-    def linear(self, x: Tensor, matrix: Tensor) -> Tensor: ...
+    def frequencies(self) -> Array:
+        """Return the rotary angles of position 1."""
 
-    def attend(self, qkv: Tensor, layer: Layer, cache: Cache, positions: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    def cos_and_sin(self, positions: Array, frequencies: Array) -> tuple[Array, Array]:
+        """Return the cosines and the sines of each position times each frequency."""
+
+    def project(self, x: Array, weight: Array, bias: Array, gain: Array, shift: Array) -> Array:
+        """Run one row through a dense linear layer and a layer norm."""
+
+    def norm(self, x: Array, gain: Array) -> Array: ...
+
+    def linear(self, x: Array, matrix: Array) -> Array: ...
+
+    def attend(self, qkv: Array, layer: Layer[Array], cache: Cache, positions: Array, cos: Array, sin: Array) -> Array:
         """Store the keys and values at `positions`, and attend to everything up to each."""
 
-    def swiglu(self, gate_up: Tensor) -> Tensor: ...
+    def swiglu(self, gate_up: Array) -> Array: ...
 
-    def head(self, x: Tensor, rows: Tensor) -> Tensor:
+    def head(self, x: Array, rows: Array) -> Array:
         """Each token's float32 logits for these rows of the embedding."""
 
 
-class Qwen3(Generic[Cache]):
+class Qwen3(Generic[Array, Cache]):
     def __init__(
         self,
         config: Config,
-        ops: Ops[Cache],
-        tensor: Callable[[str], Tensor],
-        matrix: Callable[[list[str]], Tensor],
-        embedding: FileRows | None = None,
+        ops: Ops[Array, Cache],
+        stored: Callable[[str], Stored],
+        matrix: Callable[[list[str]], Array],
+        embedding: Embedding,
     ) -> None:
-        """`tensor` reads a dense weight by name; `matrix` stacks the named linear weights in the layout of `ops`."""
+        """`stored` reads a dense weight by name; `matrix` stacks the named linear weights in the layout of `ops`."""
 
-        def dense(name: str) -> Tensor:
-            return tensor(name).to(ops.device, ops.dtype, copy=True)
+        def dense(name: str) -> Array:
+            return ops.load(stored(name))
 
-        def layer(index: int) -> Layer:
+        def layer(index: int) -> Layer[Array]:
             prefix = f"model.layers.{index}"
             return Layer(
                 index=index,
@@ -112,30 +130,26 @@ class Qwen3(Generic[Cache]):
             )
 
         self.config, self.ops = config, ops
-        self.embedding = embedding or tensor(EMBEDDING)  # not copied: a request reads few of its rows
+        self.embedding = embedding  # not copied: a request reads few of its rows
         self.layers = [layer(index) for index in range(config.num_hidden_layers)]
         self.final_gain = dense("model.norm.weight")
         self.speaker_head = [dense(f"spk_proj.{index}.{part}") for index in (0, 1) for part in ("weight", "bias")]
-        exponents = torch.arange(0, config.head_dim, 2, dtype=torch.float32) / config.head_dim
-        self.frequencies = (1 / config.rope_theta**exponents).to(ops.device)
+        self.frequencies = ops.frequencies()
 
-    def embed(self, tokens: list[int]) -> Tensor:
-        rows = self.embedding.index_select(0, torch.tensor(tokens, dtype=torch.long, device=self.embedding.device))
-        return rows.to(self.ops.device, self.ops.dtype)
+    def embed(self, tokens: list[int]) -> Array:
+        return self.ops.load(self.embedding[tokens])
 
-    def embed_prefix(self, speaker: Tensor, tokens: list[int]) -> Tensor:
+    def embed_prefix(self, speaker: np.ndarray, tokens: list[int]) -> Array:
         """The start of a prompt, where the projected speaker embedding takes the place of the first token."""
-        weight, bias, gain, shift = self.speaker_head
-        projected = functional.linear(speaker.to(weight), weight, bias)
-        first = functional.layer_norm(projected, gain.shape, gain, shift)
-        return torch.cat([first, self.embed(tokens[1:])])
+        x = self.embed(tokens)
+        x[:1] = self.ops.project(self.ops.load(speaker), *self.speaker_head)
+        return x
 
-    def rotation(self, positions: Tensor) -> tuple[Tensor, Tensor]:
+    def rotation(self, positions: Array) -> tuple[Array, Array]:
         """The cosines and sines of each position's rotary angles."""
-        angles = positions[:, None] * self.frequencies
-        return angles.cos().to(self.ops.dtype), angles.sin().to(self.ops.dtype)
+        return self.ops.cos_and_sin(positions, self.frequencies)
 
-    def forward(self, x: Tensor, positions: Tensor, cache: Cache) -> Tensor:
+    def forward(self, x: Array, positions: Array, cache: Cache) -> Array:
         """Each token's hidden state after the last layer."""
         ops = self.ops
         cos, sin = self.rotation(positions)
@@ -146,13 +160,15 @@ class Qwen3(Generic[Cache]):
             x = x + ops.linear(ops.swiglu(gate_up), layer.down)
         return x
 
-    def prefill(self, x: Tensor, start: int, cache: Cache, poll: Poll) -> Tensor:
+    def prefill(self, x: Array, start: int, cache: Cache, poll: Poll) -> Array:
         """Run one sequence's tokens from position `start` on, and return the last one's hidden state as a row."""
-        positions = torch.arange(start, start + len(x), device=x.device)
-        for rows, row_positions in zip(x.split(PREFILL_TOKENS), positions.split(PREFILL_TOKENS), strict=True):
+        positions = self.ops.positions(start, start + len(x))
+        for first in range(0, len(x), PREFILL_TOKENS):
             poll()
-            hidden = self.forward(rows, row_positions, cache)
-        return hidden[-1:]
+            part = slice(first, first + PREFILL_TOKENS)
+            hidden = self.forward(x[part], positions[part], cache)
+        last: Array = hidden[-1:]
+        return last
 
-    def logits(self, hidden: Tensor, head: Tensor) -> Tensor:
+    def logits(self, hidden: Array, head: Array) -> Array:
         return self.ops.head(self.ops.norm(hidden, self.final_gain), head)

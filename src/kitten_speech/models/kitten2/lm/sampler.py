@@ -1,13 +1,13 @@
-"""kittenml's sampling rules over the speech rows. Settings and history are tensors that change in place."""
+"""kittenml's sampling rules over the speech rows. Each filter works only on the rows that are still in."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
-NEVER = -(2**40)  # the step at which a row that was never sampled was last seen
-NO_WINDOW = 2**39
+Floats = NDArray[np.float32]
+Rows = NDArray[np.intp]
 Settings = Mapping[str, Any]  # under kittenml's names: a preset's, and the advanced options'
 
 
@@ -15,87 +15,72 @@ def end_tokens(token_map: Any) -> list[int]:
     return [token_map.speech_end_id, token_map.stop_id]
 
 
-def speech_tokens(token_map: Any, device: torch.device) -> Tensor:
+def speech_tokens(token_map: Any) -> list[int]:
     """The only tokens that are scored. They are in id order, which breaks ties as kittenml does."""
-    audio = range(token_map.audio_id_base, token_map.audio_id_end)
-    return torch.tensor(sorted([*end_tokens(token_map), *audio]), device=device)
+    return sorted([*end_tokens(token_map), *range(token_map.audio_id_base, token_map.audio_id_end)])
 
 
-def draw_noise(generator: torch.Generator, vocabulary: int, tokens: Tensor) -> Tensor:
-    """Take from `generator` what kittenml's `multinomial` over the whole vocabulary takes, and keep that of `tokens`.
-
-    A seed then gives kittenml's tokens until rounding tips a close call.
-    """
-    return torch.empty(vocabulary, device=tokens.device).exponential_(generator=generator).index_select(0, tokens)
+def draw_speech_noise(generator: np.random.Generator, rows: int) -> NDArray[np.float64]:
+    """Draw for every row, in or out, so that a small change of the logits seldom changes the choice."""
+    return generator.standard_exponential(rows)
 
 
 class Sampler:
-    """One sequence's sampler. It works on rows of the speech head: row r is the token `tokens[r]`."""
+    """One sequence's sampler. It works on rows of the speech head."""
 
-    def __init__(self, token_map: Any, device: torch.device) -> None:
-        self.tokens = speech_tokens(token_map, device)
-        self._rows = torch.arange(len(self.tokens), device=device)
-        self._is_audio = ~self._among(end_tokens(token_map))
-        # The settings, in the order in which `filter` unpacks them.
-        self._float_settings = torch.zeros(5, device=device)
-        self._integer_settings = torch.zeros(3, dtype=torch.long, device=device)
-        self._last_seen = torch.zeros_like(self._rows)  # the step at which each row was last sampled
-        self._runs = torch.zeros_like(self._rows)  # the trailing run's length at its row, zero elsewhere
-        self._step = torch.zeros(1, dtype=torch.long, device=device)
+    def __init__(self, token_map: Any, settings: Settings, prompt: Sequence[int]) -> None:
+        tokens = np.array(speech_tokens(token_map))
+        self._settings = settings
+        self._is_end = np.isin(tokens, end_tokens(token_map))
+        self._history: list[int] = []
+        if not settings["repetition_window"]:  # only then does kittenml count the prompt
+            self._history = np.flatnonzero(np.isin(tokens, prompt)).tolist()
+        self._run = 0  # how often the last row has been sampled in a row
 
-    def _among(self, tokens: Sequence[int]) -> Tensor:
-        return torch.isin(self.tokens, self.tokens.new_tensor(tokens))
-
-    def reset(self, settings: Settings, prompt: Sequence[int]) -> None:
-        """Start a new sequence, whose prompt ends in speech_start."""
-        window, top_p, top_k = settings["repetition_window"], settings["top_p"], settings["top_k"]
-        tail = 1 - top_p if top_p < 1 else -1  # the share of the probability that top_p cuts off
-        kth = max(len(self.tokens) - top_k, 0) if top_k else 0  # the place of the k-th best in ascending order
-        penalties = [settings["token_run_penalty"], settings["repetition_penalty"]]
-        self._float_settings.copy_(torch.tensor([*penalties, settings["temperature"], tail, settings.get("min_p", 0)]))
-        self._integer_settings.copy_(torch.tensor([settings["token_run_grace"], window or NO_WINDOW, kth]))
-        self._last_seen.fill_(NEVER)
-        if not window:  # only then does kittenml count the prompt
-            self._last_seen.masked_fill_(self._among(prompt), -1)
-        self._runs.zero_()
-        self._step.zero_()
-
-    def filter(self, logits: Tensor) -> Tensor:
-        """The scores to sample from, with -inf for the rows that are out."""
-        run_penalty, repetition_penalty, temperature, tail, min_p = self._float_settings.split(1)
-        grace, window, kth = self._integer_settings.split(1)
-
-        stuck = self._is_audio & (self._runs >= grace.clamp(min=1))
-        scores = torch.where(stuck, logits - (self._runs - grace + 1) * run_penalty, logits)
-        repeated = (self._last_seen >= self._step - window) & self._is_audio
-        penalized = torch.where(scores < 0, scores * repetition_penalty, scores / repetition_penalty)
-        scores = torch.where(repeated, penalized, scores).div(temperature)
-
-        ascending, order = scores.sort(stable=True)
-        outside_top_k = ascending < ascending.gather(0, kth)  # ties with the k-th stay
-        ascending = ascending.masked_fill(outside_top_k, -torch.inf)
-
-        not_best = self._rows < len(self._rows) - 1
-        outside_top_p = (ascending.softmax(0).cumsum(0) <= tail) & not_best
-        ascending = ascending.masked_fill(outside_top_p, -torch.inf)
-
-        probabilities = ascending.softmax(0)
-        below_min_p = probabilities < min_p * probabilities[-1:]
-        ascending = ascending.masked_fill(below_min_p, -torch.inf)
-        return scores.scatter(0, order, ascending)
-
-    def choose(self, logits: Tensor, noise: Tensor) -> Tensor:
-        """One row, chosen as torch.multinomial chooses, given its exponential noise."""
-        return (self.filter(logits).softmax(0) / noise).argmax(0, keepdim=True)
-
-    def sample(self, logits: Tensor, noise: Tensor) -> Tensor:
-        """Choose a row, and add it to the history."""
-        row = self.choose(logits, noise)
+    def sample(self, logits: Floats, noise: NDArray[np.floating]) -> int:
+        """Choose a row as torch.multinomial would with this exponential noise, and add it to the history."""
+        rows, scores = self.filter(logits)
+        if np.isnan(scores[-1]):
+            return 0  # as `TensorSampler` does. It is an end token, where any other would repeat up to the budget
+        row = int(rows[np.argmax(_relative_chances(scores) / noise[rows])])
         self.record(row)
         return row
 
-    def record(self, row: Tensor) -> None:
-        chosen = self._rows == row
-        self._runs.copy_((self._runs + 1) * chosen)
-        self._last_seen.copy_(torch.where(chosen, self._step, self._last_seen))
-        self._step.add_(1)
+    def record(self, row: int) -> None:
+        self._run = self._run + 1 if self._history[-1:] == [row] else 1
+        self._history.append(row)
+
+    def filter(self, logits: Floats) -> tuple[Rows, Floats]:
+        """The rows that are in, and their scores, with the best last."""
+        top_k, top_p, min_p = self._settings["top_k"], self._settings["top_p"], self._settings.get("min_p", 0)
+        scores = self._penalize(logits) / np.float32(self._settings["temperature"])
+        rows = np.arange(len(scores))
+        if 0 < top_k < len(scores):
+            kth_best = np.partition(scores, -top_k)[-top_k]
+            rows = rows[~(scores < kth_best)]  # ties with the k-th stay, and so does a NaN
+        rows = rows[np.argsort(scores[rows], kind="stable")]
+        chances = _relative_chances(scores[rows])
+        kept = chances >= min_p
+        if top_p < 1:
+            kept &= chances.cumsum() / chances.sum() > 1 - top_p
+        kept[-1] = True
+        return rows[kept], scores[rows[kept]]
+
+    def _penalize(self, logits: Floats) -> Floats:
+        settings = self._settings
+        scores = logits.copy()
+        grace = settings["token_run_grace"]
+        if self._run >= max(grace, 1) and not self._is_end[self._history[-1]]:
+            scores[self._history[-1]] -= np.float32(self._run - grace + 1) * np.float32(settings["token_run_penalty"])
+        window = settings["repetition_window"] or len(self._history)
+        recent = np.array(self._history[-window:], dtype=np.intp)
+        recent = recent[~self._is_end[recent]]
+        penalty = np.float32(settings["repetition_penalty"])
+        scores[recent] = np.where(scores[recent] < 0, scores[recent] * penalty, scores[recent] / penalty)
+        return scores
+
+
+def _relative_chances(ascending: Floats) -> NDArray[np.float64]:
+    """In float64, where the differences between CPUs' exponentials are too small to tip a choice."""
+    chances: NDArray[np.float64] = np.exp(ascending.astype(np.float64) - ascending[-1])
+    return chances

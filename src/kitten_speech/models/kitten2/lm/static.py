@@ -7,25 +7,25 @@ import torch
 from torch import Tensor
 
 from kitten_speech.core.job import Job, Poll
-from kitten_speech.models.kitten2.lm.dense import DenseCache, new_cache
+from kitten_speech.models.kitten2.lm.dense import DenseQwen3, new_cache
 from kitten_speech.models.kitten2.lm.prompt import PrefixCache, Prompt
-from kitten_speech.models.kitten2.lm.qwen3 import Qwen3
-from kitten_speech.models.kitten2.lm.sampler import Sampler, Settings, draw_noise, end_tokens
+from kitten_speech.models.kitten2.lm.sampler import Settings, end_tokens, speech_tokens
+from kitten_speech.models.kitten2.lm.tensor_sampler import TensorSampler, draw_noise
 
 
 class StaticLM:
-    def __init__(self, model: Qwen3[DenseCache], token_map: Any, capacity: int) -> None:
+    def __init__(self, model: DenseQwen3, token_map: Any, capacity: int) -> None:
         """`capacity` is the most positions that a prompt and its tokens may take."""
         device = model.ops.device
         self.model, self.token_map = model, token_map
-        self.sampler = Sampler(token_map, device)
-        self.prefixes = PrefixCache()
+        self.sampler = TensorSampler(token_map, device)
+        self.prefixes: PrefixCache[Tensor] = PrefixCache()
         self.run_step: Callable[[], None] = self.step  # or a graph of it
         self.steps_per_read = 1
         self._end_tokens = end_tokens(token_map)
 
         # All that a step reads and writes. A graph holds their addresses, so they change in place only.
-        self.head = model.embedding.index_select(0, self.sampler.tokens)  # tied: also the sampled rows' embedding
+        self.head = model.embedding_rows(speech_tokens(token_map))  # tied: also the sampled rows' embedding
         self.cache = new_cache(model, capacity)
         self.position = torch.zeros(1, dtype=torch.long, device=device)
         self.sampled = torch.zeros(capacity, dtype=torch.long, device=device)  # the token at each position

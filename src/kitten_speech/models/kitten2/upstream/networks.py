@@ -102,7 +102,8 @@ class EagerLM:
 
     def generate(self, prompt: Prompt, settings: Settings, budget: int, rng: Rng, job: Job) -> list[int]:
         """At most `budget` token ids, of which the last is an end token unless the budget ran out."""
-        voice = {"embedding": prompt.speaker.to(self.kitten.device, self.kitten.dtype), "prefix": prompt.prefix}
+        speaker = torch.tensor(prompt.speaker).to(self.kitten.device, self.kitten.dtype)
+        voice = {"embedding": speaker, "prefix": prompt.prefix}
         with job.stage("tokens"), rng.as_global(), _inference(job.check):
             self.kitten._generate_tokens(
                 reference=voice,

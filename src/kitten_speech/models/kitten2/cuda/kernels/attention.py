@@ -26,7 +26,7 @@ class Places(NamedTuple):
     tables: Tensor  # of its sequence's pages. One row serves all tokens
 
 
-def attend(qkv: Tensor, layer: Layer, places: Places, config: Config, out: Quantized) -> None:
+def attend(qkv: Tensor, layer: Layer[Tensor], places: Places, config: Config, out: Quantized) -> None:
     """Store each token's key and value, and write what it attends to as the next linear layer's input."""
     tokens, heads, kv_heads = len(qkv), config.num_attention_heads, config.num_key_value_heads
     # A prompt's tokens read each other's keys, so all are stored first. A step's tokens are of different sequences.

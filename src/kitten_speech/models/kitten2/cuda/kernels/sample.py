@@ -18,7 +18,7 @@ SETTING_COUNT = tl.constexpr(8)
 
 def audio_rows(token_map: Any, device: torch.device) -> Tensor:
     """Mark the head's rows that the penalties apply to: all but the end tokens."""
-    is_end = torch.isin(speech_tokens(token_map, torch.device("cpu")), torch.tensor(end_tokens(token_map)))
+    is_end = torch.isin(torch.tensor(speech_tokens(token_map)), torch.tensor(end_tokens(token_map)))
     return (~is_end).to(device, torch.int8)
 
 
@@ -32,7 +32,7 @@ class Samplers(NamedTuple):
     @classmethod
     def start(cls, token_map: Any, settings: Settings, prompt: Sequence[int], device: torch.device) -> Self:
         """For one sequence."""
-        tokens = speech_tokens(token_map, torch.device("cpu"))
+        tokens = torch.tensor(speech_tokens(token_map))
         last_seen = torch.full((1, len(tokens)), NEVER, dtype=torch.int32)
         if not settings["repetition_window"]:  # only then does kittenml count the prompt
             last_seen[0, torch.isin(tokens, torch.tensor(prompt))] = -1
