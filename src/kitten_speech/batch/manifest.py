@@ -12,7 +12,8 @@ from typing import Any
 from kitten_speech.batch.table import read_table
 from kitten_speech.core.fields import value_type
 from kitten_speech.core.job import Watcher
-from kitten_speech.core.request import CHOICES, Request, derive_seed
+from kitten_speech.core.request import CHOICES, Request
+from kitten_speech.core.seeds import derive_seed
 from kitten_speech.errors import RequestError, error_list, quoted
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.fetching import fetch_voices, voice_names

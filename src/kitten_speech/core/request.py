@@ -1,6 +1,5 @@
 """A request for speech. Its fields are declared here, and in its family's Sampling, and nowhere else."""
 
-import hashlib
 import secrets
 from collections.abc import Mapping
 from typing import Any, Self
@@ -76,8 +75,3 @@ class Sampling(BaseModel):
         except ValidationError as error:
             name = str(error.errors()[0]["loc"][0])
             raise RequestError(f"{explain(error)}. Allowed for {name}: {range_text(cls.model_fields[name])}.") from None
-
-
-def derive_seed(*parts: object, size: int = 8) -> int:
-    """Return a seed of `size` bytes that depends only on `parts`."""
-    return int.from_bytes(hashlib.sha256(" ".join(map(str, parts)).encode()).digest()[:size])

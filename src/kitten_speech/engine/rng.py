@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from kitten_speech.core.request import derive_seed
+from kitten_speech.core.seeds import derive_seed
 
 if TYPE_CHECKING:
     import torch
