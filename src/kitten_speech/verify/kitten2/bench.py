@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from kitten_speech.core.job import Job
+from kitten_speech.engine.torch_device import use_threads
 from kitten_speech.kernels import native
 from kitten_speech.kernels.native import SPAN
 from kitten_speech.models.kitten2.batching.engine import BatchingEngine
@@ -39,6 +40,7 @@ def _timing(times: Times, stage: str, owner: Any, method: str) -> Iterator[None]
 
 class Kitten2Bench(Bench):
     def __init__(self) -> None:
+        self._threads = native.runtime(None).threads
         self.fast_options = {"lm_decode": "ternary"}
         self.stages = {
             "prompt": "operations",
@@ -54,6 +56,8 @@ class Kitten2Bench(Bench):
 
         assert isinstance(loaded.engine, BatchingEngine)
         self._engine = loaded.engine
+        self._threads = native.runtime(loaded.options.threads).threads
+        use_threads(self._threads)  # kittenml gets as many as our kernel has
         checkpoint = Checkpoint(loaded.model)
         vocoder.hf_hub_download = lambda **_: checkpoint.decoder_file  # its one download
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
@@ -126,11 +130,11 @@ class Kitten2Bench(Bench):
         return counter.by_stage
 
     def measure_limits(self) -> dict[str, float]:
-        return limits.measure(torch.get_num_threads())
+        return limits.measure(self._threads)
 
     def describe_machine(self) -> dict[str, Any]:
         [isa] = [name for name, address in native.instruction_sets().items() if address == native.choose_isa()]
-        return {"processor": processor_name("cpu"), "threads": torch.get_num_threads(), "isa": isa}
+        return {"processor": processor_name("cpu"), "threads": self._threads, "isa": isa}
 
 
 class _WorkCounter:

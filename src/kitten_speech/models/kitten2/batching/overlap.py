@@ -1,49 +1,74 @@
 """Makes tokens on a second thread while audio is decoded. Each gets half of the C kernel's threads.
 
 Tokens wait on memory and the audio decoder on arithmetic, so neither can use many cores alone. The kernel's bits do not
-depend on its thread count, and torch's own count stays as it is.
+depend on its thread count.
 """
 
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
+from queue import SimpleQueue
 
 from kitten_speech.kernels import native
 
 LEAST_THREADS = 3
 ROUND_S = 0.25  # at the end of each round one side waits for the other, so it is longer than an ordinary slice
+_Tasks = SimpleQueue[tuple[Callable[[], None], Future[None]] | None]  # None ends the thread
+
+
+class _TokenThread:
+    """A thread that ends with this object. An executor would refuse an exit handler's work, and hang after a fork."""
+
+    def __init__(self) -> None:
+        self._thread: threading.Thread | None = None
+
+    def submit(self, task: Callable[[], None]) -> Future[None]:
+        if self._thread is None or not self._thread.is_alive():  # a fork leaves it behind
+            self._tasks: _Tasks = SimpleQueue()
+            thread = threading.Thread(target=_serve, args=(self._tasks,), name="kitten-speech tokens", daemon=True)
+            thread.start()
+            self._thread = thread
+            weakref.finalize(self, self._tasks.put, None).atexit = False
+        future: Future[None] = Future()
+        self._tasks.put((task, future))
+        return future
+
+
+def _serve(tasks: _Tasks) -> None:
+    while entry := tasks.get():
+        task, future = entry
+        try:
+            task()
+            future.set_result(None)
+        except Exception as error:
+            future.set_exception(error)
+        del entry, task, future  # they hold the engine, whose end stops this thread
 
 
 class Overlap:
     def __init__(self, tokens: native.Runtime, audio: native.Runtime) -> None:
         self._tokens, self._audio = tokens, audio
+        self._token_thread = _TokenThread()
 
     def run(self, step: Callable[[], bool], decode: Callable[[Callable[[], bool]], None]) -> None:
-        """One round. `step` returns whether there is more to do, and `decode` is given the test for when to pause."""
-        decoded, stepped = threading.Event(), threading.Event()
-        errors: list[Exception] = []
+        """Run one round. `step` returns whether there is more to do, and `decode` gets the test for when to pause."""
+        decoded = threading.Event()
 
         def keep_stepping() -> None:
             end = time.perf_counter() + ROUND_S
-            try:
-                while step() and time.perf_counter() < end and not decoded.is_set():
-                    pass
-            except Exception as error:
-                errors.append(error)
-            finally:
-                stepped.set()
+            while step() and time.perf_counter() < end and not decoded.is_set():
+                pass
 
-        thread = threading.Thread(target=keep_stepping, name="kitten-speech tokens", daemon=True)
         with self._threads_divided():
-            thread.start()
+            stepping = self._token_thread.submit(keep_stepping)
             try:
-                decode(stepped.is_set)
+                decode(stepping.done)
             finally:
                 decoded.set()
-                thread.join()
-        if errors:
-            raise errors[0]
+                stepping.result()
 
     @contextmanager
     def _threads_divided(self) -> Iterator[None]:

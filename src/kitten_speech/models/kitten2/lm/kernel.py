@@ -52,7 +52,7 @@ class KVCache:
                 memory.madvise(mmap.MADV_NOHUGEPAGE)
         self.own = np.frombuffer(memory, np.int16).reshape(shape)
         self.prefix = np.empty((layers, 2, kv_heads, 0, SLOT), np.int16) if prefix is None else prefix
-        self.prefix_length = self.prefix.shape[3]
+        self.prefix_length: int = self.prefix.shape[3]
         self.position_bytes = self.own.nbytes // own_length
         prefix_address = address(self.prefix, np.int16, layers * 2 * kv_heads * self.prefix_length * SLOT)
         self.pointers = native.Cache(prefix_address, self.prefix_length, self.own.ctypes.data, own_length)
