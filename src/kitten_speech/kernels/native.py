@@ -10,7 +10,6 @@ from ctypes import POINTER, Structure, c_float, c_int64, c_void_p
 import numpy as np
 
 from kitten_speech.errors import LoadError
-from kitten_speech.system import cores
 
 # The constants, the structures and the signatures mirror csrc/kernel.h, which says what each means.
 SPAN, MOMENT_ROWS = 64, 256
@@ -113,6 +112,8 @@ _SIGNATURES = {  # the result, and then the arguments
 
 def runtime(threads: int | None, isa: str | None = None) -> Runtime:
     """Choose how the kernel runs. By default it has a thread for each core that this process may use."""
+    from kitten_speech.system import cores  # only here, since the GPU checks in tools/ run without psutil
+
     threads = threads or cores.default_threads() or cores.machine_cores()
     return Runtime(choose_isa(isa), threads, SPIN_NS if cores.may_spin() else 0)
 
