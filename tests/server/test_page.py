@@ -116,13 +116,14 @@ def test_a_long_text_is_spoken_whole_and_its_words_are_marked(page, server):
     speak(page, "a" * 100_001, until="kitten-speech book")
 
 
-def test_a_long_texts_parts_keep_its_voice_and_emotion(page, server):
+def test_a_long_text_is_one_job_and_sounds_as_it_does_in_python(page, server, piper):
     visit(page, server)
-    text = "[voice:Luna] [sad] " + LONG
-    parts = page.evaluate("async (text) => (await import('./page/text.js')).split(text, 4096)", text)
-    assert "".join(text[part["start"] : part["end"]] for part in parts) == text
-    assert all(len(part["input"]) <= 4096 and part["input"].endswith("end. ") for part in parts)
-    assert all(part["input"].startswith("[voice:Luna]\n\n[sad] The road") for part in parts[1:])
+    text = f"Hi.\n\n<think>{LONG}</think>\n\n[The end](http://a.example)."
+    page.get_by_label("Seed").fill("1")
+    with page.expect_request("**/speech") as sent:
+        speak(page, text)
+    assert sent.value.post_data_json["input"] == text
+    assert read_pcm(download(page)[1]).tobytes() == pcm16(piper.speak(text, seed=1).samples)
 
 
 def test_one_voice_plays_at_a_time_and_stop_keeps_the_seed(page, server):

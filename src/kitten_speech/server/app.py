@@ -59,7 +59,7 @@ def create_app(service: Service, access: Access, behavior: Behavior) -> ASGIApp:
     for routes in (_speech_routes(service, behavior), _model_routes(service), voice_routes):
         app.include_router(routes, dependencies=key, responses=failures)
     app.include_router(_own_routes(service))
-    app.include_router(page_routes())
+    app.include_router(page_routes(service))
     app.add_middleware(Guard, access=access)
     for kind in (SpeechError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _failure)

@@ -14,11 +14,12 @@ from kitten_speech.errors import RequestError, quoted
 from kitten_speech.server.failures import error_response
 
 MAX_BODY_BYTES = 128 << 10  # 4096 characters fit even as JSON escapes
+MAX_LONG_TEXT_BYTES = 2 << 20  # for the page
 MAX_CLIP_BYTES = 48 << 20
 MAX_PCM_BYTES = 512 << 20  # three hours, for the page's downloads
 DOCS_FILES = "/docs/static"
 PAGE_FILES = "/page"
-ENCODE_ROUTE = "/page/encode"
+ENCODE_ROUTE, LONG_SPEECH_ROUTE = "/page/encode", "/page/speech"
 # Open WebUI sends no key to the two lists. The pages hold nothing, and ask for the key.
 OPEN_ROUTES = ("/", "/page.js", "/docs", "/openapi.json", "/health", "/v1/audio/voices", "/v1/audio/models")
 DEFAULT_PORTS = {"http": ":80", "https": ":443"}
@@ -114,7 +115,8 @@ def _is_open(scope: Scope) -> bool:
 
 
 def _body_limit(scope: Scope) -> int:
-    return {"/v1/voices": MAX_CLIP_BYTES, ENCODE_ROUTE: MAX_PCM_BYTES}.get(scope["path"], MAX_BODY_BYTES)
+    limits = {"/v1/voices": MAX_CLIP_BYTES, ENCODE_ROUTE: MAX_PCM_BYTES, LONG_SPEECH_ROUTE: MAX_LONG_TEXT_BYTES}
+    return limits.get(scope["path"], MAX_BODY_BYTES)
 
 
 def too_large(scope: Scope) -> JSONResponse:

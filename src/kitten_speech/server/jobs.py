@@ -194,6 +194,7 @@ class WorkerJob:
             report_audio=True,
             report_text=self.is_live,
             saved_voices=self.capabilities.cloning,
+            long_text=len(self.speech["input"]) > self.capabilities.max_input_chars,
             voice_aliases=self._voice_aliases,
         )
 

@@ -1,4 +1,4 @@
-"""The page's files, and the one route that only the page uses."""
+"""The page's files, and the routes that only the page uses."""
 
 import tempfile
 from collections.abc import Iterator
@@ -13,10 +13,11 @@ from kitten_speech.audio.encode import MEDIA_TYPES, encoding
 from kitten_speech.audio.wav import whole_samples
 from kitten_speech.server.delivery import BLOCK_BYTES
 from kitten_speech.server.failures import NotFound
-from kitten_speech.server.guard import ENCODE_ROUTE, PAGE_FILES
+from kitten_speech.server.guard import ENCODE_ROUTE, LONG_SPEECH_ROUTE, PAGE_FILES
 from kitten_speech.server.jobs import Output
 from kitten_speech.server.requests import read_output
-from kitten_speech.server.speech import unless_client_leaves
+from kitten_speech.server.service import Service
+from kitten_speech.server.speech import speech, unless_client_leaves
 
 FOLDER = Path(__file__).parent / "page"
 POLICY = "default-src 'self'; media-src blob:; img-src data:; frame-ancestors 'none'"
@@ -24,7 +25,7 @@ ALWAYS_ASK = {"Cache-Control": "no-cache"}  # or a browser would mix the files o
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}
 
 
-def page_routes() -> APIRouter:
+def page_routes(service: Service) -> APIRouter:
     routes = APIRouter(include_in_schema=False)
 
     @routes.get("/")
@@ -41,6 +42,11 @@ def page_routes() -> APIRouter:
             if path.name == name and path.suffix in _MEDIA_TYPES:
                 return FileResponse(path, media_type=_MEDIA_TYPES[path.suffix], headers=ALWAYS_ASK)
         raise NotFound("the page has no such file.")
+
+    @routes.post(LONG_SPEECH_ROUTE)
+    async def speak(request: Request) -> Response:
+        """Do as /v1/audio/speech, for a text that may be far longer."""
+        return await speech(service, request, long_text=True)
 
     @routes.post(ENCODE_ROUTE)
     async def encode(request: Request) -> Response:

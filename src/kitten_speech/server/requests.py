@@ -12,6 +12,7 @@ from kitten_speech.pipeline.prepare import prepare
 from kitten_speech.server.instructions import with_instructions
 from kitten_speech.server.jobs import Output, WorkerJob
 from kitten_speech.server.supervisor import Supervisor
+from kitten_speech.text.limits import check_text
 from kitten_speech.voices import library
 from kitten_speech.voices.resolver import SavedVoices, VoiceResolver
 from kitten_speech.worker.protocol import FOREIGN_WORDS
@@ -24,7 +25,12 @@ TELEPHONE_RATE = 8000
 
 
 def read_request(
-    supervisor: Supervisor, fields: Mapping[str, Any], *, early: bool = False, live: bool = False
+    supervisor: Supervisor,
+    fields: Mapping[str, Any],
+    *,
+    early: bool = False,
+    live: bool = False,
+    long_text: bool = False,
 ) -> WorkerJob:
     """Check a client's fields, and return a job that has yet to be submitted.
 
@@ -45,7 +51,7 @@ def read_request(
         ignored.insert(0, "instructions")
         request = request.model_copy(update={"instructions": ""})
 
-    capabilities.check_length(len(request.input))
+    check_text(request.input, capabilities, long_text=long_text)
     known = request.model_copy(update={"input": ""}) if live else request  # half a text cannot be judged
     if not capabilities.phonemes and model.front_end.asks_for_phonemes(known.input):
         ignored.append("phonemes")

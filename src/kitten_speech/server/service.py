@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Self
 
 from kitten_speech.core.fields import bounds
@@ -86,9 +87,12 @@ class Service:
             raise LoadError(reason)
         return supervisor
 
-    async def speak(self, fields: Mapping[str, Any], *, early: bool = False) -> WorkerJob:
+    async def speak(self, fields: Mapping[str, Any], *, early: bool = False, long_text: bool = False) -> WorkerJob:
         """Start a job. With `early`, its audio is written as it is made, if the tool can do that."""
-        job = read_request(self.usable_supervisor(fields.get("model")), fields, early=early)
+        read = partial(
+            read_request, self.usable_supervisor(fields.get("model")), fields, early=early, long_text=long_text
+        )
+        job = await asyncio.to_thread(read) if long_text else read()  # checking a long text can take seconds
         await self.fetch_aligner_for(job)
         self.submit(job)
         return job

@@ -33,7 +33,9 @@ HEADERS = ("x-job-id", "x-request-id", "x-seed", "x-ignored", "x-finish-reason",
 HEADERS_OF_RAW_AUDIO = ("x-sample-rate", "x-channels", "x-sample-format")
 
 
-async def speech(service: Service, request: Request, *, stream_by_default: bool) -> Response:
+async def speech(
+    service: Service, request: Request, *, stream_by_default: bool = False, long_text: bool = False
+) -> Response:
     fields = await _json_object(request)
     style = choice(fields, "stream_format", ["audio", "sse"])
     wants_words = fields.get("word_timestamps") is True
@@ -42,7 +44,9 @@ async def speech(service: Service, request: Request, *, stream_by_default: bool)
         style = "audio"
     if style == "audio" and wants_words:
         raise RequestError("a stream of plain audio has no place for word times. Set stream_format to sse.")
-    job = await unless_client_leaves(request.receive, lambda: service.speak(fields, early=style is not None))
+    job = await unless_client_leaves(
+        request.receive, lambda: service.speak(fields, early=style is not None, long_text=long_text)
+    )
     try:
         with service.replying():
             if style is None:

@@ -1,18 +1,39 @@
 """Limits on a request's text."""
 
+import math
+
 from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.core.request import MAX_INPUT_CHARS
 from kitten_speech.errors import RequestError
 from kitten_speech.text.parse import markup
 
-MAX_PAUSES_S = 600  # in a text of up to MAX_INPUT_CHARS, which could otherwise ask for hours of silence
+MAX_PAUSES_S = 600  # for each MAX_INPUT_CHARS of a text, which could otherwise ask for days of silence
+MAX_LONG_TEXT_CHARS = 100_000  # about two hours of speech, which the page must hold
 
 
-def check_pauses(total_s: float) -> None:
-    if total_s > MAX_PAUSES_S:
-        raise RequestError(f"the pauses are too long in all. Allowed: {MAX_PAUSES_S} s.")
+def check_pauses(total_s: float, characters: int = MAX_INPUT_CHARS) -> None:
+    allowed_s = MAX_PAUSES_S * math.ceil(characters / MAX_INPUT_CHARS)
+    if total_s > allowed_s:
+        raise RequestError(f"the pauses are too long in all. Allowed: {allowed_s} s.")
 
 
 def check_text_so_far(text: str, capabilities: Capabilities) -> None:
     """Hold a text that arrives in parts to the limits of one that comes whole."""
     capabilities.check_length(len(text))
-    check_pauses(sum(map(markup.pause_seconds, markup.PAUSE.finditer(text))))
+    check_pauses(_pauses_s(text))
+
+
+def check_text(text: str, capabilities: Capabilities, *, long_text: bool) -> None:
+    """Check a whole text. With `long_text`, it may be longer than the model's limit for one request."""
+    if not long_text or len(text) <= capabilities.max_input_chars:
+        capabilities.check_length(len(text))
+    elif len(text) > MAX_LONG_TEXT_CHARS:
+        raise RequestError(
+            f"the page speaks up to {MAX_LONG_TEXT_CHARS:,} characters. For more, use kitten-speech book."
+        )
+    else:
+        check_pauses(_pauses_s(text), len(text))
+
+
+def _pauses_s(text: str) -> float:
+    return sum(map(markup.pause_seconds, markup.PAUSE.finditer(text)))

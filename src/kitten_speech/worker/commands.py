@@ -22,6 +22,7 @@ from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.pipeline.prepare import prepare
 from kitten_speech.pipeline.utterance import Segment, Utterance
 from kitten_speech.system.gpu import gpu_bytes
+from kitten_speech.text.limits import check_text
 from kitten_speech.text.passage import Passage
 from kitten_speech.text.pronounce.foreign import LEFT_OUT
 from kitten_speech.voices.resolver import SavedVoices, VoiceResolver
@@ -82,7 +83,7 @@ def generate(
 
     request = Request.parse(speech if live is None else speech | {"input": ""})
     if live is None:
-        loaded.capabilities.check_length(len(request.input))
+        check_text(request.input, loaded.capabilities, long_text=command.long_text)
     resolver = _voice_resolver(command, loaded.options)
     if ignored := catalog.ignored_settings(request, loaded.capabilities):
         log.warning(

@@ -37,6 +37,7 @@ class Generate:
     report_audio: bool = False
     report_text: bool = False  # where each sentence starts and ends, and when the job waits for text
     saved_voices: bool = False  # cloned voices come from the user's library, and not from the job's folder
+    long_text: bool = False  # the input may be longer than `max_input_chars`, as the page's is
     voice_aliases: Mapping[str, str] = field(default_factory=dict)  # for [voice:NAME] tags
 
     @classmethod
@@ -51,7 +52,7 @@ class Generate:
         aliases = line.get("voice_aliases") or {}
         if not isinstance(aliases, dict) or not all(isinstance(name, str) for name in aliases.values()):
             raise RequestError("voice_aliases must be an object, with a voice's name for each alias.")
-        flags = {name: line.get(name) is True for name in ("report_audio", "report_text", "saved_voices")}
+        flags = {name: line.get(name) is True for name in ("report_audio", "report_text", "saved_voices", "long_text")}
         return cls(Path(folder), speech, voice_aliases=aliases, **flags)
 
     def line(self) -> Message:

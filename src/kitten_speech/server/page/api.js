@@ -59,10 +59,10 @@ export function requestBody(fields, seed) {
 }
 
 // The key itself is left out, since such commands get pasted into chats.
-export function curlCommand(body, fileName) {
+export function curlCommand(route, body, fileName) {
   const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
   return [
-    `curl --fail-with-body ${quoted(new URL("v1/audio/speech", location.href).href)}`,
+    `curl --fail-with-body ${quoted(new URL(route, location.href).href)}`,
     ...(key ? ['-H "Authorization: Bearer $KITTEN_SPEECH_API_KEY"'] : []),
     "-H 'Content-Type: application/json'",
     `-d ${quoted(body)}`,

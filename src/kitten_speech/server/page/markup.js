@@ -1,6 +1,10 @@
 // The buttons that put tags into the text.
 
-import { EMOTION_TAG, EMOTIONS, EVENTS, sentenceStart } from "./text.js";
+const EMOTIONS = "joyful excited tender contemplative surprised nervous sad stern angry mundane".split(" ");
+const EVENTS = "laugh giggle sigh gasp sob scoff growl um gulp pause".split(" ");
+const EMOTION_TAG = `\\[(?:${EMOTIONS.join("|")})\\]`;
+const VOICE_TAG = "\\[voice ?:[^\\[\\]\\n]{0,400}\\]";
+const SENTENCE_END = /(?<!\b(?:Mrs?|Ms|Dr|Prof|St|vs|e\.g|i\.e|[A-HJ-Z]))[.!?…]+["'”’)\]]*\s+|[。！？]+|\n\s*\n/g;
 
 export function markupButtons(field, hasEmotions) {
   const pause = button("[pause:1s]", () => insertTag(field, "[pause:1s]"));
@@ -32,6 +36,15 @@ function setEmotion(field, tag) {
   replace(field, start, start + old.length, `${tag} `);
   const place = Math.max(caret - old.length, start) + tag.length + 1;
   field.setSelectionRange(place, place);
+}
+
+// Where the sentence starts that holds `place`, or that has just ended there.
+function sentenceStart(text, place) {
+  const isInAWord = /^\S/.test(text.slice(place));
+  const before = isInAWord ? text.slice(0, place) : text.slice(0, place).trimEnd().slice(0, -1);
+  const last = [...before.matchAll(SENTENCE_END)].at(-1);
+  const start = last ? last.index + last[0].length : 0;
+  return start + text.slice(start).match(new RegExp(`^(?:\\s|#+ |[-*>] |${VOICE_TAG})*`, "i"))[0].length;
 }
 
 function insertTag(field, tag) {

@@ -1,16 +1,14 @@
-// One text on its way through the server, in as many requests as its length needs.
+// One text on its way through the server.
 
 import { call, eventsOf, requestBody } from "./api.js";
 import { Recording } from "./playback.js";
-import { split } from "./text.js";
 
-const GAP_S = 0.3; // between two requests
 const CHARS_PER_SECOND = 15; // for the progress of speech that has no word times
 
-// The server counts the code points of a part's input. The text counts UTF-16 units, and lacks the tags put in front.
-function placesOfCodePoints({ input, end }) {
-  const places = [end - input.length];
-  for (const character of input) places.push(places.at(-1) + character.length);
+// The server counts code points, and JavaScript counts UTF-16 units.
+function placesOfCodePoints(text) {
+  const places = [0];
+  for (const character of text) places.push(places.at(-1) + character.length);
   return places;
 }
 
@@ -19,7 +17,7 @@ export class Narration {
   charactersDone = 0;
   firstAudioS = null;
   wasCutShort = false;
-  #model;
+  #places;
   #leave = new AbortController();
   #startedAt = performance.now();
 
@@ -27,7 +25,7 @@ export class Narration {
     this.text = text;
     this.seed = seed;
     this.recording = new Recording(model.sample_rate);
-    this.#model = model;
+    this.#places = placesOfCodePoints(text);
   }
 
   get elapsedS() {
@@ -44,37 +42,30 @@ export class Narration {
 
   // Throws when it fails or is stopped. The recording then has what had come.
   async run(fields, onChange) {
-    for (const [number, part] of split(this.text, this.#model.max_input_chars).entries()) {
-      const request = { input: part.input, ...fields, response_format: "pcm", stream_format: "sse" };
-      const options = { method: "POST", body: requestBody(request, this.seed), signal: this.#leave.signal };
-      const response = await call("v1/audio/speech", options);
-      this.seed = response.headers.get("x-seed");
-      if (number > 0) this.recording.add(new Int16Array(GAP_S * this.recording.rate));
-      const offset = this.recording.seconds;
-      for await (const event of eventsOf(response)) {
-        this.#leave.signal.throwIfAborted();
-        this.#take(event, part, offset, fields.word_timestamps);
-        onChange();
-      }
+    const request = { input: this.text, ...fields, response_format: "pcm", stream_format: "sse" };
+    const options = { method: "POST", body: requestBody(request, this.seed), signal: this.#leave.signal };
+    const response = await call("page/speech", options);
+    this.seed = response.headers.get("x-seed");
+    for await (const event of eventsOf(response)) {
+      this.#leave.signal.throwIfAborted();
+      this.#take(event, fields.word_timestamps);
+      onChange();
     }
   }
 
-  #take(event, part, offset, hasWordTimes) {
+  #take(event, hasWordTimes) {
     if (event.type === "speech.audio.delta") {
       this.firstAudioS ??= this.elapsedS;
       this.recording.add(new Int16Array(Uint8Array.from(atob(event.audio), (each) => each.charCodeAt(0)).buffer));
-      const estimate = part.start + (this.recording.seconds - offset) * CHARS_PER_SECOND;
-      if (!hasWordTimes) this.charactersDone = Math.min(estimate, part.end - 1);
+      if (!hasWordTimes) this.charactersDone = Math.min(this.recording.seconds * CHARS_PER_SECOND, this.text.length - 1);
     } else if (event.type === "speech.audio.words") {
-      const places = placesOfCodePoints(part);
-      for (const word of event.words.filter((each) => "offset" in each)) {
-        const [from, to] = [places[word.offset], places[word.offset + word.length]];
-        this.words.push({ start: offset + word.start, end: offset + word.end, from, to });
+      for (const { start, end, offset, length } of event.words.filter((each) => "offset" in each)) {
+        this.words.push({ start, end, from: this.#places[offset], to: this.#places[offset + length] });
       }
-      this.charactersDone = Math.max(this.words.at(-1)?.to ?? 0, part.start);
+      this.charactersDone = this.words.at(-1)?.to ?? 0;
     } else if (event.type === "speech.audio.done") {
-      this.charactersDone = part.end;
-      this.wasCutShort ||= event.finish_reason === "length";
+      this.charactersDone = this.text.length;
+      this.wasCutShort = event.finish_reason === "length";
     }
   }
 }

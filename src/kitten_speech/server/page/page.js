@@ -5,7 +5,6 @@ import { setUpCloning } from "./page/cloning.js";
 import { Narration } from "./page/narration.js";
 import { LivePlayer } from "./page/playback.js";
 import * as settings from "./page/settings.js";
-import { fileStem, split } from "./page/text.js";
 
 const MAX_CHARS = 100_000; // about two hours, which the browser must hold
 const TICK_MS = 40;
@@ -175,13 +174,17 @@ function showRequest() {
   $("count").textContent = `${text.length.toLocaleString("en")} characters`;
   if (!model || !$("request").open) return;
   const seed = $("seed").validity.valid ? $("seed").value.trim() : "";
-  const parts = split(text.slice(0, MAX_CHARS), model.max_input_chars);
-  const commands = parts.map(({ input }, index) => {
-    const body = requestBody({ input, ...settings.requestFields(), response_format: format }, seed);
-    return curlCommand(body, `${fileStem(text)}${parts.length > 1 ? `-${index + 1}` : ""}.${format}`);
-  });
-  $("curl").textContent = commands.join("\n\n");
+  const route = text.length > model.max_input_chars ? "page/speech" : "v1/audio/speech";
+  const body = requestBody({ input: text, ...settings.requestFields(), response_format: format }, seed);
+  $("curl").textContent = curlCommand(route, body, `${fileStem(text)}.${format}`);
   $("copy").textContent = "Copy";
+}
+
+// A file is named after the text's first words, but for those in brackets, which are mostly tags.
+function fileStem(text) {
+  const start = text.slice(0, 2000).replace(/\[[^[\]]*\]|<[^<>]*>/g, " ");
+  const words = start.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu) ?? ["speech"];
+  return [...words.slice(0, 6).join("-")].slice(0, 48).join("");
 }
 
 function onEdit() {
