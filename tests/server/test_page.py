@@ -118,7 +118,7 @@ def test_a_long_text_is_spoken_whole_and_its_words_are_marked(page, server):
 
 def test_a_long_text_is_one_job_and_sounds_as_it_does_in_python(page, server, piper):
     visit(page, server)
-    text = f"Hi.\n\n<think>{LONG}</think>\n\n[The end](http://a.example)."
+    text = f"<think>{LONG}</think>\n\n[The end](http://a.example)."
     page.get_by_label("Seed").fill("1")
     with page.expect_request("**/speech") as sent:
         speak(page, text)

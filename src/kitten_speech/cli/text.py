@@ -43,7 +43,7 @@ def text(
     model = configure(weights, options, voice)
     resolver = SavedVoices(files=True)
     resolver.unfetched = unfetched_voices(model, voice_names(request, model))
-    if left_out and model.options.text != "clean":
+    if left_out and model.front_end.matches_makers:
         raise RequestError("--left-out needs --text clean, since the makers' code does not say what it drops.")
     prepared = prepare(request, model, resolver)
     speaker = prepared.voice

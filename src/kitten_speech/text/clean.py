@@ -35,6 +35,8 @@ _FIRST_LETTER = rf"(?:{markup.EVENT.pattern}|\P{{L}})*+\K[\p{{Latin}}\p{{Greek}}
 
 
 class CleanFrontEnd(FrontEnd):
+    matches_makers = False
+
     def reader(self, script: Script) -> Reader:
         return _Reader(self, script).steps
 
@@ -42,6 +44,9 @@ class CleanFrontEnd(FrontEnd):
         self, voice: str, language_of: LanguageOf, on_omission: OnOmission = ignore_omission
     ) -> ForeignWords:
         return ForeignWords(voice, language_of, self.capabilities, self.lexicon, on_omission)
+
+    def length(self, text: str) -> float:
+        return splitting.length(text)
 
     def named_voices(self, text: str) -> list[str]:
         """List the names in the text's [voice:NAME] tags. A tag in code or in a comment names none."""

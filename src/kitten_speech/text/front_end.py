@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.job import Job
@@ -27,6 +28,8 @@ class FrontEnd(ABC):
     options: Options
     capabilities: Capabilities
     lexicon: Lexicon
+    # Whether the audio must be what the code of the model's makers gives, so that no engine may improve on it.
+    matches_makers: ClassVar[bool]
 
     @abstractmethod
     def reader(self, script: "Script") -> "Reader":
@@ -37,6 +40,10 @@ class FrontEnd(ABC):
         self, voice: str, language_of: LanguageOf, on_omission: OnOmission = ignore_omission
     ) -> ForeignWords:
         """Start to look for the words of one text that its voices cannot speak."""
+
+    @abstractmethod
+    def length(self, text: str) -> float:
+        """Estimate how long a passage takes to say, in English characters."""
 
     def named_voices(self, text: str) -> list[str]:
         """List the names in a whole text's [voice:NAME] tags, each once."""

@@ -22,6 +22,7 @@ from kitten_speech.text.written import split_like
 class ReferenceFrontEnd(FrontEnd):
     split: Callable[[str, str, Job], list[str]]  # from a text and its language to its chunks
     is_expressive: Callable[[str], bool]
+    matches_makers = True
 
     def reader(self, script: Script) -> Reader:
         return partial(self._steps, script)
@@ -30,6 +31,9 @@ class ReferenceFrontEnd(FrontEnd):
         self, voice: str, language_of: LanguageOf, on_omission: OnOmission = ignore_omission
     ) -> ForeignWords:
         return ForeignWordsWithoutMarkup(voice, language_of, self.capabilities, self.lexicon, on_omission)
+
+    def length(self, text: str) -> float:
+        return len(text)  # whatever the script
 
     def _steps(self, script: Script, text: str) -> Iterator[Step]:
         if broken := regex.search(r"\p{Cs}", text):

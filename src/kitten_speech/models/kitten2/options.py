@@ -67,11 +67,6 @@ class Kitten2Options(Options):
         return self.lm_decode == "ternary" or (self.lm_decode == "graphs" and self.graph_backend == "inductor")
 
     @property
-    def keeps_kittenmls_bits(self) -> bool:
-        """Whether the tokens must be kittenml's, so that no chunk may be spoken a second time."""
-        return self.lm_decode == "eager" and self.text == "reference"
-
-    @property
     def streams_in_windows(self) -> bool:
         return self.stream_policy in ("grow", "fixed") and self.decoder == "default"
 

@@ -46,6 +46,7 @@ class Synthesizer:
 
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         self.options = checkpoint.options
+        self._matches_kittenml = checkpoint.model.front_end.matches_makers
         self.codec: Codec
         if self.options.audio_decode == "tuned" and device == "cuda":
             self.codec = CudaCodec.load(checkpoint.decoder_file)
@@ -93,7 +94,8 @@ class Synthesizer:
                     samples = stages.audio(windows.pending(codes), partial(windows.decode, codes))
                     yield Audio(passage, samples, final=False)
 
-        if is_silent and may_reseed and not self.options.keeps_kittenmls_bits:
+        keeps_kittenmls_tokens = self._matches_kittenml and self.options.lm_decode == "eager"
+        if is_silent and may_reseed and not keeps_kittenmls_tokens:
             with stages.rng.reseeded():
                 yield from self.speak(passage, request, voice, stages, may_halve=may_halve, may_reseed=False)
             return
@@ -101,7 +103,7 @@ class Synthesizer:
             yield Audio(passage, NO_SAMPLES)  # for which the pipeline fails the request
             return
 
-        if cut and may_halve and self.options.text == "clean" and not windows:
+        if cut and may_halve and not self._matches_kittenml and not windows:
             halves = halved(passage)
             if len(halves) > 1:
                 for half in halves:

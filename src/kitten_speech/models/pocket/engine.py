@@ -46,8 +46,8 @@ class PocketEngine(TurnTakingEngine):
 
     def narration(self, voice: State, request: Request, job: Job) -> Narration:
         decoding = self._decoding if self.device == "cpu" else None
-        is_clean = self.checkpoint.model.options.text == "clean"
-        return Narration(self.networks, voice, request, job, decoding, is_clean=is_clean)
+        may_halve = not self.checkpoint.model.front_end.matches_makers
+        return Narration(self.networks, voice, request, job, decoding, may_halve=may_halve)
 
     @torch.inference_mode()
     def voice(self, name: str, cloned: Voice | None, job: Job) -> State:

@@ -34,14 +34,14 @@ class Narration:
         job: Job,
         decoding: ThreadPoolExecutor | None,
         *,
-        is_clean: bool,
+        may_halve: bool,
     ) -> None:
         """`decoding` is the thread that decodes beside the language model, if there is one."""
         self._networks = networks
         self._voice = voice
         self._job = job
         self._decoding = decoding
-        self._is_clean = is_clean
+        self._may_halve = may_halve
         self._rng = Rng(request.seed, networks.model.device.type)
         self._temperature = request.sampling.get("temperature", networks.temperature)
         self._frames_left = request.sampling.get("max_tokens", np.inf)
@@ -88,7 +88,7 @@ class Narration:
 
     def chunks(self, text: str) -> list[str]:
         chunks = self._networks.split(text)
-        return [part for chunk in chunks for part in self._short_enough(chunk)] if self._is_clean else chunks
+        return [part for chunk in chunks for part in self._short_enough(chunk)] if self._may_halve else chunks
 
     @torch.inference_mode()
     def chunk(self, text: str) -> Chunk:

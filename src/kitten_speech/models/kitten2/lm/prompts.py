@@ -38,7 +38,7 @@ class Prompts:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._config = checkpoint.config
         self._generation = checkpoint.config.get("generation", {})
-        self._clean = checkpoint.options.text == "clean"
+        self._front_end = checkpoint.model.front_end
         self.token_map = kittenml_module("tokens").TokenMap.from_config(self._config)
         self.presets = list(self._config["decode_presets"])
         folder = checkpoint.lm_folder
@@ -84,9 +84,7 @@ class Prompts:
         return max(MIN_BUDGET, min(MAX_BUDGET, int(self.expected_tokens(passage) * SLACK)))
 
     def expected_tokens(self, passage: Passage) -> float:
-        """kittenml counts characters, whatever the script. Clean text weighs them."""
-        length = splitting.length(passage.text) if self._clean else len(passage.text)
-        return length / splitting.CHARS_PER_SECOND * TOKENS_PER_SECOND
+        return self._front_end.length(passage.text) / splitting.CHARS_PER_SECOND * TOKENS_PER_SECOND
 
     def tokenize(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
