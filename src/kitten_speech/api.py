@@ -38,7 +38,7 @@ def list_models() -> list[str]:
         for name in kitten_speech.list_models():
             print(name)
     """
-    return [entry.name for entry in catalog.entries()]
+    return [info.name for info in catalog.models()]
 
 
 class Speaker:
@@ -255,7 +255,8 @@ class Speaker:
                     reloaded = load([after], self._watcher)
                     with self._closing:
                         self._model()  # which may have been closed meanwhile
-                        self._loaded, self._capabilities = reloaded, reloaded.capabilities
+                        self._loaded = reloaded
+                        self._capabilities = reloaded.capabilities
         return self._model()
 
 

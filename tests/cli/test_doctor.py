@@ -35,7 +35,7 @@ def test_a_gpu_is_named_with_its_driver(usable, tmp_path, monkeypatch):
     (smi := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'Mock GPU, 580.1, 8192 MiB'\n")
     smi.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    monkeypatch.setattr(diagnosis, "DRIVER_NODES", [smi])
+    monkeypatch.setattr(diagnosis, "has_driver", lambda: True)
     for module in (diagnosis, kitten2_doctor, kitten2_doctor.defaults):
         monkeypatch.setattr(module, "has_gpu", lambda: usable)
     found = {each.topic: each for each in diagnosis.findings(None)}

@@ -3,14 +3,15 @@
 import pytest
 from commands import contents, run_here
 
-from kitten_speech.hub.pins import Pins, write_standin_pins
+from kitten_speech.hub.pins import Pins
 from kitten_speech.verify import catalog
+from kitten_speech.verify.standin_pins import write_standin_pins
 
 
 def write_standin(folder, model, size):
     (folder / model).mkdir(exist_ok=True)
     (folder / model / "weights").write_text(size)
-    write_standin_pins(folder, {model: None})
+    write_standin_pins(folder, [model])
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from kitten_speech.errors import FetchError, LoadError
 from kitten_speech.hub import download
 from kitten_speech.hub.fetch import fetch
 from kitten_speech.hub.pins import Pins
-from kitten_speech.models.kitten2.published import ENTRY, PINS
+from kitten_speech.models.kitten2.published import INFO, PINS
 
 BIG = random.Random(0).randbytes(400_000)
 FILES = {"lm/big.bin": BIG, "config.json": b"{}", "full": b"optional"}
@@ -29,7 +29,7 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setattr(download, "RETRY_PAUSE_S", 0)
         hub.root, hub.pins = tmp_path / "root", tmp_path / "pins.json"
         hub.big = hub.root / "model/lm/big.bin"
-        hub.fetch = lambda *extras: fetch(hub.root, ENTRY, Pins.read(hub.pins), extras, Watcher())
+        hub.fetch = lambda *extras: fetch(hub.root, INFO, Pins.read(hub.pins), extras, Watcher())
         yield hub
 
 

@@ -39,9 +39,9 @@ class HumEngine(TurnTakingEngine):
 
 class Hum(Family):
     title, options_type = "Hum", HumOptions
-    entries = (ModelInfo("hum", 0, "none", "", Capabilities({"low": "en"}, "low", 16000, sampling=HumSampling)),)
+    models = (ModelInfo("hum", 0, "none", "", Capabilities({"low": "en"}, "low", 16000, sampling=HumSampling)),)
     def describe(self, root, options):
-        return self.entries[0].published
+        return self.models[0].published
     def load(self, model):
         engine = HumEngine()
         engine.seconds = model.options.seconds

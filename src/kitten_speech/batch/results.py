@@ -15,7 +15,8 @@ Result = dict[str, Any]
 
 def read_results(folder: Path) -> dict[str, Result]:
     """Read each row's result. The last line about a row counts, and a kill may have left half a line at the end."""
-    path, results = folder / RESULTS, {}
+    path = folder / RESULTS
+    results = {}
     lines = path.read_bytes().splitlines(keepends=True) if path.exists() else []
     for number, line in enumerate(lines, 1):
         try:

@@ -168,7 +168,9 @@ class Batch:
 
     def _sort_out(self, rows: Sequence[Row], results: dict[str, Result]) -> tuple[list[Row], list[Row], Counter[str]]:
         """Return the rows to keep, those to speak, and how many are spoken again for each reason."""
-        kept, todo, reasons = [], [], Counter[str]()
+        kept = []
+        todo = []
+        reasons = Counter[str]()
         for row in rows:
             result = results.get(row.id, {})
             if not result.get("files"):

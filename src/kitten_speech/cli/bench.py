@@ -11,6 +11,7 @@ from typer import Option
 
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import Display, display, note, print_table
+from kitten_speech.core.fields import flag_name
 from kitten_speech.errors import RequestError
 
 if TYPE_CHECKING:
@@ -124,7 +125,7 @@ def _first_audio(options: flags.Values, rounds: int, *, as_json: bool) -> None:
     from kitten_speech.verify.bench.first_audio import time_first_audio
 
     named = {"model": DEFAULT_MODEL} | options  # so that the server does not fall back to another
-    serve_flags = [f"--{name.replace('_', '-')}={value}" for name, value in named.items() if value is not None]
+    serve_flags = [f"{flag_name(name)}={value}" for name, value in named.items() if value is not None]
     with display() as shown:
         shown.step("Timing")
         found = time_first_audio(serve_flags, rounds, shown)

@@ -67,12 +67,16 @@ class Display(Watcher):
     """One line for the step under way. In a log, which cannot be redrawn, it prints each tenth and the time left."""
 
     def __init__(self, bar: "Progress") -> None:
-        self._bar, self._task = bar, bar.add_task("", total=None, visible=False)
-        self._step, self._tenth = "", 0
+        self._bar = bar
+        self._task = bar.add_task("", total=None, visible=False)
+        self._step = ""
+        self._tenth = 0
         self._first_report: tuple[float, int] | None = None  # its time, and what was done by then
 
     def step(self, name: str) -> None:
-        self._step, self._tenth, self._first_report = name, 0, None
+        self._step = name
+        self._tenth = 0
+        self._first_report = None
         self._bar.remove_task(self._task)
         self._task = self._bar.add_task(name, total=None)
 
@@ -84,7 +88,9 @@ class Display(Watcher):
 
     def progress(self, done: int, total: int) -> None:
         self._bar.update(self._task, completed=done, total=total or None)
-        started, done_at_first = self._first_report = self._first_report or (time.monotonic(), done)
+        if self._first_report is None:
+            self._first_report = time.monotonic(), done
+        started, done_at_first = self._first_report
         if self._bar.disable and 0 < done < total and 10 * done // total > self._tenth:
             self._tenth = 10 * done // total
             line = f"{self._step}: {100 * done // total}%"

@@ -18,7 +18,7 @@ from kitten_speech.hub import cache
 from kitten_speech.hub.store import default_root
 from kitten_speech.models import catalog
 from kitten_speech.system import cores
-from kitten_speech.system.gpu import DRIVER_NODES, has_gpu
+from kitten_speech.system.gpu import has_driver, has_gpu
 from kitten_speech.system.packages import install_command, installed_version
 
 PACKAGES = ("torch", "transformers", "kittenml", "pocket-tts", "moshi", "onnxruntime", "av")
@@ -43,7 +43,7 @@ def findings(weights: Path | None) -> Iterator[Finding]:
 
 
 def _gpu() -> Finding:
-    if not any(Path(node).exists() for node in DRIVER_NODES):
+    if not has_driver():
         return Finding("GPU", "no NVIDIA driver is loaded, so the CPU is used")
     query = ["nvidia-smi", "--query-gpu=name,driver_version,memory.total", "--format=csv,noheader"]
     try:
@@ -83,18 +83,18 @@ def _models(weights: Path | None) -> Iterator[Finding]:
         return
     whole = []
     for family in catalog.families():
-        for entry in (each for each in family.entries if (root / each.name).is_dir()):
+        for info in (each for each in family.models if (root / each.name).is_dir()):
             try:
                 own_pins = family.own_pins(root)
-                options = catalog.parse_options({"model": entry.name, "pins": own_pins and str(own_pins)})
+                options = catalog.parse_options({"model": info.name, "pins": own_pins and str(own_pins)})
                 problems = family.pins(root, options).problems(root)
             except LoadError as error:
                 problems = [str(error)]
             if problems:
-                remedy = f"Run: kitten-speech fetch --model {entry.name} {weights or ''}".strip()
-                yield Finding(entry.name, f"is not whole: {problems[0]}", remedy)
+                remedy = f"Run: kitten-speech fetch --model {info.name} {weights or ''}".strip()
+                yield Finding(info.name, f"is not whole: {problems[0]}", remedy)
             else:
-                whole.append(entry.name)
+                whole.append(info.name)
     yield Finding("Models", f"{', '.join(whole) or 'none yet'} ({_size(_bytes_in(root))} in {root})")
 
 

@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 from typer import Argument, Option
 
 from kitten_speech.audio.loudness import MAX_LUFS, MIN_LUFS
-from kitten_speech.core.fields import describe, is_flag_of, replace_parameter, value_type
+from kitten_speech.core.fields import describe, flag_name, is_flag_of, replace_parameter, value_type
 from kitten_speech.core.options import MAX_CONCURRENCY, Options
 from kitten_speech.core.request import CHOICES
 from kitten_speech.errors import RequestError
@@ -141,7 +141,7 @@ def _flag(name: str, field: FieldInfo) -> Any:
     metavar = METAVARS_BY_NAME.get(name) or METAVARS.get(kind)
     if _has_switch_words(field):
         kind = Literal[(*(choice for choice in get_args(kind) if isinstance(choice, str)), *SWITCH_WORDS)]
-    return Annotated[kind | None, Option(f"--{name.replace('_', '-')}", metavar=metavar, help=describe(field))]
+    return Annotated[kind | None, Option(flag_name(name), metavar=metavar, help=describe(field))]
 
 
 def _value(given: Any, field: FieldInfo) -> Any:

@@ -10,12 +10,12 @@ def models(weights: flags.Weights = None) -> None:
     from kitten_speech.models import catalog
 
     rows = [("MODEL", "SIZE", "ON DISK", "VOICES", "OWN SPEED", "CLONING", "LICENCE")]
-    for entry in catalog.entries():
-        capabilities = entry.published
-        on_disk = "yes" if entry.on_disk(weights or default_root()) else "no"
+    for info in catalog.models():
+        capabilities = info.published
+        on_disk = "yes" if info.on_disk(weights or default_root()) else "no"
         cloning = "yes" if capabilities.cloning else "no"
         voices = str(len(capabilities.voices))
         rows.append(
-            (entry.name, f"{entry.megabytes} MB", on_disk, voices, capabilities.speed_text, cloning, entry.licence)
+            (info.name, f"{info.megabytes} MB", on_disk, voices, capabilities.speed_text, cloning, info.licence)
         )
     print_table(rows)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from kitten_speech.cli.console import note, print_table, reporting_errors
 from kitten_speech.cli.flags import family_options
-from kitten_speech.core.fields import value_type
+from kitten_speech.core.fields import flag_name, value_type
 from kitten_speech.errors import LoadError, RequestError, SpeechError
 from kitten_speech.models import catalog
 
@@ -32,9 +32,9 @@ def _parser() -> argparse.ArgumentParser:
     add("out", type=Path, metavar="OUT", help="the folder for the evidence")
     for name, field in FAMILY_OPTIONS.items():
         if choices := get_args(value_type(field)):
-            add(_flag(name), choices=choices)
+            add(flag_name(name), choices=choices)
         else:
-            add(_flag(name), type=value_type(field), metavar="N")
+            add(flag_name(name), type=value_type(field), metavar="N")
     add("--model", metavar="NAME", help="default: kitten-tts-2")
     add("--device", choices=["cuda", "cpu"], default="cuda", help="cpu qualifies the CPU only (default: cuda)")
     add("--threads", type=int, metavar="N")
@@ -66,10 +66,6 @@ def main(project: Path, words: Sequence[str]) -> None:
         steps = {"gate": _gate, "bench": _bench, "hashes": _hashes}
         passed = _run(task, project, arguments) if arguments.command == "run" else steps[arguments.command](task)
     sys.exit(0 if passed else 1)
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 def _task(project: Path, arguments: argparse.Namespace) -> "QualifyTask":
@@ -156,7 +152,7 @@ def _run(task: "QualifyTask", project: Path, arguments: argparse.Namespace) -> b
     steps = [Step("tests", tests, LIMITS_S["tests"])]
 
     given = {name: getattr(arguments, name) for name in (*OPTIONS, "asr_url", "asr_model")}
-    flags = [f"{_flag(name)}={value}" for name, value in given.items() if value is not None]
+    flags = [f"{flag_name(name)}={value}" for name, value in given.items() if value is not None]
     if task.accept_baseline:
         flags.append("--accept-baseline")
     script = [sys.executable, "-I", str(project / "qualify.py")]
@@ -208,15 +204,16 @@ def asr_main(words: Sequence[str]) -> None:
 
         folder = arguments.gate / "gate" if (arguments.gate / "gate").is_dir() else arguments.gate
         report = folder / "report.json"
-        family, entry = catalog.find(json.loads(report.read_bytes())["scope"]["model"] if report.is_file() else None)
+        family, info = catalog.find(json.loads(report.read_bytes())["scope"]["model"] if report.is_file() else None)
         fixtures = read_fixtures(arguments.fixtures) if arguments.fixtures else gate_of(family).fixtures
         names = [name for name in fixtures if (folder / "reference" / f"{name}.wav").is_file()]
         if not names:
             raise RequestError(f"{folder / 'reference'} has no audio. Name the folder that the gate wrote.")
-        recognize, found = asr.recognizer(arguments.url, arguments.model), []
+        recognize = asr.recognizer(arguments.url, arguments.model)
+        found = []
         for name in names:
             clips = (folder / side / f"{name}.wav" for side in ("reference", "worker"))
-            verdicts = asr.compare(recognize, fixtures[name], entry.published.voices, *clips)
+            verdicts = asr.compare(recognize, fixtures[name], info.published.voices, *clips)
             found += [Check(name, "asr", *verdict) for verdict in verdicts]
     sys.exit(0 if _show(found) else 1)
 

@@ -71,7 +71,7 @@ def serve(
     import socket
 
     from kitten_speech.models.whisper import DEFAULT_WHISPER
-    from kitten_speech.server.app import Behavior, create_app
+    from kitten_speech.server.app import AppSettings, create_app
     from kitten_speech.server.guard import Access, origin_of
     from kitten_speech.server.listening import Server, is_loopback, listen
     from kitten_speech.server.service import Service
@@ -91,12 +91,13 @@ def serve(
     access = Access(api_key or None, frozenset(map(str.lower, names)), any_address=public, origins=origins)
 
     with contextlib.ExitStack() as stack:
-        listener, wyoming_listener = stack.enter_context(listen(host, port, "--port")), None
+        listener = stack.enter_context(listen(host, port, "--port"))
+        wyoming_listener = None
         if wyoming_port is not None:
             wyoming_listener = stack.enter_context(listen(host, wyoming_port, "--wyoming-port"))
         tools = _tools(config, weights, options, idle, concurrency)
         service = stack.enter_context(Service(tools, queue))
-        app = create_app(service, access, Behavior(stream_by_default, whisper or DEFAULT_WHISPER))
+        app = create_app(service, access, AppSettings(stream_by_default, whisper or DEFAULT_WHISPER))
         shown = f"[{host}]" if ":" in host else host
         if wyoming_listener:
             note(f"Wyoming is at tcp://{shown}:{wyoming_listener.getsockname()[1]}")

@@ -27,7 +27,7 @@ def standin(
     """Write seeded random weights in the published layout, for tests and benchmarks. They make noise, not speech."""
     from kitten_speech.verify.catalog import write_standin
 
-    family, entry = catalog.find(model)
+    family, info = catalog.find(model)
     family.check_packages()
     if folder.exists() and not (folder / STAMP).exists() and any(folder.iterdir()):
         raise RequestError(f"{folder} holds other files, which a stand-in could overwrite. Name a new folder.")
@@ -39,7 +39,7 @@ def standin(
     try:
         with display() as shown, warnings.catch_warnings(action="ignore", category=FutureWarning):
             shown.step("Building")
-            write_standin(family, build, entry.name, size)
+            write_standin(family, build, info.name, size)
         _move_into_place(build, _ledger(folder))
     finally:
         shutil.rmtree(build)

@@ -28,7 +28,7 @@ def voices(
     if remove is not None:
         note(f"Removed {library.remove(remove)}.")
     elif everything and not options and weights is None:
-        models = [configure(None, {"model": entry.name}) for entry in catalog.entries()]
+        models = [configure(None, {"model": info.name}) for info in catalog.models()]
         print_table([(name, model.info.name, *rest) for model in models for name, *rest in _rows(model, everything)])
     else:
         print_table(_rows(configure(weights, options), everything))
@@ -37,13 +37,12 @@ def voices(
 def _rows(model: "ModelConfig[Any]", everything: bool) -> list[tuple[str, str, str]]:
     from kitten_speech.voices import library
 
-    capabilities, rows = model.capabilities, []
+    capabilities = model.capabilities
+    rows = []
     for name, language in capabilities.voices.items():
         rows.append((name, language, "(default)" if name == capabilities.default_voice else ""))
-    rows += [
-        (name, capabilities.cloned_language, f"(cloned: {path})")
-        for name, path in library.paths_for(capabilities).items()
-    ]
+    for name, path in library.paths_for(capabilities).items():
+        rows.append((name, capabilities.cloned_language, f"(cloned: {path})"))
     if everything and (store := model.family.voice_store()):
         more = {name: language for name, language in store.languages().items() if name not in capabilities.voices}
         rows += [(name, language, "(not fetched)") for name, language in more.items()]

@@ -15,6 +15,10 @@ class Flag:
         self.commands = commands
 
 
+def flag_name(field_name: str) -> str:
+    return "--" + field_name.replace("_", "-")
+
+
 def is_flag_of(field: FieldInfo, command: str) -> bool:
     return any(isinstance(mark, Flag) and command in mark.commands for mark in field.metadata)
 

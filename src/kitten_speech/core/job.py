@@ -14,7 +14,6 @@ T = TypeVar("T")
 # Long computations call a Poll between layers. It raises Cancelled, or returns, perhaps after other work has run.
 Poll = Callable[[], None]
 OnProgress = Callable[[int, int], None]  # takes the steps done and the steps in all; 0 in all means unknown
-CANCEL_POLL_S = 0.05  # how often code that waits looks for a cancel
 
 
 class Cancelled(BaseException):

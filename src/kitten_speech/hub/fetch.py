@@ -21,15 +21,15 @@ from kitten_speech.hub.record import record
 DOWNLOADS_PER_FILE = 2  # the damage may be in an old partial file, so the second starts from nothing
 
 
-def fetch(root: Path, entry: ModelInfo, pins: Pins | None, extras: Collection[str], watcher: Watcher) -> int:
+def fetch(root: Path, info: ModelInfo, pins: Pins | None, extras: Collection[str], watcher: Watcher) -> int:
     """Make every file of a model whole and correct, by `pins` or else its own. Returns how many were downloaded."""
-    recorded = set(extras) & set(entry.unpinned_extras) if pins is None else set()
+    recorded = set(extras) & set(info.unpinned_extras) if pins is None else set()
     for extra in sorted(recorded):
-        fetch_recorded(root, entry.extra_folder(extra), RECORD, entry.unpinned_extras[extra], watcher)
+        fetch_recorded(root, info.extra_folder(extra), RECORD, info.unpinned_extras[extra], watcher)
     with writing_to(root, watcher):
-        if pins is None and entry.unpinned and not (root / entry.name / RECORD).is_file():
-            record(root / entry.name / RECORD, entry.shipped_pins(), entry.unpinned, watcher)
-        return _fetch_missing(root, pins or entry.pins(root), set(extras) - recorded, watcher)
+        if pins is None and info.unpinned and not (root / info.name / RECORD).is_file():
+            record(root / info.name / RECORD, info.shipped_pins(), info.unpinned, watcher)
+        return _fetch_missing(root, pins or info.pins(root), set(extras) - recorded, watcher)
 
 
 def fetch_recorded(root: Path, folder: str, record_name: str, files: Unpinned, watcher: Watcher) -> None:

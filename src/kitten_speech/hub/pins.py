@@ -3,7 +3,7 @@
 import codecs
 import hashlib
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -112,22 +112,3 @@ class Pins(BaseModel):
             if problem := file.problem(path, depth):
                 found.append(f"{path} {problem}")
         return found
-
-
-def write_standin_pins(root: Path, extras: Mapping[str, str | None]) -> None:
-    """Pin every file of the folders that `extras` names. It gives each folder's extra, or None."""
-    repos = []
-    for folder, extra in extras.items():
-        files = [
-            PinnedFile(
-                path=path.relative_to(root / folder).as_posix(),
-                bytes=path.stat().st_size,
-                sha256=sha256(path),
-                extra=extra,
-            )
-            for path in sorted((root / folder).rglob("*"))
-            if path.is_file()
-        ]
-        repos.append(PinnedRepo(repo=f"standin/{folder}", revision="standin", folder=folder, files=files))
-    pins = Pins(format=1, standin=True, repos=repos)
-    (root / "pins.json").write_text(pins.model_dump_json(indent=1, exclude_none=True))

@@ -40,8 +40,8 @@ def families() -> Iterator[Family[Any]]:
         yield importlib.import_module(f"{__package__}.{folder}.family").FAMILY
 
 
-def entries() -> list[ModelInfo]:
-    return [entry for family in families() for entry in family.entries]
+def models() -> list[ModelInfo]:
+    return [info for family in families() for info in family.models]
 
 
 def find(name: str | None = None) -> tuple[Family[Any], ModelInfo]:
@@ -49,26 +49,26 @@ def find(name: str | None = None) -> tuple[Family[Any], ModelInfo]:
     if name is None:
         name = DEFAULT_MODEL
     for family in families():
-        for entry in family.entries:
-            if name == entry.name or name in entry.aliases:
-                return family, entry
-    return find(choose("model", name, [entry.name for entry in entries()]))
+        for info in family.models:
+            if name == info.name or name in info.aliases:
+                return family, info
+    return find(choose("model", name, [info.name for info in models()]))
 
 
 def model_of_voice(voice: str) -> str | None:
     """The first model that has this voice or blend, or can fetch it. This uses no network."""
     for family in families():
         store = family.voice_store()
-        for entry in family.entries:
-            known = {name.casefold() for name in entry.published.voices}
+        for info in family.models:
+            known = {name.casefold() for name in info.published.voices}
             if all(name.casefold() in known or (store and store.may_have(name)) for name in voices_in(voice)):
-                return entry.name
+                return info.name
     return None
 
 
 def model_of_cloned_voice(voice_family: str | None) -> str | None:
-    takers = (entry for entry in entries() if entry.published.cloning and entry.published.voice_family == voice_family)
-    return next((entry.name for entry in takers), None)
+    takers = (info for info in models() if info.published.cloning and info.published.voice_family == voice_family)
+    return next((info.name for info in takers), None)
 
 
 def reserved_voice_names(model: str | None) -> list[str]:
@@ -80,8 +80,8 @@ def reserved_voice_names(model: str | None) -> list[str]:
 def sampling_fields() -> dict[str, FieldInfo]:
     """The per-request settings of all families, by name. One that several have gets the widest of their ranges."""
     declared: defaultdict[str, list[FieldInfo]] = defaultdict(list)
-    for entry in entries():
-        for name, field in entry.published.sampling.model_fields.items():
+    for info in models():
+        for name, field in info.published.sampling.model_fields.items():
             declared[name].append(field)
     return {name: _widest(fields) for name, fields in declared.items()}
 
@@ -112,11 +112,11 @@ def parse_options(fields: Mapping[str, Any]) -> Options:
     name = fields.get("model", DEFAULT_MODEL)
     if not isinstance(name, str):
         raise LoadError(f"bad option: model must be a name, not {quoted(name)}.")
-    family, entry = find(name)
+    family, info = find(name)
     for key in fields:
         if key not in family.options_type.model_fields:
-            _check_foreign_option(key, entry)
-    options: Options = family.parse_options({**fields, "model": entry.name})
+            _check_foreign_option(key, info)
+    options: Options = family.parse_options({**fields, "model": info.name})
     return options
 
 
@@ -135,12 +135,12 @@ def _all_options() -> set[str]:
     return {key for family in families() for key in family.options_type.model_fields}
 
 
-def _check_foreign_option(key: str, entry: ModelInfo) -> None:
+def _check_foreign_option(key: str, info: ModelInfo) -> None:
     """Refuse another family's option, or a misspelled one. Any other is probably the daemon's, which gains new ones."""
     if key.startswith(CLONE_PREFIX):
         return
     if owner := next((other for other in families() if key in other.options_type.model_fields), None):
-        raise LoadError(f"the option {key} is for {owner.title}, not {entry.name}. Leave it out.")
+        raise LoadError(f"the option {key} is for {owner.title}, not {info.name}. Leave it out.")
     if meant := misspelled(key, _all_options()):
         raise LoadError(f"unknown option {quoted(key)}. Did you mean {meant}?")
     log.warning("kitten-speech has no option %s, and ignores it.", quoted(key))

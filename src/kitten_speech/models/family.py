@@ -147,7 +147,7 @@ class ModelConfig(Generic[FamilyOptions]):
 
 class Family(ABC, Generic[FamilyOptions]):
     title: str  # for messages
-    entries: tuple[ModelInfo, ...]
+    models: tuple[ModelInfo, ...]
     options_type: type[FamilyOptions]
     packages: tuple[str, ...] = ()  # on whose versions its output depends
     output_version = 1  # raised when a release changes what its gate has checked
@@ -185,7 +185,7 @@ class Family(ABC, Generic[FamilyOptions]):
         return options
 
     def info(self, options: FamilyOptions) -> ModelInfo:
-        return next(entry for entry in self.entries if entry.name == options.model)
+        return next(info for info in self.models if info.name == options.model)
 
     def pins(self, root: Path, options: FamilyOptions) -> Pins:
         """What the files in `root` are checked against."""
@@ -238,7 +238,7 @@ class TorchFamily(Family[FamilyOptions]):
     def own_pins(self, root: Path) -> Path | None:
         """A stand-in's, unless it is of another family."""
         path = root / "pins.json"
-        names = [entry.name for entry in self.entries]
+        names = [info.name for info in self.models]
         return path if path.is_file() and Pins.read(path).repos[0].folder in names else None
 
     def device(self, options: FamilyOptions) -> str:

@@ -27,17 +27,17 @@ from kitten_speech.server.mcp_cancellation import SESSION_HEADER, McpCancellatio
 from kitten_speech.server.mcp_tools import create_mcp
 from kitten_speech.server.page_routes import page_routes
 from kitten_speech.server.service import Service, describe
-from kitten_speech.server.websocket import Session
+from kitten_speech.server.websocket import SpeechSocket
 from kitten_speech.voices import library
 
 
 @dataclass(frozen=True)
-class Behavior:
+class AppSettings:
     stream_by_default: bool = False
     recognizer: str = DEFAULT_WHISPER
 
 
-def create_app(service: Service, access: Access, behavior: Behavior) -> ASGIApp:
+def create_app(service: Service, access: Access, settings: AppSettings) -> ASGIApp:
     mcp = create_mcp(service, over_http=True)
     unguarded = TransportSecuritySettings(enable_dns_rebinding_protection=False)  # Guard does that for every route
     # JSON, because the official client refuses a server-sent event of over 1 MiB.
@@ -55,8 +55,8 @@ def create_app(service: Service, access: Access, behavior: Behavior) -> ASGIApp:
     # The dependency only gives /docs a place to type the key. Guard checks it.
     key = [Depends(HTTPBearer(auto_error=False))] if access.key else []
     failures: dict[int | str, dict[str, Any]] = {"default": {"model": schemas.Failure, "description": "A failure."}}
-    voice_routes = _voice_routes(service, access, behavior)
-    for routes in (_speech_routes(service, behavior), _model_routes(service), voice_routes):
+    voice_routes = _voice_routes(service, access, settings)
+    for routes in (_speech_routes(service, settings), _model_routes(service), voice_routes):
         app.include_router(routes, dependencies=key, responses=failures)
     app.include_router(_own_routes(service))
     app.include_router(page_routes(service))
@@ -83,7 +83,7 @@ def _failure(request: Request, error: Exception) -> Response:
     return error_response(status_of(error), message_of(error))
 
 
-def _speech_routes(service: Service, behavior: Behavior) -> APIRouter:
+def _speech_routes(service: Service, settings: AppSettings) -> APIRouter:
     routes = APIRouter(tags=["speech"])
 
     @routes.post(
@@ -94,7 +94,7 @@ def _speech_routes(service: Service, behavior: Behavior) -> APIRouter:
     )
     async def create_speech(request: Request) -> Response:
         """Speak a text. A field that changes nothing is named in the header x-ignored."""
-        return await speech.speech(service, request, stream_by_default=behavior.stream_by_default)
+        return await speech.speech(service, request, stream_by_default=settings.stream_by_default)
 
     @routes.get("/v1/jobs/{name}/audio", response_class=Response)
     def job_audio(name: str) -> Response:
@@ -133,9 +133,9 @@ def _model_routes(service: Service) -> APIRouter:
     return routes
 
 
-def _voice_routes(service: Service, access: Access, behavior: Behavior) -> APIRouter:
+def _voice_routes(service: Service, access: Access, settings: AppSettings) -> APIRouter:
     routes = APIRouter(tags=["voices"])
-    cloner = Cloner(service, behavior.recognizer)
+    cloner = Cloner(service, settings.recognizer)
 
     @routes.get("/v1/audio/voices", response_model=schemas.VoiceList)
     @routes.get("/v1/voices", response_model=schemas.VoiceList)
@@ -163,7 +163,7 @@ def _own_routes(service: Service) -> APIRouter:
 
     @routes.websocket("/v1/audio/speech/stream")
     async def stream_speech(socket: WebSocket) -> None:
-        await Session(service, socket).run()
+        await SpeechSocket(service, socket).run()
 
     @routes.get("/health", responses={503: {"model": schemas.Failure}}, response_model=None)
     async def health() -> dict[str, str] | Response:

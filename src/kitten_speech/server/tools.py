@@ -38,7 +38,7 @@ def local_tools(weights: Path | None, options: Mapping[str, Any], watcher: Watch
     if options.get("device") == "cpu":
         shared["device"] = "cpu"
     models = [chosen]
-    for info in catalog.entries():
+    for info in catalog.models():
         if info is not chosen.info and info.on_disk(chosen.root):
             models.append(configure(weights, shared | {"model": info.name}))
     tools = []

@@ -31,13 +31,13 @@ OWN_KEYS = ("type", "speaker", "stream_audio", "split_granularity", *REFUSED)
 
 
 @dataclass(frozen=True)
-class Config:
+class SocketConfig:
     fields: Mapping[str, Any]  # of each request
     by_sentence: bool
     stream_audio: bool
 
     @classmethod
-    def read(cls, message: Mapping[str, Any]) -> "Config":
+    def read(cls, message: Mapping[str, Any]) -> "SocketConfig":
         for key, remedy in REFUSED.items():
             if message.get(key):
                 raise RequestError(f"{key} is not offered. {remedy}")
@@ -53,16 +53,16 @@ class _Reported(Exception):
     """A failure ends the utterance, and its client has been told."""
 
 
-class Session:
+class SpeechSocket:
     """One task reads the client's messages, so that it can interrupt, while another speaks the utterances in order."""
 
     def __init__(self, service: Service, socket: WebSocket) -> None:
         self._service = service
         self._socket = socket
         self._connection: connections.Connection = socket.state.connection
-        self._config: Config | None = None
+        self._config: SocketConfig | None = None
         self._open_text: ArrivingText | None = None  # that takes text
-        self._utterances: deque[tuple[ArrivingText, Config]] = deque()  # the first is being spoken
+        self._utterances: deque[tuple[ArrivingText, SocketConfig]] = deque()  # the first is being spoken
         self._has_utterances = asyncio.Event()
         self._is_idle = asyncio.Event()
         self._is_idle.set()
@@ -115,7 +115,7 @@ class Session:
         if kind == "session.config":
             if self._open_text:
                 raise RequestError("session.config cannot come in the middle of an utterance. Send input.done first.")
-            config = Config.read(message)
+            config = SocketConfig.read(message)
             self._new_text(config)  # to refuse its fields now
             self._config = config
         elif self._config is None:
@@ -135,10 +135,10 @@ class Session:
             allowed = "session.config, input.text, input.done, input.cancel, session.close"
             raise RequestError(f"unknown message type {quoted(kind)}. Allowed: {allowed}.")
 
-    def _new_text(self, config: Config) -> ArrivingText:
+    def _new_text(self, config: SocketConfig) -> ArrivingText:
         return ArrivingText(self._service, config.fields, live=config.by_sentence, early=config.stream_audio)
 
-    def _text(self, config: Config) -> ArrivingText:
+    def _text(self, config: SocketConfig) -> ArrivingText:
         """Return the utterance that takes text, and begin one if there is none."""
         if self._open_text is None:
             if len(self._utterances) >= MAX_WAITING_UTTERANCES:
@@ -181,7 +181,7 @@ class Session:
             self._has_utterances.clear()
             self._is_idle.set()
 
-    async def _speak(self, text: ArrivingText, config: Config) -> None:
+    async def _speak(self, text: ArrivingText, config: SocketConfig) -> None:
         spoken: list[Sentence] = []
         done: dict[str, Any] = {}
         try:
@@ -200,7 +200,9 @@ class Session:
         await self._send(type="session.done", **done)
         self._utterances_done += 1
 
-    async def _send_sentences(self, text: ArrivingText, job: WorkerJob, config: Config, spoken: list[Sentence]) -> None:
+    async def _send_sentences(
+        self, text: ArrivingText, job: WorkerJob, config: SocketConfig, spoken: list[Sentence]
+    ) -> None:
         """Send each sentence as the worker reports it, and add it to `spoken`."""
         # A model that takes words as they arrive starts a sentence before its text is known.
         if not job.is_live or (config.stream_audio and job.capabilities.live_words):
@@ -213,7 +215,9 @@ class Session:
             spoken.append(sentence)
             await self._send_sentence(text, job, config, spoken)
 
-    async def _send_sentence(self, text: ArrivingText, job: WorkerJob, config: Config, spoken: list[Sentence]) -> None:
+    async def _send_sentence(
+        self, text: ArrivingText, job: WorkerJob, config: SocketConfig, spoken: list[Sentence]
+    ) -> None:
         """Send the last of `spoken`."""
         sentence = spoken[-1]
         place = {"utterance_index": self._utterances_done, "sentence_index": len(spoken) - 1}
@@ -246,7 +250,7 @@ class Session:
             await self._socket.send_text(json.dumps(message))
 
 
-async def _frames(job: WorkerJob, sentence: Sentence, config: Config) -> AsyncGenerator[bytes, None]:
+async def _frames(job: WorkerJob, sentence: Sentence, config: SocketConfig) -> AsyncGenerator[bytes, None]:
     if config.stream_audio:
         async with aclosing(delivery.growing(job, sentence)) as pieces:
             async for piece in pieces:

@@ -15,6 +15,10 @@ DRIVER_NODES = ("/dev/nvidiactl", "/dev/dxg")
 FAULTS = ("illegal memory access", "device-side assert", "unspecified launch failure")  # CUDA's 700, 710 and 719
 
 
+def has_driver() -> bool:
+    return any(Path(node).exists() for node in DRIVER_NODES)
+
+
 def has_gpu() -> bool:
     return _gpu_name() is not None
 
@@ -32,7 +36,7 @@ def processor_name(device: str) -> str:
 @functools.cache
 def _gpu_name() -> str | None:
     """Ask torch in a process of its own, and only where there is a driver."""
-    if not any(Path(node).exists() for node in DRIVER_NODES) or installed_version("torch") is None:
+    if not has_driver() or installed_version("torch") is None:
         return None
     question = "import torch; print(torch.cuda.get_device_name() if torch.cuda.is_available() else '')"
     return subprocess.run([sys.executable, "-c", question], stdout=subprocess.PIPE, text=True).stdout.strip() or None

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic
 
-import numpy as np
-
 from kitten_speech.audio.wav import Samples
 from kitten_speech.core.job import Job
 from kitten_speech.core.request import Request
 from kitten_speech.models.family import FamilyOptions, ModelConfig
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.system.gpu import processor_name
-from kitten_speech.verify.checks import Check, identical
+from kitten_speech.verify.checks import Check, expected_pcm, identical
 
 Fixture = dict[str, Any]  # a request's fields
 Trace = dict[str, Any]  # arrays by name. The makers' has the whole waveform as "joined"
@@ -118,9 +116,7 @@ class ExactGate(Gate[FamilyOptions]):
         yield from self.check_pcm(fixture, evidence.worker, theirs)
 
     def check_pcm(self, fixture: str, worker: WorkerOutput, samples: Samples) -> Iterator[Check]:
-        """The PCM is worked out here, so that a fault in the worker's own conversion shows."""
-        pcm = np.rint(np.clip(samples, -1, 1) * np.float32(32767)).astype("<i2")
-        yield Check(fixture, "full", "PCM", *identical(worker.pcm, pcm))
+        yield Check(fixture, "full", "PCM", *identical(worker.pcm, expected_pcm(samples)))
         yield Check(fixture, "full", "not silent", bool(worker.pcm.any()))
 
     def runtime(self, model: ModelConfig[FamilyOptions]) -> dict[str, Any]:

@@ -53,6 +53,12 @@ def _as_array(value: Any) -> np.ndarray:
     return np.array(list(str(array))) if is_one_string else array
 
 
+def expected_pcm(samples: Samples) -> np.ndarray:
+    """Round samples to 16 bits without the worker's own code, so that a fault in that shows."""
+    pcm: np.ndarray = np.rint(np.clip(samples, -1, 1) * np.float32(32767)).astype("<i2")
+    return pcm
+
+
 def rms_distance(ours: Any, theirs: Any) -> float:
     return float(np.sqrt(np.square(ours - theirs, dtype=np.float64).mean()))
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, StrictBool, ValidationError
 
-from kitten_speech.core.fields import is_flag_of
+from kitten_speech.core.fields import flag_name, is_flag_of
 from kitten_speech.core.options import Options
 from kitten_speech.errors import LoadError, explain
 from kitten_speech.hub.pins import Pins
@@ -64,11 +64,13 @@ class Marker(BaseModel):
         """Raise LoadError unless this marker was made for these settings, libraries, processor and output."""
         family, _ = catalog.find(options.model)
         scope = Scope.of(options, device, family.pins(root, options))
-        differences = _differences(self.scope.model_dump(), scope.model_dump())
+        differences = describe_differences(self.scope.model_dump(), scope.model_dump())
         if self.scope.model == options.model and self.scope.device == device:  # else all the rest differs too
             processor = "GPU" if device == "cuda" else "CPU"
-            differences += _differences(self.runtime, family.library_versions(options, device))
-            differences += _differences({processor: self.runtime.get("device")}, {processor: processor_name(device)})
+            differences += describe_differences(self.runtime, family.library_versions(options, device))
+            differences += describe_differences(
+                {processor: self.runtime.get("device")}, {processor: processor_name(device)}
+            )
             if self.output_version != family.output_version:
                 differences.append(f"output version {self.output_version}, not {family.output_version}")
         if not differences:
@@ -92,7 +94,7 @@ def require_marker(path: Path, root: Path, options: Options, device: str) -> Mar
     return marker
 
 
-def _differences(made_for: Mapping[str, Any], ours: Mapping[str, Any]) -> list[str]:
+def describe_differences(made_for: Mapping[str, Any], ours: Mapping[str, Any]) -> list[str]:
     return [f"{key} {made_for.get(key)}, not {value}" for key, value in ours.items() if made_for.get(key) != value]
 
 
@@ -105,5 +107,5 @@ def _qualify_command(marker: Path, root: Path, options: Options, device: str) ->
     words = ["qualify.sh", str(root), sys.prefix, "out", "--marker", str(marker)]
     for name, value in flags.items():
         if value is not None:
-            words += [f"--{name.replace('_', '-')}", str(value)]
+            words += [flag_name(name), str(value)]
     return shlex.join(words)

@@ -118,7 +118,8 @@ class Channel:
     """The worker's end of its two pipes. Any thread may send."""
 
     def __init__(self, source: BinaryIO, sink: BinaryIO) -> None:
-        self._source, self._sink = source, sink
+        self._source = source
+        self._sink = sink
         self._sending = threading.Lock()
 
     def commands(self) -> Iterator[Message]:

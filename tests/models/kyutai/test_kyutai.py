@@ -13,7 +13,7 @@ from websockets.sync.client import connect
 
 from kitten_speech import Speaker, SpeechError
 from kitten_speech.audio.wav import pcm16
-from kitten_speech.models.kyutai import makers, session
+from kitten_speech.models.kyutai import session, upstream
 from kitten_speech.models.kyutai.published import DEFAULT_VOICE, VOICE_SUFFIX
 
 SENTENCE = "We walked along the river and paid $5 for some tea."
@@ -60,7 +60,7 @@ def test_each_word_is_timed_as_it_was_written(kyutai, whole):
 
 def test_two_speakers_share_one_stream_as_in_moshi(kyutai, kyutai_standin):
     ours = kyutai.speak(f"Hi. [voice:{OTHER}] Yes. [voice:{DEFAULT_VOICE}] No.", seed=4).samples
-    model = makers.load_model(kyutai_standin / "kyutai-tts", 8, "cpu")
+    model = upstream.load_model(kyutai_standin / "kyutai-tts", 8, "cpu")
     voices = [kyutai_standin / f"kyutai-voices/{name}{VOICE_SUFFIX}" for name in (DEFAULT_VOICE, OTHER)]
     with torch.random.fork_rng(), torch.no_grad():
         torch.manual_seed(4)

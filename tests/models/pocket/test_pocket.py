@@ -68,7 +68,7 @@ def test_clean_text_cuts_a_clause_that_is_too_long_for_the_model(pocket_standin)
     )
 
 
-@pytest.mark.parametrize("name", [entry.name for entry in catalog.find("pocket-tts")[0].entries if entry.unpinned])
+@pytest.mark.parametrize("name", [entry.name for entry in catalog.find("pocket-tts")[0].models if entry.unpinned])
 def test_each_language_names_the_files_that_the_package_names(name):
     _, entry = catalog.find(name)
     language = entry.unpinned.paths[0].split("/")[1]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.job import Job
-from kitten_speech.models.breeze.published import ENTRY, BreezeOptions
+from kitten_speech.models.breeze.published import INFO, BreezeOptions
 from kitten_speech.models.family import ModelConfig, TorchFamily
 from kitten_speech.system.packages import require_package
 from kitten_speech.text.chunk import splitting
@@ -18,7 +18,7 @@ PACKAGE, VERSION = "transformers", "5.19.0"
 
 class Breeze(TorchFamily[BreezeOptions]):
     title = "Breeze TTS 2"
-    entries = (ENTRY,)
+    models = (INFO,)
     options_type = BreezeOptions
     packages = (PACKAGE, "torch")
 
@@ -27,7 +27,7 @@ class Breeze(TorchFamily[BreezeOptions]):
         require_package(PACKAGE, VERSION)
 
     def describe(self, root: Path, options: BreezeOptions) -> Capabilities:
-        return ENTRY.published
+        return INFO.published
 
     def load(self, model: ModelConfig[BreezeOptions]) -> "Engine":
         from kitten_speech.models.breeze.engine import BreezeEngine

@@ -43,7 +43,7 @@ class BreezeOptions(Options):
         return super().audio_settings() | {"grouping": self.grouping}
 
 
-ENTRY = ModelInfo(
+INFO = ModelInfo(
     name=NAME,
     megabytes=7680,
     licence="BreezeBlue Research and Non-Commercial 1.0, outputs too",

@@ -38,7 +38,7 @@ def _entry(name: str, repo_name: str, megabytes: int) -> ModelInfo:
 class Kitten08(PhonemeFamily[Kitten08Options]):
     title = "KittenTTS 0.8"
     options_type = Kitten08Options
-    entries = (
+    models = (
         _entry("kitten-nano", "kitten-tts-nano-0.8-fp32", 56),
         _entry("kitten-nano-int8", "kitten-tts-nano-0.8-int8", 25),
         _entry("kitten-micro", "kitten-tts-micro-0.8", 41),

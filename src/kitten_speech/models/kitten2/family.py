@@ -13,7 +13,7 @@ from kitten_speech.kernels import native
 from kitten_speech.models.family import Family, ModelConfig
 from kitten_speech.models.kitten2 import defaults
 from kitten_speech.models.kitten2.options import Kitten2Options
-from kitten_speech.models.kitten2.published import ENTRY, PUBLISHED
+from kitten_speech.models.kitten2.published import INFO, PUBLISHED
 from kitten_speech.models.kitten2.weights.checkpoint import FOLDER, Checkpoint, read_config
 from kitten_speech.system.packages import cuda_version, installed_version, require_package
 from kitten_speech.text import kittenml_text
@@ -26,7 +26,7 @@ KITTENML_VERSION = "0.9.6"
 
 class Kitten2(Family[Kitten2Options]):
     title = "Kitten TTS 2"
-    entries = (ENTRY,)
+    models = (INFO,)
     options_type = Kitten2Options
     packages = ("torch", "transformers", "kittenml")
     output_version = 3

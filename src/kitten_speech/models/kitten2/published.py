@@ -40,7 +40,7 @@ PUBLISHED = Capabilities(
     other_languages=OTHER_LANGUAGES,
     openai_voices=OPENAI_VOICES,
 )
-ENTRY = ModelInfo(
+INFO = ModelInfo(
     name="kitten-tts-2",
     megabytes=2080,
     licence="Stellon Labs Community License (limits commercial use)",

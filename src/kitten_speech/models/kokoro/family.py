@@ -51,7 +51,7 @@ def _capabilities(names: Iterable[str]) -> Capabilities:
 class Kokoro(PhonemeFamily[PhonemeOptions]):
     title = "Kokoro"
     options_type = PhonemeOptions
-    entries = (
+    models = (
         ModelInfo(
             name="kokoro",
             megabytes=340,

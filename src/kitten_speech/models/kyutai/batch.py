@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kitten_speech.models.kyutai.makers import LMGen
 from kitten_speech.models.kyutai.stream import Stream
+from kitten_speech.models.kyutai.upstream import LMGen
 
 TOP_K, TEXT_TOP_K = 250, 25
 LEAST_TEMPERATURE = 1e-6  # which is as good as choosing the likeliest

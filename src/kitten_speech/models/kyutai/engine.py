@@ -15,7 +15,7 @@ from kitten_speech.engine.stepping import SteppingEngine
 from kitten_speech.engine.torch_device import use_threads
 from kitten_speech.errors import LoadError
 from kitten_speech.models.family import ModelConfig
-from kitten_speech.models.kyutai import makers
+from kitten_speech.models.kyutai import upstream
 from kitten_speech.models.kyutai.batch import Batch, SharedBatch
 from kitten_speech.models.kyutai.published import FOLDER, VOICE_SUFFIX, VOICES_FOLDER, KyutaiOptions
 from kitten_speech.models.kyutai.session import KyutaiSession
@@ -38,7 +38,7 @@ class KyutaiEngine(SteppingEngine[KyutaiSession]):
         use_threads(model.options.threads)
         try:
             with preserve_rng_state(device):  # building a network draws its first weights
-                self.model = makers.load_model(folder, model.options.codebooks, device)
+                self.model = upstream.load_model(folder, model.options.codebooks, device)
         except Exception as error:  # torch's, safetensors' and sentencepiece's errors share no base class
             raise LoadError(f"cannot load {folder} as Kyutai TTS: {str(error)[:300]}") from error
         self.model.lm.dep_q = model.options.codebooks
@@ -79,8 +79,8 @@ class KyutaiEngine(SteppingEngine[KyutaiSession]):
         try:
             for session in candidates:
                 assert session.stream is not None
-                chosen[session] = session.stream  # first, so that a failure to seat it is this session's
-                if not self._seat(session.stream):
+                chosen[session] = session.stream  # first, so that a failure to give it a slot is this session's
+                if not self._assign_slot(session.stream):
                     del chosen[session]
             if chosen:
                 self._step(chosen)
@@ -91,7 +91,7 @@ class KyutaiEngine(SteppingEngine[KyutaiSession]):
             time.sleep(IDLE_S)
         self.sessions.sort(key=lambda session: session in chosen)  # those that had their turn go last
 
-    def _seat(self, stream: Stream) -> bool:
+    def _assign_slot(self, stream: Stream) -> bool:
         """Give the stream a slot in a batch, unless it has one. False if all are taken."""
         if stream in self._batches:
             return True

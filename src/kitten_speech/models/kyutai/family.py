@@ -18,7 +18,7 @@ PACKAGE, VERSION = "moshi", "0.2.13"
 
 class Kyutai(TorchFamily[KyutaiOptions]):
     title = "Kyutai TTS"
-    entries = (published.ENTRY,)
+    models = (published.INFO,)
     options_type = KyutaiOptions
     packages = (PACKAGE, "torch")
 

@@ -72,7 +72,7 @@ def capabilities(names: Iterable[str]) -> Capabilities:
     )
 
 
-ENTRY = ModelInfo(
+INFO = ModelInfo(
     name=NAME,
     megabytes=4070,
     licence="CC BY 4.0",

@@ -9,7 +9,7 @@ from torch import Tensor
 from kitten_speech.audio.wav import Samples
 from kitten_speech.engine.rng import Rng
 from kitten_speech.errors import RequestError
-from kitten_speech.models.kyutai.makers import tts
+from kitten_speech.models.kyutai.upstream import tts
 from kitten_speech.text.parse.markup import MAX_PAUSE_S
 
 CLICKING_FRAMES = 2  # the decoder's first, which the makers drop too

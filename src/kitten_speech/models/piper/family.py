@@ -26,7 +26,7 @@ MORE_VOICES = "`kitten-speech voices --model piper --all` lists more, and `fetch
 class Piper(PhonemeFamily[PhonemeOptions]):
     title = "Piper"
     options_type = PhonemeOptions
-    entries = (
+    models = (
         ModelInfo(
             name="piper",
             megabytes=64,

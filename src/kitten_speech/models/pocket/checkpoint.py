@@ -35,9 +35,9 @@ class Checkpoint:
     def gated_weights(self) -> Path:
         """The file that has the encoder. Raises RequestError if it has not been fetched, or is not the pinned one."""
         model = self.model
-        entry = self.model.family.info(self.model.options)
-        placed = entry.extra_file(model.root, model.pins, CLONING)
-        remedy = f"Run: kitten-speech fetch --model {entry.name} --with {CLONING}"
+        info = model.info
+        placed = info.extra_file(model.root, model.pins, CLONING)
+        remedy = f"Run: kitten-speech fetch --model {info.name} --with {CLONING}"
         if placed is None or not placed.path.is_file():
             raise RequestError(
                 "the open weights of Pocket TTS cannot clone, since their encoder is empty. Accept the terms at "

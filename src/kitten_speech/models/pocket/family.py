@@ -21,7 +21,7 @@ PACKAGE, VERSION = "pocket-tts", "4.0.1"
 
 class Pocket(TorchFamily[PocketOptions]):
     title = "Pocket TTS"
-    entries = tuple(map(published.entry, LANGUAGES.values()))
+    models = tuple(map(published.info, LANGUAGES.values()))
     options_type = PocketOptions
     packages = (PACKAGE, "torch")
 

@@ -86,7 +86,7 @@ LANGUAGES = {
 }
 
 
-def entry(language: Language) -> ModelInfo:
+def info(language: Language) -> ModelInfo:
     capabilities = Capabilities(
         voices=dict.fromkeys(language.voices, language.code),
         default_voice=language.voices[0],

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from transformers.initialization import no_init_weights
 
 from kitten_speech.engine.rng import preserve_rng_state
-from kitten_speech.hub.pins import write_standin_pins
 from kitten_speech.models.breeze import codec
 from kitten_speech.models.breeze.networks import INDEX, Networks
 from kitten_speech.models.breeze.published import FOLDER
+from kitten_speech.verify.standin_pins import write_standin_pins
 
 SHARD = "model-00001-of-00001.safetensors"
 _MARKS = ["<pad>", "<eos>", "<bos>", "[S0]", "<ins_bos>", "<ins_eos>"]
@@ -31,7 +31,7 @@ def build(root: Path, model: str, size: str, codec_size: str | None = None) -> N
     _write_networks(folder, size, generator)
     _write_codec(folder / codec.FOLDER, codec_size or size, generator)
     _tokenizer().save(str(folder / "tokenizer.json"))
-    write_standin_pins(root, {FOLDER: None})
+    write_standin_pins(root, [FOLDER])
 
 
 def _write_networks(folder: Path, size: str, generator: torch.Generator) -> None:

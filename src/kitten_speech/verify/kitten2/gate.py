@@ -5,15 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from kitten_speech.core.request import Request
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.kitten2.options import Kitten2Options
 from kitten_speech.models.kitten2.published import PUBLISHED
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.verify.base import Evidence, Fixture, Gate, Trace
-from kitten_speech.verify.checks import Check, identical
+from kitten_speech.verify.checks import Check, expected_pcm, identical
 from kitten_speech.verify.kitten2 import exceptions
 
 FIXTURES: dict[str, Fixture] = json.loads(Path(__file__).with_name("fixtures.json").read_bytes())
@@ -77,8 +75,12 @@ class Kitten2Gate(Gate[Kitten2Options]):
 
 class _Comparison:
     def __init__(self, fixture: str, evidence: Evidence, options: Kitten2Options) -> None:
-        self._fixture, self._evidence, self._options = fixture, evidence, options
-        self._theirs, self._ours, self._worker = evidence.reference, evidence.probe, evidence.worker
+        self._fixture = fixture
+        self._evidence = evidence
+        self._options = options
+        self._theirs = evidence.reference
+        self._ours = evidence.probe
+        self._worker = evidence.worker
         self._chunks = range(len(self._theirs["chunks"]))
         self._same_tokens = options.lm_decode == "eager"
         self._same_audio = options.audio_decode == "reference"
@@ -119,9 +121,7 @@ class _Comparison:
             expected = self._worker.samples
             name = exceptions.TUNED if self._same_tokens else exceptions.decode_name(self._options)
             yield from self._under_exception(name, exceptions.judge_length_and_silence(self._evidence))
-        # Rounded here and not by the worker's own code, which is under test.
-        rounded = np.rint(np.clip(expected, -1, 1) * np.float32(32767)).astype(np.int16)
-        yield self._identical("full", "PCM", self._worker.pcm, rounded)
+        yield self._identical("full", "PCM", self._worker.pcm, expected_pcm(expected))
         if self._evidence.streamed:
             yield from self._under_exception(exceptions.STREAM, exceptions.judge_stream(self._evidence))
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from kitten_speech.kernels import native
 
-SWEEP_BYTES = 1 << 29  # far more than any cache holds
-SWEEP_ITEM_BYTES = 1 << 20  # SWEPT in csrc/kernel.h
-SPIN_ITEMS = 4096
+READ_BYTES = 1 << 29  # far more than any cache holds
+READ_ITEM_BYTES = 1 << 20  # SWEPT in csrc/kernel.h
+MULTIPLY_ITEMS = 4096
 ROUNDS = 7
 
 
@@ -26,14 +26,14 @@ def measure(threads: int) -> dict[str, float]:
     """Bytes and operations a second. A multiply and its add are two operations."""
     kernel = native.library()
     runtime = native.runtime(threads)
-    data = np.ones(SWEEP_BYTES // 4, np.float32)
-    out = np.zeros(SPIN_ITEMS, np.float32)
+    data = np.ones(READ_BYTES // 4, np.float32)
+    out = np.zeros(MULTIPLY_ITEMS, np.float32)
 
     def read() -> int:
-        items = SWEEP_BYTES // SWEEP_ITEM_BYTES
+        items = READ_BYTES // READ_ITEM_BYTES
         return int(kernel.ks_measure_bandwidth(runtime, data.ctypes.data, out.ctypes.data, items))
 
     def multiply() -> int:
-        return int(kernel.ks_measure_ops(runtime, data.ctypes.data, out.ctypes.data, SPIN_ITEMS))
+        return int(kernel.ks_measure_ops(runtime, data.ctypes.data, out.ctypes.data, MULTIPLY_ITEMS))
 
     return {"bytes": _best_rate(read), "operations": _best_rate(multiply)}

@@ -33,10 +33,12 @@ class Recorder:
 
     def __init__(self, model: Any) -> None:
         self.trace: dict[str, Any] = {}
-        self._model, self._chunk = model, -1
+        self._model = model
+        self._chunk = -1
         ids = model.token_map
         self.rows = sorted([ids.speech_end_id, ids.stop_id, *range(ids.audio_id_base, ids.audio_id_end)])
-        self._generate, self._decode = model.model.generate, model.codec.decode
+        self._generate = model.model.generate
+        self._decode = model.codec.decode
         model.model.generate, model.codec.decode = self._tokens, self._audio
         watch(text, "normalize_text", lambda spoken: self.trace.update(spoken=spoken))
         watch(text, "split_for_synthesis", lambda chunks: self.trace.update(chunks=chunks))
@@ -44,7 +46,8 @@ class Recorder:
         watch(model.codec.s3gen, "hift_inference", self._keep_vocoded)
 
     def begin(self) -> None:
-        self.trace, self._chunk = {}, -1
+        self.trace = {}
+        self._chunk = -1
 
     def _keep(self, **values: Any) -> None:
         for name, value in values.items():

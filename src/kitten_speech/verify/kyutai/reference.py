@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from kitten_speech.models.kyutai.makers import load_model
+from kitten_speech.models.kyutai.upstream import load_model
 
 CLICKING_FRAMES = 2
 

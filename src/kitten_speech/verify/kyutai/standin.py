@@ -13,9 +13,9 @@ import torch
 from safetensors.torch import save_file
 
 from kitten_speech.engine.rng import Rng
-from kitten_speech.hub.pins import write_standin_pins
-from kitten_speech.models.kyutai.makers import loaders
-from kitten_speech.models.kyutai.published import ENTRY, FOLDER, VOICE_SUFFIX, VOICES_FOLDER
+from kitten_speech.models.kyutai.published import FOLDER, INFO, VOICE_SUFFIX, VOICES_FOLDER
+from kitten_speech.models.kyutai.upstream import loaders
+from kitten_speech.verify.standin_pins import write_standin_pins
 
 _NOT_THE_NETWORKS = (
     "moshi_name",
@@ -42,7 +42,7 @@ def build(root: Path, model: str, size: str) -> None:
         )
         save_file(lm.state_dict(), folder / config["moshi_name"])
         save_file(_codec_weights(codec_config), folder / config["mimi_name"])
-        for name in ENTRY.published.voices:
+        for name in INFO.published.voices:
             path = root / VOICES_FOLDER / f"{name}{VOICE_SUFFIX}"
             path.parent.mkdir(parents=True, exist_ok=True)
             save_file({"speaker_wavs": torch.randn(_VOICE_SHAPE)}, path)
@@ -51,7 +51,7 @@ def build(root: Path, model: str, size: str) -> None:
         config["mimi_config_name"] = "mimi.json"
         (folder / "mimi.json").write_text(json.dumps(codec_config))
     (folder / "config.json").write_text(json.dumps(config, indent=1))
-    write_standin_pins(root, {FOLDER: None, VOICES_FOLDER: None})
+    write_standin_pins(root, [FOLDER, VOICES_FOLDER])
 
 
 def _shrink(config: dict[str, Any], codec: dict[str, Any]) -> None:

@@ -11,9 +11,9 @@ from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from kitten_speech.engine.rng import Rng
-from kitten_speech.hub.pins import write_standin_pins
 from kitten_speech.models.pocket import upstream
 from kitten_speech.models.pocket.published import CLONING, LANGUAGES, SAMPLE_RATE, Language
+from kitten_speech.verify.standin_pins import write_standin_pins
 
 VOCABULARY = 4000
 CLIP_SECONDS = {"tiny": 2, "full": 10}  # the published voices have about ten
@@ -49,7 +49,7 @@ def build(root: Path, model: str, size: str) -> None:
             clip = 0.1 * torch.randn(1, CLIP_SECONDS[size] * SAMPLE_RATE)
             upstream.export_model_state(model.get_state_for_audio_prompt(clip), open_folder / name)
 
-    write_standin_pins(root, {open_folder.name: None, gated_folder.name: CLONING})
+    write_standin_pins(root, [open_folder.name, gated_folder.name], {gated_folder.name: CLONING})
 
 
 def _config(language: Language, size: str) -> dict[str, Any]:

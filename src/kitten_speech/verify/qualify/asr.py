@@ -10,7 +10,7 @@ import httpx2
 import jiwer
 import soundfile
 
-from kitten_speech.audio.clip import loud_frames
+from kitten_speech.audio.clip import FRAMES_PER_S, loud_frames
 from kitten_speech.errors import SpeechError
 from kitten_speech.models.whisper import DEFAULT_WHISPER, Whisper
 from kitten_speech.text.parse.markup import read_emotions, without_markup
@@ -19,7 +19,6 @@ from kitten_speech.verify.checks import similar_length
 EXTRA_WER = 0.05  # or one word, in a short text
 USABLE_WER = 0.5  # above this the reference itself is not understood, and a comparison would mean nothing
 EXTRA_SILENCE = 0.15  # as a share of the audio
-FRAMES_PER_SECOND = 50  # of `loud_frames`
 
 Recognize = Callable[[Path, str], str]  # from an audio file and its language to the words heard
 
@@ -58,23 +57,23 @@ def word_errors(text: str, heard: str, language: str = "en") -> tuple[int, int]:
 
 
 def compare(
-    recognize: Recognize, fixture: Mapping[str, Any], languages: Mapping[str, str], reference: Path, ours: Path
+    recognize: Recognize, fixture: Mapping[str, Any], languages: Mapping[str, str], reference: Path, our_audio: Path
 ) -> Iterator[tuple[str, bool, str]]:
     """Each check's name, verdict and detail. `languages` has each voice's language."""
     language = languages.get(fixture.get("voice", ""), "en")
-    their_take = _measure(recognize, reference, fixture["input"], language)
-    our_take = _measure(recognize, ours, fixture["input"], language)
+    theirs = _measure(recognize, reference, fixture["input"], language)
+    ours = _measure(recognize, our_audio, fixture["input"], language)
 
-    yield "the reference's words", their_take.wer <= USABLE_WER, f"WER {their_take.wer:.1%}"
-    allowed_errors = their_take.errors + max(1, EXTRA_WER * our_take.words)
-    yield "words", our_take.errors <= allowed_errors, f"WER {our_take.wer:.1%}"
-    yield "duration", *similar_length(our_take.seconds, their_take.seconds)
-    detail = f"{our_take.silence:.0%}; the reference has {their_take.silence:.0%}"
-    yield "silence", our_take.silence <= their_take.silence + EXTRA_SILENCE, detail
+    yield "the reference's words", theirs.wer <= USABLE_WER, f"WER {theirs.wer:.1%}"
+    allowed_errors = theirs.errors + max(1, EXTRA_WER * ours.words)
+    yield "words", ours.errors <= allowed_errors, f"WER {ours.wer:.1%}"
+    yield "duration", *similar_length(ours.seconds, theirs.seconds)
+    detail = f"{ours.silence:.0%}; the reference has {theirs.silence:.0%}"
+    yield "silence", ours.silence <= theirs.silence + EXTRA_SILENCE, detail
 
 
 @dataclass(frozen=True)
-class _Take:
+class _Measurements:
     """The measurements of one recording of a text."""
 
     errors: int
@@ -87,12 +86,12 @@ class _Take:
         return self.errors / max(self.words, 1)  # the normalizer drops fillers, so "Hmm." has no words
 
 
-def _measure(recognize: Recognize, path: Path, text: str, language: str) -> _Take:
+def _measure(recognize: Recognize, path: Path, text: str, language: str) -> _Measurements:
     try:
         samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
     except soundfile.SoundFileError:
         raise SpeechError(f"cannot read {path}. Name the folder that the gate wrote.") from None
     errors, words = word_errors(text, recognize(path, language), language)
     seconds = max(len(samples), 1) / rate
-    loud_seconds = float(loud_frames(samples.mean(1), rate).sum()) / FRAMES_PER_SECOND
-    return _Take(errors, words, seconds, silence=1 - loud_seconds / seconds)
+    loud_seconds = float(loud_frames(samples.mean(1), rate).sum()) / FRAMES_PER_S
+    return _Measurements(errors, words, seconds, silence=1 - loud_seconds / seconds)

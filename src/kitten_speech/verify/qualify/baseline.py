@@ -10,6 +10,7 @@ from typing import Any
 from kitten_speech.verify.base import Evidence
 from kitten_speech.verify.checks import Check
 from kitten_speech.verify.qualify.task import QualifyTask
+from kitten_speech.worker.marker import describe_differences
 
 FORMAT = 1
 _REMEDY = "Listen to the WAVs, then run again with --accept-baseline."
@@ -24,7 +25,7 @@ def file_name(task: QualifyTask, runtime: Mapping[str, Any]) -> str | None:
     return f"{decodes}-{device}.json"
 
 
-def of(evidence: Mapping[str, Evidence], runtime: Mapping[str, Any], bits_version: int) -> dict[str, Any]:
+def of(evidence: Mapping[str, Evidence], runtime: Mapping[str, Any], output_version: int) -> dict[str, Any]:
     """This run's baseline, as it is stored."""
     fixtures = {
         name: {
@@ -33,7 +34,7 @@ def of(evidence: Mapping[str, Evidence], runtime: Mapping[str, Any], bits_versio
         }
         for name, each in evidence.items()
     }
-    return {"format": FORMAT, "bits_version": bits_version, "runtime": dict(runtime), "fixtures": fixtures}
+    return {"format": FORMAT, "bits_version": output_version, "runtime": dict(runtime), "fixtures": fixtures}
 
 
 def compare(made: Mapping[str, Any], path: Path) -> Iterator[Check]:
@@ -51,9 +52,7 @@ def compare(made: Mapping[str, Any], path: Path) -> Iterator[Check]:
         yield Check("all", "baseline", "file", False, f"{path} is not a baseline of format {FORMAT} ({error!r}).")
         return
 
-    differences = [
-        f"{key} {runtime.get(key)}, not {value}" for key, value in _made_with(made).items() if runtime.get(key) != value
-    ]
+    differences = describe_differences(runtime, _made_with(made))
     if differences:
         detail = f"{path.name} was made with {'; '.join(differences)}. {_REMEDY}"
         yield Check("all", "baseline", "runtime", False, detail)

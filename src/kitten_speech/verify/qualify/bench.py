@@ -52,7 +52,7 @@ def bench(task: QualifyTask) -> Figures:
     return found
 
 
-def judge_kill(kill: memory.Kill, integrated_gpu: bool) -> tuple[list[str], list[str]]:
+def judge_kill(kill: memory.KillResult, integrated_gpu: bool) -> tuple[list[str], list[str]]:
     """The failures, and the notes, which fail nothing."""
     failures, notes = [], []
     if kill.survivors:

@@ -16,18 +16,18 @@ POLL_S = 0.1
 
 
 @dataclass(frozen=True)
-class Bytes:
+class MemoryBytes:
     host: int
     cuda: int
 
 
 @dataclass(frozen=True)
-class Kill:
+class KillResult:
     """What a SIGKILL of a worker's process group did."""
 
     seconds: float
-    held: Bytes  # without mapped files, which were never taken from anybody
-    returned: Bytes
+    held: MemoryBytes  # without mapped files, which were never taken from anybody
+    returned: MemoryBytes
     survivors: list[int]  # pids
 
     @property
@@ -41,13 +41,13 @@ def available() -> int:
     return int(psutil.virtual_memory().available)
 
 
-def free(on_gpu: bool) -> Bytes:
+def free(on_gpu: bool) -> MemoryBytes:
     if not on_gpu:
-        return Bytes(available(), 0)
+        return MemoryBytes(available(), 0)
     import torch
 
     cuda = torch.cuda.mem_get_info()[0]  # first, since the context that this makes takes host memory
-    return Bytes(available(), cuda)
+    return MemoryBytes(available(), cuda)
 
 
 def gpu_is_integrated() -> bool:
@@ -93,13 +93,13 @@ def sampling(take_sample: Callable[[], None], interval_s: float) -> Iterator[Non
         sampler.join()
 
 
-def kill(worker: WorkerClient, cuda_bytes: int) -> Kill:
+def kill(worker: WorkerClient, cuda_bytes: int) -> KillResult:
     """Kill it as the daemon does, and wait a while for its processes to go and its memory to come back."""
     on_gpu = cuda_bytes > 0
     process = psutil.Process(worker.process.pid)
     processes = [process, *process.children(recursive=True)]
     memory = process.memory_info()
-    held = Bytes(memory.rss - memory.shared, cuda_bytes)
+    held = MemoryBytes(memory.rss - memory.shared, cuda_bytes)
     before = free(on_gpu)
 
     start = time.perf_counter()
@@ -107,9 +107,9 @@ def kill(worker: WorkerClient, cuda_bytes: int) -> Kill:
     seconds = time.perf_counter() - start
     while True:
         after = free(on_gpu)
-        returned = Bytes(after.host - before.host, after.cuda - before.cuda)
+        returned = MemoryBytes(after.host - before.host, after.cuda - before.cuda)
         survivors = [each.pid for each in processes if _is_alive(each)]
-        result = Kill(seconds, held, returned, survivors)
+        result = KillResult(seconds, held, returned, survivors)
         settled = result.half_returned and not survivors
         if settled or time.perf_counter() - start > RETURN_WAIT_S:
             return result

@@ -36,13 +36,16 @@ class Chunk:
     def __init__(
         self, lm: BatchedLM[Any], speak: Callable[[Stages], Iterator[Audio]], rng: Rng, expected_tokens: float, job: Job
     ) -> None:
-        self.rng, self.job = rng, job
+        self.rng = rng
+        self.job = job
         self.phase = Phase.PROMPT
         self.sequence: Sequence | None = None  # while it makes tokens
         self.audio_tokens = 0  # in the phase AUDIO: the size of the decode that waits or is under way
         self.decoding = False  # that decode has begun, and holds its activations
         self.output: deque[Audio] = deque()
-        self._lm, self._speak, self._expected_tokens = lm, speak, expected_tokens
+        self._lm = lm
+        self._speak = speak
+        self._expected_tokens = expected_tokens
         self._coroutine = greenlet(self._run)
         self._should_pause: Callable[[], bool] = lambda: False
 
@@ -78,7 +81,8 @@ class Chunk:
             yield from new_tokens
 
     def audio(self, tokens: int, decode: Callable[[Poll], Samples]) -> Samples:
-        self.phase, self.audio_tokens = Phase.AUDIO, tokens
+        self.phase = Phase.AUDIO
+        self.audio_tokens = tokens
         self._pause()
         self.decoding = True
         samples = decode(self._poll)

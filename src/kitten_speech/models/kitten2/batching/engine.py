@@ -161,8 +161,11 @@ class _Session(SteppedSession):
         self.job = job
         self.head_since = 0.0  # when its first unfinished chunk became the first
         self.error: BaseException | None = None
-        self._synthesizer, self._lm, self._device = engine.synthesizer, engine.lm, engine.device
-        self._request, self._voice = request, voice
+        self._synthesizer = engine.synthesizer
+        self._lm = engine.lm
+        self._device = engine.device
+        self._request = request
+        self._voice = voice
         self._items: deque[Chunk | Pause] = deque()
         self._chunks_pushed = 0
         self._ended = False

@@ -17,7 +17,8 @@ ROUND_S = 0.25  # at the end of each round one side waits for the other, so it i
 
 class Overlap:
     def __init__(self, tokens: native.Runtime, audio: native.Runtime) -> None:
-        self._tokens, self._audio = tokens, audio
+        self._tokens = tokens
+        self._audio = audio
 
     def run(self, step: Callable[[], bool], decode: Callable[[Callable[[], bool]], None]) -> None:
         """One round. `step` returns whether there is more to do, and `decode` is given the test for when to pause."""
@@ -48,7 +49,8 @@ class Overlap:
     @contextmanager
     def _threads_divided(self) -> Iterator[None]:
         threads = self._audio.threads
-        self._tokens.threads, self._audio.threads = threads // 2, threads - threads // 2
+        self._tokens.threads = threads // 2
+        self._audio.threads = threads - threads // 2
         try:
             yield
         finally:

@@ -31,7 +31,8 @@ class Queue:
 class Scheduler:
     def __init__(self, batch_size: int, *, overlaps: bool = False) -> None:
         """With `overlaps`, tokens can be made while audio is decoded."""
-        self._batch_size, self._overlaps = batch_size, overlaps
+        self._batch_size = batch_size
+        self._overlaps = overlaps
         self._audio_lead_s = 0.0  # how much more time audio has had than tokens, while both had work
         self._passed_over_s: dict[Chunk, float] = {}  # for each head whose decode waits or is under way
 

@@ -35,7 +35,9 @@ class Step:
     """The tensors whose addresses a graph holds, for one number of sequences."""
 
     def __init__(self, model: Model, head: Tensor, is_audio: Tensor, states: Sequence[State]) -> None:
-        self._model, self._head, self._is_audio = model, head, is_audio
+        self._model = model
+        self._head = head
+        self._is_audio = is_audio
         self.state = State.from_tensors([torch.cat(parts) for parts in _by_field(states)])
         self.noise = torch.ones_like(self.state.logits)
         self.chosen = torch.zeros_like(self.state.positions)

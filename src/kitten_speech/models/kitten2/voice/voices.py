@@ -35,7 +35,9 @@ class _Place(NamedTuple):
 class Voices:
     def __init__(self, checkpoint: Checkpoint, device: str, encoders: "ReferenceCodec | None") -> None:
         """Without `encoders`, they are loaded for each new voice: with their imports, they are 0.9 GB."""
-        self._checkpoint, self._device, self._encoders = checkpoint, device, encoders
+        self._checkpoint = checkpoint
+        self._device = device
+        self._encoders = encoders
         self._prepared: dict[str, Conditioning] = {}  # 170 kB each
 
     def conditioning(self, name: str, cloned: Voice | None, poll: Poll) -> Conditioning:

@@ -25,8 +25,10 @@ def read_config(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
 
 class Checkpoint:
     def __init__(self, model: ModelConfig[Kitten2Options]) -> None:
-        self.root, self.options, self.pins = model.root, model.options, model.pins
         self.model = model
+        self.root = model.root
+        self.options = model.options
+        self.pins = model.pins
         self.folder = model.pins.location(model.root, FOLDER)
         self.decoder_file = model.pins.location(model.root, DECODER_FOLDER) / DECODER_NAME
         self.config, self.voices = read_config(self.folder)

@@ -44,7 +44,8 @@ class FileRows:
                 raise ValueError(f"it has no matrix {name}")
             self._descriptor = os.dup(file.fileno())
         weakref.finalize(self, os.close, self._descriptor).atexit = False  # an exit handler may still speak
-        self._path, self._place = path, place
+        self._path = path
+        self._place = place
 
     def __len__(self) -> int:
         return self._place.shape[0]

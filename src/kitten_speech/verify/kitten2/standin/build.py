@@ -11,14 +11,14 @@ from kittenml.kittentts2.ternary import pack_state_dict
 from safetensors.torch import save_file
 from torch import Tensor
 
-from kitten_speech.hub.pins import PinnedFile, PinnedRepo, Pins
 from kitten_speech.models.kitten2.published import PUBLISHED
-from kitten_speech.models.kitten2.weights.checkpoint import DECODER_FILE, FOLDER
-from kitten_speech.system.files import atomic, sha256
+from kitten_speech.models.kitten2.weights.checkpoint import DECODER_FILE, DECODER_FOLDER, FOLDER
+from kitten_speech.system.files import atomic
 from kitten_speech.verify.kitten2.standin import lossy
 from kitten_speech.verify.kitten2.standin.lm import SHAPES, TOKEN_MAP, lm_config, lm_state
 from kitten_speech.verify.kitten2.standin.tokenizer import write_tokenizer
 from kitten_speech.verify.kitten2.standin.voices import CLIP_SECONDS, write_voices
+from kitten_speech.verify.standin_pins import write_standin_pins
 
 SEED = 2
 PACKED = "lm/model-ternary.safetensors"
@@ -82,18 +82,7 @@ def build(root: Path, model: str, size: str, extras: Collection[str] = (), clip_
 
 
 def write_pins(root: Path) -> None:
-    extra_of = {path: extra for extra, path in EXTRAS.items()}
-    repos = []
-    for folder in (root / FOLDER, (root / DECODER_FILE).parent):
-        files = []
-        for path in sorted(path for path in folder.rglob("*") if path.is_file()):
-            name = path.relative_to(folder).as_posix()
-            files.append(
-                PinnedFile(path=name, bytes=path.stat().st_size, sha256=sha256(path), extra=extra_of.get(name))
-            )
-        repos.append(PinnedRepo(repo=f"standin/{folder.name}", revision="standin", folder=folder.name, files=files))
-    with atomic(root / "pins.json") as scratch:
-        scratch.write_text(Pins(format=1, standin=True, repos=repos).model_dump_json(indent=1, exclude_none=True))
+    write_standin_pins(root, [FOLDER, DECODER_FOLDER], {path: extra for extra, path in EXTRAS.items()})
 
 
 def _save(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> None:

@@ -28,7 +28,9 @@ class Places(NamedTuple):
 
 def attend(qkv: Tensor, layer: Layer, places: Places, config: Config, out: Quantized) -> None:
     """Store each token's key and value, and write what it attends to as the next linear layer's input."""
-    tokens, heads, kv_heads = len(qkv), config.num_attention_heads, config.num_key_value_heads
+    tokens = len(qkv)
+    heads = config.num_attention_heads
+    kv_heads = config.num_key_value_heads
     # A prompt's tokens read each other's keys, so all are stored first. A step's tokens are of different sequences.
     is_prompt = len(places.tables) < tokens
     table_stride = 0 if is_prompt else places.tables.stride(0)

@@ -19,7 +19,8 @@ GROUPS_IN_FLIGHT = tl.constexpr(5)
 
 def linear(x: Quantized, matrix: Tensor, out: Tensor, *, add: bool = False) -> None:
     """Write the product to `out`, or add it."""
-    (tokens, groups), (rows, columns) = x.scales.shape, weights.matrix_shape(matrix)
+    tokens, groups = x.scales.shape
+    rows, columns = weights.matrix_shape(matrix)
     if (rows, columns) != (out.shape[1], groups * weights.GROUP) or rows % BLOCK_ROWS:
         raise ValueError(f"a matrix of {rows} by {columns} does not fit its layer")
     grid = (triton.cdiv(tokens, BLOCK_TOKENS), rows // BLOCK_ROWS)
