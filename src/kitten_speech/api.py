@@ -32,7 +32,7 @@ CLOSED = "this Speaker has been closed. Make a new one."
 
 
 def list_models() -> list[str]:
-    """The names that `Speaker` takes, the default first. Nothing is fetched or loaded.
+    """Return the names that `Speaker` takes, the default first. Nothing is fetched or loaded.
 
     Example:
         for name in kitten_speech.list_models():
@@ -149,7 +149,7 @@ class Speaker:
         word_timestamps: bool = False,
         **sampling: float | None,
     ) -> Speech:
-        """`speak` for asyncio. Cancelling the task stops the speech.
+        """Do as `speak` for asyncio. Cancelling the task stops the speech.
 
         Example:
             speech = await speaker.aspeak("Hello there.")
@@ -176,7 +176,7 @@ class Speaker:
         instructions: str | None = None,
         **sampling: float | None,
     ) -> AsyncGenerator[Samples, None]:
-        """`stream` for asyncio. Cancelling the task, or leaving the loop, stops the speech.
+        """Do as `stream` for asyncio. Cancelling the task, or leaving the loop, stops the speech.
 
         Example:
             async for samples in speaker.astream(chat_models_words()):

@@ -40,7 +40,7 @@ class FetchError(SpeechError):
 
 
 def quoted(value: object) -> str:
-    """A user's value, short enough and tame enough for a message."""
+    """Return a user's value, short enough and tame enough for a message."""
     text = repr(value)
     return text if len(text) <= 60 else text[:57] + "..."
 
@@ -52,14 +52,14 @@ def error_list(heading: str, errors: Sequence[str]) -> str:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """' Did you mean X?' for a near miss, or nothing."""
+    """Return ' Did you mean X?' for a near miss, or nothing."""
     folded = {each.casefold(): each for each in known}
     close = difflib.get_close_matches(name[:100].casefold(), folded, n=1)
     return f" Did you mean {folded[close[0]]}?" if close else ""
 
 
 def misspelled(name: str, known: Iterable[str]) -> str | None:
-    """The known name that `name` is a slip of the keys away from: one for a short name, and two for a long one."""
+    """Find the known name that is one typing slip away from `name`, or two if it is long."""
     typed = name[:100].strip().casefold().replace("-", "_").replace(" ", "_")
     for each in difflib.get_close_matches(typed, list(known)):
         shared = sum(block.size for block in difflib.SequenceMatcher(None, each, typed).get_matching_blocks())
@@ -70,7 +70,7 @@ def misspelled(name: str, known: Iterable[str]) -> str | None:
 
 
 def explain(error: "ValidationError") -> str:
-    """pydantic's findings on one line."""
+    """Put pydantic's findings on one line."""
     findings = []
     for item in error.errors()[:5]:
         where = ".".join(str(part) for part in item["loc"])

@@ -73,7 +73,7 @@ class Cluster:
         settings: BatchSettings,
         workers: int | None,
     ) -> Iterator[tuple[Row, Result]]:
-        """The rows' results as they finish. An actor on CUDA reserves a GPU, and Ray shows it only that one."""
+        """Yield the rows' results as they finish. An actor on CUDA reserves a GPU, and Ray shows it only that one."""
         options = candidates[0].options
         needs = {"CPU": options.threads or 1, "GPU": 1 if options.device == "cuda" else 0}
         room = 0

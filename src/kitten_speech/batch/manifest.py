@@ -66,7 +66,7 @@ class RowMaker:
 def read_rows(
     source: Path, model: ModelConfig[Any], defaults: Mapping[str, Any], watcher: Watcher, encoding: str | None = None
 ) -> list[Row]:
-    """`defaults` has the request's fields for the rows that leave them out."""
+    """Read and check every row. `defaults` has the request's fields for the rows that leave them out."""
     check_encoding(encoding)
     maker = RowMaker(model, watcher)
     fields = (CHOICES if model.capabilities.instructions else _CHOICES) | model.capabilities.sampling.model_fields
@@ -99,7 +99,7 @@ def read_rows(
 
 
 def _unknown_columns(record: Mapping[str, Any], columns: Columns) -> set[str]:
-    """Refuses one that looks like a misspelling. Not so for sampling, where "topic" would pass for "top_k"."""
+    """Return them, but refuse a misspelled column. Sampling settings do not count: "topic" would pass for "top_k"."""
     unknown = set(record) - set(columns)
     for name in unknown:
         if close := difflib.get_close_matches(name[:20], set(REQUEST_COLUMNS) - set(record), n=1, cutoff=0.75):
@@ -162,7 +162,7 @@ def _json_lines(text: str) -> Iterator[Record]:
 
 
 def _typed(cell: object, kind: type) -> object:
-    """A number as spreadsheets and data frames write it: 3.0, "7" or 0,5. Anything else stays, to be refused."""
+    """Read a number as spreadsheets and data frames write it: 3.0, "7" or 0,5. Anything else stays, to be refused."""
     if kind is int and isinstance(cell, float) and cell.is_integer() and cell < 2**53:  # above that, digits are lost
         return int(cell)
     if not isinstance(cell, str):

@@ -28,7 +28,10 @@ KILLED = "its worker was killed, perhaps for memory."
 def on_pool(
     rows: Sequence[Row], out: Path, candidates: Sequence[ModelConfig[Any]], settings: BatchSettings, workers: int
 ) -> Iterator[tuple[Row, Result]]:
-    """The rows' results as they finish. A process that dies or loses its GPU is replaced, and costs one row at most."""
+    """Yield the rows' results as they finish.
+
+    A process that dies or loses its GPU is replaced, and costs one row at most.
+    """
     options = candidates[0].options
     cores.set_wait_policy(workers * (options.threads or 1))
     os.environ["LOCALROUTER_PARENT"] = str(os.getpid())

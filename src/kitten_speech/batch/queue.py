@@ -18,7 +18,7 @@ class RowQueue:
         self._suspects: set[str] = set()
 
     def take(self, running: Collection[Row]) -> Row | None:
-        """The next row for a model that is speaking `running`, if it should take one more."""
+        """Return the next row for a model that is speaking `running`, if it should take one more."""
         if not self.waiting:
             return None
         if running:
@@ -29,7 +29,7 @@ class RowQueue:
         return self.waiting.popleft()
 
     def blame(self, rows: Collection[Row]) -> list[Row]:
-        """Of the rows that a model had when it died, return the one that fails.
+        """Return the row that fails, of those that a model had when it died.
 
         If it had several, any may be the cause. None fails yet, and each is spoken again alone.
         """

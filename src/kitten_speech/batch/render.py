@@ -36,13 +36,16 @@ class Renderer:
     """Holds one loaded model. Several threads may render at once."""
 
     def __init__(self, candidates: Sequence[ModelConfig[Any]], settings: BatchSettings) -> None:
-        """Raises if the model does not load, since no row could succeed then."""
+        """Load the model. Raises if that fails, since no row could succeed then."""
         self._settings = settings
         self._steps_down = _StepsDown()
         self._loaded = load(candidates, self._steps_down)
 
     def render(self, row: Row, folder: Path, job: Job) -> Result:
-        """A row's failure is its result. Raises DeviceLost, after which this process can speak no other row."""
+        """Speak a row, whose failure becomes its result.
+
+        Raises DeviceLost, after which this process can speak no other row.
+        """
         job.on_warning = lambda message: None  # the batch shows each once
         for take in row.takes:
             seed = row.seed_of(take)
@@ -99,7 +102,7 @@ def in_this_process(
     settings: BatchSettings,
     on_progress: Callable[[Row, int, int], None],
 ) -> Generator[tuple[Row, Result], None, None]:
-    """The rows' results as they finish. Leaving early cancels the rows under way, which then leave no file."""
+    """Yield the rows' results as they finish. Leaving early cancels the rows under way, which then leave no file."""
     renderer = Renderer(candidates, settings)
     rows_at_once = candidates[0].options.chunks_at_once
     queue = RowQueue(rows, rows_at_once, 1, settings.chars_at_once)

@@ -201,7 +201,10 @@ class Batch:
     def _speak_here(
         self, rows: Sequence[Row], progress: "_Progress", watcher: Watcher
     ) -> Generator[tuple[Row, Result], None, None]:
-        """If the GPU is lost, the rows that are left go to a process that can be replaced."""
+        """Speak the rows in this process.
+
+        If the GPU is lost, the rows that are left go to a process that can be replaced.
+        """
         left = {row.id: row for row in rows}
         outcomes = in_this_process(rows, self._out, self._candidates, self._settings, progress.update)
         try:

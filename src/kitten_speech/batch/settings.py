@@ -49,7 +49,10 @@ class ResumeKeys:
         self.file_hashes = {placed.path: placed.file.sha256 for placed in model.pins.select(model.root)} | unpinned
 
     def key(self, row: Row, steps_down: int = 0) -> str:
-        """A hash of the row and its settings. It leaves out the release, so that an upgrade speaks no row again."""
+        """Return a hash of the row and its settings.
+
+        It leaves out the release, so that an upgrade speaks no row again.
+        """
         request = row.request.model_dump(include=set(CHOICES)) | row.request.sampling
         request["input"] = stored_form(row.request.input)
         if not request["instructions"]:  # as before there were any
@@ -58,7 +61,7 @@ class ResumeKeys:
         return self._hash(row, request, options.audio_settings() | {"device": options.device})
 
     def matches(self, row: Row, stored: object) -> bool:
-        """Where the user left the choice of a decode to us, a row is done with any that we might have chosen."""
+        """Tell whether a stored key is the row's, with any of the decodes that the user left us to choose from."""
         return any(stored == self.key(row, steps_down) for steps_down in range(len(self._candidates)))
 
     def _hash(self, row: Row, request: dict[str, Any], options: dict[str, Any]) -> str:

@@ -29,7 +29,7 @@ class _Header:
 def read_table(
     text: str, columns: Collection[str], watcher: Watcher
 ) -> Iterator[tuple[str, dict[str, str] | RequestError]]:
-    """Each row's place, and its cells by their columns' names or else what is wrong with it."""
+    """Yield each row's place, and its cells by their columns' names or else what is wrong with it."""
     csv.field_size_limit(MAX_BYTES)
     lines = re.sub(r'\A"?sep=."?[,;\t]*\n', "", text).split("\n")  # Excel's hint, which it does not count as a row
     filled = [(index, line) for index, line in enumerate(lines) if line.strip(" ,;\t")]
@@ -69,13 +69,13 @@ def _find_header(lines: list[tuple[int, str]], columns: Collection[str]) -> _Hea
 
 
 def _column_name(cell: str, columns: Collection[str]) -> str:
-    """People write top_k as "Top K" or "top-k"."""
+    """Spell a header's cell as a column's name. People write top_k as "Top K" or "top-k"."""
     joined = re.sub(r"[\s-]+", "_", cell.lower())
     return joined if joined in columns else cell.lower()
 
 
 def _with_literal_quotes_escaped(body: str) -> str:
-    """A spreadsheet quotes a TSV's cells as it does a CSV's. Most else writes them as they are, quotation and all."""
+    """Escape the quotes that belong to a TSV's text. Only a spreadsheet quotes its cells as it does a CSV's."""
     parts = []
     position = 0
     while start := _STARTS_WITH_A_QUOTE.search(body, position):
@@ -92,7 +92,7 @@ def _with_literal_quotes_escaped(body: str) -> str:
 
 
 def _holds_rows(cell: str, delimiter: str) -> bool:
-    """Whether a cell's later lines look like rows, as when a quotation opens in one row and closes in another."""
+    """Tell whether a cell's later lines look like rows, as when a quotation opens in one row and closes in another."""
     later = [line for line in cell.split("\n")[1:] if line.strip()]
     row_start = r"[^\t]+\t" if delimiter == "\t" else rf"[\w./-]+{delimiter}[^\s\d]"
     return bool(later) and all(re.match(row_start, line) for line in later)

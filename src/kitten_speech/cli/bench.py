@@ -54,7 +54,7 @@ def bench(
 def _side_by_side(
     weights: Path | None, options: flags.Values, fixture: str, rounds: int | None, *, batching: bool, as_json: bool
 ) -> None:
-    """Our decodes beside the makers' code, or with `batching` beside themselves without it."""
+    """Time our decodes beside the makers' code, or with `batching` beside themselves without it."""
     from kitten_speech.core.capabilities import choose
     from kitten_speech.models import catalog
     from kitten_speech.models.resolve import load

@@ -50,7 +50,7 @@ def _on_one_line(text: str) -> str:
 
 @contextmanager
 def reporting_errors() -> Iterator[None]:
-    """The status is 2 for a bad request, as for a bad flag, and 1 for any other failure."""
+    """Print an error and exit: with status 2 for a bad request, as for a bad flag, and 1 for any other failure."""
     try:
         yield
     except SpeechError as error:

@@ -60,7 +60,7 @@ def _gpu() -> Finding:
 
 
 def _families() -> Iterator[Finding]:
-    """A light install lacks packages by choice, which is no problem. A wrong version is one."""
+    """Check each family's packages. A light install lacks some by choice, but a wrong version is a problem."""
     lacking = []
     for family in catalog.families():
         try:
@@ -111,7 +111,7 @@ def _cache() -> Finding:
 
 
 def _variables() -> Finding:
-    """The report is for pasting into a public place."""
+    """List the variables that matter, without secrets, since the report is for pasting into a public place."""
     shown = [
         f"{name}={'(hidden)' if _MAY_BE_SECRET.search(name + value) else value}"
         for name, value in sorted(os.environ.items())

@@ -82,7 +82,7 @@ def loudness(default: str) -> Any:
 
 
 def options(command: str, *shared: str) -> FlagGroup:
-    """The named options of every family, and those that a family marks as flags of `command`."""
+    """Return the named options of every family, and those that a family marks as flags of `command`."""
     return FlagGroup({name: Options.model_fields[name] for name in shared} | family_options(command))
 
 
@@ -96,7 +96,7 @@ def family_options(command: str) -> dict[str, FieldInfo]:
 
 
 def request(*, without: tuple[str, ...] = ()) -> FlagGroup:
-    """A request's choices, and every family's sampling settings."""
+    """Return a request's choices, and every family's sampling settings."""
     fields = CHOICES | catalog.sampling_fields()
     return FlagGroup({name: field for name, field in fields.items() if name not in without})
 
@@ -113,7 +113,7 @@ def input_files(options: Values, choices: Values) -> list[NamedPath]:
 
 
 def expand(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as typer should see it, with each FlagGroup's parameter replaced by its flags."""
+    """Return the command as typer should see it, with each FlagGroup's parameter replaced by its flags."""
     groups = {
         name: mark
         for name, parameter in inspect.signature(command).parameters.items()

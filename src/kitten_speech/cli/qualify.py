@@ -25,7 +25,7 @@ OPTIONS = (*FAMILY_OPTIONS, "model", "device", "threads", "pins")
 
 
 def _parser() -> argparse.ArgumentParser:
-    """argparse, because four commands share their flags and `run` hands them on."""
+    """Build the parser with argparse, because four commands share their flags and `run` hands them on."""
     shared = argparse.ArgumentParser(add_help=False)
     add = shared.add_argument
     add("root", type=Path, metavar="ROOT", help="the weights folder")
@@ -171,7 +171,10 @@ def _run(task: "QualifyTask", project: Path, arguments: argparse.Namespace) -> b
 
 
 def _tool_as_the_daemon_runs_it(task: "QualifyTask", project: Path, marker: Path | None) -> dict[str, Any]:
-    """With absolute paths. Links are not followed: the environment's python is one, and would lose its packages."""
+    """Return the entry with absolute paths.
+
+    Links are not followed: the environment's python is one, and would lose its packages.
+    """
     tool = task.tool()
     tool["cmd"] = [sys.executable, "-I", str(project / "kitten_worker.py")]
     tool["weights"] = str(task.model.root.absolute())

@@ -139,7 +139,7 @@ def mcp(
 
 
 def _split_at_commas(values: list[str] | None) -> list[str]:
-    """A variable cannot be repeated as a flag can."""
+    """Split values at commas, since a variable cannot be repeated as a flag can."""
     return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
 
 

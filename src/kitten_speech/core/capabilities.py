@@ -83,23 +83,23 @@ class Capabilities:
             raise RequestError(f"this model cannot clone a voice. {CANNOT_CLONE}")
 
     def split_speed(self, speed: float) -> tuple[float, float]:
-        """The part of `speed` that the model's own control gives, and the tempo that is left for a filter."""
+        """Return the part of `speed` that the model's own control gives, and the tempo that is left for a filter."""
         low, high = self.own_speed or self.speed
         own = min(max(speed, low), high)
         return own, speed / own
 
     def check_length(self, characters: int) -> None:
-        """For a worker or a server, which others wait for. The CLI and the API take any length."""
+        """Refuse a text that is too long for a worker or a server. The CLI and the API take any length."""
         if not 0 < characters <= self.max_input_chars:
             what = f"too long ({characters} characters)" if characters else "empty"
             raise RequestError(f"input is {what}. Allowed: 1 to {self.max_input_chars} characters.")
 
     def unknown_settings(self, request: Request) -> list[str]:
-        """The names of the fields that `check` would drop."""
+        """Return the names of the fields that `check` would drop."""
         return [name for name in request.sampling if name not in self.sampling.model_fields]
 
     def refuse_unknown_settings(self, request: Request) -> None:
-        """For the CLI and the API, where a setting that does nothing is a mistake."""
+        """Refuse a setting that the model lacks. In the CLI and the API, one that does nothing is a mistake."""
         known = self.sampling.model_fields
         if unknown := self.unknown_settings(request):
             raise RequestError(
@@ -114,7 +114,7 @@ class Capabilities:
 
 
 def choose(kind: str, name: str, known: Collection[str]) -> str:
-    """The member of `known` that `name` means, in any letter case. `kind` names it in the error."""
+    """Return the member of `known` that `name` means, in any letter case. `kind` names it in the error."""
     if name in known:
         return name
     for each in known:

@@ -24,7 +24,7 @@ def is_flag_of(field: FieldInfo, command: str) -> bool:
 
 
 def value_type(field: FieldInfo) -> Any:
-    """The type of a value that is given: `int` for a field of `int | None`."""
+    """Return the type of a value that is given: `int` for a field of `int | None`."""
     annotation: Any = field.annotation
     if get_origin(annotation) in (Union, UnionType):
         [annotation] = [member for member in get_args(annotation) if member is not NoneType]
@@ -34,7 +34,7 @@ def value_type(field: FieldInfo) -> Any:
 
 
 def bounds(field: FieldInfo) -> tuple[float, float]:
-    """The lowest and highest value of a field that is declared with `ge` and `le`."""
+    """Return the lowest and highest value of a field that is declared with `ge` and `le`."""
     [low] = [mark.ge for mark in field.metadata if hasattr(mark, "ge")]
     [high] = [mark.le for mark in field.metadata if hasattr(mark, "le")]
     return low, high
@@ -46,7 +46,7 @@ def range_text(field: FieldInfo) -> str:
 
 
 def describe(field: FieldInfo) -> str:
-    """A field's description, with the range of a setting whose default is the model's."""
+    """Return a field's description, with the range of a setting whose default is the model's."""
     if field.default is None and field.metadata and value_type(field) in (int, float):
         return f"{field.description} From {range_text(field)}."
     return field.description or ""

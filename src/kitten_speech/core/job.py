@@ -27,7 +27,7 @@ class Watcher:
         pass
 
     def warn(self, message: str) -> None:
-        """For what changes the output, and so must reach the user of the API too."""
+        """Report what changes the output, and so must reach the user of the API too."""
         logging.getLogger("kitten_speech").warning(message)
 
     def progress(self, done: int, total: int) -> None:
@@ -35,7 +35,7 @@ class Watcher:
 
 
 def never_cancelled() -> None:
-    """The Poll of work that nobody cancels."""
+    """Do nothing, as the Poll of work that nobody cancels."""
 
 
 class Job:
@@ -95,7 +95,7 @@ class Job:
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
-        """For code that never calls `check` and keeps no state that an exception at any line could damage."""
+        """Let a cancel stop the block at any line. Its code must keep no state that this could damage."""
         try:
             self._interruptible_thread = threading.get_ident()
             self.check()
@@ -114,7 +114,7 @@ class Job:
         self.add_time(name, time.perf_counter() - start)
 
     def warn_once(self, message: str) -> None:
-        """The message goes to logs, so it must not quote the text."""
+        """Report a warning, unless it has been. The message goes to logs, so it must not quote the text."""
         if message not in self.warnings:
             self.warnings.append(message)
             self.on_warning(f"Warning: {message}")

@@ -46,7 +46,10 @@ class DaemonOptions(BaseModel):
         return template
 
     def narrow(self, model: Capabilities) -> Capabilities:
-        """The part of a model that the tool offers. Offering more than the model has is refused, but for speed."""
+        """Return the part of a model that the tool offers.
+
+        Offering more than the model has is refused, but for speed.
+        """
         low, high = model.speed
         if self.min_speed is not None:
             low = self.min_speed
@@ -140,44 +143,44 @@ class Options(DaemonOptions):
 
     @property
     def extras(self) -> frozenset[str]:
-        """The optional pinned files that these options need."""
+        """Return the optional pinned files that these options need."""
         return frozenset()
 
     @property
     def devices(self) -> tuple[str, ...]:
-        """Where these options can run, whatever `device` asks for."""
+        """Return where these options can run, whatever `device` asks for."""
         return ("cpu",)
 
     @property
     def chunks_at_once(self) -> int:
-        """How many chunks the engine works on together."""
+        """Return how many chunks the engine works on together."""
         return 1
 
     @property
     def keeps_library_threads(self) -> bool:
-        """Whether an unset `threads` must stay the library's own count, whatever cores the process may use."""
+        """Tell whether an unset `threads` must stay the library's own count, whatever cores the process may use."""
         return False
 
     @property
     def library_threads(self) -> int | None:
-        """The count that the makers' code sets, if it sets one."""
+        """Return the count that the makers' code sets, if it sets one."""
         return None
 
     @property
     def summary(self) -> str:
-        """How the model runs, for a message."""
+        """Return how the model runs, for a message."""
         return f"device {self.device}"
 
     def marker_scope(self) -> dict[str, Any]:
-        """The family's options that a qualification marker holds for."""
+        """Return the family's options that a qualification marker holds for."""
         return {}
 
     def audio_settings(self) -> dict[str, Any]:
-        """The options that shape an unstreamed request's audio, for the resume key of a batch."""
+        """Return the options that shape an unstreamed request's audio, for the resume key of a batch."""
         return {"model": self.model, "text": self.text, "normalize": self.normalize}
 
     def normalizes(self, language: str) -> bool:
-        """Whether the English normalizer runs for a voice of this language."""
+        """Tell whether the English normalizer runs for a voice of this language."""
         if isinstance(self.normalize, bool):
             return self.normalize
         return language == "en"

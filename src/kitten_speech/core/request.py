@@ -41,7 +41,7 @@ class Request(BaseModel):
     @field_validator("input", mode="wrap")
     @classmethod
     def _keep_its_type(cls, text: str, check: ValidatorFunctionWrapHandler) -> str:
-        """Pydantic would make a plain copy of a text that knows its place in a file."""
+        """Check the text and keep the same object. Pydantic's copy would not know its place in a file."""
         check(text)
         return text
 
@@ -56,7 +56,7 @@ class Request(BaseModel):
             raise RequestError(explain(error)) from None
 
     def flat(self) -> dict[str, Any]:
-        """The mapping that `parse` reads."""
+        """Return the mapping that `parse` reads."""
         return self.model_dump(exclude={"sampling"}) | self.sampling
 
 
@@ -70,7 +70,7 @@ class Sampling(BaseModel):
 
     @classmethod
     def select(cls, fields: Mapping[str, Any]) -> dict[str, Any]:
-        """Those of `fields` that are settings of this family, checked against their ranges."""
+        """Return those of `fields` that are settings of this family, checked against their ranges."""
         try:
             return cls.model_validate(dict(fields)).model_dump(exclude_none=True)
         except ValidationError as error:

@@ -58,7 +58,10 @@ class Session(ABC):
         """Add the next part of the text. Events come in the order of the pushes."""
 
     def change_voice(self, voice: str, others: Sequence[str]) -> None:
-        """For a model with several `speakers`. `others` are the voices that the text is known to name."""
+        """Switch the voice, in a model with several `speakers`.
+
+        `others` are the voices that the text is known to name.
+        """
         raise NotImplementedError
 
     @abstractmethod

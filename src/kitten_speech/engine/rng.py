@@ -27,7 +27,7 @@ class Rng:
         return torch.randn(shape, generator=self.device, device=self.device.device)
 
     def branch(self) -> torch.Generator:
-        """A new CPU generator whose seed follows from this one's state, which stays as it is."""
+        """Return a new CPU generator whose seed follows from this one's state, which stays as it is."""
         copy = torch.Generator().set_state(self.cpu.get_state())
         return torch.Generator().manual_seed(int(torch.randint(2**62, (), generator=copy)))
 
@@ -46,7 +46,7 @@ class Rng:
 
     @contextmanager
     def as_global(self) -> Iterator[None]:
-        """Inside this block torch's global generators draw these numbers. Their own state returns afterwards."""
+        """Make torch's global generators draw these numbers. Their own state returns afterwards."""
         self._lend()
         try:
             yield
@@ -74,13 +74,16 @@ class Rng:
 
 
 def preserve_rng_state(device: str = "cpu") -> AbstractContextManager[None]:
-    """For makers' code whose draws do not matter, such as building a network: nobody else should notice them."""
+    """Hide the block's random draws from all other code.
+
+    It suits draws that do not matter, as in building a network.
+    """
     return Rng(0, device).as_global()
 
 
 @contextmanager
 def global_rng_released() -> Iterator[None]:
-    """For work that pauses, perhaps inside `as_global`: whatever runs meanwhile finds torch's own state."""
+    """Give torch its own state back while work pauses, which may be inside `as_global`."""
     lender = _lender.get()
     if lender is not None:
         lender._take_back()
@@ -92,5 +95,8 @@ def global_rng_released() -> Iterator[None]:
 
 
 def chunk_seed(seed: int, number: int) -> int:
-    """The seed of a request's chunk. The first keeps the request's own, and so draws what kittenml would draw."""
+    """Return the seed of a request's chunk.
+
+    The first keeps the request's own, and so draws what kittenml would draw.
+    """
     return derive_seed(seed, number) if number else seed

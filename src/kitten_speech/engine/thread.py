@@ -164,7 +164,7 @@ class EngineThread:
 
 
 def _explained(error: BaseException) -> BaseException:
-    """A dead GPU is named as that, so that whoever runs this process can replace it."""
+    """Turn the error of a dead GPU into DeviceLost, so that whoever runs this process can replace it."""
     if isinstance(error, Cancelled | RequestError):
         return error
     return device_lost(error) or error
@@ -182,7 +182,7 @@ def _remember(thread: EngineThread) -> None:
 
 @atexit.register
 def _settle_all() -> None:
-    """A daemon thread that is still inside torch when the interpreter ends would abort the process."""
+    """Wait for every engine's thread. One that is still inside torch at the exit would abort the process."""
     _exiting.set()
     for thread in list(_threads):
         thread.settle()

@@ -9,7 +9,7 @@ from kitten_speech.errors import LoadError
 
 
 def use_threads(count: int | None) -> None:
-    """For the calling thread alone, so that another model in this process keeps its own count."""
+    """Set torch's threads for the calling thread alone, so that another model in this process keeps its own count."""
     if count:
         for_new_threads = torch.get_num_threads()
         torch.set_num_threads(count)
@@ -19,7 +19,7 @@ def use_threads(count: int | None) -> None:
 
 
 def resolve_device(options: Options) -> str:
-    """What `device` comes to."""
+    """Return "cpu" or "cuda" for the option `device`."""
     if options.device == "cpu":
         return "cpu"
     if torch.cuda.is_available():

@@ -28,7 +28,10 @@ def folder() -> Path:
 
 
 def fingerprint(path: Path) -> str:
-    """Changes when the file does. Pins say what a file should be, but a load checks only its size."""
+    """Return a string that changes when the file does.
+
+    Pins say what a file should be, but a load checks only its size.
+    """
     status = path.stat()
     return f"{status.st_size}:{status.st_mtime_ns}"
 

@@ -33,7 +33,7 @@ def fetch(root: Path, info: ModelInfo, pins: Pins | None, extras: Collection[str
 
 
 def fetch_recorded(root: Path, folder: str, record_name: str, files: Unpinned, watcher: Watcher) -> None:
-    """As `fetch`, for further files of the model in `folder`, which have a record of their own."""
+    """Do as `fetch`, for further files of the model in `folder`, which have a record of their own."""
     path = root / folder / record_name
     with writing_to(root, watcher):
         if not path.is_file():
@@ -42,14 +42,14 @@ def fetch_recorded(root: Path, folder: str, record_name: str, files: Unpinned, w
 
 
 def fetch_pinned(root: Path, pins: Pins, watcher: Watcher) -> int:
-    """As `fetch`, for files that belong to no model."""
+    """Do as `fetch`, for files that belong to no model."""
     with writing_to(root, watcher):
         return _fetch_missing(root, pins, (), watcher)
 
 
 @contextmanager
 def writing_to(root: Path, watcher: Watcher) -> Iterator[None]:
-    """Keeps other fetches out of the folder, and explains why it cannot be written."""
+    """Keep other fetches out of the folder, and explain why it cannot be written."""
     try:
         root.mkdir(parents=True, exist_ok=True)
         with _one_fetch_at_a_time(root, watcher):

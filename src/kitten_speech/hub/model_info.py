@@ -43,7 +43,7 @@ class ModelInfo:
         return Pins.read(self.shipped) if self.shipped else Pins.none()
 
     def pins(self, root: Path) -> Pins:
-        """The shipped pins, or those that the first fetch into `root` recorded."""
+        """Return the shipped pins, or those that the first fetch into `root` recorded."""
         if self.unpinned is None:
             return self.shipped_pins()
         if not (root / self.name / RECORD).is_file():
@@ -54,7 +54,7 @@ class ModelInfo:
         return f"{self.name}-{extra}"
 
     def extra_file(self, root: Path, pins: Pins, extra: str) -> PlacedFile | None:
-        """The one file of an extra, by `pins` or else by its own record. It may not be on disk."""
+        """Return the one file of an extra, by `pins` or else by its own record. It may not be on disk."""
         if any(file.extra == extra for repo in pins.repos for file in repo.files):
             return next(placed for placed in pins.select(root, [extra]) if placed.file.extra == extra)
         record = root / self.extra_folder(extra) / RECORD

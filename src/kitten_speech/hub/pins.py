@@ -27,7 +27,7 @@ class PinnedFile(BaseModel):
     extra: str | None = None  # needed only when this option value is chosen
 
     def problem(self, path: Path, verify: Verify) -> str | None:
-        """How the file at `path` falls short of this pin."""
+        """Say how the file at `path` falls short of this pin."""
         if not path.is_file():
             return "is missing"
         if verify != "none" and (size := path.stat().st_size) != self.bytes:
@@ -44,7 +44,7 @@ class PinnedRepo(BaseModel):
     files: list[PinnedFile]
 
     def location(self, root: Path) -> Path:
-        """The folder that has its files: ROOT/FOLDER, or ROOT/FOLDER/REVISION, where LocalRouter keeps them.
+        """Return the folder that has its files: ROOT/FOLDER, or ROOT/FOLDER/REVISION, where LocalRouter keeps them.
 
         If both exist, one may be a download that was given up, so the fuller one counts.
         """
@@ -87,14 +87,14 @@ class Pins(BaseModel):
         return pins
 
     def location(self, root: Path, folder: str) -> Path:
-        """Where the files are of the repository whose folder has this name."""
+        """Return where the files are of the repository whose folder has this name."""
         for repo in self.repos:
             if repo.folder == folder:
                 return repo.location(root)
         return root / folder
 
     def select(self, root: Path, extras: Collection[str] = ()) -> Iterator[PlacedFile]:
-        """The default files and those of `extras`, each with its place under `root`."""
+        """Yield the default files and those of `extras`, each with its place under `root`."""
         pinned = {file.extra for repo in self.repos for file in repo.files}
         if unpinned := sorted(set(extras) - pinned):
             raise LoadError(f"the pins have no file for {' or '.join(unpinned)}.")

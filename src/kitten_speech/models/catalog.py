@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 
 def families() -> Iterator[Family[Any]]:
-    """Each is imported when the iteration reaches it."""
+    """Yield the families, importing each when the iteration reaches it."""
     for folder in FAMILIES:
         yield importlib.import_module(f"{__package__}.{folder}.family").FAMILY
 
@@ -45,7 +45,7 @@ def models() -> list[ModelInfo]:
 
 
 def find(name: str | None = None) -> tuple[Family[Any], ModelInfo]:
-    """The model with this name, in any letter case, or with this alias. None means the default."""
+    """Return the model with this name, in any letter case, or with this alias. None means the default."""
     if name is None:
         name = DEFAULT_MODEL
     for family in families():
@@ -56,7 +56,7 @@ def find(name: str | None = None) -> tuple[Family[Any], ModelInfo]:
 
 
 def model_of_voice(voice: str) -> str | None:
-    """The first model that has this voice or blend, or can fetch it. This uses no network."""
+    """Return the first model that has this voice or blend, or can fetch it. This uses no network."""
     for family in families():
         store = family.voice_store()
         for info in family.models:
@@ -72,13 +72,16 @@ def model_of_cloned_voice(voice_family: str | None) -> str | None:
 
 
 def reserved_voice_names(model: str | None) -> list[str]:
-    """A model's built-in voices. A voice cloned for it could never be chosen under such a name."""
+    """Return a model's built-in voices. A voice cloned for it could never be chosen under such a name."""
     return list(find(model)[1].published.voices)
 
 
 @functools.cache
 def sampling_fields() -> dict[str, FieldInfo]:
-    """The per-request settings of all families, by name. One that several have gets the widest of their ranges."""
+    """Return the per-request settings of all families, by name.
+
+    One that several have gets the widest of their ranges.
+    """
     declared: defaultdict[str, list[FieldInfo]] = defaultdict(list)
     for info in models():
         for name, field in info.published.sampling.model_fields.items():
@@ -98,7 +101,7 @@ def _widest(fields: Sequence[FieldInfo]) -> FieldInfo:
 
 
 def ignored_settings(request: Request, capabilities: Capabilities) -> list[str]:
-    """The request's settings that only other models have. Servers pass over them, as over any unknown field."""
+    """Return the request's settings that this model ignores, and that other models have."""
     return [name for name in capabilities.unknown_settings(request) if name in sampling_fields()]
 
 
@@ -121,7 +124,7 @@ def parse_options(fields: Mapping[str, Any]) -> Options:
 
 
 def refuse_unknown_options(fields: Mapping[str, Any]) -> None:
-    """For the API, where no daemon reads the options, and so one that does nothing is a mistake."""
+    """Refuse an option that does nothing. In the API no daemon reads the options, so that is a mistake."""
     family, _ = find(str(fields.get("model", DEFAULT_MODEL)))
     known = family.options_type.model_fields
     for key in fields:

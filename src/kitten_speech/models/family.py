@@ -39,11 +39,11 @@ class VoiceStore(ABC):
 
     @abstractmethod
     def may_have(self, name: str) -> bool:
-        """Whether the name is worth asking the hub about. This uses no network."""
+        """Tell whether the name is worth asking the hub about. This uses no network."""
 
     @abstractmethod
     def languages(self) -> dict[str, str]:
-        """Of all its voices, by name. This may download a list."""
+        """Return the language of each voice, by name. This may download a list."""
 
     @abstractmethod
     def fetch(self, root: Path, name: str, watcher: Watcher) -> None:
@@ -87,7 +87,10 @@ class ModelConfig(Generic[FamilyOptions]):
 
     @cached_property
     def capabilities(self) -> Capabilities:
-        """What the options offer of the model. Before a download it is what was published, so a typo costs none."""
+        """Return what the options offer of the model.
+
+        Before a download it is what was published, so a typo costs none.
+        """
         if not self.needs_fetch():
             with suppress(MissingPackage):  # which the load reports, unless another model takes over
                 return self.options.narrow(self._on_disk)
@@ -95,7 +98,7 @@ class ModelConfig(Generic[FamilyOptions]):
 
     @cached_property
     def warm_voices(self) -> list[str]:
-        """The voices to prepare at load."""
+        """Return the voices to prepare at load."""
         names = [self.capabilities.default_voice] if self.options.warm_voices is None else self.options.warm_voices
         try:
             return [choose("warm voice", name, self._on_disk.voices) for name in names]
@@ -154,12 +157,12 @@ class Family(ABC, Generic[FamilyOptions]):
 
     @property
     def folder(self) -> str:
-        """The name of its folder in this package."""
+        """Return the name of its folder in this package."""
         return type(self).__module__.split(".")[-2]
 
     @abstractmethod
     def describe(self, root: Path, options: FamilyOptions) -> Capabilities:
-        """What the model in `root` offers. Reads no weights, and raises LoadError if it could not be loaded."""
+        """Return what the model in `root` offers. Reads no weights, and raises LoadError if it could not be loaded."""
 
     @abstractmethod
     def load(self, model: ModelConfig[FamilyOptions]) -> "Engine": ...
@@ -172,7 +175,7 @@ class Family(ABC, Generic[FamilyOptions]):
         return {name: installed_version(name) for name in self.packages}
 
     def findings(self) -> Iterable[Finding]:
-        """What `doctor` should say about this family on this machine."""
+        """Return what `doctor` should say about this family on this machine."""
         return ()
 
     def parse_options(self, fields: Mapping[str, Any]) -> FamilyOptions:
@@ -188,17 +191,17 @@ class Family(ABC, Generic[FamilyOptions]):
         return next(info for info in self.models if info.name == options.model)
 
     def pins(self, root: Path, options: FamilyOptions) -> Pins:
-        """What the files in `root` are checked against."""
+        """Return what the files in `root` are checked against."""
         if options.pins:
             return Pins.read(Path(options.pins))
         return self.info(options).pins(root)
 
     def own_pins(self, root: Path) -> Path | None:
-        """A pins file that came with the folder. The CLI and the API trust it; the worker wants it named."""
+        """Find a pins file that came with the folder. The CLI and the API trust it; the worker wants it named."""
         return None
 
     def device(self, options: FamilyOptions) -> str:
-        """The device that `load` will use. This may import torch."""
+        """Return the device that `load` will use. This may import torch."""
         return "cpu"
 
     def split(
@@ -212,7 +215,7 @@ class Family(ABC, Generic[FamilyOptions]):
         return False
 
     def phonemes(self, root: Path, options: FamilyOptions, text: str, voice: str) -> str:
-        """What a passage becomes before it reaches the network. `root` may not have been filled yet."""
+        """Return what a passage becomes before it reaches the network. `root` may not have been filled yet."""
         raise RequestError(f"{self.title} reads letters, and is given no phonemes.")
 
     def voice_files(self, root: Path, options: FamilyOptions, voice: str) -> list[Path]:
@@ -220,15 +223,18 @@ class Family(ABC, Generic[FamilyOptions]):
         return []
 
     def voice_store(self) -> "VoiceStore | None":
-        """For a family that has more voices than its first fetch brings."""
+        """Return the store, for a family that has more voices than its first fetch brings."""
         return None
 
     def local_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Options that the CLI, the server and the API add where the user's `given` ones are silent."""
+        """Return the options that the CLI, the server and the API add where the user's `given` ones are silent."""
         return {"text": "clean"}
 
     def candidates(self, options: FamilyOptions, given: Collection[str], watcher: Watcher) -> list[dict[str, Any]]:
-        """Further such options, for each way to run that is worth trying on this machine. The fastest comes first."""
+        """List further such options, for each way to run that is worth trying on this machine.
+
+        The fastest comes first.
+        """
         return [{}]
 
 
@@ -236,7 +242,7 @@ class TorchFamily(Family[FamilyOptions]):
     """A family that runs on a CPU or a GPU."""
 
     def own_pins(self, root: Path) -> Path | None:
-        """A stand-in's, unless it is of another family."""
+        """Find a stand-in's pins file, unless it is of another family."""
         path = root / "pins.json"
         names = [info.name for info in self.models]
         return path if path.is_file() and Pins.read(path).repos[0].folder in names else None

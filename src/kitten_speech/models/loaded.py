@@ -55,7 +55,7 @@ class LoadedModel:
 
 
 def _chosen_gpu() -> int | None:
-    """What the caller chose with `torch.cuda.set_device`, which holds for its own thread only."""
+    """Return what the caller chose with `torch.cuda.set_device`, which holds for its own thread only."""
     torch = sys.modules.get("torch")
     if torch is None or not torch.cuda.is_initialized():
         return None

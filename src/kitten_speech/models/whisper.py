@@ -11,7 +11,7 @@ RATE = 16000
 
 class Whisper:
     def __init__(self, name: str = DEFAULT_WHISPER) -> None:
-        """`name` is a folder or a hub repository, which is downloaded on first use."""
+        """Load the recognizer from a folder, or from a hub repository, which is downloaded on first use."""
         require_package("torch")
         from transformers import WhisperForConditionalGeneration, WhisperProcessor
         from transformers.utils import logging

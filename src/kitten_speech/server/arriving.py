@@ -16,7 +16,7 @@ class ArrivingText:
     """One task adds the text, and another speaks it as one job. All its parts have the limits of one input."""
 
     def __init__(self, service: Service, fields: Mapping[str, Any], *, live: bool, early: bool) -> None:
-        """`fields` are those of a request, but for its input. Raises SpeechError if they are refused.
+        """Check the fields of a request, but for its input. Raises SpeechError if they are refused.
 
         A `live` job starts with the first words. Any other waits for the end of the text.
         """

@@ -38,7 +38,7 @@ def type_of(status: int) -> str:
 
 
 def message_of(error: Exception) -> str:
-    """A bug's own words are for the log, since they may quote anything."""
+    """Return the message for a client. A bug's own words are for the log, since they may quote anything."""
     message = str(error) if isinstance(error, SpeechError) else f"the server failed ({type(error).__name__})."
     return message.encode(errors="replace").decode()
 

@@ -17,7 +17,7 @@ class JobFolders:
         self._root, self._held = _new_root()
 
     def root(self) -> Path:
-        """Made anew if a cleaner of temporary files has removed it. Raises OSError if that cannot be done."""
+        """Return the folder, made anew if a cleaner of temporary files has removed it. Raises OSError if that fails."""
         if not self._root_exists():
             root, held = _new_root()  # under a new name, since another user may have taken the old one
             os.close(self._held)
@@ -38,7 +38,7 @@ class JobFolders:
 
 
 def _new_root() -> tuple[Path, int]:
-    """The folder, and a descriptor that holds a lock on it until this process ends, however it ends."""
+    """Make the folder. The descriptor that comes with it holds a lock until this process ends, however it ends."""
     Path(tempfile.gettempdir()).mkdir(parents=True, exist_ok=True)
     root = Path(tempfile.mkdtemp(prefix=PREFIX))
     held = os.open(root, os.O_RDONLY)

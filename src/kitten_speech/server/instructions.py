@@ -12,7 +12,7 @@ OPENING = re.compile(r"[ \t\r\n]*(<\|.*?\|>)*")  # white space and tags such as 
 
 
 def with_instructions(request: Request, template: str) -> Request:
-    """The request with its instructions moved to the front of its input."""
+    """Return the request with its instructions moved to the front of its input."""
     instructions = request.instructions.strip()
     text = request.input
     if instructions and text.strip():

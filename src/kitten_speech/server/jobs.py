@@ -57,7 +57,7 @@ class WorkerJob:
         voice_aliases: Mapping[str, str] | None = None,
         given_input: str | None = None,
     ) -> None:
-        """`speech` is the request as the worker takes it, and `ignored` names the fields that change nothing.
+        """Make a job of `speech`, the request as the worker takes it. `ignored` names the fields that change nothing.
 
         `given_input` is the client's text, before any instructions were written into it.
         """

@@ -36,7 +36,7 @@ def is_loopback(host: str) -> bool:
 
 
 def listen(host: str, port: int, flag: str) -> socket.socket:
-    """`flag` is the one that chose the port. Connections inherit the listener's options."""
+    """Open a port, whose options its connections inherit. `flag` is the one that chose it."""
     family, address = _resolve(host, port)
     try:
         listener = socket.create_server(address, family=family, backlog=BACKLOG)

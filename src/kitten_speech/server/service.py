@@ -124,7 +124,7 @@ class Service:
 
     @contextmanager
     def replying(self, on_stop: Callable[[], object] = lambda: None) -> Iterator[None]:
-        """A server that is stopping waits a while for this block. Then it fails all jobs, and calls `on_stop`."""
+        """Make a server that is stopping wait a while for this block. Then it fails all jobs, and calls `on_stop`."""
         key = object()
         self._replies[key] = on_stop
         try:
@@ -151,7 +151,7 @@ class Service:
             on_stop()
 
     def problem(self) -> str | None:
-        """Why no request could succeed now, or None."""
+        """Say why no request could succeed now, or return None."""
         if not self.accepting:
             return str(Stopping())
         try:

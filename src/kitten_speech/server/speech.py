@@ -58,7 +58,7 @@ async def speech(
 
 
 async def unless_client_leaves(receive: Receive, work: Callable[[], Awaitable[T]]) -> T:
-    """Stops `work`, and raises ClientDisconnect, if the client hangs up. The request's body must have been read."""
+    """Await `work`, or raise ClientDisconnect if the client hangs up. The request's body must have been read."""
 
     async def watch() -> None:
         while (await receive())["type"] != "http.disconnect":

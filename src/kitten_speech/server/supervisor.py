@@ -162,7 +162,10 @@ class Supervisor:
         return math.inf if self.entry.keep_loaded else self.entry.idle_ttl_s
 
     def _shows_a_working_engine(self, line: Reply | Report) -> bool:
-        """A worker that runs several jobs refuses and cancels them without its engine, which may be stuck."""
+        """Tell whether a line needed the engine.
+
+        With several jobs, a worker refuses and cancels even if that is stuck.
+        """
         if is_reply(line):
             return line["ok"] or self._concurrency == 1
         return "waiting" not in line
@@ -254,7 +257,7 @@ class Supervisor:
         return worker
 
     def _recover(self, reason: str) -> None:
-        """A lost worker fails the job that it ran. If it ran several, any may be the cause, so each runs again alone.
+        """Fail the job that a lost worker ran. If it ran several, any may be the cause, so each runs again alone.
 
         The next worker writes the same bytes again, so even a stream carries on, and so does a job that awaits text.
         """

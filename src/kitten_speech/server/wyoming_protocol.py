@@ -78,7 +78,7 @@ class _Client(AsyncEventHandler):
             self.writer.close()
 
     async def handle_event(self, event: Event) -> bool:
-        """Raises SpeechError for a request that is refused, which ends the connection."""
+        """Act on an event. Raises SpeechError for a request that is refused, which ends the connection."""
         if Describe.is_type(event.type):
             await self._send(_info(self._service))
         elif Ping.is_type(event.type):
@@ -141,7 +141,7 @@ class _Client(AsyncEventHandler):
 
 
 def _voices(service: Service) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Each voice's name in Wyoming, its model, and its entry there. Only the default model's have plain names."""
+    """Yield each voice's name in Wyoming, its model, and its entry there. Only the default model's have plain names."""
     for number, model in enumerate(service.supervisors):
         default = service.supervisor(model).capabilities.default_voice
         for voice in sorted(service.voices(model), key=lambda voice: voice["id"] != default):

@@ -10,7 +10,10 @@ from pathlib import Path, PurePosixPath
 
 
 def cpu_quota(process: Path = Path("/proc/self")) -> float:
-    """How many CPUs' worth of time the process may take. Infinite where there is no limit, or none can be read."""
+    """Return how many CPUs' worth of time the process may take.
+
+    Infinite where there is no limit, or none can be read.
+    """
     try:
         return min(map(_quota_of, _groups(process)), default=math.inf)
     except (OSError, ValueError):
@@ -18,7 +21,7 @@ def cpu_quota(process: Path = Path("/proc/self")) -> float:
 
 
 def _groups(process: Path) -> Iterator[Path]:
-    """The folders of the process's own groups and of those above them, whose limits hold too."""
+    """Yield the folders of the process's own groups and of those above them, whose limits hold too."""
     own: dict[str, PurePosixPath] = {}  # by the type of file system
     for line in _lines(process / "cgroup"):
         _, controllers, path = line.split(":", 2)

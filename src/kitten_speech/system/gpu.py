@@ -43,7 +43,7 @@ def _gpu_name() -> str | None:
 
 
 def choose_device(options: Options, gpu_present: Callable[[], bool]) -> str:
-    """What `device: auto` comes to. `gpu_present` is asked only if the options can run on either kind."""
+    """Return "cpu" or "cuda". `gpu_present` is asked only if the options can run on either kind."""
     if options.device != "auto":
         return options.device
     if len(options.devices) == 1:
@@ -58,7 +58,10 @@ def gpu_bytes() -> int:
 
 
 def device_lost(error: BaseException) -> DeviceLost | None:
-    """What to report if `error` has left this process's CUDA context dead. Call it on the thread that uses the GPU."""
+    """Return what to report if `error` has left this process's CUDA context dead.
+
+    Call it on the thread that uses the GPU.
+    """
     fault = error if _is_fault(error) else _lasting_error()
     if fault is None:
         return None
@@ -74,7 +77,7 @@ def _is_fault(error: BaseException) -> bool:
 
 
 def _lasting_error() -> RuntimeError | None:
-    """A library may report a fault in words of its own. But after one, every later call fails too."""
+    """Return the error that every call gets after a fault, which a library may have reported in its own words."""
     torch = sys.modules.get("torch")
     try:
         if torch is not None and torch.cuda.is_initialized():

@@ -64,7 +64,7 @@ class Gate(ABC, Generic[FamilyOptions]):
 
     @abstractmethod
     def reference_task(self, options: FamilyOptions, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
-        """What the reference needs besides the weights' folders, the device and the threads."""
+        """Return what the reference needs besides the weights' folders, the device and the threads."""
 
     @abstractmethod
     def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
@@ -77,27 +77,27 @@ class Gate(ABC, Generic[FamilyOptions]):
 
     @abstractmethod
     def compare(self, fixture: str, evidence: Evidence, options: FamilyOptions) -> Iterator[Check]:
-        """Our stages against the reference's, in their order, so that the first failure is the cause."""
+        """Check our stages against the reference's, in their order, so that the first failure is the cause."""
 
     @abstractmethod
     def compare_all(self, evidence: Mapping[str, Evidence], options: FamilyOptions) -> Iterator[Check]:
-        """The checks that span the fixtures."""
+        """Yield the checks that span the fixtures."""
 
     @abstractmethod
     def exceptions(self, options: FamilyOptions) -> dict[str, dict[str, Any]]:
-        """The named exceptions that these options need, each with its scope and tolerances."""
+        """Return the named exceptions that these options need, each with its scope and tolerances."""
 
     @abstractmethod
     def baseline_name(self, options: FamilyOptions) -> str | None:
-        """The first part of the baseline's file name, or None if these options give the makers' bits."""
+        """Return the first part of the baseline's file name, or None if these options give the makers' bits."""
 
     @abstractmethod
     def stream_exception(self, options: FamilyOptions) -> str | None:
-        """The exception under which a stream differs from the whole file, if it does."""
+        """Return the exception under which a stream differs from the whole file, if it does."""
 
     @abstractmethod
     def needs_kernel(self, options: FamilyOptions) -> bool:
-        """Whether the tests of the compiled kernel must pass too."""
+        """Tell whether the tests of the compiled kernel must pass too."""
 
 
 class ExactGate(Gate[FamilyOptions]):
@@ -107,7 +107,7 @@ class ExactGate(Gate[FamilyOptions]):
 
     @abstractmethod
     def compare_stages(self, fixture: str, evidence: Evidence) -> Iterator[Check]:
-        """The probe against the reference."""
+        """Check the probe against the reference."""
 
     def compare(self, fixture: str, evidence: Evidence, options: FamilyOptions) -> Iterator[Check]:
         yield from self.compare_stages(fixture, evidence)
@@ -139,7 +139,7 @@ class ExactGate(Gate[FamilyOptions]):
 
 
 def reference_task(model: ModelConfig[Any], gate: Gate[Any], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
-    """What a family's reference module reads on stdin, but for the folder `out`."""
+    """Return what a family's reference module reads on stdin, but for the folder `out`."""
     options = model.options
     folders = {repo.folder: str(repo.location(model.root)) for repo in model.pins.repos}
     task = {"folders": folders, "device": options.device, "threads": options.threads}
@@ -161,15 +161,18 @@ class Bench(ABC):
 
     @abstractmethod
     def time_makers(self, fixture: Fixture, chunks: Sequence[tuple[Sequence[int], bool]]) -> Times:
-        """`chunks` has the tokens that the makers' model is made to choose, and whether each chunk was cut."""
+        """Time the makers' model.
+
+        `chunks` has the tokens that the makers' model is made to choose, and whether each chunk was cut.
+        """
 
     @abstractmethod
     def count_work(self, speak: Callable[[], Job]) -> Mapping[str, int]:
-        """The bytes or operations that each of our stages needs."""
+        """Count the bytes or operations that each of our stages needs."""
 
     @abstractmethod
     def measure_limits(self) -> dict[str, float]:
-        """The bytes and operations a second that this machine can do at all."""
+        """Measure the bytes and operations a second that this machine can do at all."""
 
     @abstractmethod
     def describe_machine(self) -> dict[str, Any]: ...

@@ -47,7 +47,7 @@ def identical(ours: Any, theirs: Any) -> tuple[bool, str]:
 
 
 def _as_array(value: Any) -> np.ndarray:
-    """A string becomes its characters, so that a difference has a place."""
+    """Make an array, of a string's characters too, so that a difference has a place."""
     array = np.asarray(value)
     is_one_string = array.dtype.kind == "U" and array.ndim == 0
     return np.array(list(str(array))) if is_one_string else array
@@ -75,7 +75,7 @@ def similar_length(ours: float, theirs: float) -> tuple[bool, str]:
 
 
 def mel_distance_db(ours: Samples, theirs: Samples, rate: int) -> float:
-    """The mean difference of two waveforms' log-mel spectra."""
+    """Return the mean difference of two waveforms' log-mel spectra."""
     import librosa
 
     count = min(len(ours), len(theirs))

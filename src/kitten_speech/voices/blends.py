@@ -13,7 +13,7 @@ def is_blend(name: str) -> bool:
 
 
 def parse_blend(name: str) -> list[tuple[str, float]]:
-    """Each voice and its weight, which is 1 where none is written. A plain name is a blend of one."""
+    """Return each voice and its weight, which is 1 where none is written. A plain name is a blend of one."""
     written = name.split("+")
     found = [_PART.fullmatch(part[:200]) for part in written[:MAX_PARTS]]
     parts = [(each[1], float(each[2] or 1)) for each in found if each]
@@ -26,7 +26,7 @@ def parse_blend(name: str) -> list[tuple[str, float]]:
 
 
 def voices_in(name: str) -> list[str]:
-    """The voices of a blend, or the name itself. It refuses nothing."""
+    """List the voices of a blend, or the name itself. It refuses nothing."""
     return [part.partition("(")[0].strip() for part in name.split("+")[:MAX_PARTS]]
 
 

@@ -70,7 +70,10 @@ class SavedVoices(VoiceResolver):
     """The user's library. It reads each voice once."""
 
     def __init__(self, *, files: bool) -> None:
-        """With `files`, the request's own voice may be the path of a voice file. A text never names one."""
+        """Start with none read.
+
+        With `files`, the request's own voice may be the path of a voice file. A text never names one.
+        """
         self._files = files
         self._found: dict[str, Voice | None] = {}
         self._read: dict[str, Voice] = {}  # by path

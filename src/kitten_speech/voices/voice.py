@@ -65,7 +65,7 @@ class Voice:
         return voice
 
     def to_codes(self) -> list[int]:
-        """The file as 16-bit integers. Its size is always even."""
+        """Return the file as 16-bit integers. Its size is always even."""
         codes: list[int] = np.frombuffer(self.to_bytes(), "<u2").tolist()
         return codes
 
@@ -88,7 +88,7 @@ def family_of(path: Path) -> str | None:
 
 
 def _metadata(data: bytes) -> Any:
-    """safetensors gives the metadata of a file, but not of bytes."""
+    """Read the metadata, which safetensors gives for a file but not for bytes."""
     header_bytes = int.from_bytes(data[:8], "little")
     return json.loads(data[8 : 8 + header_bytes])["__metadata__"]
 

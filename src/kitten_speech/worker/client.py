@@ -56,7 +56,10 @@ class WorkerClient:
         timeout: float = 600,
         variables: Mapping[str, str] | None = None,
     ) -> None:
-        """`timeout` bounds each silence, not a whole command. `variables` are added to the worker's environment."""
+        """Start a worker.
+
+        `timeout` bounds each silence, not a whole command. `variables` are added to the worker's environment.
+        """
         self.timeout = timeout
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by `close`)
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -91,7 +94,7 @@ class WorkerClient:
         return self.reply()
 
     def send(self, message: Message | bytes) -> None:
-        """Never blocks, even if the worker has stopped reading."""
+        """Send a line without blocking, even if the worker has stopped reading."""
         line = message if isinstance(message, bytes) else json.dumps(message).encode()
         self._outgoing.put(line + b"\n")
 
@@ -116,7 +119,7 @@ class WorkerClient:
         return message
 
     def replies(self, count: int) -> Iterator[Message]:
-        """The next `count` final replies of a worker that runs several jobs at once, as they come."""
+        """Yield the next `count` final replies of a worker that runs several jobs at once, as they come."""
         for _ in range(count):
             yield self.reply()
 

@@ -42,7 +42,10 @@ def reference(voice: Voice) -> dict[str, Any]:
 
 
 def clone(loaded: LoadedModel, folder: Path, name: object, job: Job) -> bytes:
-    """The content of voice.json. The daemon wants an entry for each clip, so clips that are joined share a voice."""
+    """Clone the clips, and return voice.json.
+
+    The daemon wants an entry for each clip, so clips that are joined share a voice.
+    """
     with TemporaryDirectory() as scratch:
         recordings = []
         for number, entry in enumerate(_references(folder, name)):
@@ -113,7 +116,10 @@ class JobVoices(VoiceResolver):
     """The cloned voices of one job, each in a file like voice.json in its folder."""
 
     def __init__(self, folder: Path, own_file: object, named_files: object) -> None:
-        """`named_files` has a file for each cloned voice that the text names in a [voice:NAME]."""
+        """Take the files' names.
+
+        `named_files` has a file for each cloned voice that the text names in a [voice:NAME].
+        """
         if not isinstance(named_files, dict | None):
             raise RequestError("named_voices must be an object, with a file's name for each voice's name.")
         self._folder = folder

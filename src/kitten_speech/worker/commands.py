@@ -150,7 +150,7 @@ def _report_sentences(utterance: Utterance, job: Job, report: Callable[[Report],
 
 
 def _segments(utterance: Utterance) -> str:
-    """The number of chunks, then the samples at which the later ones start: "3;220500,431000"."""
+    """Return the number of chunks, then the samples at which the later ones start: "3;220500,431000"."""
     starts = [str(segment.start) for segment in utterance.segments if segment.samples]
     if len(starts) == 1:
         return "1"

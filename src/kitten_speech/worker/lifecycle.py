@@ -24,7 +24,7 @@ def claim_pipes() -> Channel:
 
 
 def go_offline() -> None:
-    """The libraries read these when they are imported."""
+    """Keep the libraries off the network. They read these variables when they are imported."""
     os.environ.update(HF_HUB_OFFLINE="1", TRANSFORMERS_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 

@@ -16,7 +16,10 @@ class LiveText:
     def __init__(
         self, capabilities: Capabilities, job: Job, waiting: Callable[[int], AbstractContextManager[None]]
     ) -> None:
-        """`waiting` surrounds each wait for a part, and is given the number of those that were taken."""
+        """Start with no parts.
+
+        `waiting` surrounds each wait for a part, and is given the number of those that were taken.
+        """
         self.job = job
         self.error: RequestError | None = None
         self._capabilities = capabilities

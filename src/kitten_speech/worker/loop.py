@@ -26,7 +26,7 @@ LAST_REPLIES_S = 0.5  # for the other jobs to fail by themselves, and so remove 
 
 class Worker:
     def __init__(self, channel: Channel, entry: str | None) -> None:
-        """`entry` is the tool's config entry, as JSON."""
+        """Take the tool's config entry as JSON. Nothing is loaded yet."""
         self._channel = channel
         self._entry = entry
         self._loaded: LoadedModel | None = None

@@ -57,7 +57,10 @@ class Marker(BaseModel):
 
     @property
     def output_version(self) -> int:
-        """The family's when the gate ran. A marker of version 0.1.0 has it in its baseline, if it is not 1."""
+        """Return the family's output version when the gate ran.
+
+        A marker of version 0.1.0 has it in its baseline, if it is not 1.
+        """
         return self.bits_version or int((self.baseline or {}).get("bits_version", 1))
 
     def admit(self, root: Path, options: Options, device: str) -> None:

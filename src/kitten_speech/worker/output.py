@@ -68,7 +68,7 @@ def _stream(utterance: Utterance, path: Path, on_audio: Callable[[int], None], *
 
 
 def write_files(folder: Path, files: dict[str, bytes]) -> None:
-    """Nothing appears until all are written, and the first appears last."""
+    """Write the files so that none appears until all are written, and the first appears last."""
     with ExitStack() as stack:
         for name, content in files.items():
             stack.enter_context(atomic(folder / name)).write_bytes(content)
@@ -76,7 +76,7 @@ def write_files(folder: Path, files: dict[str, bytes]) -> None:
 
 @contextmanager
 def _restored_on_failure(path: Path) -> Iterator[None]:
-    """A stream is written in place, so an older file of its name waits under another until the stream is whole."""
+    """Keep an older file under another name until the stream, which is written in place, is whole."""
     older = scratch_beside(path)
     with suppress(FileNotFoundError):
         path.rename(older)

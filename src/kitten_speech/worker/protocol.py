@@ -123,7 +123,7 @@ class Channel:
         self._sending = threading.Lock()
 
     def commands(self) -> Iterator[Message]:
-        """Each command up to `exit` or the end of the input. A bad line is answered here."""
+        """Yield each command up to `exit` or the end of the input. A bad line is answered here."""
         while True:
             try:
                 command = self._receive()
@@ -137,7 +137,10 @@ class Channel:
             yield command
 
     def _receive(self) -> Message:
-        """The next line's object. A bad line is consumed whole and raises RequestError; the end raises EOFError."""
+        """Read the next line's object.
+
+        A bad line is consumed whole and raises RequestError; the end raises EOFError.
+        """
         line = self._source.readline(MAX_LINE_BYTES + 1)
         if not line:
             raise EOFError
@@ -160,7 +163,7 @@ class Channel:
 
 
 def failure(error: BaseException) -> Reply:
-    """The reply for an error. The daemon turns its type into a status: 400, 409, 503, or else 500."""
+    """Return the reply for an error. The daemon turns its type into a status: 400, 409, 503, or else 500."""
     if isinstance(error, Cancelled):
         return {"ok": False, "error": "cancelled", "type": "cancelled"}
     kind = "server_error"

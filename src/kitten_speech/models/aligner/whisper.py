@@ -60,13 +60,13 @@ class Aligner:
         return timed
 
     def _tokens(self, word: str) -> list[int]:
-        """A space, and then each character on its own."""
+        """Encode a space, and then each character on its own."""
         characters = " " + "".join(each for each in word if each.isalnum() or not each.isascii()).lower()
         encoded = self._tokenizer.encode_batch(list(characters), add_special_tokens=False)
         return [token for each in encoded for token in each.ids][:MAX_TOKENS]
 
     def _align_window(self, audio: Samples, words: Sequence[list[int]], language: str) -> list[tuple[float, float]]:
-        """Each word's start and end."""
+        """Return each word's start and end."""
         attention = self._attention(audio, [token for word in words for token in word], language)
         starts, is_loud = _monotonic_path(attention), loud_frames(audio, RATE)
         times, first = [], 0
@@ -79,7 +79,7 @@ class Aligner:
 
     @torch.inference_mode()
     def _attention(self, audio: Samples, tokens: list[int], language: str) -> np.ndarray:
-        """[token, frame], with one more row for the end of the text."""
+        """Return the attention as [token, frame], with one more row for the end of the text."""
         to_id = self._tokenizer.token_to_id
         language_id = to_id(f"<|{language}|>") or to_id("<|en|>")
         prompt = [to_id("<|startoftranscript|>"), language_id, to_id("<|transcribe|>"), to_id("<|notimestamps|>")]
@@ -100,7 +100,7 @@ def aligner() -> Aligner:
 
 
 def _without_pauses(start: int, end: int, is_loud: np.ndarray) -> tuple[int, int]:
-    """The attention gives a pause to the word before it or after it. The word is its longest stretch of sound."""
+    """Narrow a word to its longest stretch of sound, since the attention gives each pause to a neighbouring word."""
     loud = start + np.flatnonzero(is_loud[start:end])
     if not len(loud):
         return start, end
@@ -109,7 +109,7 @@ def _without_pauses(start: int, end: int, is_loud: np.ndarray) -> tuple[int, int
 
 
 def _sharpest(heads: Tensor) -> Tensor:
-    """The mean of the heads whose rows and columns are most concentrated. Each frame's column has length 1."""
+    """Return the mean of the heads whose rows and columns are most concentrated. Each frame's column has length 1."""
     heads = heads / heads.sum(dim=2, keepdim=True).clamp(min=1e-9)
     sharpness = heads.norm(dim=1).sum(dim=1) + heads.norm(dim=2).sum(dim=1)
     mean: Tensor = heads[sharpness.topk(SHARPEST_HEADS).indices].mean(dim=0)
@@ -117,7 +117,7 @@ def _sharpest(heads: Tensor) -> Tensor:
 
 
 def _monotonic_path(scores: np.ndarray) -> np.ndarray:
-    """The first frame of each row, on the path with the highest sum that never goes back to an earlier row."""
+    """Return the first frame of each row, on the path with the highest sum that never goes back to an earlier row."""
     rows, frames = scores.shape
     best = scores.astype(np.float64)  # becomes the sum of the best path that ends here
     for frame in range(1, frames):

@@ -68,7 +68,7 @@ class Decoder(nn.Module):
                 module.left_pad = 0  # Qwen3-Omni trims both ends, and this codec only the later one
 
     def forward(self, codes: Tensor, cache: Any = None) -> Tensor:
-        """From [frames, codebooks] to samples. `cache` has the transformer's earlier frames."""
+        """Decode from [frames, codebooks] to samples. `cache` has the transformer's earlier frames."""
         hidden = self.pre_conv(self.quantizer["rvq_first"](codes[:, :1]) + self.quantizer["rvq_rest"](codes[:, 1:]))
         transformer = self.pre_transformer
         inputs = transformer.input_proj(hidden.mT)
@@ -95,7 +95,7 @@ def load_decoder(model_folder: Path, device: str) -> Decoder:
 
 
 def encode(model_folder: Path, samples: Tensor) -> Tensor:
-    """A clip's codes, as [frames, codebooks]. The encoder is in memory for as long as this takes."""
+    """Return a clip's codes, as [frames, codebooks]. The encoder is in memory for as long as this takes."""
     config = _config(model_folder)
     with no_init_weights():
         encoder = new_encoder(config["encoder_config"])

@@ -37,7 +37,7 @@ class Breeze(TorchFamily[BreezeOptions]):
     def split(
         self, text: str, language: str, options: BreezeOptions, capabilities: Capabilities, job: Job
     ) -> list[str]:
-        """Its makers change nothing in a text and split none, though the model stops after two minutes."""
+        """Pack sentences into chunks. Its makers split no text, though the model stops after two minutes."""
         return ["".join(chunk).strip() for chunk in splitting.pack(splitting.sentences(text))]
 
 

@@ -27,7 +27,7 @@ class Generation:
     def __init__(
         self, networks: Networks, prompts: Sequence[Tensor], settings: Settings, generator: torch.Generator
     ) -> None:
-        """`prompts` has one prompt, or for guidance also the same without its instructions."""
+        """Start a chunk. `prompts` has one prompt, or for guidance also the same without its instructions."""
         self._networks = networks
         self._settings = settings
         self._generator = generator

@@ -20,7 +20,7 @@ _UNUSED = ("embed_text_tokens.", "codec_model.")
 
 
 def settings(config: Mapping[str, Any], **changes: Any) -> dict[str, Any]:
-    """A part of the makers' config, without the names of their own classes."""
+    """Return a part of the makers' config, without the names of their own classes."""
     return {key: value for key, value in config.items() if key not in ("model_type", "architectures")} | changes
 
 
@@ -53,7 +53,7 @@ class Networks(nn.Module):
         return embedded
 
     def embed_frames(self, codes: Tensor) -> Tensor:
-        """From [frames, codebooks] to [1, frames, width]."""
+        """Embed codes, from [frames, codebooks] to [1, frames, width]."""
         offsets = self.vocabulary * torch.arange(self.codebooks, device=self.device)
         embedded: Tensor = self.depth_decoder.model.embed_tokens(codes + offsets)
         return embedded.sum(dim=1)[None]

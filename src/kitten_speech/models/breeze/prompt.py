@@ -42,7 +42,7 @@ class Prompts:
         return self._networks.embed_text(self._tokenizer.encode(text).ids)
 
     def _plain(self, text: str) -> str:
-        """A user's text stays text: it cannot hold the prompt's own marks."""
+        """Disarm the prompt's own marks in a user's text."""
 
         def without_brackets(found: re.Match[str]) -> str:
             return f" {found[0][1:-1]} " if found[0] in self._special else found[0]

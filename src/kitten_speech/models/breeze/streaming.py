@@ -19,7 +19,7 @@ class DecoderState:
 
 class StreamingDecoder:
     def __init__(self, decoder: Decoder) -> None:
-        """The decoder is changed, and can then be used only through this."""
+        """Take over a decoder, which can then be used only through this."""
         self._decoder = decoder
         self._inputs: dict[Any, Tensor] = {}
         module: Any
@@ -41,7 +41,7 @@ class StreamingDecoder:
         return module.conv(self._with_earlier(module, inputs, module.padding))
 
     def _upsample(self, module: Any, inputs: Tensor) -> Any:
-        """Its kernel is two strides long, so one earlier input reaches into these outputs."""
+        """Upsample. Its kernel is two strides long, so one earlier input reaches into these outputs."""
         stride = module.right_pad
         return module.conv(self._with_earlier(module, inputs, 1))[..., stride:-stride]
 

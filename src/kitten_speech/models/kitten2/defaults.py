@@ -13,7 +13,7 @@ Choices = dict[str, Any]  # options to add to the user's
 
 
 def candidates(options: Kitten2Options, given: Collection[str], watcher: Watcher) -> list[Choices]:
-    """The choices to try, fastest first. `given` names the options that the user has set."""
+    """Return the choices to try, fastest first. `given` names the options that the user has set."""
     if "lm_decode" in given and options.lm_decode != "ternary" and options.audio_decode == "reference":
         return [{}]  # asking for eager means asking for kittenml's bits, so the tuned decoder stays off too
     if options.device == "cpu" or (options.device == "auto" and not has_gpu()):
@@ -48,7 +48,7 @@ def _on_a_gpu(options: Kitten2Options, given: Collection[str]) -> list[Choices]:
 
 
 def _fast_decodes(options: Kitten2Options, given: Collection[str]) -> Choices:
-    """lm_decode ternary and audio_decode tuned, as far as the user's options allow them."""
+    """Choose lm_decode ternary and audio_decode tuned, as far as the user's options allow them."""
     choices = {}
     if options.lm_weights == "packed" and "lm_decode" not in given:
         choices["lm_decode"] = "ternary"

@@ -25,7 +25,7 @@ def prepare_torch(options: Kitten2Options) -> str:
 
 
 def numerics(device: str) -> str:
-    """What torch's sums depend on here, besides their inputs. A cached result is good only for the same."""
+    """Return what torch's sums depend on here, besides their inputs. A cached result is good only for the same."""
     limits = [os.environ.get(name) for name in ("ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS", "MKL_CBWR")]
     processor = [processor_name(device), torch.backends.cpu.get_cpu_capability(), torch.get_num_threads()]
     return repr([torch.__version__, *processor, *limits])
@@ -40,6 +40,6 @@ def return_freed_memory() -> None:
 
 
 def trim_heap() -> None:
-    """glibc keeps freed heap for itself unless it is told otherwise."""
+    """Give freed heap back to the system, which glibc does only when it is told to."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

@@ -48,7 +48,7 @@ def _kernel() -> Finding:
 
 
 def _compiler() -> Finding:
-    """Once the kernel is built, only a GPU's decodes need one."""
+    """Look for a compiler. Once the kernel is built, only a GPU's decodes need one."""
     found = shutil.which(os.environ.get("CC", "gcc")) or shutil.which("clang") or "none"
     if has_gpu() and (problem := build_tools_problem()):
         return Finding("Compiler", found, problem[0].upper() + problem[1:])

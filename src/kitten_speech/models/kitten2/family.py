@@ -91,7 +91,7 @@ class Kitten2(Family[Kitten2Options]):
         return engine
 
     def own_pins(self, root: Path) -> Path | None:
-        """A stand-in's or a fine-tune's."""
+        """Find a stand-in's or a fine-tune's pins file."""
         path = root / "pins.json"
         return path if path.is_file() else None
 

@@ -20,7 +20,7 @@ READ_ONLY = re.compile(
 
 
 def release_library_pages() -> None:
-    """Those that are used again come back from their files."""
+    """Release the pages. Those that are used again come back from their files."""
     if torch.cuda.is_initialized():
         return  # another thread may be loading one of CUDA's libraries, whose mappings would change under us
     with contextlib.suppress(OSError):

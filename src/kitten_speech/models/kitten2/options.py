@@ -58,12 +58,12 @@ class Kitten2Options(Options):
 
     @property
     def uses_kernel(self) -> bool:
-        """Whether a decode runs on the C kernel. With device auto, ternary and tuned do: markers rely on that."""
+        """Tell whether a decode runs on the C kernel. With device auto, ternary and tuned do: markers rely on that."""
         return self.device != "cuda" and (self.lm_decode == "ternary" or self.audio_decode == "tuned")
 
     @property
     def uses_triton(self) -> bool:
-        """Whether Triton compiles the language model on a GPU."""
+        """Tell whether Triton compiles the language model on a GPU."""
         return self.lm_decode == "ternary" or (self.lm_decode == "graphs" and self.graph_backend == "inductor")
 
     @property

@@ -57,7 +57,7 @@ class SerialEngine(TurnTakingEngine):
         return lambda passage: self.synthesizer.speak(passage, request, voice, stages)
 
     def tokens(self, prompt: Prompt, settings: Settings, budget: int, rng: Rng, job: Job) -> Iterable[int]:
-        """From the graph if there is one and the chunk fits its cache, else from kittenml."""
+        """Generate tokens from the graph if there is one and the chunk fits its cache, else from kittenml."""
         if self.graph and self.graph.fits(prompt, budget):
             return self.graph.generate(prompt, settings, budget, rng.device, job)
         return self.eager.generate(prompt, settings, budget, rng, job)

@@ -35,7 +35,7 @@ class Stages(Protocol):
     def rng(self) -> Rng: ...
 
     def tokens(self, prompt: Prompt, settings: Settings, budget: int) -> Iterable[int]:
-        """At most `budget` token ids, of which the last is an end token unless the budget ran out."""
+        """Generate at most `budget` token ids, of which the last is an end token unless the budget ran out."""
 
     def audio(self, tokens: int, decode: Callable[[Poll], Samples]) -> Samples:
         """Call `decode`, which turns about this many tokens into samples."""

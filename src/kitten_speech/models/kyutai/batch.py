@@ -60,7 +60,7 @@ class Batch:
         self._blank_codes = torch.full((size, lm.dep_q, 1), blank, device=lm.device)
 
     def make_codes(self, streams: Sequence[Stream]) -> Tensor:
-        """One step of the language model for these streams. Returns each slot's codes."""
+        """Take one step of the language model for these streams. Returns each slot's codes."""
         self._active = list(streams)
         has_no_audio_yet = all(stream.steps < self._model.delay_steps for stream in streams)
         with _installed(self._model.lm, self._lm_state), self._stepping(streams):
@@ -80,7 +80,10 @@ class Batch:
                 stream.take_frame(samples[0, 0].clip(-1, 1).cpu().numpy())
 
     def close(self) -> None:
-        """Its parts refer to each other, so their memory would otherwise wait for the garbage collector."""
+        """Free the caches now.
+
+        Its parts refer to each other, so they would otherwise wait for the garbage collector.
+        """
         self._generator._stop_streaming()
         self._lm_state = {}
         self._decoder_states = {}
@@ -159,7 +162,7 @@ class SharedBatch(Batch):
         return nullcontext()
 
     def _on_text(self, tokens: Tensor) -> None:
-        """Each stream draws what it would draw alone, in the same order."""
+        """Sample the text tokens. Each stream draws what it would draw alone, in the same order."""
         noise = torch.ones(len(self.slots), TEXT_TOP_K, device=tokens.device)
         for stream in self._active:
             slot = self.slots.index(stream)
@@ -171,7 +174,7 @@ class SharedBatch(Batch):
         super()._on_text(tokens)
 
     def _sample_codes(self, text_token: Tensor, hidden: Tensor) -> Tensor:
-        """It reads nothing back and draws nothing, so that moshi can capture it in a CUDA graph."""
+        """Sample a frame's codes. This reads nothing back and draws nothing, so that a CUDA graph can capture it."""
         lm = self._model.lm
         tokens = [text_token]
         with lm.depformer.streaming(len(self.slots)):

@@ -39,7 +39,7 @@ class _Chunk:
 
 class KyutaiSession(SteppedSession):
     def __init__(self, request: Request, job: Job, new_stream: Callable[[Sequence[str]], Stream]) -> None:
-        """`new_stream` makes a stream for one voice or two."""
+        """Start a session. `new_stream` makes a stream for one voice or two."""
         self.job = job
         self._new_stream = new_stream
         self.stream: Stream | None = None
@@ -60,7 +60,10 @@ class KyutaiSession(SteppedSession):
             self._waiting.append(_Line(item, self._voice, self._partner or None))
 
     def change_voice(self, voice: str, others: Sequence[str]) -> None:
-        """Its partner is the voice that spoke last, else the partner so far, else another that the text names."""
+        """Switch the voice.
+
+        Its partner is the voice that spoke last, else the partner so far, else another that the text names.
+        """
         has_spoken = self._waiting or self.stream
         candidates = [self._voice if has_spoken else "", self._partner, *others]
         self._partner = next((each for each in candidates if each not in ("", voice)), "")
@@ -154,7 +157,7 @@ class KyutaiSession(SteppedSession):
             self.stream = None
 
     def _next_chunk_has_begun(self, stream: Stream) -> bool:
-        """The text runs well ahead of the audio, so the start of its first word is known in time."""
+        """Tell whether the audio has reached the second chunk. The text runs ahead, so its start is known in time."""
         if len(self._chunks) < 2:
             return False
         word = stream.word(self._chunks[1].first_word)

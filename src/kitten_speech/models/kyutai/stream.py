@@ -18,7 +18,7 @@ PADDING_BETWEEN_WORDS = 1
 
 class Stream:
     def __init__(self, model: Any, voices: Sequence[str], conditions: Any, temperature: float, rng: Rng) -> None:
-        """`conditions` has the one or two `voices`, and the guidance scale."""
+        """Start a stream. `conditions` has the one or two `voices`, and the guidance scale."""
         self.voices = voices
         self.conditions = conditions
         self.temperature = temperature
@@ -55,7 +55,7 @@ class Stream:
 
     @property
     def can_step(self) -> bool:
-        """The model reads two words ahead. Waiting for those makes its speech the same however the words arrive."""
+        """Tell whether the two words are there that the model reads ahead, so that their timing changes no speech."""
         text = self._text
         if self.is_finished:
             return False
@@ -70,19 +70,19 @@ class Stream:
         return end is not None and self.steps >= end + model.delay_steps + model.final_padding
 
     def word(self, number: int) -> tuple[str, int] | None:
-        """A word and the frame at which it starts, once the model has begun it."""
+        """Return a word and the frame at which it starts, once the model has begun it."""
         if number >= len(self._text.transcript):
             return None
         text, step = self._text.transcript[number]
         return text, max(step - CLICKING_FRAMES, 0)
 
     def choose_text(self, sampled: int, logits: Tensor) -> int:
-        """The model says only when the next word starts. This gives the token that goes in."""
+        """Return the text token that goes in. The model says only when the next word starts."""
         token: int = self._model.machine.process(self.steps, self._text, sampled)[0]
         return token
 
     def correct_codes(self, codes: Tensor) -> None:
-        """Audio lags the text, so each codebook is blank for its first steps."""
+        """Blank each codebook for its first steps, since the audio lags the text."""
         lm = self._model.lm
         for codebook, delay in enumerate(lm.delays[lm.audio_offset :][: len(codes)]):
             if self.steps < delay + self._model.delay_steps:

@@ -27,13 +27,16 @@ class Checkpoint:
 
     @property
     def encoder_id(self) -> str:
-        """A cloned voice fits the weights that speak, so it goes by their hash."""
+        """Return the hash of the weights that speak, which a cloned voice must fit."""
         placed = self.pinned(self.language.weights)
         assert placed is not None
         return placed.file.sha256
 
     def gated_weights(self) -> Path:
-        """The file that has the encoder. Raises RequestError if it has not been fetched, or is not the pinned one."""
+        """Return the file that has the encoder.
+
+        Raises RequestError if it has not been fetched, or is not the pinned one.
+        """
         model = self.model
         info = model.info
         placed = info.extra_file(model.root, model.pins, CLONING)

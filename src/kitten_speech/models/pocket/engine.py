@@ -65,7 +65,7 @@ class PocketEngine(TurnTakingEngine):
         return state
 
     def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
-        """Only the gated weights have an encoder. They are in memory for as long as this takes."""
+        """Clone with the gated weights, which alone have an encoder. They are in memory for as long as this takes."""
         weights = self.checkpoint.gated_weights()
         with job.interruptible():
             gated = self._load(weights)

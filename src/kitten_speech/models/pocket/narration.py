@@ -36,7 +36,7 @@ class Narration:
         *,
         may_halve: bool,
     ) -> None:
-        """`decoding` is the thread that decodes beside the language model, if there is one."""
+        """Start a request. `decoding` is the thread that decodes beside the language model, if there is one."""
         self._networks = networks
         self._voice = voice
         self._job = job
@@ -58,7 +58,10 @@ class Narration:
         yield Audio(passage, NO_SAMPLES, cut=self._was_cut)
 
     def _frames(self, text: str) -> Iterator[Samples]:
-        """On a CPU, each frame but the first is decoded while the language model makes the next."""
+        """Yield a chunk's frames.
+
+        On a CPU, each frame but the first is decoded while the language model makes the next.
+        """
         chunk = self.chunk(text)
         decoder = self._submit(lambda: Decoder(self._networks, chunk.budget))
         previous: Future[Samples] | None = None

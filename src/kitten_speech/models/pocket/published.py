@@ -37,7 +37,7 @@ class PocketOptions(Options):
 
     @property
     def library_threads(self) -> int | None:
-        """pocket-tts gives one to the language model and one to the decoder, which run side by side."""
+        """Return 1: pocket-tts gives one thread each to the language model and the decoder, which run side by side."""
         return 1
 
     @property
@@ -65,7 +65,7 @@ class Language:
 
     @property
     def config(self) -> str:
-        """Only a stand-in has one. The published weights go with the package's."""
+        """Return the path of a stand-in's config. The published weights go with the package's."""
         return f"languages/{self.name}/config.yaml"
 
     def voice(self, name: str) -> str:

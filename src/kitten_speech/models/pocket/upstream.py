@@ -36,7 +36,7 @@ def package_config(language: str) -> Path:
 
 
 def load_model(config_file: Path, weights: Path | None, tokenizer: Path) -> Any:
-    """From these files alone, and so without the network. Without `weights`, they are random."""
+    """Load from these files alone, and so without the network. Without `weights`, they are random."""
     config = yaml.safe_load(config_file.read_bytes())
     config.pop("weights_path_without_voice_cloning", None)
     config["weights_path"] = str(weights.absolute()) if weights else None
@@ -61,7 +61,7 @@ class Networks:
         )
 
     def split(self, text: str) -> list[str]:
-        """Into sentences of about MAX_CHUNK_TOKENS, each of which is spoken on its own."""
+        """Split into sentences of about MAX_CHUNK_TOKENS, each of which is spoken on its own."""
         return list(split_into_best_sentences(self._tokenizer, text, MAX_CHUNK_TOKENS, *self._text_rules))
 
     def count_tokens(self, text: str) -> int:
@@ -76,7 +76,10 @@ class Networks:
         return state
 
     def encode(self, samples: Tensor, rate: int) -> dict[str, Tensor]:
-        """A clip's latents, and the weights that make a prompt of them. Together they are a ninth of that prompt."""
+        """Return a clip's latents, and the weights that make a prompt of them.
+
+        Together they are a ninth of that prompt.
+        """
         model = self.model
         audio = end_on_pause(convert_audio(samples[None], rate, model.sample_rate, 1), model.sample_rate)
         latents = model.mimi.encode_to_latent(audio[None].to(model.device)).float()
@@ -128,7 +131,7 @@ class Chunk:
         self._model._run_flow_lm_and_increment_step(model_state=self._state, text_tokens=self._tokens)
 
     def next_latent(self) -> Tensor | None:
-        """None when the speech has ended."""
+        """Make the next frame's latent, or return None when the speech has ended."""
         model = self._model
         model.temp = self._temperature
         latent, ends = model._run_flow_lm_and_increment_step(

@@ -37,7 +37,10 @@ class Timing:
 def compare_batching(
     model: ModelConfig[Any], fixture: Fixture, rounds: int, watcher: Watcher, characters: int = MAX_INPUT_CHARS
 ) -> dict[str, Any]:
-    """`fixture` is the request that is sent several times at once, and `characters` the long text's length."""
+    """Time each case with batching off and on.
+
+    `fixture` is the request that is sent several times at once, and `characters` the long text's length.
+    """
     family = model.family
     longest = max((each["input"] for each in gate_of(family).fixtures.values()), key=len)
     repeated = itertools.cycle(longest + " ")
@@ -112,7 +115,7 @@ def _result(off: Sequence[Timing], on: Sequence[Timing]) -> dict[str, Any]:
 def _time_behind(
     worker: WorkerClient, long_text: Fixture, request: Fixture, arrivals_s: Sequence[float], root: Path
 ) -> list[float]:
-    """How long `request` takes when it arrives at each of these times after `long_text`, while that is under way."""
+    """Time `request` when it arrives at each of these times after `long_text`, while that is under way."""
     long_folder = Path(tempfile.mkdtemp(dir=root))
     waits = []
     start = time.perf_counter()

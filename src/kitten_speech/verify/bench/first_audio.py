@@ -27,7 +27,10 @@ REPLY = (
 
 
 def time_first_audio(flags: Sequence[str], rounds: int, watcher: Watcher) -> dict[str, Any]:
-    """`flags` choose the model, as for `serve`. There is a server for each policy, and they work in alternation."""
+    """Time each stream policy.
+
+    `flags` choose the model, as for `serve`. There is a server for each policy, and they work in alternation.
+    """
     times: dict[tuple[str, int], list[tuple[float, float]]] = defaultdict(list)
     with ExitStack() as stack:
         urls = {policy: stack.enter_context(_serving([*flags, "--stream-policy", policy])) for policy in POLICIES}
@@ -53,7 +56,7 @@ def time_first_audio(flags: Sequence[str], rounds: int, watcher: Watcher) -> dic
 
 @contextmanager
 def _serving(flags: Sequence[str]) -> Iterator[str]:
-    """Yields the server's URL."""
+    """Start a server, and yield its URL."""
     with subprocess.Popen([*SERVE, "--api-key=", *flags], stderr=subprocess.PIPE, text=True) as server:
         try:
             assert server.stderr is not None
@@ -69,7 +72,7 @@ def _serving(flags: Sequence[str]) -> Iterator[str]:
 
 
 def _timed_reply(url: str, text: str, seed: int) -> tuple[float, float]:
-    """The seconds until its first audio, and until its end."""
+    """Return the seconds until its first audio, and until its end."""
     fields = {"input": text, "seed": seed, "response_format": "pcm", "stream": True}
     with httpx2.Client(timeout=None, trust_env=False) as client:
         start = time.perf_counter()

@@ -14,7 +14,10 @@ from kitten_speech.verify.catalog import bench_of
 
 
 def compare_with_makers(loaded: LoadedModel, fixture: Fixture, rounds: int, watcher: Watcher) -> dict[str, Any]:
-    """Each stage's median times. Both sides run on the engine's thread, so that they use the same pool of threads."""
+    """Return each stage's median times.
+
+    Both sides run on the engine's thread, so that they use the same pool of threads.
+    """
     bench = bench_of(loaded.model.family)
     utterances = []
     loaded.call(partial(bench.load_makers, loaded))

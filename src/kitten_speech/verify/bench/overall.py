@@ -23,7 +23,7 @@ Figures = dict[str, float]
 
 
 def time_overall(model: ModelConfig[Any], fixture_name: str, rounds: int, watcher: Watcher) -> dict[str, Figures]:
-    """Each side's medians. A round starts each side anew, and speaks once to warm it up."""
+    """Return each side's medians. A round starts each side anew, and speaks once to warm it up."""
     fixture = PLAIN_FIXTURES[fixture_name]
     runs: dict[str, list[Figures]] = {"ours": [], "makers": []}
     for done in range(rounds):
@@ -57,7 +57,7 @@ def _time_ours(model: ModelConfig[Any], fixture: Fixture) -> Figures:
 
 
 def _time_makers(model: ModelConfig[Any], fixture: Fixture) -> Figures | None:
-    """None if the family has no makers' package to time."""
+    """Time the makers' package, or return None if the family has none to time."""
     try:
         gate = gate_of(model.family)
     except LoadError:

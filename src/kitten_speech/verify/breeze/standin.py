@@ -24,7 +24,7 @@ END_ROW_SCALE = 6  # makes the end of speech likely every few frames, so that te
 
 
 def build(root: Path, model: str, size: str, codec_size: str | None = None) -> None:
-    """`codec_size` is by default `size`."""
+    """Write the stand-in. `codec_size` is by default `size`."""
     folder = root / FOLDER
     generator = torch.Generator().manual_seed(0)
     (folder / codec.FOLDER).mkdir(parents=True, exist_ok=True)
@@ -61,7 +61,10 @@ def _write_codec(folder: Path, size: str, generator: torch.Generator) -> None:
 
 
 def _random_weights(network: nn.Module, generator: torch.Generator) -> dict[str, Tensor]:
-    """Matrices keep a signal's level, and nothing is exactly 0 or 1, so that a tensor in the wrong place shows."""
+    """Draw the weights.
+
+    Matrices keep a signal's level, and nothing is exactly 0 or 1, so that a tensor in the wrong place shows.
+    """
     weights = network.state_dict()
     for name, tensor in weights.items():
         if name.endswith("initialized"):
@@ -97,7 +100,7 @@ def _shrink_codec(config: dict[str, Any]) -> None:
 
 
 def _tokenizer() -> Tokenizer:
-    """A token for each byte."""
+    """Make a tokenizer with a token for each byte."""
     pieces = [*_MARKS, *sorted(pre_tokenizers.ByteLevel.alphabet())]
     tokenizer = Tokenizer(models.BPE({piece: number for number, piece in enumerate(pieces)}, []))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)

@@ -101,7 +101,7 @@ class Kitten2Bench(Bench):
         return dict(times)
 
     def count_work(self, speak: Callable[[], Job]) -> Mapping[str, int]:
-        """Counted where the kernel is called, in a run that is not timed."""
+        """Count the work where the kernel is called, in a run that is not timed."""
         counter = _WorkCounter()
         lm = self._engine.lm
         codec = self._engine.synthesizer.codec

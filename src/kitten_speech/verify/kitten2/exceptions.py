@@ -26,7 +26,7 @@ def decode_name(options: Kitten2Options) -> str:
 
 
 def declared(options: Kitten2Options) -> dict[str, dict[str, Any]]:
-    """The exceptions that `options` need, with their scopes and tolerances."""
+    """Return the exceptions that `options` need, with their scopes and tolerances."""
     shape = {"length_ratio": checks.LENGTH_RATIO, "extra_silence_s": EXTRA_SILENCE_S, "free_silence_s": FREE_SILENCE_S}
     found: dict[str, dict[str, Any]] = {}
     if options.lm_decode != "eager":
@@ -54,7 +54,7 @@ def declared(options: Kitten2Options) -> dict[str, dict[str, Any]]:
 
 
 def judge_lm_decode(evidence: Evidence, options: Kitten2Options) -> Iterator[Verdict]:
-    """A fast decode of the language model: its logits against float32's, and its sampler against a plain one."""
+    """Judge a fast decode of the language model: its logits against float32's, and its sampler against a plain one."""
     theirs, ours = evidence.reference, evidence.probe
     chunks = range(len(theirs["chunks"]))
     yield _judge_strays(theirs, options)  # first: a stray token that the reference did pick spoils the logits after it
@@ -94,7 +94,10 @@ def _common_prefix_length(ours: NDArray[Any], theirs: NDArray[Any]) -> int:
 
 
 def _judge_strays(reference: Trace, options: Kitten2Options) -> Verdict:
-    """The fast decodes score only the speech rows, which is exact while the reference's filters leave nothing else."""
+    """Look for tokens outside the speech rows.
+
+    The fast decodes are exact only if the reference's filters leave none.
+    """
     name = "tokens outside the speech rows"
     chunks = range(len(reference["chunks"]))
     counts = np.concatenate([reference[f"strays.{index}"] for index in chunks])
@@ -113,7 +116,7 @@ def _judge_strays(reference: Trace, options: Kitten2Options) -> Verdict:
 
 
 def judge_tuned_audio(evidence: Evidence) -> Iterator[Verdict]:
-    """The tuned flow and vocoder, each on the reference's inputs."""
+    """Judge the tuned flow and vocoder, each on the reference's inputs."""
     for index in range(len(evidence.reference["chunks"])):
         for key, label in ((f"mel.{index}", "mel"), (f"vocoded.{index}", "waveform")):
             if key in evidence.reference:
@@ -122,7 +125,7 @@ def judge_tuned_audio(evidence: Evidence) -> Iterator[Verdict]:
 
 
 def judge_length_and_silence(evidence: Evidence) -> Iterator[Verdict]:
-    """For audio that cannot be compared with the reference's sample by sample."""
+    """Judge audio that cannot be compared with the reference's sample by sample."""
     ours, theirs = evidence.worker.samples, evidence.reference["joined"]
     yield "length", *checks.similar_length(len(ours), len(theirs))
     our_silence = checks.longest_silence_s(ours, SAMPLE_RATE)
@@ -132,7 +135,7 @@ def judge_length_and_silence(evidence: Evidence) -> Iterator[Verdict]:
 
 
 def judge_stream(evidence: Evidence) -> Iterator[Verdict]:
-    """A stream in windows, against the same request spoken whole."""
+    """Judge a stream in windows, against the same request spoken whole."""
     streamed, whole = evidence.streamed, evidence.worker
     assert streamed is not None
     yield "tokens", *checks.identical(np.concatenate(streamed.tokens), np.concatenate(whole.tokens))

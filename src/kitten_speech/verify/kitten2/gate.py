@@ -86,7 +86,7 @@ class _Comparison:
         self._same_audio = options.audio_decode == "reference"
 
     def op_level(self) -> Iterator[Check]:
-        """Each stage alone, on the reference's inputs."""
+        """Check each stage alone, on the reference's inputs."""
         yield self._identical("op", "normalized text", self._ours["spoken"], self._theirs["spoken"])
         yield self._identical("op", "chunks", self._ours["chunks"], self._theirs["chunks"])
         yield self._identical("op", "chunks of text=clean", self._ours["clean_chunks"], self._theirs["chunks"])
@@ -104,7 +104,7 @@ class _Comparison:
             yield from self._under_exception(exceptions.TUNED, exceptions.judge_tuned_audio(self._evidence))
 
     def chained_level(self) -> Iterator[Check]:
-        """Each chunk, from a real worker."""
+        """Check each chunk, from a real worker."""
         if not self._same_tokens:
             return
         for index, tokens in zip(self._chunks, self._worker.tokens, strict=False):
@@ -113,7 +113,7 @@ class _Comparison:
         yield self._identical("chained", "sample counts", self._worker.sample_counts, their_counts)
 
     def full_level(self) -> Iterator[Check]:
-        """The worker's files."""
+        """Check the worker's files."""
         if self._same_tokens and self._same_audio:
             expected = self._theirs["joined"]
             yield self._identical("full", "waveform", self._worker.samples, expected)

@@ -14,7 +14,7 @@ ROUNDS = 7
 
 
 def _best_rate(run: Callable[[], int]) -> float:
-    """`run` returns how much work it did."""
+    """Return the best rate of several runs. `run` returns how much work it did."""
     rates = []
     for _ in range(ROUNDS):
         start = time.perf_counter()
@@ -23,7 +23,7 @@ def _best_rate(run: Callable[[], int]) -> float:
 
 
 def measure(threads: int) -> dict[str, float]:
-    """Bytes and operations a second. A multiply and its add are two operations."""
+    """Measure bytes and operations a second. A multiply and its add are two operations."""
     kernel = native.library()
     runtime = native.runtime(threads)
     data = np.ones(READ_BYTES // 4, np.float32)

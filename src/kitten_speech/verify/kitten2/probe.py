@@ -33,7 +33,10 @@ AUDITED_STEPS = 100
 
 
 def probe(loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
-    """What each of our stages makes of the reference's inputs. As there, a chunk's entries are named KEY.CHUNK."""
+    """Return what each of our stages makes of the reference's inputs.
+
+    As there, a chunk's entries are named KEY.CHUNK.
+    """
     engine = loaded.engine
     assert isinstance(engine, BatchingEngine | SerialEngine)
     normalizations: list[Call] = []
@@ -108,7 +111,7 @@ def _ternary_on_gpu(lm: Any, prompt: Prompt, settings: Settings, tokens: list[in
 
 
 def _audit_ternary(lm: TernaryLM, prompt: Prompt, settings: Settings, steps: int) -> list[bool]:
-    """For each sampled token, whether the step chose what a plain sampler chooses from the same logits and noise."""
+    """Tell for each token whether the step chose what a plain sampler chooses from the same logits and noise."""
     sequence = lm.start(prompt, settings, min(steps, AUDITED_STEPS), Rng(0).cpu, never_cancelled)
     plain = Sampler(lm.token_map, lm.speech_tokens.device)
     same_generator = Rng(0).cpu
@@ -125,7 +128,7 @@ def _audit_ternary(lm: TernaryLM, prompt: Prompt, settings: Settings, steps: int
 
 
 def _row_of(lm: TernaryLM, token: int) -> Tensor:
-    """A token outside the speech rows, which another check reports, counts as the first row."""
+    """Find a token's row. One outside the speech rows, which another check reports, counts as the first."""
     return (lm.speech_tokens == token).int().argmax(0, keepdim=True)
 
 

@@ -17,7 +17,7 @@ from torch import Tensor
 
 
 def watch(owner: Any, name: str, after: Callable[[Any], object]) -> None:
-    """From now on, hand each result of `owner`'s function `name` to `after`."""
+    """Hand each later result of `owner`'s function `name` to `after`."""
     inner = getattr(owner, name)
 
     def watched(*arguments: Any, **keywords: Any) -> Any:

@@ -17,7 +17,7 @@ class Call:
 
 @contextmanager
 def spying(owner: Any, method: str, observe: Callable[[Call], object]) -> Iterator[None]:
-    """Inside the block, tell `observe` of each call of one object's method."""
+    """Tell `observe` of each call of one object's method inside the block."""
     original = getattr(owner, method)
     was_own = method in vars(owner)
 

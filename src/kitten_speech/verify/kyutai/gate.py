@@ -92,7 +92,7 @@ class KyutaiGate(ExactGate[KyutaiOptions]):
 
 
 def _run(engine: KyutaiEngine, request: Request, slots: int, forced: _Recorded | None) -> tuple[_Recorded, Any]:
-    """A whole stream, and the codes that were decoded."""
+    """Run a whole stream, and return it with the codes that were decoded."""
     plain = engine.new_stream(request, Rng(request.seed, engine.device), Job(), [request.voice])
     stream = _Recorded(engine.model, plain, forced)
     stream.add(request.input, request.voice)

@@ -38,7 +38,7 @@ def trace(model: Any, voice: str, fixture: dict[str, Any]) -> dict[str, Any]:
 
 
 def timed(model: Any, voice: str, fixture: dict[str, Any]) -> dict[str, float]:
-    """Decodes each frame as it comes, which is how its makers stream."""
+    """Time a fixture, decoding each frame as it comes, which is how its makers stream."""
     start = time.perf_counter()
     arrivals = []
 

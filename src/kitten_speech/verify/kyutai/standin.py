@@ -74,7 +74,7 @@ def _codec_weights(config: dict[str, Any]) -> dict[str, torch.Tensor]:
 
 
 def _tokenizer() -> bytes:
-    """Its pieces are up to three letters, and its first four ids are the model's own marks."""
+    """Train a tokenizer whose pieces are up to three letters, and whose first four ids are the model's own marks."""
     common = ["".join(letters) for letters in itertools.product("etaoinshrdl", repeat=3)]
     pairs = ["".join(letters) for letters in itertools.product(string.ascii_lowercase, repeat=2)]
     lines = [*common, *pairs, *map("".join, itertools.pairwise(common)), string.printable[:94]]

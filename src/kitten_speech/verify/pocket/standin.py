@@ -68,7 +68,7 @@ def _config(language: Language, size: str) -> dict[str, Any]:
 
 
 def _tokenizer() -> Tokenizer:
-    """Single characters, and runs of letters, so that a text has about as many tokens as with the real one."""
+    """Make a tokenizer of characters and runs of letters, which needs about as many tokens as the real one."""
     letters = string.ascii_lowercase
     common = "etaoinshrdl"
     pairs = ["".join(each) for each in itertools.product(letters, repeat=2)]

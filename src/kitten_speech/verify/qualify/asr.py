@@ -24,7 +24,7 @@ Recognize = Callable[[Path, str], str]  # from an audio file and its language to
 
 
 def recognizer(url: str | None, model: str | None) -> Recognize:
-    """A daemon's /v1/audio/transcriptions, or else a local Whisper."""
+    """Return a daemon's /v1/audio/transcriptions, or else a local Whisper."""
     if url is None:
         return Whisper(model or DEFAULT_WHISPER).transcribe
     route = url.rstrip("/").removesuffix("/audio/transcriptions").removesuffix("/v1") + "/v1/audio/transcriptions"
@@ -47,7 +47,10 @@ def recognizer(url: str | None, model: str | None) -> Recognize:
 
 
 def word_errors(text: str, heard: str, language: str = "en") -> tuple[int, int]:
-    """The number of errors, and of words in `text`. "$12.50" and "twelve dollars fifty cents" count as the same."""
+    """Return the number of errors, and of words in `text`.
+
+    "$12.50" and "twelve dollars fifty cents" count as the same.
+    """
     from transformers.models.whisper.english_normalizer import BasicTextNormalizer, EnglishTextNormalizer
 
     normalize = EnglishTextNormalizer({}) if language == "en" else BasicTextNormalizer()
@@ -59,7 +62,7 @@ def word_errors(text: str, heard: str, language: str = "en") -> tuple[int, int]:
 def compare(
     recognize: Recognize, fixture: Mapping[str, Any], languages: Mapping[str, str], reference: Path, our_audio: Path
 ) -> Iterator[tuple[str, bool, str]]:
-    """Each check's name, verdict and detail. `languages` has each voice's language."""
+    """Yield each check's name, verdict and detail. `languages` has each voice's language."""
     language = languages.get(fixture.get("voice", ""), "en")
     theirs = _measure(recognize, reference, fixture["input"], language)
     ours = _measure(recognize, our_audio, fixture["input"], language)

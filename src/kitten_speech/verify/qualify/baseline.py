@@ -17,7 +17,7 @@ _REMEDY = "Listen to the WAVs, then run again with --accept-baseline."
 
 
 def file_name(task: QualifyTask, runtime: Mapping[str, Any]) -> str | None:
-    """None if the options give the reference's own bits, and so need no baseline."""
+    """Name the baseline's file, or return None if the options give the reference's own bits."""
     decodes = task.gate.baseline_name(task.model.options)
     if decodes is None:
         return None
@@ -26,7 +26,7 @@ def file_name(task: QualifyTask, runtime: Mapping[str, Any]) -> str | None:
 
 
 def of(evidence: Mapping[str, Evidence], runtime: Mapping[str, Any], output_version: int) -> dict[str, Any]:
-    """This run's baseline, as it is stored."""
+    """Return this run's baseline, as it is stored."""
     fixtures = {
         name: {
             "tokens_sha256": hashlib.sha256(json.dumps(each.worker.tokens).encode()).hexdigest(),

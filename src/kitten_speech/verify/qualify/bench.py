@@ -53,7 +53,7 @@ def bench(task: QualifyTask) -> Figures:
 
 
 def judge_kill(kill: memory.KillResult, integrated_gpu: bool) -> tuple[list[str], list[str]]:
-    """The failures, and the notes, which fail nothing."""
+    """Return the failures, and the notes, which fail nothing."""
     failures, notes = [], []
     if kill.survivors:
         failures.append(f"these processes of the worker outlived its kill: {', '.join(map(str, kill.survivors))}.")
@@ -72,7 +72,7 @@ def judge_kill(kill: memory.KillResult, integrated_gpu: bool) -> tuple[list[str]
 
 
 def _first_load(task: QualifyTask, caches: Mapping[str, str]) -> Figures:
-    """With empty caches it compiles, repacks and prepares a voice, partly in child processes."""
+    """Time a load with empty caches, which compiles, repacks and prepares a voice, partly in child processes."""
     _announce("the first load, with empty caches")
     samples: list[int] = []
     with task.worker(caches, stream=True) as worker:
@@ -89,7 +89,7 @@ def _later_load(worker: WorkerClient) -> Figures:
 
 
 def _load(worker: WorkerClient) -> tuple[float, int, int]:
-    """For a worker that has just started: the seconds, the drop in MemAvailable, and the bytes it says it holds."""
+    """Load a new worker. Returns the seconds, the drop in MemAvailable, and the bytes that it says it holds."""
     start = time.perf_counter()
     available = memory.available()
     reply = succeeded(worker.load())
@@ -97,7 +97,7 @@ def _load(worker: WorkerClient) -> tuple[float, int, int]:
 
 
 def _speed(task: QualifyTask, worker: WorkerClient, folder: Path) -> Figures:
-    """Times the family's first fixture, which is a sentence, and its longest. The worker is left in mid-job."""
+    """Time the family's first fixture, which is a sentence, and its longest. The worker is left in mid-job."""
     fixtures = list(task.gate.fixtures.values())
     sentence = fixtures[0]
     paragraph = max(fixtures, key=lambda fixture: len(fixture["input"]))
@@ -131,7 +131,7 @@ def timed(worker: WorkerClient, request: Mapping[str, Any], folder: Path) -> Fig
 
 
 def audio_seconds(job_folder: Path) -> float:
-    """The length of the speech that a worker has written there."""
+    """Return the length of the speech that a worker has written there."""
     with wave.open(str(job_folder / "speech.wav")) as file:
         return float(file.getnframes() / file.getframerate())
 

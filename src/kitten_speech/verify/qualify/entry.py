@@ -45,7 +45,7 @@ class _Bench(BaseModel):
 
 
 def tool_entry(out: Path) -> dict[str, Any]:
-    """Refuses unless the worker would load with this entry: the run's files must still be where they were."""
+    """Make the entry, or refuse if the worker would not load with it because the run's files have moved."""
     try:
         tool = _qualified_tool(out)
         bench = _Bench.model_validate_json((out / BENCH_REPORT).read_bytes())
@@ -86,7 +86,7 @@ def tool_entry(out: Path) -> dict[str, Any]:
 
 
 def whole_config(entry: Mapping[str, Any]) -> dict[str, Any]:
-    """A config whose only tool is `entry`."""
+    """Return a config whose only tool is `entry`."""
     return {"defaults": dict.fromkeys(entry["capabilities"], entry["id"]), "tools": [entry]}
 
 
@@ -104,25 +104,25 @@ def _qualified_tool(out: Path) -> _QualifiedEntry:
 
 
 def _require_marker_of_this_run(path: Path, model: ModelConfig[Any], out: Path) -> None:
-    """A run that was killed at its very end, or a later one with the same --marker, leaves another run's there."""
+    """Refuse another run's marker, which is left by a run that was killed at its end or that shares the --marker."""
     marker = require_marker(path, model.root, model.options, model.options.device)
     if marker.model_dump().get("bench") != json.loads((out / BENCH_REPORT).read_bytes()):
         raise SpeechError(f"the marker {path} is not from the run in {out}. Name the folder of the run that wrote it.")
 
 
 def _tool_id(model: ModelConfig[Any]) -> str:
-    """The tool's id, in the style of those in config.example.json."""
+    """Return the tool's id, in the style of those in config.example.json."""
     suffix = "cpu" if model.options.device == "cpu" else _fast_decodes(model)
     return f"{model.options.model}-{suffix}" if suffix else model.options.model
 
 
 def _fast_decodes(model: ModelConfig[Any]) -> str | None:
-    """The names of the fast decodes in use, or None if the options give the makers' bits."""
+    """Return the names of the fast decodes in use, or None if the options give the makers' bits."""
     return gate_of(model.family).baseline_name(model.options)
 
 
 def _options(tool: ToolEntry, model: ModelConfig[Any]) -> dict[str, Any]:
-    """The options that were qualified, and what the daemon must know to check requests."""
+    """Return the options that were qualified, and what the daemon must know to check requests."""
     capabilities = model.capabilities
     min_speed, max_speed = capabilities.speed
     in_scope = {name: value for name, value in model.options.marker_scope().items() if value is not None}
@@ -141,7 +141,7 @@ def _options(tool: ToolEntry, model: ModelConfig[Any]) -> dict[str, Any]:
 
 
 def _memory(bench: _Bench) -> tuple[int, int]:
-    """The bytes to book while the tool is loaded, and the further ones for a job."""
+    """Return the bytes to book while the tool is loaded, and the further ones for a job."""
     resident = bench.resident_bytes
     if bench.cuda_bytes:  # the worker cannot count its CUDA context, which MemAvailable shows on an integrated GPU
         resident = max(resident, bench.first_load_available_drop_bytes, bench.available_drop_bytes)

@@ -32,7 +32,7 @@ def record_reference(task: QualifyTask, folder: Path) -> None:
 
 
 def gather(task: QualifyTask, reference: Path) -> tuple[dict[str, Evidence], dict[str, Any]]:
-    """Each fixture's evidence, and the runtime that made it."""
+    """Return each fixture's evidence, and the runtime that made it."""
     stages = task.out / "stages"
     first = next(iter(task.fixtures))
     _probe(task, reference, stages)
@@ -85,7 +85,10 @@ def _speak(task: QualifyTask, worker: WorkerClient, name: str, folder_name: str,
 
 
 def _speak_together(task: QualifyTask) -> dict[str, WorkerOutput]:
-    """All fixtures at once in one worker, beside two more jobs. One of those is cancelled when the first job ends."""
+    """Speak all fixtures at once in one worker, beside two more jobs.
+
+    One of those is cancelled when the first job ends.
+    """
     print("batched: all fixtures at once", file=sys.stderr, flush=True)
     first = next(iter(task.fixtures.values()))
     requests = {

@@ -9,7 +9,7 @@ ERROR_START = re.compile(r"[\w.]*(Error|Exception): |First failure: |(FAILED|ERR
 
 
 def ending(status: int) -> str:
-    """How a process ended, as the rest of a sentence. `status` is as subprocess gives it: negative for a signal."""
+    """Say how a process ended, as the rest of a sentence. `status` is as subprocess gives it: negative for a signal."""
     if status == -signal.SIGKILL:
         return "was killed, perhaps for lack of memory"
     if status < 0:
@@ -18,7 +18,7 @@ def ending(status: int) -> str:
 
 
 def last_error(output: str) -> str:
-    """The last error in a process's output, or else its last line."""
+    """Return the last error in a process's output, or else its last line."""
     lines = [line for line in output.splitlines() if line.strip()]
     if not lines:
         return "It printed nothing."

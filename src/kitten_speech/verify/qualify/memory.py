@@ -37,7 +37,7 @@ class KillResult:
 
 
 def available() -> int:
-    """The kernel's MemAvailable, which is what the daemon goes by."""
+    """Return the kernel's MemAvailable, which is what the daemon goes by."""
     return int(psutil.virtual_memory().available)
 
 
@@ -51,14 +51,14 @@ def free(on_gpu: bool) -> MemoryBytes:
 
 
 def gpu_is_integrated() -> bool:
-    """Whether the GPU shares the host's memory, as a GB10 does."""
+    """Tell whether the GPU shares the host's memory, as a GB10 does."""
     import torch
 
     return bool(torch.cuda.get_device_properties(torch.cuda.current_device()).is_integrated)
 
 
 def peak_rss(pid: int) -> int | None:
-    """The most memory that a process has held, in bytes. psutil does not report that on Linux."""
+    """Return the most memory that a process has held, in bytes. psutil does not report that on Linux."""
     for line in Path(f"/proc/{pid}/status").read_text().splitlines():
         if line.startswith("VmHWM:"):
             return int(line.split()[1]) * 1024
@@ -66,7 +66,7 @@ def peak_rss(pid: int) -> int | None:
 
 
 def descendants_rss() -> int:
-    """The total RSS of all the processes below this one."""
+    """Return the total RSS of all the processes below this one."""
     total = 0
     for child in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.Error):

@@ -106,7 +106,7 @@ def _logging_memory(path: Path) -> Iterator[None]:
 
 
 def _run_until_failure(steps: Sequence[Step], out: Path) -> tuple[dict[str, int | None], str | None]:
-    """Each step's exit code, which is None if it did not run, and why the last one failed if it did."""
+    """Run the steps. Returns each one's exit code, or None if it did not run, and why the last one failed."""
     exit_codes: dict[str, int | None] = {step.name: None for step in steps}
     for number, step in enumerate(steps, 1):
         print(f"== Step {number} of {len(steps)}: {step.name}", file=sys.stderr, flush=True)
@@ -146,7 +146,7 @@ def _why_it_failed(step: Step, exit_code: int, log: Path) -> str:
 
 
 def _fault_in_reports(out: Path, fixtures: Sequence[str]) -> str | None:
-    """The exit codes alone earn no marker: the reports must bear them out."""
+    """Say why the reports earn no marker, if they do not. The exit codes alone earn none."""
     gate, bench = _read_json(out / GATE_REPORT), _read_json(out / BENCH_REPORT)
     if not gate["passed"]:
         return f"The gate did not pass. See {out / GATE_REPORT}."
@@ -158,7 +158,7 @@ def _fault_in_reports(out: Path, fixtures: Sequence[str]) -> str | None:
 
 
 def _publish_marker(out: Path, daemons_copy: Path | None) -> None:
-    """The daemon's copy goes last, so nothing can fail after it. A failure puts the earlier marker back."""
+    """Write the marker, the daemon's copy last. A failure puts the earlier marker back."""
     gate = _read_json(out / GATE_REPORT)
     marker = {
         "format": FORMAT,
@@ -218,7 +218,7 @@ def _write_json(path: Path, content: Mapping[str, Any]) -> None:
 
 
 def _write(path: Path, text: str) -> None:
-    """Whole or not at all, and on the disk before this returns."""
+    """Write whole or not at all, and on the disk before this returns."""
     with atomic(path) as scratch, scratch.open("w") as file:
         file.write(text)
         file.flush()

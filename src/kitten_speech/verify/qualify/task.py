@@ -45,7 +45,7 @@ class QualifyTask:
         return gate_of(self.model.family)
 
     def tool(self, **changes: Any) -> dict[str, Any]:
-        """The config entry under test, with these options changed."""
+        """Return the config entry under test, with these options changed."""
         options = self.model.options.model_dump(exclude_defaults=True)
         return {"weights": str(self.model.root), "options": options | changes}
 

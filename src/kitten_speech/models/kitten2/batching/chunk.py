@@ -51,7 +51,7 @@ class Chunk:
 
     @property
     def tokens_left(self) -> float:
-        """An estimate from the length of its text."""
+        """Estimate the tokens that are left from the length of its text."""
         return self._expected_tokens - (len(self.sequence.tokens) if self.sequence else 0)
 
     def resume(self, should_pause: Callable[[], bool] | None = None) -> None:

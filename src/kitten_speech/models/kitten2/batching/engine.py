@@ -140,7 +140,10 @@ def _load_on_gpu(checkpoint: Checkpoint) -> tuple[Synthesizer, BatchedLM[Any]]:
 
 
 def _overlap(lm: BatchedLM[Any], codec: Codec) -> Overlap | None:
-    """None unless both run on the C kernel, with enough threads. torch's cannot be split: its bits depend on them."""
+    """Return none unless both run on the C kernel, with enough threads.
+
+    torch's cannot be split: its bits depend on them.
+    """
     if not isinstance(lm, TernaryLM) or not isinstance(lm.model, FusedQwen3) or not isinstance(codec, TunedCodec):
         return None
     if lm.model.runtime.threads < overlap.LEAST_THREADS:
@@ -149,7 +152,7 @@ def _overlap(lm: BatchedLM[Any], codec: Codec) -> Overlap | None:
 
 
 def _prefix_from_disk(weights: Path, sources: list[str], prompt: Prompt, compute: Callable[[], Tensor]) -> Tensor:
-    """A built-in voice's prefix is kept in the disk cache. A cloned one leaves nothing there."""
+    """Keep a built-in voice's prefix in the disk cache. A cloned one leaves nothing there."""
     if not prompt.built_in_voice:
         return compute()
     slot = f"prefix {weights.resolve()} {prompt.built_in_voice} {numerics('cpu')}"

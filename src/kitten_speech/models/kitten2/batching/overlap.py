@@ -21,7 +21,10 @@ class Overlap:
         self._audio = audio
 
     def run(self, step: Callable[[], bool], decode: Callable[[Callable[[], bool]], None]) -> None:
-        """One round. `step` returns whether there is more to do, and `decode` is given the test for when to pause."""
+        """Run one round.
+
+        `step` returns whether there is more to do, and `decode` is given the test for when to pause.
+        """
         decoded, stepped = threading.Event(), threading.Event()
         errors: list[Exception] = []
 

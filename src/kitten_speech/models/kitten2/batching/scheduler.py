@@ -30,14 +30,14 @@ class Queue:
 
 class Scheduler:
     def __init__(self, batch_size: int, *, overlaps: bool = False) -> None:
-        """With `overlaps`, tokens can be made while audio is decoded."""
+        """Start with no history. With `overlaps`, tokens can be made while audio is decoded."""
         self._batch_size = batch_size
         self._overlaps = overlaps
         self._audio_lead_s = 0.0  # how much more time audio has had than tokens, while both had work
         self._passed_over_s: dict[Chunk, float] = {}  # for each head whose decode waits or is under way
 
     def choose(self, queues: Sequence[Queue], prefix_bytes: int) -> list[Chunk]:
-        """The chunks to advance: one in the phase PROMPT or AUDIO, or several in the phase TOKENS.
+        """Return the chunks to advance: one in the phase PROMPT or AUDIO, or several in the phase TOKENS.
 
         Where the two overlap, one in the phase AUDIO may be followed by several in the phase TOKENS.
         `queues` has the request that has waited longest first.
@@ -71,7 +71,7 @@ class Scheduler:
             self._passed_over_s[chunk] += seconds
 
     def _next_decode(self, heads: Sequence[Chunk]) -> Chunk | None:
-        """Audio is decoded in the order of the heads, but a decode of under half the size interrupts another.
+        """Choose the next audio decode: in the order of the heads, but one of under half the size interrupts another.
 
         A sentence therefore does not wait for a long chunk, and only a few paused decodes hold memory at once.
         """
@@ -88,7 +88,7 @@ class Scheduler:
         return chosen
 
     def _batch(self, queues: Sequence[Queue], prefix_bytes: int) -> list[Chunk]:
-        """The chunks that get the language model: all heads first, then all second chunks, and so on.
+        """Return the chunks that get the language model: all heads first, then all second chunks, and so on.
 
         No request looks further ahead than the shortest one reaches. A sentence, or a stream, which hands in one
         chunk at a time, therefore shares its steps with the other requests' heads only.
@@ -106,7 +106,7 @@ class Scheduler:
         return batch
 
     def _sequences_that_fit(self, queues: Sequence[Queue], prefix_bytes: int) -> int:
-        """How many sequences the next step may take, given the memory that keys and values hold now."""
+        """Return how many sequences the next step may take, given the memory that keys and values hold now."""
         sequence_bytes = sum(chunk.sequence.nbytes for queue in queues for chunk in queue.chunks if chunk.sequence)
         limit = KV_LIMIT_BYTES * max(self._batch_size, DEFAULT_BATCH_SIZE) // DEFAULT_BATCH_SIZE
         free_bytes = limit - prefix_bytes - sequence_bytes
@@ -114,5 +114,5 @@ class Scheduler:
 
 
 def _by_urgency(chunks: Sequence[Chunk], heads: Sequence[Chunk]) -> list[Chunk]:
-    """Heads first, and otherwise those nearest to their end."""
+    """Sort heads first, and otherwise those nearest to their end."""
     return sorted(chunks, key=lambda chunk: (chunk not in heads, chunk.tokens_left))

@@ -13,7 +13,7 @@ from kitten_speech.models.kitten2.lm.sampler import Sampler, Settings
 
 
 def check(lm: CudaLM) -> None:
-    """Compiles the kernels, captures a step, and raises RuntimeError if it differs from plain torch."""
+    """Compile the kernels, capture a step, and raise RuntimeError if it differs from plain torch."""
     prompt = load_check.check_prompt(lm.model, lm.token_map)
     tokens = load_check.check_tokens(lm.token_map)
     load_check.judge(
@@ -26,7 +26,7 @@ def check(lm: CudaLM) -> None:
 
 @torch.inference_mode()
 def forced_logits(lm: CudaLM, prompt: Prompt, settings: Settings, tokens: Sequence[int]) -> Tensor:
-    """The logits before each of `tokens`, when the step that decodes is left no other choice."""
+    """Return the logits before each of `tokens`, when the step that decodes is left no other choice."""
     sequence = lm.start(prompt, settings, len(tokens), torch.Generator(lm.device), never_cancelled)
     rows = {token: row for row, token in enumerate(lm.speech_tokens)}
     logits = sequence.state.logits
@@ -41,7 +41,7 @@ def forced_logits(lm: CudaLM, prompt: Prompt, settings: Settings, tokens: Sequen
 
 @torch.inference_mode()
 def audit_sampler(lm: CudaLM, prompt: Prompt, settings: Settings, steps: int) -> list[bool]:
-    """For each sampled token, whether the step chose what a plain sampler chooses from the same logits and noise."""
+    """Tell for each token whether the step chose what a plain sampler chooses from the same logits and noise."""
     generator = torch.Generator(lm.device).manual_seed(0)
     sequence = lm.start(prompt, settings, steps, generator, never_cancelled)
     plain = Sampler(lm.token_map, lm.device)

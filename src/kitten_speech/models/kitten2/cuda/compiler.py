@@ -29,7 +29,7 @@ def prepare_compiler() -> None:
 
 
 def build_tools_problem() -> str | None:
-    """Why Triton could not build its launcher, a small Python extension, and what to install. None if it could."""
+    """Say why Triton could not build its launcher, a small Python extension, and what to install. None if it could."""
     compiler = _find_compiler()
     headers = _python_headers()
     has_python_h = (headers / "Python.h").is_file()
@@ -55,20 +55,20 @@ def build_tools_problem() -> str | None:
 
 
 def _find_compiler() -> str | None:
-    """The compiler that Triton would use."""
+    """Return the compiler that Triton would use."""
     if "CC" in os.environ:
         return shutil.which(os.environ["CC"])
     return shutil.which("gcc") or shutil.which("clang")
 
 
 def _python_headers() -> Path:
-    """Where Triton looks. Debian's own scheme, posix_local, would point into /usr/local."""
+    """Return where Triton looks. Debian's own scheme, posix_local, would point into /usr/local."""
     scheme = sysconfig.get_default_scheme().replace("posix_local", "posix_prefix")
     return Path(sysconfig.get_paths(scheme)["include"])
 
 
 def _compile_error(compiler: str, headers: Path) -> str | None:
-    """The compiler itself is asked, since it also searches folders of its own, such as those in CPATH."""
+    """Try Python.h on the compiler itself, which also searches folders of its own, such as those in CPATH."""
     command = [compiler, "-fsyntax-only", f"-I{headers}", "-x", "c", "-"]
     try:
         done = subprocess.run(command, input="#include <Python.h>\n", capture_output=True, text=True, errors="replace")
@@ -80,12 +80,12 @@ def _compile_error(compiler: str, headers: Path) -> str | None:
 
 
 def _is_torchs_default(folder: Path) -> bool:
-    """Importing parts of torch writes this into the environment, where it would pass for the user's choice."""
+    """Recognize the folder that importing torch writes into the environment, where it passes for the user's choice."""
     return folder.parent == Path(tempfile.gettempdir()) and folder.name.startswith("torchinductor_")
 
 
 def _cache_folder(name: str) -> Path:
-    """A folder in the project's cache, or a temporary one where that cannot be written."""
+    """Return a folder in the project's cache, or a temporary one where that cannot be written."""
     try:
         caches = Path(os.environ.get("XDG_CACHE_HOME", "").strip() or Path.home() / ".cache")
         folder = (caches / "kitten-speech" / name).absolute()

@@ -68,7 +68,10 @@ class CudaLM(BatchedLM[CudaSequence]):
 
     @torch.inference_mode()
     def step(self, sequences: list[CudaSequence]) -> None:
-        """A sequence that ends early rides along to the last step, and what it samples there is dropped."""
+        """Sample some tokens for each sequence.
+
+        A sequence that ends early rides along to the last step, and what it samples there is dropped.
+        """
         noise = torch.empty(len(sequences), STEPS_PER_READ, len(self.head), device=self.device)
         for sequence, own_noise in zip(sequences, noise, strict=True):
             own_noise.exponential_(generator=sequence.generator)

@@ -32,7 +32,10 @@ class PagedCache:
     """One sequence's pages. It keeps them alive, which an address in `table` does not."""
 
     def __init__(self, pages: Tensor, shared_positions: int = 0) -> None:
-        """With `shared_positions`, `pages` hold a prefix of that length, and are never written through this cache."""
+        """Start a cache.
+
+        With `shared_positions`, `pages` hold a prefix of that length, and are never written through this cache.
+        """
         self.table = torch.zeros(1, MAX_PAGES, dtype=torch.long, device=pages.device)
         self._first_pages = pages
         self._pages: list[Tensor] = []
@@ -44,7 +47,7 @@ class PagedCache:
 
     @property
     def nbytes(self) -> int:
-        """The size of the pages that it shares with no other sequence."""
+        """Return the size of the pages that it shares with no other sequence."""
         return sum(page.nbytes for page in self._pages[self._shared :])
 
     def reserve(self, positions: int) -> None:

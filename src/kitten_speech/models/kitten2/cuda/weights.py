@@ -22,12 +22,12 @@ TRITS_PER_BYTE = 5
 
 
 def matrix_shape(matrix: Tensor) -> tuple[int, int]:
-    """The rows and columns of the weights that these tiles hold."""
+    """Return the rows and columns of the weights that these tiles hold."""
     return matrix.shape[0] * TILE_ROWS, matrix.shape[1] * GROUP
 
 
 def repack(trits: Tensor, scales: Tensor) -> Tensor:
-    """From kittenml's packing: base-3 digits, row after row, and scales of [rows, groups]."""
+    """Repack from kittenml's packing: base-3 digits, row after row, and scales of [rows, groups]."""
     rows, groups = scales.shape
     count = rows * groups * GROUP
     packed_bytes = math.ceil(count / TRITS_PER_BYTE)
@@ -38,7 +38,7 @@ def repack(trits: Tensor, scales: Tensor) -> Tensor:
 
 
 def pack(codes: Tensor, scales: Tensor) -> Tensor:
-    """From uint8 codes of [rows, groups, GROUP], and scales of [rows, groups]."""
+    """Pack from uint8 codes of [rows, groups, GROUP], and scales of [rows, groups]."""
     first, second, third, fourth = codes.split(ROW_BYTES, 2)
     code_bytes = first | second << 2 | third << 4 | fourth << 6
     scale_bytes = scales.float()[..., None].contiguous().view(torch.uint8)
@@ -46,7 +46,7 @@ def pack(codes: Tensor, scales: Tensor) -> Tensor:
 
 
 def unpack(matrix: Tensor) -> tuple[Tensor, Tensor]:
-    """The weights -1, 0 and 1 as float32 of [rows, groups, GROUP], and their scales of [rows, groups]."""
+    """Return the weights -1, 0 and 1 as float32 of [rows, groups, GROUP], and their scales of [rows, groups]."""
     code_bytes, scale_bytes = _by_row(matrix[..., :CODE_BYTES]), _by_row(matrix[..., CODE_BYTES:])
     codes = torch.cat([code_bytes >> shift & 3 for shift in (0, 2, 4, 6)], 2)
     return codes.float().sub_(1), scale_bytes.contiguous().view(torch.float32)[..., 0]

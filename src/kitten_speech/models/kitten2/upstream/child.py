@@ -37,19 +37,22 @@ _shared: ContextVar["_Child | None"] = ContextVar("shared", default=None)
 
 
 def available() -> bool:
-    """False in a frozen or embedding program, whose executable is not a Python."""
+    """Tell whether a child can be started. False in a frozen or embedding program, whose executable is not a Python."""
     return not getattr(sys, "frozen", False) and Path(sys.executable or "").name.startswith("python")
 
 
 def call(function: Callable[[], T], poll: Poll) -> T:
-    """`function` and its result must be picklable. If `poll` raises, the process is killed."""
+    """Call `function` in the child.
+
+    `function` and its result must be picklable. If `poll` raises, the process is killed.
+    """
     with shared() as child:
         return cast(T, child.call(function, poll))
 
 
 @contextmanager
 def shared() -> Iterator["_Child"]:
-    """The calls inside this block use one process, and so wait for its imports once. The first call starts it."""
+    """Let the calls inside this block use one process, and so wait for its imports once. The first call starts it."""
     if outer := _shared.get():
         yield outer
         return
@@ -95,7 +98,7 @@ class _Child:
 
 
 def serve() -> None:
-    """The child's side. It ends when it is killed, or when its parent has gone."""
+    """Answer calls in the child, until it is killed or its parent has gone."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must not pass for a reply

@@ -68,14 +68,14 @@ class _LanguageModelOnly(KittenTTS2):  # type: ignore[misc]
         self._load_language_model()
 
     def _load_lm_weights(self, lm_dir: Path) -> dict[str, Tensor]:
-        """kittenml unpacks all on the host and then moves them, and the host's heap never gives that memory back."""
+        """Unpack straight onto a GPU. kittenml unpacks all on the host, whose heap never gives that memory back."""
         if self.device != "cpu" and self.weights == "packed":
             return _unpack_onto(self.device, self._weights_path("packed"))
         return dict(super()._load_lm_weights(lm_dir))  # `full` is only mapped, and `emb4` unpacks whole or not at all
 
 
 def _unpack_onto(device: str, path: Path) -> dict[str, Tensor]:
-    """kittenml's own unpacking, of one tensor at a time. Each leaves the host before the next is made."""
+    """Unpack with kittenml's own code, one tensor at a time. Each leaves the host before the next is made."""
     with safe_open(path, "pt") as file:
         metadata = file.metadata() or {}
         stored_names = file.keys()
@@ -101,7 +101,7 @@ class EagerLM:
         self._generated: list[int] = []
 
     def generate(self, prompt: Prompt, settings: Settings, budget: int, rng: Rng, job: Job) -> list[int]:
-        """At most `budget` token ids, of which the last is an end token unless the budget ran out."""
+        """Generate at most `budget` token ids, of which the last is an end token unless the budget ran out."""
         voice = {"embedding": prompt.speaker.to(self.kitten.device, self.kitten.dtype), "prefix": prompt.prefix}
         with job.stage("tokens"), rng.as_global(), _inference(job.check):
             self.kitten._generate_tokens(
@@ -140,7 +140,10 @@ class _LocalCodec(vocoder.S3Codec):  # type: ignore[misc]
 
 
 def _read_weights(path: Path, device: str, *, encoders_only: bool) -> dict[str, Tensor]:
-    """The codec's weights. Those that will be used are copied, as kittenml's are: a BLAS's sums depend on alignment."""
+    """Return the codec's weights.
+
+    Those that will be used are copied, as kittenml's are: a BLAS's sums depend on alignment.
+    """
     if not encoders_only:
         with safe_open(path, "pt") as file:
             return _copies(path, file.keys(), device)
@@ -159,7 +162,7 @@ def _copies(path: Path, names: list[str], device: str = "cpu") -> dict[str, Tens
 
 
 def _hold_weights_only_while_running(block: torch.nn.Module, prefix: str, path: Path) -> None:
-    """`block` gets copies of its weights for each call, and then the mapped ones back, which nothing reads."""
+    """Give `block` copies of its weights for each call, and then the mapped ones back, which nothing reads."""
     mapped = block.state_dict()
 
     @torch.inference_mode(False)  # ordinary parameters, as kittenml's are
@@ -236,7 +239,7 @@ class ReferenceCodec:
             return torch.flatten(self._hift.decode(mel[None], source[None, None]))
 
     def _arguments(self, voice: Conditioning) -> dict[str, Any]:
-        """A voice as kittenml's flow takes it."""
+        """Return a voice as kittenml's flow takes it."""
         arrays = {
             "prompt_token": voice.prompt_tokens,
             "prompt_token_len": len(voice.prompt_tokens),

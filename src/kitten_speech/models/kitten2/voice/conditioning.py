@@ -34,7 +34,7 @@ class Conditioning:
 
     @classmethod
     def of(cls, voice: Voice, encoder_id: str, built_in_voice: str = "") -> Self:
-        """Refuses a voice that other encoders made, or whose tensors the networks could not take."""
+        """Check a voice. Refuses one that other encoders made, or whose tensors the networks could not take."""
         if (voice.family, voice.encoder) != (FAMILY, encoder_id):
             raise RequestError("the voice was cloned with other weights than these. Clone it again.")
         if problem := _problem(voice):

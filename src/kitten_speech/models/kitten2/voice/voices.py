@@ -34,14 +34,14 @@ class _Place(NamedTuple):
 
 class Voices:
     def __init__(self, checkpoint: Checkpoint, device: str, encoders: "ReferenceCodec | None") -> None:
-        """Without `encoders`, they are loaded for each new voice: with their imports, they are 0.9 GB."""
+        """Start with no voices. Without `encoders`, those are loaded for each new voice, since they take 0.9 GB."""
         self._checkpoint = checkpoint
         self._device = device
         self._encoders = encoders
         self._prepared: dict[str, Conditioning] = {}  # 170 kB each
 
     def conditioning(self, name: str, cloned: Voice | None, poll: Poll) -> Conditioning:
-        """The conditioning of `cloned` if there is one, or else that of the built-in voice `name`."""
+        """Return the conditioning of `cloned` if there is one, or else that of the built-in voice `name`."""
         if cloned is not None:
             return Conditioning.of(cloned, self._checkpoint.encoder_id)
         return self.built_in(name, poll)
@@ -52,7 +52,10 @@ class Voices:
         return self._prepared[name]
 
     def encode(self, clip: Path, transcript: str, poll: Poll, precomputed: dict[str, Any] | None = None) -> Voice:
-        """`precomputed` holds what the checkpoint has worked out already for a built-in voice."""
+        """Make a voice from a clip.
+
+        `precomputed` holds what the checkpoint has worked out already for a built-in voice.
+        """
         poll()
         try:
             if self._encoders is not None:

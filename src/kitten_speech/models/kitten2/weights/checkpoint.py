@@ -17,7 +17,7 @@ VOICES_FILE = "voices/voices.json"
 
 
 def read_config(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The checkpoint's config, and its index of voices."""
+    """Return the checkpoint's config, and its index of voices."""
     config = json.loads((folder / "config.json").read_bytes())
     voices = json.loads((folder / config.get("voices", VOICES_FILE)).read_bytes())
     return config, voices
@@ -56,12 +56,12 @@ class Checkpoint:
 
     @cached_property
     def encoder_id(self) -> str:
-        """Identifies the networks that turn a clip into a voice. A voice fits only the ones that made it."""
+        """Identify the networks that turn a clip into a voice. A voice fits only the ones that made it."""
         hashes = [self._hashes.get(path, "") for path in (self.speaker_file, self.decoder_file)]
         return hashlib.sha256(" ".join([*hashes, self.options.decoder]).encode()).hexdigest()
 
     def cache_sources(self, *paths: Path) -> list[str]:
-        """Strings that identify these files to the disk cache."""
+        """Return strings that identify these files to the disk cache."""
         return [f"{self._hashes.get(path)} {fingerprint(path)}" for path in paths]
 
     @cached_property

@@ -51,7 +51,7 @@ class FileRows:
         return self._place.shape[0]
 
     def index_select(self, dim: int, index: Tensor) -> Tensor:
-        """As a tensor's, for `dim` 0 only."""
+        """Read rows, as a tensor's method does for `dim` 0."""
         assert dim == 0
         rows: np.ndarray = np.empty((len(index), self._place.shape[1]), DTYPES[self._place.dtype])
         for number, row in zip(index.tolist(), rows, strict=True):

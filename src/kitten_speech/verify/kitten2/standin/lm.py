@@ -67,7 +67,7 @@ def lm_config(shape: Shape) -> dict[str, Any]:
 
 
 def lm_state(shape: Shape) -> dict[str, Tensor]:
-    """Drawn from torch's global generator."""
+    """Draw the weights from torch's global generator."""
     state = {"model.embed_tokens.weight": _embedding(shape.hidden)}
     for index in range(shape.layers):
         state |= {f"model.layers.{index}.{name}.weight": tensor for name, tensor in _layer(shape, index).items()}

@@ -14,7 +14,7 @@ from kitten_speech.models.kitten2.lm.qwen3 import EMBEDDING
 
 
 def emb4(state: dict[str, Tensor]) -> tuple[dict[str, Tensor], dict[str, str]]:
-    """TL2 matrices, and the embedding as one tier of evenly spaced 8-bit codes."""
+    """Return TL2 matrices, and the embedding as one tier of evenly spaced 8-bit codes."""
     tensors = {}
     for name, tensor in state.items():
         if ternary.is_ternary(tensor):
@@ -36,7 +36,7 @@ def emb4(state: dict[str, Tensor]) -> tuple[dict[str, Tensor], dict[str, str]]:
 
 
 def _tl2(weight: Tensor) -> NDArray[np.uint8]:
-    """Blocks of 32 rows by 128 inputs: float16 scales, then four runs of ten trit triples and a pair."""
+    """Pack into blocks of 32 rows by 128 inputs: float16 scales, then four runs of ten trit triples and a pair."""
     blocks = weight.float().numpy().reshape(-1, 32, weight.shape[1] // 128, 128).transpose(0, 2, 3, 1)
     outer = blocks.shape[:2]
     fields = [np.abs(blocks).max(2).astype("<f2", order="C").view(np.uint8)]
@@ -53,7 +53,7 @@ def _nibbles(values: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def student() -> dict[str, Any]:
-    """A very small student flow, with all of its weights left dense."""
+    """Make a very small student flow, with all of its weights left dense."""
     arch = {"encoder_num_blocks": 1, "encoder_num_up_blocks": 1, "estimator_n_blocks": 1, "estimator_num_mid_blocks": 1}
     flow = student_flow.convert_to_bitnet(student_flow.build_flow(**arch), mode="ternary", prequantised=True)
     dense = {name: tensor.half() for name, tensor in flow.state_dict().items()}

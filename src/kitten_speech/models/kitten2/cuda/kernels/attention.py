@@ -137,7 +137,10 @@ def _key_and_value(
 def _rotated(
     raw: tl.tensor, gain: tl.tensor, cos: tl.tensor, sin: tl.tensor, token: tl.tensor, EPS: tl.constexpr
 ) -> tl.tensor:
-    """A query or a key, normed and rotated to its position. Each value turns with its partner in the other half."""
+    """Return a query or a key, normed and rotated to its position.
+
+    Each value turns with its partner in the other half.
+    """
     HALF: tl.constexpr = HEAD_SIZE // 2
     own = tl.arange(0, HEAD_SIZE)
     partner = (own + HALF) % HEAD_SIZE
@@ -174,7 +177,7 @@ def _load_block(block: tl.tensor, wanted: tl.tensor) -> tl.tensor:
 
 @triton.jit
 def _pointers(block: tl.tensor) -> tl.tensor:
-    """To the integers and scales of a block. Told of their alignment, Triton loads 16 bytes at once."""
+    """Point to the integers and scales of a block. Told of their alignment, Triton loads 16 bytes at once."""
     integers = block.to(tl.pointer_type(tl.int16))
     scales = (block + VALUE_BYTES).to(tl.pointer_type(tl.float32))
     return tl.multiple_of(integers, 16), tl.multiple_of(scales, 16)

@@ -28,7 +28,7 @@ class Quantized(NamedTuple):
 
 
 def quantize(x: Tensor, gain: Tensor | None, eps: float, out: Quantized) -> None:
-    """With a `gain`, the RMS norm comes first."""
+    """Quantize activations. With a `gain`, the RMS norm comes first."""
     tokens, groups = out.scales.shape
     block = triton.next_power_of_2(groups)
     _quantize[(tokens,)](x, gain, *out, groups, block, eps, num_warps=8, enable_fp_fusion=False)
@@ -81,13 +81,13 @@ def inverse_rms(x: tl.tensor, WIDTH: tl.constexpr, EPS: tl.constexpr) -> tl.tens
 
 @triton.jit
 def nearest_integer(x: tl.tensor) -> tl.tensor:
-    """Adding 1.5 * 2^23 leaves the integer in the low bits, with ties to even."""
+    """Round. Adding 1.5 * 2^23 leaves the integer in the low bits, with ties to even."""
     return (x + 12582912.0).to(tl.int32, bitcast=True) - 0x4B400000
 
 
 @triton.jit
 def store_quantized(x: tl.tensor, planes: tl.tensor, scales: tl.tensor, index: tl.tensor, present: tl.tensor) -> None:
-    """Each row of `x` is a group. `index` is its place among all tokens' groups."""
+    """Quantize and store. Each row of `x` is a group. `index` is its place among all tokens' groups."""
     sizes = tl.reshape(tl.abs(x), (x.shape[0] * 4, GROUP // 4))
     part_sums = tl.reshape(_fold(_fold(_fold(_fold(_fold(sizes))))), (x.shape[0], 4))
     largest = tl.max(part_sums, 1)

@@ -31,7 +31,7 @@ class Samplers(NamedTuple):
 
     @classmethod
     def start(cls, token_map: Any, settings: Settings, prompt: Sequence[int], device: torch.device) -> Self:
-        """For one sequence."""
+        """Make the state for one sequence."""
         tokens = speech_tokens(token_map, torch.device("cpu"))
         last_seen = torch.full((1, len(tokens)), NEVER, dtype=torch.int32)
         if not settings["repetition_window"]:  # only then does kittenml count the prompt
