@@ -149,7 +149,7 @@ class Speaker:
         word_timestamps: bool = False,
         **sampling: float | None,
     ) -> Speech:
-        """Do as `speak` for asyncio. Cancelling the task stops the speech.
+        """Speak as `speak` does, for asyncio. Cancelling the task stops the speech.
 
         Example:
             speech = await speaker.aspeak("Hello there.")
@@ -176,7 +176,7 @@ class Speaker:
         instructions: str | None = None,
         **sampling: float | None,
     ) -> AsyncGenerator[Samples, None]:
-        """Do as `stream` for asyncio. Cancelling the task, or leaving the loop, stops the speech.
+        """Stream as `stream` does, for asyncio. Cancelling the task, or leaving the loop, stops the speech.
 
         Example:
             async for samples in speaker.astream(chat_models_words()):

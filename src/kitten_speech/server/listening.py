@@ -123,7 +123,11 @@ class Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         super().handle_exit(sig, frame)
         if self.force_exit:
-            asyncio.get_running_loop().call_soon_threadsafe(lambda: self._waiting and self._waiting.cancel())
+            asyncio.get_running_loop().call_soon_threadsafe(self._end_the_wait)
+
+    def _end_the_wait(self) -> None:
+        if self._waiting:
+            self._waiting.cancel()
 
     async def _wait(self, until: Callable[[], Awaitable[None]], seconds: float) -> None:
         """Wait for at most `seconds`, or until a second Ctrl-C."""

@@ -126,7 +126,7 @@ def _keep_output(task: QualifyTask, job_folder: Path, folder: Path, name: str) -
 
 
 def _run(command: Sequence[str], message: Mapping[str, Any], folder: Path) -> None:
-    """Give `command` `message` on stdin, and show its output as it comes."""
+    """Run `command` with `message` on stdin, and show its output as it comes."""
     folder.mkdir(parents=True, exist_ok=True)
     environment = os.environ | {"HF_HUB_OFFLINE": "1", "PYTHONWARNINGS": "ignore"}
     output = ""

@@ -54,7 +54,7 @@ def gate(task: QualifyTask, reference: Path | None = None) -> list[Check]:
 
 
 def compare(task: QualifyTask, fixture: str, evidence: Evidence) -> Iterator[Check]:
-    """Run the family's checks against the reference, and then that a seed's bits never vary."""
+    """Run the family's checks against the reference, and then check that a seed's bits never vary."""
     yield from task.gate.compare(fixture, evidence, task.model.options)
     repeats = {
         "warm repeat": evidence.warm.samples if evidence.warm else None,

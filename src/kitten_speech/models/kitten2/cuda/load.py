@@ -16,7 +16,7 @@ from kitten_speech.models.kitten2.weights.tensor_file import FileRows
 
 
 def load_cuda(path: Path, config_path: Path, token_map: Any) -> CudaLM:
-    """Load the language model, or raise. Never falls back: a tool that says ternary must run it."""
+    """Load the language model, and never fall back: a tool that says ternary must run it."""
     device = torch.device("cuda")
 
     def matrix(names: list[str]) -> Tensor:
