@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import gc
 import io
+import itertools
 import pickle
 import subprocess
 import sys
@@ -39,7 +40,8 @@ def test_a_pause_is_exactly_its_silence(piper):
     assert np.array_equal(paused, np.pad(plain, (24000, 0)))
 
 
-def test_the_api_speaks_each_sentence_before_it_asks_for_the_next(piper):
+def test_the_api_speaks_each_sentence_before_it_asks_for_the_next(piper, monkeypatch):
+    monkeypatch.setattr("kitten_speech.pipeline.ahead.BUSY_S", 60)  # so that a slow test does not count as a player
     events = []
 
     def chat():
@@ -49,7 +51,14 @@ def test_the_api_speaks_each_sentence_before_it_asks_for_the_next(piper):
 
     for _ in piper.stream(chat()):
         events.append("audio")
-    assert events == ["Hello th", "ere. ", "audio", "How **are", "** you?", "audio"]
+    assert [event for event, _ in itertools.groupby(events)] == [
+        "Hello th",
+        "ere. ",
+        "audio",
+        "How **are",
+        "** you?",
+        "audio",
+    ]
 
 
 def test_threads_and_interleaved_streams_get_the_audio_that_they_would_get_alone(piper):
@@ -176,9 +185,9 @@ def test_closing_during_a_voices_download_is_not_undone_by_the_reload(small_mode
 def test_two_speakers_run_their_networks_at_once(small_models, piper, monkeypatch):
     run, both_inside = Network.__call__, threading.Barrier(2, timeout=30)
 
-    def meeting(*arguments):
+    def meeting(*arguments, **settings):
         both_inside.wait()
-        return run(*arguments)
+        return run(*arguments, **settings)
 
     speakers = [piper, kitten_speech.Speaker("piper", weights=small_models, threads=THREADS)]
     alone = piper.speak("Hi.", seed=1).samples.tobytes()

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kittenml.kittentts2.text import join_chunks, trim_silence
+from kittenml.kittentts2.text import join_chunks
 from support import decode_audio
 
 from kitten_speech.audio.encode import encoding
 from kitten_speech.audio.join import Joiner, Seams
+from kitten_speech.audio.silence import loud_span
 from kitten_speech.audio.wav import pcm16, wav
 
 pytestmark = pytest.mark.unit
@@ -21,7 +22,7 @@ lengths = st.sampled_from([0, 1, 300, 385, 1199, 1200, 5000])
 def test_the_pieces_equal_kittenmls_join_however_the_chunks_arrive(shapes, parts):
     random = np.random.default_rng(0)
     waves = [np.pad(random.normal(0, 0.2, loud), (before, after)).astype("f4") for before, loud, after in shapes]
-    joiner, alone = Joiner(Seams(0.16, trim_silence), 24000), sum(map(bool, map(len, waves))) == 1
+    joiner, alone = Joiner(Seams(0.16, loud_span), 24000), sum(map(bool, map(len, waves))) == 1
     pieces = [
         joiner.add(part, final=index == parts - 1, only_chunk=alone)
         for wave in waves

@@ -6,7 +6,6 @@ import re
 import select
 import subprocess
 
-import numpy as np
 import pytest
 from mock_hub import Hub
 from support import (
@@ -85,13 +84,13 @@ def test_say_falls_back_to_piper_only_when_nothing_was_named(small_models, piper
 
 @pytest.mark.parametrize("status", [0, 3])
 def test_say_encodes_by_extension_and_plays(small_models, tmp_path, status):
-    (tmp_path / "paplay").write_text(f'#!/bin/sh\ncp "$1" played.wav\nexit {status}\n')
+    (tmp_path / "paplay").write_text(f"#!/bin/sh\ncat > played.pcm\nexit {status}\n")
     (tmp_path / "paplay").chmod(0o755)
     arguments = ["say", "Hello there.", "--model", "piper", "--weights", small_models, "-o", "a.FLAC", "--play"]
     done = run_cli(*arguments, cwd=tmp_path, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert (done.returncode, "could not play" in done.err) == (bool(status), bool(status))
     assert (tmp_path / "a.FLAC").read_bytes().startswith(b"fLaC")
-    assert np.array_equal(decode_audio((tmp_path / "a.FLAC").read_bytes()), read_pcm(tmp_path / "played.wav"))
+    assert decode_audio((tmp_path / "a.FLAC").read_bytes()).tobytes() == (tmp_path / "played.pcm").read_bytes()
 
 
 def test_say_answers_a_pipe_that_is_still_open(small_models, piper):
@@ -109,14 +108,14 @@ def test_say_answers_a_pipe_that_is_still_open(small_models, piper):
 def test_play_follows_the_stream_policy_and_sampling_reaches_the_model(
     standin, fast_model, short_voice, tmp_path, monkeypatch
 ):
-    (tmp_path / "paplay").write_text('#!/bin/sh\necho "$1" >> played\n')
+    (tmp_path / "paplay").write_text("#!/bin/sh\ncat >> played\n")
     (tmp_path / "paplay").chmod(0o755)
     (tmp_path / "short.safetensors").write_bytes(short_voice.to_bytes())
     arguments = ["say", "One little cat sat here.", "--weights", standin, "--threads", THREADS, "--device", "cpu"]
-    arguments += ["--voice", "short.safetensors", "--seed", 1, "--top-k", 1, "--play", "--stream-policy", "grow"]
+    arguments += ["--voice", "short.safetensors", "--seed", 1, "--top-k", 1, "--play"]
     done = run_cli(*arguments, cwd=tmp_path, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert done.returncode == 0, done.err
-    assert len((tmp_path / "played").read_text().splitlines()) == 2
+    assert (tmp_path / "played").read_bytes() == read_pcm(tmp_path / "speech.wav").tobytes()
     synthesizer = fast_model.engine.synthesizer
     monkeypatch.setattr(synthesizer, "options", synthesizer.options.model_copy(update={"stream_policy": "grow"}))
     fields = {"input": arguments[1], "seed": 1, "stream": True}

@@ -1,6 +1,5 @@
 """A chunk for which the model says nothing is spoken again, and then fails its request. It never just vanishes."""
 
-import numpy as np
 import pytest
 from support import load, load_standin, samples_of, utterance
 
@@ -119,14 +118,13 @@ def test_chunks_after_the_requests_own_limit_are_cut_and_not_lost(breeze):
 
 
 def test_any_other_model_fails_too(piper, monkeypatch):
-    from kitten_speech.models.phoneme.timing import Waveform
     from kitten_speech.models.piper.engine import PiperEngine
 
-    synthesize = PiperEngine.synthesize
+    sentences = PiperEngine.sentences
 
     def losing_one(engine, text, *arguments):
-        return Waveform(np.zeros(0, "f4")) if "Pay" in text else synthesize(engine, text, *arguments)
+        return [] if "Pay" in text else sentences(engine, text, *arguments)
 
-    monkeypatch.setattr(PiperEngine, "synthesize", losing_one)
+    monkeypatch.setattr(PiperEngine, "sentences", losing_one)
     with pytest.raises(SpeechError, match=LOST):
         piper.speak(THREE["input"])

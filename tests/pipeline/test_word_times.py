@@ -220,14 +220,14 @@ def test_word_starts_agree_with_an_independent_aligner(model, route, request, mo
     from ctc_aligner import word_starts
 
     from kitten_speech.audio.join import Seams
+    from kitten_speech.audio.silence import loud_span
     from kitten_speech.models.phoneme import network
-    from kitten_speech.text.kittenml_files import kittenml_module
 
     speaker = Speaker(model, weights=request.getfixturevalue("kokoro_weights" if model == "kokoro" else "small_models"))
     if route == "aligner":  # as for Kitten TTS 2: no durations, trimmed chunks, and a filter for the tempo
         request.getfixturevalue("aligner")
         monkeypatch.setattr(network.Output, "token_edges", lambda self, rate: None)
-        speaker._loaded.engine.seams = Seams(0.3, kittenml_module("text").trim_silence)
+        speaker._loaded.engine.seams = Seams(0.3, loud_span)
         speaker._loaded.capabilities = dataclasses.replace(speaker._loaded.capabilities, own_speed=(1, 1))
     text = " ".join(WRITTEN).replace("her? ", "her? [pause:2s] ")
     speech = speaker.speak(text, seed=1, speed=1.1, word_timestamps=True)

@@ -108,14 +108,11 @@ def test_the_schema_has_the_routes_and_a_requests_fields(server):
     assert set(schema["components"]["schemas"]["ModelInfo"]["properties"]) == set(listed)
 
 
-def test_a_stream_starts_with_its_first_sentence(server, piper):
-    first = piper.speak("It rained.", seed=1).samples
-    with server.http.stream("POST", "/v1/audio/speech", json={"input": FIVE * 2, "stream": True}) as reply:
+def test_a_stream_starts_early_and_pipers_has_the_whole_replys_samples(server):
+    with server.http.stream("POST", "/v1/audio/speech", json={"input": FIVE * 30, "stream": True}) as reply:
         next(reply.iter_bytes())
         assert server.metric("pending") == 1
-    assert server.speak(input=FIVE).headers["x-segments"] == "1"
-    streamed = server.speak(input=FIVE, stream=True).content
-    assert np.array_equal(samples(streamed)[: len(first)], np.rint(first * 32767))
+    assert server.speak(input=FIVE, stream=True).content == server.speak(input=FIVE).content
 
 
 @pytest.mark.slow
@@ -159,5 +156,5 @@ def test_plain_serve_falls_back_to_piper_as_say_does(small_models, hi, tmp_path,
         for name, value in (hub.env | {"XDG_CACHE_HOME": str(tmp_path)}).items():
             monkeypatch.setenv(name, value)
         assert run_cli("serve", "--port", 0, "--model", "kitten-tts-2").returncode == 1
-        with serving("--threads", 2, "--stream-policy", "grow") as server:
+        with serving("--threads", 2, "--stream-policy", "fixed") as server:
             assert "Using Piper instead" in server.log() and server.speak(model="tts-1").content == hi

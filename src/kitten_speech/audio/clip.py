@@ -27,12 +27,12 @@ FRAMES_PER_S = 50  # of `loud_frames`
 CONTAINERS = "wav,w64,aiff,caf,flac,mp3,ogg,aac,mov,matroska,asf,amr,ac3,au,voc,ircam,nistsphere,iff,pvf,avr"
 
 
-def loud_frames(samples: Samples, rate: int) -> np.ndarray:
-    """For each 20 ms, whether it is above -45 dBFS."""
-    size = rate // FRAMES_PER_S
+def loud_frames(samples: Samples, rate: int, per_second: int = FRAMES_PER_S, level: float = SILENCE) -> np.ndarray:
+    """Tell for each frame whether it is above a level: by default, for each 20 ms whether it is above -45 dBFS."""
+    size = rate // per_second
     frames = samples[: len(samples) // size * size].reshape(-1, size)
     rms = np.sqrt(np.square(frames).mean(axis=1))
-    return np.asarray(rms > SILENCE)
+    return np.asarray(rms > level)
 
 
 class _NoAudio(Exception):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kitten_speech.audio.silence import Span
 from kitten_speech.audio.wav import Samples
 
 FADE_S = 0.008
@@ -16,8 +17,8 @@ class Seams:
     """How a model's chunks meet."""
 
     gap_s: float
-    # Takes a chunk and its rate, and returns a view without the silent edges, or the very same array if all is silent.
-    trim: Callable[[Samples, int], Samples] | None = None
+    # Takes a chunk and its rate, and returns the (start, end) that is kept, or None if all is silent.
+    trim: Callable[[Samples, int], Span | None] | None = None
 
     def with_gap(self, seconds: float | None) -> "Seams":
         """Return these seams with another gap. None keeps the model's own."""
@@ -60,18 +61,17 @@ class Joiner:
         self.position += gap + len(new)
         if final:
             if self._sent:
-                self._gap = int(self._rate * self._seams.gap_s)
+                self._gap = round(self._rate * self._seams.gap_s)
             self._chunk = NO_SAMPLES
             self._sent = 0
         return np.pad(new, (gap, 0))
 
-    def _trimmed(self, trim: Callable[[Samples, int], Samples], final: bool) -> Samples:
-        piece = trim(self._chunk, self._rate)
-        if piece is self._chunk and not final:  # nothing loud yet, so the start is not known
+    def _trimmed(self, trim: Callable[[Samples, int], Span | None], final: bool) -> Samples:
+        span = trim(self._chunk, self._rate)
+        if span is None and not final:  # nothing loud yet, so the start is not known
             return NO_SAMPLES
-        # The piece is a view of the chunk, so its address tells how much was cut off.
-        self.trimmed_start = (piece.ctypes.data - self._chunk.ctypes.data) // piece.itemsize
-        piece = piece.copy()
+        self.trimmed_start, end = span or (0, len(self._chunk))
+        piece = self._chunk[self.trimmed_start : end].copy()
         fade = int(self._rate * FADE_S)
         if len(piece) > 2 * fade:
             piece[:fade] *= np.linspace(0, 1, fade, dtype=np.float32)

@@ -41,6 +41,7 @@ class ResumeKeys:
         model = candidates[0]
         self._settings = settings
         self._lexicon = model.lexicon
+        self._sentence_gap = model.capabilities.sentence_gap
         self._candidates = [each.options for each in candidates]
         self._pinned = [file.sha256 for repo in model.pins.repos for file in repo.files]
         networks = [] if self._pinned else sorted(model.root.rglob("*.onnx*"))
@@ -76,6 +77,8 @@ class ResumeKeys:
             facts.append(named)
         if row.request.word_timestamps:
             facts.append("words")
+        if self._sentence_gap is not None:
+            facts.append({"sentence_gap": float(self._sentence_gap)})
         if self._settings.loudness is not None:
             facts.append(self._settings.loudness)
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()

@@ -41,7 +41,7 @@ def say(
     options: Annotated[flags.Values, flags.options("say", "model", "pins", *flags.TEXT_OPTIONS, "device", "threads")],
 ) -> None:
     """Speak a text into an audio file, by default speech.wav."""
-    from kitten_speech.audio.player import Player
+    from kitten_speech.audio.player import Player, find_player
     from kitten_speech.cli.say_outputs import Outputs
     from kitten_speech.core.job import Job
     from kitten_speech.core.request import Request
@@ -53,43 +53,45 @@ def say(
 
     inputs = [*_text_file(text, file), *flags.input_files(options, choices)]
     outputs = Outputs(output, format, subtitles, timestamps, inputs)
-    player = Player() if play else None
+    program = find_player() if play else None
     source = Source(text, file, encoding, options)
     whole = source.whole(STDIN_PATIENCE_S)
     delivery = {"stream": outputs.is_streamed or play, "word_timestamps": timestamps is not None}
     request = Request.parse({"input": whole or "", **choices, **delivery})
-    with display() as shown, contextlib.redirect_stdout(sys.stderr):
-        model = configure(weights, options | {"warm_voices": []}, request.voice)
-        shown.step("Fetching")
-        names, clones = voice_names(request, model), SavedVoices(files=True)
-        model = fetch_voices(model, names, shown)
-        prepare(request, model, clones, live=whole is None)  # so that a mistake costs no download
-        if "model" not in options and not any(names):  # another model would not have those voices
-            model, request = _fetch_or_fall_back(model, request, shown)
-        fetch_if_missing(model, shown)
-        if timestamps:
-            fetch_aligner_if_needed(model, shown)
+    with contextlib.ExitStack() as playing:
+        with display() as shown, contextlib.redirect_stdout(sys.stderr):
+            model = configure(weights, options | {"warm_voices": []}, request.voice)
+            shown.step("Fetching")
+            names, clones = voice_names(request, model), SavedVoices(files=True)
+            model = fetch_voices(model, names, shown)
+            prepare(request, model, clones, live=whole is None)  # so that a mistake costs no download
+            if "model" not in options and not any(names):  # another model would not have those voices
+                model, request = _fetch_or_fall_back(model, request, shown)
+            fetch_if_missing(model, shown)
+            if timestamps:
+                fetch_aligner_if_needed(model, shown)
 
-        shown.step("Loading")
-        job = Job(shown.progress)
-        with job.stage("load"):
-            loaded = load(resolve(model, shown), shown)
+            shown.step("Loading")
+            job = Job(shown.progress)
+            with job.stage("load"):
+                loaded = load(resolve(model, shown), shown)
 
-        shown.step("Speaking")
-        whole = source.whole()
-        request = request.model_copy(update={"input": whole or ""})
-        prepared = prepare(request, loaded.model, clones, live=whole is None)
-        live = source.arriving() if whole is None else None
-        utterance = Utterance(loaded, prepared, job, live, loudness, own_word_times=subtitles is not None)
-        with outputs.audio(utterance.sample_rate, keep_peaks=loudness is not None) as encoder:
-            for piece in utterance:
-                encoder.write(piece)
-                if player:
-                    player.play(piece, utterance.sample_rate)
-    outputs.finish(utterance)
-    _report(utterance, job, outputs.audio_name)
-    if player:
-        player.finish()
+            shown.step("Speaking")
+            whole = source.whole()
+            request = request.model_copy(update={"input": whole or ""})
+            prepared = prepare(request, loaded.model, clones, live=whole is None)
+            live = source.arriving() if whole is None else None
+            utterance = Utterance(loaded, prepared, job, live, loudness, own_word_times=subtitles is not None)
+            player = playing.enter_context(Player(program, utterance.sample_rate)) if program else None
+            with outputs.audio(utterance.sample_rate, keep_peaks=loudness is not None) as encoder:
+                for piece in utterance:
+                    encoder.write(piece)
+                    if player:
+                        player.play(piece)
+        outputs.finish(utterance)
+        _report(utterance, job, outputs.audio_name)
+        if player:
+            player.finish()
 
 
 def _text_file(text: str | None, file: Path | None) -> list[NamedPath]:

@@ -33,6 +33,16 @@ class Audio:
 
 
 @dataclass(frozen=True)
+class Run:
+    """Comes before the audio of one run of a network, in a stream that starts early. It tells what is still to come."""
+
+    text: str
+    seconds: float  # of its audio
+    trimmed_s: float = 0  # of silence that it made too
+    later: Sequence[str] = ()  # the texts of the chunk's other runs
+
+
+@dataclass(frozen=True)
 class Spoken:
     """Follows the audio of each passage or pause that was pushed.
 
@@ -47,7 +57,7 @@ class Done:
     error: BaseException | None = None
 
 
-Event = Audio | Pause | Spoken | Done
+Event = Audio | Run | Pause | Spoken | Done
 
 
 class Session(ABC):
@@ -77,6 +87,7 @@ class Engine(ABC):
     """A model's weights and caches. It holds no request's state, so any number of sessions can be open."""
 
     seams: Seams
+    reports_runs = False  # with Run events, by which a stream's start is timed
 
     @abstractmethod
     def open(self, request: Request, cloned: Voice | None, job: Job) -> Session:

@@ -22,7 +22,7 @@ from kitten_speech.system import cores
 from kitten_speech.voices import library
 from kitten_speech.voices.voice import family_of
 
-FALLBACK_KEEPS = {"text", "normalize", "lexicon", "threads", "concurrency", "stream_policy"}  # of the options
+FALLBACK_KEEPS = {"text", "normalize", "lexicon", "threads", "concurrency", "stream_policy", "sentence_gap"}
 
 
 def configure(weights: Path | None, options: Mapping[str, Any], voice: str | None = None) -> ModelConfig[Any]:
@@ -36,6 +36,8 @@ def configure(weights: Path | None, options: Mapping[str, Any], voice: str | Non
     family, info = catalog.find(str(given.get("model", catalog.DEFAULT_MODEL)))
     everything = {"stream": True, "min_speed": MIN_SPEED, "max_speed": MAX_SPEED}
     fields = {**everything, **family.local_defaults(given), **given, "model": info.name}
+    if fields["text"] == "clean":
+        fields.setdefault("stream_policy", "grow")
     paths = {"pins": given.get("pins") or (weights and family.own_pins(weights)), "lexicon": given.get("lexicon")}
     fields |= {name: str(Path(path).absolute()) for name, path in paths.items() if path}  # workers start elsewhere
     model = ModelConfig(family, catalog.parse_options(fields), weights)
@@ -54,8 +56,8 @@ def fetch_or_fall_back(model: ModelConfig[Any], watcher: Watcher) -> ModelConfig
         what = "be fetched" if isinstance(error, FetchError) else "run"
         watcher.note(f"{model.family.title} cannot {what}: {error}")
     kept = model.options.model_dump(include=FALLBACK_KEEPS, exclude_unset=True)
-    if model.options.stream_policy != "off":
-        kept["stream_policy"] = "off" if model.options.text == "reference" else "sentence"
+    if kept.get("stream_policy") == "fixed":
+        kept["stream_policy"] = "grow"
     fallback = configure(None, kept | {"model": catalog.FALLBACK_MODEL})
     watcher.note(f"Using {fallback.family.title} instead.")
     fetch_if_missing(fallback, watcher)

@@ -4,8 +4,10 @@ import math
 import os
 from array import array
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Literal
 
@@ -23,8 +25,11 @@ from kitten_speech.core.words import LazyWords, Word
 from kitten_speech.engine.base import Audio, Done, Spoken
 from kitten_speech.errors import SpeechError, quoted
 from kitten_speech.models.loaded import LoadedModel, SessionProxy
+from kitten_speech.pipeline.ahead import Hold, Item, ReadAhead, Report
+from kitten_speech.pipeline.pacing import Forecast, Pacer
 from kitten_speech.pipeline.prepare import PreparedRequest
 from kitten_speech.pipeline.sessions import Sessions
+from kitten_speech.pipeline.steps import Steps, without_voices
 from kitten_speech.pipeline.word_times import WordTimer
 from kitten_speech.text.blocks import has_words
 from kitten_speech.text.front_end import Script
@@ -93,7 +98,7 @@ class _PushedStep:
     """A step of the text that the engine has been given."""
 
     session: SessionProxy | None  # None for a change of voice
-    items: int  # its passages and pauses
+    items: Sequence[Passage | Pause]
     done: int  # the progress after it
     total: int
 
@@ -104,6 +109,9 @@ class Utterance:
     `live` is text that is still arriving, in the place of the request's input. With `loudness`, in LUFS, each chunk is
     held back until it is whole, and brought to that. With `own_word_times`, a model that can time its own words does so
     even if the request did not ask.
+
+    A stream with the policy `grow` is made on a thread of its own, which reads `live` too. With `text_in_step`, it asks
+    for more text only when the caller has taken all the audio so far.
     """
 
     def __init__(
@@ -115,6 +123,7 @@ class Utterance:
         loudness: float | None = None,
         *,
         own_word_times: bool = False,
+        text_in_step: bool = False,
     ) -> None:
         self.request = prepared.request
         self._prepared = prepared
@@ -135,6 +144,11 @@ class Utterance:
         self._own_speed, self._tempo = loaded.capabilities.split_speed(self.request.speed)
         self._tempo_filter: TempoFilter | None = None  # of the chunk under way
         self._chunk_samples = 0  # of the chunk under way, before trimming
+        self._text_in_step = text_in_step
+        self._starts_early = self.request.stream and loaded.options.stream_policy == "grow"
+        self._is_paced = self._starts_early and loaded.engine.reports_runs
+        forecast = Forecast(self.request.speed, self._tempo, whole_chunks=loudness is not None)
+        self._pacer = Pacer(forecast if self._is_paced else None, job, self.sample_rate)
 
     @property
     def duration(self) -> float:
@@ -153,37 +167,52 @@ class Utterance:
         return LazyWords(lambda: [word for chunk in chunks for word in chunk or ()])
 
     def __iter__(self) -> Iterator[Samples]:
-        script = self._script()
-        pushed = deque[_PushedStep]()
+        ahead = ReadAhead(self._job, self.sample_rate)
+        live = self._live
+        if self._starts_early and live is not None and not isinstance(live, Sequence):
+            live = ahead.arriving(live, in_step=self._text_in_step)
         named = list(self._prepared.named_voices.values())
         with Sessions(self._open, self._prepared.voice, named, self._loaded.capabilities.speakers) as sessions:
-            for step in script:
-                session = None
-                for item in step:
-                    if isinstance(item, VoiceChange):
-                        sessions.change_to(self._voice_named(item.voice))
-                    else:
-                        session = sessions.current()
-                        session.push(item)
-                pushed.append(_PushedStep(session, len(step), *script.progress))
-                if len(pushed) > self._steps_ahead():
-                    yield from self._receive(pushed.popleft())
-            for session in sessions.opened:
-                session.end()
-            while pushed:
-                yield from self._receive(pushed.popleft())
-            for session in sessions.opened:
-                yield from self._audio_until(Done, session)
+            made = self._items(live, sessions)
+            with closing(ahead.run(made) if self._starts_early else made) as items:
+                for item in items:
+                    if isinstance(item, np.ndarray):
+                        yield item
+                    elif callable(item):
+                        item()
 
     def collect(self) -> Speech:
         self._defers_words = not self.request.word_timestamps
         samples = np.concatenate(list(self))
         return Speech(samples, self.sample_rate, self.request.seed, self.finish_reason, self._job.timings, self.words)
 
-    def _script(self) -> Script:
-        text = self.request.input if self._live is None else self._live
+    def _items(self, live: Iterable[str] | None, sessions: Sessions) -> Generator[Item, None, None]:
+        """Yield the audio, and between its pieces the calls that report on it."""
+        steps = Steps(self._script(live), is_at_hand=live is None or isinstance(live, Sequence))
+        if self._is_paced and steps.is_at_hand:
+            yield Hold(math.inf)  # a pause at the start waits for the speech after it
+        pushed = deque[_PushedStep]()
+        for step, progress in steps:
+            session = None
+            for item in step:
+                if isinstance(item, VoiceChange):
+                    sessions.change_to(self._voice_named(item.voice))
+                else:
+                    session = sessions.current()
+                    session.push(item)
+            pushed.append(_PushedStep(session, without_voices(step), *progress))
+            if len(pushed) > self._steps_ahead():
+                yield from self._receive(pushed.popleft(), steps)
+        for session in sessions.opened:
+            session.end()
+        while pushed:
+            yield from self._receive(pushed.popleft(), steps)
+        for session in sessions.opened:
+            yield from self._audio_until(Done, session, steps.upcoming)
+
+    def _script(self, live: Iterable[str] | None) -> Script:
         return Script(
-            text,
+            self.request.input if live is None else live,
             self._prepared.voice.language,
             self._loaded.model.front_end,
             self._job,
@@ -209,24 +238,27 @@ class Utterance:
             return 0
         return 2 * (self._loaded.options.chunks_at_once - 1)
 
-    def _receive(self, step: _PushedStep) -> Iterator[Samples]:
+    def _receive(self, step: _PushedStep, steps: Steps) -> Iterator[Item]:
         """Yield the audio of one step. Its progress is reported once the caller has taken the last piece."""
         if step.session:
-            for _ in range(step.items):
-                yield from self._audio_until(Spoken, step.session)
-        self._job.on_progress(step.done, step.total)
+            for spoken in range(1, len(step.items) + 1):
+                yield from self._audio_until(Spoken, step.session, partial(steps.upcoming, step.items[spoken:]))
+        yield partial(self._job.on_progress, step.done, step.total)
 
-    def _audio_until(self, last: type[Spoken | Done], session: SessionProxy) -> Iterator[Samples]:
-        while not isinstance(event := session.next_event(), last):
+    def _audio_until(
+        self, last: type[Spoken | Done], session: SessionProxy, upcoming: Callable[[], Iterable[Passage | Pause]]
+    ) -> Iterator[Item]:
+        while not isinstance(event := self._pacer.timed(session.next_event), last):
             if isinstance(event, Pause):
                 yield self._joiner.pause(event.seconds)
             elif isinstance(event, Audio):
                 piece = self._at_loudness(self._join(event), final=event.final)
                 if len(piece):
-                    self.on_passage(event.passage)
+                    yield from self._pacer.hold(self._joiner.position, upcoming())
+                    yield partial(self.on_passage, event.passage)
                     yield piece
                 if event.final:
-                    self._finish_chunk(event)
+                    yield from self._finish_chunk(event)
 
     def _join(self, audio: Audio) -> Samples:
         if not np.isfinite(audio.samples).all():
@@ -237,7 +269,7 @@ class Utterance:
         self._chunk_samples += len(audio.samples)
         return self._joiner.add(audio.samples, final=audio.final, only_chunk=audio.passage.only_chunk)
 
-    def _finish_chunk(self, audio: Audio) -> None:
+    def _finish_chunk(self, audio: Audio) -> Iterator[Report]:
         """Record the chunk that `audio` ends as a segment, and report its words."""
         start, end = self._joiner.start, self._joiner.position
         samples, self._chunk_samples = self._chunk_samples, 0
@@ -250,7 +282,7 @@ class Utterance:
         if words is not None and not self._defers_words:
             words = list(words)  # which lets go of their phonemes
             if words:
-                self.on_words(words)
+                yield partial(self.on_words, words)
         segment = Segment(
             text=audio.passage.text,
             written=audio.passage.written,
@@ -262,7 +294,7 @@ class Utterance:
             words=words,
         )
         self.segments.append(segment)
-        self.on_segment(segment)
+        yield partial(self.on_segment, segment)
 
     def _placed(self, words: Sequence[Word], *, origin: int, start: int, end: int) -> Sequence[Word]:
         """Time a chunk's words from the start of the whole audio, in whole milliseconds.

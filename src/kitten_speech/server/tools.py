@@ -20,21 +20,21 @@ from kitten_speech.worker.config import DaemonEntry, model_of
 from kitten_speech.worker.marker import require_marker
 
 # The flags of the chosen model that hold for the others too.
-SHARED_OPTIONS = ("threads", "text", "normalize", "lexicon", "concurrency")
+SHARED_OPTIONS = ("threads", "text", "normalize", "lexicon", "concurrency", "sentence_gap")
 # Each tool's entry, with the ways to run its model in order of preference. The first tool is the default.
 Tools = list[tuple[DaemonEntry, list[ModelConfig[Any]]]]
 
 
 def local_tools(weights: Path | None, options: Mapping[str, Any], watcher: Watcher) -> Tools:
     """List the chosen model first, then the others that are on disk beside it."""
-    usual_policy = "off" if options.get("text") == "reference" else "sentence"
-    chosen = configure(weights, {"stream_policy": usual_policy, **options})
+    chosen = configure(weights, options)
     if options.get("model") is None:
         chosen = fetch_or_fall_back(chosen, watcher)
     fetch_if_missing(chosen, watcher)
     chosen.checked()  # refuses a folder that will not load
     shared = {key: options.get(key) for key in SHARED_OPTIONS}
-    shared["stream_policy"] = "off" if options.get("stream_policy") == "off" else usual_policy
+    if options.get("stream_policy") != "fixed":  # which most models lack
+        shared["stream_policy"] = options.get("stream_policy")
     if options.get("device") == "cpu":
         shared["device"] = "cpu"
     models = [chosen]

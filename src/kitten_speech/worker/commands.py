@@ -90,7 +90,7 @@ def generate(
             "%s does not have these sampling settings, and ignored them: %s", loaded.options.model, ", ".join(ignored)
         )
     prepared = prepare(request, loaded.model, resolver, live=live is not None, ignore_unknown=True)
-    utterance = Utterance(loaded, prepared, job, live)
+    utterance = Utterance(loaded, prepared, job, live, text_in_step=True)
     if request.word_timestamps and (request.stream or command.report_text) and command.report_audio:
         utterance.on_words = lambda words: report({"words": as_json(words)})
     if command.report_text:

@@ -34,7 +34,5 @@ def test_the_batching_bench_reports_every_case(standin):
 def test_first_audio_is_timed_for_each_policy_with_one_client_and_four(small_models):
     done = run_cli("bench", "--first-audio", "--model", "piper", "--weights", small_models, "--rounds", 1, "--json")
     cases = json.loads(done.out)["cases"]
-    assert {(case["policy"], case["clients"]) for case in cases} == {
-        (p, n) for p in ("off", "sentence") for n in (1, 4)
-    }
+    assert {(case["policy"], case["clients"]) for case in cases} == {(p, n) for p in ("off", "grow") for n in (1, 4)}
     assert all(0 < case["first_audio_s"] <= case["whole_s"] for case in cases)

@@ -12,6 +12,7 @@ from kittenml.preprocess import chunk_text
 
 from kitten_speech.audio.clip import loud_frames
 from kitten_speech.audio.wav import Samples
+from kitten_speech.core.job import Job
 from kitten_speech.core.request import Request
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.kitten08.options import Kitten08Options
@@ -22,7 +23,7 @@ from kitten_speech.models.phoneme.loading import load_network
 from kitten_speech.models.phoneme.network import Output
 from kitten_speech.models.phoneme.session import RequestState
 from kitten_speech.models.phoneme.styletts import StyleTtsDecoder
-from kitten_speech.models.phoneme.timing import Waveform, concatenate, timed_phonemes
+from kitten_speech.models.phoneme.timing import Waveform, timed_phonemes
 from kitten_speech.text.blocks import Pronunciation, find
 from kitten_speech.text.chunk import splitting
 
@@ -53,13 +54,13 @@ class Kitten08Engine(PhonemeEngine):
         self._backend = self._kitten.phonemizer
         self._kitten.phonemizer = SimpleNamespace(phonemize=partial(_phonemize_each, self._backend))
 
-    def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
-        sentences = [text]
-        if self.options.text == "clean":  # kittenml takes one at a time, and would cut a pronunciation
-            sentences = splitting.sentences(text) if find(Pronunciation, text) else chunk_text(text)
-        return concatenate([self._sentence(sentence, request, state) for sentence in sentences])
+    def sentences(self, text: str, voice: str, job: Job) -> list[str]:
+        if self.options.text == "reference":
+            return [text]
+        # kittenml takes one at a time, and would cut a pronunciation.
+        return splitting.sentences(text) if find(Pronunciation, text) else list(chunk_text(text))
 
-    def _sentence(self, text: str, request: Request, state: RequestState) -> Waveform:
+    def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
         runs: list[tuple[np.ndarray, Output, Samples]] = []
 
         def run(names: None, feeds: dict[str, Any]) -> list[Samples]:
@@ -80,7 +81,7 @@ class Kitten08Engine(PhonemeEngine):
             length = end_of_word(untrimmed, length)
         symbols = {number: symbol for symbol, number in self._kitten.text_cleaner.word_index_dictionary.items()}
         timed = timed_phonemes([symbols.get(each, "") for each in ids.ravel()], output.token_edges(SAMPLE_RATE))
-        return Waveform(untrimmed[:length], timed)
+        return Waveform(length, iter([untrimmed[:length]]), timed, len(untrimmed) - length)
 
     def phonemizer(self, voice: str) -> Callable[[str], str]:
         backend = self._backend

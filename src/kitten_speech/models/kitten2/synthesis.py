@@ -5,6 +5,7 @@ from functools import partial
 from typing import Protocol
 
 from kitten_speech.audio.join import NO_SAMPLES, Seams
+from kitten_speech.audio.silence import loud_span
 from kitten_speech.audio.wav import Samples
 from kitten_speech.core.job import Poll
 from kitten_speech.core.request import Request
@@ -25,7 +26,7 @@ from kitten_speech.text.clean import halved
 from kitten_speech.text.kittenml_files import kittenml_module
 from kitten_speech.text.passage import Passage
 
-SEAMS = Seams(kittenml_module("text").CHUNK_GAP_S, kittenml_module("text").trim_silence)
+SEAMS = Seams(kittenml_module("text").CHUNK_GAP_S, loud_span)
 
 
 class Stages(Protocol):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from kitten_speech.audio.join import NO_SAMPLES
+from kitten_speech.audio.silence import speech_span
 from kitten_speech.audio.wav import Samples
 from kitten_speech.core.request import Request
 from kitten_speech.models.family import ModelConfig
@@ -25,6 +26,7 @@ STYLE_SIZE = 256
 class KokoroEngine(PhonemeEngine):
     def __init__(self, model: ModelConfig[PhonemeOptions], vocabulary: dict[str, int]) -> None:
         super().__init__(model)
+        self.trims = model.options.text == "clean"
         self._vocabulary = vocabulary
         self._network = load_network(self.folder / "onnx/model.onnx", model.options, StyleTtsDecoder)
 
@@ -37,14 +39,15 @@ class KokoroEngine(PhonemeEngine):
         if len(ids) > MAX_TOKENS:
             raise TooLong
         if not ids:
-            return Waveform(NO_SAMPLES)
+            return Waveform.of(NO_SAMPLES)
         feeds = {
             "input_ids": np.array([[0, *ids, 0]]),
             "style": self._style(request.voice, len(ids)),
             "speed": np.array([request.speed], np.float32),
         }
         output = self._network(feeds, state)
-        return Waveform(output.collect(), timed_phonemes(["", *phonemes, ""], output.token_edges(SAMPLE_RATE)))
+        samples, timed = output.collect(), timed_phonemes(["", *phonemes, ""], output.token_edges(SAMPLE_RATE))
+        return Waveform.of(samples, timed, speech_span(samples, SAMPLE_RATE) if self.trims else None)
 
     def phonemizer(self, voice: str) -> Callable[[str], str]:
         return lambda text: languages.phonemes(text, voice)

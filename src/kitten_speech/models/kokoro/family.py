@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from kitten_speech.engine.base import Engine
 
 DEFAULT_VOICE = "af_heart"
+SENTENCE_GAP_S = 0.25
 VOICES = """
     af_heart af_alloy af_aoede af_bella af_jessica af_kore af_nicole af_nova af_river af_sarah af_sky am_adam am_echo
     am_eric am_fenrir am_liam am_michael am_onyx am_puck am_santa bf_alice bf_emma bf_isabella bf_lily bm_daniel
@@ -45,7 +46,7 @@ def _capabilities(names: Iterable[str]) -> Capabilities:
     voices = {name: languages.language_of(name) for name in names}
     more = "" if set(store.VOICES) <= set(voices) else "`kitten-speech fetch --model kokoro` adds other languages."
     capabilities = phoneme_capabilities(voices, DEFAULT_VOICE, OPENAI_VOICES)
-    return replace(capabilities, blends=True, regions=languages.REGIONS, more_voices=more)
+    return replace(capabilities, blends=True, regions=languages.REGIONS, more_voices=more, sentence_gap=SENTENCE_GAP_S)
 
 
 class Kokoro(PhonemeFamily[PhonemeOptions]):

@@ -1,14 +1,14 @@
 """From the times of a model's phonemes to those of its words."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from kitten_speech.audio.join import NO_SAMPLES
+from kitten_speech.audio.silence import Span
 from kitten_speech.audio.wav import Samples
 from kitten_speech.core.words import Word
 from kitten_speech.models.phoneme.family import SAMPLE_RATE
@@ -24,8 +24,24 @@ class Phoneme(NamedTuple):
 
 @dataclass(frozen=True)
 class Waveform:
-    samples: Samples
+    """The audio of one run of a network, at that network's rate."""
+
+    length: int  # in samples
+    pieces: Iterator[Samples]  # which may be computed as they are taken
     phonemes: Sequence[Phoneme] | None = ()  # None if the network does not tell their times
+    trimmed: int = 0  # samples that were made too, and cut off
+
+    @classmethod
+    def of(cls, samples: Samples, phonemes: Sequence[Phoneme] | None = (), span: Span | None = None) -> Self:
+        """Keep this span of a run at the usual rate, by default all of it. No phoneme's time is left outside."""
+        start, end = span or (0, len(samples))
+
+        def kept(seconds: float) -> float:
+            return min(max(seconds, start / SAMPLE_RATE), end / SAMPLE_RATE) - start / SAMPLE_RATE
+
+        if phonemes:
+            phonemes = [Phoneme(each.symbol, kept(each.start), kept(each.end)) for each in phonemes]
+        return cls(end - start, iter([samples[start:end]]), phonemes, len(samples) - (end - start))
 
 
 def timed_phonemes(symbols: Sequence[str], edges: np.ndarray | None) -> list[Phoneme] | None:
@@ -36,15 +52,8 @@ def timed_phonemes(symbols: Sequence[str], edges: np.ndarray | None) -> list[Pho
     return [Phoneme(symbol, *span) for symbol, span in zip(symbols, times, strict=True) if symbol]
 
 
-def concatenate(waveforms: Sequence[Waveform], rate: int = SAMPLE_RATE) -> Waveform:
-    samples = np.concatenate([NO_SAMPLES, *(each.samples for each in waveforms)])
-    phonemes, offset = [], 0.0
-    for waveform in waveforms:
-        if waveform.phonemes is None:
-            return Waveform(samples, None)
-        phonemes += [Phoneme(symbol, offset + start, offset + end) for symbol, start, end in waveform.phonemes]
-        offset += len(waveform.samples) / rate
-    return Waveform(samples, phonemes)
+def shifted(phonemes: Sequence[Phoneme], seconds: float) -> list[Phoneme]:
+    return [Phoneme(symbol, start + seconds, end + seconds) for symbol, start, end in phonemes]
 
 
 def time_words(text: str, phonemes: Sequence[Phoneme], phonemize: Callable[[str], str]) -> list[Word]:

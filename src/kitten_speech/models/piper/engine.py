@@ -4,22 +4,20 @@ import functools
 import re
 import unicodedata
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-import soxr
 
-from kitten_speech.audio.join import Seams
+from kitten_speech.audio.join import NO_SAMPLES, Seams
 from kitten_speech.audio.wav import Samples
+from kitten_speech.core.job import Job
 from kitten_speech.core.request import Request
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.phoneme import espeak
 from kitten_speech.models.phoneme.engine import PhonemeEngine, TooLong
-from kitten_speech.models.phoneme.family import SAMPLE_RATE
 from kitten_speech.models.phoneme.loading import load_network
 from kitten_speech.models.phoneme.options import PhonemeOptions
 from kitten_speech.models.phoneme.session import RequestState
-from kitten_speech.models.phoneme.timing import Waveform, concatenate, timed_phonemes
+from kitten_speech.models.phoneme.timing import Waveform, timed_phonemes
 from kitten_speech.models.piper.decoder import VitsDecoder
 from kitten_speech.models.piper.voices import PiperVoice, find_voices
 from kitten_speech.text.blocks import Pronunciation, find
@@ -43,26 +41,34 @@ class PiperEngine(PhonemeEngine):
         if self._voices[name].phoneme_type == "espeak":
             espeak.backend(self._voices[name].espeak_voice)
 
+    def sample_rate(self, voice: str) -> int:
+        return int(self._voices[voice].config["audio"]["sample_rate"])
+
+    def sentences(self, text: str, voice: str, job: Job) -> list[str]:
+        """Return the phonemes of each sentence that has more than punctuation."""
+        chosen = self._voices[voice]
+        if chosen.phoneme_type == "text" and find(Pronunciation, text):
+            job.warn_once(NO_PHONEMES)
+        return [each for each in re.split(r"(?<=[.!?])\s+", _phonemes(text, chosen)) if _tokens(each, chosen)]
+
     def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
+        if len(text) > MAX_PHONEMES:
+            raise TooLong
         voice = self._voices[request.voice]
-        network, rate = self._network(voice.network), voice.config["audio"]["sample_rate"]
-        feeds: dict[str, Any] = {"scales": _scales(voice, request.speed)}
+        if not (tokens := _tokens(text, voice)):
+            return Waveform.of(NO_SAMPLES)
+        symbols, ids = zip(*tokens, strict=True)
+        network = self._network(voice.network)
+        feeds = {
+            "input": np.array([ids]),
+            "input_lengths": np.array([len(ids)]),
+            "scales": _scales(voice, request.speed),
+        }
         if "sid" in network.inputs:
             feeds["sid"] = np.array([voice.speaker])
-        if voice.phoneme_type == "text" and find(Pronunciation, text):
-            state.job.warn_once(NO_PHONEMES)
-        parts: list[Waveform] = []
-        for sentence in _phoneme_sentences(text, voice):
-            tokens = _tokens(sentence, voice)
-            if not tokens:
-                continue
-            if parts:
-                parts.append(Waveform(np.zeros(int(SENTENCE_GAP_S * rate), np.float32)))
-            symbols, ids = zip(*tokens, strict=True)
-            output = network(feeds | {"input": np.array([ids]), "input_lengths": np.array([len(ids)])}, state)
-            parts.append(Waveform(output.collect(), timed_phonemes(symbols, output.token_edges(rate))))
-        whole = concatenate(parts, rate)
-        return Waveform(np.asarray(soxr.resample(whole.samples, rate, SAMPLE_RATE)), whole.phonemes)
+        output = network(feeds, state, windowed=self.starts_early(request))
+        phonemes = timed_phonemes(symbols, output.token_edges(self.sample_rate(request.voice)))
+        return Waveform(output.length, output.pieces, phonemes)
 
     def phonemizer(self, voice: str) -> Callable[[str], str]:
         return functools.partial(_phonemes, voice=self._voices[voice])
@@ -77,13 +83,6 @@ def _scales(voice: PiperVoice, speed: float) -> Samples:
 def _phonemes(text: str, voice: PiperVoice) -> str:
     text = text if voice.phoneme_type == "text" else espeak.phonemes(text, voice.espeak_voice)
     return unicodedata.normalize("NFD", text)
-
-
-def _phoneme_sentences(text: str, voice: PiperVoice) -> list[str]:
-    sentences = re.split(r"(?<=[.!?])\s+", _phonemes(text, voice))
-    if max(map(len, sentences)) > MAX_PHONEMES:
-        raise TooLong
-    return sentences
 
 
 def _tokens(phonemes: str, voice: PiperVoice) -> list[tuple[str, int]]:

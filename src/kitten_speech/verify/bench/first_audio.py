@@ -18,7 +18,7 @@ from kitten_speech.core.job import Watcher
 from kitten_speech.errors import SpeechError
 
 SERVE = (sys.executable, "-P", "-c", "from kitten_speech.cli import main; main()", "serve", "--port", "0")
-POLICIES = ("off", "sentence")
+POLICIES = ("off", "grow")
 CLIENTS = (1, 4)
 REPLY = (
     "Yes, I can help with that. Your train leaves at nine tomorrow. The platform is usually announced late. "
