@@ -1,6 +1,7 @@
 """Every word of prose is spoken, and nothing that is hidden is: in a whole text, and in one that arrives in pieces."""
 
 import re
+import textwrap
 import threading
 import time
 
@@ -10,7 +11,8 @@ from hypothesis import strategies as st
 from support import chunks, placed_words, script
 
 from kitten_speech.core.job import Cancelled, Job
-from kitten_speech.text.parse import feed
+from kitten_speech.text.parse import feed, unfinished
+from kitten_speech.text.parse.reader import read_blocks
 
 # Each @ becomes a word of prose that occurs nowhere else.
 INLINE = [
@@ -58,8 +60,8 @@ def documents(draw):
 
 @pytest.mark.parametrize("unit", ["[Footnote 1: a ", "[Footnote 1:\n", "[Footnote 1: a. B\n", "((( a b "])
 def test_markup_that_is_never_closed_is_looked_at_only_now_and_then(unit, monkeypatch):
-    looks, is_unfinished = [], feed._is_unfinished
-    monkeypatch.setattr(feed, "_is_unfinished", lambda text: looks.append(text) or is_unfinished(text))
+    looks, is_unfinished = [], unfinished.is_unfinished
+    monkeypatch.setattr(unfinished, "is_unfinished", lambda text: looks.append(text) or is_unfinished(text))
     assert "".join(feed.sections(unit * 8000)) == unit * 8000
     assert len(looks) < 800
 
@@ -100,6 +102,28 @@ def test_markup_that_is_mentioned_or_left_open_hides_nothing(text, wanted):
 
 def test_a_long_comment_in_a_book_stays_hidden():
     assert chunks("Start. <!--" + "Secret words.\n\n" * 5000 + "--> End.") == ["Start. End."]
+
+
+@pytest.mark.parametrize("fence", ["```", "~~~~"])
+@pytest.mark.parametrize("indent", ["", "   "])
+def test_arriving_code_ends_where_its_fence_does(fence, indent):
+    code = textwrap.indent(f"{fence}sh\nask. [sad] ~~this~~\n\nstop\n{fence}\n", indent)
+    text = f"1. Run\n{code}See [more](http://secret.example). Done."
+    whole, arriving = (re.findall(r"\w+", " ".join(chunks(each)).lower()) for each in (text, iter(text)))
+    assert whole == arriving == ["one", "run", "ask", "sad", "this", "stop", "see", "more", "done"]
+
+
+def test_a_code_block_may_be_longer_than_a_section():
+    code = "go\n\n" * 10_000
+    assert [block.text for block in read_blocks(f"```\n{code}```\nSee [more](http://a.example).")][-2:] == [
+        "go",
+        "See more.",
+    ]
+
+
+@pytest.mark.parametrize("code", ["`[`", "`` ` ``", "`~~a`", "`$x`", "`(((`"])
+def test_a_mark_in_code_does_not_hold_up_its_sentence(code):
+    assert feed.SentenceBuffer().add(f"Type {code} first. Then") == [f"Type {code} first."]
 
 
 def test_a_long_emphasis_arrives_whole():

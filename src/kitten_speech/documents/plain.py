@@ -62,7 +62,7 @@ def _read_blocks(text: str) -> Document:
 def _blocks(section: str, links: dict[str, str], omissions: list[Omission]) -> list[Block]:
     """`links` has the definitions of the whole text's links, by label. Without its own, a link's label is spoken."""
     labels = {label.casefold() for label in regex.findall(r"\[([^\[\]]+)\]", section)}
-    text = "\n\n".join([section, *(links[label] for label in labels & links.keys())])
+    text = "\n\n".join([*(links[label] for label in labels & links.keys()), section])
     return list(filter(None, map(tidied, read_section(text, omissions.append))))
 
 

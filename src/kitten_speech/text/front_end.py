@@ -54,7 +54,7 @@ class FrontEnd(ABC):
 
     def sentences(self, fragments: Iterable[str]) -> Iterator[str]:
         """Cut arriving text into what can be spoken before the rest has come."""
-        return feed.finished_sentences(fragments)
+        return feed.finished_sentences(fragments, is_markdown=False)
 
 
 Reader = Callable[[str], Iterator[Step]]  # is given the whole text, or each of its sentences as it arrives

@@ -25,7 +25,7 @@ XML_TAG = (
 )
 _DECLARATION = r"<\?xml[^<>]*+>|<!(?i:doctype)[^<>]*+>|<!\[CDATA\[|\]\]>"
 _ENVIRONMENT = r"\\begin\{(?P<environment>[a-zA-Z]+\*?)\}.{1,2000}?\\end\{(?P=environment)\}"
-DISPLAY_FORMULA = (
+_DISPLAY_FORMULA = (
     rf"(?s)\$\$(?P<latex>[^$]{{1,2000}}+)\$\$|\\\[(?P<latex>(?:(?!\\\[).){{1,2000}}?)\\\]|(?P<latex>{_ENVIRONMENT})"
 )
 _INLINE_FORMULA = (
@@ -67,15 +67,33 @@ def parse(text: str, *, is_prose: bool = False) -> Iterator["Token"]:
 
     Our own tokens are `markup`, which is ready for a block, `tag` and `citation`.
     """
-    text = source.sub(compiled(DISPLAY_FORMULA), _on_one_line, text)
+    return locate(*_parsed(text, is_prose))
+
+
+def tokens(text: str) -> list["Token"]:
+    """Parse a text only to see its structure."""
+    return _parsed(text, is_prose=False)[0]
+
+
+def block_tokens(text: str) -> list["Token"]:
+    """Do as `tokens`, but faster: without looking inside the blocks."""
+    parser = _parser(is_prose=False)
+    found: list[Token] = []
+    parser.block.parse(text.replace("\r\n", "\n"), parser, {}, found)
+    return found
+
+
+def _parsed(text: str, is_prose: bool) -> tuple[list["Token"], str]:
+    """Return the tokens, and the text as the parser was given it."""
+    text = source.sub(compiled(_DISPLAY_FORMULA), _on_one_line, text)
     for pattern, replacement in _BEFORE_PARSING if is_prose else _BEFORE_PARSING + _UNLESS_IN_PROSE:
         text = source.sub(compiled(pattern), replacement, text)
     sources = citations.listed_sources(text)
-    tokens = _parser(is_prose).parse(str(text), {"sources": sources})
-    if any(token.level >= MAX_NESTING - 2 for token in tokens):  # the parser drops what lies deeper
+    found = _parser(is_prose=is_prose).parse(str(text), {"sources": sources})
+    if any(token.level >= MAX_NESTING - 2 for token in found):  # the parser drops what lies deeper
         text = source.sub(compiled(_CONTAINER_MARKS), _flattened, text)
-        tokens = _parser(is_prose).parse(str(text), {"sources": sources})
-    return locate(tokens, text)
+        found = _parser(is_prose=is_prose).parse(str(text), {"sources": sources})
+    return found, text
 
 
 def _on_one_line(formula: regex.Match[str]) -> str:
@@ -88,7 +106,7 @@ def _flattened(marks: regex.Match[str]) -> str:
 
 
 @functools.cache
-def _parser(is_prose: bool) -> "MarkdownIt":
+def _parser(*, is_prose: bool) -> "MarkdownIt":
     from markdown_it import MarkdownIt, rules_inline
 
     parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING, "html": False}).enable("strikethrough")
@@ -115,7 +133,7 @@ def _link_definition(state: "StateBlock", line: int, end_line: int, silent: bool
 
 
 def _table_row(state: "StateBlock", line: int, end_line: int, silent: bool) -> bool:
-    """A row is a paragraph of its cells. markdown-it's own rule drops the cells that the header does not have."""
+    """Make a row a paragraph of its cells. markdown-it's own rule drops the cells that the header does not have."""
 
     def content(number: int) -> str:
         return state.src[state.bMarks[number] + state.tShift[number] : state.eMarks[number]]
@@ -180,7 +198,7 @@ def _own_markup(state: "StateInline", silent: bool) -> bool:
 def _formula(state: "StateInline", silent: bool) -> bool:
     if state.src[state.pos] not in "$\\":
         return False
-    found = match(DISPLAY_FORMULA, state.src, state.pos) or match(_INLINE_FORMULA, state.src, state.pos)
+    found = match(_DISPLAY_FORMULA, state.src, state.pos) or match(_INLINE_FORMULA, state.src, state.pos)
     if not found or not _is_mathematics(found["latex"]):
         return False
     start, end = (at - state.pos for at in found.span("latex"))
@@ -196,7 +214,7 @@ def _tidy_formula(latex: str) -> str:
 
 
 def _is_mathematics(latex: str) -> bool:
-    """Whether this is a formula, and not the words between two prices or inside escaped brackets."""
+    """Tell whether this is a formula, and not the words between two prices or inside escaped brackets."""
     if compiled(r"\\[a-zA-Z]{2}").search(latex):
         return True
     has_an_operator = compiled(r"[=^_]").search(latex) is not None
@@ -231,7 +249,7 @@ def _tag(state: "StateInline", silent: bool) -> bool:
 
 
 def _deep_bracket(state: "StateInline", silent: bool) -> bool:
-    """Brackets within brackets within brackets are text. The parser takes seconds to find that they are no links."""
+    """Take brackets that are three deep as text. The parser would need seconds to find that they are no links."""
     opening = match(r"!?\[", state.src, state.pos)
     if not opening or followed_by(_SHALLOW_BRACKETS, state.src, opening.end() - 1):
         return False
