@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+import shutil
 import subprocess
 import sys
 
@@ -37,28 +38,49 @@ def sound(standin, reference, tmp_path_factory):
     return plan, *evidence.gather(plan, reference)
 
 
+@pytest.fixture(scope="module")
+def eager(standin, reference, tmp_path_factory):
+    """A sound run. A fault's test runs the probe or the worker again, and takes the other's output from here."""
+    plan = plan_for(standin, tmp_path_factory.mktemp("eager"))
+    return plan, *evidence.gather(plan, reference)
+
+
+def with_a_fault(plan, fault):
+    return dataclasses.replace(plan, python=(sys.executable, str(PROJECT / "tests/verify/qualify/faulty.py"), fault))
+
+
+def test_a_sound_worker_passes(eager, reference, monkeypatch):
+    plan, *gathered = eager
+    monkeypatch.setattr("kitten_speech.verify.qualify.gate.gather", lambda *arguments: gathered)
+    assert first_failure(gate(plan, reference)) is None
+    assert json.loads((plan.out / "report.json").read_bytes())["passed"] is True
+
+
+@pytest.mark.parametrize(("fault", "check"), [("weight", "prefill logits"), ("voice", "prompt ids")])
+def test_a_planted_fault_is_caught_at_its_stage(eager, reference, tmp_path, fault, check):
+    plan, found, _ = eager
+    evidence._probe(with_a_fault(plan, fault), reference, tmp_path)
+    faulty = dataclasses.replace(found["F"], probe=evidence._trace(tmp_path, "F"))
+    assert str(first_failure(list(compare(plan, "F", faulty)))).startswith(f"F op: {check}, chunk 0: element [")
+
+
 @pytest.mark.parametrize(
     ("fault", "check"),
-    [
-        ("none", None),
-        ("weight", "op: prefill logits, chunk 0"),
-        ("seed", "chained: tokens, chunk 0"),
-        ("truncation", "full: PCM"),
-        ("voice", "op: prompt ids, chunk 0"),
-        ("warm", "full: warm repeat"),
-    ],
+    [("seed", "chained: tokens, chunk 0"), ("truncation", "full: PCM"), ("warm", "full: warm repeat")],
 )
-def test_a_planted_fault_is_caught_at_its_check(standin, reference, tmp_path, fault, check):
-    python = (sys.executable, str(PROJECT / "tests/verify/qualify/faulty.py"), fault)
-    failure = first_failure(gate(dataclasses.replace(plan_for(standin, tmp_path), python=python), reference))
-    assert json.loads((tmp_path / "report.json").read_bytes())["passed"] is (check is None)
-    assert failure is None if check is None else str(failure).startswith(f"F {check}: element [")
+def test_a_planted_fault_is_caught_in_the_workers_output(
+    standin, eager, reference, tmp_path, monkeypatch, fault, check
+):
+    shutil.copytree(eager[0].out / "stages", tmp_path / "stages")
+    monkeypatch.setattr(evidence, "_probe", lambda *arguments: None)
+    failure = first_failure(gate(with_a_fault(plan_for(standin, tmp_path), fault), reference))
+    assert str(failure).startswith(f"F {check}: element [")
+    assert json.loads((tmp_path / "report.json").read_bytes())["passed"] is False
     assert (tmp_path / "worker/F.wav").is_file()
 
 
 def test_rows_that_mix_in_a_batch_are_caught(standin, reference, tmp_path):
-    python = (sys.executable, str(PROJECT / "tests/verify/qualify/faulty.py"), "mixed rows")
-    failure = first_failure(gate(dataclasses.replace(plan_for(standin, tmp_path, **FAST), python=python), reference))
+    failure = first_failure(gate(with_a_fault(plan_for(standin, tmp_path, **FAST), "mixed rows"), reference))
     assert str(failure).startswith("F full: among other requests: element [")
 
 
