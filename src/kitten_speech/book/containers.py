@@ -31,7 +31,7 @@ class Cover:
 
 
 def read_cover(data: bytes) -> Cover | None:
-    """None if it is no picture that FFmpeg can read."""
+    """Read a picture. None if FFmpeg cannot."""
     try:
         with av.open(io.BytesIO(data), "r", format="gif" if data.startswith(b"GIF8") else "image2pipe") as container:
             stream = container.streams.video[0]

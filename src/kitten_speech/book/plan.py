@@ -31,7 +31,7 @@ class Part:
 
     @property
     def id(self) -> str:
-        """Its first words let the user find its file."""
+        """Name the part. Its first words let the user find its file."""
         words = "-".join(re.findall(r"[a-z0-9]+", stored_form(self.input)[:40].lower()))
         return f"{words}-{self._digest.hex()[:16]}".lstrip("-")
 
@@ -74,7 +74,7 @@ def places(chapters: Sequence[PlannedChapter]) -> dict[str, str]:
 
 
 def choose(chapters: Sequence[PlannedChapter], wanted: str | None) -> list[PlannedChapter]:
-    """`wanted` is as in "2-5,7" or "3-"."""
+    """Pick the chapters that `wanted` names, as in "2-5,7" or "3-"."""
     if wanted is None:
         return list(chapters)
     numbers: set[int] = set()
@@ -107,7 +107,7 @@ class _Planner:
         self._last_chunk = ""  # whose emotion goes on
 
     def items(self, chapter: Sequence[Block]) -> Iterator[Part | Pause]:
-        """The chapter's parts, with one pause between each two. Pauses that the text asks for replace the gaps."""
+        """Yield the chapter's parts, with a pause between each two. Pauses in the text replace the gaps."""
         self._last_chunk = ""
         gap_s = 0.0
         asked_s: list[float] = []

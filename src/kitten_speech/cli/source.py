@@ -35,7 +35,7 @@ class Source:
             self._text = text.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
     def whole(self, patience_s: float = 0) -> str | None:
-        """None while standard input is still open."""
+        """Return the whole text, or None while standard input is still open."""
         if self._text is None and not self._stdin.ended.wait(patience_s):
             return None
         return self.wait_for_all()

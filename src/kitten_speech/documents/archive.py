@@ -12,7 +12,7 @@ _TEXT_SUFFIXES = (".xml", ".xhtml", ".html", ".htm", ".opf", ".ncx", ".rels")
 
 class Archive:
     def __init__(self, file: zipfile.ZipFile, path: Path) -> None:
-        """zipfile unpacks no more than an entry declares, so the declared sizes are enough to check."""
+        """Check the entries' declared sizes, which is enough, since zipfile unpacks no more than those."""
         self._file, self.path = file, path
         entries = file.infolist()
         if any(entry.flag_bits & 1 for entry in entries):

@@ -20,7 +20,7 @@ def remove_boilerplate(document: Document) -> None:
 
 
 def _remove_headings_of_moved_notes(document: Document) -> None:
-    """Once the notes have joined their chapters, their heading and those under it stand over nothing."""
+    """Remove the headings that stand over nothing, once the notes have joined their chapters."""
     blocks = document.blocks
     if not any(block.kind == "note" for block in blocks):
         return

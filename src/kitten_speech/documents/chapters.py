@@ -31,7 +31,7 @@ _CHINESE_CHAPTER = (
 
 
 def _numbered_heading(english: str, foreign: str) -> str:
-    """A pattern for a heading with one of these words and a number. In other languages, any one word may be that."""
+    """Make a pattern for one of these words and a number. In other languages, any word may be the number."""
     return (
         rf"{_CAPITAL}(?i:{english}|{foreign}) (?:{_NUMBER}){_TITLE}"
         rf"|{_CAPITAL}(?i:{foreign}) \p{{L}}+(?:\.?|[.:] \p{{Lu}}.*)"
@@ -63,7 +63,7 @@ class Chapter:
 
 
 def chapters_of(document: Document) -> list[Chapter]:
-    """A title page or a part's title, which has no text of its own, is spoken at the start of the next chapter."""
+    """Cut a document into chapters. A title that has no text of its own is spoken at the start of the next."""
     blocks = _with_typed_headings(document.blocks)
     starts = _chapter_starts(document.contents, blocks)
     if len(starts) < 2:  # converters often write contents with nothing but the start
@@ -120,7 +120,7 @@ def looks_like_a_heading(line: str) -> bool:
 
 
 def _with_typed_headings(blocks: Sequence[Block]) -> list[Block]:
-    """Many authors type their headings as paragraphs. Those count where a document marks fewer."""
+    """Mark the headings that were typed as paragraphs, where a document marks fewer itself."""
     marked = [block.text for block in blocks if block.kind == "heading"]
     lines = {at: each.text for at, each in enumerate(blocks) if each.kind == "paragraph" and _is_short(each.text)}
     typed = {at for at, text in lines.items() if looks_like_a_heading(text)}
@@ -146,7 +146,7 @@ def _is_short(text: str) -> bool:
 
 
 def _bare_numbers(blocks: Sequence[Block], lines: Mapping[int, str]) -> set[int]:
-    """The lines that count 1, 2, 3. Page numbers do so too, but some of them stand in the middle of a sentence."""
+    """Find the lines that count 1, 2, 3. Page numbers do so too, but some stand in the middle of a sentence."""
     numbers = [at for at, text in lines.items() if text.rstrip(".").isdecimal()]
     counts_up = all(lines[at].rstrip(".") == str(expected) for expected, at in enumerate(numbers, 1))
     before = [blocks[at - 1] for at in numbers[1:]]
@@ -155,7 +155,7 @@ def _bare_numbers(blocks: Sequence[Block], lines: Mapping[int, str]) -> set[int]
 
 
 def _lines_in_capitals(blocks: Sequence[Block], lines: Mapping[int, str]) -> set[int]:
-    """Those that stand over a longer paragraph, as the titles of a collection of stories do."""
+    """Find the lines in capitals that stand over a longer paragraph, as the titles of stories do."""
     capitals = [at for at, text in lines.items() if text.isupper() and text[0].isalnum() and text[-1].isalnum()]
     titles = {at for at in capitals if at + 1 < len(blocks) and not _is_short(blocks[at + 1].text)}
     is_each_different = len({lines[at] for at in titles}) == len(titles)  # which the speakers of a play are not
@@ -163,7 +163,7 @@ def _lines_in_capitals(blocks: Sequence[Block], lines: Mapping[int, str]) -> set
 
 
 def _chapter_starts(entries: Sequence[ContentsEntry], blocks: Sequence[Block]) -> list[ContentsEntry]:
-    """The entries down to the level of chapters, in the order of the text. Of those at one block, the last."""
+    """List the entries down to the level of chapters, in the text's order. Of those at one block, keep the last."""
     entries = sorted((entry for entry in entries if entry.block < len(blocks)), key=lambda entry: entry.block)
     for level in sorted({entry.level for entry in entries})[:-1]:
         if not _holds_chapters(entries, level, blocks):
@@ -173,7 +173,7 @@ def _chapter_starts(entries: Sequence[ContentsEntry], blocks: Sequence[Block]) -
 
 
 def _holds_chapters(entries: Sequence[ContentsEntry], level: int, blocks: Sequence[Block]) -> bool:
-    """Whether this level has the book's title or its parts, and not chapters with sections under them."""
+    """Tell whether this level has the book's title or its parts, and not chapters with sections under them."""
     pairs = [(one, two) for one, two in itertools.pairwise(entries) if one.level == level and two.level > level]
     if not pairs:
         return all(entry.level > level for entry in entries[1:])

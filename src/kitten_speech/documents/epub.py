@@ -43,7 +43,7 @@ class _Package:
         self._items = {str(item["id"]): item for item in self._xml.find_all("item", id=True, href=True)}
 
     def reading_order(self) -> Iterator[tuple[str, str]]:
-        """Each file's name and media type."""
+        """List each file's name and media type."""
         for reference in self._xml.find_all("itemref"):
             item = self._items.get(str(reference.get("idref")))
             if item is None:
@@ -51,7 +51,7 @@ class _Package:
             yield self._name_of(item), str(item.get("media-type", "html"))
 
     def file_with(self, attribute: str, value: str) -> str:
-        """The name of the first file that is listed with this among an attribute's values, or nothing."""
+        """Name the first file that is listed with this among an attribute's values. Empty if there is none."""
         for item in self._items.values():
             if value in str(item.get(attribute, "")).split():
                 return self._name_of(item)
@@ -71,7 +71,7 @@ class _Package:
         return title.get_text() if title else ""
 
     def authors(self) -> Iterator[str]:
-        """Not its translators and illustrators. EPUB 2 has a role in an attribute, and EPUB 3 in another element."""
+        """Yield the authors, but no translators. EPUB 2 has a role in an attribute, and EPUB 3 in another element."""
         refinements: defaultdict[str, list[str]] = defaultdict(list)
         for each in self._xml.find_all("meta", property="role", refines=True):
             refinements[str(each["refines"])].append(each.get_text().strip())
@@ -167,7 +167,7 @@ def _pages(archive: Archive, files: Mapping[str, bytes], encoding: str | None) -
 
 
 def _navigation_links(page: Tag, name: str) -> Iterator[_Link]:
-    """The contents of EPUB 3."""
+    """Yield the contents of EPUB 3."""
     lists = page.find_all("nav")
     contents = next((each for each in lists if "toc" in str(each.get("epub:type", "toc")).split()), None)
     if contents is None:
@@ -179,7 +179,7 @@ def _navigation_links(page: Tag, name: str) -> Iterator[_Link]:
 
 
 def _ncx_links(archive: Archive, name: str) -> Iterator[_Link]:
-    """The contents of EPUB 2."""
+    """Yield the contents of EPUB 2."""
     if name not in archive:
         return
     for point in _xml(archive, name).find_all("navPoint"):

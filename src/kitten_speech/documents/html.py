@@ -66,7 +66,7 @@ class HtmlReader(BlockWriter):
     """Gathers the blocks of one page, or of several in turn. A note follows the block that refers to it."""
 
     def __init__(self, notes: Mapping[int, Sequence[Tag]], omissions: list[Omission]) -> None:
-        """`notes` is as `take_notes` returns them. What is left out is added to `omissions`."""
+        """Take the notes as `take_notes` returns them, and the list to which omissions are added."""
         super().__init__()
         self._notes, self._omissions = notes, omissions
         self._raised_text = RaisedText()

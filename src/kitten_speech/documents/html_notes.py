@@ -105,7 +105,7 @@ def _is_joined_to_a_word(link: Tag) -> bool:
 
 
 def _may_lead_to_a_note(link: Tag) -> bool:
-    """The 3 of "see chapter 3" is a link too. A note's is tagged, raised, bracketed, or joined to a word."""
+    """Tell whether a link is tagged, raised, bracketed or joined to a word, unlike the 3 of "see chapter 3"."""
     if _is_tagged(link, _REFERENCE):
         return True
     text = link.get_text().strip()
@@ -134,7 +134,7 @@ class _NoteFinder:
         self._starts: dict[int, str] = {}  # by the `id()` of a block, to which many links may lead
 
     def note_of(self, link: _Place) -> _Note | None:
-        """A note comes after its mark. A link that leads the other way is the note's own way back."""
+        """Find the note that a mark leads to. It comes after the mark: a link the other way is the note's way back."""
         target = self._targets.get(resolve(link.page, str(link.tag.get("href", ""))).casefold())
         if target is None or target.order <= link.order:
             return None
@@ -172,7 +172,7 @@ def _first_tag(nodes: Iterable[PageElement]) -> Tag | None:
 
 
 def _leading_mark(text: str, mark: str) -> str:
-    """The start of `text` up to the end of the mark, or nothing if it does not start with it."""
+    """Return the start of `text` up to the end of the mark, or nothing if it does not start with it."""
     rest = text.lstrip(_AROUND_A_MARK + "\u2190")
     if not mark or not rest.startswith(mark):
         return ""
@@ -200,7 +200,7 @@ def _remove_own_mark(note: Tag, mark: str) -> None:
 
 
 def _further_paragraphs(note: Tag, notes: Mapping[int, _Note]) -> list[Tag]:
-    """On a page of notes, what stands between two of them belongs to the first."""
+    """Find what stands between a note and the next on a page of notes, which belongs to the first."""
     paragraphs: list[Tag] = []
     for sibling in note.next_siblings:
         if not isinstance(sibling, Tag):

@@ -20,7 +20,7 @@ SOFT_HYPHEN = "\u00ad"
 
 class Hyphens:
     def __init__(self, text: str) -> None:
-        """`text` is the whole document, which shows how it spells its words when they are not broken."""
+        """Learn from the whole document how it spells its words when they are not broken."""
         text = text.lower()
         self._counts = Counter(regex.findall(r"\p{L}+", text) + _PAIR.findall(text, overlapped=True))
         breaks = _BROKEN.finditer(text)
@@ -38,7 +38,7 @@ class Hyphens:
         return _BROKEN.sub(self._first_part, text)
 
     def _spelling(self, first: str, second: str) -> Literal["closed", "hyphenated", "unknown"]:
-        """How the document writes these two parts elsewhere."""
+        """Find how the document writes these two parts elsewhere."""
         closed, hyphenated = self.count(f"{first}{second}"), self.count(f"{first}-{second}")
         if hyphenated > closed:
             return "hyphenated"

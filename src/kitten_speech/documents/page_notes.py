@@ -20,7 +20,7 @@ Note = list[Line]
 def split_off_notes(
     pages: Sequence[Sequence[Line]], text_size: float, line_distance: float, omissions: list[Omission]
 ) -> tuple[list[Line], dict[Line, list[Note]]]:
-    """The lines of the text, and the notes, without their marks, by the line that refers to them."""
+    """Return the lines of the text, and the notes, without their marks, by the line that refers to them."""
     body: list[Line] = []
     notes: defaultdict[Line, list[Note]] = defaultdict(list)
     last_note: Note = []
@@ -65,7 +65,7 @@ def _columns(page: Sequence[Line], line_distance: float) -> Iterator[list[Line]]
 def _split(
     column: Sequence[Line], text_size: float, references: dict[str, Line], *, continues_a_note: bool
 ) -> tuple[list[Line], list[Line]]:
-    """A column's text, and the notes at its foot. Small print there that has no mark is text, such as a quotation."""
+    """Part a column's text from the notes at its foot. Small print without a mark is text, such as a quotation."""
     full_size = [line.y for line in column if line.size > SMALL * text_size]
     end_of_the_text = max(full_size, default=float("inf"))
     small = [line for line in column if line.y > end_of_the_text]
@@ -82,7 +82,7 @@ def _split(
 
 
 def _without_mark(line: Line, references: dict[str, Line]) -> tuple[str, Line]:
-    """The mark that a note starts with, if this line starts one, and the rest of the line."""
+    """Return the mark that a note starts with, if this line starts one, and the rest of the line."""
     found = TYPED_MARK.match(line.text)
     if line.own_mark or not found:
         return line.own_mark, line

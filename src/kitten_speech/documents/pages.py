@@ -59,7 +59,7 @@ class _Layout:
 
 
 def blocks_of(pages: Sequence[Sequence[Line]], omissions: list[Omission]) -> list[PlacedBlock]:
-    """A paragraph goes on across a page's end, and its notes follow it."""
+    """Join the lines into blocks. A paragraph goes on across a page's end, and its notes follow it."""
     pages = without_printed_contents(pages, omissions)
     if not any(pages):
         return []

@@ -105,7 +105,7 @@ def read_pdf(path: Path) -> Document:
 
 
 def _read_pages(pdf: Any) -> tuple[list[list[Line]], list[int]]:
-    """Each page's lines, and the numbers of the pages that are only a picture."""
+    """Return each page's lines, and the numbers of the pages that are only a picture."""
     pages, pictures = [], []
     raised_text = RaisedText()
     for index in range(len(pdf)):
@@ -149,7 +149,7 @@ def _characters(text: Any) -> Iterator[_Character]:
 
 
 def _split_lines(characters: Iterator[_Character]) -> Iterator[list[_Character]]:
-    """A drop cap is a line of its own."""
+    """Cut a page's characters into lines. A drop cap is a line of its own."""
     line: list[_Character] = []
     last = None  # that is no space
     for character in characters:
@@ -227,7 +227,7 @@ def _depth(line: _TypesetLine, box: Sequence[float]) -> float:
 
 
 def _contents(pdf: Any, placed: Sequence[PlacedBlock]) -> Iterator[ContentsEntry]:
-    """A bookmark starts at the block on its page that has its title, or else at the first below its place."""
+    """Place each bookmark at the block on its page that has its title, or else at the first below its place."""
     by_page: dict[int, list[int]] = {}
     for number, each in enumerate(placed):
         if each.block.kind != "note":

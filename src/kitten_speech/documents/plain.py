@@ -60,7 +60,7 @@ def _read_blocks(text: str) -> Document:
 
 
 def _blocks(section: str, links: dict[str, str], omissions: list[Omission]) -> list[Block]:
-    """`links` has the definitions of the whole text's links, by label. Without its own, a link's label is spoken."""
+    """Read a section with the definitions of its links, which `links` has by label. Else a label is spoken."""
     labels = {label.casefold() for label in regex.findall(r"\[([^\[\]]+)\]", section)}
     text = "\n\n".join([*(links[label] for label in labels & links.keys()), section])
     return list(filter(None, map(tidied, read_section(text, omissions.append))))
@@ -81,12 +81,12 @@ def read_plain_text(text: str) -> Document:
 
 
 def _with_ordinal_escaped(paragraph: str) -> str:
-    """The heading "2. Kapitel" is no item of a list."""
+    """Keep a heading such as "2. Kapitel" from being read as an item of a list."""
     return regex.sub(r"^\d+\K\.", r"\\.", paragraph) if looks_like_a_heading(paragraph) else paragraph
 
 
 def _is_wrapped(lines: Sequence[str]) -> bool:
-    """Wrapped lines are short, and most of those inside a paragraph end in the middle of a sentence."""
+    """Tell whether the lines are short, and most of those inside a paragraph end in the middle of a sentence."""
     if sum(len(line) > WRAPPED_CHARS for line in lines) >= 0.1 * sum(map(bool, lines)):
         return False
     inner = [line for line, after in itertools.pairwise(lines) if line and after]
@@ -95,7 +95,7 @@ def _is_wrapped(lines: Sequence[str]) -> bool:
 
 
 def _wrapped_paragraphs(lines: Sequence[str]) -> list[str]:
-    """Blank lines part them, and so do indents and headings."""
+    """Join lines into paragraphs. Blank lines part those, and so do indents and headings."""
     paragraphs: list[list[str]] = [[]]
     for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
         follows_an_end = not before or not (before[-1].isalnum() or before[-1] == ",")
@@ -117,7 +117,7 @@ def _indent(line: str) -> int:
 
 
 def _as_markdown(lines: Sequence[str]) -> str:
-    """A dash or a number that wrapping has put at the start of a line does not start a list."""
+    """Join a paragraph's lines, so that a dash or a number that wrapping has put first starts no list."""
     if all(len(line) < FULL_LINE_CHARS and _VERSE.match(line) for line in lines):
         return join_verse(lines)
     text = [lines[0]]
@@ -146,7 +146,7 @@ def _front_matter(text: str) -> dict[str, str]:
 
 
 def _pages(text: str) -> list[list[Line]]:
-    """With the places that a typewriter would give the lines."""
+    """Cut a text into pages of lines, with the places that a typewriter would give them."""
     pages: list[list[Line]] = []
     for number, page in enumerate(text.split("\f")):
         pages.append([])

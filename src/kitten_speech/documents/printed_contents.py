@@ -23,7 +23,7 @@ class _Entry(NamedTuple):
 
 
 def without_printed_contents(pages: Sequence[Sequence[Line]], omissions: list[Omission]) -> list[list[Line]]:
-    """A price list has dots and numbers too. Only in a table of contents do the numbers lead to the titles."""
+    """Remove a table of contents. A price list has dots and numbers too, but they lead to no titles."""
     entries = [[entry for line in page if (entry := _entry(line))] for page in pages]
     if not any(entries):
         return [list(page) for page in pages]
@@ -56,7 +56,7 @@ def _table(
     """Find the lines from the first entry that leads to its title to the last, and their heading."""
 
     def offsets(entry: _Entry) -> set[int]:
-        """Those between the entry's number and the pages that have its title."""
+        """Find the distances between the entry's number and the pages that have its title."""
         later = places.get(entry.title, [])
         start = bisect.bisect_right(later, entry.line.page)
         found = later[start : start + _PLACES_TRIED]

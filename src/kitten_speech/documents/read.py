@@ -50,7 +50,7 @@ def read_input(path: Path, encoding: str | None, *, parse_html: bool) -> tuple[s
 
 
 def _read(path: Path, encoding: str | None) -> Document:
-    """Each reader's libraries are imported when they are needed."""
+    """Hand the file to its reader, whose libraries are imported only then."""
     match _format_of(path):
         case "archive":
             return _read_archive(path, encoding)
@@ -69,7 +69,7 @@ def _read(path: Path, encoding: str | None) -> Document:
 
 
 def _format_of(path: Path) -> Format:
-    """By its first bytes. A pipe's cannot be looked at twice, so it is text."""
+    """Tell a file's format by its first bytes. A pipe's cannot be looked at twice, so it is text."""
     head = read_bytes(path, 1024) if path.is_file() else b""
     if head.startswith(b"PK\x03\x04"):
         return "archive"

@@ -37,7 +37,7 @@ class _Cut(NamedTuple):
 
 
 def split_at_notes(text: str, omissions: list[Omission]) -> Iterator[Passage]:
-    """The text without its notes and their marks, and each note after the paragraph that refers to it."""
+    """Yield the text without its notes and their marks, and each note after the paragraph that refers to it."""
     parts: list[str] = []
     notes: list[Passage] = []
     position = 0
@@ -59,7 +59,7 @@ def split_at_notes(text: str, omissions: list[Omission]) -> Iterator[Passage]:
 
 
 def _cuts(text: str) -> Iterator[_Cut]:
-    """A label may be used again in each chapter. A note that nothing refers to stays where it is."""
+    """Find the notes and their marks. A label may be used again, and a note that nothing refers to stays put."""
     unanswered: defaultdict[str, deque[tuple[int, int]]] = defaultdict(deque)
     for found in _NOTE_OR_REFERENCE.finditer(text):
         if found["inline"]:

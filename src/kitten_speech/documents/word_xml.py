@@ -97,7 +97,7 @@ def _text(element: Element) -> str:
 
 
 def _join_drop_caps(paragraphs: list[Element]) -> None:
-    """Word has a drop cap in a paragraph of its own."""
+    """Join each drop cap, which Word has in a paragraph of its own, to the next paragraph."""
     for paragraph, following in itertools.pairwise(paragraphs):
         frame = paragraph.find(f"{W}pPr/{W}framePr")
         if frame is not None and frame.get(f"{W}dropCap") in ("drop", "margin") and len(paragraph) < 10:
@@ -110,7 +110,7 @@ class Styles:
         self._by_id = {style.get(f"{W}styleId"): style for style in styles.iter(f"{W}style")}
 
     def of(self, paragraph: Element) -> Iterator[Element]:
-        """The paragraph's style, the one that this is based on, and so on."""
+        """Return the paragraph's style, the one that this is based on, and so on."""
         link = paragraph.find(f"{W}pPr/{W}pStyle")
         for _ in range(_MAX_BASE_STYLES):
             if link is None or (key := link.get(f"{W}val")) not in self._by_id:
@@ -131,7 +131,7 @@ def _setting(path: str, sources: Iterable[Element]) -> Element | None:
 
 
 def _mark_headings(paragraphs: list[Element], styles: Styles) -> None:
-    """mammoth knows only Word's own heading styles. Authors also make styles of their own, or use none."""
+    """Give headings Word's own styles, since mammoth knows no others. Authors make their own, or use none."""
     paragraphs = [each for each in paragraphs if _text(each) and not styles.name(each).startswith(("title", "toc "))]
     levels = {}
     for paragraph in paragraphs:
@@ -148,7 +148,7 @@ def _mark_headings(paragraphs: list[Element], styles: Styles) -> None:
 
 
 def _levels_by_look(paragraphs: list[Element], styles: Styles) -> dict[Element, int]:
-    """A short line that is all larger than the text, or all bold, is a heading. The largest is of level 1."""
+    """Rank the short lines that are all larger than the text, or all bold, as headings. The largest is level 1."""
 
     def look(sources: list[Element]) -> tuple[int, bool]:
         size = _number(_setting(f"{W}rPr/{W}sz", sources), _DEFAULT_SIZE)

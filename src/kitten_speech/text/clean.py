@@ -88,7 +88,7 @@ class _Reader:
         self._starts_mid_sentence = self._ends_mid_sentence = False  # of the text at hand
 
     def steps(self, text: str) -> Iterator[Step]:
-        """A short text is read whole, so that its steps can be counted. A long one is read as it is spoken."""
+        """Yield a text's steps. A short text is read whole, so that they can be counted, and a long one as it goes."""
         self._starts_mid_sentence = self._ends_mid_sentence
         self._ends_mid_sentence = isinstance(text, feed.Unfinished)
         is_short = len(text) <= MAX_INPUT_CHARS

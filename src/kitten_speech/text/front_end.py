@@ -74,7 +74,7 @@ class Script:
         streamed: bool = False,
         on_omission: OnOmission = ignore_omission,
     ) -> None:
-        """`language_of` is for the names in [voice:NAME] tags. By default they are the model's voices."""
+        """Take a request's text. `language_of` is for [voice:NAME] tags, and by default knows the model's voices."""
         self.job = job
         self.language_of = language_of or front_end.capabilities.language
         self.is_live = not isinstance(text, str)

@@ -8,7 +8,7 @@ from types import ModuleType
 
 @functools.cache
 def kittenml_module(name: str) -> ModuleType:
-    """A module of `kittenml.kittentts2`, loaded from its file: the package takes seconds to import, and this not."""
+    """Load a module of `kittenml.kittentts2` from its file, since the package takes seconds to import."""
     package = importlib.util.find_spec("kittenml")
     assert package is not None and package.origin is not None
     path = Path(package.origin).parent / f"kittentts2/{name}.py"

@@ -12,12 +12,12 @@ def normalize(text: str, *, spell_out: bool) -> str:
 
 
 def is_expressive(text: str) -> bool:
-    """Whether the text has markup that switches on a model's emotion control."""
+    """Tell whether the text has markup that switches on a model's emotion control."""
     return bool(kittenml_module("text").has_expression_tag(text))
 
 
 def split(text: str, capabilities: Capabilities, job: Job, *, spell_out: bool) -> list[str]:
-    """The chunks that kittenml's generate would speak."""
+    """Return the chunks that kittenml's generate would speak."""
     if not capabilities.markup:
         text = str(without_markup(read_emotions(text)))
     with job.interruptible():  # seconds of pure Python for a long text

@@ -20,7 +20,7 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
 
 class Value(Protocol):
     def words(self) -> str:
-        """What is said."""
+        """Return what is said."""
 
 
 V_co = TypeVar("V_co", bound=Value, covariant=True)
@@ -58,7 +58,7 @@ class Markup:
 
 @functools.cache
 def compiled(pattern: str) -> regex.Pattern[str]:
-    """Patterns are compiled at first use: all together would hold up the first sentence."""
+    """Compile a pattern at its first use: all together would hold up the first sentence."""
     return regex.compile(pattern)
 
 
@@ -75,7 +75,7 @@ def followed_by(pattern: str, text: str, at: int) -> bool:
 
 
 def any_of(words: Iterable[str]) -> str:
-    """A pattern for these words, which prefers the longest."""
+    """Make a pattern for these words, which prefers the longest."""
     return f"(?:{'|'.join(map(regex.escape, sorted(words, key=len, reverse=True)))})"
 
 
@@ -87,7 +87,7 @@ def first_span(readers: Sequence[Reader], text: str, at: int) -> Span[Value] | N
 
 
 def scan(reader: Reader, text: str, start: int, end: int) -> Iterator[Span[Value]]:
-    """The spans between `start` and `end`. What lies between them is plain words and sentence marks."""
+    """Yield the spans between `start` and `end`. What lies between them is plain words and sentence marks."""
     text = text[:end]
     while token := _TOKEN.search(text, start):
         span = reader(text, token.start())
@@ -97,7 +97,7 @@ def scan(reader: Reader, text: str, start: int, end: int) -> Iterator[Span[Value
 
 
 def say(text: str, spans: Iterable[Span[Value]]) -> str:
-    """The text with each span's words in its place, set apart from the words beside them."""
+    """Put each span's words in its place, set apart from the words beside them."""
     parts = []
     done = 0
     words_end = -1

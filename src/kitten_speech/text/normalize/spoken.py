@@ -63,7 +63,7 @@ class Speller:
         return said + str(sentence)[len(text) :]
 
     def _spans(self, text: str, sentence: str) -> Iterator[Span[Value]]:
-        """`text` is the sentence with its pieces masked."""
+        """Yield a sentence's spans. `text` is the sentence with its pieces masked."""
         by_the_user = [*self._pieces(sentence), *self._marks(text), *self._entries(text)]
         reader, done = self._reader(text), 0
         for span in sorted(by_the_user, key=lambda span: span.start):

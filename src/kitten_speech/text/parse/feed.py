@@ -58,7 +58,7 @@ class SentenceBuffer:
     """
 
     def __init__(self, may_cut_after: Callable[[str], bool] | None = None, *, is_markdown: bool = True) -> None:
-        """With `may_cut_after`, which takes the text so far, it also gives out plain words, as `Unfinished`.
+        """Start on a text. With `may_cut_after`, which takes the text so far, plain words come as `Unfinished`.
 
         In Markdown, a sentence from inside a code block starts with that block's fence.
         """

@@ -106,7 +106,7 @@ class HiddenFilter:
         self._position = landmark.end()
 
     def _ticks_open_after(self, ticks: regex.Match[str]) -> str:
-        """A backtick inside a word, or before a space, is a stray one."""
+        """Return the ticks that are open after these. One inside a word, or before a space, is a stray one."""
         text, run, opened = self._text, ticks[0], self._open_ticks
         if len(opened) >= 3:
             return "" if run.startswith(opened) else opened
@@ -167,7 +167,7 @@ class HiddenFilter:
         return None if may_be_prose and self._surroundings(closing).is_a_mention else closing.end()
 
     def _is_a_sentence(self, tag: regex.Match[str]) -> bool:
-        """Whether an <s> is SSML's, or a model's first token. HTML's has words beside it, which replace its own."""
+        """Tell whether an <s> is SSML's, or a model's first token. HTML's has words beside it that replace its own."""
         if self._is_ssml:
             return True
         around = self._surroundings(tag)
@@ -182,7 +182,7 @@ class HiddenFilter:
         return self._surroundings(closing).precedes(r"\s*(?:</p>\s*(?:<p>\s*)?)?(?:<s>|</speak>|<break|$)")
 
     def _decide_end_of_thinking(self, tag: regex.Match[str]) -> None:
-        """Many chat templates put the opening tag into the prompt, so the reply has only the closing one."""
+        """Hide what came before a lone closing tag. Many chat templates put the opening one into the prompt."""
         self._may_be_thinking = not self._has_thought
         around = self._surroundings(tag)
         self._may_be_thinking = False

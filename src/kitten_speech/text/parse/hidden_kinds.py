@@ -30,7 +30,7 @@ class HiddenKind:
 
     @property
     def is_a_chat_models(self) -> bool:
-        """Whether it hides even without its end, which a token limit may have cut off."""
+        """Tell whether it hides even without its end, which a token limit may have cut off."""
         return self.reason in (THINKING, TOOL_CALL)
 
 
@@ -118,7 +118,7 @@ class Surroundings:
 
     @property
     def is_a_mention(self) -> bool:
-        """Whether the tag is a word of a sentence, as in "the <think> tag"."""
+        """Tell whether the tag is a word of a sentence, as in "the <think> tag"."""
         return not self.precedes(_JSON) and (
             self.precedes(_NAMES_A_TAG)
             or (self.follows(r"[\"'(*\p{Pi}]") and self.precedes(r"[\"')*\p{Pf}](?!\w)"))
@@ -128,7 +128,7 @@ class Surroundings:
 
     @property
     def surely_opens(self) -> bool:
-        """Whether the tag stands as only a chat model puts it: touching its content, or where a sentence starts."""
+        """Tell whether the tag stands as only a chat model puts it: touching its content, or starting a sentence."""
         if self.follows(_BEFORE_A_NOUN):
             return self.precedes(_JSON)
         if self.precedes(r"[\p{L}\p{N}]|\s*[{\[<]"):
@@ -139,7 +139,7 @@ class Surroundings:
 
     @property
     def surely_closes(self) -> bool:
-        """Whether the tag parts thinking from an answer."""
+        """Tell whether the tag parts thinking from an answer."""
         if self.follows(r"\n") and self.precedes(r"\r?\n"):
             return True
         is_the_subject = self.follows(r"^|\s") and self.precedes(_AFTER_A_SUBJECT)

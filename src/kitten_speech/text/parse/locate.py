@@ -58,7 +58,7 @@ def _each_located(tokens: Sequence["Token"], text: str) -> Iterator["Token"]:
     flat = text.replace("\n", " ")  # as a code span has it
 
     def take(written: str) -> str:
-        """Between two tokens stand only spaces and marks, so the next occurrence is the token's own."""
+        """Take the next occurrence, which is the token's own: between two tokens stand only spaces and marks."""
         nonlocal position
         start = flat.find(written.replace("\n", " "), position)
         if start < 0:

@@ -52,7 +52,7 @@ def read_section(text: str, on_omission: OnOmission = ignore_omission) -> Iterat
 
 class _MarkdownWriter(BlockWriter):
     def __init__(self, closed: set[str], on_omission: OnOmission) -> None:
-        """`closed` has the names of the text's closing tags."""
+        """Take the names of the text's closing tags, by which a tag is told from a word in angle brackets."""
         super().__init__()
         self._closed = closed
         self._on_omission = on_omission

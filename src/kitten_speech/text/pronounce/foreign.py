@@ -76,7 +76,7 @@ class ForeignWords:
         lexicon: Lexicon,
         on_omission: OnOmission = ignore_omission,
     ) -> None:
-        """`language_of` takes `voice` or the name in a tag. It is asked only once a voice meets another script."""
+        """Start in `voice`. `language_of` takes it or a tag's name, and is asked once a voice meets another script."""
         self._voice = self._first_voice = voice
         self._language_of = functools.cache(language_of)
         self._capabilities = capabilities
@@ -188,7 +188,7 @@ class ForeignWordsWithoutMarkup(ForeignWords):
     """For a text in which no tag changes the voice or says how to speak a word."""
 
     def remove(self, text: str) -> str:
-        """A model that reads letters gets just what its makers would give it."""
+        """Remove them only for a model that reads phonemes. Any other gets just what its makers would give it."""
         return self._remove_in_one_voice(text) if self._capabilities.phonemes else text
 
     def _count(self, text: str) -> None:

@@ -67,7 +67,7 @@ class Lexicon:
                     break
 
     def may_end_here(self, text: str) -> bool:
-        """Whether no entry of several words can have begun in the text without having ended."""
+        """Tell whether no entry of several words can have begun in the text without having ended."""
         tokens = compiled(_TOKEN).findall(text)
         for tokens_left, token in enumerate(reversed(tokens), 1):
             if any(length > tokens_left for length in self._lengths_from(token)):
@@ -150,7 +150,7 @@ def _key(written: str) -> str:
 
 
 def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
-    """Each line's cells in the order written, spoken, case. A header, if there is one, says where those stand."""
+    """Yield each line's cells in the order written, spoken, case. A header may say where those stand."""
     columns = None
     is_first = True
     for number, cells in _lines(text):
@@ -168,7 +168,7 @@ def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
-    """The cells of each line that is no comment. The first of them shows what parts the cells."""
+    """Yield the cells of each line that is no comment. The first such line shows what parts the cells."""
     separator = None
     for number, line in enumerate(text.split("\n"), 1):
         line = line.strip(" \u00a0")

@@ -94,7 +94,7 @@ Amount = Number | Quantity | Money
 
 
 def read_amount(text: str, at: int, *, signed: bool = False, is_money: bool = False) -> Span[Amount] | None:
-    """With `signed`, a sign counts wherever it stands. `is_money` is for the second half of "$2-3M"."""
+    """Read an amount. With `signed`, a sign counts anywhere. `is_money` is for the second half of "$2-3M"."""
     sign, position = read_sign(text, at, anywhere=signed)
     currency, position = _read_currency(rf"({_CURRENCY}) ?(?=[-+\u2212\u2013]?\.?\p{{N}})", text, position)
     if currency and not sign:

@@ -42,7 +42,7 @@ class Power:
 
 
 def is_subtraction(text: str, at: int) -> bool:
-    """Whether the dash at `at`, or after a space there, is a minus between two operands, and not a range's."""
+    """Tell whether the dash at `at`, or after a space there, is a minus between two operands, and no range's."""
     dash = match(rf" ?{MINUS} ?(?={_OPERAND}(?!\p{{L}}))", text, at)
     if not dash or not preceded_by(rf"(?<!\p{{L}}){_OPERAND}", text, at):
         return False
@@ -60,7 +60,7 @@ def is_subtraction(text: str, at: int) -> bool:
 
 
 def _has_a_variable(text: str, at: int, rest: int) -> bool:
-    """As "n-1" and "2x - y" have, but not "2x-3x", "x-ray" or "b-c-1"."""
+    """Tell whether there is a variable, as in "n-1" and "2x - y", but not in "2x-3x", "x-ray" or "b-c-1"."""
     if text[at] == " ":
         left, right = r"[0-9]*[nxyz]", r"(?:[0-9]++y?|[a-z])"
     else:
@@ -69,7 +69,7 @@ def _has_a_variable(text: str, at: int, rest: int) -> bool:
 
 
 def read_operator(text: str, at: int) -> Span[Words] | None:
-    """The operators that are more often something else."""
+    """Read one of the operators that are more often something else."""
     if text[at] in MINUS_SIGNS and is_subtraction(text, at - 1 if preceded_by(" ", text, at) else at):
         return Span(at, at + 1, Words("minus"))
     for marks, pattern, spoken in _OPERATORS:

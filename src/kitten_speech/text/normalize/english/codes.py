@@ -91,7 +91,7 @@ def read_address(text: str, at: int) -> Span[Address] | None:
 
 
 def read_dotted(text: str, at: int) -> Span[Address | Version] | None:
-    """A version, or an IP address."""
+    """Read a version, or an IP address."""
     found = match(_IP_ADDRESS, text, at)
     if found and not preceded_by(r"(?i:version) ", text, at):
         return Span(at, found.end(), Address(found[0]))

@@ -66,7 +66,7 @@ class Dimensions:
 
 
 def read_numeric(text: str, at: int) -> Span[Value] | None:
-    """The longest span that starts with a number, a sign or a currency."""
+    """Read the longest span that starts with a number, a sign or a currency."""
     first = _read_single(text, at)
     if first is None:
         return None
@@ -141,7 +141,7 @@ def _range_of_numbers(text: str, low: Span[Number], high: Span[Number]) -> Span[
 
 
 def _range(low: Value, high: Value) -> Range:
-    """What is written once, or belongs to both ends, is said once and last."""
+    """Make a range. What is written once, or belongs to both ends, is said once and last."""
     if isinstance(low, Money) and isinstance(high, Number):
         high = Money(high, low.currency)
         if not (low.number.decimals or high.number.decimals or high.number.scale) or low.number.scale:
@@ -154,7 +154,7 @@ def _range(low: Value, high: Value) -> Range:
 
 
 def _shares_scale(low: Value, high: Value) -> bool:
-    """ "$20-$40K" starts at twenty thousand, and "$500-$2K" at five hundred."""
+    """Tell whether both ends have one scale: "$20-$40K" starts at twenty thousand, "$500-$2K" at five hundred."""
     if not isinstance(low, Money) or not isinstance(high, Money | Number):
         return False
     top = high.number if isinstance(high, Money) else high
@@ -191,7 +191,7 @@ def _read_dimensions(text: str, first: Span[Value]) -> Span[Dimensions] | None:
 
 
 def _is_pixels(written: str) -> bool:
-    """A screen's sizes are said in pairs, as years are."""
+    """Tell whether these are a screen's sizes, which are said in pairs, as years are."""
     return len(written) == 4 and written.isdecimal() and written[0] != "0"
 
 

@@ -23,5 +23,5 @@ LABEL = (
 
 
 def past_dot(text: str, end: int) -> int:
-    """An abbreviation that ends at `end` takes the dot after it, unless that may also end a sentence."""
+    """Move past the dot after an abbreviation that ends at `end`, unless that may also end a sentence."""
     return end + 1 if followed_by(r"\.(?:[,;:!?)/\u2013-]| [^\p{Lu}\"\u201c])", text, end) else end

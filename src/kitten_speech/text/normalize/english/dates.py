@@ -148,7 +148,7 @@ def _read_worded_date(text: str, at: int) -> Span[Date] | None:
 
 
 def _read_numeric_date(text: str, at: int) -> Span[Date] | None:
-    """The month comes first unless it cannot, as in the United States."""
+    """Read a date in digits. The month comes first unless it cannot, as in the United States."""
     found = match(r"((?:19|20)([0-9]{2}))-(0[1-9]|1[0-2])(?![\w-])", text, at)
     if found and int(found[3]) <= int(found[2]):  # "2008-09" is a range
         return Span(at, found.end(), Date(MONTHS[int(found[3]) - 1], (), found[1]))
@@ -181,7 +181,7 @@ def read_timestamp(text: str, at: int) -> Span[Timestamp] | None:
 
 
 def read_decade(text: str, at: int) -> Span[Decade] | None:
-    """None where "60s" is sixty seconds."""
+    """Read a decade. None where "60s" is sixty seconds."""
     found = match(
         r"(['\u2018\u2019])?(?|([1-9]00?)s|(1[0-9]{2}0|20[0-9]0)(?: (?=s)|['\u2019])?s)(?![\w'\u2019/])", text, at
     )
@@ -208,7 +208,7 @@ def _is_short_decade(text: str, at: int, end: int) -> bool:
 
 
 def read_short_name(text: str, at: int) -> Span[Words] | None:
-    """Of a day or a month. "Sun" and "Jan" count only beside another day, month or number."""
+    """Read a day's or a month's short name. "Sun" and "Jan" count only beside another day, month or number."""
     found = match(r"\p{Lu}\p{L}{2,4}(?![\w'\u2019])", text, at)
     if not found:
         return None
@@ -235,7 +235,7 @@ def read_short_name(text: str, at: int) -> Span[Words] | None:
 
 
 def read_calendar_link(text: str, at: int) -> Span[Words] | None:
-    """The dash of "Mon-Fri", and the slash of "Mon/Wed"."""
+    """Read the dash of "Mon-Fri", or the slash of "Mon/Wed"."""
     if followed_by(r"(?<=[0-9]{4}-[0-9]{2}-[0-9]{2}\S{0,24})/[0-9]{4}-[0-9]{2}-", text, at):  # an ISO 8601 interval
         return Span(at, at + 1, Words("to"))
     for name in (_WEEKDAY, _MONTH):

@@ -51,7 +51,7 @@ class Formula:
 
 
 def read_formula(text: str, at: int) -> Span[Formula] | None:
-    """Between delimiters, or a command that a chat model left without them."""
+    """Read LaTeX between delimiters, or a command that a chat model left without them."""
     if found := FORMULA.match(text, at):
         return Span(at, found.end(), Formula(found["latex"]))
     if found := match(_BARE_COMMAND, text, at):

@@ -48,7 +48,7 @@ def _spelled(number: int, ruleset: str) -> str:
 
 
 def cardinal(number: int) -> str:
-    """With "and" in the last group only: "one hundred twenty thousand and five"."""
+    """Say a number, with "and" in the last group only: "one hundred twenty thousand and five"."""
     for power, name in ((18, "quintillion"), (15, "quadrillion")):  # CLDR's rules lose precision up here
         if number >= 10**power:
             high, low = divmod(number, 10**power)
@@ -68,7 +68,7 @@ def digit_by_digit(digits: str) -> str:
 
 
 def in_pairs(number: int, zero: str = "oh") -> str:
-    """As years and house numbers are said: "nineteen oh five", "three forty"."""
+    """Say digits as years and house numbers are said: "nineteen oh five", "three forty"."""
     high, low = divmod(number, 100)
     if number < 100 or number % 1000 == 0 or (number >= 1000 and number % 1000 < 10):
         return _spelled(number, "spellout-cardinal")
@@ -104,19 +104,19 @@ class Number:
 
     @classmethod
     def parse(cls, decimal: str) -> "Number":
-        """From what DECIMAL matches."""
+        """Make a number of what DECIMAL matches."""
         whole, _, decimals = decimal.replace(",", "").partition(".")
         return cls(whole, decimals)
 
     @property
     def magnitude(self) -> float:
-        """Without its sign and scale."""
+        """Return its value without its sign and scale."""
         part = self.fraction.numerator / max(self.fraction.denominator, 1) if self.fraction else 0
         return float(f"0{self.whole}.{self.decimals}") + part
 
     @property
     def is_integer(self) -> bool:
-        """Whether it is nothing but digits."""
+        """Tell whether it is nothing but digits."""
         return self == Number(self.whole)
 
     @property
@@ -166,7 +166,7 @@ class Ordinal:
 
 
 def read_sign(text: str, at: int, *, anywhere: bool = False) -> tuple[str, int]:
-    """The word for a sign at `at`, if there is one, and where the rest starts."""
+    """Return the word for a sign at `at`, if there is one, and where the rest starts."""
     found = match(rf"{'' if anywhere else SIGN_PLACE}(?:\+|(?P<minus>{MINUS}))", text, at)
     if not found:
         return "", at
@@ -188,7 +188,7 @@ def read_unsigned(text: str, at: int) -> Span[Number] | None:
 
 
 def _is_one_number(text: str, start: int, end: int) -> bool:
-    """Whether a comma between digits is a decimal one, and parts no list, pair, or year and its neighbour."""
+    """Tell whether a comma between digits is a decimal one, and parts no list, pair, or year and its neighbour."""
     unit_start = end + followed_by(r"[ -]", text, end)
     has_unit = read_unit(text, unit_start, start) or followed_by(r"\p{Sc}|lit(?:er|re)|met(?:er|re)", text, unit_start)
     if has_unit or preceded_by(r"\p{Sc} ?", text, start):
@@ -221,7 +221,7 @@ def _is_in_a_sum(text: str, span: Span[Number]) -> bool:
 
 
 def as_it_stands(text: str, span: Span[Number]) -> Number | Year | Digits:
-    """How a number without a unit is meant, going by its shape and the words beside it."""
+    """Tell how a number without a unit is meant, going by its shape and the words beside it."""
     number = span.value
     written = text[span.start : span.end]
     if not written.isdecimal():

@@ -43,7 +43,7 @@ def read_ratio(text: str, at: int) -> Span[Ratio] | None:
 
 
 def read_slashed(text: str, at: int) -> Span[Value] | None:
-    """None also for an everyday fraction, which is a number and so may have a unit."""
+    """Read numbers with a slash. None for an everyday fraction, which is a number and so may have a unit."""
     found = match(rf"(?<![0-9]/|\p{{L}}-)({DECIMAL})(?:/| / )({DECIMAL})(?i:(th|rd|nd)s?\b)?(?!/[0-9])", text, at)
     if not found or max(len(found[1]), len(found[2])) > 12:
         return None
@@ -85,7 +85,7 @@ def _joining_word(text: str, start: int, end: int, above: Number, below: Number)
 
 
 def _is_season(first: Number, second: Number) -> bool:
-    """ "2023/24" or "2023/2024"."""
+    """Tell whether two years follow each other, as in "2023/24" or "2023/2024"."""
     if not (first.is_integer and second.is_integer and 1800 <= first.magnitude < 2100):
         return False
     return second.whole in (str(int(first.whole) + 1), str(int(first.whole) + 1)[2:])

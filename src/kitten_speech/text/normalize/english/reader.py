@@ -72,5 +72,5 @@ def _with_the_day_first(value: Value) -> Value:
 
 
 def read_symbols_only(text: str, at: int) -> Span[Value] | None:
-    """For English with `normalize` off."""
+    """Read English with `normalize` off."""
     return first_span((read_formula, symbols.read_mathematical_symbol, read_punctuation), text, at)

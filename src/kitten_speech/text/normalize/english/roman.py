@@ -53,14 +53,14 @@ def read_roman(text: str, at: int) -> Span[Value] | None:
 
 
 def read_roman_link(text: str, at: int) -> Span[Words] | None:
-    """The dash of "Chapters IV-VI"."""
+    """Read the dash of "Chapters IV-VI"."""
     if followed_by(r"(?<=\b[IVX]+ ?)[-\u2013] ?[IVX]{2,}\b|(?<=\b[IVX]{2,} ?)[-\u2013] ?[IVX]\b", text, at):
         return Span(at, at + 1, Words("to"))
     return None
 
 
 def _words_before(text: str, at: int) -> list[str]:
-    """Up to three, the nearest first, and none from beyond a mark."""
+    """List up to three words before a place, the nearest first, and none from beyond a mark."""
     found = match(r"(?<=(?:\b(?P<word>\p{L}++)\.? ){1,3})", text, at)
     return found.captures("word") if found else []
 
@@ -87,7 +87,7 @@ def _is_regnal(text: str, at: int, end: int, number: int) -> bool:
 
 
 def _follows_a_label(text: str, at: int, end: int) -> bool:
-    """Also the later numerals of "Parts I, II and III"."""
+    """Tell whether a label comes first, as it does for all the numerals of "Parts I, II and III"."""
     found = match(rf"(?<=\b(\p{{L}}+)\.? ((?:[IVXLivx]+{_LINK}){{0,6}}))", text, at)
     if not found:
         return False

@@ -10,7 +10,7 @@ _MARKS = {".": "dot", "-": "dash", "_": "underscore", "#": "hash", "*": "star", 
 
 
 def read_as(written: str, kind: str, format: str) -> Value | None:
-    """None for a kind that is unknown or does not fit. The text is then read as usual."""
+    """Read a text as this kind. None for a kind that is unknown or does not fit."""
     number = read_number(written, 0)
     whole_number = number.value if number and number.end == len(written) else None
     match kind:
@@ -40,7 +40,7 @@ def _character(character: str) -> str:
 
 
 def _date(written: str, format: str) -> Date | Year | None:
-    """`format` gives the order of the fields, as dmy or dd-mm-yyyy."""
+    """Read a date whose fields are in the order of `format`, such as dmy or dd-mm-yyyy."""
     order = list(dict.fromkeys(letter for letter in format if letter in "dmy"))
     numbers = compiled(r"[0-9]+").findall(written)
     if not match(r"[0-9]{1,4}(?:[-/. ][0-9]{1,4})*$", written, 0) or len(order) != len(numbers):

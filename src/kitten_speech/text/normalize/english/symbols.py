@@ -33,7 +33,7 @@ def _pattern() -> str:
 
 
 def symbol_name(symbol: str) -> str | None:
-    """Of a mathematical symbol or a Greek letter."""
+    """Name a mathematical symbol or a Greek letter."""
     if symbol in tables.symbols():
         return tables.symbols()[symbol]
     if len(symbol) == 1 and compiled(r"\p{Greek}|\u00b5").match(symbol) and symbol.isalpha():
@@ -43,7 +43,7 @@ def symbol_name(symbol: str) -> str | None:
 
 
 def read_menu_step(text: str, at: int) -> Span[Words] | None:
-    """The ">" of "File > Save"."""
+    """Read the ">" of "File > Save"."""
     if found := match(r"(?<=\w ?)[\u203a\u25b8]|(?<=\w )(?:\u00bb|>>)(?= \w)", text, at):
         return Span(at, found.end(), COMMA)
     if (arrow := match(r"-?->|\u2192", text, at)) and compiled(_MENU_CUE).search(text, 0, at):
@@ -61,7 +61,7 @@ def read_menu_step(text: str, at: int) -> Span[Words] | None:
 
 
 def read_bracketed_word(text: str, at: int) -> Span[Words] | None:
-    """The angle brackets of a key, a type or a placeholder, which are not comparisons."""
+    """Read the angle brackets of a key, a type or a placeholder, which are not comparisons."""
     inside = r"/?\p{L}[\w@.+/=\"', -]{0,80}(?<! )"
     opens = followed_by(rf"<{inside}>", text, at) and not followed_by(r"(?<=\w)<\w+ [^>]*>\w", text, at)
     closes = followed_by(rf"(?<=<{inside})>", text, at) and not followed_by(r"(?<=\w<\w+ [^>]*)>\w", text, at)
@@ -85,14 +85,14 @@ def read_symbol(text: str, at: int) -> Span[Words] | None:
 
 
 def read_greek_letter(text: str, at: int) -> Span[Words] | None:
-    """A lone one is mathematics. Several together are Greek."""
+    """Read a lone Greek letter, which is mathematics. Several together are Greek."""
     found = match(r"(?<!\p{Greek}[\s,]*)[\p{Greek}\u00b5](?![\s,]*\p{Greek})", text, at)
     name = symbol_name(found[0]) if found else None
     return Span(at, at + 1, Words(name)) if name else None
 
 
 def read_mathematical_symbol(text: str, at: int) -> Span[Words] | None:
-    """For English whose numbers are left as they are: a model knows digits, but not these."""
+    """Read a symbol in English whose numbers are left as they are: a model knows digits, but not these."""
     if followed_by(r"[=^]|(?![\x00-\x7f])\p{Sm}", text, at) and text[at] in tables.symbols():
         return Span(at, at + 1, Words(tables.symbols()[text[at]]))
     return read_greek_letter(text, at)

@@ -23,7 +23,7 @@ class Currency:
 
 
 def _rows(name: str) -> list[dict[str, str]]:
-    """One row for each spelling. In the file, spaces part the spellings, and _ stands for a space inside one."""
+    """Read a table, with a row for each spelling. In the file, spaces part those, and _ is a space inside one."""
     with (Path(__file__).parent / f"data/{name}.tsv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
     return [row | {"written": each.replace("_", " ")} for row in rows for each in row["written"].split()]
@@ -38,7 +38,7 @@ def units() -> dict[str, Unit]:
 
 @functools.cache
 def units_in_any_case() -> dict[str, Unit]:
-    """Where two symbols differ only in case, the first in the table counts."""
+    """Return the units by their symbols in lower case. Of two that differ only in case, the first counts."""
     return {symbol.lower(): unit for symbol, unit in reversed(units().items()) if len(symbol) > 1}
 
 
@@ -49,7 +49,7 @@ def everyday_currencies() -> dict[str, Currency]:
 
 @functools.cache
 def currency(written: str) -> Currency | None:
-    """By its symbol, such as R$, or its ISO 4217 code."""
+    """Find a currency by its symbol, such as R$, or its ISO 4217 code."""
     if written in everyday_currencies():
         return everyday_currencies()[written]
     from babel import Locale, numbers
@@ -76,7 +76,7 @@ def _currencies_in_use() -> set[str]:
 
 @functools.cache
 def abbreviations(place: str) -> dict[str, str]:
-    """`place` is title (before a name), label (before a number), street, dotted (only with its dot) or anywhere."""
+    """Return those of a place: title (before a name), label (before a number), street, dotted or anywhere."""
     return {row["written"]: row["spoken"] for row in _rows("abbreviations") if row["place"] == place}
 
 
@@ -92,5 +92,5 @@ def symbols() -> dict[str, str]:
 
 @functools.cache
 def numeral_cues(kind: str) -> set[str]:
-    """Words that come before a Roman numeral: a label, a title, or a monarch's or another given name."""
+    """Return words that come before a Roman numeral: a label, a title, or a monarch's or another given name."""
     return {row["written"] for row in _rows("numeral-cues") if row["kind"] == kind}

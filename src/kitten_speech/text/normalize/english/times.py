@@ -23,7 +23,7 @@ def clock_words(hour: int, minute: int) -> str:
 
 
 def seconds_words(seconds: str) -> str:
-    """From two digits, and perhaps decimals."""
+    """Say seconds that have two digits, and perhaps decimals."""
     whole, _, decimals = seconds.partition(".")
     return Quantity(Number(str(int(whole)), decimals.rstrip("0")), tables.units()["s"]).words()
 

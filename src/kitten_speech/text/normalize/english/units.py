@@ -24,7 +24,7 @@ _OF_A_SIZE = r"\.(?: \p{Ll}|$)|[,;)]|$| (?:long|wide|tall|high|deep|thick|apart|
 
 
 def read_unit(text: str, at: int, number_start: int | None = None) -> tuple[Unit, int] | None:
-    """The unit whose symbol is at `at`, and its end. `number_start` is that of the number that it follows."""
+    """Return the unit whose symbol is at `at`, and its end. It follows the number at `number_start`."""
     found = match(_UNIT, text, at)
     if not found:
         return None
@@ -51,7 +51,7 @@ def read_unit(text: str, at: int, number_start: int | None = None) -> tuple[Unit
 
 
 def read_length_mark(text: str, at: int) -> tuple[Unit, int] | None:
-    """The mark for feet or inches, unless it closes a quotation."""
+    """Read the mark for feet or inches, unless it closes a quotation."""
     before = text[:at]
     if found := match(rf"{INCH_MARK}(?![^\Wx]|x\D)", text, at):
         opened = compiled(r"(?<!\S)[(\[]?\"|\u201c").findall(before)
@@ -85,7 +85,7 @@ def _raised(unit: Unit, *, is_square: bool) -> Unit:
 
 
 def _after_a_number(symbol: str, unit: Unit | None, text: str, number_start: int, at: int) -> Unit | None:
-    """Settles the symbols that mean several things. `unit` is what the table says."""
+    """Settle the symbols that mean several things. `unit` is what the table says."""
     units = tables.units()
     end = at + len(symbol)
     is_attached = preceded_by(r"\p{N}", text, at)

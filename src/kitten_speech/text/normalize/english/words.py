@@ -18,7 +18,7 @@ def _pattern(place: str) -> str:
 
 
 def _find(place: str, text: str, at: int) -> tuple[str, str, int] | None:
-    """The abbreviation at `at` as it is written and spoken, and its end."""
+    """Return the abbreviation at `at` as it is written and spoken, and its end."""
     found = match(_pattern(place), text, at)
     return (found[0], tables.abbreviations(place)[found[0]], found.end()) if found else None
 

@@ -51,7 +51,7 @@ class Amount:
         return self._with_unit(said) if self.unit else said
 
     def _ruleset(self) -> str:
-        """Where a language has it: "ein" and not "eins" before a unit, and "neunzehnhundert" for a year."""
+        """Choose the rules for a use, if the language has them: "ein" before a unit, "neunzehnhundert" for a year."""
         if self.decimals:
             return ""
         if self.unit:
@@ -161,7 +161,7 @@ def month_pattern(language: str) -> str:
 
 @functools.cache
 def _separators(language: str) -> tuple[str, str]:
-    """Patterns for the marks between groups of digits, and before decimals."""
+    """Return patterns for the marks between groups of digits, and before decimals."""
     from babel import numbers
 
     group = numbers.get_group_symbol(language)

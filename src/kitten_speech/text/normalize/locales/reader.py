@@ -74,7 +74,7 @@ class LocaleReader:
 
 
 def _needs_grammar(amount: cldr.Amount, text: str, end: int) -> bool:
-    """For an ordinal, a counter, a date, a rarer unit, or a "one" that agrees with its noun."""
+    """Tell whether this is an ordinal, a counter, a date, a rarer unit, or a "one" that agrees with its noun."""
     language = amount.language
     if amount.unit:
         return False
