@@ -4,12 +4,13 @@ import pickle
 
 import pytest
 from sample_books import written
-from support import chunks
+from support import chunks, script
 
 from kitten_speech.book.plan import plan
 from kitten_speech.core.job import Watcher
 from kitten_speech.documents.chapters import chapters_of
 from kitten_speech.documents.read import read_document
+from kitten_speech.models.phoneme.clauses import cut_at_clauses
 from kitten_speech.text import source
 from kitten_speech.text.blocks import Emotion, Pronunciation, Text, pieces, with_markup
 from kitten_speech.text.parse.reader import read_blocks
@@ -67,6 +68,15 @@ def test_code_is_text_in_a_request_and_in_a_book(code, tmp_path):
     assert (with_markup(block.text), typed(block)) == (f"{code} is how.", [])
     [part] = parts(tmp_path, "b.md", text)
     assert chunks(part.input, model="piper") == chunks(text, model="piper")
+
+
+def test_a_streams_first_clause_keeps_its_pronunciation():
+    [[passage]] = script(
+        "When [Ann](/æn/) came home that night, the door stood open, and nobody was there.", model="kokoro"
+    )
+    first, *others = cut_at_clauses(passage.text, str(passage.written), 0)
+    assert others
+    assert "[Ann](/æn/)" in with_markup(first)
 
 
 def test_a_pronunciation_stays_one_piece_when_its_words_are_tidied():

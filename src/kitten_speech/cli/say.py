@@ -54,13 +54,13 @@ def say(
     inputs = [*_text_file(text, file), *flags.input_files(options, choices)]
     outputs = Outputs(output, format, subtitles, timestamps, inputs)
     program = find_player() if play else None
-    source = Source(text, file, encoding, options)
+    model = configure(weights, options | {"warm_voices": []}, choices.get("voice"))
+    source = Source(text, file, encoding, model.front_end)
     whole = source.whole(STDIN_PATIENCE_S)
     delivery = {"stream": outputs.is_streamed or play, "word_timestamps": timestamps is not None}
     request = Request.parse({"input": whole or "", **choices, **delivery})
     with contextlib.ExitStack() as playing:
         with display() as shown, contextlib.redirect_stdout(sys.stderr):
-            model = configure(weights, options | {"warm_voices": []}, request.voice)
             shown.step("Fetching")
             names, clones = voice_names(request, model), SavedVoices(files=True)
             model = fetch_voices(model, names, shown)

@@ -5,9 +5,9 @@ import io
 import os
 import queue
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kitten_speech.documents.read import read_input
 from kitten_speech.errors import RequestError
@@ -15,12 +15,15 @@ from kitten_speech.text.decode import MAX_BYTES, check_encoding, decode, decode_
 from kitten_speech.text.omission import Omission
 from kitten_speech.text.source import located
 
+if TYPE_CHECKING:
+    from kitten_speech.text.front_end import FrontEnd
+
 STDIN = "standard input"
 BLOCK_BYTES = 1 << 16
 
 
 class Source:
-    def __init__(self, text: str | None, file: Path | None, encoding: str | None, options: Mapping[str, Any]) -> None:
+    def __init__(self, text: str | None, file: Path | None, encoding: str | None, front_end: "FrontEnd") -> None:
         if (text is None) == (file is None):
             raise RequestError('give the text in one way: as "Hello.", as -f FILE, or as - for standard input.')
         check_encoding(encoding)
@@ -30,7 +33,7 @@ class Source:
         if text == "-" or file == Path("-"):
             self._stdin = _Stdin()
         elif file:
-            self._text, self.omissions = read_input(file, encoding, parse_html=options.get("text") != "reference")
+            self._text, self.omissions = read_input(file, encoding, parse_html=not front_end.matches_makers)
         elif text is not None:  # in an ASCII locale, Python hands over an argument's UTF-8 as single bytes
             self._text = text.encode(errors="surrogateescape").decode(errors="surrogateescape")
 

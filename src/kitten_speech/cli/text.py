@@ -38,9 +38,9 @@ def text(
     from kitten_speech.text.passage import Passage, Pause
     from kitten_speech.voices.resolver import SavedVoices
 
-    source = Source(text, file, encoding, options)
-    request = Request.parse({"input": source.wait_for_all(), "voice": voice})
     model = configure(weights, options, voice)
+    source = Source(text, file, encoding, model.front_end)
+    request = Request.parse({"input": source.wait_for_all(), "voice": voice})
     resolver = SavedVoices(files=True)
     resolver.unfetched = unfetched_voices(model, voice_names(request, model))
     if left_out and model.front_end.matches_makers:

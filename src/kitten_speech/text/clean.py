@@ -172,6 +172,7 @@ class _Reader:
             texts = [source.join(chunk) for chunk in splitting.pack(splitting.sentences(text))]
         texts = [self._finished(each) for each in texts if has_words(each)]
         whole_written = markup.with_bare_formulas(source.join(map(_as_it_was_written, draft)))
+        whole_written = rewrite(Pronunciation, lambda words, _: source.SourceText(words, spans=()), whole_written)
         passages: Step = []
         for text, written in zip(texts, split_like(whole_written, texts), strict=False):
             passage = Passage(

@@ -55,7 +55,7 @@ class Kitten08Engine(PhonemeEngine):
         self._kitten.phonemizer = SimpleNamespace(phonemize=partial(_phonemize_each, self._backend))
 
     def sentences(self, text: str, voice: str, job: Job) -> list[str]:
-        if self.options.text == "reference":
+        if self.matches_makers:
             return [text]
         # kittenml takes one at a time, and would cut a pronunciation.
         return splitting.sentences(text) if find(Pronunciation, text) else list(chunk_text(text))
@@ -72,12 +72,12 @@ class Kitten08Engine(PhonemeEngine):
             return [samples]
 
         self._kitten.session = SimpleNamespace(run=run)
-        if self.options.text == "clean":
+        if not self.matches_makers:
             phonemes = with_pronunciations(with_the_letter_a(text), self.phonemizer(request.voice))
             self._kitten.phonemizer = SimpleNamespace(phonemize=lambda texts: [phonemes])
         length = self._kitten.generate_single_chunk(text, request.voice, request.speed).size
         [(ids, output, untrimmed)] = runs
-        if self.options.text == "clean":
+        if not self.matches_makers:
             length = end_of_word(untrimmed, length)
         symbols = {number: symbol for symbol, number in self._kitten.text_cleaner.word_index_dictionary.items()}
         timed = timed_phonemes([symbols.get(each, "") for each in ids.ravel()], output.token_edges(SAMPLE_RATE))

@@ -26,7 +26,7 @@ STYLE_SIZE = 256
 class KokoroEngine(PhonemeEngine):
     def __init__(self, model: ModelConfig[PhonemeOptions], vocabulary: dict[str, int]) -> None:
         super().__init__(model)
-        self.trims = model.options.text == "clean"
+        self.trims = not self.matches_makers
         self._vocabulary = vocabulary
         self._network = load_network(self.folder / "onnx/model.onnx", model.options, StyleTtsDecoder)
 

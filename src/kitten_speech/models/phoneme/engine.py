@@ -42,6 +42,7 @@ class PhonemeEngine(TurnTakingEngine):
     def __init__(self, model: ModelConfig[Any]) -> None:
         super().__init__()
         self.folder, self.options = model_folder(model.root, model.options), model.options
+        self.matches_makers = model.front_end.matches_makers
         self.seams = self.seams.with_gap(model.capabilities.sentence_gap)
 
     @abstractmethod
