@@ -36,11 +36,11 @@ def _parser() -> argparse.ArgumentParser:
         else:
             add(flag_name(name), type=value_type(field), metavar="N")
     add("--model", metavar="NAME", help="default: kitten-tts-2")
-    add("--device", choices=["cuda", "cpu"], default="cuda", help="cpu qualifies the CPU only (default: cuda)")
+    add("--device", choices=["cuda", "cpu"], help="default: cuda, but cpu for Kokoro and Piper")
     add("--threads", type=int, metavar="N")
     add("--pins", metavar="FILE", help="another pins file, such as a stand-in's")
     add("--accept-baseline", action="store_true", help="take this run's bits as the baseline")
-    add("--asr-url", metavar="URL", help="a daemon that transcribes, for --stream-policy (default: a local Whisper)")
+    add("--asr-url", metavar="URL", help="a daemon that transcribes (default: a local Whisper)")
     add("--asr-model", metavar="NAME")
     parser = argparse.ArgumentParser(prog="qualify.py", description="Qualifies a worker.")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -77,14 +77,15 @@ def _task(project: Path, arguments: argparse.Namespace) -> "QualifyTask":
     given = {name: value for name in OPTIONS if (value := getattr(arguments, name)) is not None}
     family, _ = catalog.find(arguments.model)
     family.check_packages()
-    fixtures = gate_of(family).fixtures
+    gate = gate_of(family)
+    given, fixtures = gate.default_options(given) | given, gate.fixtures
     if wanted := vars(arguments).get("fixtures"):
         names = [choose("fixture", name, fixtures) for name in wanted.split(",")]
         fixtures = {name: fixtures[name] for name in names}
     model = model_of(ToolEntry(weights=str(arguments.root), options=given)).checked()
     import torch
 
-    if arguments.device == "cuda" and not torch.cuda.is_available() and _runs_on_a_cpu(given):
+    if given["device"] == "cuda" and not torch.cuda.is_available() and _runs_on_a_cpu(given):
         raise LoadError("torch finds no GPU, so check the driver. Add --device cpu to qualify the CPU only.")
     family.device(model.options)  # refuses what cannot run here
     threads = model.options.library_threads or torch.get_num_threads()
@@ -148,7 +149,7 @@ def _run(task: "QualifyTask", project: Path, arguments: argparse.Namespace) -> b
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that the step is stopped too
     tests = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "unit", str(project / "tests")]
     if not task.gate.needs_kernel(task.model.options):
-        tests.append("--ignore-glob=*kernel.py")  # it need not be built
+        tests += ["--ignore-glob=*kernel.py", "--ignore-glob=*/tests/kernels"]  # it need not be built
     steps = [Step("tests", tests, LIMITS_S["tests"])]
 
     given = {name: getattr(arguments, name) for name in (*OPTIONS, "asr_url", "asr_model")}

@@ -12,7 +12,7 @@ from kitten_speech.core.request import Request
 from kitten_speech.models.family import FamilyOptions, ModelConfig
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.system.gpu import processor_name
-from kitten_speech.verify.checks import Check, expected_pcm, identical
+from kitten_speech.verify.checks import Check, identical, pcm_checks
 
 Fixture = dict[str, Any]  # a request's fields
 Trace = dict[str, Any]  # arrays by name. The makers' has the whole waveform as "joined"
@@ -62,8 +62,12 @@ class Gate(ABC, Generic[FamilyOptions]):
     reference_module: str  # runs the makers' code and none of ours. It reads its task on stdin, and writes NAME.npz
     reference_is_timed = False  # whether that also takes `timing`, and then prints its times as JSON
 
+    def default_options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Return what is qualified where the command's `given` options are silent."""
+        return {"device": "cuda"}
+
     @abstractmethod
-    def reference_task(self, options: FamilyOptions, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+    def reference_task(self, model: ModelConfig[FamilyOptions], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
         """Return what the reference needs besides the weights' folders, the device and the threads."""
 
     @abstractmethod
@@ -95,6 +99,10 @@ class Gate(ABC, Generic[FamilyOptions]):
     def stream_exception(self, options: FamilyOptions) -> str | None:
         """Return the exception under which a stream differs from the whole file, if it does."""
 
+    def heard_exception(self, options: FamilyOptions) -> str | None:
+        """Name the exception for which a recognizer compares each whole file with the reference's, if there is one."""
+        return None
+
     @abstractmethod
     def needs_kernel(self, options: FamilyOptions) -> bool:
         """Tell whether the tests of the compiled kernel must pass too."""
@@ -113,11 +121,7 @@ class ExactGate(Gate[FamilyOptions]):
         yield from self.compare_stages(fixture, evidence)
         theirs = evidence.reference["joined"]
         yield Check(fixture, "full", "samples", *identical(evidence.worker.samples, theirs))
-        yield from self.check_pcm(fixture, evidence.worker, theirs)
-
-    def check_pcm(self, fixture: str, worker: WorkerOutput, samples: Samples) -> Iterator[Check]:
-        yield Check(fixture, "full", "PCM", *identical(worker.pcm, expected_pcm(samples)))
-        yield Check(fixture, "full", "not silent", bool(worker.pcm.any()))
+        yield from pcm_checks(fixture, evidence.worker.pcm, theirs)
 
     def runtime(self, model: ModelConfig[FamilyOptions]) -> dict[str, Any]:
         return super().runtime(model) | {"threads": model.options.threads}
@@ -143,7 +147,7 @@ def reference_task(model: ModelConfig[Any], gate: Gate[Any], fixtures: Mapping[s
     options = model.options
     folders = {repo.folder: str(repo.location(model.root)) for repo in model.pins.repos}
     task = {"folders": folders, "device": options.device, "threads": options.threads}
-    return task | gate.reference_task(options, fixtures)
+    return task | gate.reference_task(model, fixtures)
 
 
 class Bench(ABC):

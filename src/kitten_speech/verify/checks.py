@@ -1,6 +1,7 @@
 """A check's verdict, and the measures that the verdicts rest on."""
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,6 +58,11 @@ def expected_pcm(samples: Samples) -> np.ndarray:
     """Round samples to 16 bits without the worker's own code, so that a fault in that shows."""
     pcm: np.ndarray = np.rint(np.clip(samples, -1, 1) * np.float32(32767)).astype("<i2")
     return pcm
+
+
+def pcm_checks(fixture: str, pcm: Any, samples: Samples) -> Iterator[Check]:
+    yield Check(fixture, "full", "PCM", *identical(pcm, expected_pcm(samples)))
+    yield Check(fixture, "full", "not silent", bool(pcm.any()))
 
 
 def rms_distance(ours: Any, theirs: Any) -> float:

@@ -50,7 +50,7 @@ class _Loader:
             self._draws_noise = data.find(b"RandomNormal") >= 0 or data.find(b"RandomUniform") >= 0
 
     def whole(self) -> Network:
-        return Network(self._session("cuda" if self._cuda else "whole", self._read))
+        return Network(self._path, self._session("cuda" if self._cuda else "whole", self._read))
 
     def tuned(self) -> Network | None:
         weights = derived(f"onnx decoder {self._path}", self._sources, self._pack)
@@ -59,7 +59,7 @@ class _Loader:
 
         @functools.cache
         def network() -> Network:
-            return Network(self._session("front", self._front), self._decoder_type(weights, self._threads))
+            return Network(self._path, self._session("front", self._front), self._decoder_type(weights, self._threads))
 
         check = derived(f"onnx check {self._path}", [*self._sources, cpu_name()], lambda: self._check(network))
         if check["snr_db"] >= MIN_SNR_DB:
@@ -123,7 +123,7 @@ class _Loader:
                 whole = Path(folder, "whole.onnx")
                 whole.write_bytes(self._read().SerializeToString())
             try:
-                theirs = speak(Network(Session(whole, self._threads)))
+                theirs = speak(Network(self._path, Session(whole, self._threads)))
                 return {"snr_db": np.array(snr_db(speak(network()), theirs))}
             except (MemoryError, OSError):  # which say nothing of the graph, and must not be cached
                 raise

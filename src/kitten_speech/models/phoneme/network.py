@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,9 +31,9 @@ class Output:
 
 
 class Network:
-    def __init__(self, session: Session, decoder: Decoder | None = None) -> None:
+    def __init__(self, path: Path, session: Session, decoder: Decoder | None = None) -> None:
         """With a `decoder`, the session has only the front of the graph."""
-        self._session, self.decoder = session, decoder
+        self.path, self._session, self.decoder = path, session, decoder
         self.inputs = session.inputs
 
     def __call__(self, feeds: dict[str, Any], state: RequestState, *, windowed: bool = False) -> Output:

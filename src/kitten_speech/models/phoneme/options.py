@@ -26,7 +26,8 @@ class PhonemeOptions(Options):
         return f"audio_decode {self.audio_decode} on {super().summary}"
 
     def marker_scope(self) -> dict[str, Any]:
-        return {"audio_decode": self.audio_decode}
+        """Any marker admits reference, which the gate always checks."""
+        return self.model_dump(include={"audio_decode"}, exclude_defaults=True)
 
     def audio_settings(self) -> dict[str, Any]:
         """The decodes sound the same, so what one has spoken is kept, unless the user asks for reference by name."""

@@ -31,7 +31,7 @@ class BreezeGate(ExactGate[BreezeOptions]):
     fixtures = {name: PLAIN_FIXTURES[name] | changes for name, changes in _CHANGES.items()}  # noqa: RUF012
     reference_module = "kitten_speech.verify.breeze.reference"
 
-    def reference_task(self, options: BreezeOptions, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+    def reference_task(self, model: ModelConfig[BreezeOptions], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
         return {"fixtures": fixtures}
 
     def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:

@@ -25,10 +25,10 @@ class Kitten2Gate(Gate[Kitten2Options]):
     fixtures = FIXTURES
     reference_module = f"{__package__}.reference"
 
-    def reference_task(self, options: Kitten2Options, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+    def reference_task(self, model: ModelConfig[Kitten2Options], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
         return {
             "fixtures": {name: fixture | {"normalize": is_english(fixture)} for name, fixture in fixtures.items()},
-            "float32": options.lm_decode != "eager",
+            "float32": model.options.lm_decode != "eager",
         }
 
     def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:

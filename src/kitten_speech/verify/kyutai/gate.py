@@ -11,13 +11,14 @@ from kitten_speech.audio.snr import snr_db
 from kitten_speech.core.job import Job
 from kitten_speech.core.request import Request
 from kitten_speech.engine.rng import Rng
+from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.kyutai.batch import Batch, SharedBatch
 from kitten_speech.models.kyutai.engine import KyutaiEngine
 from kitten_speech.models.kyutai.published import DEFAULT_VOICE, VOICE_SUFFIX, KyutaiOptions
 from kitten_speech.models.kyutai.stream import Stream
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.verify.base import Evidence, ExactGate, Fixture, Trace
-from kitten_speech.verify.checks import Check, identical, similar_length
+from kitten_speech.verify.checks import Check, identical, pcm_checks, similar_length
 
 SHARED_BATCH = "kyutai-tts-shared-batch"
 LEAST_LOGITS_SNR_DB = 25  # bfloat16 has 48 dB at best, and each layer rounds again
@@ -49,8 +50,8 @@ class KyutaiGate(ExactGate[KyutaiOptions]):
     reference_module = "kitten_speech.verify.kyutai.reference"
     reference_is_timed = True
 
-    def reference_task(self, options: KyutaiOptions, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
-        return {"codebooks": options.codebooks, "voice": DEFAULT_VOICE + VOICE_SUFFIX, "fixtures": fixtures}
+    def reference_task(self, model: ModelConfig[KyutaiOptions], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+        return {"codebooks": model.options.codebooks, "voice": DEFAULT_VOICE + VOICE_SUFFIX, "fixtures": fixtures}
 
     @torch.no_grad()
     def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
@@ -80,7 +81,7 @@ class KyutaiGate(ExactGate[KyutaiOptions]):
         detail = f"SNR {snr:.0f} dB; {LEAST_LOGITS_SNR_DB} is needed"
         yield Check(fixture, SHARED_BATCH, "logits, on the same tokens", snr >= LEAST_LOGITS_SNR_DB, detail)
         yield Check(fixture, SHARED_BATCH, "audio, from the same codes", *identical(ours["shared"], ours["alone"]))
-        yield from self.check_pcm(fixture, evidence.worker, evidence.worker.samples)
+        yield from pcm_checks(fixture, evidence.worker.pcm, evidence.worker.samples)
         yield Check(fixture, SHARED_BATCH, "length", *similar_length(len(evidence.worker.samples), len(ours["alone"])))
 
     def exceptions(self, options: KyutaiOptions) -> dict[str, dict[str, Any]]:

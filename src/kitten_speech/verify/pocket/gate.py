@@ -8,6 +8,7 @@ import torch
 
 from kitten_speech.core.job import Job
 from kitten_speech.core.request import Request
+from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.models.pocket.engine import PocketEngine
 from kitten_speech.models.pocket.published import LANGUAGES, PocketOptions
@@ -20,8 +21,8 @@ class PocketGate(ExactGate[PocketOptions]):
     reference_module = "kitten_speech.verify.pocket.reference"
     reference_is_timed = True
 
-    def reference_task(self, options: PocketOptions, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
-        language = LANGUAGES[options.model]
+    def reference_task(self, model: ModelConfig[PocketOptions], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+        language = LANGUAGES[model.options.model]
         return {"model": language.model, "language": language.name, "voice": language.voices[0], "fixtures": fixtures}
 
     def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:

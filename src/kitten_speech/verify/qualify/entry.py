@@ -129,7 +129,7 @@ def _options(tool: ToolEntry, model: ModelConfig[Any]) -> dict[str, Any]:
     return {
         **(tool.options or {}),
         **in_scope,
-        "text": "clean" if _fast_decodes(model) else "reference",
+        "text": "clean" if _fast_decodes(model) or capabilities.phonemes else "reference",
         "stream": True,
         "default_voice": capabilities.default_voice,
         "voices": list(capabilities.voices),

@@ -30,8 +30,12 @@ def gate(task: QualifyTask, reference: Path | None = None) -> list[Check]:
 
     found = [check for name, each in evidence.items() for check in compare(task, name, each)]
     found += task.gate.compare_all(evidence, options)
-    if stream_exception := task.gate.stream_exception(options):
-        found += _listen(task, evidence, stream_exception)
+    if exception_name := task.gate.stream_exception(options):
+        clips = {name: (each.worker.path, each.streamed.path) for name, each in evidence.items() if each.streamed}
+        found += _listen(task, clips, exception_name)
+    if exception_name := task.gate.heard_exception(options):
+        clips = {name: (reference / f"{name}.wav", each.worker.path) for name, each in evidence.items()}
+        found += _listen(task, clips, exception_name)
     baseline_used = _check_baseline(task, evidence, runtime, found)
 
     exceptions = task.gate.exceptions(options)
@@ -85,15 +89,16 @@ def _check_baseline(
     return {"file": str(path), "accepted_by_this_run": task.accept_baseline, **made}
 
 
-def _listen(task: QualifyTask, evidence: Mapping[str, Evidence], exception: str) -> Iterator[Check]:
-    """Have a recognizer compare each stream with its whole file. A stand-in has no words to get right."""
-    recognize = asr.recognizer(task.asr_url, task.asr_model)
-    for name, each in evidence.items():
-        assert each.streamed is not None
+def _listen(task: QualifyTask, clips: Mapping[str, tuple[Path, Path]], exception: str) -> Iterator[Check]:
+    """Have a recognizer compare each fixture's second clip with its first."""
+    recognize, capabilities = asr.recognizer(task.asr_url, task.asr_model), task.model.capabilities
+    for name, pair in clips.items():
         fixture = task.fixtures[name]
-        voices = task.model.capabilities.voices
-        for label, passed, detail in asr.compare(recognize, fixture, voices, each.worker.path, each.streamed.path):
-            if task.model.pins.standin and "words" in label:
-                yield Check(name, exception, label, None, f"{detail} (noise)")
+        no_words = "noise" if task.model.pins.standin else None
+        if "voice" not in fixture and capabilities.voices[capabilities.default_voice] != "en":
+            no_words = "the voice does not speak the fixture's language"
+        for label, passed, detail in asr.compare(recognize, fixture, capabilities.voices, *pair):
+            if no_words and "words" in label:
+                yield Check(name, exception, label, None, f"{detail} ({no_words})")
             else:
                 yield Check(name, exception, label, passed, detail)

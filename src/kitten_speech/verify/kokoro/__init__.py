@@ -1,0 +1,3 @@
+"""Verifies Kokoro."""
+
+GATE = "gate:KokoroGate"

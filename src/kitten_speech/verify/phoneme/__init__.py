@@ -1,0 +1,1 @@
+"""What the gates of the phoneme families share."""

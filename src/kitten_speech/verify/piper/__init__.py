@@ -1,0 +1,3 @@
+"""Verifies Piper."""
+
+GATE = "gate:PiperGate"
