@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 MIN_SNR_DB = 50
-VERSION = "1"  # of what is cached. Raise it when a cut, a decoder or the form of its weights changes
+VERSION = "2"  # of what is cached. Raise it when a cut, a decoder or the form of its weights changes
 
 
 def load_network(path: Path, options: PhonemeOptions, decoder_type: type[Decoder]) -> Network:

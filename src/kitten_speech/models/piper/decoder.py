@@ -1,6 +1,6 @@
-"""VITS's flow and its HiFi-GAN generator, as Piper has them: from the prior's latents to samples.
+"""Piper's HiFi-GAN generator. It has no norm, so it runs in windows, whose samples are those of one run.
 
-The generator has no norm, so it runs in windows, whose samples are those of one run.
+The flow before it stays in onnxruntime, since it magnifies the kernel's rounding by up to 50 dB.
 """
 
 import itertools
@@ -12,15 +12,13 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from kitten_speech.audio.wav import Samples
-from kitten_speech.kernels import packing
-from kitten_speech.kernels.layers import IDENTITY, leaky_relu
+from kitten_speech.kernels.layers import leaky_relu
 from kitten_speech.models.phoneme.decoder import Decoder, Inputs, Unrecognized, Weights
 from kitten_speech.models.phoneme.session import RequestState
 
 if TYPE_CHECKING:
     from kitten_speech.models.phoneme.graph import Graph
 
-COUPLINGS = tuple(f"flow.flows.{index}" for index in (6, 4, 2, 0))  # run backwards. The odd ones flip the channels
 FIRST_WINDOW, GROWTH, LONGEST_WINDOW = 24, 2, 512  # in frames, of which a second has 62 or 86
 SLOPE = 0.1
 
@@ -33,7 +31,7 @@ class _Stage:
     blocks: list[list[list[str]]]  # each block's steps. A step is one or two layers, whose result is added to its input
 
 
-class VitsDecoder(Decoder):
+class HifiGanDecoder(Decoder):
     example: ClassVar = {
         "input": np.array([[1, 0, 20, 0, 59, 0, 24, 0, 120, 0, 27, 0, 100, 0, 10, 0, 2]]),  # "Hello." in most voices
         "input_lengths": np.array([17]),
@@ -48,19 +46,13 @@ class VitsDecoder(Decoder):
 
     @staticmethod
     def cut(graph: "Graph") -> dict[str, str]:
-        """A voice with several speakers also has layers that tell the flow and the generator which one speaks."""
-        split = graph.producer(graph.layer(f"{COUPLINGS[0]}.pre").input)
-        speaker = [name for name in ("dec.cond", *(f"{each}.enc.cond_layer" for each in COUPLINGS)) if name in graph]
-        return {"flipped_latents": split.input[0]} | {name: graph.layer(name).output for name in speaker}
+        """Cut before the first activation, where a voice with several speakers has already added its speaker."""
+        activation = graph.producer(graph.layer("dec.ups.0").input)
+        return {"frames": activation.input[0]}
 
     @staticmethod
     def pack(graph: "Graph") -> Weights:
-        weights = graph.pack("dec.conv_pre") | graph.pack("dec.conv_post")
-        for coupling in COUPLINGS:
-            weights |= graph.pack(f"{coupling}.pre") | graph.pack(f"{coupling}.post")
-            for index in range(_count(graph, f"{coupling}.enc.in_layers.{{}}")):
-                weights |= graph.pack(f"{coupling}.enc.in_layers.{index}")
-                weights |= _pack_residual_and_skip(graph, f"{coupling}.enc", index)
+        weights = graph.pack("dec.conv_post")
         for stage in _stages(graph):
             weights |= graph.pack_upsampling(stage.upsampling)
             for name in (name for block in stage.blocks for step in block for name in step):
@@ -68,37 +60,9 @@ class VitsDecoder(Decoder):
         return weights
 
     def decode(self, inputs: Inputs, state: RequestState, *, windowed: bool) -> tuple[int, Iterator[Samples]]:
-        x = self._convolve("dec.conv_pre", self._flow(inputs, state))
-        if "dec.cond" in inputs:
-            x += inputs["dec.cond"].ravel()
+        x = np.ascontiguousarray(inputs["frames"][0].T)
         windows = _windows(len(x), FIRST_WINDOW if windowed else LONGEST_WINDOW)
         return len(x) * self._samples_per_frame, (self._samples(x, frames, state) for frames in windows)
-
-    def _flow(self, inputs: Inputs, state: RequestState) -> np.ndarray:
-        """Each coupling shifts one half of the channels by a function of the other half."""
-        x: np.ndarray = inputs["flipped_latents"][0].T[:, ::-1]
-        for name in COUPLINGS:
-            state.job.check()
-            kept, shifted = np.split(x[:, ::-1], 2, 1)
-            shift = self._convolve(f"{name}.post", self._wavenet(name, kept, inputs))
-            x = np.concatenate([kept, shifted - shift[:, : shifted.shape[1]]], 1)
-        return x
-
-    def _wavenet(self, coupling: str, x: np.ndarray, inputs: Inputs) -> np.ndarray:
-        name = f"{coupling}.enc"
-        depth = _count(self.net.weights, f"{name}.in_layers.{{}}.blocks")
-        width = int(self.net.weights[f"{name}.width"])
-        x = self._convolve(f"{coupling}.pre", x)
-        skips: list[np.ndarray] = []  # their sum so far
-        for index in range(depth):
-            hidden = self._convolve(f"{name}.in_layers.{index}", x)[:, : 2 * width]
-            if f"{name}.cond_layer" in inputs:
-                hidden += inputs[f"{name}.cond_layer"].reshape(depth, -1)[index]
-            gated = _gate(hidden)
-            skips = [self._convolve(f"{name}.skip.{index}", gated, IDENTITY, *skips)]
-            if index < depth - 1:
-                x = self._convolve(f"{name}.residual.{index}", gated, IDENTITY, x)
-        return skips[0]
 
     def _samples(self, x: np.ndarray, frames: range, state: RequestState) -> Samples:
         """Run the generator for some of the frames of `x`."""
@@ -158,27 +122,9 @@ def _stages(layers: Container[str]) -> list[_Stage]:
     return [_Stage(f"dec.ups.{at}", [steps(at * each + block) for block in range(each)]) for at in range(stages)]
 
 
-def _pack_residual_and_skip(graph: "Graph", wavenet: str, index: int) -> Weights:
-    """Pack the two halves of a layer apart, so that each is added where it belongs. The last layer has only one."""
-    layer = graph.layer(f"{wavenet}.res_skip_layers.{index}")
-    outputs, width, _ = layer.weight.shape
-    if layer.bias is None or outputs not in (width, 2 * width):
-        raise Unrecognized(wavenet)
-    weights = packing.pack(f"{wavenet}.skip.{index}", layer.weight[-width:], layer.bias[-width:])
-    if outputs > width:
-        weights |= packing.pack(f"{wavenet}.residual.{index}", layer.weight[:width], layer.bias[:width])
-    return weights | {f"{wavenet}.width": np.array(width, np.int32)}
-
-
 def _count(names: Container[str], pattern: str) -> int:
     """Count the names that are `pattern` with 0, 1 and so on in its braces."""
     return next(index for index in itertools.count() if pattern.format(index) not in names)
-
-
-def _gate(x: np.ndarray) -> np.ndarray:
-    """Return the tanh of the first half of the channels, times the sigmoid of the second half."""
-    signal, gate = np.split(x, 2, 1)
-    return np.asarray(np.tanh(signal) * (0.5 + 0.5 * np.tanh(0.5 * gate)))
 
 
 def _windows(frames: int, first: int) -> Iterator[range]:

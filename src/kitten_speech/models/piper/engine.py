@@ -18,7 +18,7 @@ from kitten_speech.models.phoneme.loading import load_network
 from kitten_speech.models.phoneme.options import PhonemeOptions
 from kitten_speech.models.phoneme.session import RequestState
 from kitten_speech.models.phoneme.timing import Waveform, timed_phonemes
-from kitten_speech.models.piper.decoder import VitsDecoder
+from kitten_speech.models.piper.decoder import HifiGanDecoder
 from kitten_speech.models.piper.voices import PiperVoice, find_voices
 from kitten_speech.text.blocks import Pronunciation, find
 from kitten_speech.text.normalize.spoken import NO_PHONEMES
@@ -34,7 +34,9 @@ class PiperEngine(PhonemeEngine):
     def __init__(self, model: ModelConfig[PhonemeOptions]) -> None:
         super().__init__(model)
         self._voices = find_voices(self.folder)
-        self._network = functools.lru_cache(LOADED_VOICES)(lambda path: load_network(path, model.options, VitsDecoder))
+        self._network = functools.lru_cache(LOADED_VOICES)(
+            lambda path: load_network(path, model.options, HifiGanDecoder)
+        )
 
     def load_voice(self, name: str) -> None:
         self._network(self._voices[name].network)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from kitten_speech.models.piper.decoder import VitsDecoder
+from kitten_speech.models.piper.decoder import HifiGanDecoder
 from kitten_speech.models.piper.engine import MAX_PHONEMES
 from kitten_speech.verify.phoneme.gate import PhonemeGate
 
 
 class PiperGate(PhonemeGate):
-    decoder_type = VitsDecoder
+    decoder_type = HifiGanDecoder
 
     def lengthen(self, feeds: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         start, pad, *ids, end = feeds["input"][0]
