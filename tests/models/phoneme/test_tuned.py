@@ -1,6 +1,5 @@
 """Kokoro and Piper on the C kernel, with their real weights, against onnxruntime."""
 
-
 import numpy as np
 import onnx
 import onnxruntime

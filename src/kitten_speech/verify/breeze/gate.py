@@ -13,7 +13,7 @@ from kitten_speech.models.breeze.published import BreezeOptions
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.verify.base import PLAIN_FIXTURES, Evidence, ExactGate, Fixture, Trace
-from kitten_speech.verify.checks import Check, identical
+from kitten_speech.verify.checks import Check, identical, pcm_checks
 
 NO_REFERENCE = "breeze-tts-2-no-makers-reference"
 LEAST_SNR_DB = 50  # a decode in parts differs from a whole one by rounding, which on a GPU is TF32's
