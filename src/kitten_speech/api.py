@@ -32,13 +32,13 @@ CLOSED = "this Speaker has been closed. Make a new one."
 
 
 def list_models() -> list[str]:
-    """The names that `Speaker` takes, the default first. Nothing is fetched or loaded.
+    """Return the names that `Speaker` takes, the default first. Nothing is fetched or loaded.
 
     Example:
         for name in kitten_speech.list_models():
             print(name)
     """
-    return [entry.name for entry in catalog.entries()]
+    return [info.name for info in catalog.models()]
 
 
 class Speaker:
@@ -149,7 +149,7 @@ class Speaker:
         word_timestamps: bool = False,
         **sampling: float | None,
     ) -> Speech:
-        """`speak` for asyncio. Cancelling the task stops the speech.
+        """Speak as `speak` does, for asyncio. Cancelling the task stops the speech.
 
         Example:
             speech = await speaker.aspeak("Hello there.")
@@ -176,7 +176,7 @@ class Speaker:
         instructions: str | None = None,
         **sampling: float | None,
     ) -> AsyncGenerator[Samples, None]:
-        """`stream` for asyncio. Cancelling the task, or leaving the loop, stops the speech.
+        """Stream as `stream` does, for asyncio. Cancelling the task, or leaving the loop, stops the speech.
 
         Example:
             async for samples in speaker.astream(chat_models_words()):
@@ -255,7 +255,8 @@ class Speaker:
                     reloaded = load([after], self._watcher)
                     with self._closing:
                         self._model()  # which may have been closed meanwhile
-                        self._loaded, self._capabilities = reloaded, reloaded.capabilities
+                        self._loaded = reloaded
+                        self._capabilities = reloaded.capabilities
         return self._model()
 
 

@@ -168,7 +168,9 @@ class Batch:
 
     def _sort_out(self, rows: Sequence[Row], results: dict[str, Result]) -> tuple[list[Row], list[Row], Counter[str]]:
         """Return the rows to keep, those to speak, and how many are spoken again for each reason."""
-        kept, todo, reasons = [], [], Counter[str]()
+        kept = []
+        todo = []
+        reasons = Counter[str]()
         for row in rows:
             result = results.get(row.id, {})
             if not result.get("files"):
@@ -199,7 +201,10 @@ class Batch:
     def _speak_here(
         self, rows: Sequence[Row], progress: "_Progress", watcher: Watcher
     ) -> Generator[tuple[Row, Result], None, None]:
-        """If the GPU is lost, the rows that are left go to a process that can be replaced."""
+        """Speak the rows in this process.
+
+        If the GPU is lost, the rows that are left go to a process that can be replaced.
+        """
         left = {row.id: row for row in rows}
         outcomes = in_this_process(rows, self._out, self._candidates, self._settings, progress.update)
         try:

@@ -41,6 +41,7 @@ class ResumeKeys:
         model = candidates[0]
         self._settings = settings
         self._lexicon = model.lexicon
+        self._sentence_gap = model.capabilities.sentence_gap
         self._candidates = [each.options for each in candidates]
         self._pinned = [file.sha256 for repo in model.pins.repos for file in repo.files]
         networks = [] if self._pinned else sorted(model.root.rglob("*.onnx*"))
@@ -49,7 +50,10 @@ class ResumeKeys:
         self.file_hashes = {placed.path: placed.file.sha256 for placed in model.pins.select(model.root)} | unpinned
 
     def key(self, row: Row, steps_down: int = 0) -> str:
-        """A hash of the row and its settings. It leaves out the release, so that an upgrade speaks no row again."""
+        """Return a hash of the row and its settings.
+
+        It leaves out the release, so that an upgrade speaks no row again.
+        """
         request = row.request.model_dump(include=set(CHOICES)) | row.request.sampling
         request["input"] = stored_form(row.request.input)
         if not request["instructions"]:  # as before there were any
@@ -58,7 +62,7 @@ class ResumeKeys:
         return self._hash(row, request, options.audio_settings() | {"device": options.device})
 
     def matches(self, row: Row, stored: object) -> bool:
-        """Where the user left the choice of a decode to us, a row is done with any that we might have chosen."""
+        """Tell whether a stored key is the row's, with any of the decodes that the user left us to choose from."""
         return any(stored == self.key(row, steps_down) for steps_down in range(len(self._candidates)))
 
     def _hash(self, row: Row, request: dict[str, Any], options: dict[str, Any]) -> str:
@@ -73,6 +77,8 @@ class ResumeKeys:
             facts.append(named)
         if row.request.word_timestamps:
             facts.append("words")
+        if self._sentence_gap is not None:
+            facts.append({"sentence_gap": float(self._sentence_gap)})
         if self._settings.loudness is not None:
             facts.append(self._settings.loudness)
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()

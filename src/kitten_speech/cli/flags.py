@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 from typer import Argument, Option
 
 from kitten_speech.audio.loudness import MAX_LUFS, MIN_LUFS
-from kitten_speech.core.fields import describe, is_flag_of, replace_parameter, value_type
+from kitten_speech.core.fields import describe, flag_name, is_flag_of, replace_parameter, value_type
 from kitten_speech.core.options import MAX_CONCURRENCY, Options
 from kitten_speech.core.request import CHOICES
 from kitten_speech.errors import RequestError
@@ -82,7 +82,7 @@ def loudness(default: str) -> Any:
 
 
 def options(command: str, *shared: str) -> FlagGroup:
-    """The named options of every family, and those that a family marks as flags of `command`."""
+    """Return the named options of every family, and those that a family marks as flags of `command`."""
     return FlagGroup({name: Options.model_fields[name] for name in shared} | family_options(command))
 
 
@@ -96,7 +96,7 @@ def family_options(command: str) -> dict[str, FieldInfo]:
 
 
 def request(*, without: tuple[str, ...] = ()) -> FlagGroup:
-    """A request's choices, and every family's sampling settings."""
+    """Return a request's choices, and every family's sampling settings."""
     fields = CHOICES | catalog.sampling_fields()
     return FlagGroup({name: field for name, field in fields.items() if name not in without})
 
@@ -113,7 +113,7 @@ def input_files(options: Values, choices: Values) -> list[NamedPath]:
 
 
 def expand(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as typer should see it, with each FlagGroup's parameter replaced by its flags."""
+    """Return the command as typer should see it, with each FlagGroup's parameter replaced by its flags."""
     groups = {
         name: mark
         for name, parameter in inspect.signature(command).parameters.items()
@@ -141,7 +141,7 @@ def _flag(name: str, field: FieldInfo) -> Any:
     metavar = METAVARS_BY_NAME.get(name) or METAVARS.get(kind)
     if _has_switch_words(field):
         kind = Literal[(*(choice for choice in get_args(kind) if isinstance(choice, str)), *SWITCH_WORDS)]
-    return Annotated[kind | None, Option(f"--{name.replace('_', '-')}", metavar=metavar, help=describe(field))]
+    return Annotated[kind | None, Option(flag_name(name), metavar=metavar, help=describe(field))]
 
 
 def _value(given: Any, field: FieldInfo) -> Any:

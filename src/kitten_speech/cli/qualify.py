@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from kitten_speech.cli.console import note, print_table, reporting_errors
 from kitten_speech.cli.flags import family_options
-from kitten_speech.core.fields import value_type
+from kitten_speech.core.fields import flag_name, value_type
 from kitten_speech.errors import LoadError, RequestError, SpeechError
 from kitten_speech.models import catalog
 
@@ -25,22 +25,22 @@ OPTIONS = (*FAMILY_OPTIONS, "model", "device", "threads", "pins")
 
 
 def _parser() -> argparse.ArgumentParser:
-    """argparse, because four commands share their flags and `run` hands them on."""
+    """Build the parser with argparse, because four commands share their flags and `run` hands them on."""
     shared = argparse.ArgumentParser(add_help=False)
     add = shared.add_argument
     add("root", type=Path, metavar="ROOT", help="the weights folder")
     add("out", type=Path, metavar="OUT", help="the folder for the evidence")
     for name, field in FAMILY_OPTIONS.items():
         if choices := get_args(value_type(field)):
-            add(_flag(name), choices=choices)
+            add(flag_name(name), choices=choices)
         else:
-            add(_flag(name), type=value_type(field), metavar="N")
+            add(flag_name(name), type=value_type(field), metavar="N")
     add("--model", metavar="NAME", help="default: kitten-tts-2")
-    add("--device", choices=["cuda", "cpu"], default="cuda", help="cpu qualifies the CPU only (default: cuda)")
+    add("--device", choices=["cuda", "cpu"], help="default: cuda, but cpu for Kokoro and Piper")
     add("--threads", type=int, metavar="N")
     add("--pins", metavar="FILE", help="another pins file, such as a stand-in's")
     add("--accept-baseline", action="store_true", help="take this run's bits as the baseline")
-    add("--asr-url", metavar="URL", help="a daemon that transcribes, for --stream-policy (default: a local Whisper)")
+    add("--asr-url", metavar="URL", help="a daemon that transcribes (default: a local Whisper)")
     add("--asr-model", metavar="NAME")
     parser = argparse.ArgumentParser(prog="qualify.py", description="Qualifies a worker.")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -68,10 +68,6 @@ def main(project: Path, words: Sequence[str]) -> None:
     sys.exit(0 if passed else 1)
 
 
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
 def _task(project: Path, arguments: argparse.Namespace) -> "QualifyTask":
     from kitten_speech.core.capabilities import choose
     from kitten_speech.verify.catalog import gate_of
@@ -81,14 +77,15 @@ def _task(project: Path, arguments: argparse.Namespace) -> "QualifyTask":
     given = {name: value for name in OPTIONS if (value := getattr(arguments, name)) is not None}
     family, _ = catalog.find(arguments.model)
     family.check_packages()
-    fixtures = gate_of(family).fixtures
+    gate = gate_of(family)
+    given, fixtures = gate.default_options(given) | given, gate.fixtures
     if wanted := vars(arguments).get("fixtures"):
         names = [choose("fixture", name, fixtures) for name in wanted.split(",")]
         fixtures = {name: fixtures[name] for name in names}
     model = model_of(ToolEntry(weights=str(arguments.root), options=given)).checked()
     import torch
 
-    if arguments.device == "cuda" and not torch.cuda.is_available() and _runs_on_a_cpu(given):
+    if given["device"] == "cuda" and not torch.cuda.is_available() and _runs_on_a_cpu(given):
         raise LoadError("torch finds no GPU, so check the driver. Add --device cpu to qualify the CPU only.")
     family.device(model.options)  # refuses what cannot run here
     threads = model.options.library_threads or torch.get_num_threads()
@@ -152,11 +149,11 @@ def _run(task: "QualifyTask", project: Path, arguments: argparse.Namespace) -> b
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that the step is stopped too
     tests = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "unit", str(project / "tests")]
     if not task.gate.needs_kernel(task.model.options):
-        tests.append("--ignore-glob=*kernel.py")  # it need not be built
+        tests += ["--ignore-glob=*kernel.py", "--ignore-glob=*/tests/kernels"]  # it need not be built
     steps = [Step("tests", tests, LIMITS_S["tests"])]
 
     given = {name: getattr(arguments, name) for name in (*OPTIONS, "asr_url", "asr_model")}
-    flags = [f"{_flag(name)}={value}" for name, value in given.items() if value is not None]
+    flags = [f"{flag_name(name)}={value}" for name, value in given.items() if value is not None]
     if task.accept_baseline:
         flags.append("--accept-baseline")
     script = [sys.executable, "-I", str(project / "qualify.py")]
@@ -175,7 +172,10 @@ def _run(task: "QualifyTask", project: Path, arguments: argparse.Namespace) -> b
 
 
 def _tool_as_the_daemon_runs_it(task: "QualifyTask", project: Path, marker: Path | None) -> dict[str, Any]:
-    """With absolute paths. Links are not followed: the environment's python is one, and would lose its packages."""
+    """Return the entry with absolute paths.
+
+    Links are not followed: the environment's python is one, and would lose its packages.
+    """
     tool = task.tool()
     tool["cmd"] = [sys.executable, "-I", str(project / "kitten_worker.py")]
     tool["weights"] = str(task.model.root.absolute())
@@ -208,15 +208,16 @@ def asr_main(words: Sequence[str]) -> None:
 
         folder = arguments.gate / "gate" if (arguments.gate / "gate").is_dir() else arguments.gate
         report = folder / "report.json"
-        family, entry = catalog.find(json.loads(report.read_bytes())["scope"]["model"] if report.is_file() else None)
+        family, info = catalog.find(json.loads(report.read_bytes())["scope"]["model"] if report.is_file() else None)
         fixtures = read_fixtures(arguments.fixtures) if arguments.fixtures else gate_of(family).fixtures
         names = [name for name in fixtures if (folder / "reference" / f"{name}.wav").is_file()]
         if not names:
             raise RequestError(f"{folder / 'reference'} has no audio. Name the folder that the gate wrote.")
-        recognize, found = asr.recognizer(arguments.url, arguments.model), []
+        recognize = asr.recognizer(arguments.url, arguments.model)
+        found = []
         for name in names:
             clips = (folder / side / f"{name}.wav" for side in ("reference", "worker"))
-            verdicts = asr.compare(recognize, fixtures[name], entry.published.voices, *clips)
+            verdicts = asr.compare(recognize, fixtures[name], info.published.voices, *clips)
             found += [Check(name, "asr", *verdict) for verdict in verdicts]
     sys.exit(0 if _show(found) else 1)
 

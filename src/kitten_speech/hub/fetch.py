@@ -21,19 +21,19 @@ from kitten_speech.hub.record import record
 DOWNLOADS_PER_FILE = 2  # the damage may be in an old partial file, so the second starts from nothing
 
 
-def fetch(root: Path, entry: ModelInfo, pins: Pins | None, extras: Collection[str], watcher: Watcher) -> int:
+def fetch(root: Path, info: ModelInfo, pins: Pins | None, extras: Collection[str], watcher: Watcher) -> int:
     """Make every file of a model whole and correct, by `pins` or else its own. Returns how many were downloaded."""
-    recorded = set(extras) & set(entry.unpinned_extras) if pins is None else set()
+    recorded = set(extras) & set(info.unpinned_extras) if pins is None else set()
     for extra in sorted(recorded):
-        fetch_recorded(root, entry.extra_folder(extra), RECORD, entry.unpinned_extras[extra], watcher)
+        fetch_recorded(root, info.extra_folder(extra), RECORD, info.unpinned_extras[extra], watcher)
     with writing_to(root, watcher):
-        if pins is None and entry.unpinned and not (root / entry.name / RECORD).is_file():
-            record(root / entry.name / RECORD, entry.shipped_pins(), entry.unpinned, watcher)
-        return _fetch_missing(root, pins or entry.pins(root), set(extras) - recorded, watcher)
+        if pins is None and info.unpinned and not (root / info.name / RECORD).is_file():
+            record(root / info.name / RECORD, info.shipped_pins(), info.unpinned, watcher)
+        return _fetch_missing(root, pins or info.pins(root), set(extras) - recorded, watcher)
 
 
 def fetch_recorded(root: Path, folder: str, record_name: str, files: Unpinned, watcher: Watcher) -> None:
-    """As `fetch`, for further files of the model in `folder`, which have a record of their own."""
+    """Do as `fetch`, for further files of the model in `folder`, which have a record of their own."""
     path = root / folder / record_name
     with writing_to(root, watcher):
         if not path.is_file():
@@ -42,14 +42,14 @@ def fetch_recorded(root: Path, folder: str, record_name: str, files: Unpinned, w
 
 
 def fetch_pinned(root: Path, pins: Pins, watcher: Watcher) -> int:
-    """As `fetch`, for files that belong to no model."""
+    """Do as `fetch`, for files that belong to no model."""
     with writing_to(root, watcher):
         return _fetch_missing(root, pins, (), watcher)
 
 
 @contextmanager
 def writing_to(root: Path, watcher: Watcher) -> Iterator[None]:
-    """Keeps other fetches out of the folder, and explains why it cannot be written."""
+    """Keep other fetches out of the folder, and explain why it cannot be written."""
     try:
         root.mkdir(parents=True, exist_ok=True)
         with _one_fetch_at_a_time(root, watcher):

@@ -57,7 +57,7 @@ class WorkerJob:
         voice_aliases: Mapping[str, str] | None = None,
         given_input: str | None = None,
     ) -> None:
-        """`speech` is the request as the worker takes it, and `ignored` names the fields that change nothing.
+        """Make a job of `speech`, the request as the worker takes it. `ignored` names the fields that change nothing.
 
         `given_input` is the client's text, before any instructions were written into it.
         """
@@ -194,6 +194,7 @@ class WorkerJob:
             report_audio=True,
             report_text=self.is_live,
             saved_voices=self.capabilities.cloning,
+            long_text=len(self.speech["input"]) > self.capabilities.max_input_chars,
             voice_aliases=self._voice_aliases,
         )
 

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Self
 
 from kitten_speech.core.fields import bounds
@@ -86,9 +87,12 @@ class Service:
             raise LoadError(reason)
         return supervisor
 
-    async def speak(self, fields: Mapping[str, Any], *, early: bool = False) -> WorkerJob:
+    async def speak(self, fields: Mapping[str, Any], *, early: bool = False, long_text: bool = False) -> WorkerJob:
         """Start a job. With `early`, its audio is written as it is made, if the tool can do that."""
-        job = read_request(self.usable_supervisor(fields.get("model")), fields, early=early)
+        read = partial(
+            read_request, self.usable_supervisor(fields.get("model")), fields, early=early, long_text=long_text
+        )
+        job = await asyncio.to_thread(read) if long_text else read()  # checking a long text can take seconds
         await self.fetch_aligner_for(job)
         self.submit(job)
         return job
@@ -120,7 +124,7 @@ class Service:
 
     @contextmanager
     def replying(self, on_stop: Callable[[], object] = lambda: None) -> Iterator[None]:
-        """A server that is stopping waits a while for this block. Then it fails all jobs, and calls `on_stop`."""
+        """Make a server that is stopping wait a while for this block. Then it fails all jobs, and calls `on_stop`."""
         key = object()
         self._replies[key] = on_stop
         try:
@@ -147,7 +151,7 @@ class Service:
             on_stop()
 
     def problem(self) -> str | None:
-        """Why no request could succeed now, or None."""
+        """Say why no request could succeed now, or return None."""
         if not self.accepting:
             return str(Stopping())
         try:

@@ -15,6 +15,10 @@ DRIVER_NODES = ("/dev/nvidiactl", "/dev/dxg")
 FAULTS = ("illegal memory access", "device-side assert", "unspecified launch failure")  # CUDA's 700, 710 and 719
 
 
+def has_driver() -> bool:
+    return any(Path(node).exists() for node in DRIVER_NODES)
+
+
 def has_gpu() -> bool:
     return _gpu_name() is not None
 
@@ -32,14 +36,14 @@ def processor_name(device: str) -> str:
 @functools.cache
 def _gpu_name() -> str | None:
     """Ask torch in a process of its own, and only where there is a driver."""
-    if not any(Path(node).exists() for node in DRIVER_NODES) or installed_version("torch") is None:
+    if not has_driver() or installed_version("torch") is None:
         return None
     question = "import torch; print(torch.cuda.get_device_name() if torch.cuda.is_available() else '')"
     return subprocess.run([sys.executable, "-c", question], stdout=subprocess.PIPE, text=True).stdout.strip() or None
 
 
 def choose_device(options: Options, gpu_present: Callable[[], bool]) -> str:
-    """What `device: auto` comes to. `gpu_present` is asked only if the options can run on either kind."""
+    """Return "cpu" or "cuda". `gpu_present` is asked only if the options can run on either kind."""
     if options.device != "auto":
         return options.device
     if len(options.devices) == 1:
@@ -54,7 +58,10 @@ def gpu_bytes() -> int:
 
 
 def device_lost(error: BaseException) -> DeviceLost | None:
-    """What to report if `error` has left this process's CUDA context dead. Call it on the thread that uses the GPU."""
+    """Return what to report if `error` has left this process's CUDA context dead.
+
+    Call it on the thread that uses the GPU.
+    """
     fault = error if _is_fault(error) else _lasting_error()
     if fault is None:
         return None
@@ -70,7 +77,7 @@ def _is_fault(error: BaseException) -> bool:
 
 
 def _lasting_error() -> RuntimeError | None:
-    """A library may report a fault in words of its own. But after one, every later call fails too."""
+    """Return the error that every call gets after a fault, which a library may have reported in its own words."""
     torch = sys.modules.get("torch")
     try:
         if torch is not None and torch.cuda.is_initialized():

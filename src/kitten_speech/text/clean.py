@@ -35,6 +35,8 @@ _FIRST_LETTER = rf"(?:{markup.EVENT.pattern}|\P{{L}})*+\K[\p{{Latin}}\p{{Greek}}
 
 
 class CleanFrontEnd(FrontEnd):
+    matches_makers = False
+
     def reader(self, script: Script) -> Reader:
         return _Reader(self, script).steps
 
@@ -42,6 +44,9 @@ class CleanFrontEnd(FrontEnd):
         self, voice: str, language_of: LanguageOf, on_omission: OnOmission = ignore_omission
     ) -> ForeignWords:
         return ForeignWords(voice, language_of, self.capabilities, self.lexicon, on_omission)
+
+    def length(self, text: str) -> float:
+        return splitting.length(text)
 
     def named_voices(self, text: str) -> list[str]:
         """List the names in the text's [voice:NAME] tags. A tag in code or in a comment names none."""
@@ -83,7 +88,7 @@ class _Reader:
         self._starts_mid_sentence = self._ends_mid_sentence = False  # of the text at hand
 
     def steps(self, text: str) -> Iterator[Step]:
-        """A short text is read whole, so that its steps can be counted. A long one is read as it is spoken."""
+        """Yield a text's steps. A short text is read whole, so that they can be counted, and a long one as it goes."""
         self._starts_mid_sentence = self._ends_mid_sentence
         self._ends_mid_sentence = isinstance(text, feed.Unfinished)
         is_short = len(text) <= MAX_INPUT_CHARS
@@ -167,6 +172,7 @@ class _Reader:
             texts = [source.join(chunk) for chunk in splitting.pack(splitting.sentences(text))]
         texts = [self._finished(each) for each in texts if has_words(each)]
         whole_written = markup.with_bare_formulas(source.join(map(_as_it_was_written, draft)))
+        whole_written = rewrite(Pronunciation, lambda words, _: source.SourceText(words, spans=()), whole_written)
         passages: Step = []
         for text, written in zip(texts, split_like(whole_written, texts), strict=False):
             passage = Passage(

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.job import Job
@@ -27,6 +28,8 @@ class FrontEnd(ABC):
     options: Options
     capabilities: Capabilities
     lexicon: Lexicon
+    # Whether the audio must be what the code of the model's makers gives, so that no engine may improve on it.
+    matches_makers: ClassVar[bool]
 
     @abstractmethod
     def reader(self, script: "Script") -> "Reader":
@@ -38,6 +41,10 @@ class FrontEnd(ABC):
     ) -> ForeignWords:
         """Start to look for the words of one text that its voices cannot speak."""
 
+    @abstractmethod
+    def length(self, text: str) -> float:
+        """Estimate how long a passage takes to say, in English characters."""
+
     def named_voices(self, text: str) -> list[str]:
         """List the names in a whole text's [voice:NAME] tags, each once."""
         return []
@@ -47,7 +54,7 @@ class FrontEnd(ABC):
 
     def sentences(self, fragments: Iterable[str]) -> Iterator[str]:
         """Cut arriving text into what can be spoken before the rest has come."""
-        return feed.finished_sentences(fragments)
+        return feed.finished_sentences(fragments, is_markdown=False)
 
 
 Reader = Callable[[str], Iterator[Step]]  # is given the whole text, or each of its sentences as it arrives
@@ -67,7 +74,7 @@ class Script:
         streamed: bool = False,
         on_omission: OnOmission = ignore_omission,
     ) -> None:
-        """`language_of` is for the names in [voice:NAME] tags. By default they are the model's voices."""
+        """Take a request's text. `language_of` is for [voice:NAME] tags, and by default knows the model's voices."""
         self.job = job
         self.language_of = language_of or front_end.capabilities.language
         self.is_live = not isinstance(text, str)

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic
 
-import numpy as np
-
 from kitten_speech.audio.wav import Samples
 from kitten_speech.core.job import Job
 from kitten_speech.core.request import Request
 from kitten_speech.models.family import FamilyOptions, ModelConfig
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.system.gpu import processor_name
-from kitten_speech.verify.checks import Check, identical
+from kitten_speech.verify.checks import Check, identical, pcm_checks
 
 Fixture = dict[str, Any]  # a request's fields
 Trace = dict[str, Any]  # arrays by name. The makers' has the whole waveform as "joined"
@@ -64,9 +62,13 @@ class Gate(ABC, Generic[FamilyOptions]):
     reference_module: str  # runs the makers' code and none of ours. It reads its task on stdin, and writes NAME.npz
     reference_is_timed = False  # whether that also takes `timing`, and then prints its times as JSON
 
+    def default_options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Return what is qualified where the command's `given` options are silent."""
+        return {"device": "cuda"}
+
     @abstractmethod
-    def reference_task(self, options: FamilyOptions, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
-        """What the reference needs besides the weights' folders, the device and the threads."""
+    def reference_task(self, model: ModelConfig[FamilyOptions], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+        """Return what the reference needs besides the weights' folders, the device and the threads."""
 
     @abstractmethod
     def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
@@ -79,27 +81,31 @@ class Gate(ABC, Generic[FamilyOptions]):
 
     @abstractmethod
     def compare(self, fixture: str, evidence: Evidence, options: FamilyOptions) -> Iterator[Check]:
-        """Our stages against the reference's, in their order, so that the first failure is the cause."""
+        """Check our stages against the reference's, in their order, so that the first failure is the cause."""
 
     @abstractmethod
     def compare_all(self, evidence: Mapping[str, Evidence], options: FamilyOptions) -> Iterator[Check]:
-        """The checks that span the fixtures."""
+        """Yield the checks that span the fixtures."""
 
     @abstractmethod
     def exceptions(self, options: FamilyOptions) -> dict[str, dict[str, Any]]:
-        """The named exceptions that these options need, each with its scope and tolerances."""
+        """Return the named exceptions that these options need, each with its scope and tolerances."""
 
     @abstractmethod
     def baseline_name(self, options: FamilyOptions) -> str | None:
-        """The first part of the baseline's file name, or None if these options give the makers' bits."""
+        """Return the first part of the baseline's file name, or None if these options give the makers' bits."""
 
     @abstractmethod
     def stream_exception(self, options: FamilyOptions) -> str | None:
-        """The exception under which a stream differs from the whole file, if it does."""
+        """Return the exception under which a stream differs from the whole file, if it does."""
+
+    def heard_exception(self, options: FamilyOptions) -> str | None:
+        """Name the exception for which a recognizer compares each whole file with the reference's, if there is one."""
+        return None
 
     @abstractmethod
     def needs_kernel(self, options: FamilyOptions) -> bool:
-        """Whether the tests of the compiled kernel must pass too."""
+        """Tell whether the tests of the compiled kernel must pass too."""
 
 
 class ExactGate(Gate[FamilyOptions]):
@@ -109,19 +115,13 @@ class ExactGate(Gate[FamilyOptions]):
 
     @abstractmethod
     def compare_stages(self, fixture: str, evidence: Evidence) -> Iterator[Check]:
-        """The probe against the reference."""
+        """Check the probe against the reference."""
 
     def compare(self, fixture: str, evidence: Evidence, options: FamilyOptions) -> Iterator[Check]:
         yield from self.compare_stages(fixture, evidence)
         theirs = evidence.reference["joined"]
         yield Check(fixture, "full", "samples", *identical(evidence.worker.samples, theirs))
-        yield from self.check_pcm(fixture, evidence.worker, theirs)
-
-    def check_pcm(self, fixture: str, worker: WorkerOutput, samples: Samples) -> Iterator[Check]:
-        """The PCM is worked out here, so that a fault in the worker's own conversion shows."""
-        pcm = np.rint(np.clip(samples, -1, 1) * np.float32(32767)).astype("<i2")
-        yield Check(fixture, "full", "PCM", *identical(worker.pcm, pcm))
-        yield Check(fixture, "full", "not silent", bool(worker.pcm.any()))
+        yield from pcm_checks(fixture, evidence.worker.pcm, theirs)
 
     def runtime(self, model: ModelConfig[FamilyOptions]) -> dict[str, Any]:
         return super().runtime(model) | {"threads": model.options.threads}
@@ -143,11 +143,11 @@ class ExactGate(Gate[FamilyOptions]):
 
 
 def reference_task(model: ModelConfig[Any], gate: Gate[Any], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
-    """What a family's reference module reads on stdin, but for the folder `out`."""
+    """Return what a family's reference module reads on stdin, but for the folder `out`."""
     options = model.options
     folders = {repo.folder: str(repo.location(model.root)) for repo in model.pins.repos}
     task = {"folders": folders, "device": options.device, "threads": options.threads}
-    return task | gate.reference_task(options, fixtures)
+    return task | gate.reference_task(model, fixtures)
 
 
 class Bench(ABC):
@@ -165,15 +165,18 @@ class Bench(ABC):
 
     @abstractmethod
     def time_makers(self, fixture: Fixture, chunks: Sequence[tuple[Sequence[int], bool]]) -> Times:
-        """`chunks` has the tokens that the makers' model is made to choose, and whether each chunk was cut."""
+        """Time the makers' model.
+
+        `chunks` has the tokens that the makers' model is made to choose, and whether each chunk was cut.
+        """
 
     @abstractmethod
     def count_work(self, speak: Callable[[], Job]) -> Mapping[str, int]:
-        """The bytes or operations that each of our stages needs."""
+        """Count the bytes or operations that each of our stages needs."""
 
     @abstractmethod
     def measure_limits(self) -> dict[str, float]:
-        """The bytes and operations a second that this machine can do at all."""
+        """Measure the bytes and operations a second that this machine can do at all."""
 
     @abstractmethod
     def describe_machine(self) -> dict[str, Any]: ...

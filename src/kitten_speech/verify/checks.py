@@ -1,6 +1,7 @@
 """A check's verdict, and the measures that the verdicts rest on."""
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,10 +48,21 @@ def identical(ours: Any, theirs: Any) -> tuple[bool, str]:
 
 
 def _as_array(value: Any) -> np.ndarray:
-    """A string becomes its characters, so that a difference has a place."""
+    """Make an array, of a string's characters too, so that a difference has a place."""
     array = np.asarray(value)
     is_one_string = array.dtype.kind == "U" and array.ndim == 0
     return np.array(list(str(array))) if is_one_string else array
+
+
+def expected_pcm(samples: Samples) -> np.ndarray:
+    """Round samples to 16 bits without the worker's own code, so that a fault in that shows."""
+    pcm: np.ndarray = np.rint(np.clip(samples, -1, 1) * np.float32(32767)).astype("<i2")
+    return pcm
+
+
+def pcm_checks(fixture: str, pcm: Any, samples: Samples) -> Iterator[Check]:
+    yield Check(fixture, "full", "PCM", *identical(pcm, expected_pcm(samples)))
+    yield Check(fixture, "full", "not silent", bool(pcm.any()))
 
 
 def rms_distance(ours: Any, theirs: Any) -> float:
@@ -69,7 +81,7 @@ def similar_length(ours: float, theirs: float) -> tuple[bool, str]:
 
 
 def mel_distance_db(ours: Samples, theirs: Samples, rate: int) -> float:
-    """The mean difference of two waveforms' log-mel spectra."""
+    """Return the mean difference of two waveforms' log-mel spectra."""
     import librosa
 
     count = min(len(ours), len(theirs))

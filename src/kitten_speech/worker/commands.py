@@ -22,6 +22,7 @@ from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.pipeline.prepare import prepare
 from kitten_speech.pipeline.utterance import Segment, Utterance
 from kitten_speech.system.gpu import gpu_bytes
+from kitten_speech.text.limits import check_text
 from kitten_speech.text.passage import Passage
 from kitten_speech.text.pronounce.foreign import LEFT_OUT
 from kitten_speech.voices.resolver import SavedVoices, VoiceResolver
@@ -82,14 +83,14 @@ def generate(
 
     request = Request.parse(speech if live is None else speech | {"input": ""})
     if live is None:
-        loaded.capabilities.check_length(len(request.input))
+        check_text(request.input, loaded.capabilities, long_text=command.long_text)
     resolver = _voice_resolver(command, loaded.options)
     if ignored := catalog.ignored_settings(request, loaded.capabilities):
         log.warning(
             "%s does not have these sampling settings, and ignored them: %s", loaded.options.model, ", ".join(ignored)
         )
     prepared = prepare(request, loaded.model, resolver, live=live is not None, ignore_unknown=True)
-    utterance = Utterance(loaded, prepared, job, live)
+    utterance = Utterance(loaded, prepared, job, live, text_in_step=True)
     if request.word_timestamps and (request.stream or command.report_text) and command.report_audio:
         utterance.on_words = lambda words: report({"words": as_json(words)})
     if command.report_text:
@@ -149,7 +150,7 @@ def _report_sentences(utterance: Utterance, job: Job, report: Callable[[Report],
 
 
 def _segments(utterance: Utterance) -> str:
-    """The number of chunks, then the samples at which the later ones start: "3;220500,431000"."""
+    """Return the number of chunks, then the samples at which the later ones start: "3;220500,431000"."""
     starts = [str(segment.start) for segment in utterance.segments if segment.samples]
     if len(starts) == 1:
         return "1"

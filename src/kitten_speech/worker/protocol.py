@@ -37,6 +37,7 @@ class Generate:
     report_audio: bool = False
     report_text: bool = False  # where each sentence starts and ends, and when the job waits for text
     saved_voices: bool = False  # cloned voices come from the user's library, and not from the job's folder
+    long_text: bool = False  # the input may be longer than `max_input_chars`, as the page's is
     voice_aliases: Mapping[str, str] = field(default_factory=dict)  # for [voice:NAME] tags
 
     @classmethod
@@ -51,7 +52,7 @@ class Generate:
         aliases = line.get("voice_aliases") or {}
         if not isinstance(aliases, dict) or not all(isinstance(name, str) for name in aliases.values()):
             raise RequestError("voice_aliases must be an object, with a voice's name for each alias.")
-        flags = {name: line.get(name) is True for name in ("report_audio", "report_text", "saved_voices")}
+        flags = {name: line.get(name) is True for name in ("report_audio", "report_text", "saved_voices", "long_text")}
         return cls(Path(folder), speech, voice_aliases=aliases, **flags)
 
     def line(self) -> Message:
@@ -117,11 +118,12 @@ class Channel:
     """The worker's end of its two pipes. Any thread may send."""
 
     def __init__(self, source: BinaryIO, sink: BinaryIO) -> None:
-        self._source, self._sink = source, sink
+        self._source = source
+        self._sink = sink
         self._sending = threading.Lock()
 
     def commands(self) -> Iterator[Message]:
-        """Each command up to `exit` or the end of the input. A bad line is answered here."""
+        """Yield each command up to `exit` or the end of the input. A bad line is answered here."""
         while True:
             try:
                 command = self._receive()
@@ -135,7 +137,10 @@ class Channel:
             yield command
 
     def _receive(self) -> Message:
-        """The next line's object. A bad line is consumed whole and raises RequestError; the end raises EOFError."""
+        """Read the next line's object.
+
+        A bad line is consumed whole and raises RequestError; the end raises EOFError.
+        """
         line = self._source.readline(MAX_LINE_BYTES + 1)
         if not line:
             raise EOFError
@@ -158,7 +163,7 @@ class Channel:
 
 
 def failure(error: BaseException) -> Reply:
-    """The reply for an error. The daemon turns its type into a status: 400, 409, 503, or else 500."""
+    """Return the reply for an error. The daemon turns its type into a status: 400, 409, 503, or else 500."""
     if isinstance(error, Cancelled):
         return {"ok": False, "error": "cancelled", "type": "cancelled"}
     kind = "server_error"

@@ -55,6 +55,6 @@ def return_freed_memory() -> None:
 
 
 def trim_heap() -> None:
-    """glibc keeps freed heap for itself unless it is told otherwise."""
+    """Give freed heap back to the system, which glibc does only when it is told to."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

@@ -58,7 +58,7 @@ class Kitten2Options(Options):
 
     @property
     def uses_kernel(self) -> bool:
-        """Whether a decode runs on the C kernel. With device auto, ternary and tuned do: markers rely on that."""
+        """Tell whether a decode runs on the C kernel. With device auto, ternary and tuned do: markers rely on that."""
         return self.device != "cuda" and (self.lm_decode == "ternary" or self.audio_decode == "tuned")
 
     @property
@@ -68,13 +68,8 @@ class Kitten2Options(Options):
 
     @property
     def uses_triton(self) -> bool:
-        """Whether Triton compiles the language model on a GPU."""
+        """Tell whether Triton compiles the language model on a GPU."""
         return self.lm_decode == "ternary" or (self.lm_decode == "graphs" and self.graph_backend == "inductor")
-
-    @property
-    def keeps_kittenmls_bits(self) -> bool:
-        """Whether the tokens must be kittenml's, so that no chunk may be spoken a second time."""
-        return self.lm_decode == "eager" and self.text == "reference"
 
     @property
     def streams_in_windows(self) -> bool:

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from transformers.initialization import no_init_weights
 
 from kitten_speech.engine.rng import preserve_rng_state
-from kitten_speech.hub.pins import write_standin_pins
 from kitten_speech.models.breeze import codec
 from kitten_speech.models.breeze.networks import INDEX, Networks
 from kitten_speech.models.breeze.published import FOLDER
+from kitten_speech.verify.standin_pins import write_standin_pins
 
 SHARD = "model-00001-of-00001.safetensors"
 _MARKS = ["<pad>", "<eos>", "<bos>", "[S0]", "<ins_bos>", "<ins_eos>"]
@@ -24,14 +24,14 @@ END_ROW_SCALE = 6  # makes the end of speech likely every few frames, so that te
 
 
 def build(root: Path, model: str, size: str, codec_size: str | None = None) -> None:
-    """`codec_size` is by default `size`."""
+    """Write the stand-in. `codec_size` is by default `size`."""
     folder = root / FOLDER
     generator = torch.Generator().manual_seed(0)
     (folder / codec.FOLDER).mkdir(parents=True, exist_ok=True)
     _write_networks(folder, size, generator)
     _write_codec(folder / codec.FOLDER, codec_size or size, generator)
     _tokenizer().save(str(folder / "tokenizer.json"))
-    write_standin_pins(root, {FOLDER: None})
+    write_standin_pins(root, [FOLDER])
 
 
 def _write_networks(folder: Path, size: str, generator: torch.Generator) -> None:
@@ -61,7 +61,10 @@ def _write_codec(folder: Path, size: str, generator: torch.Generator) -> None:
 
 
 def _random_weights(network: nn.Module, generator: torch.Generator) -> dict[str, Tensor]:
-    """Matrices keep a signal's level, and nothing is exactly 0 or 1, so that a tensor in the wrong place shows."""
+    """Draw the weights.
+
+    Matrices keep a signal's level, and nothing is exactly 0 or 1, so that a tensor in the wrong place shows.
+    """
     weights = network.state_dict()
     for name, tensor in weights.items():
         if name.endswith("initialized"):
@@ -97,7 +100,7 @@ def _shrink_codec(config: dict[str, Any]) -> None:
 
 
 def _tokenizer() -> Tokenizer:
-    """A token for each byte."""
+    """Make a tokenizer with a token for each byte."""
     pieces = [*_MARKS, *sorted(pre_tokenizers.ByteLevel.alphabet())]
     tokenizer = Tokenizer(models.BPE({piece: number for number, piece in enumerate(pieces)}, []))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)

@@ -5,15 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from kitten_speech.core.request import Request
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.kitten2.options import Kitten2Options
 from kitten_speech.models.kitten2.published import PUBLISHED
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.verify.base import Evidence, Fixture, Gate, Trace
-from kitten_speech.verify.checks import Check, identical
+from kitten_speech.verify.checks import Check, expected_pcm, identical
 from kitten_speech.verify.kitten2 import exceptions
 
 FIXTURES: dict[str, Fixture] = json.loads(Path(__file__).with_name("fixtures.json").read_bytes())
@@ -27,10 +25,10 @@ class Kitten2Gate(Gate[Kitten2Options]):
     fixtures = FIXTURES
     reference_module = f"{__package__}.reference"
 
-    def reference_task(self, options: Kitten2Options, fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+    def reference_task(self, model: ModelConfig[Kitten2Options], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
         return {
             "fixtures": {name: fixture | {"normalize": is_english(fixture)} for name, fixture in fixtures.items()},
-            "float32": options.lm_decode != "eager",
+            "float32": model.options.lm_decode != "eager",
         }
 
     def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
@@ -77,14 +75,18 @@ class Kitten2Gate(Gate[Kitten2Options]):
 
 class _Comparison:
     def __init__(self, fixture: str, evidence: Evidence, options: Kitten2Options) -> None:
-        self._fixture, self._evidence, self._options = fixture, evidence, options
-        self._theirs, self._ours, self._worker = evidence.reference, evidence.probe, evidence.worker
+        self._fixture = fixture
+        self._evidence = evidence
+        self._options = options
+        self._theirs = evidence.reference
+        self._ours = evidence.probe
+        self._worker = evidence.worker
         self._chunks = range(len(self._theirs["chunks"]))
         self._same_tokens = options.lm_decode == "eager"
         self._same_audio = options.audio_decode == "reference"
 
     def op_level(self) -> Iterator[Check]:
-        """Each stage alone, on the reference's inputs."""
+        """Check each stage alone, on the reference's inputs."""
         yield self._identical("op", "normalized text", self._ours["spoken"], self._theirs["spoken"])
         yield self._identical("op", "chunks", self._ours["chunks"], self._theirs["chunks"])
         yield self._identical("op", "chunks of text=clean", self._ours["clean_chunks"], self._theirs["chunks"])
@@ -102,7 +104,7 @@ class _Comparison:
             yield from self._under_exception(exceptions.TUNED, exceptions.judge_tuned_audio(self._evidence))
 
     def chained_level(self) -> Iterator[Check]:
-        """Each chunk, from a real worker."""
+        """Check each chunk, from a real worker."""
         if not self._same_tokens:
             return
         for index, tokens in zip(self._chunks, self._worker.tokens, strict=False):
@@ -111,7 +113,7 @@ class _Comparison:
         yield self._identical("chained", "sample counts", self._worker.sample_counts, their_counts)
 
     def full_level(self) -> Iterator[Check]:
-        """The worker's files."""
+        """Check the worker's files."""
         if self._same_tokens and self._same_audio:
             expected = self._theirs["joined"]
             yield self._identical("full", "waveform", self._worker.samples, expected)
@@ -119,9 +121,7 @@ class _Comparison:
             expected = self._worker.samples
             name = exceptions.TUNED if self._same_tokens else exceptions.decode_name(self._options)
             yield from self._under_exception(name, exceptions.judge_length_and_silence(self._evidence))
-        # Rounded here and not by the worker's own code, which is under test.
-        rounded = np.rint(np.clip(expected, -1, 1) * np.float32(32767)).astype(np.int16)
-        yield self._identical("full", "PCM", self._worker.pcm, rounded)
+        yield self._identical("full", "PCM", self._worker.pcm, expected_pcm(expected))
         if self._evidence.streamed:
             yield from self._under_exception(exceptions.STREAM, exceptions.judge_stream(self._evidence))
 

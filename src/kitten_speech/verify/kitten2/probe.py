@@ -33,7 +33,10 @@ AUDITED_STEPS = 100
 
 
 def probe(loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
-    """What each of our stages makes of the reference's inputs. As there, a chunk's entries are named KEY.CHUNK."""
+    """Return what each of our stages makes of the reference's inputs.
+
+    As there, a chunk's entries are named KEY.CHUNK.
+    """
     engine = loaded.engine
     assert isinstance(engine, BatchingEngine | SerialEngine)
     normalizations: list[Call] = []

@@ -141,7 +141,10 @@ def _load_on_gpu(checkpoint: Checkpoint) -> tuple[Synthesizer, BatchedLM[Any]]:
 
 
 def _overlap(lm: BatchedLM[Any], codec: Codec) -> Overlap | None:
-    """None unless both run on the C kernel, with enough threads. torch's cannot be split: its bits depend on them."""
+    """Return none unless both run on the C kernel, with enough threads.
+
+    torch's cannot be split: its bits depend on them.
+    """
     if not isinstance(lm, TernaryLM) or not isinstance(lm.model, FusedQwen3) or not isinstance(codec, TunedCodec):
         return None
     if lm.model.runtime.threads < overlap.LEAST_THREADS:

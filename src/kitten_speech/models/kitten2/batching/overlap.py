@@ -73,7 +73,8 @@ class Overlap:
     @contextmanager
     def _threads_divided(self) -> Iterator[None]:
         threads = self._audio.threads
-        self._tokens.threads, self._audio.threads = threads // 2, threads - threads // 2
+        self._tokens.threads = threads // 2
+        self._audio.threads = threads - threads // 2
         try:
             yield
         finally:

@@ -15,7 +15,7 @@ from kitten_speech.models.kitten2.lm.tensor_sampler import TensorSampler
 
 
 def check(lm: CudaLM) -> None:
-    """Compiles the kernels, captures a step, and raises RuntimeError if it differs from plain torch."""
+    """Compile the kernels, capture a step, and raise RuntimeError if it differs from plain torch."""
     prompt = load_check.check_prompt(lm.model, lm.token_map)
     tokens = load_check.check_tokens(lm.token_map)
     load_check.judge(

@@ -18,7 +18,7 @@ from kitten_speech.models.kitten2.weights.tensor_file import to_tensor
 
 
 def load_cuda(path: Path, config_path: Path, token_map: Any) -> CudaLM:
-    """Never falls back: a tool that says ternary must run it."""
+    """Load the language model, and never fall back: a tool that says ternary must run it."""
     device = torch.device("cuda")
     with open_packed(path, config_path) as (config, file):
 

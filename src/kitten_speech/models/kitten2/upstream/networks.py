@@ -68,14 +68,14 @@ class _LanguageModelOnly(KittenTTS2):  # type: ignore[misc]
         self._load_language_model()
 
     def _load_lm_weights(self, lm_dir: Path) -> dict[str, Tensor]:
-        """kittenml unpacks all on the host and then moves them, and the host's heap never gives that memory back."""
+        """Unpack straight onto a GPU. kittenml unpacks all on the host, whose heap never gives that memory back."""
         if self.device != "cpu" and self.weights == "packed":
             return _unpack_onto(self.device, self._weights_path("packed"))
         return dict(super()._load_lm_weights(lm_dir))  # `full` is only mapped, and `emb4` unpacks whole or not at all
 
 
 def _unpack_onto(device: str, path: Path) -> dict[str, Tensor]:
-    """kittenml's own unpacking, of one tensor at a time. Each leaves the host before the next is made."""
+    """Unpack with kittenml's own code, one tensor at a time. Each leaves the host before the next is made."""
     with safe_open(path, "pt") as file:
         metadata = file.metadata() or {}
         stored_names = file.keys()
@@ -141,7 +141,10 @@ class _LocalCodec(vocoder.S3Codec):  # type: ignore[misc]
 
 
 def _read_weights(path: Path, device: str, *, encoders_only: bool) -> dict[str, Tensor]:
-    """The codec's weights. Those that will be used are copied, as kittenml's are: a BLAS's sums depend on alignment."""
+    """Return the codec's weights.
+
+    Those that will be used are copied, as kittenml's are: a BLAS's sums depend on alignment.
+    """
     if not encoders_only:
         with safe_open(path, "pt") as file:
             return _copies(path, file.keys(), device)
@@ -160,7 +163,7 @@ def _copies(path: Path, names: list[str], device: str = "cpu") -> dict[str, Tens
 
 
 def _hold_weights_only_while_running(block: torch.nn.Module, prefix: str, path: Path) -> None:
-    """`block` gets copies of its weights for each call, and then the mapped ones back, which nothing reads."""
+    """Give `block` copies of its weights for each call, and then the mapped ones back, which nothing reads."""
     mapped = block.state_dict()
 
     @torch.inference_mode(False)  # ordinary parameters, as kittenml's are
@@ -237,7 +240,7 @@ class ReferenceCodec:
             return torch.flatten(self._hift.decode(mel[None], source[None, None]))
 
     def _arguments(self, voice: Conditioning) -> dict[str, Any]:
-        """A voice as kittenml's flow takes it."""
+        """Return a voice as kittenml's flow takes it."""
         arrays = {
             "prompt_token": voice.prompt_tokens,
             "prompt_token_len": len(voice.prompt_tokens),
