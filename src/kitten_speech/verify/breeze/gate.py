@@ -49,7 +49,7 @@ class BreezeGate(ExactGate[BreezeOptions]):
         snr = snr_db(worker.samples, evidence.reference["joined"])
         detail = f"SNR {snr:.0f} dB; {LEAST_SNR_DB} is needed"
         yield Check(fixture, NO_REFERENCE, "samples, against a decode in one piece", snr >= LEAST_SNR_DB, detail)
-        yield from self.check_pcm(fixture, worker, worker.samples)
+        yield from pcm_checks(fixture, worker.pcm, worker.samples)
 
     def runtime(self, model: ModelConfig[BreezeOptions]) -> dict[str, Any]:
         return super().runtime(model) | {"makers_reference": "not run"}
