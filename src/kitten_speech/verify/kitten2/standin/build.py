@@ -16,6 +16,7 @@ from kitten_speech.models.kitten2.published import PUBLISHED
 from kitten_speech.models.kitten2.weights.checkpoint import DECODER_FILE, FOLDER
 from kitten_speech.system.files import atomic, sha256
 from kitten_speech.verify.kitten2.standin import lossy
+from kitten_speech.verify.kitten2.standin.encoders import as_if_trained
 from kitten_speech.verify.kitten2.standin.lm import SHAPES, TOKEN_MAP, lm_config, lm_state
 from kitten_speech.verify.kitten2.standin.tokenizer import write_tokenizer
 from kitten_speech.verify.kitten2.standin.voices import CLIP_SECONDS, write_voices
@@ -68,8 +69,8 @@ def build(root: Path, model: str, size: str, extras: Collection[str] = (), clip_
     write_voices(repo / "voices", repo / "lm/tokenizer.json", SEED, clip_seconds)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(SEED)
-        _save(root / DECODER_FILE, S3Gen(meanflow=True).state_dict())
-        _save(repo / "speaker/model.safetensors", XVectorSincNet().state_dict())
+        _save(root / DECODER_FILE, as_if_trained(S3Gen(meanflow=True).state_dict(), SEED))
+        _save(repo / "speaker/model.safetensors", as_if_trained(XVectorSincNet().state_dict(), SEED))
         state = lm_state(SHAPES[size])
         _save(repo / PACKED, *pack_state_dict(state))
         if "full" in extras:
