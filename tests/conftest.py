@@ -83,8 +83,8 @@ def eager_model(standin):
 
 
 @pytest.fixture(scope="session")
-def fast_model(standin, eager_model):
-    """The CPU decodes. `eager_model` has put the default voice in the disk cache, which saves loading encoders."""
+def fast_model(standin):
+    """The CPU decodes."""
     return load(standin, **FAST, text="clean", stream=True)
 
 

@@ -113,26 +113,11 @@ def stream(bench: Bench, policy: str) -> None:
         bench.report(f"{policy} F5", lambda: listen(worker, FIXTURES["F5"], bench.folder))
 
 
-def peak_while_loading(worker: WorkerClient) -> float:
-    """In GB. Voices are made in a child process, whose memory counts too."""
-    process = psutil.Process(worker.process.pid)
-    peak = 0
-    worker.send({"op": "load", "id": "", "dir": ""})
-    while (message := worker.poll(POLL_S)) is None or "progress" in message:
-        try:
-            children = [child for child in process.children() if child.cmdline() != process.cmdline()]  # not mid-fork
-            peak = max(peak, sum(each.memory_info().rss for each in [process, *children]))
-        except psutil.NoSuchProcess:
-            continue
-    succeeded(message)
-    return max(peak / 1e9, peak_gb(worker))
-
-
 def soak(bench: Bench) -> None:
     """A first worker prepares every voice that is not in the cache. A second serves 100 jobs."""
     words = FIXTURES["F1"]["input"].split()
-    with bench.spawn(warm_voices=list(PUBLISHED.voices)) as worker:
-        print(f"loading every voice, peak GB: {peak_while_loading(worker):.2f}", flush=True)
+    with bench.start(warm_voices=list(PUBLISHED.voices)) as worker:
+        print(f"loading every voice, peak GB: {peak_gb(worker):.2f}", flush=True)
     with bench.start() as worker:
         for number, voice in zip(range(1, 101), itertools.cycle(PUBLISHED.voices)):
             timed(worker, {"input": " ".join(words[: 2 + number % 7]), "voice": voice, "seed": number}, bench.folder)

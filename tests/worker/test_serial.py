@@ -207,9 +207,9 @@ time.sleep(100)
 
 @pytest.mark.slow
 @pytest.mark.alone
-@pytest.mark.parametrize("options", [FAST, {"lm_decode": "eager"}], ids=["in a child process", "in the worker"])
+@pytest.mark.parametrize("options", [FAST, {"lm_decode": "eager"}], ids=["our encoders", "kittenml's"])
 def test_a_cancel_is_answered_within_a_second_while_a_voice_is_first_prepared(standin, tmp_path, options):
-    """The worker is new, so the libraries that the encoders need are being imported."""
+    """The worker is new, so kittenml's encoders are still importing their libraries."""
     with start_worker(standin, **options, warm_voices=[]) as worker:
         for _ in range(3):
             worker.start(SHORT | {"voice": "Victoria"}, tmp_path)

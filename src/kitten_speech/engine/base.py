@@ -7,11 +7,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from kitten_speech.audio.join import Seams
 from kitten_speech.audio.wav import Samples
 from kitten_speech.core.capabilities import CANNOT_CLONE
-from kitten_speech.core.job import Job
+from kitten_speech.core.job import Job, Poll
 from kitten_speech.core.request import Request
 from kitten_speech.core.words import Word
 from kitten_speech.errors import RequestError
@@ -70,10 +71,21 @@ class Session(ABC):
         """Drop the work that is left and free what it holds. No further event comes."""
 
 
+class VoicePreparer(Protocol):
+    """Makes voices on the threads of the requests that need them, while the engine goes on with the others."""
+
+    def built_in(self, name: str, poll: Poll) -> object:
+        """Prepare a built-in voice, so that `Engine.open` finds it ready."""
+
+    def encode(self, clip: Path, transcript: str, poll: Poll) -> Voice:
+        """Clone a voice, as `Engine.clone` would."""
+
+
 class Engine(ABC):
     """A model's weights and caches. It holds no request's state, so any number of sessions can be open."""
 
     seams: Seams
+    voice_preparer: VoicePreparer | None = None  # without one, the engine's own thread makes voices
 
     @abstractmethod
     def open(self, request: Request, cloned: Voice | None, job: Job) -> Session:

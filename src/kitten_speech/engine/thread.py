@@ -36,7 +36,7 @@ class EngineThread:
     def __init__(self) -> None:
         self.engine: Engine | None = None
         self.inboxes: dict[Session, Inbox] = {}  # of the open sessions. Only this thread changes it
-        self._preparing_voice = False  # which may import libraries for seconds, where no cancel can stop it
+        self._preparing_voice = False  # with the makers' code, whose imports no cancel can stop
         self._changed = threading.Condition()
         self._calls: deque[Callable[[], None]] = deque()
         self._awaited: set[Inbox] = set()  # the empty ones whose callers are waiting

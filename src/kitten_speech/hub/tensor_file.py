@@ -2,7 +2,6 @@
 
 import json
 import mmap
-import weakref
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -22,7 +21,6 @@ DTYPES = {
     "U8": np.uint8,
     "BOOL": np.bool_,
 }
-_mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()  # each lives as long as one of its arrays
 
 
 @dataclass(frozen=True)
@@ -45,16 +43,9 @@ def read_places(file: BinaryIO) -> dict[str, Place]:
 
 
 def map_arrays(path: Path) -> dict[str, np.ndarray]:
-    """Return all of the file's arrays, for reading only: `release_mapped_pages` would undo a write."""
+    """Return all of the file's arrays. A page comes into memory when it is first read."""
     with path.open("rb") as file:
         places = read_places(file)
         mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-    _mappings.add(mapping)
     data = np.frombuffer(mapping, np.uint8)
     return {name: data[at.start : at.end].view(DTYPES[at.dtype]).reshape(at.shape) for name, at in places.items()}
-
-
-def release_mapped_pages() -> None:
-    """Let go of the pages of all arrays from `map_arrays`. Each comes back from its file when it is next read."""
-    for mapping in list(_mappings):
-        mapping.madvise(mmap.MADV_DONTNEED)

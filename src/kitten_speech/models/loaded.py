@@ -44,9 +44,15 @@ class LoadedModel:
         self._thread.wait_until_idle()
 
     def open(self, request: Request, cloned: Voice | None, job: Job) -> "SessionProxy":
+        if self.engine.voice_preparer and cloned is None:
+            with job.stage("voice"):
+                self.engine.voice_preparer.built_in(request.voice, job.check)
         return SessionProxy(self._thread, self.engine, request, cloned, job)
 
     def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
+        if self.engine.voice_preparer:
+            return self.engine.voice_preparer.encode(clip, transcript, job.check)
+
         def clone() -> Voice:
             with self._thread.voice_preparation():
                 return self.engine.clone(clip, transcript, job)

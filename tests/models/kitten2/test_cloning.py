@@ -1,10 +1,11 @@
 import dataclasses
+import itertools
 import json
 import shutil
 
 import numpy as np
 import pytest
-from support import CLIP_TEXT, SHORT, read_pcm, run_cli
+from support import CLIP_TEXT, SHORT, job_folder, read_pcm, run_cli
 
 from kitten_speech.audio.wav import pcm16, wav
 from kitten_speech.core.job import Job, never_cancelled
@@ -26,20 +27,18 @@ def references(short_voice):
     return [reference(short_voice)]
 
 
-@pytest.fixture(scope="module")
-def cloned(ternary_worker, clip, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("job")
+def cloned_by(worker, clip, folder):
     shutil.copy(clip, folder / "ref0.wav")
     (folder / "clone.json").write_text(
         json.dumps({"name": "A", "references": [{"audio": "ref0.wav", "text": CLIP_TEXT}]})
     )
-    assert ternary_worker.generate(CLONE, folder)["files"] == ["voice.json"]
+    assert worker.generate(CLONE, folder)["files"] == ["voice.json"]
     return json.loads((folder / "voice.json").read_bytes())["references"]
 
 
 @pytest.mark.slow
-def test_a_voice_cloned_by_one_worker_gives_kittenmls_bits_in_another(eager_worker, cloned, kittenmls, tmp_path):
-    [entry] = cloned
+def test_a_voice_cloned_with_eager_gives_kittenmls_bits(eager_worker, clip, kittenmls, tmp_path):
+    [entry] = cloned = cloned_by(eager_worker, clip, tmp_path)
     assert (set(entry), len(entry["vq_codes"]), len(entry["vq_codes"][0])) == (
         {"text", "frames", "vq_codes"},
         1,
@@ -53,12 +52,22 @@ def test_a_voice_cloned_by_one_worker_gives_kittenmls_bits_in_another(eager_work
 @pytest.mark.thorough
 def test_so_does_one_cloned_by_the_command(standin, clip, kittenmls, tmp_path):
     env, shared = {"XDG_DATA_HOME": str(tmp_path)}, ["--weights", standin, "--threads", 2, "--device", "cpu"]
-    assert run_cli("clone", "Old Tom", clip, "--transcript", CLIP_TEXT, "--consent", *shared, env=env).returncode == 0
+    words = ["--transcript", CLIP_TEXT, "--consent"]
+    assert run_cli("clone", "Old Tom", clip, *words, "--lm-decode", "eager", *shared, env=env).returncode == 0
     run_cli("say", "Hi.", "--voice", "old tom", "--seed", 1, "--lm-decode", "eager", *shared, cwd=tmp_path, env=env)
     assert read_pcm(tmp_path / "speech.wav").tobytes() == pcm16(kittenmls["cloned"])
 
     run_cli("clone", "Heard", clip, "--consent", "--whisper", "openai/whisper-base", *shared, env=env)
     assert word_errors(CLIP_TEXT, library.read(tmp_path / "kitten-speech/voices/Heard.safetensors").transcript)[0] <= 1
+
+
+@pytest.mark.slow
+def test_a_voice_cloned_on_one_path_speaks_on_the_other(eager_worker, ternary_worker, clip, tmp_path):
+    for number, (cloner, speaker) in enumerate(itertools.permutations([eager_worker, ternary_worker])):
+        folder = job_folder(tmp_path, str(number))
+        cloned_by(cloner, clip, folder)
+        assert speaker.generate(SHORT | {"voice": "A", "voice_references": "voice.json"}, folder)["ok"]
+        assert read_pcm(folder / "speech.wav").any()
 
 
 def test_saved_voices_are_listed_kept_safe_and_removed(references, clip, tmp_path, monkeypatch):

@@ -76,17 +76,14 @@ class Kitten2(Family[Kitten2Options]):
     def load(self, model: ModelConfig[Kitten2Options]) -> "Engine":
         from kitten_speech.models.kitten2.batching.engine import BatchingEngine
         from kitten_speech.models.kitten2.device import return_freed_memory
-        from kitten_speech.models.kitten2.libraries import release_library_pages
         from kitten_speech.models.kitten2.serial import SerialEngine
-        from kitten_speech.models.kitten2.upstream import child
 
         engine_type = BatchingEngine if model.options.lm_decode == "ternary" else SerialEngine
-        if model.options.uses_kernel:
-            release_library_pages()
-        with child.shared():
-            engine = engine_type(Checkpoint(model), self.device(model.options))
-            for name in model.warm_voices:
-                engine.warm(name)
+        engine = engine_type(Checkpoint(model), self.device(model.options))
+        if engine.synthesizer.voices.is_thread_safe:
+            engine.voice_preparer = engine.synthesizer.voices
+        for name in model.warm_voices:
+            engine.warm(name)
         return_freed_memory()
         return engine
 

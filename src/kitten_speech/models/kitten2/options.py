@@ -24,7 +24,7 @@ class Kitten2Options(Options):
     decoder: Literal["default", "student_w4"] = "default"  # the weights of the audio decoder's flow
     lm_decode: Annotated[
         Literal["eager", "ternary", "graphs"],
-        Flag("say", "batch", "serve", "qualify"),
+        Flag("say", "batch", "serve", "qualify", "clone"),
         Field(description="eager is kittenml's own. Default: ternary, or the fastest that passes its check."),
     ] = "eager"
     audio_decode: AudioDecode = "reference"

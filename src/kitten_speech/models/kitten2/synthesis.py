@@ -55,7 +55,7 @@ class Synthesizer:
 
             self.codec = ReferenceCodec(checkpoint, device)
             self.voices = Voices(checkpoint, device, encoders=self.codec)
-        self.prompts = Prompts(checkpoint)  # last: the process that it may start must not add to a repack's memory
+        self.prompts = Prompts(checkpoint)
 
     def speak(
         self,

@@ -11,6 +11,7 @@ from kitten_speech.models.kitten2.options import Kitten2Options
 from kitten_speech.models.kitten2.published import SAMPLE_RATE
 from kitten_speech.verify import checks
 from kitten_speech.verify.base import Evidence, Trace
+from kitten_speech.verify.kitten2 import encoders
 
 LOGIT_FACTOR = {"ternary": 1, "graphs": 2}  # graphs is bfloat16 too, so it errs as much as the reference does
 CLOSE_CALLS = 1  # in 100 steps: a compiled sampler rounds differently
@@ -41,8 +42,9 @@ def declared(options: Kitten2Options) -> dict[str, dict[str, Any]]:
         }
     if options.audio_decode == "tuned":
         found[TUNED] = {
-            "scope": "the flow's mel and the vocoder's waveform; the pitch and the source signal stay bitwise",
-            "tolerances": shape | {"min_snr_db": MIN_SNR_DB},
+            "scope": "the voice encoders, the flow's mel and the vocoder's waveform; "
+            "the pitch and the source signal stay bitwise",
+            "tolerances": shape | {"min_snr_db": MIN_SNR_DB} | encoders.TOLERANCES,
         }
     if options.streams_in_windows:
         found[STREAM] = {

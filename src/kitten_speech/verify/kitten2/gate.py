@@ -14,7 +14,7 @@ from kitten_speech.models.kitten2.published import PUBLISHED
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.verify.base import Evidence, Fixture, Gate, Trace
 from kitten_speech.verify.checks import Check, identical
-from kitten_speech.verify.kitten2 import exceptions
+from kitten_speech.verify.kitten2 import encoders, exceptions
 
 FIXTURES: dict[str, Fixture] = json.loads(Path(__file__).with_name("fixtures.json").read_bytes())
 
@@ -31,6 +31,7 @@ class Kitten2Gate(Gate[Kitten2Options]):
         return {
             "fixtures": {name: fixture | {"normalize": is_english(fixture)} for name, fixture in fixtures.items()},
             "float32": options.lm_decode != "eager",
+            "encoders": options.audio_decode == "tuned",
         }
 
     def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
@@ -88,6 +89,8 @@ class _Comparison:
         yield self._identical("op", "normalized text", self._ours["spoken"], self._theirs["spoken"])
         yield self._identical("op", "chunks", self._ours["chunks"], self._theirs["chunks"])
         yield self._identical("op", "chunks of text=clean", self._ours["clean_chunks"], self._theirs["chunks"])
+        if not self._same_audio:
+            yield from self._under_exception(exceptions.TUNED, encoders.judge(self._evidence))
         yield from self._stage("prompt", "prompt ids")
         if self._same_tokens:
             yield from self._stage("prefill", "prefill logits")

@@ -27,6 +27,7 @@ from kitten_speech.text.front_end import Script
 from kitten_speech.text.kittenml_files import kittenml_module
 from kitten_speech.text.passage import Passage
 from kitten_speech.verify.base import Trace
+from kitten_speech.verify.kitten2 import encoders
 from kitten_speech.verify.kitten2.spying import Call, spying
 
 AUDITED_STEPS = 100
@@ -46,6 +47,10 @@ def probe(loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
     }
     synthesizer = engine.synthesizer
     voice = synthesizer.voices.built_in(request.voice, never_cancelled)
+    flows_voice = voice
+    if synthesizer.options.audio_decode == "tuned":
+        trace |= encoders.probe(synthesizer.voices, request.voice)
+        flows_voice = encoders.with_their_prompt(voice, reference)
     settings = synthesizer.prompts.settings(request)
     for index, passage in enumerate(passages[: len(reference["chunks"])]):
         theirs = {key.split(".")[0]: reference[key] for key in reference if key.endswith(f".{index}")}
@@ -64,7 +69,7 @@ def probe(loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
         else:
             ours["eager"] = True
         if len(theirs["codes"]):
-            ours |= _audio(synthesizer, voice, theirs)
+            ours |= _audio(synthesizer, flows_voice, theirs)
         trace |= {f"{key}.{index}": value for key, value in ours.items()}
     return trace
 

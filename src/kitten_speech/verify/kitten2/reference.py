@@ -4,6 +4,7 @@ Reads its task as JSON on stdin, and writes FIXTURE.npz.
 """
 
 import json
+import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -99,6 +100,31 @@ def add_float32_logits(model: Any, trace: dict[str, Any], voice: str, rows: list
         trace[f"exact.{chunk}"] = output.logits[0][:, rows].cpu().numpy()
 
 
+def flow_inputs(model: Any, clip: str | Path) -> dict[str, Any]:
+    prompt = model.codec.reference_conditioning(clip)
+    names = {"prompt_tokens": "prompt_token", "prompt_mel": "prompt_feat", "x_vector": "embedding"}
+    found = {name: prompt[theirs][0].cpu().numpy() for name, theirs in names.items()}
+    return found | {"prompt_tokens": found["prompt_tokens"].astype(np.int32)}
+
+
+def cloned(model: Any, clip: Path) -> dict[str, Any]:
+    """Run every voice encoder on a clip that is new to the model, and note the values that the tokenizer rounds."""
+    digits = []
+    projection = model.codec.s3gen.get_submodule("tokenizer.quantizer._codebook.project_down")
+    with projection.register_forward_hook(lambda _, __, output: digits.append(0.999 * output.tanh().T.cpu().numpy())):
+        found = {"speaker": model.speaker_encoder(clip), "tokens": np.array(model.codec.encode_reference(clip))}
+        found |= flow_inputs(model, clip)
+    return found | dict(zip(("digits", "prompt_digits"), digits, strict=True))
+
+
+def add_voice(model: Any, trace: dict[str, Any], voice: str, scratch: Path) -> None:
+    clip = model.voices[voice]["reference"]
+    trace |= {f"voice_{key}": value for key, value in flow_inputs(model, clip).items()}  # as `generate` had them
+    shutil.copy(clip, scratch)
+    trace |= {f"cloned_{key}": value for key, value in cloned(model, scratch).items()}
+    scratch.unlink()
+
+
 def main() -> None:
     task = json.load(sys.stdin)
     folders = task["folders"]
@@ -113,6 +139,11 @@ def main() -> None:
         choices = {key: request[key] for key in ("voice", "preset", "normalize") if key in request}
         audio = model.generate(request["input"], **choices, advanced={"seed": request["seed"]})
         traces[name] = recorder.trace | {"joined": audio}
+    if task["encoders"]:
+        print("reference: the voice encoders in float32", file=sys.stderr, flush=True)
+        torch.backends.cudnn.allow_tf32 = False
+        for name, trace in traces.items():
+            add_voice(model, trace, task["fixtures"][name]["voice"], Path(task["out"]) / f"{name}-clip.wav")
     if task["float32"]:
         print("reference: the same tokens in float32", file=sys.stderr, flush=True)
         model.model.float()

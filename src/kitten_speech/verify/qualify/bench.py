@@ -72,7 +72,7 @@ def judge_kill(kill: memory.Kill, integrated_gpu: bool) -> tuple[list[str], list
 
 
 def _first_load(task: QualifyTask, caches: Mapping[str, str]) -> Figures:
-    """With empty caches it compiles, repacks and prepares a voice, partly in child processes."""
+    """With empty caches it compiles, repacks and prepares a voice."""
     _announce("the first load, with empty caches")
     samples: list[int] = []
     with task.worker(caches, stream=True) as worker:

@@ -1,1 +1,1 @@
-"""Runs kittenml's own networks, in this process or in a child."""
+"""Runs kittenml's own networks."""

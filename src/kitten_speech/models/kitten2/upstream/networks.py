@@ -1,6 +1,6 @@
 """kittenml's own networks, and the only use of its private names. test_upstream.py fails when those change.
 
-Importing this takes seconds and hundreds of megabytes. The tuned CPU path leaves that to a child process.
+Importing this takes seconds and hundreds of megabytes. Only the decodes that are kittenml's own do.
 """
 
 import json
@@ -29,11 +29,8 @@ from kitten_speech.models.kitten2.lm.prompt import Prompt
 from kitten_speech.models.kitten2.lm.sampler import Settings
 from kitten_speech.models.kitten2.voice.conditioning import FAMILY, Conditioning
 from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
-from kitten_speech.models.kitten2.weights.tensor_file import map_tensors
 from kitten_speech.voices.voice import Voice
 
-ENCODERS = ("tokenizer.", "speaker_encoder.")
-LARGE_BLOCKS = "tokenizer.encoder.blocks"  # nine tenths of the encoders' weights
 TENSORS_PER_MAPPING = 32
 _poll: ContextVar[Poll] = ContextVar("poll", default=never_cancelled)
 
@@ -125,29 +122,18 @@ class EagerLM:
 class _LocalCodec(vocoder.S3Codec):  # type: ignore[misc]
     """kittenml's codec from the pinned file. Its own constructor would download the weights, and hold them twice."""
 
-    def __init__(self, checkpoint: Checkpoint, device: str, *, encoders_only: bool) -> None:
+    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         self.device = device
         self._ref_cache: dict[Any, Any] = {}
         self.s3gen = S3Gen(meanflow=True)
-        state = _read_weights(checkpoint.decoder_file, device, encoders_only=encoders_only)
+        with safe_open(checkpoint.decoder_file, "pt") as file:
+            # Copies, as kittenml's are: a BLAS's sums depend on alignment.
+            state = _copies(checkpoint.decoder_file, file.keys(), device)
         self.s3gen.load_state_dict(state, strict=True, assign=True)
         self.s3gen.to(device).eval()
-        if encoders_only:
-            for number, block in enumerate(self.s3gen.get_submodule(LARGE_BLOCKS)):
-                _hold_weights_only_while_running(block, f"{LARGE_BLOCKS}.{number}.", checkpoint.decoder_file)
         self.student = None
         if checkpoint.student_file is not None:
             self.student = vocoder.load_student_flow(checkpoint.student_file, device=device)
-
-
-def _read_weights(path: Path, device: str, *, encoders_only: bool) -> dict[str, Tensor]:
-    """The codec's weights. Those that will be used are copied, as kittenml's are: a BLAS's sums depend on alignment."""
-    if not encoders_only:
-        with safe_open(path, "pt") as file:
-            return _copies(path, file.keys(), device)
-    mapped = map_tensors(path)  # which, unlike safetensors, touches none of their pages
-    needed = [name for name in mapped if name.startswith(ENCODERS) and not name.startswith(LARGE_BLOCKS)]
-    return mapped | _copies(path, needed)
 
 
 def _copies(path: Path, names: list[str], device: str = "cpu") -> dict[str, Tensor]:
@@ -159,30 +145,12 @@ def _copies(path: Path, names: list[str], device: str = "cpu") -> dict[str, Tens
     return copies
 
 
-def _hold_weights_only_while_running(block: torch.nn.Module, prefix: str, path: Path) -> None:
-    """`block` gets copies of its weights for each call, and then the mapped ones back, which nothing reads."""
-    mapped = block.state_dict()
-
-    @torch.inference_mode(False)  # ordinary parameters, as kittenml's are
-    def before(*_: object) -> None:
-        # One at a time, or the whole block would be in memory twice.
-        copies = {name: _copies(path, [prefix + name])[prefix + name] for name in mapped}
-        block.load_state_dict(copies, assign=True)
-
-    @torch.inference_mode(False)
-    def after(*_: object) -> None:
-        block.load_state_dict(mapped, assign=True)
-
-    block.register_forward_pre_hook(before)
-    block.register_forward_hook(after)
-
-
 class ReferenceCodec:
-    """audio_decode=reference. With `encoders_only`, it only makes voices, and holds few weights at a time."""
+    """audio_decode=reference: kittenml's audio decoder and voice encoders."""
 
-    def __init__(self, checkpoint: Checkpoint, device: str, *, encoders_only: bool = False) -> None:
+    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         with preserve_rng_state(), no_init_weights(), warnings.catch_warnings(action="ignore", category=FutureWarning):
-            self.codec = _LocalCodec(checkpoint, device, encoders_only=encoders_only)
+            self.codec = _LocalCodec(checkpoint, device)
         self.device = torch.device(device)
         self._checkpoint = checkpoint
         self._hift = self.codec.s3gen.mel2wav

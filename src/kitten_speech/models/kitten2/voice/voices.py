@@ -1,42 +1,43 @@
 """Makes voices from clips. A built-in one is made once, and kept in memory and in the disk cache."""
 
-import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
-from kitten_speech.core.job import Poll, never_cancelled
+from kitten_speech.core.job import CANCEL_POLL_S, Poll
+from kitten_speech.errors import LoadError
 from kitten_speech.hub.cache import cached
-from kitten_speech.hub.tensor_file import release_mapped_pages
-from kitten_speech.models.kitten2.device import numerics, return_freed_memory
-from kitten_speech.models.kitten2.libraries import release_library_pages
-from kitten_speech.models.kitten2.upstream import child
-from kitten_speech.models.kitten2.voice.conditioning import Conditioning
+from kitten_speech.kernels import native
+from kitten_speech.kernels.matmul import matmul
+from kitten_speech.models.kitten2.device import numerics, return_freed_memory, trim_heap
+from kitten_speech.models.kitten2.voice.conditioning import FAMILY, Conditioning
+from kitten_speech.models.kitten2.voice.network import Multiply
 from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
+from kitten_speech.system.cores import cpu_name
+from kitten_speech.system.packages import installed_version
 from kitten_speech.voices.voice import Voice
 
 if TYPE_CHECKING:
     from kitten_speech.models.kitten2.upstream.networks import ReferenceCodec
-
-# Where this is imported anyway, a child process would save nothing.
-UPSTREAM = "kitten_speech.models.kitten2.upstream.networks"
-
-
-class _Place(NamedTuple):
-    """Where the engine runs. A voice's bits depend on it, and must be those that kittenml gets there."""
-
-    threads: int
-    gpu: int | None
+    from kitten_speech.models.kitten2.voice.encoders import Encoders
 
 
 class Voices:
     def __init__(self, checkpoint: Checkpoint, device: str, encoders: "ReferenceCodec | None") -> None:
-        """Without `encoders`, they are loaded for each new voice: with their imports, they are 0.9 GB."""
-        self._checkpoint, self._device, self._encoders = checkpoint, device, encoders
+        """`encoders` are kittenml's, which only the engine's thread may run. Without them, any thread may call."""
+        self._checkpoint, self._device, self._reference = checkpoint, device, encoders
         self._prepared: dict[str, Conditioning] = {}  # 170 kB each
+        self._preparing = {name: threading.Lock() for name in checkpoint.voices}
+        self._encoding = threading.Lock()  # one clip at a time, which bounds the memory and the threads
+
+    @property
+    def is_thread_safe(self) -> bool:
+        return self._reference is None
 
     def conditioning(self, name: str, cloned: Voice | None, poll: Poll) -> Conditioning:
         """The conditioning of `cloned` if there is one, or else that of the built-in voice `name`."""
@@ -45,33 +46,53 @@ class Voices:
         return self.built_in(name, poll)
 
     def built_in(self, name: str, poll: Poll) -> Conditioning:
-        if name not in self._prepared:
-            self._prepared[name] = Conditioning.of(self._from_disk(name, poll), self._checkpoint.encoder_id, name)
-        return self._prepared[name]
+        with _holding(self._preparing[name], poll):
+            if name not in self._prepared:
+                self._prepared[name] = Conditioning.of(self._from_disk(name, poll), self._checkpoint.encoder_id, name)
+            return self._prepared[name]
 
     def encode(self, clip: Path, transcript: str, poll: Poll, precomputed: dict[str, Any] | None = None) -> Voice:
         """`precomputed` holds what the checkpoint has worked out already for a built-in voice."""
         poll()
+        with _holding(self._encoding, poll):
+            try:
+                if self._reference is not None:
+                    return self._reference.encode(clip, transcript, precomputed, poll)
+                tensors = self.own_encoders(poll).encode(clip, precomputed)
+                return Voice(FAMILY, self._checkpoint.encoder_id, transcript.strip(), tensors)
+            finally:
+                if self.is_thread_safe:
+                    trim_heap()  # and leaves the GPU alone, where the engine may be capturing a graph
+                else:
+                    return_freed_memory()
+
+    def own_encoders(self, poll: Poll) -> "Encoders":
+        """Return the encoders of audio_decode tuned. They run on the CPU, whatever the device."""
+        from kitten_speech.models.kitten2.voice.encoders import Encoders  # a cached voice needs none of their libraries
+
+        checkpoint = self._checkpoint
+        return Encoders(checkpoint.decoder_file, checkpoint.speaker_file, self._multiply() or np.matmul, poll)
+
+    def clip_of(self, name: str) -> Path:
+        return self._checkpoint.voices_file.parent / str(self._checkpoint.voices[name]["reference"])
+
+    def _multiply(self) -> Multiply | None:
+        """None without the kernel, which a GPU needs for nothing else."""
         try:
-            if self._encoders is not None:
-                return self._encoders.encode(clip, transcript, precomputed, poll)
-            # Nothing else runs until the voice is made, so the encoders can have the room of the other weights.
-            return_freed_memory()
-            release_mapped_pages()
-            release_library_pages()
-            gpu = torch.cuda.current_device() if self._device == "cuda" else None
-            place = _Place(torch.get_num_threads(), gpu)
-            encode = partial(_encode, self._checkpoint, place, clip, transcript, precomputed)
-            if UPSTREAM in sys.modules or not child.available():
-                return encode(poll)
-            return child.call(partial(encode, never_cancelled), poll)
-        finally:
-            return_freed_memory()
+            return partial(matmul, native.runtime(self._checkpoint.options.threads))
+        except LoadError:
+            return None
+
+    def _numerics(self) -> str:
+        """Name what a voice's bits depend on. kittenml's encoders and ours never share an entry of the cache."""
+        if self._reference is not None:
+            return numerics(self._device)
+        products = "kernel" if self._multiply() else "blas"
+        return repr([products, cpu_name(), np.__version__, installed_version("soxr")])
 
     def _from_disk(self, name: str, poll: Poll) -> Voice:
         checkpoint = self._checkpoint
-        entry = self._checkpoint.voices[name]
-        clip = checkpoint.voices_file.parent / entry["reference"]
+        entry, clip = checkpoint.voices[name], self.clip_of(name)
         artifacts = checkpoint.voices_file.parent / entry["artifacts"]
         sources = checkpoint.cache_sources(clip, artifacts, checkpoint.decoder_file)
         sources += [entry["transcript"], checkpoint.encoder_id]
@@ -80,23 +101,16 @@ class Voices:
             with np.load(artifacts) as precomputed:
                 path.write_bytes(self.encode(clip, entry["transcript"], poll, dict(precomputed)).to_bytes())
 
-        with cached(f"voice {clip.resolve()} {name} {numerics(self._device)}", sources, write) as path:
+        with cached(f"voice {clip.resolve()} {name} {self._numerics()}", sources, write) as path:
             return Voice.from_bytes(path.read_bytes(), f"the built-in voice {name}")
 
 
-def _encode(
-    checkpoint: Checkpoint, place: _Place, clip: Path, transcript: str, precomputed: dict[str, Any] | None, poll: Poll
-) -> Voice:
-    """Load the encoders and make one voice."""
-    from kitten_speech.models.kitten2.upstream.networks import ReferenceCodec
-
-    if checkpoint.options.threads or place.threads != torch.get_num_threads():
-        torch.set_num_threads(place.threads)
-    release_library_pages()
+@contextmanager
+def _holding(lock: threading.Lock, poll: Poll) -> Iterator[None]:
+    """Hold `lock`. A cancel ends the wait for it."""
+    while not lock.acquire(timeout=CANCEL_POLL_S):
+        poll()
     try:
-        if place.gpu is None:
-            return ReferenceCodec(checkpoint, "cpu", encoders_only=True).encode(clip, transcript, precomputed, poll)
-        torch.cuda.set_device(place.gpu)
-        return ReferenceCodec(checkpoint, "cuda").encode(clip, transcript, precomputed, poll)
+        yield
     finally:
-        return_freed_memory()
+        lock.release()
