@@ -131,8 +131,8 @@ def test_our_seams_are_kittenmls():
         before, loud, after = random.integers(0, 1200, 3)
         level = random.choice([0, 0.0056, 0.2])  # the second is at the edge of silence
         samples = np.pad(random.normal(0, level, loud), (before, after)).astype("f4")
-        ours, theirs = SEAMS.trim(samples, 24000), text.trim_silence(samples, 24000)
-        assert np.array_equal(ours, theirs) and (ours is samples) == (theirs is samples)
+        span, theirs = SEAMS.trim(samples, 24000), text.trim_silence(samples, 24000)
+        assert theirs is samples if span is None else np.array_equal(samples[slice(*span)], theirs)
 
 
 def test_eager_hands_each_sampling_setting_to_kittenml(eager_model, short_voice):

@@ -72,7 +72,7 @@ def judge_kill(kill: memory.KillResult, integrated_gpu: bool) -> tuple[list[str]
 
 
 def _first_load(task: QualifyTask, caches: Mapping[str, str]) -> Figures:
-    """Time a load with empty caches, which compiles, repacks and prepares a voice, partly in child processes."""
+    """Time a load with empty caches, which compiles, repacks and prepares a voice."""
     _announce("the first load, with empty caches")
     samples: list[int] = []
     with task.worker(caches, stream=True) as worker:
