@@ -14,6 +14,7 @@ from kitten_speech.engine.base import Audio, Done
 from kitten_speech.models.kitten2.batching import chunk, overlap, scheduler
 from kitten_speech.models.kitten2.batching.chunk import Phase
 from kitten_speech.text.passage import Passage
+from kitten_speech.verify.kitten2.spying import spying
 
 WORDS = ["Hi.", "Go on.", "Not now.", "A red mat.", "So be it."]
 
@@ -125,6 +126,40 @@ def test_eight_chunks_of_a_text_share_a_step_and_a_streams_do_not(fast_model, en
     sizes.clear()
     assert samples_of(fast_model, fields | {"stream": True}, short_voice) == samples
     assert max(sizes) == 1
+
+
+def new_voice(voice, transcript):
+    return dataclasses.replace(voice, transcript=f"{transcript} {voice.transcript}")
+
+
+def test_tokens_are_made_while_a_new_voices_prefix_is_computed(fast_model, engine_with, short_voice, no_audio):
+    sizes, driver = engine_with(8), Driver(fast_model)
+    speaking = driver.open({"seed": 1}, short_voice, [" ".join(WORDS * 3)])
+    while not sizes:
+        driver.step()
+    new = driver.open({"seed": 1}, new_voice(short_voice, "Meanwhile."), ["Hi."])
+    driver.step()
+    [head], steps = new.chunks, len(sizes)
+    assert head.computes_prefix
+    while head.computes_prefix:
+        driver.step()
+    assert len(sizes) > steps
+    speaking.cancel()
+    driver.finish(new)
+
+
+def test_of_two_chunks_in_a_new_voice_only_one_finishes_its_prefix(fast_model, engine_with, short_voice, no_audio):
+    engine_with(8)
+    driver, voice, finished = Driver(fast_model), new_voice(short_voice, "Twice."), []
+    with spying(fast_model.engine.lm.model, "prefill", lambda call: finished.append(call.arguments[1])):
+        first = driver.open({"seed": 1}, voice, ["Go on, go on."])
+        driver.step()
+        assert first.chunks[0].computes_prefix
+        driver.finish(first, second := driver.open({"seed": 1}, voice, ["Hi."]))
+    assert finished.count(0) == 1  # from position 0
+    assert [driver.done[first], driver.done[second]] == [None, None]
+    driver.finish(again := driver.open({"seed": 1}, voice, ["Go on, go on."]))
+    assert driver.said[again] == driver.said[first]
 
 
 def test_a_sentence_shares_its_steps_with_one_chunk_of_a_long_text(fast_model, engine_with, short_voice, no_audio):

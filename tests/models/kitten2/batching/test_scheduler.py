@@ -24,6 +24,7 @@ class Chunk:
     tokens_left: int = 500
     audio_tokens: int = 0
     decoding: bool = False
+    computes_prefix: bool = False
     sequence: object = None
 
 
@@ -74,6 +75,19 @@ def test_one_requests_audio_and_anothers_tokens_get_equal_time():
         scheduler.record([chosen], chosen.phase, seconds)
         spent[chosen] = spent.get(chosen, 0) + seconds
     assert abs(spent[decode] - spent[sentence]) <= 0.3
+
+
+@pytest.mark.parametrize("overlaps", [False, True])
+@pytest.mark.parametrize("phase", [Phase.TOKENS, Phase.PROMPT])
+def test_a_new_voices_prefix_and_another_request_get_equal_time(phase, overlaps):
+    new, other = Chunk(Phase.PROMPT, tokens_left=10, computes_prefix=True), Chunk(phase)
+    scheduler, spent = Scheduler(8, overlaps=overlaps), {new: 0, other: 0}
+    for _ in range(100):
+        [chosen] = scheduler.choose([Queue([new], 0), Queue([other], 0)], 0)
+        seconds = 0.15 if chosen is new else 0.02
+        scheduler.record([chosen], chosen.phase, seconds)
+        spent[chosen] += seconds
+    assert abs(spent[new] - spent[other]) <= 0.16
 
 
 def test_with_overlap_the_next_chunks_make_their_tokens_beside_a_decode():

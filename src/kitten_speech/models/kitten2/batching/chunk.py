@@ -7,6 +7,7 @@ import enum
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from greenlet import getcurrent, greenlet
@@ -32,6 +33,10 @@ class Phase(enum.Enum):
     DONE = "done"
 
 
+class _Overtaken(Exception):
+    """Another chunk has finished the prefix that this one was computing."""
+
+
 class Chunk:
     def __init__(
         self, lm: BatchedLM[Any], speak: Callable[[Stages], Iterator[Audio]], rng: Rng, expected_tokens: float, job: Job
@@ -39,6 +44,7 @@ class Chunk:
         self.rng = rng
         self.job = job
         self.phase = Phase.PROMPT
+        self.computes_prefix = False  # it has paused in the part of its prompt that describes a new voice
         self.sequence: Sequence | None = None  # while it makes tokens
         self.audio_tokens = 0  # in the phase AUDIO: the size of the decode that waits or is under way
         self.decoding = False  # that decode has begun, and holds its activations
@@ -69,7 +75,7 @@ class Chunk:
 
     def tokens(self, prompt: Prompt, settings: Settings, budget: int) -> Iterator[int]:
         self.phase = Phase.PROMPT
-        self._lm.prefix(prompt, self.job.check)  # without a pause, or two chunks might compute the same one
+        self._compute_prefix(prompt)
         self.sequence = self._lm.start(prompt, settings, budget, self.rng, self._poll)
         while self.sequence is not None:
             self.phase = Phase.TOKENS
@@ -88,6 +94,17 @@ class Chunk:
         samples = decode(self._poll)
         self.decoding = False
         return samples
+
+    def _compute_prefix(self, prompt: Prompt) -> None:
+        def poll() -> None:
+            self.computes_prefix = True
+            self._poll()
+            if prompt in self._lm.prefixes:
+                raise _Overtaken
+
+        with suppress(_Overtaken):
+            self._lm.prefix(prompt, poll)
+        self.computes_prefix = False
 
     def _run(self) -> None:
         for audio in self._speak(self):

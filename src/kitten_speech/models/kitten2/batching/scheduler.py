@@ -34,6 +34,7 @@ class Scheduler:
         self._batch_size = batch_size
         self._overlaps = overlaps
         self._audio_lead_s = 0.0  # how much more time audio has had than tokens, while both had work
+        self._prefix_lead_s = 0.0  # and how much more new voices' prefixes have had than the other heads
         self._passed_over_s: dict[Chunk, float] = {}  # for each head whose decode waits or is under way
 
     def choose(self, queues: Sequence[Queue], prefix_bytes: int) -> list[Chunk]:
@@ -44,7 +45,7 @@ class Scheduler:
         """
         heads = [queue.chunks[0] for queue in queues]
         decode = self._next_decode(heads)
-        batch = self._batch(queues, prefix_bytes)
+        batch = self._share_with_prefixes(self._batch(queues, prefix_bytes), heads)
         prompts = [chunk for chunk in batch if chunk.phase is Phase.PROMPT]
         # A decode shares the time equally with its rivals: other heads, or the prompts whose tokens can overlap it.
         if self._overlaps:
@@ -65,10 +66,18 @@ class Scheduler:
         """Note how long the chosen chunks took, and in which phase they were."""
         if phase is not Phase.AUDIO:
             self._audio_lead_s -= seconds
+            self._prefix_lead_s += seconds if chosen[0].computes_prefix else -seconds
             return
         self._audio_lead_s += seconds
         for chunk in self._passed_over_s.keys() - chosen:
             self._passed_over_s[chunk] += seconds
+
+    def _share_with_prefixes(self, batch: list[Chunk], heads: Sequence[Chunk]) -> list[Chunk]:
+        """Prompts go first, but a new voice's is ten times as long, and gets only half of the time."""
+        others = [chunk for chunk in batch if chunk in heads and not chunk.computes_prefix]
+        if not others or not any(chunk.computes_prefix for chunk in batch):
+            self._prefix_lead_s = 0.0
+        return others if self._prefix_lead_s > 0 else batch
 
     def _next_decode(self, heads: Sequence[Chunk]) -> Chunk | None:
         """Choose the next audio decode: in the order of the heads, but one of under half the size interrupts another.

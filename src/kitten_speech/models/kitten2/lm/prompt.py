@@ -42,6 +42,9 @@ class PrefixCache(Generic[Array]):
     def __len__(self) -> int:
         return len(self._alive)
 
+    def __contains__(self, prompt: Prompt) -> bool:
+        return prompt.voice_digest in self._alive
+
     def get(self, prompt: Prompt, compute: Callable[[], Array]) -> Array:
         key = prompt.voice_digest
         prefix = self._alive.get(key)
