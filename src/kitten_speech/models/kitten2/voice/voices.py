@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kitten_speech.core.job import CANCEL_POLL_S, Poll
+from kitten_speech.core.job import Poll
 from kitten_speech.errors import LoadError
 from kitten_speech.hub.cache import cached
 from kitten_speech.kernels import native
@@ -25,6 +25,8 @@ from kitten_speech.voices.voice import Voice
 if TYPE_CHECKING:
     from kitten_speech.models.kitten2.upstream.networks import ReferenceCodec
     from kitten_speech.models.kitten2.voice.encoders import Encoders
+
+CANCEL_POLL_S = 0.05  # how often a request that waits for another's voice looks for a cancel
 
 
 class Voices:
