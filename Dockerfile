@@ -1,4 +1,4 @@
-# docs/install.md describes the targets: light (the ONNX models), cpu (every model) and gpu.
+# docs/install.md describes the targets: light (the small install), cpu (every model) and gpu.
 
 FROM python:3.12-slim-bookworm AS with-compiler
 RUN apt-get update \

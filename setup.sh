@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds a virtual environment from the hash-pinned lock, and installs this checkout into it.
-# With --light it has no torch, and runs only the ONNX models. Run it again without that to add the rest.
+# With --light it is the small install, without torch. Run it again without that to add the rest.
 # Does nothing when the environment is up to date. PYTHON names the interpreter to use.
 set -euo pipefail
 
@@ -32,18 +32,23 @@ exec 9<"$here/setup.sh"
 flock 9  # two first runs at once must not install over each other
 current && exit 0
 
+newest=$([ -n "$light" ] && echo 14 || echo 12)
+fits() { "$1" -c "import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, $newest))" 2>/dev/null; }
 find_python() {
-  for name in ${PYTHON:-python3.12 python3.11 python3}; do
-    if "$name" -c 'import sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)))' 2>/dev/null; then
+  for name in ${PYTHON:-python3.12 python3.11 python3.13 python3.14 python3}; do
+    if fits "$name"; then
       echo "$name"
       return
     fi
   done
-  fail "found no Python 3.12 or 3.11. Install one, or name it: PYTHON=/path/to/python3.12"
+  fail "found no Python from 3.11 to 3.$newest. Install one, or name it: PYTHON=/path/to/python3.12"
 }
 
 if [ ! -f "$venv/pyvenv.cfg" ] && [ -n "$(ls -A "$venv" 2>/dev/null)" ]; then
   fail "$venv holds other files and is not a virtual environment. Name a new folder."
+fi
+if [ -f "$venv/.light" ] && [ -x "$venv/bin/python" ] && ! fits "$venv/bin/python"; then
+  fail "the full install needs Python 3.11 or 3.12, and $venv has another. Delete it, or name a new folder."
 fi
 if [ -n "$light" ]; then
   echo "Setting up $venv, without torch." >&2
@@ -66,14 +71,14 @@ install() { "$venv/bin/uv" pip install --quiet --python "$venv/bin/python" --no-
 # Without bytecode, the first start spends half a minute compiling torch and transformers.
 install --require-hashes --compile-bytecode -r "$lock"
 install --no-build-isolation --reinstall-package kitten-speech --editable "$here"
+compgen -G "$here/src/kitten_speech/kernels/_kernel*.so" >/dev/null ||
+  echo "setup.sh: the CPU kernel was not built. The fast decodes on a CPU need it. Install gcc or clang." >&2
 if [ -n "$light" ]; then
   touch "$venv/.light"
   stamp >"$venv/.stamp"
   exit 0
 fi
 rm -f "$venv/.light"
-compgen -G "$here/src/kitten_speech/kernels/_kernel*.so" >/dev/null ||
-  echo "setup.sh: the CPU kernel was not built, so Kitten TTS 2 will be slow on a CPU. It needs gcc or clang." >&2
 # Only a warning, since a CPU needs none of this. The load repeats it where it matters.
 "$venv/bin/python" -I -c '
 from kitten_speech.models.kitten2.cuda.compiler import build_tools_problem

@@ -8,8 +8,8 @@ for arch in x86_64 aarch64; do
     "${UV:-.venv/bin/uv}" pip compile pyproject.toml --quiet --generate-hashes --no-annotate \
       --python-version 3.11 --python-platform "$arch-manylinux_2_28" --custom-compile-command tools/lock.sh "$@"
   }
-  compile --group dev --group moshi --output-file "requirements-$arch.txt" "$@"
+  compile --extra full --group dev --group moshi --output-file "requirements-$arch.txt" "$@"
   # The same versions, so that both installs give the same audio.
-  compile --group setup --excludes tools/not-light.txt --constraints "requirements-$arch.txt" \
+  compile --group setup --group kittenml --excludes tools/not-light.txt --constraints "requirements-$arch.txt" \
     --output-file "requirements-light-$arch.txt"
 done

@@ -30,6 +30,10 @@ class LoadError(SpeechError):
 class MissingPackage(LoadError):
     """A package that the model needs is not installed, or has another version."""
 
+    def __init__(self, message: str, *, is_absent: bool = True) -> None:
+        super().__init__(message)
+        self.is_absent = is_absent
+
 
 class DeviceLost(SpeechError):
     """The GPU has faulted, and this process cannot use it again."""

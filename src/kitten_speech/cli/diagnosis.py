@@ -60,20 +60,20 @@ def _gpu() -> Finding:
 
 
 def _families() -> Iterator[Finding]:
-    """Check each family's packages. A light install lacks some by choice, but a wrong version is a problem."""
+    """Check each family's packages. A small install lacks some by choice, but a wrong version is a problem."""
     lacking = []
     for family in catalog.families():
         try:
             family.check_packages()
         except MissingPackage as error:
-            if installed_version("torch") is None:
+            if error.is_absent:
                 lacking.append(family.title)
             else:
                 yield Finding(family.title, "cannot run", str(error)[0].upper() + str(error)[1:])
         else:
             yield from family.findings()
     if lacking:
-        yield Finding("Not installed", f"{', '.join(lacking)}. To add them, run: {install_command('torch')}")
+        yield Finding("Not installed", f"{', '.join(lacking)}. To add them, run: {install_command('full')}")
 
 
 def _models(weights: Path | None) -> Iterator[Finding]:

@@ -9,10 +9,15 @@ DEFAULT_WHISPER = "openai/whisper-small"
 RATE = 16000
 
 
+def require_whisper() -> None:
+    for name in ("torch", "transformers"):
+        require_package(name, extra="whisper", needed_by="Whisper")
+
+
 class Whisper:
     def __init__(self, name: str = DEFAULT_WHISPER) -> None:
         """Load the recognizer from a folder, or from a hub repository, which is downloaded on first use."""
-        require_package("torch")
+        require_whisper()
         from transformers import WhisperForConditionalGeneration, WhisperProcessor
         from transformers.utils import logging
 

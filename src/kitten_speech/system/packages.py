@@ -27,22 +27,29 @@ def cuda_version() -> str | None:
     return cuda
 
 
-def require_package(name: str, version: str | None = None) -> None:
-    """Give a `version` for makers' code, since the output's bits depend on it."""
+def require_package(name: str, version: str | None = None, *, extra: str = "eager", needed_by: str = "this") -> None:
+    """Raise MissingPackage, with the command that adds our `extra`, unless a package is installed.
+
+    Give a `version` for makers' code, since the output's bits depend on it.
+    """
     installed = installed_version(name)
     if installed is None:
-        problem = f"this needs {name}, which is not installed"
+        problem = f"{needed_by} needs {name}, which is not installed"
     elif version not in (None, installed):
         problem = f"{name} {installed} is installed, and {version} is needed"
     else:
         return
-    raise MissingPackage(f"{problem}. Run: {install_command(name, version)}")
+    command = _pip_install("--no-deps", f"{name}=={version}") if name in _PIP_CANNOT_RESOLVE else install_command(extra)
+    raise MissingPackage(f"{problem}. Run: {command}", is_absent=installed is None)
 
 
-def install_command(name: str, version: str | None = None) -> str:
+def install_command(extra: str) -> str:
+    """Return the command that adds one of the extras in pyproject.toml to this environment."""
     setup = Path(__file__).parents[3] / "setup.sh"
-    was_made_by_setup = Path(sys.prefix, ".stamp").is_file() and setup.is_file()
-    if was_made_by_setup and Path(sys.prefix, ".light").is_file():
+    if setup.is_file() and Path(sys.prefix, ".light").is_file():
         return shlex.join([str(setup), sys.prefix])
-    flags = ["--no-deps"] if name in _PIP_CANNOT_RESOLVE or installed_version(name) else []
-    return shlex.join([sys.executable, "-m", "pip", "install", *flags, f"{name}=={version}" if version else name])
+    return _pip_install(f"kitten-speech[{extra}]")  # pip reads it from the installed copy
+
+
+def _pip_install(*arguments: str) -> str:
+    return shlex.join([sys.executable, "-m", "pip", "install", *arguments])

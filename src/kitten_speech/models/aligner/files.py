@@ -6,7 +6,7 @@ from kitten_speech.core.job import Watcher
 from kitten_speech.errors import LoadError
 from kitten_speech.hub.pins import Pins
 from kitten_speech.hub.store import default_root
-from kitten_speech.system.packages import require_package
+from kitten_speech.models.whisper import require_whisper
 
 FOLDER = "aligner"
 _PINS = Path(__file__).with_name("pins.json")
@@ -17,7 +17,7 @@ def is_on_disk() -> bool:
 
 
 def folder() -> Path:
-    require_package("torch")
+    require_whisper()
     if not is_on_disk():
         raise LoadError("this model's word times need the aligner. Run: kitten-speech fetch --aligner")
     return default_root() / FOLDER

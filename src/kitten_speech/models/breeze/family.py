@@ -23,8 +23,8 @@ class Breeze(TorchFamily[BreezeOptions]):
     packages = (PACKAGE, "torch")
 
     def check_packages(self) -> None:
-        require_package("torch")
-        require_package(PACKAGE, VERSION)
+        require_package("torch", extra="breeze")
+        require_package(PACKAGE, VERSION, extra="breeze")
 
     def describe(self, root: Path, options: BreezeOptions) -> Capabilities:
         return INFO.published

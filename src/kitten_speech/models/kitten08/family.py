@@ -13,6 +13,7 @@ from kitten_speech.models.kitten08.options import Kitten08Options
 from kitten_speech.models.kitten_voices import OPENAI_VOICES
 from kitten_speech.models.phoneme import espeak
 from kitten_speech.models.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
+from kitten_speech.system.packages import require_package
 
 if TYPE_CHECKING:
     from kitten_speech.engine.base import Engine
@@ -63,6 +64,7 @@ class Kitten08(PhonemeFamily[Kitten08Options]):
     def split(
         self, text: str, language: str, options: Kitten08Options, capabilities: Capabilities, job: Job
     ) -> list[str]:
+        require_package("kittenml", needed_by="text reference")
         from kittenml.preprocess import TextPreprocessor, chunk_text
 
         with job.interruptible():

@@ -23,8 +23,9 @@ class Kyutai(TorchFamily[KyutaiOptions]):
     packages = (PACKAGE, "torch")
 
     def check_packages(self) -> None:
-        require_package("torch")
-        require_package(PACKAGE, VERSION)
+        for name in ("torch", "einops", "sentencepiece"):
+            require_package(name, extra="kyutai")
+        require_package(PACKAGE, VERSION, extra="kyutai")
 
     def describe(self, root: Path, options: KyutaiOptions) -> Capabilities:
         names = published.voice_names(self.pins(root, options))

@@ -1,4 +1,4 @@
-"""Text to IPA, with the espeak-ng that kittenml installs."""
+"""Text to IPA, with the espeak-ng of the package espeakng-loader."""
 
 import contextlib
 import functools
@@ -23,14 +23,14 @@ _LETTER_A = regex.compile(
 _SIBILANTS, _VOICELESS = "sz\u0283\u0292\u02a7\u02a4", "ptkf\u03b8"
 
 
-def backend(language: str, tie: str | bool = False) -> Any:
+def backend(language: str, tie: str | bool = False, *, marks_languages: bool = False) -> Any:
     """Load phonemizer's back end. `tie` stands between the letters of a sound that is written with two."""
     with espeak_lock:
-        return _backend(language, tie)
+        return _backend(language, tie, "keep-flags" if marks_languages else "remove-flags")
 
 
 @functools.cache
-def _backend(language: str, tie: str | bool) -> Any:
+def _backend(language: str, tie: str | bool, language_switch: str) -> Any:
     import espeakng_loader
     from phonemizer.backend import EspeakBackend
 
@@ -43,13 +43,13 @@ def _backend(language: str, tie: str | bool) -> Any:
     if not names:
         raise LoadError(f"espeak-ng has no language {language!r}, which this voice needs.")
     made = EspeakBackend(
-        names[0], preserve_punctuation=True, with_stress=True, tie=tie, language_switch="remove-flags", logger=quiet
+        names[0], preserve_punctuation=True, with_stress=True, tie=tie, language_switch=language_switch, logger=quiet
     )
-    remove_library_copy(made)
+    _remove_library_copy(made)
     return made
 
 
-def remove_library_copy(espeak_backend: Any) -> None:
+def _remove_library_copy(espeak_backend: Any) -> None:
     """phonemizer loads a temporary copy of espeak, and removes it only at an orderly exit, which a worker never has."""
     api = espeak_backend._espeak._espeak
     folder = Path(api._tempdir)
@@ -63,15 +63,15 @@ def phonemes(text: str, language: str, tie: str | bool = False) -> str:
         with espeak_lock:
             return " ".join(backend(language, tie).phonemize([words.replace("\0", " ")], strip=True)).strip()
 
-    return with_pronunciations(with_the_letter_a(text) if language.startswith("en") else text, phonemize)
+    return _with_pronunciations(_with_the_letter_a(text) if language.startswith("en") else text, phonemize)
 
 
-def with_the_letter_a(text: str) -> str:
+def _with_the_letter_a(text: str) -> str:
     """espeak takes the A of "plan A is" and "A squared" for the article, so it is respelled."""
     return sub_in_text(_LETTER_A, lambda letter: "eigh", text)
 
 
-def with_pronunciations(text: str, phonemize: Callable[[str], str]) -> str:
+def _with_pronunciations(text: str, phonemize: Callable[[str], str]) -> str:
     """Return the text's phonemes, with the user's own for each word that has a pronunciation."""
     said, done = "", 0
     for start, end, pronunciation in find(Pronunciation, text):

@@ -26,8 +26,8 @@ class Pocket(TorchFamily[PocketOptions]):
     packages = (PACKAGE, "torch")
 
     def check_packages(self) -> None:
-        require_package("torch")
-        require_package(PACKAGE, VERSION)
+        require_package("torch", extra="pocket")
+        require_package(PACKAGE, VERSION, extra="pocket")
 
     def describe(self, root: Path, options: PocketOptions) -> Capabilities:
         language, capabilities = LANGUAGES[options.model], self.info(options).published
