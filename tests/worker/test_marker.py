@@ -72,10 +72,19 @@ def test_a_marker_holds_for_any_count_of_threads(standin, tmp_path):
     assert servers_refusal(entry) is None
 
 
+def test_a_marker_of_the_cpu_decodes_holds_for_the_libraries_that_they_use(standin, tmp_path):
+    content = fitting(standin, **FAST)
+    content["runtime"] |= {"torch": "1.0.0", "transformers": None}
+    assert servers_refusal(with_marker(standin, content, tmp_path, **FAST)) is None
+    content["runtime"] |= {"numpy": "1.0.0"}
+    assert "numpy 1.0.0, not" in servers_refusal(with_marker(standin, content, tmp_path, **FAST))
+
+
 def test_a_marker_of_a_gpu_holds_for_that_kind_and_its_triton(standin, tmp_path, monkeypatch):
     model = opened(standin, **FAST, device="cuda")
     content = fitting(standin, **FAST)
     content["scope"]["device"] = "cuda"
+    content["runtime"] |= model.family.library_versions(model.options, "cuda")
     content["runtime"] |= {"device": "NVIDIA GB10", "triton": "0.1"}
     with_marker(standin, content, tmp_path)
     monkeypatch.setattr(marker, "processor_name", lambda device: "NVIDIA H100")

@@ -65,7 +65,7 @@ def _side_by_side(
 
     cores.set_wait_policy(options.get("threads") or cores.default_threads())  # now: the fixtures import torch
     family, _ = catalog.find(options.get("model"))
-    family.check_packages()
+    family.check_makers_packages()
     fixtures = gate_of(family).fixtures
     fixture = choose("fixture", fixture, fixtures)
     with display() as shown, contextlib.redirect_stdout(sys.stderr):

@@ -76,7 +76,7 @@ def _task(project: Path, arguments: argparse.Namespace) -> "QualifyTask":
 
     given = {name: value for name in OPTIONS if (value := getattr(arguments, name)) is not None}
     family, _ = catalog.find(arguments.model)
-    family.check_packages()
+    family.check_makers_packages()
     gate = gate_of(family)
     given, fixtures = gate.default_options(given) | given, gate.fixtures
     if wanted := vars(arguments).get("fixtures"):

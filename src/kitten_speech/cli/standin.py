@@ -28,7 +28,7 @@ def standin(
     from kitten_speech.verify.catalog import write_standin
 
     family, info = catalog.find(model)
-    family.check_packages()
+    family.check_makers_packages()
     if folder.exists() and not (folder / STAMP).exists() and any(folder.iterdir()):
         raise RequestError(f"{folder} holds other files, which a stand-in could overwrite. Name a new folder.")
     folder.mkdir(parents=True, exist_ok=True)

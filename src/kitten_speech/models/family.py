@@ -130,6 +130,7 @@ class ModelConfig(Generic[FamilyOptions]):
     def checked(self) -> Self:
         """Return a copy that has read the folder. Raises LoadError for all that is known to stop a load."""
         model = replace(self)
+        self.family.check_packages_for(self.options)
         _ = model._on_disk, model.capabilities, model.warm_voices, model.lexicon
         return model
 
@@ -169,6 +170,13 @@ class Family(ABC, Generic[FamilyOptions]):
 
     def check_packages(self) -> None:
         """Raise LoadError, with the command that adds it, if a package that this family needs is missing."""
+
+    def check_packages_for(self, options: FamilyOptions) -> None:
+        """Do the same for the packages that only some options need."""
+
+    def check_makers_packages(self) -> None:
+        """Do the same for the makers' code, which the gate, the bench and the stand-in use."""
+        self.check_packages()
 
     def library_versions(self, options: FamilyOptions, device: str) -> dict[str, str | None]:
         """Return the installed versions of the libraries that a qualification holds for."""

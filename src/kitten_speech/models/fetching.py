@@ -34,6 +34,7 @@ def fetch_model(
 
 def fetch_if_missing(model: ModelConfig[Any], watcher: Watcher) -> None:
     model.family.check_packages()  # before gigabytes are downloaded
+    model.family.check_packages_for(model.options)
     if model.needs_fetch():
         fetch_model(model, watcher)
 

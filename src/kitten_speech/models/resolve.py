@@ -47,6 +47,7 @@ def configure(weights: Path | None, options: Mapping[str, Any], voice: str | Non
 
 def fetch_or_fall_back(model: ModelConfig[Any], watcher: Watcher) -> ModelConfig[Any]:
     """Fetch a model that the user did not choose. If it cannot be had, fetch and return a small one instead."""
+    model.family.check_packages_for(model.options)  # another model would not do what these options ask for
     try:
         fetch_if_missing(model, watcher)
         return model

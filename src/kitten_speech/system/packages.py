@@ -27,11 +27,11 @@ def cuda_version() -> str | None:
     return cuda
 
 
-def require_package(name: str, version: str | None = None) -> None:
+def require_package(name: str, version: str | None = None, *, needed_by: str = "this") -> None:
     """Give a `version` for makers' code, since the output's bits depend on it."""
     installed = installed_version(name)
     if installed is None:
-        problem = f"this needs {name}, which is not installed"
+        problem = f"{needed_by} needs {name}, which is not installed"
     elif version not in (None, installed):
         problem = f"{name} {installed} is installed, and {version} is needed"
     else:

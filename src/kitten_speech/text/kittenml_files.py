@@ -5,10 +5,13 @@ import importlib.util
 from pathlib import Path
 from types import ModuleType
 
+from kitten_speech.system.packages import require_package
+
 
 @functools.cache
 def kittenml_module(name: str) -> ModuleType:
     """Load a module of `kittenml.kittentts2` from its file, since the package takes seconds to import."""
+    require_package("kittenml", needed_by="text reference")
     package = importlib.util.find_spec("kittenml")
     assert package is not None and package.origin is not None
     path = Path(package.origin).parent / f"kittentts2/{name}.py"

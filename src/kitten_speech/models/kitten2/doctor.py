@@ -6,12 +6,14 @@ from collections.abc import Iterator
 
 from kitten_speech.core.findings import Finding
 from kitten_speech.core.job import Watcher
-from kitten_speech.errors import LoadError
+from kitten_speech.errors import LoadError, MissingPackage
 from kitten_speech.kernels import native
 from kitten_speech.models.kitten2 import defaults
 from kitten_speech.models.kitten2.cuda.compiler import build_tools_problem
 from kitten_speech.models.kitten2.options import Kitten2Options
+from kitten_speech.models.kitten2.packages import KITTENML_VERSION, require_makers_packages
 from kitten_speech.system.gpu import has_gpu
+from kitten_speech.system.packages import installed_version
 
 
 class _Quiet(Watcher):
@@ -25,13 +27,28 @@ def findings() -> Iterator[Finding]:
     yield _compiler()
     candidates = defaults.candidates(Kitten2Options(), (), _Quiet())
     first, *others = (Kitten2Options.model_validate({"device": "cpu"} | choices).summary for choices in candidates)
-    if has_gpu():
+    if defaults.can_use_gpu():
         fact = f"{first}, because torch sees a GPU. If that fails its check at load: {'; then '.join(others)}"
     elif candidates == [{"lm_decode": "eager"}]:
         fact = f"{first}, which is slow, because there is neither a usable GPU nor the CPU kernel"
+    elif kernel.remedy:
+        fact = f"{first}, which needs the CPU kernel"
     else:
         fact = f"{first}, because there is no usable GPU and the CPU kernel is built"
     yield Finding("Decodes", fact)
+    yield from _makers_code()
+
+
+def _makers_code() -> Iterator[Finding]:
+    """Check the makers' packages. An install may lack them by choice, but a wrong version is a problem."""
+    try:
+        require_makers_packages("each")
+    except MissingPackage as error:
+        topic, fact = "Other decodes", "eager, the GPU's and the gate cannot run"
+        if installed_version("kittenml") in (None, KITTENML_VERSION):
+            yield Finding(topic, f"{fact}: {error}")
+        else:
+            yield Finding(topic, fact, str(error))
 
 
 def _kernel() -> Finding:

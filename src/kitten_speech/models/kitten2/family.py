@@ -12,7 +12,9 @@ from kitten_speech.errors import LoadError
 from kitten_speech.kernels import native
 from kitten_speech.models.family import Family, ModelConfig
 from kitten_speech.models.kitten2 import defaults
+from kitten_speech.models.kitten2.device import prepare_torch, return_freed_memory
 from kitten_speech.models.kitten2.options import Kitten2Options
+from kitten_speech.models.kitten2.packages import MAKERS_PACKAGES, require_makers_packages, require_packages
 from kitten_speech.models.kitten2.published import INFO, PUBLISHED
 from kitten_speech.models.kitten2.weights.checkpoint import FOLDER, Checkpoint, read_config
 from kitten_speech.system.packages import cuda_version, installed_version, require_package
@@ -20,23 +22,31 @@ from kitten_speech.text import kittenml_text
 
 if TYPE_CHECKING:
     from kitten_speech.engine.base import Engine
-
-KITTENML_VERSION = "0.9.6"
+    from kitten_speech.models.kitten2.batching.engine import BatchingEngine
+    from kitten_speech.models.kitten2.serial import SerialEngine
 
 
 class Kitten2(Family[Kitten2Options]):
     title = "Kitten TTS 2"
     models = (INFO,)
     options_type = Kitten2Options
-    packages = ("torch", "transformers", "kittenml")
+    packages = ("numpy", "tokenizers", "soxr")
     output_version = 3
 
     def check_packages(self) -> None:
-        require_package("torch")
-        require_package("kittenml", KITTENML_VERSION)
+        require_package("tokenizers")
+
+    def check_packages_for(self, options: Kitten2Options) -> None:
+        """Count a decode that is not named as the fast one, as it may yet be. `device` checks the final ones."""
+        require_packages(options.model_copy(update=defaults.fast_decodes(options, options.model_fields_set)))
+
+    def check_makers_packages(self) -> None:
+        require_makers_packages()
 
     def library_versions(self, options: Kitten2Options, device: str) -> dict[str, str | None]:
-        versions = super().library_versions(options, device) | {"cuda": cuda_version()}
+        versions = super().library_versions(options, device)
+        if options.uses_torch:
+            versions |= {name: installed_version(name) for name in MAKERS_PACKAGES} | {"cuda": cuda_version()}
         if device == "cuda" and options.uses_triton:
             versions["triton"] = installed_version("triton")
         return versions
@@ -74,12 +84,8 @@ class Kitten2(Family[Kitten2Options]):
             raise LoadError(f"{folder} is not a Kitten TTS 2 checkpoint ({error!r}). Fetch it again.") from None
 
     def load(self, model: ModelConfig[Kitten2Options]) -> "Engine":
-        from kitten_speech.models.kitten2.batching.engine import BatchingEngine
-        from kitten_speech.models.kitten2.device import return_freed_memory
-        from kitten_speech.models.kitten2.serial import SerialEngine
-
-        engine_type = BatchingEngine if model.options.lm_decode == "ternary" else SerialEngine
-        engine = engine_type(Checkpoint(model), self.device(model.options))
+        device = self.device(model.options)  # first, since it says which package is missing
+        engine = _engine_type(model.options)(Checkpoint(model), device)
         if engine.synthesizer.voices.is_thread_safe:
             engine.voice_preparer = engine.synthesizer.voices
         for name in model.warm_voices:
@@ -93,12 +99,21 @@ class Kitten2(Family[Kitten2Options]):
         return path if path.is_file() else None
 
     def device(self, options: Kitten2Options) -> str:
-        from kitten_speech.models.kitten2.device import prepare_torch
-
-        return prepare_torch(options)
+        require_packages(options)
+        return prepare_torch(options) if options.uses_torch else "cpu"
 
     def candidates(self, options: Kitten2Options, given: Collection[str], watcher: Watcher) -> list[dict[str, Any]]:
         return defaults.candidates(options, given, watcher)
+
+
+def _engine_type(options: Kitten2Options) -> "type[BatchingEngine | SerialEngine]":
+    if options.lm_decode == "ternary":
+        from kitten_speech.models.kitten2.batching.engine import BatchingEngine
+
+        return BatchingEngine
+    from kitten_speech.models.kitten2.serial import SerialEngine  # which imports torch
+
+    return SerialEngine
 
 
 FAMILY = Kitten2()

@@ -14,6 +14,7 @@ from kitten_speech.kernels import native
 from kitten_speech.models.family import Family
 from kitten_speech.models.phoneme.options import PhonemeOptions
 from kitten_speech.models.phoneme.session import require_cuda
+from kitten_speech.system.packages import require_package
 from kitten_speech.text import kittenml_text
 
 SAMPLE_RATE = 24000
@@ -55,6 +56,10 @@ class PhonemeFamily(Family[FamilyOptions]):
         if options.pins or model_folder(root, options) != root:
             return super().pins(root, options)
         return Pins.none()
+
+    def check_packages_for(self, options: FamilyOptions) -> None:
+        if options.text == "reference":
+            require_package("kittenml", needed_by="text reference")
 
     def split(
         self, text: str, language: str, options: FamilyOptions, capabilities: Capabilities, job: Job
