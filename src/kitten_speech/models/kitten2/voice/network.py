@@ -33,7 +33,7 @@ class Network:
         start = place.start - margin
         with self._path.open("rb", buffering=0) as file:  # the mapping goes with the array
             mapping = mmap.mmap(file.fileno(), place.end - start, access=mmap.ACCESS_READ, offset=start)
-        stored = np.frombuffer(mapping, DTYPES[place.dtype], offset=margin).reshape(place.shape)
+        stored: np.ndarray = np.frombuffer(mapping, DTYPES[place.dtype], offset=margin).reshape(place.shape)
         if place.dtype == "BF16":
             return (np.asarray(stored, np.uint32) << 16).view(np.float32)
         return np.asarray(stored, np.float32)
