@@ -188,6 +188,15 @@ def test_a_killed_worker_fails_one_row_and_ctrl_c_stops_at_once(batch, tmp_path)
     assert all(map(gone, workers))
 
 
+def test_the_resume_key_has_the_gap_between_sentences(small_models):
+    def key(**options):
+        model = configure(small_models, {"model": "piper"} | options)
+        row = Row("a", prepared(model, SHORT))
+        return ResumeKeys([model], BatchSettings("wav", None)).key(row)
+
+    assert key() == key(stream_policy="off") != key(sentence_gap=0) != key(sentence_gap=1) == key(sentence_gap=1.0)
+
+
 def test_the_resume_key_has_the_device_and_the_sampling(standin):
     model = opened(standin)
     row = Row("a", prepared(model, SHORT))

@@ -140,3 +140,14 @@ def test_breeze_keeps_its_speaker_and_takes_a_cloned_one_from_a_tag(breeze_stand
         assert audio_of(over_a_websocket(server, invented, voice="ada")) == in_her_voice
         library.remove("Ada")
         assert "unknown voice" in over_a_websocket(server, cloned)[-2]["message"]
+
+
+@pytest.mark.slow
+def test_kokoros_gap_is_set_for_every_route_of_a_server(kokoro_weights):
+    arguments = ["--model", "kokoro", "--weights", kokoro_weights, "--threads", 2, "--sentence-gap", 0.5]
+    with serving(*arguments, "--wyoming-port", 0) as server:
+        whole = server.speak(input="Hi. Go on!").content
+        assert bytes(BYTES_A_SECOND // 2) in whole and bytes(BYTES_A_SECOND * 6 // 10) not in whole
+        assert server.speak(input="Hi. Go on!", stream=True).content == whole
+        assert audio_of(over_a_websocket(server, ["Hi. G", "o on!"])) == whole
+        assert over_wyoming(server, ["Hi. G", "o on!"]) == whole

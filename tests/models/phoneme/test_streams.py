@@ -66,6 +66,15 @@ def test_pipers_windows_are_passed_on_and_give_the_whole_files_samples_and_times
     assert list(stream.words) == whole.words
 
 
+def test_a_sentence_that_piper_must_halve_keeps_its_words_and_the_gap_before_it(piper):
+    text = "Go. " + "Seventy-six physicists " * 16 + "left."
+    speech = piper.speak(text, seed=1, speed=2)
+    assert [word.word for word in speech.words] == text.split()
+    assert all(word.start < word.end <= following.start for word, following in itertools.pairwise(speech.words))
+    assert speech.duration - 0.3 < speech.words[-1].end <= speech.duration
+    assert zeros_in(speech.samples) == pytest.approx([0.2], abs=0.02)
+
+
 def test_sessions_take_turns_between_the_sentences_of_a_chunk(small_models):
     loaded = load(small_models, model="piper", text="clean", stream=True, stream_policy="grow")
 
