@@ -117,6 +117,7 @@ class Server(uvicorn.Server):
         self._connections.abort_all()  # their clients neither send nor read
         await asyncio.sleep(0)  # for uvicorn to hear of that
         await service.stop_workers()
+        self.force_exit = False  # or uvicorn would leave the app's lifespan open, and then log its traceback
         await super().shutdown()
         gc.freeze()  # or Python would spend up to a second collecting garbage as it exits
 
