@@ -42,6 +42,7 @@ HOLDING_WORKER = [sys.executable, "-P", str(PROJECT / "tests/holding_worker.py")
 HOLD = "Wait forever."  # after which that worker holds a job
 THREADS = 2
 FAST = {"lm_decode": "ternary", "audio_decode": "tuned"}
+PIPER = {"model": "piper", "audio_decode": "tuned"}  # for a worker that must give the bits of the command and the API
 CLI = Path(sys.executable).with_name("kitten-speech")
 CLIP_TEXT = (
     "The old lighthouse keeper climbed the stairs every evening, and watched the ships go slowly past the rocks."

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from serving import audio_of, kinds, send_only, serving
-from support import WORKER, decode_audio, read_pcm, start_worker, tool, wait_for
+from support import PIPER, WORKER, decode_audio, read_pcm, start_worker, tool, wait_for
 from wyoming.event import read_event
 
 from kitten_speech import Speaker
@@ -64,13 +64,13 @@ def expected(noiseless):
 def one_slot(noiseless, tmp_path_factory):
     """A config's tool, which takes one request at a time, offers no stream, and lets none wait."""
     config = tmp_path_factory.mktemp("config") / "config.json"
-    config.write_text(json.dumps({"tools": [tool(noiseless, model="piper", text="clean") | {"cmd": WORKER}]}))
+    config.write_text(json.dumps({"tools": [tool(noiseless, **PIPER, text="clean") | {"cmd": WORKER}]}))
     with serving("--config", config, "--queue", 0, "--wyoming-port", 0) as server:
         yield server
 
 
 def test_every_route_gives_the_same_audio(one_slot, noiseless, expected, tmp_path):
-    with start_worker(noiseless, model="piper", text="clean", concurrency=2) as worker:
+    with start_worker(noiseless, **PIPER, text="clean", concurrency=2) as worker:
         worker.start({"more": True}, tmp_path)
         worker.send({"op": "text", "id": tmp_path.name, "text": "".join(PARTS)})
         assert worker.reply()["ok"]

@@ -18,6 +18,7 @@ from support import (
     ENDLESS,
     HOLD,
     HOLDING_WORKER,
+    PIPER,
     SAMPLED,
     SHORT,
     WORKER,
@@ -48,7 +49,7 @@ def abandon(server, after=0.0, **fields):
 
 
 def test_one_seed_gives_one_pcm_by_every_way_in(server, small_models, hi, tmp_path):
-    with start_worker(small_models, model="piper") as worker:
+    with start_worker(small_models, **PIPER) as worker:
         worker.generate(SHORT, tmp_path)
     run_cli(
         "say",
@@ -235,7 +236,7 @@ def test_unload_and_what_the_server_holds(server):
 
 @pytest.mark.slow
 def test_a_config_with_markers_timeouts_and_a_key(small_models, hi, tmp_path):
-    entry = tool(small_models, model="piper") | {"cmd": WORKER, "idle_ttl_s": 1}
+    entry = tool(small_models, **PIPER) | {"cmd": WORKER, "idle_ttl_s": 1}
     hasty = entry | {"id": "hasty", "cmd": HOLDING_WORKER, "generate_timeout_s": 0.5}
     tools = [
         entry | {"id": "gated", "qualification": str(tmp_path / "none")},

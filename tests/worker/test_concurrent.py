@@ -1,7 +1,7 @@
 """The protocol with `concurrency` above 1, against a real worker."""
 
 import pytest
-from support import FAST, HOLD, HOLDING_WORKER, SHORT, job_folder, read_pcm, start_worker, tool, utterance
+from support import FAST, HOLD, HOLDING_WORKER, PIPER, SHORT, job_folder, read_pcm, start_worker, tool, utterance
 
 from kitten_speech.audio.wav import pcm16
 from kitten_speech.worker.client import WorkerClient
@@ -12,7 +12,7 @@ ENDLESS = {"input": "Go on. [pause:0.1s] " * 199 + f"{HOLD} [pause:0.1s]"}
 
 @pytest.fixture(scope="module")
 def worker(small_models):
-    with start_worker(small_models, HOLDING_WORKER, model="piper", text="clean", stream=True, concurrency=2) as worker:
+    with start_worker(small_models, HOLDING_WORKER, **PIPER, text="clean", stream=True, concurrency=2) as worker:
         yield worker
 
 
@@ -83,7 +83,7 @@ def test_a_bad_job_or_part_fails_that_job(worker, tmp_path, speech, part, messag
 
 
 def test_with_one_slot_a_multiplexing_worker_reports_sentences_and_its_wait_for_text(small_models, hi, tmp_path):
-    with WorkerClient(tool(small_models, model="piper", text="clean")) as worker:
+    with WorkerClient(tool(small_models, **PIPER, text="clean")) as worker:
         worker.send({"op": "load", "multiplex": True})
         assert worker.reply()["multiplex"]
         speech = {"input": "Hi. By", "more": True, "seed": 1}
@@ -113,7 +113,7 @@ def test_a_bad_line_gets_an_error_without_an_id_and_ends_no_job(worker, hi, tmp_
 
 
 def test_a_cancel_stops_the_normalizer_and_exit_finishes_the_rest(small_models, hi, tmp_path):
-    with start_worker(small_models, model="piper", concurrency=2) as worker:
+    with start_worker(small_models, **PIPER, concurrency=2) as worker:
         start(worker, tmp_path, "numbers", {"input": "On March 3, 2026 it cost $12.50. " * 120})
         start(worker, tmp_path, "short", SHORT)
         assert worker.reply()["id"] == "short"
