@@ -43,7 +43,7 @@ class _Package:
         self._items = {str(item["id"]): item for item in self._xml.find_all("item", id=True, href=True)}
 
     def reading_order(self) -> Iterator[tuple[str, str]]:
-        """List each file's name and media type."""
+        """Yield each file's name and media type."""
         for reference in self._xml.find_all("itemref"):
             item = self._items.get(str(reference.get("idref")))
             if item is None:

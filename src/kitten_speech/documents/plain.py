@@ -50,8 +50,8 @@ def _read_blocks(text: str) -> Document:
         text = pattern.sub("", text)
     links = {found["label"].casefold(): found[0] for found in _LINK_DEFINITION.finditer(text)}
     blocks = []
-    for passage, is_a_note in split_at_notes(text, omissions):
-        sections = feed.sections(passage, omissions.append)
+    for excerpt, is_a_note in split_at_notes(text, omissions):
+        sections = feed.sections(excerpt, omissions.append)
         read = [block for section in sections for block in _blocks(section, links, omissions)]
         if is_a_note:
             read = [replace(block, kind="note", level=0) for block in read if block.text]

@@ -22,7 +22,7 @@ _FORMS = (
 _NOTE_OR_REFERENCE = regex.compile("|".join(_FORMS), regex.MULTILINE)
 
 
-class Passage(NamedTuple):
+class Excerpt(NamedTuple):
     text: str
     is_a_note: bool
 
@@ -36,25 +36,25 @@ class _Cut(NamedTuple):
     mark: str = ""
 
 
-def split_at_notes(text: str, omissions: list[Omission]) -> Iterator[Passage]:
+def split_at_notes(text: str, omissions: list[Omission]) -> Iterator[Excerpt]:
     """Yield the text without its notes and their marks, and each note after the paragraph that refers to it."""
     parts: list[str] = []
-    notes: list[Passage] = []
+    notes: list[Excerpt] = []
     position = 0
     for cut in [*sorted(_cuts(text)), _Cut(len(text), len(text))]:
         between = text[position : cut.start]
         if notes and "\n\n" in between:
             rest_of_the_paragraph, _, between = between.partition("\n\n")
-            yield Passage("".join([*parts, rest_of_the_paragraph]), is_a_note=False)
+            yield Excerpt("".join([*parts, rest_of_the_paragraph]), is_a_note=False)
             yield from notes
             parts, notes = [], []
         parts.append(between)
         if cut.note:
-            notes.append(Passage(cut.note, is_a_note=True))
+            notes.append(Excerpt(cut.note, is_a_note=True))
         if cut.mark:
             omissions.append(Omission(cut.mark, "note mark"))
         position = cut.end
-    yield Passage("".join(parts), is_a_note=False)
+    yield Excerpt("".join(parts), is_a_note=False)
     yield from notes
 
 

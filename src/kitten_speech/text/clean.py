@@ -6,18 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from kitten_speech.core.request import MAX_INPUT_CHARS
-from kitten_speech.text import source
-from kitten_speech.text.blocks import (
-    Break,
-    Emotion,
-    Pronunciation,
-    find,
-    has_words,
-    last_emotion,
-    masked,
-    rewrite,
-    with_emotion_of,
-)
+from kitten_speech.text import blocks, source
+from kitten_speech.text.blocks import Break, Emotion, Pronunciation, find, has_words, with_emotion_of
 from kitten_speech.text.chunk import splitting
 from kitten_speech.text.front_end import FrontEnd, LanguageOf, Reader, Script, Step
 from kitten_speech.text.gil import sharing_the_gil
@@ -70,10 +60,10 @@ class _WithOurMark(source.SourceText):
 
 
 def _as_it_was_written(sentence: str) -> str:
-    """Put a line break in the place of a mark that we added."""
+    """Put a line break in the place of a mark that we added, and forget how the words are pronounced."""
     if isinstance(sentence, _WithOurMark):
-        return sentence[: -len(". ")] + "\n"
-    return sentence
+        sentence = sentence[: -len(". ")] + "\n"
+    return blocks.rewrite(Pronunciation, lambda words, _: source.SourceText(words, spans=()), sentence)
 
 
 class _Reader:
@@ -152,7 +142,7 @@ class _Reader:
                     emotion = ""
                     yield from self._sentences_of_stretch(part, after)
                 else:
-                    emotion = last_emotion(part)
+                    emotion = blocks.last_emotion(part)
                 if after:
                     yield after
 
@@ -160,7 +150,7 @@ class _Reader:
         text = written
         if after or not self._ends_mid_sentence:
             text = splitting.ensure_end_punctuation(written, "," if isinstance(after, Pause) else ".")
-        entries = self._front_end.lexicon.matches(masked(text))
+        entries = self._front_end.lexicon.matches(blocks.masked(text))
         inside_an_entry = {at for entry in entries for at in range(entry.start + 1, entry.end)}
         *others, last = splitting.sentences(text + " ", inside_an_entry)
         return [*others, last if text == written else _WithOurMark(last)]
@@ -172,7 +162,6 @@ class _Reader:
             texts = [source.join(chunk) for chunk in splitting.pack(splitting.sentences(text))]
         texts = [self._finished(each) for each in texts if has_words(each)]
         whole_written = markup.with_bare_formulas(source.join(map(_as_it_was_written, draft)))
-        whole_written = rewrite(Pronunciation, lambda words, _: source.SourceText(words, spans=()), whole_written)
         passages: Step = []
         for text, written in zip(texts, split_like(whole_written, texts), strict=False):
             passage = Passage(
@@ -198,7 +187,7 @@ class _Reader:
 
 
 def _with_a_capital(text: str) -> str:
-    without_emotions = rewrite(Emotion, lambda tag, _: " " * len(tag), text)
+    without_emotions = blocks.rewrite(Emotion, lambda tag, _: " " * len(tag), text)
     found = compiled(_FIRST_LETTER).match(without_emotions)
     if not found:
         return text

@@ -1,4 +1,4 @@
-"""Tells the mark of a source, such as [3], from a number that belongs to the sentence.
+"""Tells the mark of a source, such as [3], from a number that belongs to the sentence. `raised` judges raised ones.
 
 A mark that is spoken is a blemish, and an amount that is dropped is a fault. So whatever could be either is spoken.
 """

@@ -53,7 +53,7 @@ class RaisedText:
     """Reads the raised texts of one document in order, since the marks of notes count up."""
 
     def __init__(self, first_mark: int = 1) -> None:
-        self._next_mark = first_mark
+        self._next_mark = first_mark  # a higher number than this is not taken for a mark by its count
 
     def read(self, before: str, raised: str, after: str, notes: Container[str]) -> str | None:
         """Return what to say for the raised text, or None if it is a note's mark.
