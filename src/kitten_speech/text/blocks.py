@@ -4,7 +4,7 @@ A piece is a stretch of its block's `SourceText`, so it keeps its type and its p
 """
 
 import html
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
@@ -102,9 +102,7 @@ def without(kind: type[P], text: str) -> str:
 
 def masked(text: str) -> str:
     """Return a plain text of the same length, in which a pattern can find only what is in the pieces of `Text`."""
-    if not source.typed_spans(text):
-        return str(text)
-    return "".join(written if isinstance(piece, Text) else MASK * len(written) for written, piece in pieces(text))
+    return _written_over(text, source.typed_spans(text), lambda written, piece: MASK * len(written))
 
 
 def sub_in_text(pattern: regex.Pattern[str], replacement: Callable[[str], str], text: str) -> str:
@@ -124,7 +122,16 @@ def stripped(text: str, characters: str) -> str:
 
 def with_markup(text: str) -> str:
     """Write the pronunciations into the text, to show it or to store it."""
-    return str(rewrite(Pronunciation, lambda words, piece: piece.markup(words), text))
+    return _written_over(text, find(Pronunciation, text), lambda words, piece: piece.markup(words))
+
+
+def _written_over(text: str, spans: Iterable[tuple[int, int, P]], replacement: Callable[[str, P], str]) -> str:
+    """Do as `rewrite`, but give a plain text, which is several times as fast."""
+    text, parts, done = str(text), [], 0
+    for start, end, piece in spans:
+        parts += [text[done:start], replacement(text[start:end], piece)]
+        done = end
+    return "".join(parts) + text[done:]
 
 
 def has_words(text: str) -> bool:
