@@ -11,7 +11,7 @@ import pytest
 import soxr
 from mock_hub import Hub
 from serving import serving
-from support import SHORT, decode_audio, run_cli
+from support import HOLD, SHORT, decode_audio, run_cli
 
 from kitten_speech.audio.snr import snr_db
 from kitten_speech.errors import RequestError
@@ -109,8 +109,9 @@ def test_the_schema_has_the_routes_and_a_requests_fields(server):
 
 
 def test_a_stream_starts_early_and_pipers_has_the_whole_replys_samples(server):
-    with server.http.stream("POST", "/v1/audio/speech", json={"input": FIVE * 30, "stream": True}) as reply:
-        next(reply.iter_bytes())
+    with server.http.stream("POST", "/v1/audio/speech", json={"input": f"{FIVE} {HOLD}", "stream": True}) as reply:
+        pieces = reply.iter_bytes()  # which hangs up when it is dropped
+        next(pieces)
         assert server.metric("pending") == 1
     assert server.speak(input=FIVE, stream=True).content == server.speak(input=FIVE).content
 
