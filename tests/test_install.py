@@ -1,4 +1,4 @@
-"""The package as users install it. Its dependencies are borrowed from this environment."""
+"""The package as users install it."""
 
 import json
 import os
@@ -25,6 +25,12 @@ OTHER_FAMILIES = {  # than Kitten TTS 2, and the fixtures of their weights
     "kyutai-tts": "kyutai_standin",
     "breeze-tts-2": "breeze_standin",
 }
+NEED_AN_EXTRA = {
+    "eager": ["--model", "kitten-tts-2", "--lm-decode", "eager"],
+    "pocket": ["--model", "pocket-tts"],
+    "kyutai": ["--model", "kyutai-tts"],
+    "breeze": ["--model", "breeze-tts-2"],
+}
 SPEAK_WITH_EACH = """
 import json, os, sys
 import kitten_speech
@@ -49,7 +55,7 @@ def clone(tmp_path):
 
 
 def install(source, folder, **env):
-    """Returns a function that runs `say` from a new environment."""
+    """Returns a function that runs `say` from a new environment, which borrows this one's dependencies."""
     subprocess.run([UV, "venv", "-q", "--python", sys.executable, folder / "venv"], check=True)
     [packages] = folder.glob("venv/lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))  # its own .pth files are not read
@@ -62,14 +68,36 @@ def install(source, folder, **env):
     return lambda *arguments: subprocess.run([*say, *arguments], cwd=folder, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("kind", ["wheel", pytest.param("git", marks=pytest.mark.thorough)])
-def test_an_installed_copy_runs_every_family(standin, clone, tmp_path, kind, request):
-    source = f"git+file://{clone}"
-    if kind == "wheel":
-        build = [UV, "build", "-q", "--no-build-isolation", "--python", sys.executable, "-o", tmp_path, clone]
-        subprocess.run(build, check=True)
-        [source] = tmp_path.glob("*.whl")
-    say = install(source, tmp_path)
+def wheel_of(clone, folder):
+    subprocess.run(
+        [UV, "build", "-q", "--no-build-isolation", "--python", sys.executable, "-o", folder, clone], check=True
+    )
+    [wheel] = folder.glob("*.whl")
+    return wheel
+
+
+def megabytes(folder, *flags):
+    return int(subprocess.check_output(["du", "-s", "--block-size=MB", *flags, folder], text=True).partition("MB")[0])
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("kind", ["wheel", "git"])
+def test_pip_installs_little_and_no_torch_and_names_each_extra(standin, kokoro_weights, clone, tmp_path, kind):
+    source, venv = wheel_of(clone, tmp_path) if kind == "wheel" else f"git+file://{clone}", tmp_path / "venv"
+    subprocess.run([UV, "venv", "-q", "--python", sys.executable, venv], check=True)
+    subprocess.run([UV, "pip", "install", "-q", "--compile-bytecode", "--python", venv, source], check=True)
+    shutil.rmtree(clone)
+    assert megabytes(venv) < 600
+    assert not [name for name in ("torch", "transformers", "kittenml") if list(venv.glob(f"lib/*/*/{name}"))]
+    folders = {"kitten-tts-2": str(standin), "kokoro": str(kokoro_weights)}
+    subprocess.run([venv / "bin/python", "-c", SPEAK_WITH_EACH, json.dumps(folders)], cwd=tmp_path, check=True)
+    for extra, flags in NEED_AN_EXTRA.items():
+        done = subprocess.run([venv / "bin/kitten-speech", "say", "Hi.", *flags], capture_output=True, text=True)
+        assert done.stderr.strip().endswith(f"-m pip install 'kitten-speech[{extra}]'")
+
+
+def test_an_installed_wheel_runs_every_family(standin, clone, tmp_path, request):
+    say = install(wheel_of(clone, tmp_path), tmp_path)
     shutil.rmtree(clone)
     done = say(standin, "--lm-decode", "ternary")
     assert done.returncode == 0, done.stderr
@@ -80,12 +108,13 @@ def test_an_installed_copy_runs_every_family(standin, clone, tmp_path, kind, req
     subprocess.run([tmp_path / "venv/bin/python", "-c", SPEAK_WITH_EACH, json.dumps(folders)], cwd=tmp_path, check=True)
 
 
-def test_the_light_install_is_small_and_runs_the_onnx_models(clone, request, hi, tmp_path):
-    venv = clone / ".venv"
-    subprocess.run([clone / "setup.sh", "--light", venv], check=True, env=os.environ | {"PYTHON": sys.executable})
-    megabytes = int(subprocess.check_output(["du", "-s", "--block-size=MB", venv], text=True).partition("MB")[0])
-    print(f"The light install has {megabytes} MB.")
-    assert megabytes < 700
+def test_run_sh_makes_the_small_install_which_speaks_without_torch(standin, clone, request, hi, tmp_path):
+    venv, no_gpu = clone / ".venv", tmp_path / "bin/nvidia-smi"
+    no_gpu.parent.mkdir()
+    no_gpu.symlink_to(shutil.which("false"))
+    environment = os.environ | {"PYTHON": sys.executable, "PATH": f"{no_gpu.parent}:{os.environ['PATH']}"}
+    subprocess.run([clone / "run.sh", "--version"], check=True, env=environment)
+    assert megabytes(venv, "--exclude=uv", "--exclude=pip") < 600  # without the two installers
 
     def run(*arguments):
         done = subprocess.run([clone / "run.sh", *map(str, arguments)], cwd=tmp_path, capture_output=True, text=True)
@@ -95,6 +124,7 @@ def test_the_light_install_is_small_and_runs_the_onnx_models(clone, request, hi,
     folders = {
         model: str(request.getfixturevalue(OTHER_FAMILIES[model])) for model in ("piper", "kokoro", "kitten-nano")
     }
+    folders["kitten-tts-2"] = str(standin)
     subprocess.run([venv / "bin/python", "-c", SPEAK_WITH_EACH, json.dumps(folders)], cwd=tmp_path, check=True)
     piper = ["--model", "piper", "--weights", folders["piper"], "--threads", 2]
     assert run("say", "Hi.", "--seed", 1, "--timestamps", "a.json", "--subtitles", "vtt", *piper).returncode == 0
@@ -105,11 +135,11 @@ def test_the_light_install_is_small_and_runs_the_onnx_models(clone, request, hi,
         assert server.speak().content == hi
 
     remedy = f"{clone / 'setup.sh'} {venv}"
-    for model in ("kitten-tts-2", "pocket-tts", "kyutai-tts", "breeze-tts-2"):
-        assert run("say", "Hi.", "--model", model).stderr.strip().endswith(f"Run: {remedy}")
+    for flags in NEED_AN_EXTRA.values():
+        assert run("say", "Hi.", *flags).stderr.strip().endswith(f"Run: {remedy}")
     assert remedy in run("bench").stderr
     assert remedy in run("doctor").stdout
-    assert not list(venv.glob("lib/*/site-packages/torch"))  # run.sh has kept it light
+    assert not list(venv.glob("lib/*/site-packages/torch"))  # run.sh has kept it small
 
 
 @pytest.mark.thorough

@@ -1,8 +1,10 @@
 """The kernel on its own, on this CPU and on those that qemu can be."""
 
+import os
 import platform
 import re
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,10 +19,14 @@ SOURCE = PROJECT / "src/kitten_speech/kernels/csrc"
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the compilers of an x86 machine")
 
 
-def build_driver(compiler, folder):
+def compiler_flags():
     flags = re.findall(r'"(-[^"]+)"', (PROJECT / "setup.py").read_text())
     assert "-ffp-contract=off" in flags
-    command = [compiler, *flags, f"-I{SOURCE}"]
+    return flags
+
+
+def build_driver(compiler, folder):
+    command = [compiler, *compiler_flags(), f"-I{SOURCE}"]
     sources = [Path(__file__).with_name("kernel_driver.c"), *SOURCE.glob("*.c")]
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda source: subprocess.run([*command, "-c", source], cwd=folder, check=True), sources))
@@ -63,3 +69,12 @@ def test_so_do_older_x86_cpus(driver, expected, cpu, names):
 def test_so_do_arm_cpus(arm_driver, expected, cpu, names):
     found = hashes(program("qemu-aarch64"), "-cpu", cpu, arm_driver)
     assert found == [(name, expected) for name in [*names, "portable"]]
+
+
+def test_it_compiles_and_links_for_macos_on_arm(tmp_path):
+    command = [sys.executable, "-m", "ziglang", "cc", "-target", "aarch64-macos", "-shared", *compiler_flags(), "-w"]
+    environment = os.environ | {"ZIG_GLOBAL_CACHE_DIR": str(tmp_path), "ZIG_LOCAL_CACHE_DIR": str(tmp_path)}
+    subprocess.run([*command, *SOURCE.glob("*.c"), "-o", "kernel.dylib"], cwd=tmp_path, env=environment, check=True)
+    library = (tmp_path / "kernel.dylib").read_bytes()
+    assert library.startswith(bytes.fromhex("cffaedfe0c000001"))  # Mach-O, for 64-bit Arm
+    assert b"_isa_neon" in library and b"_ks_convolve" in library
