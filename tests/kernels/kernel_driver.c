@@ -83,8 +83,16 @@ static void audio_decoder(const Runtime *runtime) {
         ks_convolve(runtime, &layer, scratch);
         absorb(0, out, FRAMES * NARROW);
     }
-    ks_attend_all(runtime, x, other, weights, out, (Block *)scratch, FRAMES, 2);
-    absorb(ks_attend_all_scratch(FRAMES, 2) > (int64_t)sizeof scratch, out, FRAMES * INPUTS);
+    static _Alignas(64) char pages[2][4 * sizeof(Block) * 3];
+    PagedAttention attention = {x, other, weights, out, FRAMES, 2, SPAN, .own = pages[0]};
+    ks_attend_pages(runtime, &attention, scratch);
+    absorb(ks_attend_pages_scratch(&attention) > (int64_t)sizeof scratch, out, FRAMES * INPUTS);
+    attention.page_rows = 25, attention.causal = 1;
+    ks_attend_pages(runtime, &attention, scratch);
+    attention.earlier = (char *[]){pages[0], pages[0] + 2 * ks_page_head_bytes(25)};
+    attention.earlier_pages = 2, attention.rows = 40, attention.own = pages[1];
+    ks_attend_pages(runtime, &attention, scratch);
+    absorb(0, out, FRAMES * INPUTS);
     double sums[2 * INPUTS];
     ks_sum_moments(runtime, x, sums, FRAMES, INPUTS);
     absorb_bytes(sums, sizeof sums);

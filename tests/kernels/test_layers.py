@@ -175,6 +175,31 @@ def test_attention(net, rows, relative):
     )
 
 
+@pytest.mark.parametrize("relative", [False, True])
+@pytest.mark.parametrize(("block", "rows"), [(25, 51), (25, 113), (50, 100), (50, 183), (64, 130)])
+def test_block_causal_attention_gives_the_same_bits_after_kept_blocks(net, block, rows, relative):
+    qkv, positions, shift = torch.randn(rows, 384) * 1.5, torch.randn(2 * rows - 1, 128), torch.randn(128)
+    q, k, v = qkv.double().view(rows, 3, 2, 64).permute(1, 2, 0, 3)
+    scores, numbers = q @ k.mT, torch.arange(rows)
+    if relative:
+        terms = (q + shift.view(2, 1, 64)) @ positions.double().view(-1, 2, 64).permute(1, 2, 0)
+        scores += terms.gather(2, (rows - 1 - numbers[:, None] + numbers).expand(2, -1, -1))
+    scores.masked_fill_(numbers // block > numbers[:, None] // block, -math.inf)
+    expected = ((scores / 8).softmax(-1) @ v).transpose(0, 1).flatten(1)
+
+    def attend(start, end, earlier):
+        distances = positions[rows - end : rows - 1 + end - start].numpy()
+        return net.attend_blocks(
+            qkv[start:end].numpy(), block, earlier, (distances, shift.numpy()) if relative else None
+        )
+
+    whole, _ = attend(0, rows, [])
+    assert snr_db(whole, expected.numpy()) > 70
+    first, kept = attend(0, block + 1, [])
+    assert np.array_equal(first[:block], whole[:block])
+    assert np.array_equal(attend(block, rows, [kept[:1]])[0], whole[block:])
+
+
 @pytest.mark.parametrize("place", [0, 100, 199])
 def test_attention_finds_a_key_that_outweighs_all_before_and_after_it(net, place):
     qkv = torch.randn(200, 192)

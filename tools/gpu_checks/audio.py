@@ -9,14 +9,13 @@ from torch import Tensor
 from gpu_checks.findings import Findings, Setup
 from gpu_checks.measuring import median_ms, same_bits
 from gpu_checks.random_decoder import X_VECTOR, random_decoder
-from kitten_speech.core.job import Poll, never_cancelled
+from kitten_speech.core.job import never_cancelled
 from kitten_speech.engine.rng import Rng
-from kitten_speech.models.kitten2.codec import flow, vocoder
 from kitten_speech.models.kitten2.codec.base import FRAMES_PER_TOKEN, LOOKAHEAD, MELS, SAMPLES_PER_FRAME
 from kitten_speech.models.kitten2.codec.cuda import CHECK_SNR_DB, CudaCodec, snr_db
 from kitten_speech.models.kitten2.codec.graphs import PaddedNetwork
 from kitten_speech.models.kitten2.codec.staged import StagedCodec
-from kitten_speech.models.kitten2.codec.windows import GROWING_TOKENS, Windows
+from kitten_speech.models.kitten2.codec.stream import GROWING_TOKENS, ChunkStream
 from kitten_speech.models.kitten2.cuda.graph_pool import GraphPool
 from kitten_speech.models.kitten2.voice.conditioning import CODEBOOK, Conditioning
 
@@ -24,20 +23,11 @@ from kitten_speech.models.kitten2.voice.conditioning import CODEBOOK, Conditioni
 CASES = {"full": (250, 115, (1, 95, 96, 97, 300)), "tiny": (2, 3, (5,))}
 
 
-class EagerCodec(StagedCodec):
-    """The same networks, with a launch from Python for each operation, as kittenml runs its own."""
-
-    def _run_flow(self, tokens: Tensor, voice: Tensor, noise: Tensor, poll: Poll) -> Tensor:
-        return flow.network(self.net, tokens, voice, noise, poll)
-
-    def _run_vocoder(self, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
-        return vocoder.network(self.net, mel, source, poll)
-
-
 @torch.inference_mode()
 def check(setup: Setup, findings: Findings) -> None:
     prompt_tokens, sentence_tokens, lengths = CASES[setup.size]
-    codec = CudaCodec(random_decoder(), torch.device(setup.device), GraphPool().capture)
+    weights = {name: each.numpy() for name, each in random_decoder().items()}
+    codec = CudaCodec(weights, torch.device(setup.device), GraphPool().capture)
     findings.note("weights_bytes", torch.cuda.memory_allocated())
     for length in lengths:
         check_padding("flow", codec.flow_graphs, _flow_inputs(length), _flow_inputs(length + 1), findings)
@@ -61,14 +51,14 @@ def time_decodes(codec: CudaCodec, voice: Conditioning, codes: list[int], setup:
     def sentence(decoder: StagedCodec) -> Tensor:
         return torch.from_numpy(decoder.decode(voice, codes, Rng(1, "cuda"), never_cancelled))
 
-    def first_window(decoder: StagedCodec) -> None:
-        windows = Windows(decoder, voice, "grow", 200, Rng(1, "cuda"))
-        windows.decode(list(range(GROWING_TOKENS[0] + LOOKAHEAD)), never_cancelled)
+    def first_commit(decoder: StagedCodec) -> None:
+        stream = ChunkStream(decoder, voice, "grow", Rng(1, "cuda"), lambda tokens, work: work(never_cancelled))
+        stream.commit(list(range(GROWING_TOKENS[0] + LOOKAHEAD)), never_cancelled)
 
     findings.expect(same_bits(sentence(codec), sentence(codec)), "a seed repeats")
-    for name, decoder in (("captured", codec), ("eager", EagerCodec(codec.net))):
+    for name, decoder in (("captured", codec), ("eager", StagedCodec(codec.net))):  # a launch for each operation
         findings.note(f"{name}_sentence_ms", median_ms(partial(sentence, decoder), setup))
-        findings.note(f"{name}_first_window_ms", median_ms(partial(first_window, decoder), setup))
+        findings.note(f"{name}_first_commit_ms", median_ms(partial(first_commit, decoder), setup))
 
 
 def _flow_inputs(tokens: int) -> list[Tensor]:

@@ -1,5 +1,6 @@
 """The layers on the C kernel."""
 
+import ctypes
 import math
 from collections.abc import Mapping, Sequence
 
@@ -67,16 +68,53 @@ class KernelLayers(Layers[np.ndarray]):
         return out
 
     def attend(self, qkv: np.ndarray, relative: tuple[np.ndarray, np.ndarray] | None = None) -> np.ndarray:
+        return self._attend_pages(qkv, relative, SPAN, (), causal=False)[0]
+
+    def attend_blocks(
+        self,
+        qkv: np.ndarray,
+        block: int,
+        earlier: Sequence[np.ndarray],
+        relative: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if not 0 < block <= SPAN:
+            raise ValueError(f"the kernel takes blocks of 1 to {SPAN} rows, not {block}")
+        return self._attend_pages(qkv, relative, block, earlier, causal=True)
+
+    def _attend_pages(
+        self,
+        qkv: np.ndarray,
+        relative: tuple[np.ndarray, np.ndarray] | None,
+        page_rows: int,
+        earlier: Sequence[np.ndarray],
+        *,
+        causal: bool,
+    ) -> tuple[np.ndarray, np.ndarray]:
         rows, heads = len(qkv), qkv.shape[1] // (3 * SPAN)
-        width = heads * SPAN
-        positions = shift = None
-        if relative is not None:
-            positions, shift = floats(relative[0], (2 * rows - 1) * width), floats(relative[1], width)
+        width, page_bytes = heads * SPAN, heads * self._c.ks_page_head_bytes(page_rows)
+        addresses: list[int] = []
+        for pages in earlier:
+            start = address(pages, np.int32, len(pages) * page_bytes // 4)
+            addresses += range(start, start + pages.nbytes, page_bytes)
         out = scratch.empty(rows, width)
-        packed = scratch.empty(self._c.ks_attend_all_scratch(rows, heads), dtype=np.uint8)
-        source = floats(qkv, 3 * rows * width)
-        self._c.ks_attend_all(self.runtime, source, positions, shift, out.ctypes.data, packed.ctypes.data, rows, heads)
-        return out
+        own = scratch.empty(math.ceil(rows / page_rows), page_bytes // 4, dtype=np.int32)
+        attention = native.PagedAttention(
+            qkv=floats(qkv, 3 * rows * width),
+            out=out.ctypes.data,
+            rows=rows,
+            heads=heads,
+            page_rows=page_rows,
+            causal=causal,
+            earlier=(ctypes.c_void_p * len(addresses))(*addresses),
+            earlier_pages=len(addresses),
+            own=own.ctypes.data,
+        )
+        if relative is not None:
+            distances = len(addresses) * page_rows + 2 * rows - 1
+            attention.positions, attention.shift = floats(relative[0], distances * width), floats(relative[1], width)
+        spans = scratch.empty(self._c.ks_attend_pages_scratch(attention), dtype=np.uint8)
+        self._c.ks_attend_pages(self.runtime, attention, spans.ctypes.data)
+        return out, own
 
     def apply(self, activation: Activation, x: np.ndarray) -> np.ndarray:
         x = padded(x)

@@ -77,6 +77,16 @@ class Layers(ABC, Generic[Array]):
         """
 
     @abstractmethod
+    def attend_blocks(
+        self, qkv: Array, block: int, earlier: Sequence[Array], relative: tuple[Array, Array] | None = None
+    ) -> tuple[Array, Array]:
+        """Let each row attend to its own block of `block` rows and all before it. `qkv` starts a block.
+
+        Also returns the keys and values of `qkv`, with an entry for each block. `earlier` holds those of the full
+        blocks before it. `relative` has a key for each distance back to a row, from the largest down to 1 - rows.
+        """
+
+    @abstractmethod
     def apply(self, activation: Activation, x: Array) -> Array:
         """Apply an activation alone, where no layer follows that could apply it to its input."""
 

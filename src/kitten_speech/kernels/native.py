@@ -85,6 +85,23 @@ class Convolution(Structure):
     )
 
 
+class PagedAttention(Structure):
+    _fields_ = (
+        ("qkv", _PTR),
+        ("positions", _PTR),
+        ("shift", _PTR),
+        ("out", _PTR),
+        ("rows", _INT),
+        ("heads", _INT),
+        ("page_rows", _INT),
+        ("causal", _INT),
+        ("earlier", POINTER(_PTR)),
+        ("earlier_pages", _INT),
+        ("own", _PTR),
+        ("distances", _PTR),
+    )
+
+
 _RUNTIME, _LAYER, _STATUS = POINTER(Runtime), POINTER(Convolution), ctypes.c_int
 _SIGNATURES = {  # the result, and then the arguments
     "ks_isa": (_PTR, _INT),
@@ -102,8 +119,9 @@ _SIGNATURES = {  # the result, and then the arguments
     "ks_convolve": (None, _RUNTIME, _LAYER, _PTR),
     "ks_convolve_winograd_scratch": (_INT, _RUNTIME, _LAYER),
     "ks_convolve_winograd": (None, _RUNTIME, _LAYER, _PTR, _PTR, _PTR),
-    "ks_attend_all_scratch": (_INT, _INT, _INT),
-    "ks_attend_all": (None, _RUNTIME, _PTR, _PTR, _PTR, _PTR, _PTR, _INT, _INT),
+    "ks_page_head_bytes": (_INT, _INT),
+    "ks_attend_pages_scratch": (_INT, POINTER(PagedAttention)),
+    "ks_attend_pages": (None, _RUNTIME, POINTER(PagedAttention), _PTR),
     "ks_matmul": (None, _RUNTIME, _PTR, _PTR, _PTR, _INT, _INT, _INT),
     "ks_measure_bandwidth": (_INT, _RUNTIME, _PTR, _PTR, _INT),
     "ks_measure_ops": (_INT, _RUNTIME, _PTR, _PTR, _INT),

@@ -1,20 +1,17 @@
-"""Streams of Kitten TTS 2: whole chunks, and windows inside a chunk."""
+"""Streams of Kitten TTS 2: whole chunks, and commits inside a chunk."""
 
 import json
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from support import FAST, prepared, read_pcm, samples_of, start_worker, utterance
 
-from kitten_speech.core.job import Job, never_cancelled
-from kitten_speech.engine.rng import Rng
-from kitten_speech.models.kitten2.codec import base
-from kitten_speech.models.kitten2.codec.windows import CONTEXT_TOKENS, LARGEST_TOKENS, Windows
+from kitten_speech.core.job import Job
+from kitten_speech.models.kitten2.batching.chunk import Chunk
+from kitten_speech.models.kitten2.codec.base import SILENCE_TOKEN
 from kitten_speech.models.kitten2.lm import prompts
-from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 from kitten_speech.pipeline.utterance import Utterance
 
 TWO_CHUNKS = {"input": "One little cat sat on the red mat. [pause:0.1s] Two.", "seed": 3}
@@ -66,87 +63,19 @@ def test_a_policy_keeps_the_tokens_and_the_length(fast_model, short_voice, whole
     assert streamed.segments == whole[0].segments
 
 
-def windows_of(policy, voice, tokens):
-    """For each window: the tokens that its flow takes from the prompt and from the chunk, and its samples."""
-    prompts, sizes = [], []
+def test_a_stream_skips_its_opening_silence(fast_model, short_voice, set_policy, monkeypatch):
+    set_policy("grow")
+    ids = fast_model.engine.synthesizer.prompts.token_map
 
-    def flow(window_voice, codes, noise, poll):
-        kept = len(window_voice.prompt_tokens)
-        assert np.array_equal(window_voice.prompt_tokens, voice.prompt_tokens[-kept:])
-        assert np.array_equal(window_voice.prompt_mel, voice.prompt_mel[-2 * kept :])
-        assert noise.shape[1] == 2 * (kept + len(codes))
-        prompts.append(kept)
-        sizes.append(len(codes))
-        return torch.zeros(base.MELS, 2 * len(codes))
+    def streamed(silence):
+        tokens = [*(ids.audio_id_base + code for code in [SILENCE_TOKEN] * silence + [5] * 6), ids.speech_end_id]
+        monkeypatch.setattr(Chunk, "tokens", lambda *arguments: tokens)
+        spoken = utterance(fast_model, {"input": "Hi.", "seed": 1, "stream": True}, short_voice)
+        samples = spoken.collect().samples
+        assert len(spoken.segments[0].tokens) == silence + 6
+        return samples
 
-    codec = SimpleNamespace(
-        device=torch.device("cpu"), mixer=(torch.ones(1, base.HARMONICS), torch.zeros(1)), flow=flow
-    )
-    codec.pitch, codec.vocode = lambda mel: mel[0], lambda mel, source, poll: source
-    pieces = speak_in_windows(Windows(codec, voice, policy, tokens, Rng(0)), tokens)
-    return prompts, sizes, [len(piece) for piece in pieces]
-
-
-@pytest.fixture
-def long_voice(short_voice):
-    tokens, mel = np.arange(250), np.arange(500.0)[:, None].repeat(80, 1)
-    return replace(Conditioning.of(short_voice, short_voice.encoder), prompt_tokens=tokens, prompt_mel=mel)
-
-
-def test_a_windows_flow_is_bounded_however_long_the_chunk(long_voice):
-    prompts, sizes, samples = windows_of("grow", long_voice, 1000)
-    context = CONTEXT_TOKENS + base.LOOKAHEAD
-    assert sizes[:3] == [30 + 3, 22 + 30 + 3, 26 + context]
-    assert sizes[-2:] == [LARGEST_TOKENS + context, 71 + context]
-    assert prompts == [60, 60, 60, 64, 80, 100, 128, 160, 200, 250, 250, 250, 250]
-    assert sum(samples) == (1000 + base.LOOKAHEAD) * 960
-
-
-def test_fixed_windows_keep_the_whole_prompt(long_voice):
-    prompts, _, _ = windows_of("fixed", long_voice, 160)
-    assert prompts == [250] * 4
-
-
-@pytest.mark.parametrize("tokens", [110, 500, 1000])
-def test_growing_windows_are_ready_before_the_player_needs_them(long_voice, tokens):
-    """With the stages' costs in their measured proportion, on a machine where a sentence's stream has RTF 0.8."""
-
-    def ready_and_played(tokens):
-        prompts, sizes, samples = map(np.array, windows_of("grow", long_voice, tokens))
-        new = samples / 960
-        made = np.minimum(new.cumsum() + 13.5, tokens)  # the vocoder and the flow look this far ahead
-        ready = 230 + 16.5 * made + (3.7 * (prompts + sizes) + 3.7 * (new + 16)).cumsum()
-        return ready, 40 * new.cumsum()
-
-    ready, played = ready_and_played(110)
-    scale = 0.8 * played[-1] / ready[-1]
-    ready, played = ready_and_played(tokens)
-    assert (scale * (ready[1:] - ready[0]) <= played[:-1]).all()
-
-
-def speak_in_windows(windows, tokens):
-    codes, pieces = [], []
-    for code in range(tokens):
-        codes.append(code)
-        if windows.ready(codes):
-            pieces.append(windows.decode(codes, never_cancelled))
-    return [*pieces, windows.finish(codes, never_cancelled)]
-
-
-@pytest.mark.parametrize(("tokens", "count"), [(36, 2), pytest.param(185, 6, marks=pytest.mark.slow)])
-def test_windows_are_one_unbroken_signal(fast_model, short_voice, monkeypatch, tokens, count):
-    codec = fast_model.engine.synthesizer.codec
-    monkeypatch.setattr(codec, "pitch", lambda mel: torch.full(mel.shape[1:], 123.4))  # voiced, so the phase matters
-    windows = Windows(codec, Conditioning.of(short_voice, short_voice.encoder), "grow", 200, Rng(0))
-    monkeypatch.setattr(windows, "_normal", torch.zeros)
-    phases = windows._phases
-    pieces = speak_in_windows(windows, tokens)
-    assert len(pieces) == count
-
-    source, _ = base.source(codec.pitch(windows.mel), phases, torch.zeros(1), codec.mixer)
-    assert (windows._source - source).abs().max() < 0.01 * source.std()
-    whole = base.fade_in(codec.vocode(windows.mel, windows._source, never_cancelled)).numpy()
-    assert np.abs(np.concatenate(pieces) - whole).max() < 1e-3 * whole.std()  # so no seam can click
+    assert np.array_equal(streamed(20), streamed(1))
 
 
 @pytest.mark.parametrize("model", ["fast_model", pytest.param("eager_model", marks=pytest.mark.slow)])
@@ -169,7 +98,7 @@ def test_what_runs_between_two_pieces_changes_nothing(request, short_voice, mode
     assert [number for _, number in drawn] == [torch.rand(1), torch.rand(1)]
 
 
-def test_a_windowed_stream_goes_on_unchanged_after_another_request(fast_model, short_voice, set_policy):
+def test_a_stream_goes_on_unchanged_after_another_request(fast_model, short_voice, set_policy):
     set_policy("grow")
     fields = {"input": "One little cat sat here.", "seed": 3, "stream": True}
     expected = list(utterance(fast_model, fields, short_voice))
@@ -191,8 +120,24 @@ def test_a_chunk_that_hits_its_budget_is_split_and_spoken_again_once(
     assert [segment.text for segment in spoken.segments] == ["The cat sat.", "The dog ran."]
 
 
+@pytest.mark.slow
+def test_eager_keeps_its_tokens_with_the_tuned_decoder(eager_model, fast_model, short_voice, monkeypatch):
+    def tokens():
+        spoken = utterance(eager_model, {"input": "Hi. [pause:0.1s] Go.", "seed": 3}, short_voice)
+        spoken.collect()
+        return [segment.tokens for segment in spoken.segments]
+
+    synthesizer = eager_model.engine.synthesizer
+    monkeypatch.setattr(eager_model, "model", replace(eager_model.model, options=fast_model.options))  # for the pause
+    expected = tokens()
+    monkeypatch.setattr(synthesizer, "codec", fast_model.engine.synthesizer.codec)
+    monkeypatch.setattr(synthesizer, "options", synthesizer.options.model_copy(update={"audio_decode": "tuned"}))
+    assert len(expected) == 2
+    assert tokens() == expected
+
+
 @pytest.mark.thorough
-def test_windows_work_on_kittenmls_decoder_too(standin, tmp_path):
+def test_commits_work_on_kittenmls_decoder_too(standin, tmp_path):
     with start_worker(standin, stream=True, stream_policy="grow", keep_float=True) as worker:
         runs = []
         for stream in (False, True):

@@ -12,6 +12,8 @@ import pytest
 from serving import serving
 from support import FAST, FIXTURES, PROJECT, load_reply, opened, tool
 
+from kitten_speech.models.kitten2.codec.stream import GROWING_TOKENS
+from kitten_speech.models.kitten2.codec.vocoder_stream import HELD_FRAMES
 from kitten_speech.verify.checks import first_failure
 from kitten_speech.verify.qualify import baseline, evidence
 from kitten_speech.verify.qualify.gate import compare, gate
@@ -19,22 +21,24 @@ from kitten_speech.verify.qualify.task import QualifyTask
 
 pytestmark = pytest.mark.slow
 
+FIRST_SEAM = (2 * GROWING_TOKENS[0] - HELD_FRAMES[0]) * 480
+
 
 def plan_for(standin, out, **options):
-    fixtures = {"F": {"input": "Hi there.", "voice": "Bruno", "seed": 1}}
+    fixtures = {"F": {"input": "Hi there, you.", "voice": "Bruno", "seed": 1}}
     return QualifyTask(opened(standin, **options), out, out / "baselines", fixtures)
 
 
 @pytest.fixture(scope="module")
 def reference(standin, tmp_path_factory):
     folder = tmp_path_factory.mktemp("reference")
-    evidence.record_reference(plan_for(standin, folder, **FAST), folder)
+    evidence.record_reference(plan_for(standin, folder, **FAST, stream_policy="grow"), folder)
     return folder
 
 
 @pytest.fixture(scope="module")
 def sound(standin, reference, tmp_path_factory):
-    plan = plan_for(standin, tmp_path_factory.mktemp("gate"), **FAST)
+    plan = plan_for(standin, tmp_path_factory.mktemp("gate"), **FAST, stream_policy="grow")
     return plan, *evidence.gather(plan, reference)
 
 
@@ -93,6 +97,7 @@ def test_the_fast_decodes_pass(sound):
         "full",
         "kitten-tts-2-ternary-decode",
         "kitten-tts-2-tuned-audio",
+        "kitten-tts-2-windowed-stream",
     }
 
 
@@ -105,7 +110,11 @@ def test_the_fast_decodes_pass(sound):
         ("reference", "strays.0", lambda x: x + 1, "tokens outside the speech rows"),
         ("probe", "mel.0", lambda x: x * 1.004, "mel, chunk 0"),
         ("probe", "vocoded.0", lambda x: x * 1.004, "waveform, chunk 0"),
-        ("probe", "source.0", lambda x: np.nextafter(x, 1), "source signal, chunk 0"),
+        ("probe", "pitch.0", lambda x: x * 1.00001, "pitch, chunk 0"),
+        ("probe", "source.0", lambda x: x + 1e-5, "source signal, chunk 0"),
+        ("probe", "committed.0", lambda x: x * 1.004, "block-causal mel, chunk 0"),
+        ("probe", "seamed.0", lambda x: x + 0.5 * (np.arange(len(x)) >= FIRST_SEAM), "seams, chunk 0"),
+        ("probe", "seamed.0", lambda x: np.roll(x, 1), "between the seams, chunk 0"),
         ("probe", "cloned_speaker", lambda x: x * 1.002, "speaker embedding"),
         ("probe", "cloned_digits", lambda x: x * 1.002, "clip's tokens before rounding"),
         ("probe", "cloned_prompt_mel", lambda x: x[:-1], "prompt's mel"),

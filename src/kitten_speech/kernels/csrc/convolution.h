@@ -11,7 +11,7 @@ static TARGET void pack_blocks(const void *arguments, int64_t first, int64_t las
         Square square;
         for (int o = 0; o < SPAN; o++)
             for (int i = 0; i < SPAN; i++) square[i][o] = corner[o * a->inputs + i];
-        to_block(square, SPAN, SPAN, a->blocks + item);
+        to_block(square, SPAN, SPAN, WIDE, a->blocks + item);
     }
 }
 

@@ -66,17 +66,17 @@ void ks_convolve_winograd(const Runtime *runtime, const Convolution *layer, Span
     run(runtime, runtime->isa->convolve_tiles, &winograd, bands * (layer->outputs / SPAN));
 }
 
-int64_t ks_attend_all_scratch(int64_t rows, int64_t heads) {
-    return heads * parts(rows, SPAN) * (sizeof(Block) + 3 * SPAN * sizeof(Span));
+int64_t ks_page_head_bytes(int64_t page_rows) { return page_head_bytes(page_rows); }
+
+int64_t ks_attend_pages_scratch(const PagedAttention *attention) {
+    return attention->positions ? attention->heads * distance_count(attention) * sizeof(Span) : 0;
 }
 
-void ks_attend_all(const Runtime *runtime, const float *qkv, const float *positions, const float *shift, float *out,
-                   Block *scratch, int64_t rows, int64_t heads) {
-    FullAttention attention = {qkv, positions, shift, out, rows, heads, parts(rows, SPAN)};
-    int64_t blocks = heads * attention.reach;
-    attention.values = scratch;
-    attention.keys = (Span *)(scratch + blocks);
-    attention.distances = positions ? attention.keys + blocks * SPAN : NULL;
-    run(runtime, runtime->isa->pack_heads, &attention, blocks);
-    run(runtime, runtime->isa->attend_all, &attention, blocks);
+void ks_attend_pages(const Runtime *runtime, const PagedAttention *given, Span *scratch) {
+    PagedAttention attention = *given;
+    int64_t items = attention.heads * own_pages(&attention);
+    attention.distances = scratch;
+    if (attention.positions) run(runtime, runtime->isa->pack_distances, &attention, distance_count(&attention));
+    run(runtime, runtime->isa->pack_heads, &attention, items);
+    run(runtime, runtime->isa->attend_pages, &attention, items);
 }

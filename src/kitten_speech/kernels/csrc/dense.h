@@ -14,20 +14,20 @@ typedef float Square[SPAN][SPAN];
 
 INLINE void to_span(const float *x, Span *span) { span->scale = to_int16(x, span->values, SPAN); }
 
-/* `inputs` rows, an even number, of the first `columns` columns. Those are rounded up to a multiple of STEP. */
-INLINE void to_block(const Square square, int64_t inputs, int64_t columns, Block *block) {
-    for (int column = 0; column < columns; column += STEP) {
+/* `inputs` rows, an even number, of the first `columns` columns. Those are taken `wide` vectors at a time. */
+INLINE void to_block(const Square square, int64_t inputs, int64_t columns, int wide, Block *block) {
+    for (int column = 0; column < columns; column += wide * LANES) {
         Vector squares[WIDE] = {0};
         for (int i = 0; i < inputs; i++) {
-            UNROLL for (int v = 0; v < WIDE; v++) {
+            UNROLL for (int v = 0; v < wide; v++) {
                 Vector x = load(square[i] + column + v * LANES);
                 squares[v] += x * x;
             }
         }
         float norms[STEP];
         memcpy(norms, squares, sizeof norms);
-        for (int o = 0; o < STEP; o++) norms[o] = norm_of(norms[o]);
-        UNROLL for (int v = 0; v < WIDE; v++) {
+        for (int o = 0; o < wide * LANES; o++) norms[o] = norm_of(norms[o]);
+        UNROLL for (int v = 0; v < wide; v++) {
             int at = column + v * LANES;
             Vector factor = (float)NORM / load(norms + v * LANES);
             *(Vector *)(block->scales + at) = load(norms + v * LANES) * (1.0f / NORM);
@@ -48,8 +48,6 @@ typedef struct {
 } Left;
 
 INLINE Left rows_of(const Span *spans) { return (Left){spans->values, &spans->scale, sizeof(Span) / 4, 1}; }
-
-INLINE Left columns_of(const Block *block) { return (Left){block->pairs, block->scales, 1, SPAN}; }
 
 /* `rows` and `inputs` are even. `columns` is rounded up to a multiple of STEP, or with `narrow` of NARROW. */
 typedef struct {

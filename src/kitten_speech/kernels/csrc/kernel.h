@@ -188,17 +188,32 @@ typedef struct {
     Span *spans;                          /* [POINTS][inputs / SPAN][padded] */
 } Winograd;
 
-/* Every row attends to every row. */
+/* Attention on keys and values that are stored in pages of `page_rows` rows, which is at most SPAN. A page is each
+ * head's page_head_bytes in turn. The rows of `qkv` fill pages of their own, which follow the earlier ones. */
 typedef struct {
     const float *qkv;
-    const float *positions, *shift; /* relative positions, [2 * rows - 1], and the queries' shift for them. Or NULL */
+    /* The keys of the distances from a query back to a key, from the largest down to 1 - rows, and the queries' shift
+     * for them. Or NULL */
+    const float *positions, *shift;
     float *out;
-    int64_t rows, heads;
-    int64_t reach;   /* the rows, in blocks of SPAN */
-    Span *keys;      /* [heads][reach * SPAN] */
-    Block *values;   /* [heads][reach] */
-    Span *distances; /* the positions, [heads][2 * reach * SPAN] */
-} FullAttention;
+    int64_t rows, heads, page_rows;
+    int64_t causal; /* a row sees no page after its own */
+    char *const *earlier;
+    int64_t earlier_pages;
+    char *own;
+    Span *distances; /* scratch for the positions, [heads][distance_count] */
+} PagedAttention;
+
+static inline int64_t page_head_bytes(int64_t page_rows) {
+    return parts(page_rows, 2) * (2 * sizeof(Span) + SPAN * sizeof(uint32_t)) + SPAN * sizeof(float);
+}
+
+static inline int64_t own_pages(const PagedAttention *a) { return parts(a->rows, a->page_rows); }
+
+/* With one to spare, since rows are multiplied two at a time. */
+static inline int64_t distance_count(const PagedAttention *a) {
+    return (a->earlier_pages + 2 * own_pages(a)) * a->page_rows + 1;
+}
 
 enum { PRODUCT_ROWS = 192 };
 
@@ -219,7 +234,8 @@ typedef struct {
     int (*supported)(void);
     Task *quantize, *multiply, *store, *attend, *norm, *swiglu, *head;
     Task *pack_blocks, *apply, *sum_moments, *prepare, *convolve, *convolve_sections;
-    Task *prepare_tiles, *convolve_tiles, *convolve_tile_sections, *pack_heads, *attend_all;
+    Task *prepare_tiles, *convolve_tiles, *convolve_tile_sections;
+    Task *pack_heads, *pack_distances, *attend_pages;
     Task *multiply_floats, *sweep, *spin;
 } Isa;
 
@@ -250,9 +266,9 @@ void ks_convolve(const Runtime *, const Convolution *, Span *scratch);
 int64_t ks_convolve_winograd_scratch(const Runtime *, const Convolution *);
 void ks_convolve_winograd(const Runtime *, const Convolution *, Span *scratch, const float *to_points,
                           const float *from_points);
-int64_t ks_attend_all_scratch(int64_t rows, int64_t heads);
-void ks_attend_all(const Runtime *, const float *qkv, const float *positions, const float *shift, float *out,
-                   Block *scratch, int64_t rows, int64_t heads);
+int64_t ks_page_head_bytes(int64_t page_rows);
+int64_t ks_attend_pages_scratch(const PagedAttention *);
+void ks_attend_pages(const Runtime *, const PagedAttention *, Span *scratch);
 
 void ks_matmul(const Runtime *, const float *left, const float *right, float *out, int64_t rows, int64_t inner,
                int64_t columns);

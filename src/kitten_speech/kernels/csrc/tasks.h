@@ -18,12 +18,12 @@
 #include "activations.h"
 #include "convolution.h"
 #include "winograd.h"
-#include "full_attention.h"
+#include "paged_attention.h"
 
 #include "float_product.h"
 #include "measure.h"
 
 #define TASKS                                                                                                   \
     quantize, multiply, store, attend, norm, swiglu, head, pack_blocks, apply, sum_moments, prepare, convolve, \
-        convolve_sections, prepare_tiles, convolve_tiles, convolve_tile_sections, pack_heads, attend_all,      \
-        multiply_floats, sweep, spin
+        convolve_sections, prepare_tiles, convolve_tiles, convolve_tile_sections, pack_heads, pack_distances,  \
+        attend_pages, multiply_floats, sweep, spin

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from kitten_speech.audio.wav import Samples
 from kitten_speech.core.job import Job, Poll, never_cancelled
 from kitten_speech.core.request import Request
 from kitten_speech.engine.rng import Rng
 from kitten_speech.engine.turns import Speak, TurnTakingEngine
+from kitten_speech.models.kitten2.codec.base import Result
 from kitten_speech.models.kitten2.lm import dense, graphs
 from kitten_speech.models.kitten2.lm.prompt import Prompt
 from kitten_speech.models.kitten2.lm.sampler import Settings
@@ -47,6 +47,7 @@ class SerialEngine(TurnTakingEngine):
     def warm(self, name: str) -> None:
         """Prepare a built-in voice before its first request."""
         voice = self.synthesizer.voices.built_in(name, never_cancelled)
+        self.synthesizer.warm(voice)
         prompt = self.synthesizer.prompts.prompt(voice, Passage("", ""))
         if self.graph and self.graph.fits(prompt, 0):
             self.graph.prefill(prompt, self._warm_settings, never_cancelled)
@@ -76,6 +77,6 @@ class _ImmediateStages:
     def tokens(self, prompt: Prompt, settings: Settings, budget: int) -> Iterable[int]:
         return self.engine.tokens(prompt, settings, budget, self.rng, self.job)
 
-    def audio(self, tokens: int, decode: Callable[[Poll], Samples]) -> Samples:
+    def audio(self, tokens: int, decode: Callable[[Poll], Result]) -> Result:
         with self.job.stage("audio"):
             return decode(self.job.check)

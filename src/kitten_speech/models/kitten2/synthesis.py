@@ -5,15 +5,14 @@ from functools import partial
 from typing import Protocol
 
 from kitten_speech.audio.join import NO_SAMPLES
-from kitten_speech.audio.wav import Samples
-from kitten_speech.core.job import Poll
+from kitten_speech.core.job import Poll, never_cancelled
 from kitten_speech.core.request import Request
 from kitten_speech.engine.base import Audio
 from kitten_speech.engine.rng import Rng
-from kitten_speech.models.kitten2.codec.base import SILENCE_TOKEN, Codec
-from kitten_speech.models.kitten2.codec.cuda import CudaCodec
+from kitten_speech.models.kitten2.codec.base import SILENCE_TOKEN, Codec, Result
+from kitten_speech.models.kitten2.codec.cached_flow import KEPT_VOICES
+from kitten_speech.models.kitten2.codec.stream import ChunkStream
 from kitten_speech.models.kitten2.codec.tuned import TunedCodec
-from kitten_speech.models.kitten2.codec.windows import Windows
 from kitten_speech.models.kitten2.lm.prompt import Prompt
 from kitten_speech.models.kitten2.lm.prompts import Prompts
 from kitten_speech.models.kitten2.lm.sampler import Settings, end_tokens
@@ -34,8 +33,8 @@ class Stages(Protocol):
     def tokens(self, prompt: Prompt, settings: Settings, budget: int) -> Iterable[int]:
         """Generate at most `budget` token ids, of which the last is an end token unless the budget ran out."""
 
-    def audio(self, tokens: int, decode: Callable[[Poll], Samples]) -> Samples:
-        """Call `decode`, which turns about this many tokens into samples."""
+    def audio(self, tokens: int, decode: Callable[[Poll], Result]) -> Result:
+        """Call `decode`, which runs the audio decoder on about this many tokens."""
 
 
 class Synthesizer:
@@ -44,12 +43,16 @@ class Synthesizer:
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         self.options = checkpoint.options
         self._matches_kittenml = checkpoint.model.front_end.matches_makers
+        self._warmed_voices = 0
         self.codec: Codec
         if self.options.audio_decode == "tuned" and device == "cuda":
+            from kitten_speech.models.kitten2.codec.cuda import CudaCodec
+
             self.codec = CudaCodec.load(checkpoint.decoder_file)
             self.voices = Voices(checkpoint, device, encoders=None)
         elif self.options.audio_decode == "tuned":
-            self.codec = TunedCodec(checkpoint.decoder_file, checkpoint.cache_sources(checkpoint.decoder_file))
+            sources = checkpoint.cache_sources(checkpoint.decoder_file)
+            self.codec = TunedCodec(checkpoint.decoder_file, sources, self.options.threads)
             self.voices = Voices(checkpoint, device, encoders=None)
         else:
             from kitten_speech.models.kitten2.upstream.networks import ReferenceCodec
@@ -57,6 +60,12 @@ class Synthesizer:
             self.codec = ReferenceCodec(checkpoint, device)
             self.voices = Voices(checkpoint, device, encoders=self.codec)
         self.prompts = Prompts(checkpoint)
+
+    def warm(self, voice: Conditioning) -> None:
+        """Prepare the flow for a voice's first stream. Only the first few get that, since each takes much space."""
+        self._warmed_voices += 1
+        if self.options.stream and self.options.streams_in_windows and self._warmed_voices <= KEPT_VOICES:
+            self.codec.causal_flow(voice, lambda tokens, work: work(never_cancelled))
 
     def speak(
         self,
@@ -75,9 +84,11 @@ class Synthesizer:
         """
         token_map = self.prompts.token_map
         budget = self.prompts.budget(passage)
-        windows = None
+        stream = None
         if request.stream and self.options.streams_in_windows:
-            windows = Windows(self.codec, voice, self.options.stream_policy, budget, stages.rng)
+            # kittenml's flow computes the prompt again for each commit, so small ones would cost it too much.
+            policy = self.options.stream_policy if self.options.audio_decode == "tuned" else "fixed"
+            stream = ChunkStream(self.codec, voice, policy, stages.rng, stages.audio)
 
         codes: list[int] = []
         cut = True
@@ -87,8 +98,8 @@ class Synthesizer:
             if token_map.audio_id_base <= token < token_map.audio_id_end:
                 codes.append(token - token_map.audio_id_base)
                 is_silent = is_silent and codes[-1] == SILENCE_TOKEN
-                if windows and not is_silent and windows.ready(codes):
-                    samples = stages.audio(windows.pending(codes), partial(windows.decode, codes))
+                if stream and stream.ready(codes):
+                    samples = stages.audio(stream.pending(codes), partial(stream.commit, codes))
                     yield Audio(passage, samples, final=False)
 
         keeps_kittenmls_tokens = self._matches_kittenml and self.options.lm_decode == "eager"
@@ -100,7 +111,7 @@ class Synthesizer:
             yield Audio(passage, NO_SAMPLES)  # for which the pipeline fails the request
             return
 
-        if cut and may_halve and not self._matches_kittenml and not windows:
+        if cut and may_halve and not self._matches_kittenml and not stream:
             halves = halved(passage)
             if len(halves) > 1:
                 for half in halves:
@@ -109,8 +120,12 @@ class Synthesizer:
 
         if not codes:
             samples = NO_SAMPLES
-        elif windows:
-            samples = stages.audio(windows.pending(codes), partial(windows.finish, codes))
+        elif stream:
+            samples = stages.audio(stream.pending(codes), partial(stream.finish, codes))
         else:
             samples = stages.audio(len(codes), partial(self.codec.decode, voice, codes, stages.rng))
+        if codes and self.options.lm_decode != "ternary" and (stream or self.options.audio_decode == "tuned"):
+            from kitten_speech.models.kitten2.upstream.noise import draw_decoder_noise
+
+            draw_decoder_noise(voice, len(codes), stages.rng)  # as kittenml would have, so that later chunks match
         yield Audio(passage, samples, codes, cut)

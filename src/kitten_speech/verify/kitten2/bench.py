@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from kitten_speech.core.job import Job
 from kitten_speech.engine.torch_device import use_threads
@@ -163,7 +162,7 @@ class _WorkCounter:
         _, rows = call.arguments
         self._work["bytes"] += rows.nbytes
 
-    def convolution(self, call: Call, weights: Mapping[str, Tensor]) -> None:
+    def convolution(self, call: Call, weights: Mapping[str, Any]) -> None:
         name, x, *_ = call.arguments
         output_spans, *_, taps, input_spans, _ = weights[f"{name}.blocks"].shape
         taps = int(weights.get(f"{name}.taps", taps))  # a Winograd layer keeps its plain form's count there
@@ -171,5 +170,5 @@ class _WorkCounter:
 
     def full_attention(self, call: Call) -> None:
         frames, width = call.result.shape
-        products = 3 if len(call.arguments) > 1 else 2  # scores and values, and perhaps relative positions
+        products = 2 if call.arguments[1] is None else 3  # scores and values, and perhaps relative positions
         self._work["operations"] += 2 * products * frames**2 * width

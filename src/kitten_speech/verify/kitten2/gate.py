@@ -30,6 +30,7 @@ class Kitten2Gate(Gate[Kitten2Options]):
             "fixtures": {name: fixture | {"normalize": is_english(fixture)} for name, fixture in fixtures.items()},
             "float32": model.options.lm_decode != "eager",
             "encoders": model.options.audio_decode == "tuned",
+            "commits": model.options.streams_in_windows,
         }
 
     def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
@@ -103,8 +104,9 @@ class _Comparison:
             yield from self._stage("mel", "mel")
             yield from self._stage("wave", "waveform")
         else:
-            yield from self._stage("source", "source signal")
             yield from self._under_exception(exceptions.TUNED, exceptions.judge_tuned_audio(self._evidence))
+        if self._options.streams_in_windows:
+            yield from self._under_exception(exceptions.STREAM, exceptions.judge_commits(self._evidence))
 
     def chained_level(self) -> Iterator[Check]:
         """Check each chunk, from a real worker."""

@@ -11,7 +11,6 @@ from kitten_speech.core.request import Request
 from kitten_speech.engine.rng import Rng
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.kitten2.batching.engine import BatchingEngine
-from kitten_speech.models.kitten2.codec import base
 from kitten_speech.models.kitten2.lm.graphs import audit_sampler, forced_logits
 from kitten_speech.models.kitten2.lm.prompt import Prompt
 from kitten_speech.models.kitten2.lm.sampler import Settings, draw_speech_noise
@@ -20,14 +19,14 @@ from kitten_speech.models.kitten2.lm.tensor_sampler import TensorSampler
 from kitten_speech.models.kitten2.lm.ternary import TernaryLM
 from kitten_speech.models.kitten2.options import Kitten2Options
 from kitten_speech.models.kitten2.serial import SerialEngine
-from kitten_speech.models.kitten2.synthesis import Synthesizer
-from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.text.front_end import Script
 from kitten_speech.text.kittenml_files import kittenml_module
 from kitten_speech.text.passage import Passage
 from kitten_speech.verify.base import Trace
 from kitten_speech.verify.kitten2 import encoders
+from kitten_speech.verify.kitten2.audio_probe import probe_audio
+from kitten_speech.verify.kitten2.exceptions import chunk_entries
 from kitten_speech.verify.kitten2.spying import Call, spying
 
 AUDITED_STEPS = 100
@@ -56,7 +55,7 @@ def probe(loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
         flows_voice = encoders.with_their_prompt(voice, reference)
     settings = synthesizer.prompts.settings(request)
     for index, passage in enumerate(passages[: len(reference["chunks"])]):
-        theirs = {key.split(".")[0]: reference[key] for key in reference if key.endswith(f".{index}")}
+        theirs = chunk_entries(reference, index)
         prompt = synthesizer.prompts.prompt(voice, passage)
         tokens = theirs["tokens"].tolist()
         ours: Trace = {"prompt": prompt.tokens}
@@ -72,7 +71,7 @@ def probe(loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
         else:
             ours["eager"] = True
         if len(theirs["codes"]):
-            ours |= _audio(synthesizer, flows_voice, theirs)
+            ours |= probe_audio(synthesizer, flows_voice, theirs)
         trace |= {f"{key}.{index}": value for key, value in ours.items()}
     return trace
 
@@ -135,26 +134,3 @@ def _audit_ternary(lm: TernaryLM, prompt: Prompt, settings: Settings, steps: int
 def _row_of(lm: TernaryLM, token: int) -> int:
     """A token outside the speech rows, which another check reports, counts as the first row."""
     return lm.speech_tokens.index(token) if token in lm.speech_tokens else 0
-
-
-def _audio(synthesizer: Synthesizer, voice: Conditioning, theirs: Trace) -> Trace:
-    codec: Any = synthesizer.codec
-    codes = theirs["codes"].tolist()
-    rng = Rng(0, codec.device.type)
-    rng.cpu.set_state(torch.tensor(theirs["cpu_random"]))
-    if "cuda_random" in theirs:
-        rng.device.set_state(torch.tensor(theirs["cuda_random"]))
-    if synthesizer.options.audio_decode == "reference":
-        calls: list[Call] = []
-        with spying(codec.codec.s3gen, "flow_inference", calls.append):
-            wave = codec.decode(voice, codes, rng, never_cancelled)
-        return {"mel": calls[-1].result[0].cpu().numpy(), "wave": wave}
-
-    their_mel = torch.tensor(theirs["mel"], device=codec.device)
-    their_source = torch.tensor(theirs["source"], device=codec.device)
-    codes = base.pad_with_silence(codes)
-    mel = codec.flow(voice, codes, base.flow_noise(voice, len(codes), rng), never_cancelled)
-    phases, hiss = base.source_noise(their_mel.shape[1], rng)
-    source, _ = base.source(codec.pitch(their_mel), phases, hiss, codec.mixer)
-    vocoded = codec.vocode(their_mel, their_source, never_cancelled)
-    return {"mel": mel.cpu().numpy(), "source": source.cpu().numpy(), "vocoded": vocoded.cpu().numpy()}

@@ -3,6 +3,7 @@
 Reads its task as JSON on stdin, and writes FIXTURE.npz.
 """
 
+import copy
 import json
 import shutil
 import sys
@@ -15,6 +16,10 @@ import torch
 from kittenml import KittenTTS
 from kittenml.kittentts2 import text, vocoder
 from torch import Tensor
+from torch.nn import functional
+
+BLOCK_TOKENS, LOOKAHEAD = 25, 3
+EARLY_COMMIT_ENDS = (4, 37)  # in tokens: one in the first open block, and one after a block has been finished
 
 
 def watch(owner: Any, name: str, after: Callable[[Any], object]) -> None:
@@ -36,6 +41,7 @@ class Recorder:
         self.trace: dict[str, Any] = {}
         self._model = model
         self._chunk = -1
+        self.conditioning: Any = None  # of the last chunk
         ids = model.token_map
         self.rows = sorted([ids.speech_end_id, ids.stop_id, *range(ids.audio_id_base, ids.audio_id_end)])
         self._generate = model.model.generate
@@ -43,8 +49,11 @@ class Recorder:
         model.model.generate, model.codec.decode = self._tokens, self._audio
         watch(text, "normalize_text", lambda spoken: self.trace.update(spoken=spoken))
         watch(text, "split_for_synthesis", lambda chunks: self.trace.update(chunks=chunks))
-        watch(model.codec.s3gen, "flow_inference", lambda mel: self._keep(mel=mel[0]))
+        watch(model.codec.s3gen, "flow_inference", self._keep_mel)
         watch(model.codec.s3gen, "hift_inference", self._keep_vocoded)
+        predictor = model.codec.s3gen.mel2wav.f0_predictor
+        self._exact_pitch = copy.deepcopy(predictor).double()
+        watch(predictor, "forward", lambda pitch: self._keep(pitch=pitch[0]))
 
     def begin(self) -> None:
         self.trace = {}
@@ -55,6 +64,9 @@ class Recorder:
             if isinstance(value, Tensor):
                 value = value.cpu().numpy()
             self.trace[f"{name}.{self._chunk}"] = np.array(value)
+
+    def _keep_mel(self, mels: Tensor) -> None:
+        self._keep(mel=mels[0], exact_pitch=self._exact_pitch(mels.double())[0])
 
     def _keep_vocoded(self, output: tuple[Tensor, Tensor]) -> None:
         waves, sources = output  # batches of one
@@ -88,6 +100,7 @@ class Recorder:
         self._keep(codes=np.array(codes, np.int64), cpu_random=torch.get_rng_state())
         if self._model.device == "cuda":
             self._keep(cuda_random=torch.cuda.get_rng_state())
+        self.conditioning = conditioning
         wave = self._decode(conditioning, codes)
         self._keep(wave=np.zeros(0, np.float32) if wave is None else wave)
         return wave
@@ -128,6 +141,40 @@ def add_voice(model: Any, trace: dict[str, Any], voice: str, scratch: Path) -> N
     scratch.unlink()
 
 
+@torch.inference_mode()
+def add_commits(flow: Any, trace: dict[str, Any], conditioning: Any) -> None:
+    """Run the flow with its chunk masks on, for a few commits of each chunk. Each run starts from the prompt."""
+    prompt, prompt_mel = conditioning["prompt_token"], conditioning["prompt_feat"].transpose(1, 2)
+    speaker = flow.spk_embed_affine_layer(functional.normalize(conditioning["embedding"]))
+    prompt_frames = 2 * prompt.shape[1]
+
+    def mel(codes: list[int], noise: np.ndarray) -> Tensor:
+        tokens, frames = torch.cat([prompt, prompt.new_tensor([codes])], 1), len(noise)
+        hidden, _ = flow.encoder(flow.input_embedding(tokens.long()), tokens.new_tensor([tokens.shape[1]]))
+        content = flow.encoder_proj(hidden[:, :frames]).transpose(1, 2)
+        given = {"spks": speaker, "cond": functional.pad(prompt_mel, (0, frames - prompt_mel.shape[2]))}
+        start = content.new_tensor(noise.T[None])
+        mels, _ = flow.decoder(content, content.new_ones(1, 1, frames), 2, **given, noised_mels=start, meanflow=True)
+        return torch.transpose(mels[0], 0, 1)
+
+    flow.encoder.static_chunk_size, flow.decoder.estimator.static_chunk_size = BLOCK_TOKENS, 2 * BLOCK_TOKENS
+    for chunk in range(len(trace["chunks"])):
+        spoken = trace[f"codes.{chunk}"].tolist()
+        if not spoken:
+            continue
+        codes = spoken + [vocoder.S3GEN_SIL] * LOOKAHEAD
+        ends = [end for end in EARLY_COMMIT_ENDS if end + LOOKAHEAD <= len(spoken)] + [len(codes)]
+        # A stream starts its prompt from the first numbers of this generator, too.
+        noise = np.random.default_rng(0).standard_normal((prompt_frames + 2 * len(codes), 80), np.float32)
+        pieces, first_frame = [], prompt_mel.shape[2]
+        for end in ends:
+            pieces.append(mel(codes[: end + LOOKAHEAD], noise[: prompt_frames + 2 * end])[first_frame:])
+            first_frame = prompt_frames + 2 * end
+        trace[f"commit_ends.{chunk}"], trace[f"commit_noise.{chunk}"] = ends, noise[prompt_frames:]
+        trace[f"committed.{chunk}"] = torch.cat(pieces).cpu().numpy()
+    flow.encoder.static_chunk_size = flow.decoder.estimator.static_chunk_size = 0
+
+
 def main() -> None:
     task = json.load(sys.stdin)
     folders = task["folders"]
@@ -142,6 +189,8 @@ def main() -> None:
         choices = {key: request[key] for key in ("voice", "preset", "normalize") if key in request}
         audio = model.generate(request["input"], **choices, advanced={"seed": request["seed"]})
         traces[name] = recorder.trace | {"joined": audio}
+        if task["commits"]:
+            add_commits(model.codec.s3gen.flow, traces[name], recorder.conditioning)
     if task["encoders"]:
         print("reference: the voice encoders in float32", file=sys.stderr, flush=True)
         torch.backends.cudnn.allow_tf32 = False

@@ -51,7 +51,7 @@ def test_a_stream_among_others_keeps_its_tokens_and_length_and_they_their_bits(w
     assert result(folders[0]) == (tokens, whole)
     streamed_tokens, streamed = result(folders[1])
     assert (streamed_tokens, len(streamed)) == (tokens, len(whole))
-    assert streamed != whole  # so it was made in windows
+    assert streamed != whole  # so it was made in commits
 
 
 @pytest.mark.thorough

@@ -12,10 +12,10 @@ from typing import Any
 
 from greenlet import getcurrent, greenlet
 
-from kitten_speech.audio.wav import Samples
 from kitten_speech.core.job import Job, Poll
 from kitten_speech.engine.base import Audio
 from kitten_speech.engine.rng import Rng, global_rng_released
+from kitten_speech.models.kitten2.codec.base import Result
 from kitten_speech.models.kitten2.lm.batched import BatchedLM, Sequence
 from kitten_speech.models.kitten2.lm.prompt import Prompt
 from kitten_speech.models.kitten2.lm.sampler import Settings
@@ -86,14 +86,14 @@ class Chunk:
                 self.sequence = None
             yield from new_tokens
 
-    def audio(self, tokens: int, decode: Callable[[Poll], Samples]) -> Samples:
+    def audio(self, tokens: int, decode: Callable[[Poll], Result]) -> Result:
         self.phase = Phase.AUDIO
         self.audio_tokens = tokens
         self._pause()
         self.decoding = True
-        samples = decode(self._poll)
+        result = decode(self._poll)
         self.decoding = False
-        return samples
+        return result
 
     def _compute_prefix(self, prompt: Prompt) -> None:
         def poll() -> None:

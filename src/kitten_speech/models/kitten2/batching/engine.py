@@ -55,6 +55,7 @@ class BatchingEngine(SteppingEngine["_Session"]):
     def warm(self, name: str) -> None:
         """Prepare a built-in voice before its first request."""
         voice = self.synthesizer.voices.built_in(name, never_cancelled)
+        self.synthesizer.warm(voice)
         self.lm.prefix(self.synthesizer.prompts.prompt(voice, Passage("", "")), never_cancelled)
 
     def open(self, request: Request, cloned: Voice | None, job: Job) -> Session:

@@ -1,17 +1,14 @@
-"""The audio decoder's stages, and the parts between them that all implementations share."""
+"""The audio decoder's stages, and what all implementations share. Arrays between the stages are NumPy's."""
 
-import math
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
 
-import torch
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
+from numpy.typing import NDArray
 
 from kitten_speech.audio.wav import Samples
 from kitten_speech.core.job import Poll
 from kitten_speech.engine.rng import Rng
-from kitten_speech.models.kitten2.codec.precision import default_precision
 from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 
 MELS = 80
@@ -20,29 +17,43 @@ FRAMES_PER_SECOND = 50
 SAMPLES_PER_FRAME = 480
 SILENCE_TOKEN = 4299
 LOOKAHEAD = 3  # tokens that the flow's first convolution sees ahead
-HARMONICS = 9
-VOICED_HZ = 10  # a frame of a lower pitch is unvoiced
-SINE_AMPLITUDE = 0.1
-VOICED_HISS = 0.003  # the noise's standard deviation beside the sines. Without them, it is a third of their amplitude
+BLOCK_TOKENS = 25  # in a stream, a token sees its own block and all before it. Blocks count from the voice's prompt
+
+Floats = NDArray[np.float32]
+Result = TypeVar("Result")
+
+
+class Schedule(Protocol):
+    def __call__(self, tokens: int, work: Callable[[Poll], Result], /) -> Result:
+        """Call `work`, which decodes about this many tokens, when its turn has come."""
+
+
+class CausalFlow(Protocol):
+    """One chunk's flow with block-causal attention. Each call is a commit."""
+
+    def __call__(self, codes: Sequence[int], noise: Floats, first_frame: int, poll: Poll) -> Floats:
+        """Return the mel from `first_frame`, where the last commit ended, to the end of `noise`.
+
+        All three count from the chunk's start. `codes` goes LOOKAHEAD tokens further, except in the last commit.
+        """
 
 
 class Codec(Protocol):
-    """Mels and noise are [MELS, frames]. A source signal is SAMPLES_PER_FRAME samples a frame."""
+    """Mels and their noise are [frames, MELS]. A source signal is SAMPLES_PER_FRAME samples a frame."""
 
-    device: torch.device
-    mixer: tuple[Tensor, Tensor]  # the weight and bias that make one source of the harmonics
+    mixer: tuple[Floats, Floats]  # the weight and bias that make one source of the harmonics
 
     def decode(self, voice: Conditioning, codes: Sequence[int], rng: Rng, poll: Poll) -> Samples:
-        """Run all stages."""
+        """Run all stages on a whole chunk, with full attention."""
 
-    def flow(self, voice: Conditioning, codes: Sequence[int], noise: Tensor, poll: Poll) -> Tensor:
-        """The mel of `codes`. `noise` covers the voice's prompt too."""
+    def causal_flow(self, voice: Conditioning, schedule: Schedule) -> CausalFlow:
+        """Start the flow of a streamed chunk. Any long work on the voice goes through `schedule`."""
 
-    def pitch(self, mel: Tensor) -> Tensor:
-        """Each frame's pitch in hertz."""
+    def pitch(self, mel: Floats) -> Floats:
+        """Return each frame's pitch in hertz."""
 
-    def vocode(self, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
-        """The samples of `mel`, as many as those of `source`."""
+    def vocode(self, mel: Floats, source: Floats, poll: Poll, first_frame: int = 0) -> Samples:
+        """Return the samples of `mel` from `first_frame` on."""
 
 
 def pad_with_silence(codes: Sequence[int]) -> list[int]:
@@ -50,45 +61,22 @@ def pad_with_silence(codes: Sequence[int]) -> list[int]:
     return [*codes, *[SILENCE_TOKEN] * LOOKAHEAD]
 
 
-def flow_noise(voice: Conditioning, tokens: int, rng: Rng) -> Tensor:
-    """The flow's starting noise. It is drawn as kittenml draws it, so that a seed means the same to both."""
-    own = rng.torch_normal(MELS, FRAMES_PER_TOKEN * tokens)
-    noise = rng.torch_normal(MELS, FRAMES_PER_TOKEN * (len(voice.prompt_tokens) + tokens))
-    noise[:, -own.shape[1] :] = own
-    return noise
+def spare_frames(voice: Conditioning) -> int:
+    """Return how many frames the prompt's mel reaches past its tokens. A chunk's audio starts after them."""
+    return len(voice.prompt_mel) - FRAMES_PER_TOKEN * len(voice.prompt_tokens)
 
 
-def source_noise(frames: int, rng: Rng) -> tuple[Tensor, Tensor]:
-    """Each harmonic's first phase, and its hiss. They are drawn as kittenml draws them."""
-    half_turn = torch.tensor(math.pi)
-    phases = torch.rand(HARMONICS, 1, generator=rng.cpu) * (2 * half_turn) - half_turn
-    phases = phases.to(rng.device.device)
-    phases[0] = 0
-    hiss = rng.torch_normal(HARMONICS, frames * SAMPLES_PER_FRAME)
-    rng.torch_normal(frames * SAMPLES_PER_FRAME)  # which kittenml throws away
-    return phases, hiss
+def prompt_noise(voice: Conditioning) -> Floats:
+    """Return the noise from which a stream's flow starts in the voice's prompt. It is fixed, so that can be cached."""
+    return np.random.default_rng(0).standard_normal((FRAMES_PER_TOKEN * len(voice.prompt_tokens), MELS), np.float32)
 
 
-def source(pitch: Tensor, phases: Tensor, hiss: Tensor, mixer: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-    """Sines at the harmonics of the pitch where it is voiced, and noise elsewhere. Also returns the last phases."""
-    hertz = pitch.repeat_interleave(SAMPLES_PER_FRAME)
-    harmonics = hertz * torch.arange(1, HARMONICS + 1, device=pitch.device)[:, None]
-    turns = harmonics.div_(FRAMES_PER_SECOND * SAMPLES_PER_FRAME).cumsum_(1)
-    angles = turns.frac_().mul_(2 * math.pi).add_(phases)
-    last_phases = angles[:, -1:] % (2 * math.pi)
-
-    voiced = (hertz > VOICED_HZ).float()
-    hiss_amplitude = voiced * VOICED_HISS + (1 - voiced) * SINE_AMPLITUDE / 3
-    sines = angles.sin_().mul_(SINE_AMPLITUDE).mul_(voiced)
-    waves = sines.add_(hiss_amplitude * hiss)
-    with default_precision(pitch.device):
-        signal = functional.linear(waves.T[None], *mixer).tanh().flatten()
-    return signal, last_phases
+def frame_samples(first_frame: int, end_frame: int) -> slice:
+    return slice(first_frame * SAMPLES_PER_FRAME, end_frame * SAMPLES_PER_FRAME)
 
 
-def fade_in(wave: Tensor) -> Tensor:
-    """20 ms of silence and 20 ms of fade hide the spill from the voice's prompt."""
-    wave[:SAMPLES_PER_FRAME] *= 0
-    ramp = (torch.linspace(math.pi, 0, SAMPLES_PER_FRAME).cos() + 1) / 2
-    wave[SAMPLES_PER_FRAME : 2 * SAMPLES_PER_FRAME] *= ramp.to(wave.device)
+def fade_in(wave: Samples) -> Samples:
+    """Hide the spill from the voice's prompt with 20 ms of silence and 20 ms of fade, in place."""
+    wave[frame_samples(0, 1)] = 0
+    wave[frame_samples(1, 2)] *= (np.cos(np.linspace(np.pi, 0, SAMPLES_PER_FRAME, dtype=np.float32)) + 1) / 2
     return wave

@@ -1,55 +1,39 @@
-"""The codec's layers on the C kernel, which shares the tensors' memory."""
-
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+"""The codec's layers on the C kernel."""
 
 import numpy as np
-import torch
-from torch import Tensor
+from numpy.lib.stride_tricks import sliding_window_view
 
-from kitten_speech.kernels import native
+from kitten_speech.kernels import scratch
 from kitten_speech.kernels.kernel_layers import KernelLayers
-from kitten_speech.kernels.layers import IDENTITY, Activation
-from kitten_speech.models.kitten2.codec.layers import FFT, HOP, CodecLayers
+from kitten_speech.kernels.matmul import matmul
+from kitten_speech.models.kitten2.codec.layers import CodecLayers
 
 
-class CpuLayers(CodecLayers):
-    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
-        super().__init__({name: torch.from_numpy(array) for name, array in weights.items()})
-        self.runtime = native.runtime(torch.get_num_threads())
-        self._kernel = KernelLayers(weights, self.runtime)
+class CpuLayers(KernelLayers, CodecLayers):
+    xp = np
 
-    def convolve(
-        self,
-        name: str,
-        x: Tensor,
-        activation: Activation = IDENTITY,
-        *,
-        before: int | None = None,
-        dilation: int = 1,
-        plus: Sequence[Tensor] = (),
-    ) -> Tensor:
-        residuals = [each.numpy() for each in plus]
-        out = self._kernel.convolve(
-            name, x.numpy(), _on_arrays(activation), before=before, dilation=dilation, plus=residuals
-        )
-        return torch.from_numpy(out)
+    def convolve_floats(self, name: str, x: np.ndarray, *, stride: int = 1, padding: int = 0) -> np.ndarray:
+        weight, bias = self.plain(name)
+        taps, inputs, outputs = weight.shape
+        flat = np.pad(x.ravel(), padding * inputs)
+        overlapping = sliding_window_view(flat, taps * inputs)[:: stride * inputs]
+        windows = scratch.empty(*overlapping.shape)
+        windows[:] = overlapping
+        out = matmul(self.runtime, windows, weight.reshape(-1, outputs))
+        out += bias
+        return out
 
-    def attend(self, qkv: Tensor, relative: tuple[Tensor, Tensor] | None = None) -> Tensor:
-        arrays = None if relative is None else (relative[0].numpy(), relative[1].numpy())
-        return torch.from_numpy(self._kernel.attend(qkv.numpy(), arrays))
+    def reflect(self, signal: np.ndarray, count: int) -> np.ndarray:
+        return np.pad(signal, count, "reflect")
 
-    def apply(self, activation: Activation, x: Tensor) -> Tensor:
-        return torch.from_numpy(self._kernel.apply(_on_arrays(activation), x.numpy()))
+    def count_down(self, first: int, last: int) -> np.ndarray:
+        return np.arange(first, last - 1, -1, dtype=np.float32)
 
-    def stft(self, signal: Tensor) -> Tensor:
-        spectrum = torch.stft(signal, FFT, HOP, window=torch.hann_window(FFT), return_complex=True).T
-        return torch.cat([spectrum.real, spectrum.imag], 1)
+    def copy(self, x: np.ndarray) -> np.ndarray:
+        return x.copy()
 
-    def inverse_stft(self, real: Tensor, imaginary: Tensor) -> Tensor:
-        return torch.istft(torch.complex(real, imaginary), FFT, HOP, window=torch.hann_window(FFT))
+    def from_numpy(self, array: np.ndarray) -> np.ndarray:
+        return array
 
-
-def _on_arrays(activation: Activation) -> Activation:
-    parameters, affine = (tuple(each.numpy() for each in pair) for pair in (activation.parameters, activation.affine))
-    return replace(activation, parameters=parameters, affine=affine)
+    def to_numpy(self, x: np.ndarray) -> np.ndarray:
+        return x

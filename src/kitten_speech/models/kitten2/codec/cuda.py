@@ -1,24 +1,29 @@
-"""audio_decode=tuned on a GPU: the flow and the vocoder as CUDA graphs."""
+"""audio_decode=tuned on a GPU: the vocoder, and the flow of a whole chunk, as CUDA graphs."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from kitten_speech.core.job import Poll
+from kitten_speech.core.job import Poll, never_cancelled
 from kitten_speech.engine.rng import Rng
 from kitten_speech.errors import LoadError
-from kitten_speech.models.kitten2.codec import base, flow, staged, torch_layers, vocoder, weights
-from kitten_speech.models.kitten2.codec.base import FRAMES_PER_TOKEN, MELS
+from kitten_speech.models.kitten2.codec import flow, staged, torch_layers, vocoder, weights
+from kitten_speech.models.kitten2.codec.base import FRAMES_PER_TOKEN, MELS, SAMPLES_PER_FRAME
+from kitten_speech.models.kitten2.codec.context import Contexts
 from kitten_speech.models.kitten2.codec.graphs import Capture, PaddedNetwork
+from kitten_speech.models.kitten2.codec.layers import Array
+from kitten_speech.models.kitten2.codec.precision import default_precision
+from kitten_speech.models.kitten2.codec.source import SINE_AMPLITUDE
 from kitten_speech.models.kitten2.codec.staged import StagedCodec
 from kitten_speech.models.kitten2.codec.torch_layers import TorchLayers
 from kitten_speech.models.kitten2.cuda.graph_pool import GraphPool
 from kitten_speech.models.kitten2.voice.conditioning import CODEBOOK
 
-# The lengths that get a graph. The shortest of each fits a stream's first window, and the longest fits any input.
+# The lengths that get a graph. The longest of each fits any input.
 FLOW_BUCKETS = (96, 160, 256, 384, 512, 768, 1024, 1280)  # tokens, with those of the voice's prompt
 VOCODER_BUCKETS = (64, 96, 128, 192, staged.WINDOW_FRAMES + 2 * vocoder.REACH_FRAMES)  # frames
 CHECK_TOKENS = 7
@@ -26,9 +31,10 @@ CHECK_SNR_DB = 70  # float32 sums in another order are far above this, and TF32 
 
 
 class CudaCodec(StagedCodec):
-    def __init__(self, published: Mapping[str, Tensor], device: torch.device, capture: Capture) -> None:
+    def __init__(self, published: Mapping[str, np.ndarray], device: torch.device, capture: Capture) -> None:
         state = torch_layers.prepare(published, device)
         super().__init__(TorchLayers(state))
+        self.device = device
         self.flow_graphs = PaddedNetwork(flow.network, state, FLOW_BUCKETS, capture)
         self.vocoder_graphs = PaddedNetwork(vocoder.network, state, VOCODER_BUCKETS, capture)
 
@@ -46,25 +52,28 @@ class CudaCodec(StagedCodec):
 
     def check(self) -> None:
         """Raise LoadError unless each network's graph gives what that network gives uncaptured and unpadded."""
-        rng = Rng(0)
+        rng, on_device = Rng(0), self.net.from_numpy
         frames = FRAMES_PER_TOKEN * CHECK_TOKENS
-        tokens = torch.randint(CODEBOOK, (CHECK_TOKENS,), generator=rng.cpu).to(self.device)
-        voice = rng.torch_normal(frames, 2 * MELS).to(self.device)
-        noise = rng.torch_normal(frames, MELS).to(self.device)
+        tokens = on_device(rng.tokens.integers(CODEBOOK, size=CHECK_TOKENS))
+        voice, noise = on_device(rng.normal(frames, 2 * MELS)), on_device(rng.normal(frames, MELS))
         mel = _checked("flow", self.flow_graphs, tokens, voice, noise)
-
-        # This also sets up cuDNN for the pitch, which the first request would otherwise wait for.
-        phases, hiss = (each.to(self.device) for each in base.source_noise(frames, rng))
-        source, _ = base.source(self.pitch(mel.T), phases, hiss, self.mixer)
+        source = on_device(SINE_AMPLITUDE * rng.normal(frames * SAMPLES_PER_FRAME))
         _checked("vocoder", self.vocoder_graphs, mel, source)
 
-    def _run_flow(self, tokens: Tensor, voice: Tensor, noise: Tensor, poll: Poll) -> Tensor:
+    def _run_flow(self, tokens: Tensor, voice: Tensor, noise: Tensor, poll: Poll, contexts: Contexts | None) -> Array:
         poll()
-        return self.flow_graphs.replay(tokens, voice, noise)
+        if contexts is None:
+            return self.flow_graphs.replay(tokens, voice, noise)
+        with default_precision(self.device):  # without a pause, in which the program would find its flag changed
+            return flow.network(self.net, tokens, voice, noise, never_cancelled, contexts)
 
-    def _run_vocoder(self, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
+    def _run_pitch(self, mel: Tensor) -> Array:
+        with default_precision(self.device):
+            return vocoder.pitch(self.net, mel)
+
+    def _run_vocoder(self, mel: Tensor, source: Tensor, poll: Poll, first_frame: int) -> Tensor:
         poll()
-        return self.vocoder_graphs.replay(mel, source)
+        return self.vocoder_graphs.replay(mel, source)[first_frame * SAMPLES_PER_FRAME :]
 
 
 def snr_db(ours: Tensor, expected: Tensor) -> float:

@@ -1,8 +1,10 @@
-"""The layers in which the flow and the vocoder are written: the shared ones on torch's tensors, and an STFT."""
+"""The layers of the flow and the vocoder: the shared ones, and whatever else NumPy and torch differ in."""
 
 from abc import abstractmethod
+from types import ModuleType
+from typing import Any, TypeAlias
 
-from torch import Tensor
+import numpy as np
 
 from kitten_speech.kernels.layers import Layers
 
@@ -10,12 +12,30 @@ HEAD_SIZE = 64
 FFT, HOP = 16, 4  # of the vocoder's STFT, in samples
 BINS = FFT // 2 + 1
 
+Array: TypeAlias = Any  # NumPy's on a CPU, and torch's on a GPU
 
-class CodecLayers(Layers[Tensor]):
-    @abstractmethod
-    def stft(self, signal: Tensor) -> Tensor:
-        """Return a row for every HOP samples, and one more. It has the BINS real parts, and then the imaginary ones."""
+
+class CodecLayers(Layers[Array]):
+    xp: ModuleType  # numpy or torch, for the functions that both have under one name
 
     @abstractmethod
-    def inverse_stft(self, real: Tensor, imaginary: Tensor) -> Tensor:
-        """Return the signal of a spectrum whose parts are [BINS, rows]."""
+    def convolve_floats(self, name: str, x: Array, *, stride: int = 1, padding: int = 0) -> Array:
+        """Run a layer in float32, whose weight is [taps, inputs, outputs]. `padding` rows of zeros go to each side."""
+
+    @abstractmethod
+    def reflect(self, signal: Array, count: int) -> Array:
+        """Extend a signal at both ends by `count` samples of its mirror image."""
+
+    @abstractmethod
+    def count_down(self, first: int, last: int) -> Array:
+        """Return the whole numbers from `first` down to `last`, as floats."""
+
+    @abstractmethod
+    def copy(self, x: Array) -> Array:
+        """Return a copy, which keeps no larger array alive."""
+
+    @abstractmethod
+    def from_numpy(self, array: np.ndarray) -> Array: ...
+
+    @abstractmethod
+    def to_numpy(self, x: Array) -> np.ndarray: ...

@@ -3,14 +3,13 @@
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from kitten_speech.kernels import packing, winograd
 from kitten_speech.models.kitten2.codec import weights
 
 
 def repack(path: Path) -> dict[str, np.ndarray]:
-    state = {name: tensor.numpy() for name, tensor in weights.fold(weights.read(path), torch.device("cpu")).items()}
+    state = weights.fold(weights.read(path))
     for name in weights.convolutions(state):
         weight = state.pop(f"{name}.weight")
         as_winograd = "resblocks" in name and weight.shape[2] > winograd.STRIDE  # the vocoder's layers of many taps

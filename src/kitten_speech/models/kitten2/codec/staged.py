@@ -1,18 +1,19 @@
-"""The stages of audio_decode=tuned that a CPU and a GPU share. Each supplies its own way to run the two networks."""
+"""The stages of audio_decode=tuned, on our own definitions of the networks. A CPU and a GPU share them."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from kitten_speech.audio.wav import Samples
 from kitten_speech.core.job import Poll
 from kitten_speech.engine.rng import Rng
 from kitten_speech.models.kitten2.codec import base, flow, vocoder
-from kitten_speech.models.kitten2.codec.base import SAMPLES_PER_FRAME
-from kitten_speech.models.kitten2.codec.layers import CodecLayers
+from kitten_speech.models.kitten2.codec.base import FRAMES_PER_TOKEN, MELS, SAMPLES_PER_FRAME, Floats, Schedule
+from kitten_speech.models.kitten2.codec.cached_flow import CachedFlow, Store, VoiceCaches
+from kitten_speech.models.kitten2.codec.context import Contexts
+from kitten_speech.models.kitten2.codec.layers import Array, CodecLayers
+from kitten_speech.models.kitten2.codec.source import draw_phases, source_signal
 from kitten_speech.models.kitten2.codec.vocoder import REACH_FRAMES
 from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 
@@ -20,54 +21,80 @@ from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 WINDOW_FRAMES = 256
 
 
-class StagedCodec(ABC):
-    """A `Codec` on our own definitions of the networks."""
+class StagedCodec:
+    """A `Codec` that runs each network layer by layer. A subclass may run them in its own way."""
 
-    def __init__(self, net: CodecLayers) -> None:
+    def __init__(self, net: CodecLayers, store: Store | None = None) -> None:
         self.net = net
-        weight, bias = net.plain("mel2wav.m_source.l_linear")
-        self.mixer = weight.clone(), bias.clone()  # aligned as kittenml's are, which a BLAS's sums depend on
-        self.device = weight.device
-
-    @abstractmethod
-    def _run_flow(self, tokens: Tensor, voice: Tensor, noise: Tensor, poll: Poll) -> Tensor:
-        """The result of `flow.network`."""
-
-    @abstractmethod
-    def _run_vocoder(self, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
-        """The result of `vocoder.network`."""
+        self.mixer = self._on_host("mel2wav.m_source.l_linear")
+        self._speaker_layer = self._on_host("flow.spk_embed_affine_layer")
+        self._voice_caches = VoiceCaches(store)
 
     def decode(self, voice: Conditioning, codes: Sequence[int], rng: Rng, poll: Poll) -> Samples:
         codes = base.pad_with_silence(codes)
-        noise = base.flow_noise(voice, len(codes), rng).to(self.device)
+        noise = rng.normal(FRAMES_PER_TOKEN * (len(voice.prompt_tokens) + len(codes)), MELS)
         mel = self.flow(voice, codes, noise, poll)
-        phases, hiss = (each.to(self.device) for each in base.source_noise(mel.shape[1], rng))
-        source, _ = base.source(self.pitch(mel), phases, hiss, self.mixer)
-        del hiss  # nine times the audio's size
-        return base.fade_in(self.vocode(mel, source, poll)).cpu().numpy()
+        source = source_signal(self.pitch(mel), draw_phases(rng), rng.normal(len(mel), SAMPLES_PER_FRAME), self.mixer)
+        return base.fade_in(self.vocode(mel, source, poll))
 
-    def flow(self, voice: Conditioning, codes: Sequence[int], noise: Tensor, poll: Poll) -> Tensor:
-        tokens = torch.tensor([*voice.prompt_tokens.tolist(), *codes], device=self.device)
-        description = flow.describe_voice(self.net, voice, noise.shape[1], self.device)
-        mel = self._run_flow(tokens, description, noise.T, poll)
-        return mel[len(voice.prompt_mel) :].T.contiguous()
+    def flow(self, voice: Conditioning, codes: Sequence[int], noise: Floats, poll: Poll) -> Floats:
+        """Return the mel of `codes`, with full attention. `noise` covers the voice's prompt too."""
+        mel = self.flow_rows(voice, [*voice.prompt_tokens.tolist(), *codes], noise, 0, poll, None)
+        return mel[len(voice.prompt_mel) :]
 
-    def pitch(self, mel: Tensor) -> Tensor:
+    def causal_flow(self, voice: Conditioning, schedule: Schedule) -> CachedFlow:
+        return CachedFlow(self, voice, self._voice_caches.get(self, voice, schedule))
+
+    def flow_rows(
+        self,
+        voice: Conditioning,
+        tokens: Sequence[int],
+        noise: Floats,
+        start: int,
+        poll: Poll,
+        contexts: Contexts | None,
+    ) -> Floats:
+        """Return the mel from the token `start` on. It, `tokens` and `noise` count from the start of the prompt."""
+        first_frame = FRAMES_PER_TOKEN * start
+        description = self._describe(voice, first_frame, len(noise))
+        inputs = np.array(tokens[start:], np.int64), description, noise[first_frame:]
+        on_device, description, own_noise = (self.net.from_numpy(each) for each in inputs)
+        return self.net.to_numpy(self._run_flow(on_device, description, own_noise, poll, contexts))
+
+    def pitch(self, mel: Floats) -> Floats:
+        return self.net.to_numpy(self._run_pitch(self.net.from_numpy(mel)))
+
+    def vocode(self, mel: Floats, source: Floats, poll: Poll, first_frame: int = 0) -> Samples:
+        """Work in windows of equal size. Each also gets the frames that its samples depend on, so there is no seam."""
+        frames = len(mel) - first_frame
+        size = math.ceil(frames / math.ceil(frames / WINDOW_FRAMES))
+        pieces = []
+        for start in range(first_frame, len(mel), size):
+            low, high = max(start - REACH_FRAMES, 0), start + size + REACH_FRAMES
+            window = self.net.from_numpy(mel[low:high]), self.net.from_numpy(source[base.frame_samples(low, high)])
+            wave = self._run_vocoder(*window, poll, start - low)
+            pieces.append(self.net.to_numpy(wave[base.frame_samples(0, size)]))
+        return np.concatenate(pieces)
+
+    def _run_flow(self, tokens: Array, voice: Array, noise: Array, poll: Poll, contexts: Contexts | None) -> Array:
+        return flow.network(self.net, tokens, voice, noise, poll, contexts)
+
+    def _run_pitch(self, mel: Array) -> Array:
         return vocoder.pitch(self.net, mel)
 
-    def vocode(self, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
-        """Works in windows of equal size. Each also gets the frames that its samples depend on, so there is no seam."""
-        frames = mel.shape[1]
-        window_count = math.ceil(frames / WINDOW_FRAMES)
-        size = math.ceil(frames / window_count)
-        pieces = []
-        for start in range(0, frames, size):
-            low, high = max(start - REACH_FRAMES, 0), start + size + REACH_FRAMES
-            wave = self._run_vocoder(mel[:, low:high].T, source[_samples(low, high)], poll)
-            margin = start - low
-            pieces.append(wave[_samples(margin, margin + size)])
-        return torch.cat(pieces)
+    def _run_vocoder(self, mel: Array, source: Array, poll: Poll, first_frame: int) -> Array:
+        return vocoder.network(self.net, mel, source, poll, first_frame)
 
+    def _describe(self, voice: Conditioning, first_frame: int, end_frame: int) -> Floats:
+        """Return what the estimator is told in these frames: the speaker, and the prompt's mel while that lasts."""
+        weight, bias = self._speaker_layer
+        length = max(float(np.sqrt(np.square(voice.x_vector).sum())), 1e-12)
+        prompt = voice.prompt_mel[first_frame:end_frame]
+        description = np.zeros((end_frame - first_frame, 2 * MELS), np.float32)
+        description[:, :MELS] = (weight * (voice.x_vector / length)).sum(1) + bias
+        description[: len(prompt), MELS:] = prompt
+        return description
 
-def _samples(first_frame: int, end_frame: int) -> slice:
-    return slice(first_frame * SAMPLES_PER_FRAME, end_frame * SAMPLES_PER_FRAME)
+    def _on_host(self, name: str) -> tuple[Floats, Floats]:
+        weight, bias = self.net.plain(name)
+        return self.net.to_numpy(weight), self.net.to_numpy(bias)

@@ -1,4 +1,4 @@
-"""The tuned decoder's layers in plain torch, for a GPU. Nothing here reads from the device or copies to it.
+"""The tuned decoder's layers in plain torch, for a GPU. No layer reads from the device or copies to it.
 
 Convolutions are matrix products and the STFT is one too, so that cuDNN and cuFFT have no say in the bits.
 """
@@ -7,38 +7,25 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from kitten_speech.kernels.layers import IDENTITY, Activation, Kind
 from kitten_speech.models.kitten2.codec import weights
-from kitten_speech.models.kitten2.codec.layers import BINS, FFT, HEAD_SIZE, HOP, CodecLayers
-from kitten_speech.models.kitten2.codec.weights import State
+from kitten_speech.models.kitten2.codec.layers import HEAD_SIZE, CodecLayers
 
 QUERY_BLOCK = 256  # for all of the longest chunk's queries at once, the relative positions' scores would take 630 MB
 
 
-def prepare(published: Mapping[str, Tensor], device: torch.device) -> State:
-    """The weights for `TorchLayers`. Those of a convolution are [taps, outputs, inputs]."""
-    state = weights.fold(published, device)
+def prepare(published: Mapping[str, np.ndarray], device: torch.device) -> dict[str, Tensor]:
+    """Return the weights for `TorchLayers`. Those of a convolution are [taps, outputs, inputs]."""
+    state = weights.fold(published)
     for name in weights.convolutions(state):
-        weight = state[f"{name}.weight"]
-        state[f"{name}.weight"] = weight.reshape(*weight.shape[:2], -1).permute(2, 0, 1).contiguous()
-    return state | {name: matrix.float().to(device) for name, matrix in _stft_matrices().items()}
-
-
-def _stft_matrices() -> State:
-    """Both transforms are linear, so their matrices are what they make of the unit vectors."""
-    window = torch.hann_window(FFT, dtype=torch.float64)
-    forward = torch.fft.rfft(torch.diag(window))
-    units = torch.eye(BINS, dtype=torch.complex128)
-    inverse = torch.fft.irfft(torch.cat([units, 1j * units])) * window
-    return {
-        "stft.forward": torch.cat([forward.real, forward.imag], 1),
-        "stft.inverse": inverse,
-        "stft.energy": window.square(),
-    }
+        state[f"{name}.weight"] = np.atleast_3d(state[f"{name}.weight"]).transpose(2, 0, 1)
+    # Copied first, so that the driver is handed ordinary memory, and not a file's pages.
+    return {name: torch.from_numpy(state.pop(name).copy()).to(device) for name in list(state)}
 
 
 @dataclass(frozen=True)
@@ -49,7 +36,7 @@ class Padding:
     length: Tensor  # on the device, so that one graph serves every length
 
     def real_rows(self, rows: int) -> Tensor:
-        """How many of a tensor's `rows` count. The one row that a centred STFT adds does."""
+        """How many of a tensor's `rows` count. The few rows that a centred STFT adds do."""
         rate, added = divmod(rows, self.size)
         return self.length * rate + added
 
@@ -60,8 +47,11 @@ class TorchLayers(CodecLayers):
     It remembers its masks, so it serves one run of a network.
     """
 
+    xp = torch
+
     def __init__(self, weights: Mapping[str, Tensor], padding: Padding | None = None) -> None:
         super().__init__(weights)
+        self.device = next(iter(weights.values())).device
         self._padding = padding
         self._masks: dict[int, Tensor] = {}
         self._key_biases: dict[int, Tensor] = {}
@@ -93,15 +83,26 @@ class TorchLayers(CodecLayers):
             out += residual
         return out
 
+    def convolve_floats(self, name: str, x: Tensor, *, stride: int = 1, padding: int = 0) -> Tensor:
+        weight, bias = self.plain(name)
+        padded = functional.pad(self._zero_padding(x), (0, 0, padding, padding))
+        windows = padded.unfold(0, len(weight), stride).transpose(1, 2).flatten(1).contiguous()
+        return torch.addmm(bias, windows, weight.flatten(0, 1))
+
     def attend(self, qkv: Tensor, relative: tuple[Tensor, Tensor] | None = None) -> Tensor:
-        queries, keys, values = (_heads(part) for part in qkv.chunk(3, 1))
-        key_bias = self._key_bias(qkv)
-        if relative is None:
-            attended = functional.scaled_dot_product_attention(queries, keys, values, key_bias)
-        else:
-            position_keys, shift = relative
-            attended = _attend_relative(queries, keys, values, key_bias, _heads(position_keys), _heads(shift[None]))
-        return attended[0].transpose(0, 1).flatten(1)
+        queries, keys, values = qkv.chunk(3, 1)
+        return _attend(queries, keys, values, self._key_bias(qkv), relative)
+
+    def attend_blocks(
+        self, qkv: Tensor, block: int, earlier: Sequence[Tensor], relative: tuple[Tensor, Tensor] | None = None
+    ) -> tuple[Tensor, Tensor]:
+        rows, width = len(qkv), qkv.shape[1] // 3
+        queries, own = qkv[:, :width], qkv[:, width:]
+        keys, values = torch.cat([*(blocks.flatten(0, 1) for blocks in earlier), own]).chunk(2, 1)
+        block_of = torch.arange(len(keys), device=self.device) // block
+        bias = qkv.new_zeros(1, 1, rows, len(keys)).masked_fill_(block_of > block_of[-rows:, None], -math.inf)
+        own_blocks = torch.unflatten(functional.pad(own, (0, 0, 0, -rows % block)), 0, (-1, block))
+        return _attend(queries, keys, values, bias, relative), own_blocks
 
     def apply(self, activation: Activation, x: Tensor) -> Tensor:
         if activation.affine:
@@ -124,21 +125,24 @@ class TorchLayers(CodecLayers):
                 frequency, amplitude = activation.parameters
                 return torch.addcmul(x, amplitude, (x * frequency).sin_().square_())
 
-    def stft(self, signal: Tensor) -> Tensor:
+    def reflect(self, signal: Tensor, count: int) -> Tensor:
         """The signal is reflected at its start, and at its real end."""
         real_length = len(signal) if self._padding is None else self._padding.real_rows(len(signal))
         last = real_length - 1
-        indices = torch.arange(-FFT // 2, len(signal) + FFT // 2, device=signal.device).abs()
-        indices = torch.minimum(indices, 2 * last - indices).clamp(min=0)
-        windows = signal.index_select(0, indices).unfold(0, FFT, HOP).contiguous()
-        return self._zero_padding(windows @ self.weights["stft.forward"])
+        indices = torch.arange(-count, len(signal) + count, device=self.device).abs()
+        return signal.index_select(0, torch.minimum(indices, 2 * last - indices).clamp(min=0))
 
-    def inverse_stft(self, real: Tensor, imaginary: Tensor) -> Tensor:
-        """Written out, because torch.istft reads from the device, which a graph cannot do."""
-        windows = torch.cat([real, imaginary]).T @ self.weights["stft.inverse"]
-        signal = _overlap_add(self._zero_padding(windows))
-        energy = _overlap_add(self._zero_padding(self.weights["stft.energy"].expand(len(windows), FFT)))
-        return (signal / energy.clamp(min=1e-11))[FFT // 2 : -FFT // 2]
+    def count_down(self, first: int, last: int) -> Tensor:
+        return torch.arange(first, last - 1, -1, dtype=torch.float32, device=self.device)
+
+    def copy(self, x: Tensor) -> Tensor:
+        return x.clone()
+
+    def from_numpy(self, array: np.ndarray) -> Tensor:
+        return torch.tensor(array, device=self.device)
+
+    def to_numpy(self, x: Tensor) -> np.ndarray:
+        return x.cpu().numpy()
 
     def _zero_padding(self, x: Tensor) -> Tensor:
         """Past the real end, a layer must find the zeros that it would find without padding."""
@@ -174,17 +178,31 @@ def _heads(x: Tensor) -> Tensor:
     return torch.unflatten(x, 1, (-1, HEAD_SIZE)).transpose(0, 1)[None]
 
 
+def _attend(
+    queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor, relative: tuple[Tensor, Tensor] | None
+) -> Tensor:
+    """The queries belong to the last rows of the keys. `bias` is added to the scores."""
+    queries, keys, values = _heads(queries), _heads(keys), _heads(values)
+    if relative is None:
+        attended = functional.scaled_dot_product_attention(queries, keys, values, bias)
+    else:
+        position_keys, shift = relative
+        attended = _attend_relative(queries, keys, values, bias, _heads(position_keys), _heads(shift[None]))
+    return attended[0].transpose(0, 1).flatten(1)
+
+
 def _attend_relative(
     queries: Tensor, keys: Tensor, values: Tensor, key_bias: Tensor, position_keys: Tensor, shift: Tensor
 ) -> Tensor:
-    """Query i meets key j at the relative position number rows - 1 - i + j."""
-    rows = keys.shape[2]
+    """Query i of `rows` meets key j at the relative position number rows - 1 - i + j."""
+    rows, key_count = queries.shape[2], keys.shape[2]
+    key_bias = key_bias.expand(1, 1, rows, key_count)
     pieces = []
     shifted = (queries + shift) / math.sqrt(HEAD_SIZE)
     for start in range(0, rows, QUERY_BLOCK):
         end = min(start + QUERY_BLOCK, rows)
-        positions_met = position_keys[:, :, rows - end : 2 * rows - 1 - start]
-        bias = _by_key(shifted[:, :, start:end] @ positions_met.mT, rows) + key_bias
+        positions_met = position_keys[:, :, rows - end : rows - 1 - start + key_count]
+        bias = _by_key(shifted[:, :, start:end] @ positions_met.mT, key_count) + key_bias[:, :, start:end]
         pieces.append(functional.scaled_dot_product_attention(queries[:, :, start:end], keys, values, bias))
     return torch.cat(pieces, 2)
 
@@ -195,9 +213,3 @@ def _by_key(scores: Tensor, keys: int) -> Tensor:
     batch_stride, head_stride, query_stride, _ = scores.stride()
     first_row = scores[..., queries - 1 :]
     return first_row.as_strided((1, heads, queries, keys), (batch_stride, head_stride, query_stride - 1, 1))
-
-
-def _overlap_add(windows: Tensor) -> Tensor:
-    """Add up rows of FFT samples that start HOP apart."""
-    samples = (len(windows) - 1) * HOP + FFT
-    return functional.fold(windows.T, (1, samples), (1, FFT), stride=(1, HOP)).flatten()

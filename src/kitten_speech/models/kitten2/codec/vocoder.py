@@ -3,14 +3,10 @@
 import math
 from collections.abc import Sequence
 
-import torch
-from torch import Tensor
-from torch.nn import functional
-
 from kitten_speech.core.job import Poll
 from kitten_speech.kernels.layers import leaky_relu
-from kitten_speech.models.kitten2.codec.layers import BINS, CodecLayers
-from kitten_speech.models.kitten2.codec.precision import default_precision
+from kitten_speech.models.kitten2.codec.base import SAMPLES_PER_FRAME
+from kitten_speech.models.kitten2.codec.layers import BINS, FFT, HOP, Array, CodecLayers
 
 STAGES = (8, 5, 3)  # each stage's upsampling rate
 BLOCKS_PER_STAGE = 3
@@ -18,66 +14,62 @@ DILATIONS = (1, 3, 5)
 PITCH_LAYERS = (0, 2, 4, 6, 8)  # their numbers in the checkpoint, which counts the activations too
 MAX_MAGNITUDE, MAX_SAMPLE = 100, 0.99
 REACH_FRAMES = 16  # how far a sample's inputs lie to each side
+LATE_REACH_FRAMES = 4  # the part of that which comes after the first stage
+PITCH_REACH_FRAMES = len(PITCH_LAYERS)
 
 
-def pitch(net: CodecLayers, mel: Tensor) -> Tensor:
-    """Each frame's pitch in hertz, by kittenml's very operations and unpadded: an error would add up in the phase."""
-    x = mel[None]
-    with default_precision(mel.device):
-        for number in PITCH_LAYERS:
-            weight, bias = net.plain(f"mel2wav.f0_predictor.condnet.{number}")
-            x = functional.elu(functional.conv1d(x, weight, bias, padding=1))
-        weight, bias = net.plain("mel2wav.f0_predictor.classifier")
-        aligned = weight.clone()  # as kittenml's is, which a BLAS's sums depend on
-        return functional.linear(x.transpose(1, 2), aligned, bias).abs().flatten()
+def pitch(net: CodecLayers, mel: Array) -> Array:
+    """Return each frame's pitch in hertz. It is all float32, since an error would add up in the phase."""
+    xp, x = net.xp, mel
+    for number in PITCH_LAYERS:
+        x = net.convolve_floats(f"mel2wav.f0_predictor.condnet.{number}", x, padding=1)
+        x = xp.clip(x, 0, None) + xp.expm1(xp.clip(x, None, 0))  # ELU
+    return xp.abs(net.convolve_floats("mel2wav.f0_predictor.classifier", x)[:, 0])
 
 
-def network(net: CodecLayers, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
-    """The samples of a mel of [frames, MELS]. They are as many as those of `source`."""
-    source_spectrum = net.stft(source)
-    x = net.convolve("mel2wav.conv_pre", mel)
-    for stage in range(len(STAGES)):
-        source_here = _source_at_stage(net, stage, source_spectrum)
-        x = _residual_block(
-            net, f"mel2wav.source_resblocks.{stage}", source_here, poll, plus=[_upsample(net, stage, x)]
-        )
-        x = _mean_of_blocks(net, stage, x, poll)
+def network(net: CodecLayers, mel: Array, source: Array, poll: Poll, first_frame: int = 0) -> Array:
+    """Return the samples of a mel of [frames, MELS], from `first_frame` on. `source` covers all its frames."""
+    spectrum = net.convolve_floats("stft.forward", net.reflect(source, FFT // 2)[:, None], stride=HOP)
+    x = _stage(net, 0, net.convolve("mel2wav.conv_pre", mel), spectrum, poll)
+    # The later stages are most of the work, and need few of the frames before the first.
+    dropped = max(first_frame - LATE_REACH_FRAMES, 0)
+    x, spectrum = x[dropped * STAGES[0] :], spectrum[dropped * math.prod(STAGES) :]
+    for stage in range(1, len(STAGES)):
+        x = _stage(net, stage, x, spectrum, poll)
     x = net.convolve("mel2wav.conv_post", x, leaky_relu())
 
-    log_magnitude, raw_phase = x[:, : 2 * BINS].T.contiguous().split(BINS)
-    magnitude = log_magnitude.exp().clamp(max=MAX_MAGNITUDE)
-    phase = raw_phase.sin()
-    samples = net.inverse_stft(magnitude * phase.cos(), magnitude * phase.sin())
-    return samples.clamp(-MAX_SAMPLE, MAX_SAMPLE)
+    xp = net.xp
+    magnitude = xp.exp(xp.clip(x[:, :BINS], None, math.log(MAX_MAGNITUDE)))
+    phase = xp.sin(x[:, BINS : 2 * BINS])
+    samples = _inverse_stft(net, magnitude * xp.cos(phase), magnitude * xp.sin(phase))
+    return xp.clip(samples[(first_frame - dropped) * SAMPLES_PER_FRAME :], -MAX_SAMPLE, MAX_SAMPLE)
 
 
-def _upsample(net: CodecLayers, stage: int, x: Tensor) -> Tensor:
+def _stage(net: CodecLayers, stage: int, x: Array, spectrum: Array, poll: Poll) -> Array:
+    stride = math.prod(STAGES[stage + 1 :])  # which brings the source's spectrum down to the stage's rate
+    source = net.convolve_floats(f"mel2wav.source_downs.{stage}", spectrum, stride=stride, padding=stride // 2)
+    x = _residual_block(net, f"mel2wav.source_resblocks.{stage}", source, poll, plus=[_upsample(net, stage, x)])
+    return _mean_of_blocks(net, stage, x, poll)
+
+
+def _upsample(net: CodecLayers, stage: int, x: Array) -> Array:
     side_by_side = net.convolve(f"mel2wav.ups.{stage}", x, leaky_relu(0.1))
-    x = side_by_side.view(len(x) * STAGES[stage], -1)
+    x = side_by_side.reshape(len(x) * STAGES[stage], -1)
     if stage == len(STAGES) - 1:
-        x = torch.cat([x[1:2], x])  # a reflected row, because a centred STFT has one more
+        x = net.xp.concatenate([x[1:2], x])  # a reflected row, because a centred STFT has one more
     return x
 
 
-def _source_at_stage(net: CodecLayers, stage: int, spectrum: Tensor) -> Tensor:
-    """A strided convolution brings the source's spectrum down to the stage's rate."""
-    weight, bias = net.plain(f"mel2wav.source_downs.{stage}")
-    stride = math.prod(STAGES[stage + 1 :])
-    taps = weight.shape[2]
-    padded = functional.pad(spectrum, (0, 0, stride // 2, stride // 2))
-    windows = padded.unfold(0, taps, stride)
-    return functional.linear(windows.flatten(1), weight.flatten(1), bias)
-
-
-def _mean_of_blocks(net: CodecLayers, stage: int, x: Tensor, poll: Poll) -> Tensor:
+def _mean_of_blocks(net: CodecLayers, stage: int, x: Array, poll: Poll) -> Array:
     first = BLOCKS_PER_STAGE * stage
     total = _residual_block(net, f"mel2wav.resblocks.{first}", x, poll)
     for number in range(first + 1, first + BLOCKS_PER_STAGE):
         total = _residual_block(net, f"mel2wav.resblocks.{number}", x, poll, plus=[total])
-    return total.div_(BLOCKS_PER_STAGE)
+    total /= BLOCKS_PER_STAGE
+    return total
 
 
-def _residual_block(net: CodecLayers, name: str, x: Tensor, poll: Poll, plus: Sequence[Tensor] = ()) -> Tensor:
+def _residual_block(net: CodecLayers, name: str, x: Array, poll: Poll, plus: Sequence[Array] = ()) -> Array:
     poll()
     for index, dilation in enumerate(DILATIONS):
         snake = net.snake(f"{name}.activations1.{index}")
@@ -85,3 +77,11 @@ def _residual_block(net: CodecLayers, name: str, x: Tensor, poll: Poll, plus: Se
         snake = net.snake(f"{name}.activations2.{index}")
         x = net.convolve(f"{name}.convs2.{index}", hidden, snake, plus=[x, *plus] if dilation == DILATIONS[-1] else [x])
     return x
+
+
+def _inverse_stft(net: CodecLayers, real: Array, imaginary: Array) -> Array:
+    """Add up the overlapping windows. A channel of ones adds up their energy too, which is lower at the two ends."""
+    xp = net.xp
+    rows = xp.concatenate([real, imaginary, xp.ones_like(real[:, :1])], 1)
+    sums = net.convolve_floats("stft.inverse", rows, padding=1)
+    return (sums[:, :HOP] / xp.clip(sums[:, HOP:], 1e-11, None)).reshape(-1)

@@ -6,21 +6,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
-from torch import Tensor
-from torch.nn import functional
+from safetensors import SafetensorError, safe_open
 
 from kitten_speech.errors import LoadError
+from kitten_speech.hub.tensor_file import map_arrays
 from kitten_speech.kernels.packing import untranspose
-from kitten_speech.models.kitten2.codec.flow import ESTIMATOR, STEPS
-from kitten_speech.models.kitten2.codec.precision import default_precision
+from kitten_speech.models.kitten2.codec.flow import ENCODER, ESTIMATOR, STEPS
+from kitten_speech.models.kitten2.codec.layers import BINS, FFT, HOP
 from kitten_speech.models.kitten2.codec.vocoder import STAGES
 
-State = dict[str, Tensor]
-# The layers that plain torch runs, and which therefore keep their published form.
-PLAIN_LAYERS = ("input_embedding", "spk_embed_affine_layer", "f0_predictor", "m_source", "source_downs")
+State = dict[str, np.ndarray]
+PLAIN_LAYERS = ("input_embedding", "spk_embed_affine_layer", "m_source")  # keep their published form
+FLOAT_LAYERS = ("f0_predictor", "source_downs", "stft")  # are for `CodecLayers.convolve_floats`
 
 
 @contextmanager
@@ -33,104 +30,119 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def read(path: Path) -> State:
-    """The flow's and the vocoder's tensors. They are mapped, so they take no memory of their own."""
-    return {name: tensor for name, tensor in load_file(path).items() if name.startswith(("flow.", "mel2wav."))}
+    """Return the flow's and the vocoder's tensors. They are mapped, so they take no memory of their own."""
+    with safe_open(path, "np"):  # which checks the header
+        return {name: array for name, array in map_arrays(path).items() if name.startswith(("flow.", "mel2wav."))}
 
 
 def named(state: Iterable[str], suffix: str) -> list[str]:
-    """The names in `state` that end in `suffix`, without it."""
+    """Return the names in `state` that end in `suffix`, without it."""
     return [name.removesuffix(suffix) for name in state if name.endswith(suffix)]
 
 
-def convolutions(state: Mapping[str, Tensor | np.ndarray]) -> list[str]:
-    """The layers that `Layers.convolve` runs, in a form of its own."""
+def convolutions(state: Mapping[str, np.ndarray]) -> list[str]:
+    """Return the layers that `Layers.convolve` runs, in a form of its own."""
     matrices = [name for name in named(state, ".weight") if state[f"{name}.weight"].ndim > 1]
-    return [name for name in matrices if not any(part in name for part in PLAIN_LAYERS)]
+    return [name for name in matrices if not any(part in name for part in PLAIN_LAYERS + FLOAT_LAYERS)]
 
 
-def fold(published: Mapping[str, Tensor], device: torch.device) -> State:
-    """Fold the constants into the weights, and return those that the networks ask for, on `device`.
-
-    The arithmetic is done there, as kittenml's is, so that the pitch predictor gets the same bits.
-    """
-    rewriter = _Rewriter(published, device)
-    rewriter.apply_weight_norms()
-    rewriter.merge_projections()
-    with default_precision(device):
-        rewriter.precompute_time_embeddings()
-    rewriter.replace_transposed_convolutions()
-    rewriter.precompute_snakes()
-    return {name: rewriter.take(name) for name in list(rewriter.state)}
+def fold(published: Mapping[str, np.ndarray]) -> State:
+    """Fold the constants into the weights, and return those that the networks ask for."""
+    state = dict(published)
+    _apply_weight_norms(state)
+    _merge_projections(state)
+    _precompute_time_embeddings(state)
+    _replace_transposed_convolutions(state)
+    _precompute_snakes(state)
+    _put_taps_first(state)
+    width = state["flow.input_embedding.weight"].shape[1]
+    return state | _stft_layers() | {f"{ENCODER}.frequencies": _frequencies(width // 2, width // 2)}
 
 
-class _Rewriter:
-    """Rewrites `state` in place.
+def _apply_weight_norms(state: State) -> None:
+    spellings = [
+        (".parametrizations.weight.original0", ".parametrizations.weight.original1"),
+        (".weight_g", ".weight_v"),  # how older torch saved the same
+    ]
+    for length_suffix, direction_suffix in spellings:
+        for name in named(state, length_suffix):
+            length, direction = state.pop(name + length_suffix), state.pop(name + direction_suffix).astype(np.float64)
+            norm = np.sqrt(np.square(direction).sum((1, 2), keepdims=True))
+            state[f"{name}.weight"] = (direction * (length / norm)).astype(np.float32)
 
-    A tensor goes to the device only when it is needed, so that those which are used up leave no holes there.
-    """
 
-    def __init__(self, published: Mapping[str, Tensor], device: torch.device) -> None:
-        self.state = dict(published)
-        self._device = device
+def _merge_projections(state: State) -> None:
+    """Make one layer of queries, keys and values."""
+    for name in named(state, ".to_q.weight"):
+        state[f"{name}.qkv.weight"] = np.concatenate([state.pop(f"{name}.to_{part}.weight") for part in "qkv"])
+    for name in named(state, ".pos_bias_u"):
+        for_keys = state.pop(f"{name}.pos_bias_u").ravel()
+        for_positions = state.pop(f"{name}.pos_bias_v").ravel()
+        state[f"{name}.linear_q.bias"] = state[f"{name}.linear_q.bias"] + for_keys
+        state[f"{name}.shift"] = for_positions - for_keys
+        for kind in ("weight", "bias"):
+            state[f"{name}.qkv.{kind}"] = np.concatenate([state.pop(f"{name}.linear_{part}.{kind}") for part in "qkv"])
 
-    def take(self, name: str) -> Tensor:
-        """Remove a tensor from `state`, and return it on the device."""
-        tensor = self.state.pop(name)
-        if tensor.device.type == self._device.type:
-            return tensor
-        return tensor.clone().to(self._device)  # so that the driver is handed ordinary memory, and not a file's pages
 
-    def apply_weight_norms(self) -> None:
-        spellings = [
-            (".parametrizations.weight.original0", ".parametrizations.weight.original1"),
-            (".weight_g", ".weight_v"),  # how older torch saved the same
-        ]
-        for length_suffix, direction_suffix in spellings:
-            for name in named(self.state, length_suffix):
-                length, direction = self.take(name + length_suffix), self.take(name + direction_suffix)
-                self.state[f"{name}.weight"] = torch._weight_norm(direction.clone(), length.clone(), 0)
+def _precompute_time_embeddings(state: State) -> None:
+    """The steps' times are fixed, so what each block adds for them is too."""
 
-    def merge_projections(self) -> None:
-        """Queries, keys and values become one layer."""
-        state, take = self.state, self.take
-        for name in named(state, ".to_q.weight"):
-            state[f"{name}.qkv.weight"] = torch.cat([take(f"{name}.to_{part}.weight") for part in "qkv"])
-        for name in named(state, ".pos_bias_u"):
-            for_keys = take(f"{name}.pos_bias_u").flatten()
-            for_positions = take(f"{name}.pos_bias_v").flatten()
-            state[f"{name}.linear_q.bias"] = take(f"{name}.linear_q.bias") + for_keys
-            state[f"{name}.shift"] = for_positions - for_keys
-            for kind in ("weight", "bias"):
-                state[f"{name}.qkv.{kind}"] = torch.cat([take(f"{name}.linear_{part}.{kind}") for part in "qkv"])
+    def linear(name: str, x: np.ndarray) -> np.ndarray:
+        product = np.einsum("ri,oi->ro", x, state.pop(f"{name}.weight"))  # not a BLAS, whose sums depend on its threads
+        return np.asarray(product + state.pop(f"{name}.bias", 0))
 
-    def precompute_time_embeddings(self) -> None:
-        """The steps' times are fixed, so what each block adds for them is too."""
-        half = self.state[f"{ESTIMATOR}.time_mlp.linear_1.weight"].shape[1] // 2
-        frequencies = torch.exp(torch.arange(half) * -(math.log(10_000) / (half - 1)))
-        angles = 1000 * torch.linspace(0, 1, STEPS + 1)[:, None] * frequencies
-        times = torch.cat([angles.sin(), angles.cos()], 1).to(self._device)
-        times = self._linear(f"{ESTIMATOR}.time_mlp.linear_1", times)
-        times = self._linear(f"{ESTIMATOR}.time_mlp.linear_2", functional.silu(times))
-        starts_and_ends = torch.cat([times[:-1], times[1:]], 1)
-        steps = functional.mish(self._linear(f"{ESTIMATOR}.time_embed_mixer", starts_and_ends))
-        for name in named(self.state, ".mlp.1.weight"):
-            self.state[f"{name}.time"] = self._linear(f"{name}.mlp.1", steps)
+    half = state[f"{ESTIMATOR}.time_mlp.linear_1.weight"].shape[1] // 2
+    angles = 1000 * np.linspace(0, 1, STEPS + 1)[:, None] * _frequencies(half, half - 1)
+    times = linear(f"{ESTIMATOR}.time_mlp.linear_1", np.concatenate([np.sin(angles), np.cos(angles)], 1))
+    times = linear(f"{ESTIMATOR}.time_mlp.linear_2", times * (1 + np.tanh(times / 2)) / 2)  # SiLU
+    steps = linear(f"{ESTIMATOR}.time_embed_mixer", np.concatenate([times[:-1], times[1:]], 1))
+    steps = steps * np.tanh(np.logaddexp(0, steps))  # Mish
+    for name in named(state, ".mlp.1.weight"):
+        state[f"{name}.time"] = linear(f"{name}.mlp.1", steps).astype(np.float32)
 
-    def replace_transposed_convolutions(self) -> None:
-        """Each becomes an ordinary convolution of three taps that makes `rate` rows side by side."""
-        for index, rate in enumerate(STAGES):
-            name = f"mel2wav.ups.{index}"
-            weight = self.take(f"{name}.weight")
-            self.state[f"{name}.weight"] = torch.from_numpy(untranspose(weight.cpu().numpy(), rate))
-            self.state[f"{name}.bias"] = self.take(f"{name}.bias").repeat(rate)
 
-    def precompute_snakes(self) -> None:
-        """A snake is x + amplitude * sin(frequency * x) ** 2."""
-        for name in named(self.state, ".alpha"):
-            frequency = self.take(f"{name}.alpha")
-            amplitude = 1 / (frequency + 1e-9)
-            self.state[f"{name}.snake"] = torch.stack([frequency, amplitude])
+def _frequencies(count: int, steps_to_lowest: int) -> np.ndarray:
+    """Return those of a sinusoidal embedding, which fall from 1 to 1 / 10,000."""
+    return np.asarray(np.exp(np.arange(count) * -(math.log(10_000) / steps_to_lowest)), np.float32)
 
-    def _linear(self, name: str, x: Tensor) -> Tensor:
-        bias = self.take(f"{name}.bias") if f"{name}.bias" in self.state else None
-        return functional.linear(x, self.take(f"{name}.weight"), bias)
+
+def _replace_transposed_convolutions(state: State) -> None:
+    """Make each an ordinary convolution of three taps that makes `rate` rows side by side."""
+    for index, rate in enumerate(STAGES):
+        name = f"mel2wav.ups.{index}"
+        state[f"{name}.weight"] = untranspose(state[f"{name}.weight"], rate)
+        state[f"{name}.bias"] = np.tile(state[f"{name}.bias"], rate)
+
+
+def _precompute_snakes(state: State) -> None:
+    """A snake is x + amplitude * sin(frequency * x) ** 2."""
+    for name in named(state, ".alpha"):
+        frequency = state.pop(f"{name}.alpha")
+        state[f"{name}.snake"] = np.stack([frequency, 1 / (frequency + 1e-9)])
+
+
+def _put_taps_first(state: State) -> None:
+    """Turn the float layers' weights into [taps, inputs, outputs]."""
+    for name in named(state, ".weight"):
+        if any(part in name for part in FLOAT_LAYERS):
+            state[f"{name}.weight"] = np.ascontiguousarray(np.atleast_3d(state[f"{name}.weight"]).T)
+
+
+def _stft_layers() -> State:
+    """Return both transforms as float layers. They are linear, so the weights are what they make of unit vectors."""
+    window = np.hanning(FFT + 1)[:-1]
+    spectra = np.fft.rfft(np.diag(window))
+    forward = np.concatenate([spectra.real, spectra.imag], 1)[:, None]
+
+    # A row's window is cut into pieces of HOP samples, and each tap adds one. The last channel gives the energy.
+    windows = np.zeros((2 * BINS + 1, 2, FFT))
+    windows[:-1, 0] = np.fft.irfft(np.concatenate([np.eye(BINS), 1j * np.eye(BINS)])) * window
+    windows[-1, 1] = np.square(window)
+    pieces = windows.reshape(len(windows), 2, FFT // HOP, HOP)
+    inverse = pieces.transpose(2, 0, 1, 3)[::-1].reshape(FFT // HOP, len(windows), 2 * HOP)
+
+    layers = {}
+    for name, weight in (("stft.forward", forward), ("stft.inverse", inverse)):
+        layers[f"{name}.weight"] = np.ascontiguousarray(weight, np.float32)
+        layers[f"{name}.bias"] = np.zeros(weight.shape[2], np.float32)
+    return layers

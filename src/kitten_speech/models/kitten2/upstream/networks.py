@@ -24,9 +24,10 @@ from transformers.initialization import no_init_weights
 from kitten_speech.audio.wav import Samples
 from kitten_speech.core.job import Job, Poll, never_cancelled
 from kitten_speech.engine.rng import Rng, preserve_rng_state
-from kitten_speech.models.kitten2.codec.base import FRAMES_PER_TOKEN
+from kitten_speech.models.kitten2.codec.base import SAMPLES_PER_FRAME, CausalFlow, Floats, Schedule
 from kitten_speech.models.kitten2.lm.prompt import Prompt
 from kitten_speech.models.kitten2.lm.sampler import Settings
+from kitten_speech.models.kitten2.upstream.masked_flow import masked_mel
 from kitten_speech.models.kitten2.voice.conditioning import FAMILY, Conditioning
 from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
 from kitten_speech.voices.voice import Voice
@@ -155,7 +156,7 @@ class ReferenceCodec:
         self._checkpoint = checkpoint
         self._hift = self.codec.s3gen.mel2wav
         mixer = self._hift.m_source.l_linear
-        self.mixer = mixer.weight.detach(), mixer.bias.detach()
+        self.mixer = mixer.weight.numpy(force=True), mixer.bias.numpy(force=True)
         _poll_between_layers(self.codec.s3gen)
         if self.codec.student is not None:
             _poll_between_layers(self.codec.student)
@@ -180,29 +181,24 @@ class ReferenceCodec:
         with rng.as_global(), _inference(poll):
             return np.asarray(self.codec.decode(self._arguments(voice), codes))
 
-    def flow(self, voice: Conditioning, codes: Sequence[int], noise: Tensor, poll: Poll) -> Tensor:
-        tokens = torch.tensor([codes], device=self.device)
-        assert noise.shape[1] == FRAMES_PER_TOKEN * (len(voice.prompt_tokens) + len(codes))
-        # kittenml draws noise even when it is given all that it needs.
-        with preserve_rng_state(self.device.type), _inference(poll):
-            mel, _ = self.codec.s3gen.flow.inference(
-                tokens,
-                tokens.new_tensor([len(codes)]),
-                **self._arguments(voice),
-                finalize=True,
-                n_timesteps=vocoder.CFM_TIMESTEPS,
-                noised_mels=noise[None],
-                meanflow=True,
-            )
-        return torch.clone(mel[0])
+    def causal_flow(self, voice: Conditioning, schedule: Schedule) -> CausalFlow:
+        def commit(codes: Sequence[int], noise: Floats, first_frame: int, poll: Poll) -> Floats:
+            with _inference(poll):
+                return masked_mel(self.codec.s3gen.flow, voice, codes, noise)[first_frame:]
 
-    def pitch(self, mel: Tensor) -> Tensor:
+        return commit
+
+    def pitch(self, mel: Floats) -> Floats:
         with torch.inference_mode():
-            return torch.flatten(self._hift.f0_predictor(mel[None]))
+            return np.asarray(self._hift.f0_predictor(self._batch(mel.T))[0].cpu().numpy())
 
-    def vocode(self, mel: Tensor, source: Tensor, poll: Poll) -> Tensor:
+    def vocode(self, mel: Floats, source: Floats, poll: Poll, first_frame: int = 0) -> Samples:
         with _inference(poll):
-            return torch.flatten(self._hift.decode(mel[None], source[None, None]))
+            wave = self._hift.decode(self._batch(mel.T), self._batch(source[None]))
+            return np.array(wave[0, first_frame * SAMPLES_PER_FRAME :].cpu().numpy())
+
+    def _batch(self, array: Floats) -> Tensor:
+        return torch.tensor(array, device=self.device).contiguous()[None]
 
     def _arguments(self, voice: Conditioning) -> dict[str, Any]:
         """Return a voice as kittenml's flow takes it."""
