@@ -34,6 +34,7 @@ from kitten_speech.voices.resolver import ResolvedVoice, VoiceResolver
 from kitten_speech.worker.client import WorkerClient
 from kitten_speech.worker.cloning import reference
 from kitten_speech.worker.config import ToolEntry, model_of
+from kitten_speech.worker.marker import Scope
 
 PROJECT = Path(__file__).resolve().parent.parent
 FIXTURES = gate_of(catalog.find()[0]).fixtures
@@ -79,6 +80,18 @@ def opened(root, **options):
 
 def load(root, **options):
     return LoadedModel(opened(root, **options))
+
+
+def fitting_marker(root, **options):
+    """What the gate would put into a marker here."""
+    model = opened(root, **options)
+    return {
+        "format": 1,
+        "qualified": True,
+        "scope": Scope.of(model.options, "cpu", model.pins).model_dump(),
+        "bits_version": model.family.output_version,
+        "runtime": gate_of(model.family).runtime(model),
+    }
 
 
 def standin_options(root, model, **options):

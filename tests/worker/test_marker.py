@@ -5,32 +5,19 @@ import shlex
 import sys
 
 import pytest
-from support import FAST, linked_copy, load_reply, opened, replace, tool
+from support import FAST, fitting_marker, linked_copy, load_reply, opened, replace, tool
 
 from kitten_speech.cli import qualify
 from kitten_speech.errors import LoadError
 from kitten_speech.server.tools import why_unqualified
-from kitten_speech.verify.catalog import gate_of
 from kitten_speech.worker import commands, marker
 from kitten_speech.worker.config import DaemonEntry, model_of
-from kitten_speech.worker.marker import Scope, require_marker
+from kitten_speech.worker.marker import require_marker
 
 
 def servers_refusal(fields):
     entry = DaemonEntry(**fields)
     return why_unqualified(entry, model_of(entry))
-
-
-def fitting(root, **options):
-    """What the gate would put into a marker here."""
-    model = opened(root, **options)
-    return {
-        "format": 1,
-        "qualified": True,
-        "scope": Scope.of(model.options, "cpu", model.pins).model_dump(),
-        "bits_version": model.family.output_version,
-        "runtime": gate_of(model.family).runtime(model),
-    }
 
 
 def with_marker(root, content, folder, **options):
@@ -58,7 +45,7 @@ def with_marker(root, content, folder, **options):
     ],
 )
 def test_a_marker_that_does_not_fit_is_refused_by_the_worker_and_the_server(standin, tmp_path, change, message):
-    content = change and fitting(standin)
+    content = change and fitting_marker(standin)
     for key, value in (change or {}).items():
         content[key] = content[key] | value if isinstance(value, dict) else value
     entry = with_marker(standin, content, tmp_path)
@@ -68,12 +55,12 @@ def test_a_marker_that_does_not_fit_is_refused_by_the_worker_and_the_server(stan
 
 
 def test_a_marker_holds_for_any_count_of_threads(standin, tmp_path):
-    entry = with_marker(standin, fitting(standin, threads=2), tmp_path, threads=1)
+    entry = with_marker(standin, fitting_marker(standin, threads=2), tmp_path, threads=1)
     assert servers_refusal(entry) is None
 
 
 def test_a_marker_of_the_cpu_decodes_holds_for_the_libraries_that_they_use(standin, tmp_path):
-    content = fitting(standin, **FAST)
+    content = fitting_marker(standin, **FAST)
     content["runtime"] |= {"torch": "1.0.0", "transformers": None}
     assert servers_refusal(with_marker(standin, content, tmp_path, **FAST)) is None
     content["runtime"] |= {"numpy": "1.0.0"}
@@ -82,7 +69,7 @@ def test_a_marker_of_the_cpu_decodes_holds_for_the_libraries_that_they_use(stand
 
 def test_a_marker_of_a_gpu_holds_for_that_kind_and_its_triton(standin, tmp_path, monkeypatch):
     model = opened(standin, **FAST, device="cuda")
-    content = fitting(standin, **FAST)
+    content = fitting_marker(standin, **FAST)
     content["scope"]["device"] = "cuda"
     content["runtime"] |= model.family.library_versions(model.options, "cuda")
     content["runtime"] |= {"device": "NVIDIA GB10", "triton": "0.1"}
@@ -105,7 +92,7 @@ def test_the_refusal_gives_the_command_that_qualifies_this_tool(standin, tmp_pat
 @pytest.mark.slow
 def test_a_stand_ins_marker_admits_no_other_weights(standin, tmp_path):
     root = linked_copy(standin, tmp_path / "root")
-    entry = with_marker(root, fitting(root), tmp_path, verify="none")
+    entry = with_marker(root, fitting_marker(root), tmp_path, verify="none")
     weights = root / "kitten-tts-2/lm/model-ternary.safetensors"
     replace(weights, weights.read_bytes()[:-1] + b"?")  # of the same size, as the real ones are at full size
     assert "pinned sha256" in load_reply(entry)["error"]
