@@ -226,6 +226,23 @@ def test_tokens_that_are_made_beside_a_decode_change_no_bit(fast_model, short_vo
     assert fast_model.engine.lm.model.runtime.threads == fast_model.engine.synthesizer.codec.net.runtime.threads == 2
 
 
+def test_a_stream_makes_its_own_tokens_beside_its_decodes_and_no_bit_changes(
+    fast_model, short_voice, overlapping, monkeypatch
+):
+    synthesizer = fast_model.engine.synthesizer
+    monkeypatch.setattr(synthesizer, "options", synthesizer.options.model_copy(update={"stream_policy": "grow"}))
+    driver, request = Driver(fast_model), ({"seed": 1, "stream": True}, short_voice, ["One little cat sat."])
+    driver.finish(apart := driver.open(*request))
+    rounds = overlapping()
+    together = driver.open(*request)
+    while not driver.said[together]:
+        driver.step()
+    assert not rounds  # the first audio has all the threads
+    driver.finish(together)
+    assert rounds and len(driver.said[apart]) > 2
+    assert driver.said[together] == driver.said[apart]
+
+
 def test_a_step_that_fails_beside_a_decode_fails_the_request(fast_model, short_voice, overlapping, monkeypatch):
     driver, lm = Driver(fast_model), fast_model.engine.lm
     overlapping()

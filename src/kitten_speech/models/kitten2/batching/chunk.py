@@ -52,6 +52,7 @@ class Chunk:
         self._lm = lm
         self._speak = speak
         self._expected_tokens = expected_tokens
+        self._has_spoken = False
         self._coroutine = greenlet(self._run)
         self._should_pause: Callable[[], bool] = lambda: False
 
@@ -59,6 +60,11 @@ class Chunk:
     def tokens_left(self) -> float:
         """Estimate the tokens that are left from the length of its text."""
         return self._expected_tokens - (len(self.sequence.tokens) if self.sequence else 0)
+
+    @property
+    def can_run_ahead(self) -> bool:
+        """Tell whether it has tokens to make while its own audio is decoded. Its first audio keeps all the threads."""
+        return self._has_spoken and self.sequence is not None and not self.sequence.finished
 
     def resume(self, should_pause: Callable[[], bool] | None = None) -> None:
         """Work for one slice, or until `should_pause`. In the phase TOKENS, the caller first steps `sequence`."""
@@ -77,14 +83,16 @@ class Chunk:
         self.phase = Phase.PROMPT
         self._compute_prefix(prompt)
         self.sequence = self._lm.start(prompt, settings, budget, self.rng, self._poll)
-        while self.sequence is not None:
-            self.phase = Phase.TOKENS
-            already_yielded = len(self.sequence.tokens)
-            self._pause()  # the engine steps the sequence meanwhile
-            new_tokens = self.sequence.tokens[already_yielded:]
-            if self.sequence.finished:
-                self.sequence = None
-            yield from new_tokens
+        tokens, yielded = self.sequence.tokens, 0
+        while self.sequence is not None or yielded < len(tokens):
+            if self.sequence is not None and self.sequence.finished:
+                self.sequence = None  # which frees its keys and values
+            elif yielded < len(tokens):
+                yield tokens[yielded]
+                yielded += 1
+            else:
+                self.phase = Phase.TOKENS
+                self._pause()  # the engine steps the sequence meanwhile
 
     def audio(self, tokens: int, decode: Callable[[Poll], Result]) -> Result:
         self.phase = Phase.AUDIO
@@ -109,6 +117,7 @@ class Chunk:
     def _run(self) -> None:
         for audio in self._speak(self):
             self.output.append(audio)
+            self._has_spoken = True
         self.phase = Phase.DONE
 
     def _poll(self) -> None:

@@ -17,9 +17,8 @@ from kitten_speech.engine.stepping import SteppedSession, SteppingEngine
 from kitten_speech.errors import LoadError
 from kitten_speech.hub.derived import derived
 from kitten_speech.kernels import native
-from kitten_speech.models.kitten2.batching import overlap
 from kitten_speech.models.kitten2.batching.chunk import Chunk, Phase
-from kitten_speech.models.kitten2.batching.overlap import Overlap
+from kitten_speech.models.kitten2.batching.overlap import LEAST_THREADS, Overlap
 from kitten_speech.models.kitten2.batching.scheduler import Queue, Scheduler
 from kitten_speech.models.kitten2.codec.base import Codec
 from kitten_speech.models.kitten2.codec.tuned import TunedCodec
@@ -101,6 +100,10 @@ class BatchingEngine(SteppingEngine["_Session"]):
     def _advance(self, chosen: list[Chunk], owners: list["_Session"]) -> None:
         stepping = [chunk for chunk in chosen if chunk.phase is Phase.TOKENS]
         sequences = [chunk.sequence for chunk in stepping if chunk.sequence]
+        leader = chosen[0]
+        overlap = self._overlap if leader.phase is Phase.AUDIO else None
+        if overlap and leader.sequence and leader.can_run_ahead and len(sequences) < self.options.batch_size:
+            sequences.append(leader.sequence)  # a stream
 
         def step() -> bool:
             self.lm.step([sequence for sequence in sequences if not sequence.finished])
@@ -110,11 +113,11 @@ class BatchingEngine(SteppingEngine["_Session"]):
             for session in owners:
                 session.resume(chunks, should_pause)
 
-        if not stepping:
+        if not sequences:
             resume(chosen)
             return
-        if self._overlap and chosen[0].phase is Phase.AUDIO:
-            self._overlap.run(step, partial(resume, chosen[:1]))
+        if overlap:
+            overlap.run(step, partial(resume, [leader]))
         else:
             step()
         resume(stepping)
@@ -148,7 +151,7 @@ def _overlap(lm: BatchedLM[Any], codec: Codec) -> Overlap | None:
     """
     if not isinstance(lm, TernaryLM) or not isinstance(lm.model, FusedQwen3) or not isinstance(codec, TunedCodec):
         return None
-    if lm.model.runtime.threads < overlap.LEAST_THREADS:
+    if lm.model.runtime.threads < LEAST_THREADS:
         return None
     return Overlap(lm.model.runtime, codec.net.runtime)
 
