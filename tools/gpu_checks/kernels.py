@@ -24,7 +24,7 @@ from kitten_speech.models.kitten2.lm.dense import new_cache
 from kitten_speech.models.kitten2.lm.kernel import KernelOps
 from kitten_speech.models.kitten2.lm.sampler import Settings
 from kitten_speech.models.kitten2.lm.tensor_sampler import TensorSampler
-from kitten_speech.models.kitten2.weights.tensor_file import to_array
+from kitten_speech.models.kitten2.weights.tensors import to_array
 from kitten_speech.verify.kitten2.standin.lm import SHAPES, Shape
 
 OUTLIER = 4e6

@@ -75,18 +75,6 @@ class Rng:
         """torch's generator on the model's device."""
         return self._generators.device
 
-    def torch_normal(self, *shape: int) -> "torch.Tensor":
-        import torch
-
-        return torch.randn(shape, generator=self.device, device=self.device.device)
-
-    def branch(self) -> "torch.Generator":
-        """A new CPU generator whose seed follows from this one's state, which stays as it is."""
-        import torch
-
-        copy = torch.Generator().set_state(self.cpu.get_state())
-        return torch.Generator().manual_seed(int(torch.randint(2**62, (), generator=copy)))
-
     @contextmanager
     def reseeded(self) -> Iterator[None]:
         """Draw from another seed, derived from the first. After this block, the first goes on where it was."""

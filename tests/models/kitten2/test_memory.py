@@ -8,8 +8,9 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
+from kitten_speech.hub.tensor_file import map_arrays
 from kitten_speech.models.kitten2.weights.packed_file import FileRows, PackedFile
-from kitten_speech.models.kitten2.weights.tensor_file import map_tensors, to_tensor
+from kitten_speech.models.kitten2.weights.tensors import to_tensor
 
 
 def resident_bytes(part_of_path, pid="self"):
@@ -30,7 +31,7 @@ def tensors(tmp_path):
 
 
 def test_mapped_tensors_come_into_memory_when_they_are_read(tensors, tmp_path):
-    mapped = map_tensors(tmp_path / "file")
+    mapped = {name: to_tensor(array) for name, array in map_arrays(tmp_path / "file").items()}
     assert resident_bytes(tmp_path) == 0
     torch.testing.assert_close(mapped, tensors, rtol=0, atol=0)
     assert resident_bytes(tmp_path) >= tensors["table"].nbytes

@@ -5,6 +5,7 @@ import random
 import threading
 from collections import defaultdict
 
+import numpy as np
 import pytest
 import torch
 from support import FAST, SAMPLED, SHORT, job_folder, load, prepared, samples_of, start_worker, utterance
@@ -66,9 +67,9 @@ def no_audio(fast_model, monkeypatch):
     """In the decoder's place: noise from the chunk's generator, drawn around a pause. For tests of many chunks."""
 
     def decode(voice, codes, rng, poll):
-        first = rng.torch_normal(10)
+        first = rng.normal(10)
         poll()
-        return torch.cat([first, rng.torch_normal(10)]).numpy()
+        return np.concatenate([first, rng.normal(10)])
 
     monkeypatch.setattr(fast_model.engine.synthesizer.codec, "decode", decode)
 
@@ -231,7 +232,7 @@ def test_a_stream_makes_its_own_tokens_beside_its_decodes_and_no_bit_changes(
 ):
     synthesizer = fast_model.engine.synthesizer
     monkeypatch.setattr(synthesizer, "options", synthesizer.options.model_copy(update={"stream_policy": "grow"}))
-    driver, request = Driver(fast_model), ({"seed": 1, "stream": True}, short_voice, ["One little cat sat."])
+    driver, request = Driver(fast_model), ({"seed": 1, "stream": True}, short_voice, ["One little cat sat here."])
     driver.finish(apart := driver.open(*request))
     rounds = overlapping()
     together = driver.open(*request)
@@ -269,7 +270,7 @@ def test_a_failing_chunk_fails_its_own_request_only(fast_model, short_voice, mon
     def decode(voice, codes, rng, poll):
         if len(codes) > 40:
             raise MemoryError
-        return rng.torch_normal(10).numpy()
+        return rng.normal(10)
 
     monkeypatch.setattr(fast_model.engine.synthesizer.codec, "decode", decode)
     driver = Driver(fast_model)

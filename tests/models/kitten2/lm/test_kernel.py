@@ -9,7 +9,7 @@ from kitten_speech.errors import LoadError
 from kitten_speech.kernels import native
 from kitten_speech.models.kitten2.lm.dense import DenseOps
 from kitten_speech.models.kitten2.lm.kernel import KernelOps, KVCache
-from kitten_speech.models.kitten2.weights.tensor_file import to_array
+from kitten_speech.models.kitten2.weights.tensors import to_array
 
 pytestmark = pytest.mark.unit
 

@@ -14,7 +14,7 @@ from kitten_speech.models.kitten2.lm.dense import DenseQwen3
 from kitten_speech.models.kitten2.lm.packed import open_packed
 from kitten_speech.models.kitten2.lm.qwen3 import EMBEDDING
 from kitten_speech.models.kitten2.weights.packed_file import FileRows
-from kitten_speech.models.kitten2.weights.tensor_file import to_tensor
+from kitten_speech.models.kitten2.weights.tensors import to_tensor
 
 
 def load_cuda(path: Path, config_path: Path, token_map: Any) -> CudaLM:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from kitten_speech.models.kitten2.lm.qwen3 import EMBEDDING, Config, Layer, Qwen3, Stored
-from kitten_speech.models.kitten2.weights.tensor_file import to_tensor
+from kitten_speech.models.kitten2.weights.tensors import to_tensor
 
 DenseCache = list[Tensor]  # a tensor for each layer: the compiler would copy a shared one at every write
 

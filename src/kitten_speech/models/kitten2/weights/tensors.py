@@ -1,12 +1,8 @@
 """Gives NumPy's arrays as torch's tensors, and the other way round, without a copy."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
 from torch import Tensor
-
-from kitten_speech.hub.tensor_file import map_arrays
 
 
 def to_array(tensor: Tensor) -> np.ndarray:
@@ -17,7 +13,3 @@ def to_array(tensor: Tensor) -> np.ndarray:
 def to_tensor(array: np.ndarray) -> Tensor:
     tensor = torch.from_numpy(array)
     return tensor.view(torch.bfloat16) if tensor.dtype is torch.uint16 else tensor
-
-
-def map_tensors(path: Path) -> dict[str, Tensor]:
-    return {name: to_tensor(array) for name, array in map_arrays(path).items()}
