@@ -1,4 +1,4 @@
-/* A matrix product in float32, for networks that cannot bear the noise of 16-bit integers. Its operands need no packing.
+/* A matrix product in float32, for networks that cannot bear the noise of 16-bit integers. It needs no packed weights.
  *
  * Each output is summed in order, DEPTH terms at a time, which also keeps the rounding error of a long sum small. */
 
