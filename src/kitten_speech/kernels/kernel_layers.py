@@ -3,6 +3,7 @@
 import ctypes
 import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,22 @@ from kitten_speech.kernels import native, scratch, winograd
 from kitten_speech.kernels.layers import IDENTITY, Activation, Layers
 from kitten_speech.kernels.native import BLOCK_WORDS, MOMENT_ROWS, SPAN, address, floats
 from kitten_speech.kernels.packing import padded_width
+
+_WINOGRAD_MATRICES = winograd.TO_POINTS.ctypes.data, winograd.FROM_POINTS.ctypes.data
+
+
+class _Packed(NamedTuple):
+    """What `convolve` needs to know of a layer. A stream's layers are so small that working it out each time shows."""
+
+    blocks: np.ndarray
+    bias: np.ndarray
+    blocks_address: int
+    bias_address: int
+    input_spans: int
+    outputs: int
+    stored_taps: int
+    taps: int
+    is_winograd: bool
 
 
 class KernelLayers(Layers[np.ndarray]):
@@ -19,6 +36,7 @@ class KernelLayers(Layers[np.ndarray]):
         super().__init__(weights)
         self.runtime = runtime
         self._c = native.library()
+        self._packed: dict[str, _Packed] = {}
 
     def convolve(
         self,
@@ -30,41 +48,38 @@ class KernelLayers(Layers[np.ndarray]):
         dilation: int = 1,
         plus: Sequence[np.ndarray] = (),
     ) -> np.ndarray:
-        blocks, bias = self.weights[f"{name}.blocks"], self.weights[f"{name}.bias"]
-        is_winograd = self._is_winograd(name)
-        reach = (self._taps(name) - 1) * dilation
+        packed = self._layer(name)
+        reach = (packed.taps - 1) * dilation
         if before is None:
             before = reach // 2
         if not 0 <= before <= reach:
             raise ValueError(f"{name} cannot be padded by {before}")
         x = padded(x)
-        (rows, inputs), outputs, stored_taps = x.shape, padded_width(len(bias)), blocks.shape[-3]
-        if is_winograd and min(inputs, outputs) < SPAN:
+        (rows, inputs), outputs = x.shape, packed.outputs
+        if math.ceil(inputs / SPAN) != packed.input_spans:
+            raise ValueError(f"the kernel needs {packed.input_spans} spans of inputs for {name}, not {inputs} inputs")
+        if packed.is_winograd and min(inputs, outputs) < SPAN:
             raise ValueError(f"{name} is too narrow for Winograd's form")
-        points = winograd.POINTS if is_winograd else 1
-        block_count = math.ceil(outputs / SPAN) * points * stored_taps * math.ceil(inputs / SPAN)
         out = scratch.empty(rows, outputs)
         layer = native.Convolution(
-            x=floats(x, rows * inputs),
-            activation=_pointers(activation, inputs),
-            blocks=address(blocks, np.int64, block_count * BLOCK_WORDS),
-            bias=floats(bias, outputs),
-            residuals=tuple(floats(each, rows * outputs) for each in plus),
-            out=out.ctypes.data,
-            rows=rows,
-            inputs=inputs,
-            outputs=outputs,
-            taps=stored_taps,
-            dilation=dilation,
-            before=before,
+            floats(x, rows * inputs),
+            _pointers(activation, inputs),
+            packed.blocks_address,
+            packed.bias_address,
+            tuple([floats(each, rows * outputs) for each in plus]),
+            native.start_of(out),
+            rows,
+            inputs,
+            outputs,
+            packed.stored_taps,
+            dilation,
+            before,
         )
-        if is_winograd:
-            spans = scratch.empty(self._c.ks_convolve_winograd_scratch(self.runtime, layer), dtype=np.uint8)
-            matrices = winograd.TO_POINTS.ctypes.data, winograd.FROM_POINTS.ctypes.data
-            self._c.ks_convolve_winograd(self.runtime, layer, spans.ctypes.data, *matrices)
+        if packed.is_winograd:
+            spans = _scratch(self._c.ks_convolve_winograd_scratch(self.runtime, layer))
+            self._c.ks_convolve_winograd(self.runtime, layer, spans, *_WINOGRAD_MATRICES)
         else:
-            spans = scratch.empty(self._c.ks_convolve_scratch(self.runtime, layer), dtype=np.uint8)
-            self._c.ks_convolve(self.runtime, layer, spans.ctypes.data)
+            self._c.ks_convolve(self.runtime, layer, _scratch(self._c.ks_convolve_scratch(self.runtime, layer)))
         return out
 
     def attend(self, qkv: np.ndarray, relative: tuple[np.ndarray, np.ndarray] | None = None) -> np.ndarray:
@@ -100,20 +115,19 @@ class KernelLayers(Layers[np.ndarray]):
         own = scratch.empty(math.ceil(rows / page_rows), page_bytes // 4, dtype=np.int32)
         attention = native.PagedAttention(
             qkv=floats(qkv, 3 * rows * width),
-            out=out.ctypes.data,
+            out=native.start_of(out),
             rows=rows,
             heads=heads,
             page_rows=page_rows,
             causal=causal,
             earlier=(ctypes.c_void_p * len(addresses))(*addresses),
             earlier_pages=len(addresses),
-            own=own.ctypes.data,
+            own=native.start_of(own),
         )
         if relative is not None:
             distances = len(addresses) * page_rows + 2 * rows - 1
             attention.positions, attention.shift = floats(relative[0], distances * width), floats(relative[1], width)
-        spans = scratch.empty(self._c.ks_attend_pages_scratch(attention), dtype=np.uint8)
-        self._c.ks_attend_pages(self.runtime, attention, spans.ctypes.data)
+        self._c.ks_attend_pages(self.runtime, attention, _scratch(self._c.ks_attend_pages_scratch(attention)))
         return out, own
 
     def apply(self, activation: Activation, x: np.ndarray) -> np.ndarray:
@@ -123,7 +137,7 @@ class KernelLayers(Layers[np.ndarray]):
         layer = native.Convolution(
             x=floats(x, rows * channels),
             activation=_pointers(activation, channels),
-            out=out.ctypes.data,
+            out=native.start_of(out),
             rows=rows,
             inputs=channels,
         )
@@ -143,15 +157,24 @@ class KernelLayers(Layers[np.ndarray]):
 
         Returns how many rows the part needs to each side, and the number that its start must be a multiple of.
         """
-        if not self._is_winograd(name):
-            return self._taps(name) // 2 * dilation, 1
-        return winograd.reach(self._taps(name)) * dilation, winograd.STRIDE * dilation
+        packed = self._layer(name)
+        if not packed.is_winograd:
+            return packed.taps // 2 * dilation, 1
+        return winograd.reach(packed.taps) * dilation, winograd.STRIDE * dilation
 
-    def _is_winograd(self, name: str) -> bool:
-        return f"{name}.taps" in self.weights
+    def _layer(self, name: str) -> _Packed:
+        blocks, packed = self.weights[f"{name}.blocks"], self._packed.get(name)
+        if packed is None or packed.blocks is not blocks:
+            packed = self._packed[name] = self._describe(name, blocks, self.weights[f"{name}.bias"])
+        return packed
 
-    def _taps(self, name: str) -> int:
-        return int(self.weights[f"{name}.taps"] if self._is_winograd(name) else self.weights[f"{name}.blocks"].shape[1])
+    def _describe(self, name: str, blocks: np.ndarray, bias: np.ndarray) -> _Packed:
+        is_winograd = f"{name}.taps" in self.weights
+        outputs, (stored_taps, input_spans) = padded_width(len(bias)), blocks.shape[-3:-1]
+        block_count = math.ceil(outputs / SPAN) * (winograd.POINTS if is_winograd else 1) * stored_taps * input_spans
+        taps = int(self.weights[f"{name}.taps"]) if is_winograd else stored_taps
+        addresses = address(blocks, np.int64, block_count * BLOCK_WORDS), floats(bias, outputs)
+        return _Packed(blocks, bias, *addresses, input_spans, outputs, stored_taps, taps, is_winograd)
 
 
 def padded(x: np.ndarray) -> np.ndarray:
@@ -164,7 +187,14 @@ def padded(x: np.ndarray) -> np.ndarray:
     return wider
 
 
+def _scratch(size: int) -> object:
+    """Return a pointer that keeps its memory alive."""
+    return ctypes.byref(ctypes.c_char.from_buffer(scratch.empty(size, dtype=np.uint8))) if size else None
+
+
 def _pointers(activation: Activation, channels: int) -> native.Activation:
+    if not activation.parameters and not activation.affine:
+        return native.Activation(activation.kind, None, None, activation.constant)
     first, second = [floats(each, channels) for each in activation.parameters] or (None, None)
     scale, shift = [floats(each, channels) for each in activation.affine] or (None, None)
     return native.Activation(activation.kind, first, second, activation.constant, scale, shift)

@@ -140,7 +140,15 @@ def address(array: np.ndarray, dtype: type[np.generic], count: int) -> int:
     """Return the array's address. Raises ValueError unless `count` contiguous values of `dtype` lie there."""
     if array.dtype != dtype or array.size != count or not array.flags.c_contiguous:
         raise ValueError(f"the kernel needs {count} contiguous {dtype.__name__}, not {array.dtype} {[*array.shape]}")
-    return array.ctypes.data
+    return start_of(array)
+
+
+def start_of(array: np.ndarray) -> int:
+    """Return the address of a contiguous array."""
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # several times faster than the plain way
+    except (TypeError, ValueError):  # it is read-only, or empty
+        return array.ctypes.data
 
 
 def floats(array: np.ndarray, count: int) -> int:

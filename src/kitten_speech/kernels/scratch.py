@@ -31,15 +31,15 @@ class _Pool:
         self._blocks: list[_Block] = []  # the smallest first
         self._last_use = 0.0
 
-    def take(self, size: int) -> np.ndarray:
+    def take(self, size: int, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         with self._lock:
             self._last_use = time.monotonic()
             for block in self._blocks:
                 if len(block.memory) >= size and block.user() is None:
-                    array = np.frombuffer(block.memory, np.uint8, size)
+                    array: np.ndarray = np.ndarray(shape, dtype, block.memory)
                     block.user = weakref.ref(array)
                     return array
-            return self._take_new(size)
+            return self._take_new(size).view(dtype).reshape(shape)
 
     def _take_new(self, size: int) -> np.ndarray:
         """Map a block in place of the free ones, which are all too small."""
@@ -69,4 +69,4 @@ os.register_at_fork(after_in_child=_pool.reset)
 def empty(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
     """Return an array that starts at a page. Its memory is reused once it and all its views are gone."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    return _pool.take(size).view(dtype).reshape(shape) if size else np.empty(shape, dtype)
+    return _pool.take(size, shape, dtype) if size else np.empty(shape, dtype)

@@ -28,18 +28,29 @@ static int goes_by_sections(const Runtime *runtime, int64_t sections, int64_t sp
     return sections >= 8 * runtime->threads && spans_each * sizeof(Span) <= SECTION_BYTES;
 }
 
+static int convolves_by_sections(const Runtime *runtime, const Convolution *layer) {
+    int64_t spans_each = parts(layer->inputs, SPAN) * padded_rows(layer, SECTION);
+    return goes_by_sections(runtime, parts(layer->rows, SECTION), spans_each);
+}
+
+static int64_t input_spans(const Convolution *layer) {
+    return parts(layer->inputs, SPAN) * padded_rows(layer, layer->rows);
+}
+
+/* A very short input is rounded on the stack, which spares its caller an allocation. */
 int64_t ks_convolve_scratch(const Runtime *runtime, const Convolution *layer) {
-    int64_t groups = parts(layer->inputs, SPAN);
-    if (goes_by_sections(runtime, parts(layer->rows, SECTION), groups * padded_rows(layer, SECTION))) return 0;
-    return groups * padded_rows(layer, layer->rows) * sizeof(Span);
+    int64_t bytes = input_spans(layer) * sizeof(Span);
+    return bytes <= SECTION_BYTES || convolves_by_sections(runtime, layer) ? 0 : bytes;
 }
 
 void ks_convolve(const Runtime *runtime, const Convolution *layer, Span *scratch) {
-    Direct direct = {*layer, 0, padded_rows(layer, layer->rows), scratch};
-    if (!ks_convolve_scratch(runtime, layer)) {
+    if (convolves_by_sections(runtime, layer)) {
         run(runtime, runtime->isa->convolve_sections, layer, parts(layer->rows, SECTION));
         return;
     }
+    int on_stack = !ks_convolve_scratch(runtime, layer);
+    Span spans[on_stack ? input_spans(layer) : 1];
+    Direct direct = {*layer, 0, padded_rows(layer, layer->rows), on_stack ? spans : scratch};
     run(runtime, runtime->isa->prepare, &direct, direct.padded);
     run(runtime, runtime->isa->convolve, &direct, parts(layer->rows, BAND) * parts(layer->outputs, SPAN));
 }
