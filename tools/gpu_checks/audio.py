@@ -12,10 +12,11 @@ from gpu_checks.random_decoder import X_VECTOR, random_decoder
 from kitten_speech.core.job import never_cancelled
 from kitten_speech.engine.rng import Rng
 from kitten_speech.models.kitten2.codec.base import FRAMES_PER_TOKEN, LOOKAHEAD, MELS, SAMPLES_PER_FRAME
+from kitten_speech.models.kitten2.codec.commit_plan import FIRST_TOKENS
 from kitten_speech.models.kitten2.codec.cuda import CHECK_SNR_DB, CudaCodec, snr_db
 from kitten_speech.models.kitten2.codec.graphs import PaddedNetwork
 from kitten_speech.models.kitten2.codec.staged import StagedCodec
-from kitten_speech.models.kitten2.codec.stream import GROWING_TOKENS, ChunkStream
+from kitten_speech.models.kitten2.codec.stream import ChunkStream
 from kitten_speech.models.kitten2.cuda.graph_pool import GraphPool
 from kitten_speech.models.kitten2.voice.conditioning import CODEBOOK, Conditioning
 
@@ -53,7 +54,7 @@ def time_decodes(codec: CudaCodec, voice: Conditioning, codes: list[int], setup:
 
     def first_commit(decoder: StagedCodec) -> None:
         stream = ChunkStream(decoder, voice, "grow", Rng(1, "cuda"), lambda tokens, work: work(never_cancelled))
-        stream.commit(list(range(GROWING_TOKENS[0] + LOOKAHEAD)), never_cancelled)
+        stream.commit(list(range(FIRST_TOKENS + LOOKAHEAD)), never_cancelled)
 
     findings.expect(same_bits(sentence(codec), sentence(codec)), "a seed repeats")
     for name, decoder in (("captured", codec), ("eager", StagedCodec(codec.net))):  # a launch for each operation

@@ -12,7 +12,7 @@ import pytest
 from serving import serving
 from support import FAST, FIXTURES, PROJECT, load_reply, opened, tool
 
-from kitten_speech.models.kitten2.codec.stream import GROWING_TOKENS
+from kitten_speech.models.kitten2.codec.commit_plan import FIRST_TOKENS
 from kitten_speech.models.kitten2.codec.vocoder_stream import HELD_FRAMES
 from kitten_speech.verify.checks import first_failure
 from kitten_speech.verify.qualify import baseline, evidence
@@ -21,7 +21,7 @@ from kitten_speech.verify.qualify.task import QualifyTask
 
 pytestmark = pytest.mark.slow
 
-FIRST_SEAM = (2 * GROWING_TOKENS[0] - HELD_FRAMES[0]) * 480
+FIRST_SEAM = (2 * FIRST_TOKENS - HELD_FRAMES[0]) * 480
 
 
 def plan_for(standin, out, **options):

@@ -10,8 +10,8 @@ from kitten_speech.core.job import never_cancelled
 from kitten_speech.engine.rng import Rng
 from kitten_speech.models.kitten2.codec import base
 from kitten_speech.models.kitten2.codec.base import FRAMES_PER_TOKEN, LOOKAHEAD, Codec, Floats
+from kitten_speech.models.kitten2.codec.commit_plan import commit_ends
 from kitten_speech.models.kitten2.codec.source import source_signal
-from kitten_speech.models.kitten2.codec.stream import commit_ends
 from kitten_speech.models.kitten2.codec.vocoder_stream import VocoderStream
 from kitten_speech.models.kitten2.synthesis import Synthesizer
 from kitten_speech.models.kitten2.upstream.noise import draw_decoder_noise

@@ -15,10 +15,11 @@ from kitten_speech.hub import cache
 from kitten_speech.models.kitten2.codec import base, torch_layers, weights
 from kitten_speech.models.kitten2.codec.base import LOOKAHEAD, MELS, SILENCE_TOKEN
 from kitten_speech.models.kitten2.codec.cached_flow import KEPT_VOICES, VoiceCaches
+from kitten_speech.models.kitten2.codec.commit_plan import commit_ends
 from kitten_speech.models.kitten2.codec.context import FlowCache
 from kitten_speech.models.kitten2.codec.source import HARMONICS
 from kitten_speech.models.kitten2.codec.staged import StagedCodec
-from kitten_speech.models.kitten2.codec.stream import ChunkStream, commit_ends, skipped_silence
+from kitten_speech.models.kitten2.codec.stream import ChunkStream, skipped_silence
 from kitten_speech.models.kitten2.codec.vocoder_stream import VocoderStream
 from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 from kitten_speech.models.kitten2.weights.checkpoint import DECODER_FILE
@@ -165,6 +166,25 @@ def test_a_chunk_of_nothing_but_silence_keeps_it():
 
 def test_fixed_commits_are_even():
     assert list(itertools.islice(commit_ends("fixed", 250), 3)) == [50, 100, 150]
+
+
+@pytest.mark.parametrize("prompt_tokens", [2, *range(226, 251)])
+def test_growing_commits_are_ready_before_the_player_needs_them(prompt_tokens):
+    """With the stages' measured milliseconds in proportion, on a machine where a sentence's stream has RTF 0.8."""
+
+    def ready_and_played(tokens):
+        samples = [len(piece) for piece in spoken([7] * tokens, voice_of(prompt_tokens))]
+        ends = np.array([*itertools.islice(commit_ends("grow", prompt_tokens), len(samples) - 1), tokens + LOOKAHEAD])
+        sizes = np.diff(ends, prepend=0)
+        open_tokens = (prompt_tokens + ends - sizes) % 25
+        decodes = 52 + 1.33 * (open_tokens + sizes) + 1.9 * sizes
+        return 100 + 11 * np.minimum(ends + LOOKAHEAD, tokens + 1) + decodes.cumsum(), np.cumsum(samples) / 24
+
+    ready, played = ready_and_played(111)
+    assert len(ready) <= 8
+    scale = 0.8 * played[-1] / ready[-1]
+    ready, played = ready_and_played(300)
+    assert (scale * (ready[1:] - ready[0]) <= played[:-1]).all()
 
 
 def seamed(codec, mel, ends):

@@ -33,7 +33,9 @@ class CachedFlow:
     """A `CausalFlow` that goes on from `cache`. The open block is computed again at each commit."""
 
     def __init__(self, runner: FlowRunner, voice: Conditioning, cache: FlowCache) -> None:
-        self._runner, self._voice, self.cache = runner, voice, cache
+        self._runner = runner
+        self._voice = voice
+        self.cache = cache
         self._prompt_noise = base.prompt_noise(voice)
 
     def __call__(self, codes: Sequence[int], noise: Floats, first_frame: int, poll: Poll) -> Floats:

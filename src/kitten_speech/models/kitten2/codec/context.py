@@ -63,7 +63,9 @@ class CachedContext(Context):
 
     def __init__(self, net: CodecLayers, cache: FlowCache, new_blocks: int, name: str, rows_per_token: int) -> None:
         super().__init__(net)
-        self._cache, self._new_blocks, self._name = cache, new_blocks, name
+        self._cache = cache
+        self._new_blocks = new_blocks
+        self._name = name
         self._block_rows = BLOCK_TOKENS * rows_per_token
         self.earlier_rows = cache.blocks * self._block_rows
 

@@ -1,7 +1,6 @@
 """Decodes a chunk while its tokens are still coming, a commit at a time. This is the exception `stream_policy`."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,32 +8,12 @@ from kitten_speech.audio.wav import Samples
 from kitten_speech.core.job import Poll
 from kitten_speech.engine.rng import Rng
 from kitten_speech.models.kitten2.codec import base
-from kitten_speech.models.kitten2.codec.base import (
-    BLOCK_TOKENS,
-    FRAMES_PER_TOKEN,
-    LOOKAHEAD,
-    MELS,
-    SILENCE_TOKEN,
-    Codec,
-    Schedule,
-)
+from kitten_speech.models.kitten2.codec.base import FRAMES_PER_TOKEN, LOOKAHEAD, MELS, SILENCE_TOKEN, Codec, Schedule
+from kitten_speech.models.kitten2.codec.commit_plan import commit_ends
 from kitten_speech.models.kitten2.codec.vocoder_stream import VocoderStream
 from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 
-# In tokens. Each commit can be made while those before it play, wherever the stream's RTF is under 0.8.
-GROWING_TOKENS = (12, 13, 15, 20, 25, 25)
-LARGEST_TOKENS = 50
 MOST_SKIPPED_TOKENS = 48
-
-
-def commit_ends(policy: str, prompt_tokens: int) -> Iterator[int]:
-    """Yield the token at which each commit ends. `grow` starts sooner, and `fixed` delivers evenly."""
-    end = 0
-    for size in itertools.chain(GROWING_TOKENS if policy == "grow" else (), itertools.repeat(LARGEST_TOKENS)):
-        # An open block is computed again, so a commit that can end with a block does.
-        open_tokens = (prompt_tokens + end + size) % BLOCK_TOKENS
-        end += size - open_tokens if end and 2 * open_tokens <= size else size
-        yield end
 
 
 def skipped_silence(codes: Sequence[int]) -> int:

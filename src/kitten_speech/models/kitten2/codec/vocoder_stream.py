@@ -4,8 +4,6 @@ A run lacks the frames after its last, so its end is held back and made again by
 mel and one unbroken source signal at a seam, and one fades into the other there.
 """
 
-import itertools
-
 import numpy as np
 
 from kitten_speech.audio.wav import Samples
@@ -20,10 +18,15 @@ HELD_FRAMES = (1, 3, 5, 8)
 FADE_FRAMES = 1  # the first of those that are held
 
 
+def held_frames(run: int) -> int:
+    return HELD_FRAMES[min(run, len(HELD_FRAMES) - 1)]
+
+
 class VocoderStream:
     def __init__(self, codec: Codec, rng: Rng) -> None:
-        self._codec, self._rng = codec, rng
-        self._held_frames = itertools.chain(HELD_FRAMES, itertools.repeat(HELD_FRAMES[-1]))
+        self._codec = codec
+        self._rng = rng
+        self._runs = 0
         self._phases = draw_phases(rng)
         self._mel = np.zeros((0, MELS), np.float32)
         self._hiss = np.zeros((0, SAMPLES_PER_FRAME), np.float32)
@@ -45,7 +48,8 @@ class VocoderStream:
             wave[: len(share)] = self._fading + share * (wave[: len(share)] - self._fading)
         else:
             wave = fade_in(wave)
-        frames = len(self._mel) - start - (0 if final else next(self._held_frames))
+        frames = len(self._mel) - start - (0 if final else held_frames(self._runs))
+        self._runs += 1
         self._sent_frames += frames
         self._fading = wave[frame_samples(frames, frames + FADE_FRAMES)].copy()
         return wave[frame_samples(0, frames)]
