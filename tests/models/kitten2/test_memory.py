@@ -38,12 +38,13 @@ def test_mapped_tensors_come_into_memory_when_they_are_read(tensors, tmp_path):
 
 
 def test_rows_from_a_file_are_the_tensors(tensors, tmp_path):
-    rows, index = FileRows(PackedFile(tmp_path / "file"), "table"), [4095, 0, 7, 7]
+    rows, index = FileRows(PackedFile(tmp_path / "file"), "table"), [4095, 0, 1, 2, 7, 7, 8]
     assert len(rows) == 4096
     assert torch.equal(to_tensor(rows[index]), tensors["table"][index])
     assert rows[[]].shape == (0, 128)
-    with pytest.raises(IndexError):
-        rows[[4096]]
+    for outside in ([4096], [4095, 4096], [-1, 0]):
+        with pytest.raises(IndexError):
+            rows[outside]
     os.truncate(tmp_path / "file", 4096)
     with pytest.raises(OSError, match="cut short"):
         rows[index]

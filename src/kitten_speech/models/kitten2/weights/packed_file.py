@@ -1,5 +1,6 @@
 """Reads kittenml's packed file of the language model. It is never mapped, so none of its pages stay in memory."""
 
+import itertools
 import math
 import os
 import weakref
@@ -63,8 +64,10 @@ class FileRows:
     def __getitem__(self, numbers: list[int]) -> np.ndarray:
         place = self._place
         rows: np.ndarray = np.empty((len(numbers), place.shape[1]), DTYPES[place.dtype])
-        for number, row in zip(numbers, rows, strict=True):
-            if not 0 <= number < len(self):
-                raise IndexError(f"there is no row {number} among {len(self)}")
-            row[:] = self._file.read(place.start + number * row.nbytes, row.shape, place.dtype)
+        for _, run in itertools.groupby(enumerate(numbers), lambda entry: entry[1] - entry[0]):  # of neighbours
+            (index, first), *others = run
+            target = rows[index : index + 1 + len(others)]
+            if first < 0 or first + len(target) > len(self):
+                raise IndexError(f"there are {len(self)} rows, and not all of {first} to {first + len(others)}")
+            target[:] = self._file.read(place.start + first * target[0].nbytes, target.shape, place.dtype)
         return rows
