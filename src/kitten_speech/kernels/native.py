@@ -85,6 +85,23 @@ class Convolution(Structure):
     )
 
 
+class PagedAttention(Structure):
+    _fields_ = (
+        ("qkv", _PTR),
+        ("positions", _PTR),
+        ("shift", _PTR),
+        ("out", _PTR),
+        ("rows", _INT),
+        ("heads", _INT),
+        ("page_rows", _INT),
+        ("causal", _INT),
+        ("earlier", POINTER(_PTR)),
+        ("earlier_pages", _INT),
+        ("own", _PTR),
+        ("distances", _PTR),
+    )
+
+
 _RUNTIME, _LAYER, _STATUS = POINTER(Runtime), POINTER(Convolution), ctypes.c_int
 _SIGNATURES = {  # the result, and then the arguments
     "ks_isa": (_PTR, _INT),
@@ -102,8 +119,9 @@ _SIGNATURES = {  # the result, and then the arguments
     "ks_convolve": (None, _RUNTIME, _LAYER, _PTR),
     "ks_convolve_winograd_scratch": (_INT, _RUNTIME, _LAYER),
     "ks_convolve_winograd": (None, _RUNTIME, _LAYER, _PTR, _PTR, _PTR),
-    "ks_attend_all_scratch": (_INT, _INT, _INT),
-    "ks_attend_all": (None, _RUNTIME, _PTR, _PTR, _PTR, _PTR, _PTR, _INT, _INT),
+    "ks_page_head_bytes": (_INT, _INT),
+    "ks_attend_pages_scratch": (_INT, POINTER(PagedAttention)),
+    "ks_attend_pages": (None, _RUNTIME, POINTER(PagedAttention), _PTR),
     "ks_matmul": (None, _RUNTIME, _PTR, _PTR, _PTR, _INT, _INT, _INT),
     "ks_measure_bandwidth": (_INT, _RUNTIME, _PTR, _PTR, _INT),
     "ks_measure_ops": (_INT, _RUNTIME, _PTR, _PTR, _INT),
@@ -122,7 +140,15 @@ def address(array: np.ndarray, dtype: type[np.generic], count: int) -> int:
     """Return the array's address. Raises ValueError unless `count` contiguous values of `dtype` lie there."""
     if array.dtype != dtype or array.size != count or not array.flags.c_contiguous:
         raise ValueError(f"the kernel needs {count} contiguous {dtype.__name__}, not {array.dtype} {[*array.shape]}")
-    return array.ctypes.data
+    return start_of(array)
+
+
+def start_of(array: np.ndarray) -> int:
+    """Return the address of a contiguous array."""
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # several times faster than the plain way
+    except (TypeError, ValueError):  # it is read-only, or empty
+        return array.ctypes.data
 
 
 def floats(array: np.ndarray, count: int) -> int:

@@ -8,8 +8,9 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
+from kitten_speech.hub.tensor_file import map_arrays
 from kitten_speech.models.kitten2.weights.packed_file import FileRows, PackedFile
-from kitten_speech.models.kitten2.weights.tensor_file import map_tensors, to_tensor
+from kitten_speech.models.kitten2.weights.tensors import to_tensor
 
 
 def resident_bytes(part_of_path, pid="self"):
@@ -30,19 +31,20 @@ def tensors(tmp_path):
 
 
 def test_mapped_tensors_come_into_memory_when_they_are_read(tensors, tmp_path):
-    mapped = map_tensors(tmp_path / "file")
+    mapped = {name: to_tensor(array) for name, array in map_arrays(tmp_path / "file").items()}
     assert resident_bytes(tmp_path) == 0
     torch.testing.assert_close(mapped, tensors, rtol=0, atol=0)
     assert resident_bytes(tmp_path) >= tensors["table"].nbytes
 
 
 def test_rows_from_a_file_are_the_tensors(tensors, tmp_path):
-    rows, index = FileRows(PackedFile(tmp_path / "file"), "table"), [4095, 0, 7, 7]
+    rows, index = FileRows(PackedFile(tmp_path / "file"), "table"), [4095, 0, 1, 2, 7, 7, 8]
     assert len(rows) == 4096
     assert torch.equal(to_tensor(rows[index]), tensors["table"][index])
     assert rows[[]].shape == (0, 128)
-    with pytest.raises(IndexError):
-        rows[[4096]]
+    for outside in ([4096], [4095, 4096], [-1, 0]):
+        with pytest.raises(IndexError):
+            rows[outside]
     os.truncate(tmp_path / "file", 4096)
     with pytest.raises(OSError, match="cut short"):
         rows[index]
