@@ -31,7 +31,7 @@ class Kitten2(Family[Kitten2Options]):
     models = (INFO,)
     options_type = Kitten2Options
     packages = ("numpy", "tokenizers", "soxr")
-    output_version = 3
+    output_version = 4
 
     def check_packages(self) -> None:
         require_package("tokenizers")
