@@ -1,6 +1,7 @@
 """Streams of Kitten TTS 2: whole chunks, and commits inside a chunk."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -107,6 +108,19 @@ def test_a_stream_goes_on_unchanged_after_another_request(fast_model, short_voic
     samples_of(fast_model, {"input": "Hi."}, short_voice)
     assert len(expected) > 1
     assert [piece.tobytes() for piece in (first, *pieces)] == [piece.tobytes() for piece in expected]
+
+
+def test_streams_that_start_together_in_a_new_voice_get_what_each_gets_alone(fast_model, short_voice, set_policy):
+    set_policy("grow")
+    prompt = {"prompt_tokens": np.arange(30, dtype=np.int32), "prompt_mel": np.ones((61, 80), np.float32)}
+    voice = replace(short_voice, tensors=short_voice.tensors | prompt)  # long enough for a block of its own
+
+    def stream(seed):
+        return samples_of(fast_model, {"input": "One little cat.", "seed": seed, "stream": True}, voice)
+
+    with ThreadPoolExecutor(2) as threads:
+        together = list(threads.map(stream, (1, 2)))
+    assert together == [stream(1), stream(2)]
 
 
 @pytest.mark.parametrize(("budget", "reason"), [(36, "stop"), (8, "length")])
