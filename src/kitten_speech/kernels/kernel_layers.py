@@ -189,7 +189,7 @@ def padded(x: np.ndarray) -> np.ndarray:
 
 def _scratch(size: int) -> object:
     """Return a pointer that keeps its memory alive."""
-    return ctypes.byref(ctypes.c_char.from_buffer(scratch.empty(size, dtype=np.uint8))) if size else None
+    return ctypes.byref(ctypes.c_char.from_buffer(scratch.empty(size, dtype=np.uint8).data)) if size else None
 
 
 def _pointers(activation: Activation, channels: int) -> native.Activation:

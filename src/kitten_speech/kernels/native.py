@@ -146,7 +146,7 @@ def address(array: np.ndarray, dtype: type[np.generic], count: int) -> int:
 def start_of(array: np.ndarray) -> int:
     """Return the address of a contiguous array."""
     try:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # several times faster than the plain way
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))  # several times faster than the plain way
     except (TypeError, ValueError):  # it is read-only, or empty
         return array.ctypes.data
 
