@@ -15,6 +15,7 @@ import numpy as np, psutil
 from kitten_speech.kernels import native, packing, scratch
 from kitten_speech.kernels.kernel_layers import KernelLayers
 
+scratch.IDLE_S = 2
 random, process = np.random.default_rng(0), psutil.Process()
 weights = packing.pack("layer", random.standard_normal((64, 64, 3), np.float32), None)
 x = random.standard_normal((500, 64), np.float32)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-IDLE_S = 2.0  # after which the memory goes back to the system
+IDLE_S = 10.0  # after which the memory goes back to the system. A conversation's pauses are shorter
 HUGE_PAGE = 2 << 20
 
 
@@ -43,11 +43,12 @@ class _Pool:
 
     def _take_new(self, size: int) -> np.ndarray:
         """Map a block in place of the free ones, which are all too small."""
-        memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-        if size >= HUGE_PAGE:
+        is_large = size >= HUGE_PAGE // 2
+        memory = mmap.mmap(-1, math.ceil(size / HUGE_PAGE) * HUGE_PAGE if is_large else size, mmap.MAP_PRIVATE)
+        if is_large:
             with contextlib.suppress(AttributeError, OSError):  # a system without huge pages
                 memory.madvise(mmap.MADV_HUGEPAGE)
-        array = np.frombuffer(memory, np.uint8)
+        array = np.frombuffer(memory, np.uint8, size)
         if not self._blocks:
             with contextlib.suppress(RuntimeError):  # an exit handler may speak, and can start no thread
                 threading.Thread(target=self._empty_when_idle, name="kitten-speech scratch", daemon=True).start()

@@ -69,6 +69,17 @@ static TARGET void activate(const Convolution *layer, int64_t row, float *restri
     }
 }
 
+/* The same for rows that follow each other. A leaky ReLU is so cheap that a call for each row would show. */
+INLINE void activate_rows(const Convolution *layer, int64_t row, int64_t rows, float *restrict out) {
+    const Activation *a = &layer->activation;
+    if (a->kind == LEAKY_RELU && !a->scale && row >= 0 && row + rows <= layer->rows) {
+        const float *restrict x = layer->x + row * layer->inputs;
+        for (int64_t i = 0; i < rows * layer->inputs; i++) out[i] = leaky_relu(x[i], a->constant);
+    } else {
+        for (int64_t r = 0; r < rows; r++) activate(layer, row + r, out + r * layer->inputs);
+    }
+}
+
 /* An item is a row. */
 static TARGET void apply(const void *arguments, int64_t first, int64_t last) {
     const Convolution *layer = arguments;

@@ -18,12 +18,15 @@ static TARGET void pack_blocks(const void *arguments, int64_t first, int64_t las
 /* An item is a row of the padded input, counted from the origin. */
 static TARGET void prepare(const void *arguments, int64_t first, int64_t last) {
     const Direct *a = arguments;
-    _Alignas(64) float x[a->layer.inputs];
-    for (int64_t item = first; item < last; item++) {
+    int64_t inputs = a->layer.inputs, at_once = smaller(parts(4096, inputs), AT_ONCE); /* for the first-level cache */
+    _Alignas(64) float x[at_once * inputs];
+    for (int64_t item = first; item < last; item += at_once) {
+        int64_t rows = smaller(last - item, at_once);
         Span *spans = a->spans + item;
-        activate(&a->layer, a->origin + item - a->layer.before, x);
-        if (a->layer.inputs == NARROW) spans->scale = to_int16(x, spans->values, NARROW);
-        for (int64_t g = 0; g < a->layer.inputs / SPAN; g++) to_span(x + g * SPAN, spans + g * a->padded);
+        activate_rows(&a->layer, a->origin + item - a->layer.before, rows, x);
+        if (inputs == NARROW) to_spans(x, NARROW, rows, NARROW, spans, 1);
+        for (int64_t g = 0; g < inputs / SPAN; g++)
+            to_spans(x + g * SPAN, inputs, rows, SPAN, spans + g * a->padded, 1);
     }
 }
 
@@ -39,7 +42,8 @@ INLINE void sum_taps_as(Shape shape, const Convolution *layer, const Span *spans
         }
 }
 
-/* A strip of outputs of `rows` rows, over all taps and inputs. `spans` is [inputs / SPAN][padded], from the first row. */
+/* A strip of outputs of `rows` rows, over all taps and inputs. `spans` is [inputs / SPAN][padded], from the first row.
+ */
 APART void sum_taps(const Convolution *layer, const Span *spans, int64_t padded, int64_t dilation, int64_t rows,
                     const Block *block, float sums[][SPAN]) {
     if (layer->inputs >= SPAN && layer->outputs >= SPAN) { /* with constant sizes, the usual case is faster */
@@ -72,7 +76,7 @@ INLINE void finish_row(const Convolution *layer, int64_t row, int64_t column, co
 /* An item is a strip of SPAN outputs in a band of BAND rows, counted from the origin. */
 static TARGET void convolve(const void *arguments, int64_t first, int64_t last) {
     const Direct *a = arguments;
-    const Convolution *layer = &a->layer;
+    const Convolution copy = a->layer, *layer = &copy; /* which no store can change, so it stays in registers */
     int64_t strips = parts(layer->outputs, SPAN), strip_blocks = layer->taps * parts(layer->inputs, SPAN);
     for (int64_t item = first; item < last; item++) {
         int64_t strip = item % strips, at = item / strips * BAND, row = a->origin + at;
@@ -80,7 +84,7 @@ static TARGET void convolve(const void *arguments, int64_t first, int64_t last) 
         _Alignas(64) float sums[BAND][SPAN];
         sum_taps(layer, a->spans + at, a->padded, layer->dilation, rows, layer->blocks + strip * strip_blocks, sums);
         for (int64_t r = 0; r < rows; r++) {
-            fetch_strip(layer, row + r + ROWS_AHEAD, strip * SPAN);
+            if (strips > 1) fetch_strip(layer, row + r + ROWS_AHEAD, strip * SPAN);
             finish_row(layer, row + r, strip * SPAN, sums[r]);
         }
     }

@@ -14,6 +14,24 @@ typedef float Square[SPAN][SPAN];
 
 INLINE void to_span(const float *x, Span *span) { span->scale = to_int16(x, span->values, SPAN); }
 
+enum { AT_ONCE = 16 };
+
+/* Rounds up to AT_ONCE vectors of `width` as `to_int16` does. Their square roots and divisions, each of which would
+ * keep a core waiting, are done side by side. The strides count floats and spans. */
+INLINE void to_spans(const float *x, int64_t x_stride, int64_t count, int width, Span *spans, int64_t span_stride) {
+    float norms[AT_ONCE] = {0}, factors[AT_ONCE];
+    for (int64_t n = 0; n < count; n++) norms[n] = sum_of_squares(x + n * x_stride, width);
+    VECTORIZE for (int n = 0; n < AT_ONCE; n++) {
+        norms[n] = norm_of(norms[n]);
+        factors[n] = NORM / norms[n];
+    }
+    for (int64_t n = 0; n < count; n++) {
+        Span *span = spans + n * span_stride;
+        for (int i = 0; i < width; i++) span->values[i] = (int16_t)nearest_integer(x[n * x_stride + i] * factors[n]);
+        span->scale = norms[n] * (1.0f / NORM);
+    }
+}
+
 /* `inputs` rows, an even number, of the first `columns` columns. Those are taken `wide` vectors at a time. */
 INLINE void to_block(const Square square, int64_t inputs, int64_t columns, int wide, Block *block) {
     for (int column = 0; column < columns; column += wide * LANES) {

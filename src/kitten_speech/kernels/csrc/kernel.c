@@ -7,11 +7,7 @@ extern const Isa isa_avx512, isa_avx512bw, isa_avxvnni, isa_avx2, isa_sse4, isa_
 const Isa *ks_isa(int64_t index) {
     static const Isa *const all[] = {
 #if defined(__x86_64__)
-        &isa_avx512,
-        &isa_avx512bw,
-        &isa_avxvnni,
-        &isa_avx2,
-        &isa_sse4,
+        &isa_avx512,   &isa_avx512bw, &isa_avxvnni, &isa_avx2, &isa_sse4,
 #elif defined(__aarch64__)
         &isa_i8mm,
         &isa_neon,

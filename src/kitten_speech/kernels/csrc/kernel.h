@@ -108,8 +108,8 @@ typedef struct {
 /* The audio decoders. */
 
 enum {
-    SPAN = 64, /* inputs that share a scale; also the size of an attention head */
-    BAND = 96, /* rows that a convolution takes through a block while that is in the first-level cache */
+    SPAN = 64,               /* inputs that share a scale; also the size of an attention head */
+    BAND = 96,               /* rows that a convolution takes through a block while that is in the first-level cache */
     NARROW = SPAN / 2,       /* a layer's inputs, and its outputs, are whole spans or this many */
     SECTION = 4 * BAND,      /* rows that a thread takes from floats to floats at once */
     SECTION_BYTES = 1 << 18, /* the most stack that their integers may take */

@@ -23,7 +23,7 @@
 #include "float_product.h"
 #include "measure.h"
 
-#define TASKS                                                                                                   \
+#define TASKS                                                                                                  \
     quantize, multiply, store, attend, norm, swiglu, head, pack_blocks, apply, sum_moments, prepare, convolve, \
         convolve_sections, prepare_tiles, convolve_tiles, convolve_tile_sections, pack_heads, pack_distances,  \
         attend_pages, multiply_floats, sweep, spin

@@ -35,7 +35,7 @@ static TARGET void prepare_tiles(const void *arguments, int64_t first, int64_t l
         }
         for (int64_t g = 0; g < groups; g++) {
             for (int p = 0; p < POINTS; p++) combine(a->to_points + p * POINTS, rows[0] + g * SPAN, inputs, points[p]);
-            for (int p = 0; p < POINTS; p++) to_span(points[p], a->spans + (p * groups + g) * a->padded + item);
+            to_spans(points[0], SPAN, POINTS, SPAN, a->spans + g * a->padded + item, groups * a->padded);
         }
     }
 }
@@ -43,7 +43,7 @@ static TARGET void prepare_tiles(const void *arguments, int64_t first, int64_t l
 /* An item is WINOGRAD_BAND tiles of SPAN outputs, counted from the origin. */
 static TARGET void convolve_tiles(const void *arguments, int64_t first, int64_t last) {
     const Winograd *a = arguments;
-    const Convolution *layer = &a->layer;
+    const Convolution copy = a->layer, *layer = &copy;
     int64_t strips = layer->outputs / SPAN, groups = layer->inputs / SPAN;
     for (int64_t item = first; item < last; item++) {
         int64_t strip = item % strips, at = item / strips * WINOGRAD_BAND, tile = a->origin + at;
