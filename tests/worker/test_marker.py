@@ -40,8 +40,8 @@ def with_marker(root, content, folder, **options):
         ({"runtime": {"transformers": None}}, "transformers None, not 5"),
         ({"runtime": {"cuda": "11.8"}}, "cuda 11.8, not"),
         ({"runtime": {"device": "Intel 8086"}}, "CPU Intel 8086, not"),
-        ({"bits_version": 2}, "output version 2, not 3"),
-        ({"bits_version": 4}, "output version 4, not 3"),
+        ({"bits_version": 3}, "output version 3, not 4"),
+        ({"bits_version": 5}, "output version 5, not 4"),
     ],
 )
 def test_a_marker_that_does_not_fit_is_refused_by_the_worker_and_the_server(standin, tmp_path, change, message):
