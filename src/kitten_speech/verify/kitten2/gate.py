@@ -10,6 +10,7 @@ from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.kitten2.options import Kitten2Options
 from kitten_speech.models.kitten2.published import PUBLISHED
 from kitten_speech.models.loaded import LoadedModel
+from kitten_speech.system.packages import installed_version
 from kitten_speech.verify.base import Evidence, Fixture, Gate, Trace
 from kitten_speech.verify.checks import Check, expected_pcm, identical
 from kitten_speech.verify.kitten2 import encoders, exceptions
@@ -40,7 +41,8 @@ class Kitten2Gate(Gate[Kitten2Options]):
 
     def runtime(self, model: ModelConfig[Kitten2Options]) -> dict[str, Any]:
         options = model.options
-        facts = super().runtime(model) | {"pins": model.pins.sha256}
+        # kittenml is what the gate compared with, even for decodes that do not run it.
+        facts = super().runtime(model) | {"kittenml": installed_version("kittenml"), "pins": model.pins.sha256}
         if model.family.device(options) == "cpu":
             return facts | {"threads": options.threads}
         if options.lm_decode == "ternary":
