@@ -1,5 +1,6 @@
 """What a model can do, and the checks of a request against that."""
 
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -113,12 +114,17 @@ class Capabilities:
         return f"{low:g} only" if low == high else f"{low:g} to {high:g}"
 
 
+def folded(name: str) -> str:
+    """Return what is the same for all ways to type a name: in any letter case, and with accents composed or not."""
+    return unicodedata.normalize("NFD", name).casefold()
+
+
 def choose(kind: str, name: str, known: Collection[str]) -> str:
     """Return the member of `known` that `name` means, in any letter case. `kind` names it in the error."""
     if name in known:
         return name
     for each in known:
-        if each.casefold() == name.casefold():
+        if folded(each) == folded(name):
             return each
     raise RequestError(
         f"unknown {kind} {quoted(name)}.{suggestion(name, known)} Allowed: {', '.join(known) or 'none'}."

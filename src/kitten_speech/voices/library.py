@@ -1,18 +1,20 @@
 """The user's cloned voices: one file each, in the data folder."""
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 import platformdirs
+import regex
 
-from kitten_speech.core.capabilities import Capabilities, choose
+from kitten_speech.core.capabilities import Capabilities, choose, folded
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.system.files import output_file
 from kitten_speech.voices.voice import MAX_BYTES, Voice, family_of
 
 SUFFIX = ".safetensors"
+_IN_A_WORD = r"\p{L}\p{N}\p{M}\u200c\u200d_"  # with the vowel signs and joiners that many scripts need
+_NAME = regex.compile(rf"[\p{{L}}\p{{N}}]([{_IN_A_WORD} -]{{0,46}}[{_IN_A_WORD}])?")
 
 
 def folder() -> Path:
@@ -55,11 +57,11 @@ def cloned_voice(name: str, capabilities: Capabilities) -> Voice | None:
 
 def path_for(name: str, built_in: Iterable[str], *, replace: bool = False) -> Path:
     """Return the path for a new voice. Refuses a name that is unusable, taken, or among `built_in`."""
-    if not re.fullmatch(r"[^\W_]([\w -]{0,46}\w)?", name):
+    if not _NAME.fullmatch(name):
         raise RequestError(f"{quoted(name)} cannot name a voice. Use up to 48 letters, digits, spaces, - and _.")
-    if name.casefold() in map(str.casefold, built_in):
+    if folded(name) in map(folded, built_in):
         raise RequestError(f"{name} is a built-in voice. Choose another name.")
-    taken = [path for other, path in paths().items() if other.casefold() == name.casefold()]
+    taken = [path for other, path in paths().items() if folded(other) == folded(name)]
     if taken and not replace:
         raise RequestError(f"there is a voice named {taken[0].stem} already. Choose another name, or remove it first.")
     return taken[0] if taken else folder() / f"{name}{SUFFIX}"
