@@ -101,6 +101,10 @@ def serve(
         shown = f"[{host}]" if ":" in host else host
         if wyoming_listener:
             note(f"Wyoming is at tcp://{shown}:{wyoming_listener.getsockname()[1]}")
+            if public:
+                from kitten_speech.server.discovery import announced
+
+                stack.enter_context(announced(wyoming_listener))
         note(f"Serving {', '.join(service.supervisors)} at http://{shown}:{listener.getsockname()[1]}/")
         Server(app, service, listener, wyoming_listener).run()
 

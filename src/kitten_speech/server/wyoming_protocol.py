@@ -1,57 +1,76 @@
 """Wyoming, the protocol of Home Assistant's voice services."""
 
 import asyncio
-from collections.abc import Iterator
 from contextlib import aclosing, suppress
-from typing import Any
 
 import anyio
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.error import Error
 from wyoming.event import Event, Eventable, async_read_event
-from wyoming.info import Attribution, Describe, Info, TtsProgram, TtsVoice
+from wyoming.info import Describe
 from wyoming.ping import Ping, Pong
 from wyoming.server import AsyncEventHandler
 from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop, SynthesizeStopped, SynthesizeVoice
 
-import kitten_speech
 from kitten_speech.audio.wav import SAMPLE_BYTES
-from kitten_speech.core.capabilities import choose
-from kitten_speech.errors import RequestError, SpeechError, quoted
-from kitten_speech.server import connections, delivery
+from kitten_speech.errors import RequestError, SpeechError
+from kitten_speech.server import connections, delivery, wyoming_voices
 from kitten_speech.server.arriving import ArrivingText
 from kitten_speech.server.failures import JobCancelled, Stopping, message_of, status_of, type_of
 from kitten_speech.server.guard import MAX_BODY_BYTES
 from kitten_speech.server.service import Service
 
 CHANNELS = 1
+NOT_AN_EVENT = "this is not an event of the Wyoming protocol. Each starts with one line of JSON that has a type."
+TOO_LARGE = f"the event is too large. Allowed: {MAX_BODY_BYTES} bytes."
 
 
 def wyoming_protocol(service: Service, connection: connections.Connection) -> asyncio.Protocol:
-    async def serve_client(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    reader = _EventReader(MAX_BODY_BYTES)
+
+    async def serve_client(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, EOFError, asyncio.CancelledError):  # the client left, or the server has stopped
             await _Client(service, connection, reader, writer).run()
 
-    return asyncio.StreamReaderProtocol(_LimitedReader(MAX_BODY_BYTES), serve_client)
+    return asyncio.StreamReaderProtocol(reader, serve_client)
 
 
-class _LimitedReader(asyncio.StreamReader):
-    """An event says how long it is, and the library would read any length."""
+class _EventReader(asyncio.StreamReader):
+    """The library would read an event of any length, and takes a bad one for the end of the connection."""
+
+    _has_ended = False
+
+    async def read_event(self) -> Event | None:
+        """Return the next event, or None at the end. Raises RequestError for a bad one."""
+        event = await async_read_event(self)
+        if not self._has_ended and not (event and isinstance(event.type, str)):
+            raise RequestError(NOT_AN_EVENT)
+        return event
+
+    async def readline(self) -> bytes:
+        try:
+            line = await super().readline()
+        except ValueError:
+            raise RequestError(TOO_LARGE) from None
+        self._has_ended = not line
+        return line
 
     async def readexactly(self, n: int) -> bytes:
         if n > MAX_BODY_BYTES:
-            raise RequestError(f"the event is too large. Allowed: {MAX_BODY_BYTES} bytes.")
+            raise RequestError(TOO_LARGE)
         return await super().readexactly(n)
 
 
 class _Client(AsyncEventHandler):
     """One connection. It reads while it speaks, so that it gets more text, and notices a client that leaves."""
 
+    reader: _EventReader
+
     def __init__(
         self,
         service: Service,
         connection: connections.Connection,
-        reader: asyncio.StreamReader,
+        reader: _EventReader,
         writer: asyncio.StreamWriter,
     ) -> None:
         super().__init__(reader, writer)
@@ -64,14 +83,14 @@ class _Client(AsyncEventHandler):
     async def run(self) -> None:
         """Handle the events. The library's loop would close the connection before a bad event could be answered."""
         try:
-            while event := await async_read_event(self.reader):
+            while event := await self.reader.read_event():
                 self._connection.expect_text()
                 await self.handle_event(event)
                 await anyio.lowlevel.checkpoint()  # thousands of events may have come at once
         except SpeechError as error:
             await self._send_error(error)
         except (LookupError, TypeError, AttributeError, RecursionError):
-            await self._send_error(RequestError("this is not an event of the Wyoming protocol."))
+            await self._send_error(RequestError(NOT_AN_EVENT))
         finally:
             if self._text:
                 self._text.abort(JobCancelled("the client left."))
@@ -80,7 +99,7 @@ class _Client(AsyncEventHandler):
     async def handle_event(self, event: Event) -> bool:
         """Act on an event. Raises SpeechError for a request that is refused, which ends the connection."""
         if Describe.is_type(event.type):
-            await self._send(_info(self._service))
+            await self._send(wyoming_voices.info(self._service))
         elif Ping.is_type(event.type):
             await self._send(Pong(Ping.from_event(event).text))
         elif SynthesizeStart.is_type(event.type):
@@ -102,7 +121,7 @@ class _Client(AsyncEventHandler):
             raise RequestError("a stream of text is open already. End it with synthesize-stop.")
         if self._speaking:
             await self._speaking
-        fields = _model_and_voice(self._service, voice) | {"response_format": "pcm"}
+        fields = wyoming_voices.model_and_voice(self._service, voice) | {"response_format": "pcm"}
         self._text = ArrivingText(self._service, fields, live=streaming, early=True)
         self._is_streaming = streaming
         self._speaking = asyncio.create_task(self._speak(self._text, streaming=streaming))
@@ -138,57 +157,3 @@ class _Client(AsyncEventHandler):
 
     async def _send_error(self, error: SpeechError) -> None:
         await self._send(Error(message_of(error), type_of(status_of(error))))
-
-
-def _voices(service: Service) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Yield each voice's name in Wyoming, its model, and its entry there. Only the default model's have plain names."""
-    for number, model in enumerate(service.supervisors):
-        default = service.supervisor(model).capabilities.default_voice
-        for voice in sorted(service.voices(model), key=lambda voice: voice["id"] != default):
-            name = voice["id"] if number == 0 else f"{model}/{voice['id']}"
-            yield name, model, voice
-
-
-def _model_and_voice(service: Service, wanted: SynthesizeVoice | None) -> dict[str, Any]:
-    voices = {name: (model, voice) for name, model, voice in _voices(service)}
-    if wanted and wanted.name:
-        model, voice = voices[choose("voice", wanted.name, voices)]
-        return {"model": model, "voice": voice["id"]}
-    if not wanted or not wanted.language:
-        return {}
-    for model, voice in voices.values():
-        if _base_language(voice["language"]) == _base_language(wanted.language):
-            return {"model": model, "voice": voice["id"]}
-    raise RequestError(f"no voice speaks the language {quoted(wanted.language)}.")
-
-
-def _base_language(code: str) -> str:
-    return code.replace("_", "-").partition("-")[0].lower()
-
-
-def _info(service: Service) -> Info:
-    def attribution(name: str | None) -> Attribution:
-        model = service.supervisor(name).model
-        return Attribution(model.family.title, model.info.licence_url)
-
-    voices = [
-        TtsVoice(
-            name,
-            attribution(model),
-            installed=True,
-            description=name,
-            version=None,
-            languages=[voice["language"]],
-        )
-        for name, model, voice in _voices(service)
-    ]
-    program = TtsProgram(
-        name="kitten-speech",
-        attribution=attribution(None),
-        installed=True,
-        description="Speech from this machine",
-        version=kitten_speech.__version__,
-        voices=voices,
-        supports_synthesize_streaming=True,
-    )
-    return Info(tts=[program])
