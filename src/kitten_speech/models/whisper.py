@@ -2,16 +2,30 @@
 
 from pathlib import Path
 
-from kitten_speech.errors import SpeechError
+from kitten_speech.errors import FetchError, SpeechError
 from kitten_speech.system.packages import require_package
 
 DEFAULT_WHISPER = "openai/whisper-small"
+DEFAULT_MEGABYTES = 970
 RATE = 16000
 
 
 def require_whisper() -> None:
     for name in ("torch", "transformers"):
         require_package(name, extra="whisper", needed_by="Whisper")
+
+
+def is_on_disk(name: str) -> bool:
+    """Tell whether a recognizer loads without a download."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if Path(name).is_dir():
+        return True
+    try:
+        weights = [try_to_load_from_cache(name, f"model.safetensors{ending}") for ending in ("", ".index.json")]
+    except ValueError:  # it is no repository's name either
+        return False
+    return any(isinstance(path, str) for path in weights)
 
 
 class Whisper:
@@ -26,8 +40,13 @@ class Whisper:
         try:
             self._processor = WhisperProcessor.from_pretrained(name)
             self._model = WhisperForConditionalGeneration.from_pretrained(name, use_safetensors=True).float()
-        except (OSError, ValueError) as error:
-            raise SpeechError(f"cannot load the recognizer {name}: {str(error).splitlines()[0]}") from None
+        except Exception as error:  # the hub's client, its storage and transformers each have errors of their own
+            if not is_on_disk(name):
+                raise FetchError(
+                    f"cannot download the recognizer {name}. Check its name, the network and the free disk space."
+                ) from error
+            first_line, _, _ = str(error).partition("\n")
+            raise SpeechError(f"cannot load the recognizer {name}: {first_line}") from None
 
     def transcribe(self, path: Path, language: str | None = None) -> str:
         import soundfile

@@ -46,9 +46,9 @@ def create_app(service: Service, access: Access, settings: AppSettings) -> ASGIA
         title="kitten-speech",
         version=kitten_speech.__version__,
         description="OpenAI's speech API. There is also a WebSocket at /v1/audio/speech/stream, and MCP at /mcp.",
+        docs_url=None,  # the page's routes have one that can play audio
         redoc_url=None,
         static_url=DOCS_FILES,
-        swagger_ui_parameters={"validatorUrl": None},  # which is a service on the internet
         lifespan=lambda app: mcp.session_manager.run(),
     )
     app.router.routes.append(Route("/mcp", McpCancellation(mcp.session_manager.handle_request)))
@@ -59,7 +59,7 @@ def create_app(service: Service, access: Access, settings: AppSettings) -> ASGIA
     for routes in (_speech_routes(service, settings), _model_routes(service), voice_routes):
         app.include_router(routes, dependencies=key, responses=failures)
     app.include_router(_own_routes(service))
-    app.include_router(page_routes(service))
+    app.include_router(page_routes(service, settings.recognizer))
     app.add_middleware(Guard, access=access)
     for kind in (SpeechError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _failure)

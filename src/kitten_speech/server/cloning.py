@@ -1,6 +1,7 @@
 """POST /v1/voices: clones a voice, and has its clip transcribed first if the form has no transcript."""
 
 import json
+import logging
 import os
 import sys
 from contextlib import closing
@@ -11,7 +12,7 @@ from starlette.datastructures import UploadFile
 from starlette.requests import Request
 
 from kitten_speech.errors import RequestError, SpeechError
-from kitten_speech.models import catalog
+from kitten_speech.models import catalog, whisper
 from kitten_speech.server.failures import Busy, Stopping
 from kitten_speech.server.jobs import Output, WorkerJob
 from kitten_speech.server.service import Service
@@ -24,6 +25,14 @@ from kitten_speech.worker.client import succeeded
 TRANSCRIBER = (sys.executable, "-P", "-m", "kitten_speech.worker.transcriber")
 MAX_WAITING = 4  # clips, each of which is held in memory
 TRANSCRIBING_LIMIT_S = 1800  # the first time, that includes a download
+log = logging.getLogger(__name__)
+
+
+def recognizer_download(recognizer: str) -> str | None:
+    """Name what has to be downloaded before a clip can be transcribed, with its size if that is known."""
+    if whisper.is_on_disk(recognizer):
+        return None
+    return f"{recognizer} ({whisper.DEFAULT_MEGABYTES} MB)" if recognizer == whisper.DEFAULT_WHISPER else recognizer
 
 
 class Cloner:
@@ -78,6 +87,8 @@ class Cloner:
         environment = os.environ | {"LOCALROUTER_PARENT": str(os.getpid())}
         with anyio.move_on_after(TRANSCRIBING_LIMIT_S) as scope, self._service.replying(scope.cancel):
             async with self._one_at_a_time:
+                if download := recognizer_download(self._recognizer):
+                    log.info("Fetching the recognizer %s, to transcribe a clip.", download)
                 done = await anyio.run_process(command, input=clip or b"\0", check=False, env=environment)
             if done.stdout:
                 return str(succeeded(json.loads(done.stdout))["transcript"])

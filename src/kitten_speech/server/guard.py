@@ -110,7 +110,7 @@ class Guard:
 def _is_open(scope: Scope) -> bool:
     """Tell whether this request needs no key."""
     path = scope["path"]
-    is_a_file = path.startswith((f"{DOCS_FILES}/", f"{PAGE_FILES}/"))
+    is_a_file = path.startswith((f"{DOCS_FILES}/", f"{PAGE_FILES}/")) and path.endswith((".js", ".css"))
     return scope.get("method") == "GET" and (path in OPEN_ROUTES or is_a_file)
 
 

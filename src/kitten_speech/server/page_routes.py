@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, BinaryIO, cast
+from typing import IO, Any, BinaryIO, cast
 
 import anyio
 from fastapi import APIRouter, Request
@@ -11,6 +11,7 @@ from starlette.responses import FileResponse, Response, StreamingResponse
 
 from kitten_speech.audio.encode import MEDIA_TYPES, encoding
 from kitten_speech.audio.wav import whole_samples
+from kitten_speech.server.cloning import recognizer_download
 from kitten_speech.server.delivery import BLOCK_BYTES
 from kitten_speech.server.failures import NotFound
 from kitten_speech.server.guard import ENCODE_ROUTE, LONG_SPEECH_ROUTE, PAGE_FILES
@@ -25,12 +26,22 @@ ALWAYS_ASK = {"Cache-Control": "no-cache"}  # or a browser would mix the files o
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}
 
 
-def page_routes(service: Service) -> APIRouter:
+def page_routes(service: Service, recognizer: str) -> APIRouter:
     routes = APIRouter(include_in_schema=False)
 
     @routes.get("/")
     def page() -> Response:
         return FileResponse(FOLDER / "index.html", headers={"Content-Security-Policy": POLICY} | ALWAYS_ASK)
+
+    @routes.get("/docs")
+    def api_reference() -> Response:
+        return FileResponse(FOLDER / "docs.html", headers=ALWAYS_ASK)
+
+    @routes.get(PAGE_FILES + "/cloning")
+    def cloning(model: str) -> dict[str, Any]:
+        """Say whether a model's clips need a transcript, and what the server would download to write one."""
+        needs_transcript = service.supervisor(model).capabilities.needs_transcript
+        return {"needs_transcript": needs_transcript, "download": recognizer_download(recognizer)}
 
     @routes.get("/page.js")
     def main_script() -> Response:

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from kitten_speech.audio.clip import usable_clip
+from kitten_speech.errors import FetchError, LoadError
 from kitten_speech.models.whisper import Whisper
 from kitten_speech.worker import lifecycle
 from kitten_speech.worker.protocol import failure
@@ -23,6 +24,8 @@ def main() -> None:
             upload.write_bytes(data)
             with usable_clip(upload, "'clip'") as clip:
                 channel.send({"ok": True, "transcript": Whisper(sys.argv[1]).transcribe(clip)})
+    except FetchError as error:
+        channel.send(failure(LoadError(f"{error} With a transcript, cloning needs no recognizer.")))
     except Exception as error:
         channel.send(failure(error))
     lifecycle.leave()

@@ -4,6 +4,7 @@ const NO_ANSWER = "The server does not answer. Check that kitten-speech serve is
 const BROKE_OFF = "The connection to the server broke off. Check that kitten-speech serve is still running, then try again.";
 const NO_KEY = "This server needs its API key. Enter it above.";
 const WRONG_KEY = "The server refused this API key. Enter the one that it was started with.";
+const MAX_ARGUMENT_CHARS = 30_000; // Linux allows 128 KiB for one argument of a command
 
 export class KeyError extends Error {}
 
@@ -13,11 +14,20 @@ export function setKey(value) {
   key = value.trim();
 }
 
+export function hasKey() {
+  return key !== "";
+}
+
+// The server compares UTF-8, and a browser sends each character of a header as one byte.
+export function asHeaderValue(text) {
+  return String.fromCharCode(...new TextEncoder().encode(text));
+}
+
 export async function call(route, options = {}) {
-  if (/[^\x20-\x7e\xa0-\xff]/.test(key)) throw new KeyError(WRONG_KEY); // which no header can hold
+  if (/[\0-\x1f\x7f]/.test(key)) throw new KeyError(WRONG_KEY); // which no header can hold
   let response;
   try {
-    response = await fetch(route, { ...options, headers: key ? { Authorization: `Bearer ${key}` } : {} });
+    response = await fetch(route, { ...options, headers: key ? { Authorization: asHeaderValue(`Bearer ${key}`) } : {} });
   } catch {
     throw new Error(NO_ANSWER);
   }
@@ -63,13 +73,13 @@ export function curlCommand(route, body, fileName) {
   const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
   return [
     `curl --fail-with-body ${quoted(new URL(route, location.href).href)}`,
-    ...(key ? ['-H "Authorization: Bearer $KITTEN_SPEECH_API_KEY"'] : []),
+    ...(key ? ['-H "Authorization: Bearer ${KITTEN_SPEECH_API_KEY:?set it to the API key}"'] : []),
     "-H 'Content-Type: application/json'",
-    `-d ${quoted(body)}`,
     `-o ${quoted(fileName)}`,
+    body.length > MAX_ARGUMENT_CHARS ? `-d @- <<'JSON'\n${body}\nJSON` : `-d ${quoted(body)}`,
   ].join(" \\\n  ");
 }
 
 function asSentence(message) {
-  return message.replace(/^(the|this|that|an?|input|unknown|cannot) /, (word) => word[0].toUpperCase() + word.slice(1));
+  return message.replace(/^(the|this|that|an?|input|unknown|cannot|there) /, (word) => word[0].toUpperCase() + word.slice(1));
 }

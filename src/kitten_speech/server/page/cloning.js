@@ -1,7 +1,8 @@
 // The dialog that clones a voice from a file or the microphone.
 
-import { call } from "./api.js";
-import { $, currentModel } from "./settings.js";
+import { call, getJson } from "./api.js";
+import { $, report, reportError, setNote } from "./dom.js";
+import { currentModel } from "./settings.js";
 
 const MAX_RECORDING_S = 29;
 const RECORD = "Use the microphone";
@@ -10,13 +11,14 @@ let clip = null;
 let recorder = null;
 let leave = new AbortController();
 
-// `onSaved` gets the new voice's name.
+// `onSaved` gets the new voice's name, and its transcript if the server wrote that.
 export function setUpCloning({ onOpen, onSaved }) {
   $("clone").onclick = () => {
     onOpen();
     $("clone-form").reset();
-    setClip(null);
     $("clone-dialog").showModal();
+    setClip(null);
+    showTranscriptNeeds().catch(reportError);
   };
   $("clip").onchange = () => setClip($("clip").files[0] ?? null);
   $("record").onclick = () => (recorder ? recorder.stop() : record());
@@ -25,19 +27,25 @@ export function setUpCloning({ onOpen, onSaved }) {
     recorder?.stop();
     leave.abort();
     $("clip-player").pause();
+    $("form").before($("key-form")); // which the dialog borrows when the server asks for a key
   };
   $("clone-form").onsubmit = async (event) => {
     event.preventDefault();
-    const name = await upload();
-    if (name) {
+    const voice = await upload();
+    if (voice) {
       $("clone-dialog").close();
-      onSaved(name);
+      onSaved(voice.id, $("transcript").value.trim() ? "" : voice.transcript);
     }
   };
 }
 
-function report(text, failed = false) {
-  Object.assign($("clone-status"), { textContent: text, className: failed ? "error" : "" });
+// Returns what the server would have to download to write a transcript, if anything.
+async function showTranscriptNeeds() {
+  const needs = await getJson(`page/cloning?model=${encodeURIComponent(currentModel().id)}`);
+  const download = needs.needs_transcript && needs.download;
+  $("transcript-field").hidden = !needs.needs_transcript;
+  setNote("download-note", download ? `Without one, the server first downloads the recognizer ${download}.` : "");
+  return download;
 }
 
 function setClip(blob) {
@@ -45,7 +53,7 @@ function setClip(blob) {
   URL.revokeObjectURL($("clip-player").src);
   if (blob) $("clip-player").src = URL.createObjectURL(blob);
   $("clip-player").hidden = !blob;
-  report("");
+  if ($("clone-dialog").open) report("");
 }
 
 async function record() {
@@ -88,11 +96,13 @@ async function upload() {
   body.set("consent", $("consent").checked);
   leave = new AbortController();
   $("save-voice").disabled = true;
-  report("Cloning. This can take a minute.");
   try {
-    return (await (await call("v1/voices", { method: "POST", body, signal: leave.signal })).json()).id;
+    const download = (await showTranscriptNeeds()) && !$("transcript").value.trim();
+    leave.signal.throwIfAborted();
+    report(download ? "Downloading the recognizer, and then cloning. This can take many minutes." : "Cloning. This can take a minute.");
+    return await (await call("v1/voices", { method: "POST", body, signal: leave.signal })).json();
   } catch (error) {
-    report(error.message, true);
+    if (!leave.signal.aborted) reportError(error);
   } finally {
     $("save-voice").disabled = false;
   }

@@ -12,6 +12,13 @@ function placesOfCodePoints(text) {
   return places;
 }
 
+function samplesOf(base64) {
+  const characters = atob(base64);
+  const bytes = new Uint8Array(characters.length);
+  for (let index = 0; index < bytes.length; index++) bytes[index] = characters.charCodeAt(index);
+  return new Int16Array(bytes.buffer);
+}
+
 export class Narration {
   words = []; // each with its start and end in the audio, and its place in the text
   charactersDone = 0;
@@ -42,6 +49,14 @@ export class Narration {
 
   // Throws when it fails or is stopped. The recording then has what had come.
   async run(fields, onChange) {
+    try {
+      await this.#receive(fields, onChange);
+    } finally {
+      this.recording.isGrowing = false;
+    }
+  }
+
+  async #receive(fields, onChange) {
     const request = { input: this.text, ...fields, response_format: "pcm", stream_format: "sse" };
     const options = { method: "POST", body: requestBody(request, this.seed), signal: this.#leave.signal };
     const response = await call("page/speech", options);
@@ -56,7 +71,7 @@ export class Narration {
   #take(event, hasWordTimes) {
     if (event.type === "speech.audio.delta") {
       this.firstAudioS ??= this.elapsedS;
-      this.recording.add(new Int16Array(Uint8Array.from(atob(event.audio), (each) => each.charCodeAt(0)).buffer));
+      this.recording.add(samplesOf(event.audio));
       if (!hasWordTimes) this.charactersDone = Math.min(this.recording.seconds * CHARS_PER_SECOND, this.text.length - 1);
     } else if (event.type === "speech.audio.words") {
       for (const { start, end, offset, length } of event.words.filter((each) => "offset" in each)) {

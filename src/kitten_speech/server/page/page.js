@@ -1,35 +1,16 @@
 // Speaks the form's text, shows how far it is, and offers the result.
 
-import { call, curlCommand, KeyError, requestBody, setKey } from "./page/api.js";
+import { call, curlCommand, hasKey, requestBody, setKey } from "./page/api.js";
 import { setUpCloning } from "./page/cloning.js";
+import { $, report, reportError, setNote, setText } from "./page/dom.js";
+import * as listening from "./page/listening.js";
 import { Narration } from "./page/narration.js";
-import { LivePlayer } from "./page/playback.js";
 import * as settings from "./page/settings.js";
 
 const MAX_CHARS = 100_000; // about two hours, which the browser must hold
-const TICK_MS = 40;
-const { $ } = settings;
+const REFRESH_MS = 5000;
 
 let narration = null; // the latest
-let isSpeaking = false; // whether the server is still making it
-let player = null; // until it has been played once, or is stopped
-let markedWord = null;
-
-function report(text, failed = false) {
-  Object.assign($("status"), { textContent: text, className: failed ? "error" : "" });
-}
-
-function warn(text) {
-  Object.assign($("warning"), { textContent: text, hidden: !text });
-}
-
-function reportError(error) {
-  if (error instanceof KeyError) {
-    $("key-form").hidden = false;
-    $("key").focus();
-  }
-  report(error.message, true);
-}
 
 async function connect() {
   setKey($("key").value);
@@ -42,20 +23,31 @@ async function connect() {
   }
 }
 
+// The server may have been restarted with other models, or another tab may have cloned a voice.
+async function refreshLists() {
+  if (document.hidden) return;
+  const wasConnected = settings.currentModel() !== null;
+  try {
+    await settings.loadModels();
+  } catch {
+    return; // the user is told once they ask the server for something
+  }
+  if (!wasConnected) report("");
+  showRequest();
+}
+
 async function speak() {
   if (!settings.currentModel()) await connect();
   if (!settings.currentModel()) return;
   const text = $("text").value;
-  if (text.length > MAX_CHARS) {
+  if (lengthOf(text) > MAX_CHARS) {
     return report(`The page speaks up to ${MAX_CHARS.toLocaleString("en")} characters. For more, use kitten-speech book.`, true);
   }
   stop();
-  clearResult(text);
   const own = (narration = new Narration(text, settings.currentModel(), $("seed").value.trim()));
-  player = new LivePlayer(own.recording);
-  isSpeaking = true;
+  clearResult();
+  listening.listenTo(own, $("follow").checked);
   report("Waiting for the first audio…");
-  tick();
 
   let failure = null;
   try {
@@ -68,7 +60,7 @@ async function speak() {
 
 function showProgress() {
   const { charactersDone, text, recording, firstAudioS } = narration;
-  player?.pump();
+  listening.refresh();
   $("progress").value = charactersDone / text.length;
   if (firstAudioS !== null) {
     const share = Math.floor((100 * charactersDone) / text.length);
@@ -79,45 +71,37 @@ function showProgress() {
 function finish(failure) {
   const { recording, firstAudioS, elapsedS, seed } = narration;
   const length = `${recording.seconds.toFixed(1)} s of audio`;
-  isSpeaking = false;
   $("progress").hidden = true;
   $("keep-seed").hidden = !seed;
   if (narration.wasStopped) {
     report(recording.seconds ? `Stopped after ${length}. Seed ${seed}.` : "Stopped.");
   } else if (failure) {
     reportError(failure);
-    if (recording.seconds) warn(`The speech is not whole. The download has the first ${length}.`);
+    refreshLists();
+    if (recording.seconds) setNote("warning", `The speech is not whole. The download has the first ${length}.`);
   } else {
     const speed = `${elapsedS.toFixed(2)} s (RTF ${(elapsedS / recording.seconds).toFixed(2)})`;
     report(`First audio after ${firstAudioS.toFixed(2)} s. ${length} in ${speed}. Seed ${seed}.`);
   }
   if (narration.wasCutShort && !failure) {
-    warn("The speech was cut short by its token budget. Try another seed or shorter sentences, or raise Max tokens.");
+    setNote("warning", "The speech was cut short by its token budget. Try another seed or shorter sentences, or raise Max tokens.");
   }
-  if (recording.seconds) {
-    Object.assign($("replay"), { src: URL.createObjectURL(recording.asWav()), hidden: false });
-    $("result").hidden = false;
-    offerDownload();
-  }
+  listening.refresh();
+  showRequest();
+  offerDownload();
 }
 
-function clearResult(text) {
-  URL.revokeObjectURL($("replay").src);
-  $("replay").removeAttribute("src");
-  $("replay").load();
-  $("replay").hidden = $("download").hidden = true;
+function clearResult() {
+  $("download").hidden = true;
   $("progress").hidden = false;
   $("progress").removeAttribute("value");
-  $("reading").textContent = text;
-  $("result").hidden = $("reading").hidden = !$("follow").checked;
-  markedWord = null;
-  warn("");
+  for (const id of ["warning", "format-note", "heard"]) setNote(id, "");
 }
 
 // The server encodes what was heard, since speaking it again would take as long again.
 async function offerDownload() {
   const [own, wanted] = [narration, $("format").value];
-  if (isSpeaking || !own?.recording.seconds) return;
+  if (!own?.recording.length || own.recording.isGrowing) return;
   $("download").hidden = true;
   let [format, file, problem] = ["wav", own.recording.asWav(), ""];
   if (wanted !== "wav") {
@@ -129,55 +113,34 @@ async function offerDownload() {
     }
   }
   if (own !== narration || wanted !== $("format").value) return;
-  if (problem) warn(problem);
+  setNote("format-note", problem);
   URL.revokeObjectURL($("download").href);
-  Object.assign($("download"), {
-    href: URL.createObjectURL(file),
-    download: `${fileStem(own.text)}.${format}`,
-    textContent: `Download ${format.toUpperCase()}`,
-    hidden: false,
-  });
+  Object.assign($("download"), { href: URL.createObjectURL(file), download: `${fileStem(own.text)}.${format}`, hidden: false });
+  setText($("download"), `Download ${format.toUpperCase()}`);
 }
 
 function stop() {
-  if (isSpeaking) narration.stop();
-  closePlayer();
-  $("replay").pause();
+  if (narration?.recording.isGrowing) narration.stop();
+  listening.pause();
 }
 
-function closePlayer() {
-  player?.close();
-  player = null;
+// In code points, as the server counts.
+function lengthOf(text) {
+  return [...text].length;
 }
 
-function tick() {
-  if (player && !isSpeaking && !player.hasMore) closePlayer();
-  const isReplaying = !$("replay").paused;
-  $("stop").disabled = !isSpeaking && !player && !isReplaying;
-  if (player) markWordAt(player.position);
-  else markWordAt(isReplaying ? $("replay").currentTime : -1);
-}
-
-function markWordAt(seconds) {
-  const word = narration?.words.findLast((each) => each.start <= seconds) ?? null;
-  if (word === markedWord) return;
-  markedWord = word;
-  const [{ text }, reading] = [narration, $("reading")];
-  if (!word) return reading.replaceChildren(text);
-  const mark = Object.assign(document.createElement("mark"), { textContent: text.slice(word.from, word.to) });
-  reading.replaceChildren(text.slice(0, word.from), mark, text.slice(word.to));
-  reading.scrollTop = mark.offsetTop - reading.clientHeight / 2;
-}
-
+// The command streams as the page does, since a stream's samples may differ from a whole file's.
 function showRequest() {
   const [text, model, format] = [$("text").value, settings.currentModel(), $("format").value];
-  $("count").textContent = `${text.length.toLocaleString("en")} characters`;
+  const length = lengthOf(text);
+  setText($("count"), `${length.toLocaleString("en")} character${length === 1 ? "" : "s"}`);
   if (!model || !$("request").open) return;
-  const seed = $("seed").validity.valid ? $("seed").value.trim() : "";
-  const route = text.length > model.max_input_chars ? "page/speech" : "v1/audio/speech";
-  const body = requestBody({ input: text, ...settings.requestFields(), response_format: format }, seed);
-  $("curl").textContent = curlCommand(route, body, `${fileStem(text)}.${format}`);
-  $("copy").textContent = "Copy";
+  const seed = ($("seed").validity.valid && $("seed").value.trim()) || narration?.seed;
+  const route = length > model.max_input_chars ? "page/speech" : "v1/audio/speech";
+  const fields = { input: text, ...settings.requestFields(), response_format: format, stream_format: "audio" };
+  setText($("curl"), curlCommand(route, requestBody(fields, seed), `${fileStem(text)}.${format}`));
+  setText($("copy"), "Copy");
+  $("key-note").hidden = !hasKey();
 }
 
 // A file is named after the text's first words, but for those in brackets, which are mostly tags.
@@ -188,6 +151,7 @@ function fileStem(text) {
 }
 
 function onEdit() {
+  setNote("gone", "");
   settings.save();
   showRequest();
 }
@@ -198,15 +162,17 @@ async function removeVoice() {
   await call(`v1/voices/${encodeURIComponent(name)}`, { method: "DELETE" });
   await settings.loadModels();
   onEdit();
+  setNote("heard", "");
   report(`Removed the voice ${name}.`);
 }
 
-async function chooseNewVoice(name) {
+async function chooseNewVoice(name, heard) {
   await settings.loadModels();
   $("voice").value = name;
   settings.showVoice();
   onEdit();
   report(`Saved the voice ${name}.`);
+  setNote("heard", heard && `The server heard: “${heard}” If that is wrong, remove the voice, and clone it with a transcript.`);
 }
 
 $("form").onsubmit = (event) => {
@@ -226,7 +192,6 @@ $("model").onchange = () => settings.showModel().then(showRequest, reportError);
 $("voice").onchange = settings.showVoice;
 $("format").onchange = offerDownload;
 $("stop").onclick = stop;
-$("replay").onplay = closePlayer;
 $("request").ontoggle = showRequest;
 $("remove-voice").onclick = () => removeVoice().catch(reportError);
 $("keep-seed").onclick = () => {
@@ -235,11 +200,12 @@ $("keep-seed").onclick = () => {
 };
 $("copy").onclick = () => {
   getSelection().selectAllChildren($("curl"));
-  if (document.execCommand("copy")) $("copy").textContent = "Copied"; // navigator.clipboard needs HTTPS
+  if (document.execCommand("copy")) setText($("copy"), "Copied"); // navigator.clipboard needs HTTPS
 };
-setUpCloning({ onOpen: stop, onSaved: (name) => chooseNewVoice(name).catch(reportError) });
+setUpCloning({ onOpen: stop, onSaved: (...saved) => chooseNewVoice(...saved).catch(reportError) });
 
 settings.restoreSharedFields();
 showRequest();
-setInterval(tick, TICK_MS);
+setInterval(refreshLists, REFRESH_MS);
+addEventListener("focus", refreshLists);
 connect();

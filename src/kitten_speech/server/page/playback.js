@@ -2,32 +2,38 @@
 
 const AHEAD_S = 20; // that is handed to the browser at a time, so that a long text takes no more memory than its samples
 const START_DELAY_S = 0.05;
-const PUMP_MS = 500;
 
 export class Recording {
-  pieces = []; // of 16-bit samples
-  #samples = 0;
+  pieces = []; // each with its 16-bit samples, and the index of the first
+  length = 0; // in samples
+  isGrowing = true;
 
   constructor(rate) {
     this.rate = rate;
   }
 
   get seconds() {
-    return this.#samples / this.rate;
+    return this.length / this.rate;
   }
 
-  add(piece) {
-    if (piece.length) this.pieces.push(piece);
-    this.#samples += piece.length;
+  add(samples) {
+    if (samples.length) this.pieces.push({ samples, start: this.length });
+    this.length += samples.length;
+  }
+
+  // Returns the samples from this index to the end of their piece.
+  read(index) {
+    const { samples, start } = this.pieces.findLast((each) => each.start <= index);
+    return samples.subarray(index - start);
   }
 
   asPcm() {
-    return new Blob(this.pieces);
+    return new Blob(this.pieces.map((each) => each.samples));
   }
 
   asWav() {
     const ascii = (text) => new TextEncoder().encode(text);
-    const bytes = 2 * this.#samples;
+    const bytes = 2 * this.length;
     const [integers, channels, bytesASample, bits] = [1, 1, 2, 16];
     const header = [
       ascii("RIFF"),
@@ -40,55 +46,80 @@ export class Recording {
       ascii("data"),
       Uint32Array.of(bytes),
     ];
-    return new Blob([...header, ...this.pieces], { type: "audio/wav" });
+    return new Blob([...header, this.asPcm()], { type: "audio/wav" });
   }
 }
 
-// Plays a recording from its start, and waits wherever the next piece has not come yet.
-export class LivePlayer {
-  #recording;
+// Plays a recording, and waits wherever the next piece has not come yet. An audio element cannot take samples in pieces.
+export class Player {
+  isPlaying = false;
   #context;
-  #timer;
-  #scheduled = []; // for each piece: when it starts on the context's clock, and where it is in the recording
+  #scheduled = []; // for each piece: its source, when it starts on the context's clock, and where it is in the recording
+  #next = 0; // the first sample that is not scheduled
   #freeAt = 0;
 
   constructor(recording) {
-    this.#recording = recording;
+    this.recording = recording;
     this.#context = new AudioContext({ sampleRate: recording.rate });
-    this.#timer = setInterval(() => this.pump(), PUMP_MS);
-  }
-
-  get hasMore() {
-    if (this.#context.state === "closed") return false;
-    return this.#scheduled.length < this.#recording.pieces.length || this.#context.currentTime < this.#freeAt;
   }
 
   // In seconds of the recording.
   get position() {
     const now = this.#context.currentTime;
-    const piece = this.#scheduled.findLast((each) => each.at <= now);
-    return piece ? piece.offset + Math.min(now - piece.at, piece.duration) : 0;
+    const piece = this.#scheduled.find(({ at, duration }) => now < at + duration);
+    return piece ? piece.offset + Math.max(now - piece.at, 0) : this.#next / this.recording.rate;
   }
 
+  get isAtEnd() {
+    return !this.recording.isGrowing && this.position >= this.recording.seconds;
+  }
+
+  play() {
+    if (this.isAtEnd) this.seek(0);
+    this.isPlaying = true;
+    this.#context.resume();
+    this.pump();
+  }
+
+  pause() {
+    this.isPlaying = false;
+    this.seek(this.position);
+    this.#context.suspend();
+  }
+
+  seek(seconds) {
+    for (const { source } of this.#scheduled) source.stop();
+    this.#scheduled = [];
+    this.#freeAt = 0;
+    this.#next = Math.min(Math.round(seconds * this.recording.rate), this.recording.length);
+    this.pump();
+  }
+
+  // Call it when audio has come, and now and then while it plays.
   pump() {
-    const context = this.#context;
-    const { pieces, rate } = this.#recording;
-    while (this.#scheduled.length < pieces.length && this.#freeAt < context.currentTime + AHEAD_S) {
-      const samples = Float32Array.from(pieces[this.#scheduled.length], (sample) => sample / 32768);
-      const buffer = new AudioBuffer({ length: samples.length, sampleRate: rate });
-      buffer.copyToChannel(samples, 0);
-      const source = new AudioBufferSourceNode(context, { buffer });
-      source.connect(context.destination);
-      const at = this.#freeAt > context.currentTime ? this.#freeAt : context.currentTime + START_DELAY_S;
-      source.start(at);
-      const last = this.#scheduled.at(-1);
-      this.#scheduled.push({ at, offset: last ? last.offset + last.duration : 0, duration: buffer.duration });
-      this.#freeAt = at + buffer.duration;
-    }
+    if (!this.isPlaying) return;
+    if (this.isAtEnd) return this.pause();
+    const now = this.#context.currentTime;
+    this.#scheduled = this.#scheduled.filter(({ at, duration }) => now < at + duration);
+    while (this.#next < this.recording.length && this.#freeAt < now + AHEAD_S) this.#scheduleNextPiece();
   }
 
   close() {
-    clearInterval(this.#timer);
-    if (this.#context.state !== "closed") this.#context.close();
+    this.isPlaying = false;
+    this.#context.close();
+  }
+
+  #scheduleNextPiece() {
+    const [context, { rate }] = [this.#context, this.recording];
+    const samples = new Float32Array(this.recording.read(this.#next)).map((sample) => sample / 32768);
+    const buffer = new AudioBuffer({ length: samples.length, sampleRate: rate });
+    buffer.copyToChannel(samples, 0);
+    const source = new AudioBufferSourceNode(context, { buffer });
+    source.connect(context.destination);
+    const at = this.#freeAt > context.currentTime ? this.#freeAt : context.currentTime + START_DELAY_S;
+    source.start(at);
+    this.#scheduled.push({ source, at, offset: this.#next / rate, duration: buffer.duration });
+    this.#next += samples.length;
+    this.#freeAt = at + buffer.duration;
   }
 }

@@ -1,6 +1,7 @@
-// The form's fields: which of them a model has, and keeping them across a reload.
+// The form's fields: which of them a model has, and keeping them across a reload and for a new tab.
 
 import { getJson } from "./api.js";
+import { $, setNote } from "./dom.js";
 import { markupButtons } from "./markup.js";
 
 const STORE = "kitten-speech";
@@ -9,31 +10,40 @@ const SHARED = ["text", "format", "seed"];
 const PER_MODEL = ["voice", "preset", "speed", "instructions"];
 const WHOLE_NUMBERS = ["top_k", "max_tokens"];
 
-export const $ = (id) => document.getElementById(id);
-
 let models = [];
 let clonedVoices = [];
+let listing = ""; // what the fields were last made from
 let shownModel = null;
-const stored = readStored();
+const stored = read("sessionStorage") ?? read("localStorage") ?? { format_version: FORMAT, models: {} };
 
 export function currentModel() {
   return shownModel;
 }
 
 export function restoreSharedFields() {
-  for (const id of SHARED) $(id).value = stored[id] ?? $(id).value;
+  for (const id of SHARED) $(id).value = stored[id] ??= $(id).value;
+  write("sessionStorage", stored);
 }
 
+// Asks what the server offers now. The fields are left alone unless that has changed.
 export async function loadModels() {
-  models = (await getJson("v1/models")).data;
-  fill("model", models.map((each) => each.id), stored.model);
-  await showModel();
+  const { data } = await getJson("v1/models");
+  const newListing = JSON.stringify(data.map((each) => ({ ...each, loaded: null })));
+  if (newListing === listing) return;
+  [models, listing] = [data, newListing];
+  const before = valuesOf(["model", "voice"]);
+  fill("model", models.map((each) => each.id), before.model, stored.model);
+  const shown = showModel();
+  const gone = Object.keys(before).find((id) => before[id] && before[id] !== $(id).value);
+  setNote("gone", gone ? `The server no longer offers the ${gone} ${before[gone]}.` : "");
+  await shown;
 }
 
 export async function showModel() {
+  const keptVoice = shownModel?.id === $("model").value ? $("voice").value : null;
   const model = (shownModel = models.find((each) => each.id === $("model").value));
   const own = stored.models[model.id] ?? {};
-  fill("voice", model.voices, own.voice, model.default_voice);
+  fill("voice", model.voices, keptVoice, own.voice, model.default_voice);
   fill("preset", model.presets, own.preset);
   Object.assign($("speed"), { min: model.min_speed, max: model.max_speed, value: own.speed || 1 });
   $("instructions").value = own.instructions ?? "";
@@ -66,27 +76,34 @@ export function requestFields() {
   return { ...fields, ...samplingValues() };
 }
 
+// A tab keeps its own state. A new one starts with the latest settings, and the text that was last edited in any tab.
 export function save() {
+  const hasNewText = stored.text !== $("text").value;
   Object.assign(stored, valuesOf(SHARED));
   if (shownModel) {
     stored.model = $("model").value;
     stored.models[shownModel.id] = { ...valuesOf(PER_MODEL), follow: $("follow").checked, sampling: samplingValues() };
   }
+  write("sessionStorage", stored);
+  write("localStorage", hasNewText ? stored : { ...stored, text: read("localStorage")?.text ?? stored.text });
+}
+
+// A storage is given by its name, since a browser that allows none throws as soon as it is touched.
+function write(storage, state) {
   try {
-    localStorage.setItem(STORE, JSON.stringify(stored));
+    window[storage].setItem(STORE, JSON.stringify(state));
   } catch {
     // The browser allows no storage, or it is full. The page works without.
   }
 }
 
-function readStored() {
+function read(storage) {
   try {
-    const found = JSON.parse(localStorage.getItem(STORE));
-    if (found.format_version === FORMAT) return found;
+    const found = JSON.parse(window[storage].getItem(STORE));
+    return found.format_version === FORMAT ? found : null;
   } catch {
-    // There is none yet.
+    return null; // there is none yet
   }
-  return { format_version: FORMAT, models: {} };
 }
 
 function valuesOf(ids) {
