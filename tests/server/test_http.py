@@ -187,8 +187,9 @@ def test_a_crash_fails_one_request_and_breaks_its_stream(server, hi):
         with pytest.raises(httpx2.RemoteProtocolError):
             reply.read()
     assert server.speak().content == hi
+    starts = server.metric("worker_starts_total")
     server.workers()[0].kill()  # while it is idle
-    wait_for(lambda: server.metric("loaded") == 0)
+    wait_for(lambda: server.metric("worker_starts_total") > starts)
     assert server.speak().content == hi
 
 
@@ -268,7 +269,7 @@ def test_nothing_outlives_a_killed_server(small_models, tmp_path):
     arguments = ["--model", "piper", "--weights", small_models]
     request = http_request("/v1/audio/speech", ENDLESS)
     with serving(*arguments, folder=tmp_path, holding=True) as server, send_only(server.port, request):
-        wait_for(server.workers)
+        wait_for(lambda: server.jobs() and server.workers())
         [worker] = server.workers()
         server.process.kill()
         wait_for(lambda: gone(worker))

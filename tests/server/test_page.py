@@ -164,7 +164,7 @@ def test_keys_crashes_and_a_stopped_server_are_explained(page, small_models, tmp
             expect(status).to_contain_text(line)
         expect(page.get_by_label("Model")).to_have_value("piper")
         expect(status).to_be_empty()
-        assert not server.workers()  # Enter has not started to speak
+        assert " speech_" not in server.log()  # Enter has not started to speak
 
         page.get_by_label("Text").fill("It's $(touch x) `here`!")
         page.get_by_text("as a curl command").click()

@@ -147,6 +147,37 @@ async def test_jobs_that_await_text_fill_the_queue_only_if_each_keeps_a_cache(se
     await service.stop_workers()
 
 
+async def until(condition):
+    with anyio.fail_after(60):
+        while not condition():
+            await anyio.sleep(0.01)
+
+
+@pytest.mark.anyio
+async def test_a_tool_that_is_kept_loads_at_the_start_and_again_after_a_crash(serve):
+    service = serve(keep_loaded=True, idle_ttl_s=0)
+    service.start()
+    await until(lambda: service.supervisor("a").loaded)
+    for text in ("one", "crash"):
+        job = await service.speak({"input": text})
+        await job.wait()
+    await until(lambda: b'starts_total{model="a"} 2' in service.metrics.text())
+    assert await statuses(service, "one") == ["succeeded"]
+    assert b'starts_total{model="a"} 2' in service.metrics.text()
+    assert not service.supervisor("a").loaded
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("reply", "warning"), [('{"ok": true, "multiplex": true}', "ended"), ('{"ok": false, "error": "no"}', "not load: no")]
+)
+async def test_a_worker_that_fails_without_any_job_is_not_started_over_and_over(serve, caplog, reply, warning):
+    service = serve(f"input(); print({reply!r})", keep_loaded=True)
+    service.start()
+    await service.supervisor("a")._task
+    assert (warning in caplog.text, b'starts_total{model="a"} 1' in service.metrics.text()) == (True, True)
+
+
 def test_health_names_a_folder_that_cannot_be_written(serve, monkeypatch):
     service = serve()
     assert service.problem() is None

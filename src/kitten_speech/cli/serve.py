@@ -23,7 +23,14 @@ DEFAULT_CONCURRENCY = 4
 
 Config = Annotated[Path | None, Option(metavar="FILE", help="A LocalRouter config. Its markers are enforced.")]
 Queue = Annotated[int, Option(metavar="N", min=0, help="Requests that may wait for each model.")]
-Idle = Annotated[float | None, Option(metavar="SECONDS", min=0, help="Unload a model after this long. Default: 600.")]
+Idle = Annotated[
+    float | None,
+    Option(
+        metavar="SECONDS",
+        min=0,
+        help="Unload a model after this long. 0 is never. Default: 600, but serve keeps its default model.",
+    ),
+]
 
 
 class WithVariables(TyperCommand):
@@ -96,7 +103,10 @@ def serve(
         if wyoming_port is not None:
             wyoming_listener = stack.enter_context(listen(host, wyoming_port, "--wyoming-port"))
         tools = _tools(config, weights, options, idle, concurrency)
-        service = stack.enter_context(Service(tools, queue))
+        if config is None and not idle:
+            default_entry, _ = tools[0]
+            default_entry.keep_loaded = True
+        service = stack.enter_context(Service(tools, queue, loads_default=config is None))
         app = create_app(service, access, AppSettings(stream_by_default, whisper or DEFAULT_WHISPER))
         shown = f"[{host}]" if ":" in host else host
         if wyoming_listener:
@@ -165,5 +175,5 @@ def _tools(
         tools = configured_tools(config, concurrency)
     if idle is not None:
         for entry, _ in tools:
-            entry.idle_ttl_s = idle
+            entry.idle_ttl_s = idle or math.inf
     return tools

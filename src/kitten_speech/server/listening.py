@@ -87,6 +87,7 @@ class Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets=[])
+        self._service.start()
         loops = [self._connections.accept(self._listener, self._http_protocol)]
         if self._wyoming_listener:
             loops.append(self._connections.accept(self._wyoming_listener, partial(wyoming_protocol, self._service)))

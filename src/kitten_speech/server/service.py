@@ -40,12 +40,14 @@ LISTED_CAPABILITIES = (
 class Service:
     """The served models, each with its supervisor, and the jobs and replies under way."""
 
-    def __init__(self, tools: Tools, queue: int) -> None:
+    def __init__(self, tools: Tools, queue: int, *, loads_default: bool = False) -> None:
+        """With `loads_default`, `start` loads the default model even if that is not to be kept loaded."""
         self.metrics = Metrics()
         self.supervisors = {entry.id: Supervisor(entry, models, queue, self.metrics) for entry, models in tools}
         self.jobs: weakref.WeakValueDictionary[str, WorkerJob] = weakref.WeakValueDictionary()
         self.accepting = True  # False once the server has been told to stop. What has begun may still finish
         self._stopped = False
+        self._loads_default = loads_default
         self._folders = JobFolders()
         self._aligner_download: Future[None] | None = None  # shared by the requests that wait for it
         self._replies: dict[object, Callable[[], object]] = {}  # those under way, and how to end each
@@ -56,6 +58,13 @@ class Service:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def start(self) -> None:
+        """Begin to load the models for which no request should wait. Call it on the event loop."""
+        for supervisor in self.supervisors.values():
+            is_wanted = supervisor.entry.keep_loaded or (self._loads_default and supervisor is self.supervisor(None))
+            if is_wanted and not why_unqualified(supervisor.entry, supervisor.model):
+                supervisor.load()
 
     async def stop_workers(self) -> None:
         """End all jobs and workers. Call it before the event loop ends."""

@@ -1,4 +1,4 @@
-"""Supervises one tool's worker: a bounded queue, load on first use, unload when idle, and replacement."""
+"""Supervises one tool's worker: a bounded queue, loading, unloading when idle, and replacement."""
 
 import asyncio
 import logging
@@ -52,6 +52,8 @@ class Supervisor:
         self._cancel_deadlines: dict[str, float] = {}
         self._worker: AsyncWorkerClient | None = None
         self._task: asyncio.Task[None] | None = None
+        self._loads_ahead = False  # a worker is to be started, even if no job waits
+        self._has_had_a_job = False  # this worker
         self._listening: anyio.CancelScope | None = None  # the task's wait for the worker's next line
         self._unloaded: asyncio.Event | None = None  # set when the worker has stopped, if that has been asked for
         metrics.watch(entry.id, lambda: self.pending, lambda: self.loaded)
@@ -76,8 +78,14 @@ class Supervisor:
         job.listeners.append(self._on_change)
         self._on_change(job)
 
+    def load(self) -> None:
+        """Start the worker before a job needs it. A failure is logged, and the next job tries again."""
+        self._loads_ahead = not self.loaded
+        self._wake()
+
     async def unload(self) -> None:
         """Stop the worker as soon as it has no job. If it has none now, wait for that."""
+        self._loads_ahead = False
         if self.loaded:
             self._unloaded = self._unloaded or asyncio.Event()
             self._wake()
@@ -115,12 +123,15 @@ class Supervisor:
             self._listening.cancel()
 
     async def _serve(self) -> None:
-        while self._queue:
+        while self._queue or self._loads_ahead:
+            self._loads_ahead = self._has_had_a_job = False
             try:
                 await self._work(await self._start_worker())
             except LoadError as error:
                 if self._queue:
                     self._queue[0].finish(error)
+                else:
+                    log.warning("%s did not load: %s", self.entry.id, error)
             except WorkerLost as error:
                 log.warning("%s: %s", self.entry.id, error)
                 what_happened = str(error).splitlines()[0]  # the rest is the worker's log
@@ -176,6 +187,7 @@ class Supervisor:
                 return
             job = self._queue.popleft()
             self._running.append(job)
+            self._has_had_a_job = True
             if job.id not in self._open:
                 self._open[job.id] = job
                 worker.send(job.start())
@@ -261,6 +273,8 @@ class Supervisor:
 
         The next worker writes the same bytes again, so even a stream carries on, and so does a job that awaits text.
         """
+        # One that is lost without any work, as when memory is short, would be loaded over and over.
+        self._loads_ahead = self.entry.keep_loaded and self._has_had_a_job and not self._unloaded
         suspects, self._running = self._running, []
         opened, self._open = self._open, {}
         self._cancel_deadlines.clear()
