@@ -81,7 +81,8 @@ class Server:
         return (self.folder / "log").read_text()
 
     def speak(self, **fields):
-        return self.http.post("/v1/audio/speech", json={"input": "Hi.", "seed": 1, "response_format": "pcm"} | fields)
+        usual = {"input": "Hi.", "seed": 1, "response_format": "pcm", "stream": False}
+        return self.http.post("/v1/audio/speech", json=usual | fields)
 
     @property
     def port(self):

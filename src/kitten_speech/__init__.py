@@ -8,14 +8,15 @@ if TYPE_CHECKING:
     from kitten_speech.api import Speaker, list_models
     from kitten_speech.errors import SpeechError
     from kitten_speech.pipeline.utterance import Speech
+    from kitten_speech.text.arriving import FLUSH
 
     __version__: str
 
 # onnxruntime reports to Microsoft unless this is set before its first import, which kittenml may do too.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__all__ = ["Speaker", "Speech", "SpeechError", "__version__", "list_models"]
-_MODULES = {"Speaker": "api", "Speech": "pipeline.utterance", "SpeechError": "errors", "list_models": "api"}
+__all__ = ["FLUSH", "Speaker", "Speech", "SpeechError", "__version__", "list_models"]
+_MODULES = {"FLUSH": "text.arriving", "Speaker": "api", "Speech": "pipeline.utterance", "SpeechError": "errors", "list_models": "api"}
 
 
 def __getattr__(name: str) -> Any:

@@ -67,6 +67,11 @@ def possible_rates(name: str) -> list[int]:
     return sorted(av.Codec(codec, "w").audio_rates or [])
 
 
+def _nearest_rate(name: str, rate: int) -> int:
+    """Return the lowest rate of a format that loses nothing of audio at this one."""
+    return next((each for each in possible_rates(name) if each >= rate), rate)
+
+
 class Encoder:
     """Takes audio at `rate`, and writes it at `output_rate`. True sizes are written at the end if `rewind` allows.
 
@@ -79,7 +84,7 @@ class Encoder:
         self._sink = sink
         self._name = name
         self._rewind = rewind
-        self._rate, self._output_rate = rate, output_rate or rate
+        self._rate, self._output_rate = rate, output_rate or _nearest_rate(name, rate)
         self._samples = 0  # written so far, at the output's rate
         self._container: Any = None
         self._resampler: Any = None

@@ -9,7 +9,6 @@ import numpy as np
 
 from kitten_speech.audio.wav import Samples
 
-MIN_LUFS, MAX_LUFS = -36, -14  # louder than that, a limiter would flatten speech
 CEILING = 10 ** (-3 / 20)  # for the true peak, which must stay under -1 dB after a lossy encoder has raised it
 SILENT_LUFS = -60
 TOLERANCE_LU = 0.2

@@ -58,9 +58,8 @@ class Renderer:
         try:
             utterance = Utterance(
                 self._loaded,
-                row.prepared.with_seed(seed),
+                row.prepared.with_fields(seed=seed, loudness=self._settings.loudness),
                 job,
-                loudness=self._settings.loudness,
                 own_word_times=self._settings.subtitles is not None,
             )
             hashes = self._write(utterance, folder, audio_path(folder, row, self._settings))

@@ -10,11 +10,9 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic.fields import FieldInfo
 from typer import Argument, Option
 
-from kitten_speech.audio.loudness import MAX_LUFS, MIN_LUFS
 from kitten_speech.core.fields import describe, flag_name, is_flag_of, replace_parameter, value_type
 from kitten_speech.core.options import MAX_CONCURRENCY, Options
-from kitten_speech.core.request import CHOICES
-from kitten_speech.errors import RequestError
+from kitten_speech.core.request import CHOICES, MAX_LUFS, MIN_LUFS, checked_loudness
 from kitten_speech.models import catalog
 from kitten_speech.system.files import NamedPath
 from kitten_speech.voices import library
@@ -68,14 +66,9 @@ TEXT_OPTIONS = ("text", "normalize", "lexicon")
 
 
 def loudness(default: str) -> Any:
-    def check(lufs: float | None) -> float | None:
-        if lufs is not None and not MIN_LUFS <= lufs <= MAX_LUFS:
-            raise RequestError(f"a loudness of {lufs:g} LUFS is not offered. Allowed: {MIN_LUFS} to {MAX_LUFS}.")
-        return lufs
-
     return Option(
         metavar="LUFS",
-        callback=check,
+        callback=checked_loudness,
         show_default=False,
         help=f"An even loudness, from {MIN_LUFS} to {MAX_LUFS}. {default}",
     )

@@ -48,6 +48,7 @@ def say(
     from kitten_speech.models.fetching import fetch_aligner_if_needed, fetch_if_missing, fetch_voices, voice_names
     from kitten_speech.models.resolve import configure, load, resolve
     from kitten_speech.pipeline.prepare import prepare
+    from kitten_speech.pipeline.silences import with_silences
     from kitten_speech.pipeline.utterance import Utterance
     from kitten_speech.voices.resolver import SavedVoices
 
@@ -58,7 +59,7 @@ def say(
     source = Source(text, file, encoding, model.front_end)
     whole = source.whole(STDIN_PATIENCE_S)
     delivery = {"stream": outputs.is_streamed or play, "word_timestamps": timestamps is not None}
-    request = Request.parse({"input": whole or "", **choices, **delivery})
+    request = Request.parse({"input": whole or "", **choices, "loudness": loudness, **delivery})
     with contextlib.ExitStack() as playing:
         with display() as shown, contextlib.redirect_stdout(sys.stderr):
             shown.step("Fetching")
@@ -81,7 +82,9 @@ def say(
             request = request.model_copy(update={"input": whole or ""})
             prepared = prepare(request, loaded.model, clones, live=whole is None)
             live = source.arriving() if whole is None else None
-            utterance = Utterance(loaded, prepared, job, live, loudness, own_word_times=subtitles is not None)
+            if live and request.stream:
+                live = with_silences(live, job)
+            utterance = Utterance(loaded, prepared, job, live, own_word_times=subtitles is not None)
             player = playing.enter_context(Player(program, utterance.sample_rate)) if program else None
             with outputs.audio(utterance.sample_rate, keep_peaks=loudness is not None) as encoder:
                 for piece in utterance:

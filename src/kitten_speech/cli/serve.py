@@ -61,7 +61,7 @@ def serve(
         bool, Option("--wyoming-no-key", help="Serve Wyoming, which has no key, beside --api-key or to the network.")
     ] = False,
     stream_by_default: Annotated[
-        bool, Option("--stream-by-default", help="Stream to clients that send neither stream nor stream_format.")
+        bool, Option("--stream-by-default", help="Stream every format unasked, and not only the raw ones.")
     ] = False,
     whisper: flags.Whisper = None,
     config: Config = None,
@@ -71,17 +71,19 @@ def serve(
     weights: flags.Weights = None,
     options: Annotated[flags.Values, flags.options("serve", "model", "pins", *flags.TEXT_OPTIONS, "device", "threads")],
 ) -> None:
-    """Serve OpenAI's speech API, a WebSocket, MCP, Wyoming and a page to try them on.
+    """Serve OpenAI's speech and Realtime APIs, a WebSocket, MCP, Wyoming and a page to try them on.
 
     Each flag can also be set by a variable, such as KITTEN_SPEECH_API_KEY for --api-key. A flag overrides its variable.
     """
     import socket
 
+    from kitten_speech.audio.encode import MEDIA_TYPES
     from kitten_speech.models.whisper import DEFAULT_WHISPER
     from kitten_speech.server.app import AppSettings, create_app
     from kitten_speech.server.guard import Access, origin_of
     from kitten_speech.server.listening import Server, is_loopback, listen
     from kitten_speech.server.service import Service
+    from kitten_speech.server.speech import SAMPLE_FORMATS
 
     public = not is_loopback(host)
     if public and not (api_key or no_api_key):
@@ -107,7 +109,8 @@ def serve(
             default_entry, _ = tools[0]
             default_entry.keep_loaded = True
         service = stack.enter_context(Service(tools, queue, loads_default=config is None))
-        app = create_app(service, access, AppSettings(stream_by_default, whisper or DEFAULT_WHISPER))
+        streamed = MEDIA_TYPES if stream_by_default else () if config else SAMPLE_FORMATS
+        app = create_app(service, access, AppSettings(tuple(streamed), whisper or DEFAULT_WHISPER))
         shown = f"[{host}]" if ":" in host else host
         if wyoming_listener:
             note(f"Wyoming is at tcp://{shown}:{wyoming_listener.getsockname()[1]}")

@@ -14,6 +14,7 @@ class Capabilities:
     voices: Mapping[str, str]  # name -> language code
     default_voice: str
     sample_rate: int
+    model_name: str = field(default="", compare=False)  # which a voice's name may begin with, as in MODEL/VOICE
     presets: tuple[str, ...] = ()
     default_preset: str = ""
     speed: tuple[float, float] = (1.0, 1.0)

@@ -2,9 +2,9 @@
 
 import secrets
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
 from kitten_speech.core.fields import range_text
 from kitten_speech.errors import RequestError, explain
@@ -14,6 +14,16 @@ MAX_INSTRUCTIONS_CHARS = 500
 MAX_SEED = 2**64 - 1
 RANDOM_SEED_BITS = 53  # JavaScript would round a larger one, and so could not repeat it
 MIN_SPEED, MAX_SPEED = 0.25, 4.0
+MIN_LUFS, MAX_LUFS = -36, -14  # louder than that, a limiter would flatten speech
+
+
+def checked_loudness(lufs: float | None) -> float | None:
+    if lufs is not None and not MIN_LUFS <= lufs <= MAX_LUFS:
+        raise RequestError(f"a loudness of {lufs:g} LUFS is not offered. Allowed: {MIN_LUFS} to {MAX_LUFS}.")
+    return lufs
+
+
+Loudness = Annotated[float | None, AfterValidator(checked_loudness)]
 
 
 class Request(BaseModel):
@@ -32,6 +42,7 @@ class Request(BaseModel):
     )
     speed: float = Field(1.0, description="The speaking rate, from 0.25 to 4. Default: 1.")
     instructions: str = Field("", description="A description of the voice, or of how to speak. For breeze-tts-2.")
+    loudness: Loudness = None  # to which each chunk is brought, once it is whole
     stream: bool = False
     word_timestamps: bool = False
     # On the wire these stand beside the other fields. `Capabilities.check` keeps those that the model takes.

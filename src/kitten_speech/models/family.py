@@ -91,10 +91,11 @@ class ModelConfig(Generic[FamilyOptions]):
 
         Before a download it is what was published, so a typo costs none.
         """
+        offered = self.info.published
         if not self.needs_fetch():
             with suppress(MissingPackage):  # which the load reports, unless another model takes over
-                return self.options.narrow(self._on_disk)
-        return self.options.narrow(self.info.published)
+                offered = self._on_disk
+        return replace(self.options.narrow(offered), model_name=self.info.name)
 
     @cached_property
     def warm_voices(self) -> list[str]:

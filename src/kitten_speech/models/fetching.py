@@ -9,6 +9,7 @@ from kitten_speech.errors import RequestError
 from kitten_speech.models.aligner import files as aligner_files
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.voices.blends import voices_in
+from kitten_speech.voices.names import without_model
 
 
 def fetch_model(
@@ -54,6 +55,7 @@ def voice_names(request: Request, model: ModelConfig[Any]) -> list[str]:
 def missing_voices(model: ModelConfig[Any], names: Iterable[str]) -> list[str]:
     """List those of these voices, or of their blends' parts, that the model lacks and its store may have."""
     store = model.family.voice_store()
+    names = [without_model(name, model.info.name) for name in names]
     wanted = [part for name in names for part in voices_in(name) if store and store.may_have(part)]
     if not wanted:
         return []

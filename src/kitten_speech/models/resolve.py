@@ -20,6 +20,7 @@ from kitten_speech.models.fetching import fetch_if_missing
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.system import cores
 from kitten_speech.voices import library
+from kitten_speech.voices.names import without_model
 from kitten_speech.voices.voice import family_of
 
 FALLBACK_KEEPS = {"text", "normalize", "lexicon", "threads", "concurrency", "stream_policy", "sentence_gap"}
@@ -106,6 +107,9 @@ def stepping_down(remaining: list[ModelConfig[Any]], watcher: Watcher) -> Iterat
 
 
 def _model_with_voice(voice: str) -> str | None:
+    for info in catalog.models():
+        if without_model(voice, info.name) != voice:
+            return info.name
     cloned = [path for name, path in library.paths().items() if name.casefold() == voice.casefold()]
     return catalog.model_of_cloned_voice(family_of(cloned[0])) if cloned else catalog.model_of_voice(voice)
 

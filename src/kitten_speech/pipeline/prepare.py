@@ -26,8 +26,8 @@ class PreparedRequest:
             return self.named_voices[name]
         return self.resolver.resolve(name, capabilities)
 
-    def with_seed(self, seed: int) -> Self:
-        return replace(self, request=self.request.model_copy(update={"seed": seed}))
+    def with_fields(self, **changes: Any) -> Self:
+        return replace(self, request=self.request.model_copy(update=changes))
 
 
 def prepare(

@@ -106,9 +106,8 @@ class _PushedStep:
 class Utterance:
     """One request's audio. Iterate for the pieces as they are made, or `collect` them.
 
-    `live` is text that is still arriving, in the place of the request's input. With `loudness`, in LUFS, each chunk is
-    held back until it is whole, and brought to that. With `own_word_times`, a model that can time its own words does so
-    even if the request did not ask.
+    `live` is text that is still arriving, in the place of the request's input. With `own_word_times`, a model that
+    can time its own words does so even if the request did not ask.
 
     A stream with the policy `grow` is made on a thread of its own, which reads `live` too. With `text_in_step`, it asks
     for more text only when the caller has taken all the audio so far.
@@ -120,7 +119,6 @@ class Utterance:
         prepared: PreparedRequest,
         job: Job,
         live: Iterable[str] | None = None,
-        loudness: float | None = None,
         *,
         own_word_times: bool = False,
         text_in_step: bool = False,
@@ -135,7 +133,6 @@ class Utterance:
         self._timer = WordTimer(loaded, job, may_align=self.request.word_timestamps)
         self._wants_words = own_word_times or self.request.word_timestamps
         self._defers_words = False  # until someone reads them, since timing them phonemizes each word again
-        self._loudness = loudness
         self._held: list[Samples] = []  # of the chunk under way, until its loudness is known
         self._loaded = loaded
         self._job = job
@@ -147,7 +144,7 @@ class Utterance:
         self._text_in_step = text_in_step
         self._starts_early = self.request.stream and loaded.options.stream_policy == "grow"
         self._is_paced = self._starts_early and loaded.engine.reports_runs
-        forecast = Forecast(self.request.speed, self._tempo, whole_chunks=loudness is not None)
+        forecast = Forecast(self.request.speed, self._tempo, whole_chunks=self.request.loudness is not None)
         self._pacer = Pacer(forecast if self._is_paced else None, job, self.sample_rate)
 
     @property
@@ -311,14 +308,14 @@ class Utterance:
         return LazyWords(lambda: [replace(each, start=seconds(each.start), end=seconds(each.end)) for each in words])
 
     def _at_loudness(self, piece: Samples, *, final: bool) -> Samples:
-        if self._loudness is None:
+        if self.request.loudness is None:
             return piece
         self._held.append(piece)
         if not final:
             return NO_SAMPLES
         chunk = np.concatenate(self._held)
         self._held = []
-        return at_loudness(chunk, self.sample_rate, self._loudness)
+        return at_loudness(chunk, self.sample_rate, self.request.loudness)
 
     def _at_tempo(self, audio: Audio) -> Audio:
         """Change the tempo chunk by chunk, so that a timed pause keeps its length and a segment its place."""

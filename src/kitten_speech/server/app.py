@@ -26,6 +26,7 @@ from kitten_speech.server.guard import DOCS_FILES, Access, Guard, too_large
 from kitten_speech.server.mcp_cancellation import SESSION_HEADER, McpCancellation
 from kitten_speech.server.mcp_tools import create_mcp
 from kitten_speech.server.page_routes import page_routes
+from kitten_speech.server.realtime import RealtimeSocket
 from kitten_speech.server.service import Service, describe
 from kitten_speech.server.websocket import SpeechSocket
 from kitten_speech.voices import library
@@ -33,7 +34,7 @@ from kitten_speech.voices import library
 
 @dataclass(frozen=True)
 class AppSettings:
-    stream_by_default: bool = False
+    streamed_formats: tuple[str, ...] = ()  # for a request that does not say whether to stream
     recognizer: str = DEFAULT_WHISPER
 
 
@@ -45,7 +46,7 @@ def create_app(service: Service, access: Access, settings: AppSettings) -> ASGIA
     app = FastAPIOffline(
         title="kitten-speech",
         version=kitten_speech.__version__,
-        description="OpenAI's speech API. There is also a WebSocket at /v1/audio/speech/stream, and MCP at /mcp.",
+        description="OpenAI's speech API. WebSockets are at /v1/realtime and /v1/audio/speech/stream, and MCP at /mcp.",
         redoc_url=None,
         static_url=DOCS_FILES,
         swagger_ui_parameters={"validatorUrl": None},  # which is a service on the internet
@@ -94,7 +95,7 @@ def _speech_routes(service: Service, settings: AppSettings) -> APIRouter:
     )
     async def create_speech(request: Request) -> Response:
         """Speak a text. A field that changes nothing is named in the header x-ignored."""
-        return await speech.speech(service, request, stream_by_default=settings.stream_by_default)
+        return await speech.speech(service, request, streamed_formats=settings.streamed_formats)
 
     @routes.get("/v1/jobs/{name}/audio", response_class=Response)
     def job_audio(name: str) -> Response:
@@ -137,11 +138,17 @@ def _voice_routes(service: Service, access: Access, settings: AppSettings) -> AP
     routes = APIRouter(tags=["voices"])
     cloner = Cloner(service, settings.recognizer)
 
-    @routes.get("/v1/audio/voices", response_model=schemas.VoiceList)
     @routes.get("/v1/voices", response_model=schemas.VoiceList)
     def voices(request: Request, model: str | None = None) -> dict[str, Any]:
         """List a model's voices. If the server has a key, only a request with that key gets the cloned ones."""
         return {"voices": service.voices(model, with_cloned=access.authorizes(request.headers))}
+
+    @routes.get("/v1/audio/voices", response_model=schemas.VoiceList)
+    def all_voices(request: Request, model: str | None = None) -> dict[str, Any]:
+        """Do as /v1/voices, but without a model list the voices of all, as MODEL/VOICE."""
+        if model:
+            return voices(request, model)
+        return {"voices": service.all_voices(with_cloned=access.authorizes(request.headers))}
 
     @routes.post("/v1/voices", status_code=201, response_model=schemas.NewVoice, openapi_extra=schemas.clone_request())
     async def create_voice(request: Request) -> dict[str, Any]:
@@ -164,6 +171,10 @@ def _own_routes(service: Service) -> APIRouter:
     @routes.websocket("/v1/audio/speech/stream")
     async def stream_speech(socket: WebSocket) -> None:
         await SpeechSocket(service, socket).run()
+
+    @routes.websocket("/v1/realtime")
+    async def realtime(socket: WebSocket) -> None:
+        await RealtimeSocket(service, socket).run()
 
     @routes.get("/health", responses={503: {"model": schemas.Failure}}, response_model=None)
     async def health() -> dict[str, str] | Response:

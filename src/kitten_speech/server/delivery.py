@@ -3,11 +3,13 @@
 import io
 import sys
 from collections.abc import AsyncGenerator, Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import BinaryIO
 
 import anyio
 
-from kitten_speech.audio.encode import encoding
+from kitten_speech.audio.encode import Encoder, encoding
 from kitten_speech.errors import SpeechError
 from kitten_speech.server.failures import JobCancelled, Stopping
 from kitten_speech.server.jobs import Sentence, WorkerJob
@@ -36,14 +38,15 @@ async def whole_file(job: WorkerJob, sentence: Sentence | None = None) -> Path:
     return path
 
 
+def _encoding(job: WorkerJob, sink: BinaryIO, *, rewind: bool) -> AbstractContextManager[Encoder]:
+    output = job.output
+    return encoding(
+        sink, output.format, job.sample_rate, rewind=rewind, output_rate=output.rate, keep_peaks=output.keep_peaks
+    )
+
+
 def _encode(job: WorkerJob, start: int, end: int, path: Path) -> None:
-    name = job.output.format
-    rate = job.output.rate
-    with (
-        atomic(path) as scratch,
-        scratch.open("wb") as sink,
-        encoding(sink, name, job.sample_rate, rewind=True, output_rate=rate) as encoder,
-    ):
+    with atomic(path) as scratch, scratch.open("wb") as sink, _encoding(job, sink, rewind=True) as encoder:
         for offset in range(start, end, BLOCK_BYTES):
             anyio.from_thread.check_cancelled()
             block_end = min(offset + BLOCK_BYTES, end)
@@ -84,7 +87,7 @@ async def growing(
     def has_more() -> bool:
         return job.audio_bytes > offset or offset == span.end or tick_when()
 
-    with encoding(sink, job.output.format, job.sample_rate, rewind=False, output_rate=job.output.rate) as encoder:
+    with _encoding(job, sink, rewind=False) as encoder:
         while True:
             with anyio.move_on_after(tick_s) as waiting:
                 await job.wait(has_more)

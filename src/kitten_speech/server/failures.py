@@ -43,6 +43,10 @@ def message_of(error: Exception) -> str:
     return message.encode(errors="replace").decode()
 
 
+def error_fields(error: Exception) -> dict[str, Any]:
+    return {"message": message_of(error), "type": type_of(status_of(error)), "param": None, "code": None}
+
+
 def error_response(status: int, message: str, code: str | None = None) -> JSONResponse:
     error: dict[str, Any] = {"message": message, "type": type_of(status), "param": None, "code": code}
     return JSONResponse({"error": error}, status, HEADERS.get(status))

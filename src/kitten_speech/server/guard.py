@@ -3,7 +3,7 @@
 import hmac
 import ipaddress
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from starlette.datastructures import Headers
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
@@ -15,13 +15,16 @@ from kitten_speech.server.failures import error_response
 
 MAX_BODY_BYTES = 128 << 10  # 4096 characters fit even as JSON escapes
 MAX_LONG_TEXT_BYTES = 2 << 20  # for the page
+MAX_REALTIME_BYTES = 4 << 20  # a minute of audio in one event, so that its sender can be told that we take none
 MAX_CLIP_BYTES = 48 << 20
 MAX_PCM_BYTES = 512 << 20  # three hours, for the page's downloads
 DOCS_FILES = "/docs/static"
 PAGE_FILES = "/page"
 ENCODE_ROUTE, LONG_SPEECH_ROUTE = "/page/encode", "/page/speech"
+CLIP_ROUTES = ("/v1/voices", "/v1/audio/voices", "/v1/audio/voice_consents")
 # Open WebUI sends no key to the two lists. The pages hold nothing, and ask for the key.
 OPEN_ROUTES = ("/", "/page.js", "/docs", "/openapi.json", "/health", "/v1/audio/voices", "/v1/audio/models")
+KEY_SUBPROTOCOL = "openai-insecure-api-key."  # and then the key. A browser can set no other header on a WebSocket
 DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
@@ -36,8 +39,24 @@ class Access:
         """Return whether a request has the key, or the server needs none."""
         if not self.key:
             return True
+        if offered := _key_subprotocol(headers):
+            written = offered.removeprefix(KEY_SUBPROTOCOL).encode("latin-1")
+            return any(hmac.compare_digest(each, self.key.encode()) for each in (written, unquote_to_bytes(written)))
         scheme, _, token = headers.get("authorization", "").partition(" ")
         return scheme.lower() == "bearer" and hmac.compare_digest(token.encode("latin-1"), self.key.encode())
+
+
+def subprotocol_for(headers: Headers) -> str | None:
+    """Choose one of a WebSocket's subprotocols. A browser that has offered any gives up if none is chosen."""
+    return "realtime" if "realtime" in _subprotocols(headers) else _key_subprotocol(headers)
+
+
+def _subprotocols(headers: Headers) -> list[str]:
+    return [name.strip() for line in headers.getlist("sec-websocket-protocol") for name in line.split(",")]
+
+
+def _key_subprotocol(headers: Headers) -> str | None:
+    return next((name for name in _subprotocols(headers) if name.startswith(KEY_SUBPROTOCOL)), None)
 
 
 def origin_of(url: str) -> str:
@@ -115,7 +134,9 @@ def _is_open(scope: Scope) -> bool:
 
 
 def _body_limit(scope: Scope) -> int:
-    limits = {"/v1/voices": MAX_CLIP_BYTES, ENCODE_ROUTE: MAX_PCM_BYTES, LONG_SPEECH_ROUTE: MAX_LONG_TEXT_BYTES}
+    if scope["path"] in CLIP_ROUTES:
+        return MAX_CLIP_BYTES
+    limits = {ENCODE_ROUTE: MAX_PCM_BYTES, LONG_SPEECH_ROUTE: MAX_LONG_TEXT_BYTES}
     return limits.get(scope["path"], MAX_BODY_BYTES)
 
 

@@ -18,6 +18,7 @@ from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.errors import SpeechError
 from kitten_speech.server.failures import JobCancelled
 from kitten_speech.server.instructions import in_the_given_text
+from kitten_speech.text.arriving import FLUSH, SILENCE
 from kitten_speech.worker.client import error_of
 from kitten_speech.worker.protocol import AUDIO, NOTHING_TO_SPEAK, WORDS, Generate, Message, Reply, Report, Text
 
@@ -30,6 +31,7 @@ class Output:
 
     format: str
     rate: int
+    keep_peaks: bool = False  # of audio that has been through the limiter
 
 
 @dataclass
@@ -111,7 +113,7 @@ class WorkerJob:
     # The client's side.
 
     def add_text(self, part: str | None) -> None:
-        """Add to a live job's text, or end it with None."""
+        """Add a part or a mark to a live job's text, or end it with None."""
         self._parts.append(part)
         self.awaits_text = False
         self._tell_listeners()
@@ -201,7 +203,16 @@ class WorkerJob:
     def take_text(self) -> list[Text]:
         """Return the commands for the parts that the worker has not been sent."""
         parts, self._parts_sent = self._parts[self._parts_sent :], len(self._parts)
-        return [{"op": "text", "id": self.id, "text": part or "", "more": part is not None} for part in parts]
+        return [
+            {
+                "op": "text",
+                "id": self.id,
+                "text": part or "",
+                "more": part is not None,
+                "flush": "sentence" if part is SILENCE else part is FLUSH,
+            }
+            for part in parts
+        ]
 
     def update(self, report: Report) -> None:
         self.progress = report.get("progress", self.progress)

@@ -18,7 +18,7 @@ from starlette.types import ASGIApp
 from kitten_speech.errors import RequestError, SpeechError
 from kitten_speech.server import delivery
 from kitten_speech.server.connections import Connection, Connections, connection_limit
-from kitten_speech.server.guard import MAX_BODY_BYTES
+from kitten_speech.server.guard import MAX_REALTIME_BYTES
 from kitten_speech.server.repeats import RepeatFilter
 from kitten_speech.server.service import Service
 from kitten_speech.server.timeouts import RequestTimeouts
@@ -71,7 +71,7 @@ class Server(uvicorn.Server):
             RequestTimeouts(app),
             log_level="warning",
             access_log=False,
-            ws_max_size=MAX_BODY_BYTES,
+            ws_max_size=MAX_REALTIME_BYTES,
             ws_per_message_deflate=False,  # audio does not compress
             timeout_graceful_shutdown=1,
         )

@@ -17,7 +17,7 @@ from pydantic import Field
 
 from kitten_speech.audio.encode import MEDIA_TYPES
 from kitten_speech.core.fields import describe, replace_parameter, value_type
-from kitten_speech.core.request import CHOICES
+from kitten_speech.core.request import CHOICES, MAX_LUFS, MIN_LUFS
 from kitten_speech.errors import SpeechError
 from kitten_speech.models import catalog
 from kitten_speech.server import delivery
@@ -27,6 +27,7 @@ from kitten_speech.server.service import Service
 WAIT_S = 50  # many clients give up on a call after 60
 KEPT_JOBS = 32
 KEPT_S = 900  # once a job is done
+LOUDNESS = f"An even loudness, from {MIN_LUFS} to {MAX_LUFS} LUFS. Default: the model's own."
 READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 SPEAKS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=False, open_world_hint=False)
 CANCELS = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False)
@@ -126,6 +127,7 @@ def create_mcp(service: Service, *, over_http: bool) -> MCPServer[Any]:
         input: str,
         model: str | None = None,
         format: Literal["wav", "mp3", "flac", "opus", "aac", "pcm"] = "wav",
+        loudness: Annotated[float | None, Field(description=LOUDNESS)] = None,
         inline_audio: bool = True,
         wait: bool = True,
         word_timestamps: Annotated[bool, Field(description="Also give each word's start and end.")] = False,
@@ -134,7 +136,7 @@ def create_mcp(service: Service, *, over_http: bool) -> MCPServer[Any]:
         """Speak up to 4096 characters. If the status is queued or running, ask get_job for the audio later."""
         fields |= {"input": input, "model": model, "response_format": format, "word_timestamps": word_timestamps}
         with _as_tool_errors():
-            job = await service.speak(fields)
+            job = await service.speak(fields | {"loudness": loudness})
         results.keep(job)
         try:
             with service.replying():
@@ -164,8 +166,8 @@ def create_mcp(service: Service, *, over_http: bool) -> MCPServer[Any]:
 
     @server.tool(annotations=READ_ONLY)
     def list_voices(model: str | None = None) -> dict[str, Any]:
-        """A model's voices and their languages."""
+        """A model's voices and their languages. Without a model, those of all models, as MODEL/VOICE."""
         with _as_tool_errors():
-            return {"voices": service.voices(model)}
+            return {"voices": service.voices(model) if model else service.all_voices()}
 
     return server

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kitten_speech.audio.encode import MEDIA_TYPES, TELEPHONE_FORMATS, possible_rates
+from kitten_speech.audio.resample import MAX_RATE, MIN_RATE, checked_rate
 from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.request import Request
 from kitten_speech.errors import RequestError, quoted
@@ -19,8 +20,7 @@ from kitten_speech.worker.protocol import FOREIGN_WORDS
 
 OPENAI_VOICES = "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse".split()  # noqa: SIM905
 SERVERS_FIELDS = ("model", "response_format", "stream_format", "sample_rate")  # the others are the worker's
-MIN_RATE = 8000
-MAX_RATE = 48000
+DEFAULT_FORMAT = "mp3"
 TELEPHONE_RATE = 8000
 
 
@@ -42,7 +42,7 @@ def read_request(
     resolver.aliases = _openai_voices(capabilities)
     given = {name: value for name, value in fields.items() if name not in SERVERS_FIELDS}
     given |= {"voice": _voice(fields.get("voice"), resolver.aliases), "speed": _number(fields.get("speed"))}
-    request = Request.parse(given)
+    request = Request.parse(given | {"loudness": _number(fields.get("loudness"))})
 
     ignored = capabilities.unknown_settings(request)
     if template := model.options.instructions:
@@ -72,16 +72,16 @@ def choice(fields: Mapping[str, Any], key: str, allowed: Sequence[str]) -> str |
 
 
 def read_output(fields: Mapping[str, Any], models_rate: int) -> Output:
-    name = choice(fields, "response_format", list(MEDIA_TYPES)) or "mp3"
+    name = choice(fields, "response_format", list(MEDIA_TYPES)) or DEFAULT_FORMAT
     wanted = _number(fields.get("sample_rate"))
+    keep_peaks = fields.get("loudness") is not None
     if wanted is None:
-        return Output(name, TELEPHONE_RATE if name in TELEPHONE_FORMATS else models_rate)
-    if not isinstance(wanted, int | float) or not MIN_RATE <= wanted <= MAX_RATE or wanted % 1:
-        raise RequestError(f"sample_rate {quoted(wanted)} is not offered. Allowed: {MIN_RATE} to {MAX_RATE}.")
+        return Output(name, TELEPHONE_RATE if name in TELEPHONE_FORMATS else models_rate, keep_peaks)
+    wanted = checked_rate(wanted)
     rates = [rate for rate in possible_rates(name) if MIN_RATE <= rate <= MAX_RATE]
     if rates and wanted not in rates:
         raise RequestError(f"{name} cannot have sample_rate {wanted:g}. Allowed: {', '.join(map(str, rates))}.")
-    return Output(name, int(wanted))
+    return Output(name, wanted, keep_peaks)
 
 
 def _number(value: object) -> object:
@@ -92,9 +92,13 @@ def _number(value: object) -> object:
     return value
 
 
+def voice_name(voice: object) -> object:
+    """Read a voice that is given as its name, or in OpenAI's way as an object with an id."""
+    return voice.get("id", voice) if isinstance(voice, dict) else voice
+
+
 def _voice(voice: object, aliases: Mapping[str, str]) -> object:
-    if isinstance(voice, dict):
-        voice = voice.get("id", voice)
+    voice = voice_name(voice)
     return aliases.get(voice.casefold(), voice) if isinstance(voice, str) else voice
 
 

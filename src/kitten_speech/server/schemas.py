@@ -5,9 +5,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, create_model
 
 from kitten_speech.audio.encode import MEDIA_TYPES
-from kitten_speech.core.request import CHOICES, MAX_INPUT_CHARS
+from kitten_speech.audio.resample import MAX_RATE, MIN_RATE
+from kitten_speech.core.request import CHOICES, MAX_INPUT_CHARS, Loudness
 from kitten_speech.models import catalog
-from kitten_speech.server.requests import MAX_RATE, MIN_RATE
 
 
 class Problem(BaseModel):
@@ -79,7 +79,8 @@ class _SpeechFields(BaseModel):
     sample_rate: int | None = Field(
         None, ge=MIN_RATE, le=MAX_RATE, description="Default: the model's, or 8000 for mulaw and alaw."
     )
-    stream: bool | None = Field(None, description="Send the audio as it is made.")
+    loudness: Loudness = Field(None, description="An even loudness, in LUFS. Default: the model's own.")
+    stream: bool | None = Field(None, description="Send the audio as it is made. Default: for pcm, mulaw and alaw.")
     stream_format: Literal["audio", "sse"] | None = Field(None, description="The same, as audio or as events.")
     word_timestamps: bool = Field(False, description="Reply in JSON with audio and words, or add words to the events.")
 

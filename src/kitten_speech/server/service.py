@@ -18,12 +18,13 @@ from kitten_speech.server.failures import NotFound, Stopping
 from kitten_speech.server.folders import JobFolders
 from kitten_speech.server.jobs import WorkerJob
 from kitten_speech.server.metrics import Metrics
-from kitten_speech.server.requests import read_request
+from kitten_speech.server.requests import read_request, voice_name
 from kitten_speech.server.supervisor import Supervisor
 from kitten_speech.server.tools import Tools, why_unqualified
 from kitten_speech.voices import library
+from kitten_speech.voices.names import with_model, without_model
 
-OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
+OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts", "gpt-realtime", "gpt-4o-realtime", "gpt-4o-mini-realtime")
 LISTED_CAPABILITIES = (
     "default_voice",
     "presets",
@@ -96,11 +97,17 @@ class Service:
             raise LoadError(reason)
         return supervisor
 
+    def route(self, fields: Mapping[str, Any]) -> tuple[Supervisor, Mapping[str, Any]]:
+        """Find a new request's supervisor, and the fields for it. A voice named MODEL/VOICE overrules `model`."""
+        if isinstance(voice := voice_name(fields.get("voice")), str):
+            for model in self.supervisors:
+                if (own_name := without_model(voice, model)) != voice:
+                    return self.usable_supervisor(model), {**fields, "voice": own_name}
+        return self.usable_supervisor(fields.get("model")), fields
+
     async def speak(self, fields: Mapping[str, Any], *, early: bool = False, long_text: bool = False) -> WorkerJob:
         """Start a job. With `early`, its audio is written as it is made, if the tool can do that."""
-        read = partial(
-            read_request, self.usable_supervisor(fields.get("model")), fields, early=early, long_text=long_text
-        )
+        read = partial(read_request, *self.route(fields), early=early, long_text=long_text)
         job = await asyncio.to_thread(read) if long_text else read()  # checking a long text can take seconds
         await self.fetch_aligner_for(job)
         self.submit(job)
@@ -183,6 +190,14 @@ class Service:
                 "cloned": name not in capabilities.voices,
             }
             for name in (library.all_voices(capabilities) if with_cloned else capabilities.voices)
+        ]
+
+    def all_voices(self, *, with_cloned: bool = True) -> list[dict[str, Any]]:
+        """List every model's voices as MODEL/VOICE, for clients that let their users choose only a voice."""
+        return [
+            voice | dict.fromkeys(("id", "name"), with_model(voice["id"], model))
+            for model in self.supervisors
+            for voice in self.voices(model, with_cloned=with_cloned)
         ]
 
 

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,7 +20,7 @@ from kitten_speech.errors import RequestError, SpeechError
 from kitten_speech.server import delivery
 from kitten_speech.server.failures import message_of
 from kitten_speech.server.jobs import WorkerJob
-from kitten_speech.server.requests import choice
+from kitten_speech.server.requests import DEFAULT_FORMAT, choice
 from kitten_speech.server.service import Service
 
 T = TypeVar("T")
@@ -34,12 +34,14 @@ HEADERS_OF_RAW_AUDIO = ("x-sample-rate", "x-channels", "x-sample-format")
 
 
 async def speech(
-    service: Service, request: Request, *, stream_by_default: bool = False, long_text: bool = False
+    service: Service, request: Request, *, streamed_formats: Sequence[str] = (), long_text: bool = False
 ) -> Response:
+    """Answer a request. Audio in one of `streamed_formats` is streamed unless the request needs it whole."""
     fields = await _json_object(request)
     style = choice(fields, "stream_format", ["audio", "sse"])
     wants_words = fields.get("word_timestamps") is True
-    streams_unasked = stream_by_default and fields.get("stream") is None and not wants_words
+    is_usually_streamed = (fields.get("response_format") or DEFAULT_FORMAT) in streamed_formats
+    streams_unasked = is_usually_streamed and fields.get("stream") is None and not wants_words
     if style is None and (fields.get("stream") or streams_unasked):
         style = "audio"
     if style == "audio" and wants_words:
@@ -197,7 +199,7 @@ async def _events(job: WorkerJob) -> AsyncGenerator[bytes, None]:
         return
     if unsent := words[words_sent:]:
         yield _event(type="speech.audio.words", words=unsent)
-    done: dict[str, Any] = {"usage": _usage(job), "finish_reason": job.reply["finish_reason"]}
+    done: dict[str, Any] = {"usage": usage(len(job.speech["input"]), job), "finish_reason": job.reply["finish_reason"]}
     if job.wants_words:
         done["words"] = words
     yield _event(type="speech.audio.done", **done)
@@ -207,8 +209,7 @@ def _event(**fields: Any) -> bytes:
     return ServerSentEvent(json.dumps(fields), sep="\n").encode()
 
 
-def _usage(job: WorkerJob) -> dict[str, int]:
+def usage(characters: int, job: WorkerJob) -> dict[str, int]:
     """Count characters in, and a fixed number of tokens a second out: the small models have no tokens to count."""
-    characters = len(job.speech["input"])
     tokens = job.audio_bytes * USAGE_TOKENS_PER_S // (SAMPLE_BYTES * job.sample_rate)
     return {"input_tokens": characters, "output_tokens": tokens, "total_tokens": characters + tokens}

@@ -1,27 +1,31 @@
-"""The WebSocket at /v1/audio/speech/stream. Its messages are vLLM-Omni's, and `input.cancel` is ours."""
+"""The WebSocket at /v1/audio/speech/stream.
 
-import asyncio
-import json
+Its messages are vLLM-Omni's. `input.flush`, `input.cancel` and the key `utterance_id` are ours.
+"""
+
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import anyio
-from starlette.websockets import WebSocket, WebSocketDisconnect
+from starlette.websockets import WebSocket
 
 from kitten_speech.core.request import MAX_SEED
 from kitten_speech.errors import RequestError, SpeechError, quoted
-from kitten_speech.server import connections, delivery
+from kitten_speech.server import delivery
 from kitten_speech.server.arriving import ArrivingText
-from kitten_speech.server.failures import Busy, JobCancelled, Stopping, message_of
+from kitten_speech.server.failures import JobCancelled, message_of
 from kitten_speech.server.jobs import Sentence, WorkerJob
 from kitten_speech.server.requests import choice
 from kitten_speech.server.service import Service
+from kitten_speech.server.sockets import POLICY_VIOLATION, QueuedUtterance, SpeakingSocket, parse_message
 
-MAX_WAITING_UTTERANCES = 16
-POLICY_VIOLATION = 1008
+UtteranceId = str | int | None
+MAX_ID_CHARS = 128
+REMEMBERED_CANCELS = 256
+INPUT_MESSAGES = ("input.text", "input.flush", "input.done")
 # Ignoring one of these would give another voice than the client expects.
 REFUSED = {
     "ref_audio": "Clone the voice at /v1/voices first.",
@@ -53,110 +57,102 @@ class _Reported(Exception):
     """A failure ends the utterance, and its client has been told."""
 
 
-class SpeechSocket:
-    """One task reads the client's messages, so that it can interrupt, while another speaks the utterances in order."""
+@dataclass
+class _Utterance(QueuedUtterance):
+    config: SocketConfig
+    index: int
+    id: UtteranceId
+    spoken: list[Sentence] = field(default_factory=list)
 
+    @property
+    def names(self) -> dict[str, Any]:
+        """Return the keys by which a message to the client names it."""
+        return {"utterance_index": self.index} | ({} if self.id is None else {"utterance_id": self.id})
+
+
+class SpeechSocket(SpeakingSocket[_Utterance]):
     def __init__(self, service: Service, socket: WebSocket) -> None:
-        self._service = service
-        self._socket = socket
-        self._connection: connections.Connection = socket.state.connection
+        super().__init__(service, socket)
         self._config: SocketConfig | None = None
-        self._open_text: ArrivingText | None = None  # that takes text
-        self._utterances: deque[tuple[ArrivingText, SocketConfig]] = deque()  # the first is being spoken
-        self._has_utterances = asyncio.Event()
-        self._is_idle = asyncio.Event()
-        self._is_idle.set()
-        self._utterances_done = 0
-
-    async def run(self) -> None:
-        await self._socket.accept()
-        async with anyio.create_task_group() as group:
-
-            async def until_either_ends(work: Callable[[], Awaitable[None]]) -> None:
-                with suppress(WebSocketDisconnect, TimeoutError):
-                    await work()
-                group.cancel_scope.cancel()
-
-            group.start_soon(until_either_ends, self._read)
-            group.start_soon(until_either_ends, self._speak_utterances)
+        self._open: dict[UtteranceId, ArrivingText] = {}  # those that take text, the latest last
+        self._cancelled: deque[UtteranceId] = deque(maxlen=REMEMBERED_CANCELS)
+        self._utterances_begun = 0
 
     async def _read(self) -> None:
-        while (raw := await self._receive()) is not None:
+        while True:
+            raw = await self._receive(is_set_up=self._config is not None)
             try:
-                message = _parse(raw)
+                message = parse_message(raw)
                 if message.get("type") == "session.close":
                     await self._finish_and_close()
                     return
                 self._handle(message)
             except SpeechError as error:
-                await self._send(type="error", message=message_of(error))
+                await self._send_error(error)
                 if self._config is None:
-                    break
-        await self._socket.close(POLICY_VIOLATION)
-
-    async def _receive(self) -> str | bytes | None:
-        """Wait for a message. None if the client has been silent for too long, which it is told."""
-        while True:
-            patience_s = connections.REQUEST_PATIENCE_S
-            if self._config:
-                patience_s = connections.TEXT_PATIENCE_S
-                self._connection.expect_text()
-            with anyio.move_on_after(patience_s):
-                event = await self._socket.receive()
-                if event["type"] == "websocket.disconnect":
-                    raise WebSocketDisconnect
-                return event.get("text") or event.get("bytes") or ""
-            if not self._connection.is_speaking:
-                await self._send(type="error", message=f"no message came for {patience_s} s.")
-                return None
+                    await self._socket.close(POLICY_VIOLATION)
+                    return
 
     def _handle(self, message: Mapping[str, Any]) -> None:
         kind = message.get("type")
         if kind == "session.config":
-            if self._open_text:
+            if self._open:
                 raise RequestError("session.config cannot come in the middle of an utterance. Send input.done first.")
             config = SocketConfig.read(message)
             self._new_text(config)  # to refuse its fields now
             self._config = config
         elif self._config is None:
             raise RequestError(f"the first message must be session.config, not {quoted(kind)}.")
-        elif kind == "input.text":
+        elif kind == "input.cancel":
+            self._cancel(_utterance_id(message))
+        elif kind in INPUT_MESSAGES:
+            self._take_input(message, self._config)
+        else:
+            allowed = ", ".join(["session.config", *INPUT_MESSAGES, "input.cancel", "session.close"])
+            raise RequestError(f"unknown message type {quoted(kind)}. Allowed: {allowed}.")
+
+    def _take_input(self, message: Mapping[str, Any], config: SocketConfig) -> None:
+        name = _utterance_id(message)
+        if name is None:
+            name = next(reversed(self._open), None)
+        elif name in self._cancelled:  # it was on its way when the client cancelled
+            return
+        if message["type"] == "input.text":
             if not isinstance(text := message.get("text", ""), str):
                 raise RequestError("the text of input.text must be a string.")
             if text:
-                self._text(self._config).add(text)
-        elif kind == "input.done":
-            self._text(self._config).end()
-            self._open_text = None
-        elif kind == "input.cancel":
-            self._abort_utterances(JobCancelled("the client interrupted."))
-            self._open_text = None
-        else:
-            allowed = "session.config, input.text, input.done, input.cancel, session.close"
-            raise RequestError(f"unknown message type {quoted(kind)}. Allowed: {allowed}.")
+                self._open_text(name, config).add(text)
+        elif message["type"] == "input.done":
+            self._open_text(name, config).end()
+            del self._open[name]
+        elif name in self._open:
+            self._open[name].flush()
 
     def _new_text(self, config: SocketConfig) -> ArrivingText:
         return ArrivingText(self._service, config.fields, live=config.by_sentence, early=config.stream_audio)
 
-    def _text(self, config: SocketConfig) -> ArrivingText:
-        """Return the utterance that takes text, and begin one if there is none."""
-        if self._open_text is None:
-            if len(self._utterances) >= MAX_WAITING_UTTERANCES:
-                raise Busy(f"{MAX_WAITING_UTTERANCES} utterances are waiting already. Wait for session.done.")
-            self._open_text = self._new_text(config)
-            self._utterances.append((self._open_text, config))
-            self._is_idle.clear()
-            self._has_utterances.set()
-        return self._open_text
+    def _open_text(self, name: UtteranceId, config: SocketConfig) -> ArrivingText:
+        """Return the utterance that takes text under this name, and begin one if there is none."""
+        if name not in self._open:
+            self._require_room()
+            self._open[name] = self._new_text(config)
+            self._enqueue(_Utterance(self._open[name], config, self._utterances_begun, name))
+            self._utterances_begun += 1
+        return self._open[name]
 
-    def _abort_utterances(self, error: SpeechError) -> None:
-        for text, _ in self._utterances:
-            text.abort(error)
+    def _cancel(self, name: UtteranceId) -> None:
+        """Cancel the utterance of this name, even if it has yet to begin. Without a name, cancel all."""
+        names = {name} if name is not None else {*self._open, *(utterance.id for utterance in self._utterances)}
+        for utterance in self._utterances:
+            if utterance.id in names:
+                utterance.text.abort(JobCancelled("the client interrupted."))
+        self._open = {each: text for each, text in self._open.items() if each not in names}
+        self._cancelled.extend(names - {None})
 
     async def _finish_and_close(self) -> None:
         """Speak what input.done has ended, unless the client hangs up first."""
-        if self._open_text:
-            self._open_text.abort(JobCancelled("the client closed the session."))
+        for text in self._open.values():
+            text.abort(JobCancelled("the client closed the session."))
         async with anyio.create_task_group() as group:
 
             async def watch() -> None:
@@ -171,64 +167,45 @@ class SpeechSocket:
             with suppress(RuntimeError):  # the client was quicker
                 await self._socket.close()
 
-    async def _speak_utterances(self) -> None:
-        while True:
-            await self._has_utterances.wait()
-            with self._service.replying(lambda: self._abort_utterances(Stopping())):
-                while self._utterances:
-                    await self._speak(*self._utterances[0])
-                    self._utterances.popleft()
-            self._has_utterances.clear()
-            self._is_idle.set()
-
-    async def _speak(self, text: ArrivingText, config: SocketConfig) -> None:
-        spoken: list[Sentence] = []
+    async def _speak(self, utterance: _Utterance) -> None:
         done: dict[str, Any] = {}
         try:
-            if await text.has_speech():
-                async with text.speaking(self._connection) as job:
-                    await self._send_sentences(text, job, config, spoken)
+            if await utterance.text.has_speech():
+                async with utterance.text.speaking(self._connection) as job:
+                    await self._send_sentences(utterance, job)
         except JobCancelled:
             done["cancelled"] = True
         except _Reported:
             pass
         except SpeechError as error:
-            await self._send(type="error", message=message_of(error))
-        if config.fields.get("word_timestamps"):
-            done["words"] = [word for sentence in spoken for word in sentence.words]
-        done |= {"utterance_index": self._utterances_done, "total_sentences": len(spoken)}
-        await self._send(type="session.done", **done)
-        self._utterances_done += 1
+            await self._send_error(error, **utterance.names)
+        if utterance.config.fields.get("word_timestamps"):
+            done["words"] = [word for sentence in utterance.spoken for word in sentence.words]
+        await self._send(type="session.done", **done, **utterance.names, total_sentences=len(utterance.spoken))
 
-    async def _send_sentences(
-        self, text: ArrivingText, job: WorkerJob, config: SocketConfig, spoken: list[Sentence]
-    ) -> None:
-        """Send each sentence as the worker reports it, and add it to `spoken`."""
+    async def _send_sentences(self, utterance: _Utterance, job: WorkerJob) -> None:
+        """Send each sentence as the worker reports it."""
+        text = utterance.text
         # A model that takes words as they arrive starts a sentence before its text is known.
-        if not job.is_live or (config.stream_audio and job.capabilities.live_words):
-            spoken.append(Sentence(text.text.strip()))
-            await self._send_sentence(text, job, config, spoken)
+        if not text.is_by_sentence or (utterance.config.stream_audio and job.capabilities.live_words):
+            await self._send_sentence(utterance, job, Sentence(text.text.strip()))
             return
-        while sentence := await job.sentence(len(spoken)):
+        while sentence := await job.sentence(len(utterance.spoken)):
             if text.error:
                 raise text.error
-            spoken.append(sentence)
-            await self._send_sentence(text, job, config, spoken)
+            await self._send_sentence(utterance, job, sentence)
 
-    async def _send_sentence(
-        self, text: ArrivingText, job: WorkerJob, config: SocketConfig, spoken: list[Sentence]
-    ) -> None:
-        """Send the last of `spoken`."""
-        sentence = spoken[-1]
-        place = {"utterance_index": self._utterances_done, "sentence_index": len(spoken) - 1}
+    async def _send_sentence(self, utterance: _Utterance, job: WorkerJob, sentence: Sentence) -> None:
+        place = utterance.names | {"sentence_index": len(utterance.spoken)}
+        utterance.spoken.append(sentence)
         facts = {"sentence_text": sentence.text, "format": job.output.format, "sample_rate": job.output.rate}
         await self._send(type="audio.start", **place, **facts, **({"ignored": job.ignored} if job.ignored else {}))
         sent = 0  # bytes
         try:
-            async with aclosing(_frames(job, sentence, config)) as frames:
+            async with aclosing(_frames(job, sentence, utterance.config)) as frames:
                 async for frame in frames:
-                    if text.error:
-                        raise text.error
+                    if utterance.text.error:
+                        raise utterance.text.error
                     with anyio.fail_after(delivery.READ_PATIENCE_S):
                         await self._socket.send_bytes(frame)
                     sent += len(frame)
@@ -239,15 +216,21 @@ class SpeechSocket:
             raise
         except SpeechError as error:
             partial = {"partial_audio": True, "action": "discard"} if sent else {}
-            await self._send(type="error", message=message_of(error), **partial)
+            await self._send_error(error, **utterance.names, **partial)
             await self._send(type="audio.done", **place, total_bytes=sent, error=True)
             raise _Reported from error
         words = {"words": _timed_from(job.seconds(sentence.start), sentence.words)} if job.wants_words else {}
         await self._send(type="audio.done", **place, total_bytes=sent, error=False, **words)
 
-    async def _send(self, **message: Any) -> None:
-        with anyio.fail_after(delivery.READ_PATIENCE_S):
-            await self._socket.send_text(json.dumps(message))
+    async def _send_error(self, error: SpeechError, **details: Any) -> None:
+        await self._send(type="error", message=message_of(error), **details)
+
+
+def _utterance_id(message: Mapping[str, Any]) -> UtteranceId:
+    name: UtteranceId = message.get("utterance_id")
+    if name is not None and (type(name) not in (str, int) or len(str(name)) > MAX_ID_CHARS):
+        raise RequestError(f"utterance_id must be an integer, or a string of up to {MAX_ID_CHARS} characters.")
+    return name
 
 
 async def _frames(job: WorkerJob, sentence: Sentence, config: SocketConfig) -> AsyncGenerator[bytes, None]:
@@ -261,13 +244,3 @@ async def _frames(job: WorkerJob, sentence: Sentence, config: SocketConfig) -> A
 
 def _timed_from(seconds: float, words: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [word | {edge: round(max(word[edge] - seconds, 0.0), 3) for edge in ("start", "end")} for word in words]
-
-
-def _parse(raw: str | bytes) -> dict[str, Any]:
-    try:
-        message = json.loads(raw)
-    except (ValueError, RecursionError):
-        message = None
-    if not isinstance(message, dict):
-        raise RequestError("each message must be a JSON object with a type.")
-    return message

@@ -10,6 +10,7 @@ from kitten_speech.core.job import Job
 from kitten_speech.core.options import Options
 from kitten_speech.errors import NothingToSpeak
 from kitten_speech.text import source
+from kitten_speech.text.arriving import FLUSH
 from kitten_speech.text.gil import sharing_the_gil
 from kitten_speech.text.normalize.spoken import Speller
 from kitten_speech.text.omission import Omission, OnOmission, ignore_omission
@@ -99,7 +100,7 @@ class Script:
             texts = self._front_end.sentences(self._text)
         read = self._front_end.reader(self)
         has_words = False
-        for number, step in enumerate((step for text in texts for step in read(text)), 1):
+        for number, step in enumerate(self._steps(texts, read), 1):
             if self.is_live:
                 self.progress = (number, 0)
             has_words = has_words or any(isinstance(item, Passage) for item in step)
@@ -108,6 +109,13 @@ class Script:
             self.foreign_words.check()
         if not has_words:
             raise NothingToSpeak(_NO_WORDS)
+
+    def _steps(self, texts: Iterable[str], read: Reader) -> Iterator[Step]:
+        for text in texts:
+            if text is not FLUSH:
+                yield from read(text)
+            elif self._front_end.capabilities.live_words:  # such a model keeps its last words back until a pause
+                yield [Pause(0.0)]
 
     def check_foreign_words_so_far(self) -> None:
         """Refuse arriving text once it is clearly in another script. A whole text has been judged already."""

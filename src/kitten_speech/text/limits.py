@@ -9,6 +9,8 @@ from kitten_speech.text.parse import markup
 
 MAX_PAUSES_S = 600  # for each MAX_INPUT_CHARS of a text, which could otherwise ask for days of silence
 MAX_LONG_TEXT_CHARS = 100_000  # about two hours of speech, which the page must hold
+MAX_ARRIVING_CHARS = 1_000_000  # over half a day of speech, whose text and audio are kept until the job ends
+_LONGEST_PAUSE_TAG = 200
 
 
 def check_pauses(total_s: float, characters: int = MAX_INPUT_CHARS) -> None:
@@ -17,10 +19,21 @@ def check_pauses(total_s: float, characters: int = MAX_INPUT_CHARS) -> None:
         raise RequestError(f"the pauses are too long in all. Allowed: {allowed_s} s.")
 
 
-def check_text_so_far(text: str, capabilities: Capabilities) -> None:
-    """Hold a text that arrives in parts to the limits of one that comes whole."""
-    capabilities.check_length(len(text))
-    check_pauses(_pauses_s(text))
+class ArrivingLimits:
+    """Follows a text that arrives in parts, and raises RequestError when it is too long or has too many pauses."""
+
+    def __init__(self) -> None:
+        self._characters = 0
+        self._pauses_s = 0.0
+        self._tail = ""  # which may hold the start of a pause's tag
+
+    def add(self, part: str) -> None:
+        self._characters += len(part)
+        if self._characters > MAX_ARRIVING_CHARS:
+            raise RequestError(f"the text is too long. Allowed: {MAX_ARRIVING_CHARS:,} characters. End it sooner.")
+        self._pauses_s += _pauses_s(self._tail + part) - _pauses_s(self._tail)
+        self._tail = (self._tail + part)[-_LONGEST_PAUSE_TAG:]
+        check_pauses(self._pauses_s, min(self._characters, MAX_LONG_TEXT_CHARS))
 
 
 def check_text(text: str, capabilities: Capabilities, *, long_text: bool) -> None:

@@ -8,6 +8,7 @@ from kitten_speech.core.capabilities import CANNOT_CLONE, Capabilities
 from kitten_speech.errors import RequestError
 from kitten_speech.voices import library
 from kitten_speech.voices.blends import format_blend, is_blend, parse_blend
+from kitten_speech.voices.names import without_model
 from kitten_speech.voices.voice import Voice
 
 
@@ -44,11 +45,13 @@ class VoiceResolver:
 
     def resolve(self, name: str, capabilities: Capabilities) -> ResolvedVoice:
         """Resolve the name in a [voice:NAME] tag."""
+        name = without_model(name, capabilities.model_name)
         name = self.aliases.get(name.casefold(), name)
         return ResolvedVoice.of(name, self.named(name, capabilities), self._with_unfetched(capabilities))
 
     def resolve_own(self, name: str, capabilities: Capabilities) -> ResolvedVoice:
         """Resolve the voice that the request starts in. Without a name, that is the default."""
+        name = without_model(name, capabilities.model_name)
         cloned = self.own(name, capabilities)
         return ResolvedVoice.of(name or capabilities.default_voice, cloned, self._with_unfetched(capabilities))
 

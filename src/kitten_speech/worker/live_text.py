@@ -4,45 +4,49 @@ import queue
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 
-from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.job import Job
-from kitten_speech.errors import RequestError
-from kitten_speech.text.limits import check_text_so_far
+from kitten_speech.errors import RequestError, quoted
+from kitten_speech.text.arriving import FLUSH, SILENCE, SilenceWatch
+from kitten_speech.text.limits import ArrivingLimits
 
 
 class LiveText:
     """One thread adds the parts, and the job's thread iterates over them. A bad part fails the job."""
 
     def __init__(
-        self, capabilities: Capabilities, job: Job, waiting: Callable[[int], AbstractContextManager[None]]
+        self, job: Job, waiting: Callable[[int], AbstractContextManager[None]], *, times_silences: bool
     ) -> None:
         """Start with no parts.
 
-        `waiting` surrounds each wait for a part, and is given the number of those that were taken.
+        `waiting` surrounds each wait for a part, and is given the number of those that were taken. Without
+        `times_silences`, only a command marks a silence, so that the same commands always give the same audio.
         """
         self.job = job
         self.error: RequestError | None = None
-        self._capabilities = capabilities
         self._waiting = waiting
-        self._parts: queue.SimpleQueue[str | None] = queue.SimpleQueue()  # None ends them
-        self._text = ""  # all so far, which has the limits of a text that comes whole
+        self._times_silences = times_silences
+        self._parts: queue.SimpleQueue[list[str] | None] = queue.SimpleQueue()  # each as its fragments. None ends them
+        self._limits = ArrivingLimits()
         self._ended = False
 
-    def add(self, part: object, *, more: bool) -> None:
+    def add(self, part: object, *, more: bool, flush: object = None) -> None:
         try:
             if self._ended:
                 raise RequestError("this job's text has ended already. Only a job with more: true takes text.")
             if not isinstance(part, str):
                 raise RequestError("a part of the text must be a string.")
-            if part:
-                self._text += part
-                check_text_so_far(self._text, self._capabilities)
+            if flush not in (None, False, True, "sentence"):
+                raise RequestError(f"unknown flush {quoted(flush)}. Allowed: true, false, sentence.")
+            self._limits.add(part)
         except RequestError as error:
             self.error = self.error or error
             self.cancel()
             return
         self._ended = not more
-        self._parts.put(part)
+        fragments = [part] if part else []
+        if flush:
+            fragments.append(SILENCE if flush == "sentence" else FLUSH)
+        self._parts.put(fragments)
         if self._ended:
             self._parts.put(None)
 
@@ -56,13 +60,18 @@ class LiveText:
         self._parts.put(None)
 
     def __iter__(self) -> Iterator[str]:
+        watch = SilenceWatch()
         taken = 0
         while True:
             with self._waiting(taken) if self._parts.empty() and not self._ended else nullcontext():
-                part = self._parts.get()
+                try:
+                    fragments = self._parts.get(timeout=watch.patience_s if self._times_silences else None)
+                    taken += 1
+                except queue.Empty:
+                    fragments = [SILENCE]
                 self.job.check()
-            if part is None:
+            if fragments is None:
                 return
-            taken += 1
-            if part:
-                yield part
+            for fragment in fragments:
+                watch.add(fragment)
+                yield fragment

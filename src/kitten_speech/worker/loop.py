@@ -66,7 +66,7 @@ class Worker:
         elif op == "cancel":
             self._cancel(text)
         else:
-            text.add(command.get("text", ""), more=command.get("more") is True)
+            text.add(command.get("text", ""), more=command.get("more") is True, flush=command.get("flush"))
 
     def _load(self, *, multiplex: bool) -> None:
         if self._loaded is not None:
@@ -100,7 +100,7 @@ class Worker:
             self._slots.wait(job)
 
         job = Job(lambda done, total: self._send(job_id, {"progress": {"phase": "speech", "step": done, "of": total}}))
-        text = LiveText(self._loaded.capabilities, job, without_a_slot)
+        text = LiveText(job, without_a_slot, times_silences=not command.report_text)
         is_live = self._multiplexes and command.speech.get("more") is True
         text.add(command.speech.get("input", "") if is_live else "", more=is_live)
         self._slots.join(job)

@@ -66,6 +66,7 @@ class Text(TypedDict):
     id: str
     text: str
     more: bool
+    flush: bool | Literal["sentence"]  # speak all the text so far, or only a sentence that looks finished
 
 
 class Cancel(TypedDict):

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Callable, Iterable, Iterator
 
 from kitten_speech.text import source
+from kitten_speech.text.arriving import FLUSH, SILENCE
 from kitten_speech.text.blocks import masked
 from kitten_speech.text.chunk.splitting import LONGEST, SENTENCE_END, cuts, fitting_cut
 from kitten_speech.text.normalize.spans import compiled
@@ -55,6 +56,7 @@ class SentenceBuffer:
     """Gives out each sentence as soon as its end is certain.
 
     How the text is cut into fragments makes no difference, unless a lone </think> shows too late that it was thinking.
+    The marks FLUSH and SILENCE give out a sentence sooner. FLUSH then follows it, for a model that reads ahead.
     """
 
     def __init__(self, may_cut_after: Callable[[str], bool] | None = None, *, is_markdown: bool = True) -> None:
@@ -70,14 +72,33 @@ class SentenceBuffer:
         self._received = 0  # characters
 
     def add(self, fragment: str) -> list[str]:
-        visible = self._hidden.add(source.located(fragment, self._received))
+        if fragment is FLUSH or fragment is SILENCE:
+            sentences = self._take_sentences(self._hidden.add("", has_paused=True))
+            words = str(self._waiting).rstrip("*_ \n")  # without the end of any emphasis
+            if fragment is FLUSH or not words or self._would_end(words):
+                sentences += [*self._take_rest(), FLUSH]
+            return sentences
+        sentences = self._take_sentences(self._hidden.add(source.located(fragment, self._received)))
         self._received += len(fragment)
-        return self._take_sentences(visible)
+        if self._hidden.is_hiding and self._would_end(str(self._waiting)):
+            sentences += self._take_rest()
+        return sentences
 
     def end(self) -> list[str]:
         """Return the sentences that were still waiting."""
         sentences = self._take_sentences(self._hidden.add("", is_last=True))
         return [*sentences, self._fence.opening + self._waiting.strip()]
+
+    def _would_end(self, text: str) -> bool:
+        """Tell whether a space would make a sentence of this text."""
+        return bool(text.strip()) and _first_end(text + " ", self._fence.opening) > len(text)
+
+    def _take_rest(self) -> list[str]:
+        rest, self._waiting = self._waiting, ""
+        sentences = [self._fence.opening + rest.strip()] if rest.strip() else []
+        if self._is_markdown:
+            self._fence.pass_over(str(rest))
+        return sentences
 
     def _take_sentences(self, visible: str) -> list[str]:
         if self._hidden.takes_back:

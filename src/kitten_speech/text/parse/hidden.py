@@ -30,12 +30,14 @@ class HiddenFilter:
 
     def __init__(self, on_omission: OnOmission = ignore_omission) -> None:
         self.takes_back = False  # the last fragment has shown that all that was given out before it was thinking
+        self.is_hiding = False  # the text so far ends inside thinking or a tool call, which will become a space
         self._on_omission = on_omission
         self._text, self._position = "", 0  # all before the position has been decided
         self._visible: list[str] = []  # and not yet given out
         self._visible_from = 0  # the text from here to the position is visible too
         self._may_be_thinking = False  # what is visible waits for the verdict on a lone </think>
         self._is_last = False
+        self._has_paused = False  # the text so far ends at the end of a word, and no more is to be waited for
         self._searched = 0  # up to here, what is open has no end
         self._never_found: set[str] = set()  # patterns that the rest of the text lacks
         self._at_the_start = True
@@ -43,19 +45,21 @@ class HiddenFilter:
         self._is_ssml = False
         self._has_thought = self._has_mentioned_thinking = False
 
-    def add(self, fragment: str, *, is_last: bool = False) -> str:
+    def add(self, fragment: str, *, is_last: bool = False, has_paused: bool = False) -> str:
+        """Return what has become visible. With `has_paused`, only what is open, or half a tag, is held back."""
         kept = min(self._position, CONTEXT_CHARS)  # to look behind
         self._searched -= self._position - kept
         self._text, self._position = self._text[self._position - kept :] + fragment, kept
         self._visible_from = kept
-        self._is_last, self.takes_back = is_last, False
+        self._is_last, self._has_paused = is_last, is_last or has_paused
+        self.takes_back = self.is_hiding = False
         if self._at_the_start and not self._skip_front_matter(is_last):
             return ""
         with contextlib.suppress(_TooEarly):
-            while landmark := _LANDMARK.search(self._text, self._position, partial=not is_last):
+            while landmark := _LANDMARK.search(self._text, self._position, partial=not self._has_paused):
                 self._position = landmark.start()
                 self._decide(landmark)
-                self._searched = 0
+                self._searched, self.is_hiding = 0, False
             self._position = len(self._text)
         self._replace_until(self._position, "")
         if self._may_be_thinking:
@@ -87,7 +91,7 @@ class HiddenFilter:
 
     def _decide(self, landmark: regex.Match[str]) -> None:
         """Show or hide what starts at the landmark. Raises _TooEarly, and has then changed nothing."""
-        if landmark.partial or (landmark["ticks"] and landmark.end() == len(self._text) and not self._is_last):
+        if landmark.partial or (landmark["ticks"] and landmark.end() == len(self._text) and not self._has_paused):
             raise _TooEarly
         if landmark["newline"]:
             self._open_ticks = self._open_ticks if len(self._open_ticks) >= 3 else ""
@@ -146,6 +150,7 @@ class HiddenFilter:
     def _end_of(self, tag: regex.Match[str], kind: HiddenKind) -> int | None:
         """Find the end of what the tag hides. None if it hides nothing."""
         if kind.closing is None:
+            self.is_hiding = True
             return self._end_of_json(tag.start())
         if not kind.closing:
             return tag.end()
@@ -153,11 +158,12 @@ class HiddenFilter:
         if around.is_a_mention:
             return None
         if kind.is_a_chat_models and around.surely_opens:
+            is_a_label = tag[0].startswith("[") and around.precedes(r"\s")  # as "[THINK] Why?" is in a schoolbook
+            self.is_hiding = not is_a_label
             if closing := self._search(kind.closing, tag.end()):
                 return closing.end()
             if kind.reason == TOOL_CALL and around.precedes(r"\s*[\[{]"):
                 return self._end_of_json(tag.end())
-            is_a_label = tag[0].startswith("[") and around.precedes(r"\s")  # as "[THINK] Why?" is in a schoolbook
             return None if is_a_label else len(self._text)
         # If it is opened again before it is closed, the first was only mentioned.
         closing = self._search(f"{kind.closing}|(?P<again>{kind.opening})", tag.end())
@@ -197,7 +203,7 @@ class HiddenFilter:
 
     def _surroundings(self, tag: regex.Match[str]) -> Surroundings:
         start, end = tag.span()
-        if len(self._text) < end + CONTEXT_CHARS and not self._is_last:
+        if len(self._text) < end + CONTEXT_CHARS and not self._has_paused:
             raise _TooEarly
         return Surroundings(self._text[max(start - CONTEXT_CHARS, 0) : start], self._text[end : end + CONTEXT_CHARS])
 
