@@ -96,6 +96,7 @@ class Speaker:
         text: Text,
         *,
         voice: str | None = None,
+        language: str | None = None,
         preset: str | None = None,
         seed: int | None = None,
         speed: float = 1,
@@ -105,12 +106,13 @@ class Speaker:
     ) -> Speech:
         """Return the whole audio. Without a seed, a random one is drawn and reported in the result.
 
+        `language`, such as "de", chooses a voice that speaks it, or refuses a `voice` that does not.
         `sampling` overrides the preset, for a model that samples. `word_timestamps` fills `Speech.words` even for a
         model that does not time its own words, and downloads the aligner for that.
 
             speech = speaker.speak("Hello.", voice="Luna", temperature=0.6, top_k=30)
         """
-        fields = _fields(sampling, voice=voice, preset=preset, seed=seed, speed=speed, instructions=instructions)
+        fields = _fields(sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions)
         fields["word_timestamps"] = word_timestamps
         return _collect(self._utterance(text, fields, self._new_job()))
 
@@ -119,6 +121,7 @@ class Speaker:
         text: Text,
         *,
         voice: str | None = None,
+        language: str | None = None,
         preset: str | None = None,
         seed: int | None = None,
         speed: float = 1,
@@ -132,7 +135,7 @@ class Speaker:
                 play(samples, speaker.sample_rate)
         """
         fields = _fields(
-            sampling, voice=voice, preset=preset, seed=seed, speed=speed, instructions=instructions, stream=True
+            sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions, stream=True
         )
         job = self._new_job()
         return _pieces(self._utterance(text, fields, job), job)
@@ -142,6 +145,7 @@ class Speaker:
         text: Text | AsyncIterable[str],
         *,
         voice: str | None = None,
+        language: str | None = None,
         preset: str | None = None,
         seed: int | None = None,
         speed: float = 1,
@@ -154,7 +158,7 @@ class Speaker:
         Example:
             speech = await speaker.aspeak("Hello there.")
         """
-        fields = _fields(sampling, voice=voice, preset=preset, seed=seed, speed=speed, instructions=instructions)
+        fields = _fields(sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions)
         fields["word_timestamps"] = word_timestamps
         job = self._new_job()
         source = _for_another_thread(text, job)
@@ -170,6 +174,7 @@ class Speaker:
         text: Text | AsyncIterable[str],
         *,
         voice: str | None = None,
+        language: str | None = None,
         preset: str | None = None,
         seed: int | None = None,
         speed: float = 1,
@@ -183,7 +188,7 @@ class Speaker:
                 await play(samples)
         """
         fields = _fields(
-            sampling, voice=voice, preset=preset, seed=seed, speed=speed, instructions=instructions, stream=True
+            sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions, stream=True
         )
         job = self._new_job()
         source = _for_another_thread(text, job)

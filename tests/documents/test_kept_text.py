@@ -221,5 +221,5 @@ def test_a_page_keeps_its_meaning_as_speech(html, said, tmp_path):
     ],
 )
 def test_a_documents_text_hides_nothing_that_a_chat_models_would(written, said, tmp_path):
-    text, _ = read_input(page(tmp_path, f"<p>{written}</p>"), None, parse_html=True)
+    text, _, _ = read_input(page(tmp_path, f"<p>{written}</p>"), None, parse_html=True)
     assert said in " ".join(chunks(text))

@@ -54,7 +54,7 @@ class ResumeKeys:
 
         It leaves out the release, so that an upgrade speaks no row again.
         """
-        request = row.request.model_dump(include=set(CHOICES)) | row.request.sampling
+        request = row.request.model_dump(include=set(CHOICES) - {"language"}) | row.request.sampling
         request["input"] = stored_form(row.request.input)
         if not request["instructions"]:  # as before there were any
             del request["instructions"]
@@ -75,6 +75,8 @@ class ResumeKeys:
             facts.append(entries)
         if named := {name: each.cloned.digest for name, each in row.prepared.named_voices.items() if each.cloned}:
             facts.append(named)
+        if not all(each.has_own_language for each in (row.prepared.voice, *row.prepared.named_voices.values())):
+            facts.append({"language": row.request.language})
         if row.request.word_timestamps:
             facts.append("words")
         if self._sentence_gap is not None:

@@ -29,7 +29,7 @@ def batch(
 ) -> None:
     """Speak many texts. Run it again to finish what is missing or changed.
 
-    The flags for the voice, the speed and sampling apply to the rows that leave those out.
+    The flags for the voice, the language, the speed and sampling apply to the rows that leave those out.
     """
     from kitten_speech.batch.cluster import Cluster
     from kitten_speech.batch.manifest import read_rows
@@ -41,7 +41,7 @@ def batch(
 
     options |= {"threads": threads or None, "warm_voices": []}
     with display() as shown, Cluster(ray) if ray else contextlib.nullcontext() as cluster:
-        model = configure(weights, options, defaults.get("voice"))
+        model = configure(weights, options, defaults.get("voice"), defaults.get("language"))
         model.capabilities.refuse_unknown_settings(Request.parse({"input": "", **defaults}))
         shown.step("Fetching")
         rows = read_rows(source, model, defaults | {"word_timestamps": timestamps}, shown, encoding)

@@ -1,6 +1,7 @@
 """The `book` command, which makes an audiobook."""
 
 import contextlib
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,7 @@ from typer import Argument, Option
 
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import clock, display, note, print_omissions, print_table
+from kitten_speech.cli.language import for_a_document
 from kitten_speech.errors import RequestError, SpeechError, error_list
 
 if TYPE_CHECKING:
@@ -48,7 +50,7 @@ def book(
     from kitten_speech.batch.manifest import RowMaker
     from kitten_speech.batch.run import Batch
     from kitten_speech.book.assemble import PART_FORMAT, Assembler, Tags
-    from kitten_speech.book.foreign import without_foreign_words
+    from kitten_speech.book.foreign import language_of_part, without_foreign_words
     from kitten_speech.book.output import BookOutput, Destination
     from kitten_speech.book.plan import choose, places, plan
     from kitten_speech.core.request import Request
@@ -61,14 +63,16 @@ def book(
     inputs = [*flags.input_files(options, choices), *([("the cover", cover)] if cover else [])]
     options |= {"text": "clean", "threads": threads or None, "warm_voices": []}
     with display() as shown:
-        model = configure(weights, options, choices.get("voice"))
+        model = configure(weights, options, choices.get("voice"), choices.get("language"))
         request = Request.parse({"input": "A", **choices})  # each part will put its own input in
-        prepare(request.model_copy(update={"voice": ""}), model)  # the voice may still have to be fetched
+        prepare(request.model_copy(update={"voice": "", "language": ""}), model)  # the voice may not be fetched yet
         where = None if list_only or left_out else Destination(output, file, inputs)
         shown.step("Reading")
         document = read_document(file, encoding, shown)
         document.title = title or document.title or file.stem
-        speakable = without_foreign_words(chapters_of(document), request.voice, model, document.omissions.append, shown)
+        model, choices = for_a_document(document.language, model, choices, weights, options)
+        request = Request.parse({"input": "A", **choices})
+        speakable = without_foreign_words(chapters_of(document), request, model, document.omissions.append, shown)
         whole_book = plan(speakable, request.speed)
         chosen = choose(whole_book, chapters)
     if where is None:
@@ -86,9 +90,11 @@ def book(
     with display() as shown, Cluster(ray) if ray else contextlib.nullcontext() as cluster:
         shown.step("Fetching")
         maker, rows = RowMaker(model, shown), {}
+        language_in = functools.cache(lambda voice: language_of_part(voice, request, model))
         for part in (part for chapter in chosen for part in chapter.parts):
             part_seed = (seed << 32) + part.seed  # the book's seed, above the part's own 32 bits
             own = {"input": part.input, "voice": part.voice or request.voice, "seed": part_seed}
+            own["language"] = language_in(part.voice)
             rows[part.id] = maker.row(part.id, request.model_copy(update=own), may_retake=True)
         if model.capabilities.invents_voices and not all(row.prepared.voice.cloned for row in rows.values()):
             raise RequestError(

@@ -53,7 +53,7 @@ Concurrency = Annotated[
 
 Values = dict[str, Any]  # what a FlagGroup's parameter receives: the flags that were given, by their fields' names
 METAVARS = {int: "N", float: "X", str: "NAME"}
-METAVARS_BY_NAME = {"pins": "FILE", "lexicon": "FILE", "instructions": "TEXT"}
+METAVARS_BY_NAME = {"pins": "FILE", "lexicon": "FILE", "instructions": "TEXT", "language": "TAG"}
 SWITCH_WORDS = {"on": True, "off": False}  # for an option whose choices include true and false
 
 

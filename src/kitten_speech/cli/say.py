@@ -9,6 +9,7 @@ from typer import Option
 
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import display, note
+from kitten_speech.cli.language import for_a_document
 from kitten_speech.cli.source import Source
 from kitten_speech.system.files import STDIN, NamedPath
 
@@ -54,8 +55,10 @@ def say(
     inputs = [*_text_file(text, file), *flags.input_files(options, choices)]
     outputs = Outputs(output, format, subtitles, timestamps, inputs)
     program = find_player() if play else None
-    model = configure(weights, options | {"warm_voices": []}, choices.get("voice"))
+    options |= {"warm_voices": []}
+    model = configure(weights, options, choices.get("voice"), choices.get("language"))
     source = Source(text, file, encoding, model.front_end)
+    model, choices = for_a_document(source.language, model, choices, weights, options)
     whole = source.whole(STDIN_PATIENCE_S)
     delivery = {"stream": outputs.is_streamed or play, "word_timestamps": timestamps is not None}
     request = Request.parse({"input": whole or "", **choices, **delivery})
@@ -67,6 +70,7 @@ def say(
             prepare(request, model, clones, live=whole is None)  # so that a mistake costs no download
             if "model" not in options and not any(names):  # another model would not have those voices
                 model, request = _fetch_or_fall_back(model, request, shown)
+                model = fetch_voices(model, voice_names(request, model), shown)  # for its language
             fetch_if_missing(model, shown)
             if timestamps:
                 fetch_aligner_if_needed(model, shown)

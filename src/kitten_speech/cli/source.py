@@ -30,10 +30,12 @@ class Source:
         self._text: str | None = None
         self._encoding = encoding
         self.omissions: list[Omission] = []  # what the file's reader left out
+        self.language = ""  # that a document gives itself
         if text == "-" or file == Path("-"):
             self._stdin = _Stdin()
         elif file:
-            self._text, self.omissions = read_input(file, encoding, parse_html=not front_end.matches_makers)
+            parse_html = not front_end.matches_makers
+            self._text, self.omissions, self.language = read_input(file, encoding, parse_html=parse_html)
         elif text is not None:  # in an ASCII locale, Python hands over an argument's UTF-8 as single bytes
             self._text = text.encode(errors="surrogateescape").decode(errors="surrogateescape")
 

@@ -10,7 +10,9 @@ from typer import Option
 
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import print_omissions
+from kitten_speech.cli.language import for_a_document
 from kitten_speech.cli.source import Source
+from kitten_speech.core.request import CHOICES, Request
 from kitten_speech.errors import NothingToSpeak, RequestError
 from kitten_speech.text.omission import Omission, ignore_omission
 
@@ -21,6 +23,7 @@ def text(
     file: flags.File = None,
     encoding: flags.Encoding = None,
     voice: Annotated[str | None, Option(metavar="NAME", help="Its language decides how numbers are read.")] = None,
+    language: Annotated[str | None, Option(metavar="TAG", help=CHOICES["language"].description)] = None,
     as_json: Annotated[bool, Option("--json", help="Print a JSON array.")] = False,
     phonemes: Annotated[bool, Option("--phonemes", help="Print the IPA that a phoneme model is given.")] = False,
     left_out: flags.LeftOut = False,
@@ -29,7 +32,6 @@ def text(
 ) -> None:
     """Print the chunks that would be spoken, one a line. Needs no weights."""
     from kitten_speech.core.job import Job
-    from kitten_speech.core.request import Request
     from kitten_speech.models.fetching import unfetched_voices, voice_names
     from kitten_speech.models.resolve import configure
     from kitten_speech.pipeline.prepare import prepare
@@ -38,11 +40,15 @@ def text(
     from kitten_speech.text.passage import Passage, Pause
     from kitten_speech.voices.resolver import SavedVoices
 
-    model = configure(weights, options, voice)
+    model = configure(weights, options, voice, language)
     source = Source(text, file, encoding, model.front_end)
-    request = Request.parse({"input": source.wait_for_all(), "voice": voice})
+    choices = {name: value for name, value in (("voice", voice), ("language", language)) if value is not None}
+    model, choices = for_a_document(source.language, model, choices, weights, options)
+    request = Request.parse({"input": source.wait_for_all(), **choices})
+    names = voice_names(request, model)
+    request = request.model_copy(update={"voice": names[0]})
     resolver = SavedVoices(files=True)
-    resolver.unfetched = unfetched_voices(model, voice_names(request, model))
+    resolver.unfetched = unfetched_voices(model, names)
     if left_out and model.front_end.matches_makers:
         raise RequestError("--left-out needs --text clean, since the makers' code does not say what it drops.")
     prepared = prepare(request, model, resolver)

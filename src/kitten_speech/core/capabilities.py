@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from kitten_speech.core.languages import fits, language_code
 from kitten_speech.core.request import MAX_INPUT_CHARS, MAX_INSTRUCTIONS_CHARS, Request, Sampling
 from kitten_speech.errors import RequestError, quoted, suggestion
 
@@ -27,7 +28,7 @@ class Capabilities:
     windows: bool = False  # it starts early inside any chunk, so that `grow` need not cut the text elsewhere
     cloning: bool = False
     needs_transcript: bool = True  # of a clip to clone
-    cloned_language: str = "en"  # by which a cloned voice's numbers are read
+    cloned_language: str = "en"  # of a cloned voice, unless a request names another
     voice_family: str = "kitten2"  # the `family` of the saved voices that it takes
     instructions: bool = False
     speakers: int = 1  # that one session holds. Otherwise each voice of a text has a session of its own
@@ -39,7 +40,7 @@ class Capabilities:
     blends: bool = False  # of its voices, as a(2)+b(1)
     unusable_voices: Mapping[str, str] = field(default_factory=dict)  # name -> the reason
     regions: Mapping[str, str] = field(default_factory=dict)  # the start of a voice's name -> its region, such as GB
-    other_languages: tuple[str, ...] = ()  # whose scripts each of its voices reads, besides Latin and its own
+    other_languages: tuple[str, ...] = ()  # each voice reads their scripts, and speaks those that have no voice
     more_voices: str = ""  # a sentence on how to get a voice that it does not have yet
     openai_voices: Mapping[str, str] = field(default_factory=dict)  # the voice that stands for each of OpenAI's
 
@@ -76,7 +77,22 @@ class Capabilities:
         """Return a built-in voice's language, with its region if that is known: en-GB."""
         voice = self.voice(name)
         start = max(filter(voice.startswith, self.regions), key=len, default="")
-        return "-".join(filter(None, [self.voices[voice], self.regions.get(start)]))
+        return "-".join(filter(None, [language_code(self.voices[voice]), self.regions.get(start)]))
+
+    @property
+    def languages(self) -> list[str]:
+        """List the codes of all languages that the model speaks."""
+        return sorted({*map(language_code, self.voices.values()), *self.other_languages})
+
+    def voices_for(self, language: str) -> list[str]:
+        """List the built-in voices that speak a language, the best first: one of its region, or else the default."""
+        code = language_code(language)
+        names = [name for name, own in self.voices.items() if language_code(own) == code]
+        if not names and code in self.other_languages:
+            names = list(self.voices)
+        names.sort(key=lambda name: name != self.default_voice)
+        best = next((name for name in names if fits(self.language(name), language)), None)
+        return sorted(names, key=lambda name: name != best)
 
     def require_cloning(self) -> None:
         if not self.cloning:

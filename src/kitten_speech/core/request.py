@@ -7,7 +7,8 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
 from kitten_speech.core.fields import range_text
-from kitten_speech.errors import RequestError, explain
+from kitten_speech.core.languages import parse_language
+from kitten_speech.errors import RequestError, explain, quoted
 
 MAX_INPUT_CHARS = 4096
 MAX_INSTRUCTIONS_CHARS = 500
@@ -23,6 +24,9 @@ class Request(BaseModel):
 
     input: str
     voice: str = Field("", description="A voice's name. Default: the model's default voice.")
+    language: str = Field(
+        "", description="The text's language, such as de or pt-BR. It chooses a voice, and refuses one that is unfit."
+    )
     preset: str = Field("", description="A named set of sampling settings, such as stable or expressive.")
     seed: int = Field(
         default_factory=lambda: secrets.randbits(RANDOM_SEED_BITS),
@@ -44,10 +48,19 @@ class Request(BaseModel):
         check(text)
         return text
 
+    @field_validator("language")
+    @classmethod
+    def _as_a_tag(cls, written: str) -> str:
+        if (tag := parse_language(written)) is None:
+            raise ValueError(f"{quoted(written)} is not known. Use a tag such as de or pt-BR")
+        return tag
+
     @classmethod
     def parse(cls, fields: Mapping[str, Any]) -> Self:
         """Read a flat mapping, in which None stands for a field that was left out."""
         given = {name: value for name, value in fields.items() if value is not None}
+        if lang_code := given.pop("lang_code", None):  # Kokoro-FastAPI's name for it
+            given["language"] = given.get("language") or lang_code
         own = {name: given.pop(name) for name in cls.model_fields if name in given and name != "sampling"}
         try:
             return cls.model_validate(own | {"sampling": given})

@@ -41,6 +41,7 @@ class Document:
     contents: list[ContentsEntry] = field(default_factory=list)  # its own table of contents
     title: str = ""
     author: str = ""
+    language: str = ""  # the tag that the file gives itself
     cover: bytes | None = None
     warnings: list[str] = field(default_factory=list)
     omissions: list[Omission] = field(default_factory=list)

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections import Counter
 from dataclasses import replace
 from xml.etree import ElementTree
 from xml.parsers.expat import ExpatError
@@ -34,8 +35,9 @@ _DEFAULT_PROPERTIES = ("Word Document", "python-docx", "Un-named")
 def read_docx(archive: Archive) -> Document:
     without_data = mammoth.images.img_element(lambda image: {})
     omissions: list[Omission] = []
+    languages: Counter[str] = Counter()
     try:
-        file = _simplified(archive, omissions)
+        file = _simplified(archive, omissions, languages)
         converted = mammoth.convert_to_html(
             file, style_map=_STYLE_MAP, convert_image=without_data, include_embedded_style_map=False
         )
@@ -45,6 +47,7 @@ def read_docx(archive: Archive) -> Document:
     document = read_page(page)
     document.title, document.author = _property(archive, "title"), _property(archive, "creator")
     document.omissions += omissions
+    document.language = max(languages, key=languages.__getitem__, default="")
     if printed_title := page.select_one("h1.title"):
         title = " ".join(printed_title.get_text().split())
         document.title = document.title or title
@@ -54,16 +57,18 @@ def read_docx(archive: Archive) -> Document:
     return document
 
 
-def _simplified(archive: Archive, omissions: list[Omission]) -> io.BytesIO:
-    """Copy the file's XML in the forms that mammoth knows."""
+def _simplified(archive: Archive, omissions: list[Omission], languages: Counter[str]) -> io.BytesIO:
+    """Copy the file's XML in the forms that mammoth knows, and count its characters in each language."""
     names = [name for name in archive.names() if name.endswith((".xml", ".rels"))]
     parts = {name: archive.read_xml(name, MAX_WORD_ELEMENTS) for name in names}
-    styles = word_xml.Styles(ElementTree.fromstring(parts.get(STYLES, b"<styles/>")))
+    style_sheet = ElementTree.fromstring(parts.get(STYLES, b"<styles/>"))
+    styles = word_xml.Styles(style_sheet)
     copy, elements = io.BytesIO(), 0
     with zipfile.ZipFile(copy, "w") as file:
         for name, data in parts.items():
             if name.startswith(_TEXT_PARTS) and name.endswith(".xml"):
                 part = ElementTree.fromstring(data)
+                languages.update(word_xml.characters_by_language(part, style_sheet))
                 omissions += word_xml.simplify(part, styles)
                 data = ElementTree.tostring(part, "utf-8")
             for reason in (reason for start, reason in _UNREAD_PARTS.items() if name.startswith(start)):

@@ -70,6 +70,10 @@ class _Package:
         title = self._xml.find("title")
         return title.get_text() if title else ""
 
+    def language(self) -> str:
+        language = self._xml.find("language")
+        return language.get_text() if language else ""
+
     def authors(self) -> Iterator[str]:
         """Yield the authors, but no translators. EPUB 2 has a role in an attribute, and EPUB 3 in another element."""
         refinements: defaultdict[str, list[str]] = defaultdict(list)
@@ -107,6 +111,7 @@ def read_epub(archive: Archive, encoding: str | None) -> Document:
             places[f"{name}#{anchor}".casefold()] = block
 
     document = Document(reader.blocks, title=package.title(), author=", ".join(package.authors()))
+    document.language = package.language()
     document.contents = list(_contents(links, places))
     document.warnings, document.omissions = warnings, omissions
     if package.cover() in archive:

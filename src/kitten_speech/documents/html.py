@@ -48,7 +48,9 @@ def read_html(data: bytes, name: str, encoding: str | None) -> Document:
     page = parse(decode(data, name, encoding), name)
     title = page.find(lambda tag: tag.name == "title" and picture_text(tag) is None)
     author = page.select_one("meta[name=author i]")
+    root = page.find("html")
     document = read_page(page)
+    document.language = str(root.get("lang") or root.get("xml:lang", "")) if root else ""
     document.title = title.get_text() if title else ""
     document.author = str(author.get("content", "")) if author else ""
     return document

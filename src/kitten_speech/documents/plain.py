@@ -56,7 +56,9 @@ def _read_blocks(text: str) -> Document:
         if is_a_note:
             read = [replace(block, kind="note", level=0) for block in read if block.text]
         blocks += read
-    return Document(blocks, title=facts.get("title", ""), author=facts.get("author", ""), omissions=omissions)
+    document = Document(blocks, title=facts.get("title", ""), author=facts.get("author", ""), omissions=omissions)
+    document.language = facts.get("lang") or facts.get("language", "")
+    return document
 
 
 def _blocks(section: str, links: dict[str, str], omissions: list[Omission]) -> list[Block]:

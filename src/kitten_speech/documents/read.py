@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from kitten_speech.core.job import Watcher
+from kitten_speech.core.languages import language_code, parse_language
 from kitten_speech.documents.boilerplate import remove_boilerplate
 from kitten_speech.documents.chapters import chapters_of, plain_title
 from kitten_speech.documents.document import Document
@@ -18,6 +19,7 @@ from kitten_speech.text.source import join, located
 Format = Literal["archive", "pdf", "html", "text"]
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, ValueError)
 _HTML_SUFFIXES, _MARKDOWN_SUFFIXES = (".html", ".htm", ".xhtml"), (".md", ".markdown")
+_ENGLISH_WORDS, _ENGLISH_SHARE = {"the", "and", "of", "that", "with", "you", "it", "this"}, 0.04
 
 
 def read_document(path: Path, encoding: str | None, watcher: Watcher) -> Document:
@@ -31,22 +33,32 @@ def read_document(path: Path, encoding: str | None, watcher: Watcher) -> Documen
     if starts_with_its_title and not document.title.strip():
         document.title = plain_title(top_headings[0].text)
     document.title, document.author = " ".join(document.title.split()), " ".join(document.author.split())
+    document.language = _credible_language(document)
     for warning in document.warnings:
         watcher.warn(f"Warning: {warning}")
     return document
 
 
-def read_input(path: Path, encoding: str | None, *, parse_html: bool) -> tuple[str, list[Omission]]:
-    """Read any file as one request's input, and list what its reader left out.
+def read_input(path: Path, encoding: str | None, *, parse_html: bool) -> tuple[str, list[Omission], str]:
+    """Read any file as one request's input. Also return what its reader left out, and the file's own language.
 
     A text file stays as it is, and so does HTML unless `parse_html`.
     """
     kind = _format_of(path)
     if kind == "text" or (kind == "html" and not parse_html):
-        return located(read_text(path, encoding)).strip(), []
+        return located(read_text(path, encoding)).strip(), [], ""
     document = read_document(path, encoding, Watcher())
     texts = (block.text for chapter in chapters_of(document) for block in chapter.blocks if block.text)
-    return Prose(join(texts, "\n\n").strip()), document.omissions
+    return Prose(join(texts, "\n\n").strip()), document.omissions, document.language
+
+
+def _credible_language(document: Document) -> str:
+    """Check a file's language tag. Editors and templates write English by default, so the words must bear that out."""
+    tag = parse_language(document.language) or ""
+    if language_code(tag) != "en":
+        return tag
+    words = " ".join(block.text[:500] for block in document.blocks[:500]).lower().split()
+    return "en" if sum(word in _ENGLISH_WORDS for word in words) > _ENGLISH_SHARE * len(words) else ""
 
 
 def _read(path: Path, encoding: str | None) -> Document:

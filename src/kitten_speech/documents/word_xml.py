@@ -66,6 +66,21 @@ def simplify(part: Element, styles: "Styles") -> list[Omission]:
     return [omission for omission in omissions if omission.text]
 
 
+def characters_by_language(part: Element, style_sheet: Element) -> Counter[str]:
+    """Count by the language in which Word checks the spelling: a run's own, or else that of the default style."""
+
+    def language(element: Element, path: str) -> str:
+        found = element.find(f"{path}/{W}rPr/{W}lang")
+        return "" if found is None else found.get(f"{W}val", "")
+
+    default = language(style_sheet, f"{W}style[@{W}type='paragraph'][@{W}default='1']")
+    default = default or language(style_sheet, f"{W}docDefaults/{W}rPrDefault")
+    counts: Counter[str] = Counter()
+    for run in part.iter(f"{W}r"):
+        counts[language(run, ".") or default] += len(run.findtext(f"{W}t", ""))
+    return counts
+
+
 def _prune(element: Element) -> bool:
     """Drop the formatting and the empty elements, which would take most of mammoth's time. Tell if anything is left."""
     if element.tag in _NEEDED_SETTINGS:

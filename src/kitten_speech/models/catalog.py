@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 
 from kitten_speech.core.capabilities import Capabilities, choose
 from kitten_speech.core.fields import bounds
+from kitten_speech.core.languages import language_code, parse_language
 from kitten_speech.core.options import Options
 from kitten_speech.core.request import Request
 from kitten_speech.errors import LoadError, misspelled, quoted, suggestion
@@ -64,6 +65,12 @@ def model_of_voice(voice: str) -> str | None:
             if all(name.casefold() in known or (store and store.may_have(name)) for name in voices_in(voice)):
                 return info.name
     return None
+
+
+def model_of_language(language: str) -> str:
+    """Return the default model, or for a language that it lacks the one with the largest catalog of voices."""
+    tag = parse_language(language)
+    return FALLBACK_MODEL if tag and language_code(tag) not in find()[1].published.languages else DEFAULT_MODEL
 
 
 def model_of_cloned_voice(voice_family: str | None) -> str | None:

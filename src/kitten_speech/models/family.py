@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from kitten_speech.core.capabilities import Capabilities, choose
 from kitten_speech.core.findings import Finding
 from kitten_speech.core.job import Job, Watcher
+from kitten_speech.core.languages import language_code
 from kitten_speech.core.options import Options
 from kitten_speech.errors import LoadError, MissingPackage, RequestError, explain
 from kitten_speech.hub.model_info import ModelInfo
@@ -44,6 +45,10 @@ class VoiceStore(ABC):
     @abstractmethod
     def languages(self) -> dict[str, str]:
         """Return the language of each voice, by name. This may download a list."""
+
+    def voice_for(self, language: str) -> str | None:
+        """Choose the voice to fetch for a language. This may download a list."""
+        return next((name for name, own in self.languages().items() if own == language_code(language)), None)
 
     @abstractmethod
     def fetch(self, root: Path, name: str, watcher: Watcher) -> None:

@@ -9,6 +9,7 @@ from kitten_speech.errors import RequestError
 from kitten_speech.models.aligner import files as aligner_files
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.voices.blends import voices_in
+from kitten_speech.voices.resolver import ResolvedVoice, SavedVoices
 
 
 def fetch_model(
@@ -47,8 +48,17 @@ def fetch_aligner_if_needed(model: ModelConfig[Any], watcher: Watcher) -> None:
 
 
 def voice_names(request: Request, model: ModelConfig[Any]) -> list[str]:
-    """List the request's own voice, and those that its text names."""
-    return [request.voice, *model.front_end.named_voices(request.input)]
+    """List the request's own voice, or the one to fetch for its language, and those that its text names."""
+    own = request.voice or _voice_to_fetch(model, request.language)
+    return [own, *model.front_end.named_voices(request.input)]
+
+
+def _voice_to_fetch(model: ModelConfig[Any], language: str) -> str:
+    """Name a voice of the store for a language that the model has none for. Empty if it has, or the store has not."""
+    store = model.family.voice_store()
+    if not (store and language) or model.weights or model.capabilities.voices_for(language):
+        return ""
+    return store.voice_for(language) or ""
 
 
 def missing_voices(model: ModelConfig[Any], names: Iterable[str]) -> list[str]:
@@ -76,3 +86,13 @@ def unfetched_voices(model: ModelConfig[Any], names: Iterable[str]) -> dict[str,
     """Return the language of each voice in the store, if the model lacks one of these. This may download their list."""
     store = model.family.voice_store()
     return store.languages() if store and missing_voices(model, names) else {}
+
+
+def voice_without_fetching(model: ModelConfig[Any], name: str, language: str) -> ResolvedVoice:
+    """Resolve a request's own voice, to learn its language. This may download the store's list."""
+    name = name or _voice_to_fetch(model, language)
+    resolver = SavedVoices(files=True)
+    resolver.unfetched = unfetched_voices(model, [name])
+    if resolver.unfetched:
+        name = name.partition(":")[0]  # the store lists no speakers
+    return resolver.resolve_own(name, model.capabilities, language)

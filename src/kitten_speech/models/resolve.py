@@ -25,14 +25,18 @@ from kitten_speech.voices.voice import family_of
 FALLBACK_KEEPS = {"text", "normalize", "lexicon", "threads", "concurrency", "stream_policy", "sentence_gap"}
 
 
-def configure(weights: Path | None, options: Mapping[str, Any], voice: str | None = None) -> ModelConfig[Any]:
+def configure(
+    weights: Path | None, options: Mapping[str, Any], voice: str | None = None, language: str | None = None
+) -> ModelConfig[Any]:
     """Complete the user's options, of which one that is None counts as not given.
 
-    Where they name no model, a `voice` that only another model has chooses that one.
+    Where they name no model, a `voice` that only another model has chooses that one, and so does a `language`.
     """
     given = {key: value for key, value in options.items() if value is not None}
     if voice and not given.keys() & {"model", "pins"}:
         given["model"] = _model_with_voice(voice) or catalog.DEFAULT_MODEL
+    elif language and not (weights or given.keys() & {"model", "pins"}):
+        given["model"] = catalog.model_of_language(language)
     family, info = catalog.find(str(given.get("model", catalog.DEFAULT_MODEL)))
     everything = {"stream": True, "min_speed": MIN_SPEED, "max_speed": MAX_SPEED}
     fields = {**everything, **family.local_defaults(given), **given, "model": info.name}

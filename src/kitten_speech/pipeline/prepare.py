@@ -5,7 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from kitten_speech.core.capabilities import Capabilities
+from kitten_speech.core.languages import language_code, language_name
 from kitten_speech.core.request import Request
+from kitten_speech.errors import RequestError
+from kitten_speech.models import catalog
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.voices.resolver import ResolvedVoice, VoiceResolver
 
@@ -24,7 +27,7 @@ class PreparedRequest:
         """Raises RequestError for a name that is unknown."""
         if name in self.named_voices:
             return self.named_voices[name]
-        return self.resolver.resolve(name, capabilities)
+        return self.resolver.resolve(name, capabilities, self.request.language)
 
     def with_seed(self, seed: int) -> Self:
         return replace(self, request=self.request.model_copy(update={"seed": seed}))
@@ -47,10 +50,12 @@ def prepare(
     if not ignore_unknown:
         capabilities.refuse_unknown_settings(request)
     request = capabilities.check(request, live=live)
-    voice = resolver.resolve_own(request.voice, capabilities)
+    voice = resolver.resolve_own(request.voice, capabilities, request.language)
+    if request.language and not voice.speaks(request.language):
+        raise RequestError(why_not_spoken(request, model))
     request = request.model_copy(update={"voice": voice.name})
     names = model.front_end.named_voices(request.input)
-    named = {name: resolver.resolve(name, capabilities) for name in names}
+    named = {name: resolver.resolve(name, capabilities, request.language) for name in names}
     if live:
         return PreparedRequest(request, voice, named, resolver=resolver)
 
@@ -59,3 +64,16 @@ def prepare(
 
     foreign_words = model.front_end.foreign_words("", language_of)
     return PreparedRequest(request, voice, named, foreign_words.check_whole(request.input))
+
+
+def why_not_spoken(request: Request, model: ModelConfig[Any]) -> str:
+    """Say that the request's voice does not speak its language, and name a voice or the models that do."""
+    capabilities, language = model.capabilities, language_name(request.language)
+    if able := capabilities.voices_for(request.language):
+        return f"the voice {request.voice} does not speak {language}. Leave the voice out, or use {able[0]}."
+    problem = f"{model.info.name} has no voice for {language}. Allowed: {', '.join(capabilities.languages)}."
+    code = language_code(request.language)
+    others = [info.name for info in catalog.models() if code in info.published.languages and info is not model.info]
+    if others:
+        problem += f" Models that speak it: {', '.join(others)}."
+    return f"{problem} {capabilities.more_voices or 'Piper has voices for many more languages.'}"

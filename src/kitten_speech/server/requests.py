@@ -43,6 +43,9 @@ def read_request(
     given = {name: value for name, value in fields.items() if name not in SERVERS_FIELDS}
     given |= {"voice": _voice(fields.get("voice"), resolver.aliases), "speed": _number(fields.get("speed"))}
     request = Request.parse(given)
+    is_an_alias = request.voice != _voice(fields.get("voice"), {})
+    if is_an_alias and request.language and request.voice not in capabilities.voices_for(request.language):
+        request = request.model_copy(update={"voice": ""})  # OpenAI's clients must name one, and theirs speak all
 
     ignored = capabilities.unknown_settings(request)
     if template := model.options.instructions:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kitten_speech.core.capabilities import CANNOT_CLONE, Capabilities
+from kitten_speech.core.languages import fits, language_code
 from kitten_speech.errors import RequestError
 from kitten_speech.voices import library
-from kitten_speech.voices.blends import format_blend, is_blend, parse_blend
+from kitten_speech.voices.blends import format_blend, is_blend, parse_blend, voices_in
 from kitten_speech.voices.voice import Voice
 
 
@@ -16,6 +17,7 @@ class ResolvedVoice:
     name: str  # a built-in voice or a blend, as the model spells it. With `cloned` it only stands in
     language: str
     cloned: Voice | None
+    has_own_language: bool = True  # and not one that its request has given it
 
     @classmethod
     def of(cls, name: str, cloned: Voice | None, capabilities: Capabilities) -> "ResolvedVoice":
@@ -30,6 +32,22 @@ class ResolvedVoice:
             return cls(format_blend(parts), capabilities.language(first_voice), None)
         return cls(capabilities.voice(name), capabilities.language(name), None)
 
+    def speaks(self, language: str) -> bool:
+        return language_code(self.language) == language_code(language)
+
+    def speaking(self, language: str, capabilities: Capabilities) -> "ResolvedVoice":
+        """Return the voice as it reads a text in this language. One that cannot keeps its own.
+
+        Nothing tells which language a cloned voice's person speaks, so it takes any that its model does.
+        """
+        if not language or fits(self.language, language):
+            return self
+        if self.cloned:
+            is_able = language_code(language) in capabilities.languages
+        else:
+            is_able = self.speaks(language) or voices_in(self.name)[0] in capabilities.voices_for(language)
+        return replace(self, language=language, has_own_language=False) if is_able else self
+
     @property
     def key(self) -> str:
         """Return what tells voices apart, whatever names they go by."""
@@ -42,15 +60,18 @@ class VoiceResolver:
     aliases: Mapping[str, str] = {}  # the voice that a tag means by another name, which is in lower case
     unfetched: Mapping[str, str] = {}  # the languages of further voices, for a text that is only read and not spoken
 
-    def resolve(self, name: str, capabilities: Capabilities) -> ResolvedVoice:
-        """Resolve the name in a [voice:NAME] tag."""
+    def resolve(self, name: str, capabilities: Capabilities, language: str = "") -> ResolvedVoice:
+        """Resolve the name in a [voice:NAME] tag, in a request for this language."""
         name = self.aliases.get(name.casefold(), name)
-        return ResolvedVoice.of(name, self.named(name, capabilities), self._with_unfetched(capabilities))
+        known = self._with_unfetched(capabilities)
+        return ResolvedVoice.of(name, self.named(name, capabilities), known).speaking(language, known)
 
-    def resolve_own(self, name: str, capabilities: Capabilities) -> ResolvedVoice:
-        """Resolve the voice that the request starts in. Without a name, that is the default."""
-        cloned = self.own(name, capabilities)
-        return ResolvedVoice.of(name or capabilities.default_voice, cloned, self._with_unfetched(capabilities))
+    def resolve_own(self, name: str, capabilities: Capabilities, language: str = "") -> ResolvedVoice:
+        """Resolve the voice that the request starts in. Without a name, it is one for the language, or the default."""
+        cloned, known = self.own(name, capabilities), self._with_unfetched(capabilities)
+        if language and not name:
+            name = next(iter(known.voices_for(language)), "")
+        return ResolvedVoice.of(name or capabilities.default_voice, cloned, known).speaking(language, known)
 
     def _with_unfetched(self, capabilities: Capabilities) -> Capabilities:
         if not self.unfetched:

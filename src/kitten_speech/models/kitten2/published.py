@@ -26,7 +26,8 @@ LANGUAGE_VOICES = {
     "Chinese": "zh",
     "Hindi": "hi",
 }
-OTHER_LANGUAGES = ("ar", "el", "he", "hi", "ja", "ko", "ru", "zh")  # those of its makers' twenty that are not in Latin
+# Those of its makers' twenty that are not in Latin, or have no voice of their own.
+OTHER_LANGUAGES = ("ar", "da", "el", "fi", "he", "hi", "ja", "ko", "nl", "ru", "sv", "sw", "tr", "zh")
 
 PUBLISHED = Capabilities(
     voices=dict.fromkeys(ENGLISH_VOICES, "en") | LANGUAGE_VOICES,

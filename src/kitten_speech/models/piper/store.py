@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from kitten_speech.core.job import Watcher
+from kitten_speech.core.languages import language_code, with_region
 from kitten_speech.errors import FetchError, RequestError, explain, quoted, suggestion
 from kitten_speech.hub.pins import PinnedFile, PinnedRepo
 from kitten_speech.models.family import VoiceStore
@@ -16,6 +17,7 @@ from kitten_speech.models.piper.voices import PiperVoice
 
 REPO = "rhasspy/piper-voices"
 FOLDER = "piper"
+_PREFERRED = ("zh_CN-huayan-medium",)  # other Chinese voices need pinyin, which the catalog does not tell
 _NAME = re.compile(r"[A-Za-z]{2,3}_[A-Za-z]{2,3}-[^/\\]{1,80}")
 
 
@@ -36,6 +38,7 @@ class _Language(BaseModel):
 
 class _Voice(BaseModel):
     language: _Language
+    num_speakers: int = 1
     files: dict[str, _File]
 
 
@@ -46,6 +49,19 @@ class PiperStore(VoiceStore):
     def languages(self) -> dict[str, str]:
         _, voices = self._catalog
         return {name: voice.language.family for name, voice in voices.items()}
+
+    def voice_for(self, language: str) -> str | None:
+        """Prefer the language's region, then the middle quality, which is quick, and then a single speaker."""
+        _, voices = self._catalog
+        region = with_region(language).partition("-")[2]
+
+        def faults(name: str) -> tuple[bool, ...]:
+            quality = name.rpartition("-")[2]
+            unlike = (f"_{region}-" not in name, name not in _PREFERRED, quality != "medium", quality != "high")
+            return (*unlike, voices[name].num_speakers > 1)
+
+        names = [name for name, own in self.languages().items() if language_code(own) == language_code(language)]
+        return min(names, key=faults, default=None)
 
     def fetch(self, root: Path, name: str, watcher: Watcher) -> None:
         """The config comes first, since it says whether the voice can be used at all."""

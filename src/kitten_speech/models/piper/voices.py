@@ -25,9 +25,9 @@ class PiperVoice:
 
     @property
     def region(self) -> str:
-        """Name an English voice's country, by which it reads dates. Empty if nothing tells."""
+        """Name the voice's country, by which it reads dates and amounts. Empty if nothing tells."""
         clues = (self.config.get("language", {}).get("code"), self.network.stem, self.espeak_voice)
-        found = re.search(r"\ben[-_]([A-Za-z]{2})\b", " ".join(map(str, clues)))
+        found = re.search(rf"\b{re.escape(self.language)}[-_]([A-Za-z]{{2}})\b", " ".join(map(str, clues)))
         return found[1].upper() if found else ""
 
     @property
