@@ -15,9 +15,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import CLIP_TEXT, PROJECT, THREADS, run_cli, wait_for
+import soxr
+from support import CLIP_TEXT, PROJECT, THREADS, decode_audio, run_cli, wait_for
 
 import kitten_speech
+from kitten_speech.audio.snr import snr_db
 from kitten_speech.models.phoneme import espeak
 from kitten_speech.models.phoneme.network import Network
 
@@ -235,3 +237,20 @@ def test_a_voice_is_cloned_with_consent_only(standin, fast_model, piper, clip, t
             speaker.clone("Ada", clip, transcript=CLIP_TEXT)
         assert speaker.clone("Ada", clip, transcript=CLIP_TEXT, consent=True) == speaker.voices[-1] == "Ada"
         assert speaker.speak("Hi.", voice="Ada").duration > 0
+
+
+@pytest.mark.parametrize("rate", [8000, 44100])
+def test_another_sample_rate(piper, tmp_path, rate):
+    own, speech = (piper.speak("Hi. Go on.", seed=1, sample_rate=each) for each in (None, rate))
+    expected = soxr.resample(own.samples, own.sample_rate, rate)
+    assert (speech.sample_rate, len(speech.samples), speech.words) == (rate, pytest.approx(len(expected), abs=1), own.words)
+    assert snr_db(speech.samples[: len(expected) - 1], expected[:-1]) > 20  # the two filters differ at the top
+    assert np.array_equal(np.concatenate(list(piper.stream("Hi. Go on.", seed=1, sample_rate=rate))), speech.samples)
+    speech.save(tmp_path / "a.opus")  # which has no rate of 44100
+    assert len(decode_audio((tmp_path / "a.opus").read_bytes())) == pytest.approx(len(own.samples), abs=2400)
+
+
+@pytest.mark.parametrize("rate", [0, 7999, 16000.5, "16000", True])
+def test_a_sample_rate_that_is_not_offered_is_refused_at_once(piper, rate):
+    with pytest.raises(kitten_speech.SpeechError, match="8000 to 48000"):
+        piper.stream("Hi.", sample_rate=rate)

@@ -66,8 +66,9 @@ def test_every_command_and_flag_exists():
         commands[name].make_context(name, arguments)  # which raises for what it does not take
 
 
-def test_the_voice_agent_recipe_gets_audio(server):
-    [example] = code_blocks(PROJECT / "docs/recipes.md", "python")
+@pytest.mark.parametrize("page", ["recipes.md", "agents.md"])
+def test_the_voice_agents_examples_get_audio(server, page):
+    [example] = code_blocks(PROJECT / "docs" / page, "python")
     example = example.replace("localhost:8190", server.url.removeprefix("http://"))
     printed = subprocess.check_output([sys.executable, "-c", example], text=True, env=os.environ | {"no_proxy": "*"})
     assert sum(float(line.split()[0]) for line in printed.splitlines()) > 1

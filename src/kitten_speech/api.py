@@ -5,12 +5,16 @@ import gc
 import os
 import threading
 import weakref
-from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator, Sequence
 from contextlib import aclosing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from kitten_speech.audio.clip import usable_clip
+from kitten_speech.audio.resample import checked_rate, resampled
 from kitten_speech.audio.wav import Samples
 from kitten_speech.core.job import Cancelled, Job, Watcher
 from kitten_speech.core.request import Request
@@ -22,6 +26,7 @@ from kitten_speech.models.resolve import configure, load, resolve
 from kitten_speech.models.whisper import Whisper
 from kitten_speech.pipeline import asynchronous
 from kitten_speech.pipeline.prepare import prepare
+from kitten_speech.pipeline.silences import with_silences
 from kitten_speech.pipeline.utterance import Speech, Utterance
 from kitten_speech.voices import library
 from kitten_speech.voices.resolver import SavedVoices
@@ -101,20 +106,24 @@ class Speaker:
         seed: int | None = None,
         speed: float = 1,
         instructions: str | None = None,
+        loudness: float | None = None,
+        sample_rate: int | None = None,
         word_timestamps: bool = False,
         **sampling: float | None,
     ) -> Speech:
         """Return the whole audio. Without a seed, a random one is drawn and reported in the result.
 
         `language`, such as "de", chooses a voice that speaks it, or refuses a `voice` that does not.
+        `loudness` is from -36 to -14 LUFS, and `sample_rate` from 8000 to 48000. By default both are the model's own.
         `sampling` overrides the preset, for a model that samples. `word_timestamps` fills `Speech.words` even for a
         model that does not time its own words, and downloads the aligner for that.
 
             speech = speaker.speak("Hello.", voice="Luna", temperature=0.6, top_k=30)
         """
         fields = _fields(sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions)
-        fields["word_timestamps"] = word_timestamps
-        return _collect(self._utterance(text, fields, self._new_job()))
+        fields |= {"loudness": loudness, "word_timestamps": word_timestamps}
+        rate = self._rate(sample_rate)
+        return _collect(self._utterance(text, fields, self._new_job()), rate)
 
     def stream(
         self,
@@ -126,9 +135,14 @@ class Speaker:
         seed: int | None = None,
         speed: float = 1,
         instructions: str | None = None,
+        loudness: float | None = None,
+        sample_rate: int | None = None,
         **sampling: float | None,
     ) -> Iterator[Samples]:
         """Yield the audio in pieces, as it is made. Text from an iterator is spoken as each sentence ends.
+
+        A sentence with nothing after it is spoken after a short silence. `kitten_speech.FLUSH`, as a fragment, has
+        all the text so far spoken at once.
 
         Example:
             for samples in speaker.stream(["One sentence. And ", "then another."]):
@@ -137,8 +151,12 @@ class Speaker:
         fields = _fields(
             sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions, stream=True
         )
+        fields["loudness"] = loudness
+        rate = self._rate(sample_rate)
         job = self._new_job()
-        return _pieces(self._utterance(text, fields, job), job)
+        if self._model().options.stream_policy == "grow":  # with any other, only the caller's thread reads the text
+            text = _watched(text, job)
+        return _pieces(self._utterance(text, fields, job), job, rate)
 
     async def aspeak(
         self,
@@ -150,6 +168,8 @@ class Speaker:
         seed: int | None = None,
         speed: float = 1,
         instructions: str | None = None,
+        loudness: float | None = None,
+        sample_rate: int | None = None,
         word_timestamps: bool = False,
         **sampling: float | None,
     ) -> Speech:
@@ -159,12 +179,13 @@ class Speaker:
             speech = await speaker.aspeak("Hello there.")
         """
         fields = _fields(sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions)
-        fields["word_timestamps"] = word_timestamps
+        fields |= {"loudness": loudness, "word_timestamps": word_timestamps}
+        rate = self._rate(sample_rate)
         job = self._new_job()
         source = _for_another_thread(text, job)
 
         def work() -> Iterator[Speech]:
-            yield _collect(self._utterance(source, fields, job))
+            yield _collect(self._utterance(source, fields, job), rate)
 
         async with aclosing(asynchronous.on_a_thread(work, job)) as results:
             return await anext(results)
@@ -179,6 +200,8 @@ class Speaker:
         seed: int | None = None,
         speed: float = 1,
         instructions: str | None = None,
+        loudness: float | None = None,
+        sample_rate: int | None = None,
         **sampling: float | None,
     ) -> AsyncGenerator[Samples, None]:
         """Stream as `stream` does, for asyncio. Cancelling the task, or leaving the loop, stops the speech.
@@ -190,11 +213,13 @@ class Speaker:
         fields = _fields(
             sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions, stream=True
         )
+        fields["loudness"] = loudness
+        rate = self._rate(sample_rate)
         job = self._new_job()
-        source = _for_another_thread(text, job)
+        source = _watched(_for_another_thread(text, job), job)
 
         def work() -> Iterator[Samples]:
-            return _pieces(self._utterance(source, fields, job), job)
+            return _pieces(self._utterance(source, fields, job), job, rate)
 
         async with aclosing(asynchronous.on_a_thread(work, job)) as pieces:
             async for piece in pieces:
@@ -234,6 +259,9 @@ class Speaker:
         if (loaded := self._loaded) is None:
             raise SpeechError(CLOSED)
         return loaded
+
+    def _rate(self, wanted: int | None) -> int:
+        return self.sample_rate if wanted is None else checked_rate(wanted)
 
     def _new_job(self) -> Job:
         job = Job()
@@ -277,14 +305,24 @@ def _for_another_thread(text: Text | AsyncIterable[str], job: Job) -> Text:
     return text
 
 
-def _collect(utterance: Utterance) -> Speech:
-    with _cancel_as_closed():
-        return utterance.collect()
+def _watched(text: Text, job: Job) -> Text:
+    """Mark the silences of a text that may keep its reader waiting."""
+    may_wait = isinstance(text, Iterable) and not isinstance(text, Sequence)
+    return with_silences(text, job) if may_wait else text
 
 
-def _pieces(utterance: Utterance, job: Job) -> Iterator[Samples]:
+def _collect(utterance: Utterance, rate: int) -> Speech:
     with _cancel_as_closed():
-        for piece in utterance:
+        speech = utterance.collect()
+    if rate == speech.sample_rate:
+        return speech
+    samples = np.concatenate(list(resampled([speech.samples], speech.sample_rate, rate)))
+    return replace(speech, samples=samples, sample_rate=rate)
+
+
+def _pieces(utterance: Utterance, job: Job, rate: int) -> Iterator[Samples]:
+    with _cancel_as_closed():
+        for piece in resampled(utterance, utterance.sample_rate, rate):
             yield piece
             job.check()
 

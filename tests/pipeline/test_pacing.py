@@ -87,7 +87,7 @@ def listen(monkeypatch):
         monkeypatch.setattr(
             ReadAhead, "run", lambda _, items: (log.append((clock.now, each)) or each for each in items)
         )
-        samples = Utterance(LoadedModel(model), request, Job(), live, loudness).collect().samples
+        samples = Utterance(LoadedModel(model), request.with_fields(loudness=loudness), Job(), live).collect().samples
         holds = [(now, item.until) for now, item in log if isinstance(item, Hold)] + [(clock.now, clock.now)]
         start = next(until for (_, until), (replaced, _) in pairwise([*holds, (math.inf, 0)]) if until <= replaced)
         made, seconds = np.array([(now, len(item) / RATE) for now, item in log if isinstance(item, np.ndarray)]).T

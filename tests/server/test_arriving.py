@@ -1,14 +1,18 @@
 """Text that arrives in parts is one job, whichever way it comes."""
 
+import asyncio
 import json
+import subprocess
+import threading
 
 import pytest
 from serving import audio_of, kinds, send_only, serving
-from support import PIPER, WORKER, decode_audio, read_pcm, start_worker, tool, wait_for
+from support import CLI, PIPER, WORKER, decode_audio, read_pcm, start_worker, tool, wait_for
 from wyoming.event import read_event
 
-from kitten_speech import Speaker
+from kitten_speech import FLUSH, Speaker
 from kitten_speech.audio.wav import pcm16
+from kitten_speech.server.arriving import MAX_WAITING_CHARS
 from kitten_speech.voices import library
 
 LIVE = {"seed": 1, "response_format": "pcm", "stream_audio": True, "split_granularity": "sentence"}
@@ -114,6 +118,90 @@ def test_agents_that_wait_for_text_block_nobody_and_outlive_their_worker(one_slo
         second.say("".join(PARTS[1:]))
         messages = heard[second] + second.until("session.done")
     assert (audio_of(messages), sentences(messages)) == (expected, ["One.", "Two.", "Three.", ""])
+
+
+@pytest.mark.parametrize("text", ["Hi.", "<think>\n\n</think>\n\nHi.", 'Hi.<tool_call>{"name": "weather", "arguments": {'])
+def test_a_finished_sentence_with_nothing_after_it_is_spoken(server, hi, text):
+    with server.websocket(**LIVE) as connection:
+        connection.send("input.text", text=text)
+        assert audio_of(connection.until("audio.done")) == hi
+
+
+def test_so_it_is_over_wyoming(server):
+    events = b'{"type": "synthesize-start"}\n{"type": "synthesize-chunk", "data": {"text": "Hi."}}\n'
+    with send_only(server.wyoming_port, events) as client, client.makefile("rb") as replies:
+        assert [read_event(replies).type for _ in range(2)] == ["audio-start", "audio-chunk"]
+
+
+@pytest.mark.parametrize("fragments", [["Hi."], ["Hi", FLUSH]])
+def test_so_it_is_in_python(piper, hi, fragments):
+    heard, pieces = threading.Event(), []
+
+    def text():
+        yield from fragments
+        assert heard.wait(60)
+
+    for piece in piper.stream(text(), seed=1):
+        heard.set()
+        pieces.append(pcm16(piece))
+    assert b"".join(pieces) == hi
+
+
+def test_empty_fragments_do_not_break_the_silence_of_async_text(piper):
+    async def text():
+        yield "Hi."
+        while True:
+            yield await asyncio.sleep(0.05, "")
+
+    async def first_piece():
+        async with asyncio.timeout(60):
+            return await anext(piper.astream(text()))
+
+    assert len(asyncio.run(first_piece()))
+
+
+@pytest.mark.slow
+def test_so_it_is_from_an_open_pipe(small_models, hi):
+    command = [CLI, "say", "-", "-o", "-", "--format", "pcm", "--seed", "1", "--model", "piper", "--weights", small_models]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as say:
+        say.stdin.write(b"Hi.")
+        say.stdin.flush()
+        give_up = threading.Timer(60, say.kill)
+        give_up.start()
+        heard = say.stdout.read(len(hi))
+        give_up.cancel()
+        say.communicate()
+    assert heard == hi
+
+
+@pytest.mark.parametrize("granularity", ["sentence", "none"])
+def test_a_flush_speaks_what_has_come_and_the_utterance_goes_on(server, piper, granularity):
+    with server.websocket(**LIVE | {"split_granularity": granularity}) as connection:
+        connection.send("input.flush")
+        connection.send("input.text", text="Have fun")
+        connection.send("input.flush")
+        messages = connection.until("audio.done")
+        connection.say("Bye.")
+        messages += connection.until("session.done")
+    assert (sentences(messages), messages[-1]["utterance_index"]) == (["Have fun", "Bye."], 0)
+    assert audio_of(messages) == streamed(piper, ["Have fun", FLUSH, "Bye."])
+
+
+@pytest.mark.parametrize("granularity", ["sentence", "none"])
+def test_hidden_thinking_does_not_count_toward_the_limit(server, hi, granularity):
+    parts = ["<think>", *["Let me see. " * 1000] * 10, "</think>", "Hi."]
+    assert audio_of(over_a_websocket(server, parts, split_granularity=granularity)) == hi
+
+
+def test_only_what_waits_to_be_spoken_counts(server):
+    part = "Hi." + " " * (MAX_WAITING_CHARS // 2)
+    with server.websocket(**LIVE) as connection:
+        for _ in range(3):
+            connection.send("input.text", text=part)
+            assert kinds(connection.until("audio.done")) == ["audio.start", "audio.done"]
+            wait_for(lambda: server.metric("pending") == 0, 60)
+        connection.send("input.text", text=part * 2)
+        assert "too much text is waiting" in connection.until("error")[0]["message"]
 
 
 def test_a_failure_ends_the_utterance_after_the_sentences_before_it(server, hi):

@@ -122,6 +122,10 @@ def test_a_stream_starts_before_the_job_ends_and_of_single_sentences_equals_the_
         ({"speed": 4.1}, 400, "0.25 to 4"),
         ({"speed": "fast"}, 400, "speed"),
         ({"speed": "nan"}, 400, "speed"),
+        ({"loudness": -3}, 400, "-36 to -14"),
+        ({"loudness": "nan"}, 400, "-36 to -14"),
+        ({"loudness": "loud"}, 400, "loudness"),
+        ({"voice": "piper/nobody"}, 400, "unknown voice"),
         ({"sample_rate": 7999}, 400, "8000 to 48000"),
         ({"sample_rate": 8000.5}, 400, "8000 to 48000"),
         ({"sample_rate": 44100, "response_format": "opus"}, 400, "Allowed: 8000, 12000"),
@@ -148,7 +152,9 @@ def test_the_listing_routes(server):
         >= {"id": "piper", "qualified": True, "gate_passed": False, "max_speed": 4}.items()
     )
     assert server.http.get("/v1/audio/models").json()["models"][0] == {"id": "piper"}
-    assert server.http.get("/v1/audio/voices").json()["voices"][0]["name"] == "en_US-ljspeech-medium"
+    assert server.http.get("/v1/audio/voices").json()["voices"][0]["name"] == "piper/en_US-ljspeech-medium"
+    for route in ("/v1/voices", "/v1/audio/voices?model=piper"):
+        assert server.http.get(route).json()["voices"][0]["name"] == "en_US-ljspeech-medium"
     assert server.http.get("/health").json() == {"status": "ok"}
 
 
@@ -260,6 +266,7 @@ def test_a_config_with_markers_timeouts_and_a_key(small_models, hi, tmp_path):
         assert (server.speak(model="gated").status_code, server.workers()) == (503, [])
         assert server.speak(stream=True).status_code == 400
         assert server.speak(stream_format="audio").content == hi
+        assert "x-finish-reason" in server.speak(stream=None).headers
         assert "was silent for 0.5 s" in server.speak(model="hasty", input=HOLD).json()["error"]["message"]
         wait_for(lambda: not server.workers())
 

@@ -6,6 +6,8 @@ import subprocess
 import pytest
 from serving import serving
 from support import CLI, PROJECT
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from kitten_speech.voices import library
 
@@ -32,9 +34,9 @@ def locked_server(tmp_path_factory):
 @pytest.mark.parametrize("headers", NOT_THE_KEY)
 def test_only_the_key_lists_cloned_voices(locked_server, headers):
     shutil.copy(VOICE, locked_server.voice_file)
-    for route in ("/v1/audio/voices", "/v1/audio/voices?model=kitten"):
+    for route, name in (("/v1/audio/voices", f"kitten/{NAME}"), ("/v1/audio/voices?model=kitten", NAME)):
         *built_in, cloned = locked_server.http.get(route, headers=KEY).json()["voices"]
-        assert (cloned["name"], len(built_in)) == (NAME, 47)
+        assert (cloned["name"], len(built_in)) == (name, 47)
         assert locked_server.http.get(route, headers=headers).json()["voices"] == built_in
 
 
@@ -58,6 +60,19 @@ def test_no_reply_without_the_key_depends_on_a_cloned_voice(locked_server):
     shutil.copy(VOICE, locked_server.voice_file)
     assert replies() == without
     assert {200, 401} <= {status for status, _ in without.values()}
+
+
+@pytest.mark.parametrize("path", ["/v1/realtime", "/v1/audio/speech/stream"])
+def test_a_browser_sends_the_key_as_a_subprotocol(locked_server, path):
+    def chosen(*offered):
+        with connect(locked_server.url.replace("http", "ws") + path, subprotocols=offered or None, proxy=None) as socket:
+            return socket.subprotocol
+
+    key = "openai-insecure-api-key.sesame"
+    assert [chosen("realtime", key), chosen(key), chosen(key.replace("m", "%6D"), "realtime")] == ["realtime", key, "realtime"]
+    for offered in ([], ["realtime"], ["sesame"], ["realtime", key[:-1]], ["openai-insecure-api-key."]):
+        with pytest.raises(InvalidStatus, match="401"):
+            chosen(*offered)
 
 
 def test_with_a_key_wyoming_needs_its_waiver_on_loopback_too(tmp_path):

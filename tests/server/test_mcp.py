@@ -33,10 +33,11 @@ def test_the_tools_over_http(server, piper, mode):
             assert {name for name, is_so in read_only.items() if is_so} == {"list_models", "list_voices", "get_job"}
             assert {name for name, is_so in read_only.items() if not is_so} == {"synthesize_speech", "cancel_job"}
             assert (await call("list_models"))["models"][0]["id"] == "piper"
-            assert (await call("list_voices"))["voices"][0]["language"] == "en"
+            voice = (await call("list_voices"))["voices"][0]
+            assert (voice["id"], voice["language"]) == ("piper/en_US-ljspeech-medium", "en")
 
             spoken, expected = (
-                await client.call_tool("synthesize_speech", SHORT),
+                await client.call_tool("synthesize_speech", SHORT | {"voice": voice["id"]}),
                 wav(piper.speak("Hi.", seed=1).samples, 24000),
             )
             assert base64.b64decode(spoken.content[1].data) == expected

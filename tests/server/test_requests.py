@@ -7,6 +7,7 @@ import wave
 import av
 import numpy as np
 import openai
+import pyloudnorm
 import pytest
 import soxr
 from mock_hub import Hub
@@ -14,6 +15,7 @@ from serving import serving
 from support import HOLD, SHORT, decode_audio, run_cli
 
 from kitten_speech.audio.snr import snr_db
+from kitten_speech.audio.wav import pcm16
 from kitten_speech.errors import RequestError
 from kitten_speech.server.guard import origin_of
 
@@ -116,15 +118,37 @@ def test_a_stream_starts_early_and_pipers_has_the_whole_replys_samples(server):
     assert server.speak(input=FIVE, stream=True).content == server.speak(input=FIVE).content
 
 
+@pytest.mark.parametrize("name", ["pcm", "mulaw", "alaw"])
+def test_the_sdk_hears_a_raw_format_before_the_reply_is_whole(server, name):
+    asked = {"model": "tts-1", "voice": "alloy", "input": f"Hi. {HOLD}", "response_format": name}
+    with server.cancelling_a_job(), server.openai.audio.speech.with_streaming_response.create(**asked) as reply:
+        assert next(reply.iter_bytes())
+
+
+def test_other_replies_are_whole(server):
+    for fields in ({"stream": False}, {"word_timestamps": True}, {"response_format": "wav"}, {"response_format": None}):
+        assert server.speak(**{"stream": None} | fields).headers["x-finish-reason"] == "stop"
+
+
+def test_a_request_takes_a_loudness(server, piper):
+    text = "The bus was late again today."
+    for lufs in (-30, -16):
+        reply = server.speak(input=text, loudness=lufs)
+        measured = pyloudnorm.Meter(24000).integrated_loudness(np.pad(samples(reply.content) / 32768, 9600))
+        assert (measured, "x-ignored" in reply.headers) == (pytest.approx(lufs, abs=0.5), False)
+    assert server.speak(input=text, loudness="-16", stream=True).content == reply.content
+    assert pcm16(piper.speak(text, seed=1, loudness=-16).samples) == reply.content
+
+
 @pytest.mark.slow
 def test_a_key_stream_by_default_and_the_policy_off(small_models):
     arguments = ["--model", "piper", "--weights", small_models, "--api-key", "k", "--cors-origin", "http://app.example"]
     with serving(*arguments, "--stream-by-default", "--stream-policy", "off") as server:
         assert [server.http.get(route).status_code for route in ("/docs", "/docs/static/swagger-ui.css")] == [200] * 2
         server.http.headers["Authorization"] = "Bearer k"
-        streamed, whole = server.speak(input=FIVE), server.speak(input=FIVE, stream=False)
+        streamed, whole = (server.speak(input=FIVE, response_format="wav", stream=each) for each in (None, False))
         assert ("content-length" in streamed.headers, "content-length" in whole.headers) == (False, True)
-        assert streamed.content == whole.content
+        assert streamed.content[44:] == whole.content[44:]
 
         def status(route, **headers):
             return server.http.post(route, json=SHORT, headers=headers).status_code

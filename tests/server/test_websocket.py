@@ -50,6 +50,34 @@ def test_a_client_interrupts_and_goes_on(server, hi):
     assert audio_of(following) == hi and "error" not in kinds(interrupted + following)
 
 
+@pytest.mark.parametrize("cancel", [{}, {"utterance_id": "a"}])
+def test_text_that_was_on_its_way_at_a_cancel_is_not_spoken(server, hi, cancel):
+    with server.websocket(**LIVE) as connection:
+        connection.send("input.text", text="Never", utterance_id="a")
+        connection.send("input.cancel", **cancel)
+        connection.send("input.cancel", utterance_id=0)  # before its first text
+        connection.send("input.text", text="H", utterance_id="b")
+        for late in ("a", 0):
+            for kind in ("input.text", "input.flush", "input.done"):
+                connection.send(kind, text=" spoken. ", utterance_id=late)
+        connection.say("i.")
+        [cancelled], following = connection.until("session.done"), connection.until("session.done")
+        connection.send("input.done")
+        assert connection.until("session.done")[0]["utterance_index"] == 2
+    assert (cancelled["utterance_id"], cancelled["cancelled"], audio_of(following)) == ("a", True, hi)
+    assert {each["utterance_id"] for each in following if kinds([each])} == {"b"}
+
+
+def test_a_cancel_that_names_an_utterance_spares_the_others(server, hi):
+    with server.websocket(**LIVE) as connection:
+        for name in "ab":
+            connection.send("input.text", text="Hi", utterance_id=name)
+        connection.send("input.cancel", utterance_id="b")
+        connection.send("input.done", utterance_id="a")
+        first, second = connection.until("session.done"), connection.until("session.done")
+    assert (audio_of(first), "cancelled" in first[-1], second[-1]["cancelled"]) == (hi, False, True)
+
+
 @pytest.mark.parametrize("config", [{}, {"stream_audio": True}])
 @pytest.mark.parametrize("asks_to_close", [False, True])
 def test_a_client_that_leaves_cancels_its_job(server, config, asks_to_close):
@@ -66,11 +94,12 @@ def test_a_bad_message_or_too_much_text_costs_only_itself(server, hi):
         connection.socket.send(b"\xff")
         connection.send("nonsense")
         connection.send("input.text", text=5)
+        connection.send("input.text", text="Hi.", utterance_id=["a"])
         connection.send("session.config", voice="nobody")
-        assert all(len(connection.until("error")) == 1 for _ in range(5))
-        connection.send("input.text", text="a" * 4097)
+        assert all(len(connection.until("error")) == 1 for _ in range(6))
+        connection.send("input.text", text="a" * 32769)
         connection.say("Dropped with it.")
-        assert "4096" in connection.until("session.done")[0]["message"]
+        assert "32768" in connection.until("session.done")[0]["message"]
         connection.say("Hi.")
         assert audio_of(connection.until("session.done")) == hi
 

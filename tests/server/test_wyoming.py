@@ -65,7 +65,7 @@ def test_streamed_text_is_spoken_as_it_comes_and_only_once(server):
     [
         (Synthesize("Hi.", SynthesizeVoice("nobody")), "unknown voice"),
         (Synthesize("Hi.", SynthesizeVoice(language="fi")), "no voice speaks"),
-        (Synthesize("a" * 4097), "4096"),
+        (Synthesize("a" * 32769), "32768"),
         (Synthesize(5), "not an event"),
     ],
 )

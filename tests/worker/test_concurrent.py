@@ -66,7 +66,9 @@ def test_text_in_parts_is_spoken_as_each_sentence_ends(worker, piper, tmp_path):
     ("speech", "part", "message"),
     [
         ({"more": True}, {"text": 5}, "must be a string"),
-        ({"more": True, "input": "a" * 100}, {"text": "a" * 4000}, "1 to 4096"),
+        ({"more": True, "input": " " * 500_000}, {"text": " " * 500_001}, "1,000,000 characters"),
+        ({"more": True}, {"flush": "word"}, "unknown flush"),
+        ({"more": True, "input": "[pause:60s]" * 10 + "[pau"}, {"text": "se:1s]"}, "too long in all"),
         ({"more": True, "input": "[pause:60s]" * 6}, {"text": "[pause:60s]" * 5}, "too long in all"),
         ({"more": True}, {}, "nothing to speak"),
         (ENDLESS, {"text": "More."}, "more: true"),
@@ -98,6 +100,15 @@ def test_with_one_slot_a_multiplexing_worker_reports_sentences_and_its_wait_for_
         assert (worker.reply()["id"], pcm_in(other)) == ("other", hi)
         worker.cancel_job("live")
         assert worker.reply()["type"] == "cancelled"
+
+
+@pytest.mark.parametrize(("text", "flush"), [("Hi.", False), ("Hi.", "sentence"), ("Hi", True)])
+def test_the_last_sentence_is_spoken_after_a_silence_or_a_flush(worker, hi, tmp_path, text, flush):
+    folder = start(worker, tmp_path, "live", {"more": True, "seed": 1})
+    worker.send({"op": "text", "id": "live", "text": text, "more": True, "flush": flush})
+    assert "progress" in worker.receive()
+    worker.send({"op": "text", "id": "live"})
+    assert (worker.reply()["ok"], pcm_in(folder)) == (True, hi)
 
 
 def test_a_bad_line_gets_an_error_without_an_id_and_ends_no_job(worker, hi, tmp_path):

@@ -1,5 +1,6 @@
 """The HTTP routes."""
 
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,7 @@ from kitten_speech.audio.encode import MEDIA_TYPES
 from kitten_speech.errors import RequestError, SpeechError
 from kitten_speech.models.whisper import DEFAULT_WHISPER
 from kitten_speech.server import schemas, speech
-from kitten_speech.server.cloning import Cloner
+from kitten_speech.server.cloning import NEEDS_CONSENT, Cloner
 from kitten_speech.server.failures import NotFound, error_response, message_of, status_of
 from kitten_speech.server.guard import DOCS_FILES, Access, Guard, too_large
 from kitten_speech.server.mcp_cancellation import SESSION_HEADER, McpCancellation
@@ -30,6 +31,7 @@ from kitten_speech.server.realtime import RealtimeSocket
 from kitten_speech.server.service import Service, describe
 from kitten_speech.server.websocket import SpeechSocket
 from kitten_speech.voices import library
+from kitten_speech.voices.names import with_model, without_model
 
 
 @dataclass(frozen=True)
@@ -150,17 +152,33 @@ def _voice_routes(service: Service, access: Access, settings: AppSettings) -> AP
             return voices(request, model)
         return {"voices": service.all_voices(with_cloned=access.authorizes(request.headers))}
 
-    @routes.post("/v1/voices", status_code=201, response_model=schemas.NewVoice, openapi_extra=schemas.clone_request())
+    @routes.post("/v1/voices", status_code=201, response_model=schemas.NewVoice, openapi_extra=schemas.clone_request("file"))
     async def create_voice(request: Request) -> dict[str, Any]:
         """Clone a voice from a recording."""
-        return await cloner.create_voice(request)
+        return await cloner.create_voice(request, "file")
 
-    @routes.delete("/v1/voices/{name}")
+    @routes.post("/v1/audio/voices", response_model=schemas.OpenAIVoice, openapi_extra=schemas.clone_request("audio_sample"))
+    async def create_openai_voice(request: Request) -> dict[str, Any]:
+        """Clone a voice, as OpenAI's clients ask for it. Its id is MODEL/VOICE, which works with any model's name."""
+        voice = await cloner.create_voice(request, "audio_sample")
+        return voice | {"id": with_model(voice["name"], voice["model"]), "created_at": int(time.time())}
+
+    @routes.post("/v1/audio/voice_consents", include_in_schema=False)
+    def refuse_a_recording_of_consent() -> None:
+        raise RequestError(NEEDS_CONSENT)
+
+    @routes.delete("/v1/voices/{name:path}")
     def delete_voice(name: str) -> dict[str, Any]:
+        for model in service.supervisors:
+            name = without_model(name, model)
         try:
             return {"id": library.remove(name), "deleted": True}
         except RequestError as error:
             raise NotFound(str(error)) from None
+
+    @routes.delete("/v1/audio/voices/{name:path}")
+    def delete_openai_voice(name: str) -> dict[str, Any]:
+        return delete_voice(name) | {"id": name, "object": "audio.voice.deleted"}
 
     return routes
 

@@ -1,4 +1,4 @@
-"""POST /v1/voices: clones a voice, and has its clip transcribed first if the form has no transcript."""
+"""Clones a voice from a form, and has its clip transcribed first if the form has no transcript."""
 
 import json
 import os
@@ -22,6 +22,9 @@ from kitten_speech.voices.voice import Voice, check_transcript
 from kitten_speech.worker.client import succeeded
 
 TRANSCRIBER = (sys.executable, "-P", "-m", "kitten_speech.worker.transcriber")
+NEEDS_CONSENT = (
+    "cloning needs the speaker's consent. Confirm it with consent=true. This server keeps no recordings of consent."
+)
 MAX_WAITING = 4  # clips, each of which is held in memory
 TRANSCRIBING_LIMIT_S = 1800  # the first time, that includes a download
 
@@ -32,17 +35,19 @@ class Cloner:
         self._recognizer = recognizer
         self._one_at_a_time = anyio.Lock()  # a recognizer takes gigabytes
 
-    async def create_voice(self, request: Request) -> dict[str, Any]:
+    async def create_voice(self, request: Request, clip_field: str) -> dict[str, Any]:
         # Not FastAPI's form parameters, which cannot limit the number of files and fields.
         async with request.form(max_files=1, max_fields=10) as form:
-            upload = form.get("file")
+            upload = form.get(clip_field)
             name = form.get("name")
             transcript = form.get("transcript")
             if not isinstance(upload, UploadFile) or not isinstance(name, str):
-                raise RequestError("send a multipart form with file, name and consent=true, and perhaps transcript.")
+                raise RequestError(
+                    f"send a multipart form with {clip_field}, name and consent=true, and perhaps transcript."
+                )
             if form.get("consent") not in ("true", "True"):
-                raise RequestError("cloning needs the speaker's consent. Confirm it with consent=true.")
-            supervisor = self._service.usable_supervisor(form.get("model"))
+                raise RequestError(NEEDS_CONSENT)
+            supervisor = self._service.usable_supervisor(form.get("model") or self._first_that_clones())
             if not supervisor.capabilities.cloning:
                 raise RequestError(f"{supervisor.entry.id} does not clone voices. Name a model that does.")
             built_in = catalog.reserved_voice_names(supervisor.model.options.model)
@@ -52,7 +57,11 @@ class Cloner:
             voice = await unless_client_leaves(request.receive, lambda: self._clone(supervisor, name, clip, transcript))
         library.save(name, voice, built_in)
         language = supervisor.capabilities.cloned_language
-        return {"id": name, "name": name, "language": language, "cloned": True, "transcript": voice.transcript}
+        facts = {"language": language, "cloned": True, "transcript": voice.transcript, "model": supervisor.entry.id}
+        return {"id": name, "name": name, **facts}
+
+    def _first_that_clones(self) -> str | None:
+        return next((name for name, each in self._service.supervisors.items() if each.capabilities.cloning), None)
 
     async def _clone(self, supervisor: Supervisor, name: str, clip: bytes, transcript: object) -> Voice:
         is_blank = transcript is None or (isinstance(transcript, str) and not transcript.strip())

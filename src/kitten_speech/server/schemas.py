@@ -62,14 +62,20 @@ class VoiceList(BaseModel):
 
 class NewVoice(VoiceInfo):
     transcript: str
+    model: str
 
 
-class CloneForm(BaseModel):
-    file: bytes = Field(description="5 to 30 s of one person speaking.", json_schema_extra={"format": "binary"})
+class OpenAIVoice(NewVoice):
+    object: Literal["audio.voice"] = "audio.voice"
+    type: Literal["audio_sample"] = "audio_sample"
+    created_at: int
+
+
+class _CloneFields(BaseModel):
     name: str
     consent: Literal["true"] = Field(description="The speaker has agreed to this.")
     transcript: str = Field("", description="The clip's words. Default: what Whisper hears.")
-    model: str = ""
+    model: str = Field("", description="Default: the first of /v1/models that clones voices.")
 
 
 class _SpeechFields(BaseModel):
@@ -102,6 +108,9 @@ def speech_reply() -> dict[str, Any]:
     }
 
 
-def clone_request() -> dict[str, Any]:
-    content = {"multipart/form-data": {"schema": CloneForm.model_json_schema()}}
+def clone_request(clip_field: str) -> dict[str, Any]:
+    clip = Field(description="5 to 30 s of one person speaking.", json_schema_extra={"format": "binary"})
+    fields: dict[str, Any] = {clip_field: (bytes, clip)}
+    form = create_model("CloneForm", __base__=_CloneFields, **fields)
+    content = {"multipart/form-data": {"schema": form.model_json_schema()}}
     return {"requestBody": {"required": True, "content": content}}

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,7 +12,7 @@ from serving import serving
 from support import chunks, load_standin, run_cli, samples_of, utterance
 from websockets.sync.client import connect
 
-from kitten_speech import Speaker, SpeechError
+from kitten_speech import FLUSH, Speaker, SpeechError
 from kitten_speech.audio.wav import pcm16
 from kitten_speech.models.kyutai import session, upstream
 from kitten_speech.models.kyutai.published import DEFAULT_VOICE, VOICE_SUFFIX
@@ -37,6 +38,21 @@ def test_words_go_in_as_they_arrive_and_sound_as_the_whole_text(kyutai, whole):
     first = next(pieces)
     assert len(taken) < SENTENCE.index("$")
     assert np.concatenate([first, *pieces]).tobytes() == whole.samples.tobytes()
+
+
+@pytest.mark.parametrize("fragments", [["Go on."], ["Go on. "], ["Go on", FLUSH]])
+def test_a_silence_or_a_flush_brings_out_the_words_that_it_keeps_back(kyutai, fragments):
+    expected, samples, all_heard = kyutai.speak("Go on.", seed=1).samples, [], threading.Event()
+
+    def text():
+        yield from fragments
+        assert all_heard.wait(60)
+
+    for piece in kyutai.stream(text(), seed=1):
+        samples.extend(piece)
+        if len(samples) >= len(expected):
+            all_heard.set()
+    assert np.array_equal(samples, expected)
 
 
 def test_what_belongs_together_is_not_cut_between_words(tmp_path):
