@@ -243,7 +243,11 @@ def test_a_voice_is_cloned_with_consent_only(standin, fast_model, piper, clip, t
 def test_another_sample_rate(piper, tmp_path, rate):
     own, speech = (piper.speak("Hi. Go on.", seed=1, sample_rate=each) for each in (None, rate))
     expected = soxr.resample(own.samples, own.sample_rate, rate)
-    assert (speech.sample_rate, len(speech.samples), speech.words) == (rate, pytest.approx(len(expected), abs=1), own.words)
+    assert (speech.sample_rate, len(speech.samples), speech.words) == (
+        rate,
+        pytest.approx(len(expected), abs=1),
+        own.words,
+    )
     assert snr_db(speech.samples[: len(expected) - 1], expected[:-1]) > 20  # the two filters differ at the top
     assert np.array_equal(np.concatenate(list(piper.stream("Hi. Go on.", seed=1, sample_rate=rate))), speech.samples)
     speech.save(tmp_path / "a.opus")  # which has no rate of 44100

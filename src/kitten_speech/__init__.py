@@ -16,7 +16,13 @@ if TYPE_CHECKING:
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = ["FLUSH", "Speaker", "Speech", "SpeechError", "__version__", "list_models"]
-_MODULES = {"FLUSH": "text.arriving", "Speaker": "api", "Speech": "pipeline.utterance", "SpeechError": "errors", "list_models": "api"}
+_MODULES = {
+    "FLUSH": "text.arriving",
+    "Speaker": "api",
+    "Speech": "pipeline.utterance",
+    "SpeechError": "errors",
+    "list_models": "api",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -120,7 +120,9 @@ class Speaker:
 
             speech = speaker.speak("Hello.", voice="Luna", temperature=0.6, top_k=30)
         """
-        fields = _fields(sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions)
+        fields = _fields(
+            sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions
+        )
         fields |= {"loudness": loudness, "word_timestamps": word_timestamps}
         rate = self._rate(sample_rate)
         return _collect(self._utterance(text, fields, self._new_job()), rate)
@@ -149,7 +151,14 @@ class Speaker:
                 play(samples, speaker.sample_rate)
         """
         fields = _fields(
-            sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions, stream=True
+            sampling,
+            voice=voice,
+            language=language,
+            preset=preset,
+            seed=seed,
+            speed=speed,
+            instructions=instructions,
+            stream=True,
         )
         fields["loudness"] = loudness
         rate = self._rate(sample_rate)
@@ -178,7 +187,9 @@ class Speaker:
         Example:
             speech = await speaker.aspeak("Hello there.")
         """
-        fields = _fields(sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions)
+        fields = _fields(
+            sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions
+        )
         fields |= {"loudness": loudness, "word_timestamps": word_timestamps}
         rate = self._rate(sample_rate)
         job = self._new_job()
@@ -211,7 +222,14 @@ class Speaker:
                 await play(samples)
         """
         fields = _fields(
-            sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions, stream=True
+            sampling,
+            voice=voice,
+            language=language,
+            preset=preset,
+            seed=seed,
+            speed=speed,
+            instructions=instructions,
+            stream=True,
         )
         fields["loudness"] = loudness
         rate = self._rate(sample_rate)

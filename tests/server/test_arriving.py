@@ -120,7 +120,9 @@ def test_agents_that_wait_for_text_block_nobody_and_outlive_their_worker(one_slo
     assert (audio_of(messages), sentences(messages)) == (expected, ["One.", "Two.", "Three.", ""])
 
 
-@pytest.mark.parametrize("text", ["Hi.", "<think>\n\n</think>\n\nHi.", 'Hi.<tool_call>{"name": "weather", "arguments": {'])
+@pytest.mark.parametrize(
+    "text", ["Hi.", "<think>\n\n</think>\n\nHi.", 'Hi.<tool_call>{"name": "weather", "arguments": {']
+)
 def test_a_finished_sentence_with_nothing_after_it_is_spoken(server, hi, text):
     with server.websocket(**LIVE) as connection:
         connection.send("input.text", text=text)
@@ -162,7 +164,21 @@ def test_empty_fragments_do_not_break_the_silence_of_async_text(piper):
 
 @pytest.mark.slow
 def test_so_it_is_from_an_open_pipe(small_models, hi):
-    command = [CLI, "say", "-", "-o", "-", "--format", "pcm", "--seed", "1", "--model", "piper", "--weights", small_models]
+    command = [
+        CLI,
+        "say",
+        "-",
+        "-o",
+        "-",
+        "--format",
+        "pcm",
+        "--seed",
+        "1",
+        "--model",
+        "piper",
+        "--weights",
+        small_models,
+    ]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as say:
         say.stdin.write(b"Hi.")
         say.stdin.flush()

@@ -65,11 +65,17 @@ def test_no_reply_without_the_key_depends_on_a_cloned_voice(locked_server):
 @pytest.mark.parametrize("path", ["/v1/realtime", "/v1/audio/speech/stream"])
 def test_a_browser_sends_the_key_as_a_subprotocol(locked_server, path):
     def chosen(*offered):
-        with connect(locked_server.url.replace("http", "ws") + path, subprotocols=offered or None, proxy=None) as socket:
+        with connect(
+            locked_server.url.replace("http", "ws") + path, subprotocols=offered or None, proxy=None
+        ) as socket:
             return socket.subprotocol
 
     key = "openai-insecure-api-key.sesame"
-    assert [chosen("realtime", key), chosen(key), chosen(key.replace("m", "%6D"), "realtime")] == ["realtime", key, "realtime"]
+    assert [chosen("realtime", key), chosen(key), chosen(key.replace("m", "%6D"), "realtime")] == [
+        "realtime",
+        key,
+        "realtime",
+    ]
     for offered in ([], ["realtime"], ["sesame"], ["realtime", key[:-1]], ["openai-insecure-api-key."]):
         with pytest.raises(InvalidStatus, match="401"):
             chosen(*offered)

@@ -165,9 +165,9 @@ def test_items_can_be_read_removed_and_referred_to(server, hi):
 
 def test_a_failure_while_speaking_ends_the_response(server):
     with session(server) as connection:
-        events = say(connection, "Hi. [pause:61s]")
+        events = say(connection, "Hi. [voice:nobody] Bye.")
     details = events[-1].response.status_details
-    assert (details.type, "too long" in details.error.message) == ("failed", True)
+    assert (details.type, "unknown voice" in details.error.message) == ("failed", True)
 
 
 def test_an_unknown_model_is_named_and_ends_the_connection(server):

@@ -169,7 +169,8 @@ async def test_a_tool_that_is_kept_loads_at_the_start_and_again_after_a_crash(se
 
 @pytest.mark.anyio
 @pytest.mark.parametrize(
-    ("reply", "warning"), [('{"ok": true, "multiplex": true}', "ended"), ('{"ok": false, "error": "no"}', "not load: no")]
+    ("reply", "warning"),
+    [('{"ok": true, "multiplex": true}', "ended"), ('{"ok": false, "error": "no"}', "not load: no")],
 )
 async def test_a_worker_that_fails_without_any_job_is_not_started_over_and_over(serve, caplog, reply, warning):
     service = serve(f"input(); print({reply!r})", keep_loaded=True)

@@ -25,7 +25,9 @@ def with_silences(fragments: Iterable[str], job: Job) -> Iterator[str]:
                 request.set_exception(error)
 
     # A daemon, since the iterator may never return.
-    threading.Thread(target=contextvars.copy_context().run, args=[fetch], name="kitten-speech text", daemon=True).start()
+    threading.Thread(
+        target=contextvars.copy_context().run, args=[fetch], name="kitten-speech text", daemon=True
+    ).start()
     watch = SilenceWatch()
     try:
         while True:

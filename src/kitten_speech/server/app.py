@@ -152,12 +152,16 @@ def _voice_routes(service: Service, access: Access, settings: AppSettings) -> AP
             return voices(request, model)
         return {"voices": service.all_voices(with_cloned=access.authorizes(request.headers))}
 
-    @routes.post("/v1/voices", status_code=201, response_model=schemas.NewVoice, openapi_extra=schemas.clone_request("file"))
+    @routes.post(
+        "/v1/voices", status_code=201, response_model=schemas.NewVoice, openapi_extra=schemas.clone_request("file")
+    )
     async def create_voice(request: Request) -> dict[str, Any]:
         """Clone a voice from a recording."""
         return await cloner.create_voice(request, "file")
 
-    @routes.post("/v1/audio/voices", response_model=schemas.OpenAIVoice, openapi_extra=schemas.clone_request("audio_sample"))
+    @routes.post(
+        "/v1/audio/voices", response_model=schemas.OpenAIVoice, openapi_extra=schemas.clone_request("audio_sample")
+    )
     async def create_openai_voice(request: Request) -> dict[str, Any]:
         """Clone a voice, as OpenAI's clients ask for it. Its id is MODEL/VOICE, which works with any model's name."""
         voice = await cloner.create_voice(request, "audio_sample")

@@ -148,7 +148,7 @@ class ArrivingText:
 
 
 class _Backlog:
-    """Counts the characters that wait to be spoken. Hidden ones, such as a chat model's thinking, are not among them."""
+    """Counts the characters that wait to be spoken. Hidden ones, such as a chat model's thinking, do not count."""
 
     def __init__(self) -> None:
         self._hidden = HiddenFilter()

@@ -95,6 +95,8 @@ class HiddenFilter:
             raise _TooEarly
         if landmark["newline"]:
             self._open_ticks = self._open_ticks if len(self._open_ticks) >= 3 else ""
+        elif self._has_paused and landmark[0] == self._open_ticks and landmark.end() == len(self._text):
+            self._open_ticks = ""  # they close code, and so do not begin a tag
         elif self._match(_SSML, self._position):
             self._is_ssml = self._is_ssml or not self._open_ticks
         elif tag := self._match(hidden_kinds.any_tag(), self._position):
