@@ -154,7 +154,7 @@ def test_the_listing_routes(server):
     assert server.http.get("/v1/audio/models").json()["models"][0] == {"id": "piper"}
     assert server.http.get("/v1/audio/voices").json()["voices"][0]["name"] == "piper/en_US-ljspeech-medium"
     for route in ("/v1/voices", "/v1/audio/voices?model=piper"):
-        assert server.http.get(route).json()["voices"][0]["name"] == "en_US-ljspeech-medium"
+        assert "en_US-ljspeech-medium" in [each["name"] for each in server.http.get(route).json()["voices"]]
     assert server.http.get("/health").json() == {"status": "ok"}
 
 

@@ -194,11 +194,13 @@ class Service:
 
     def all_voices(self, *, with_cloned: bool = True) -> list[dict[str, Any]]:
         """List every model's voices as MODEL/VOICE, for clients that let their users choose only a voice."""
-        return [
-            voice | dict.fromkeys(("id", "name"), with_model(voice["id"], model))
-            for model in self.supervisors
-            for voice in self.voices(model, with_cloned=with_cloned)
-        ]
+        listed = []
+        for model, supervisor in self.supervisors.items():
+            default = supervisor.capabilities.default_voice
+            for voice in sorted(self.voices(model, with_cloned=with_cloned), key=lambda each: each["id"] != default):
+                name = with_model(voice["id"], model)
+                listed.append(voice | {"id": name, "name": name})
+        return listed
 
 
 def describe(supervisor: Supervisor) -> dict[str, Any]:
