@@ -341,7 +341,8 @@ def test_restarts_keys_and_crashes_are_explained(page, kitten_config, small_mode
         page.get_by_label("API key").fill(KEY)
         page.get_by_label("API key").press("Enter")
         expect(page.get_by_label("Model")).to_have_value("piper")
-        expect(status).to_be_empty()  # Enter has not started to speak
+        expect(status).to_be_empty()
+        assert " speech_" not in server.log()  # Enter has not started to speak
 
         speak(page, "It's $(touch x) `here`!")
         page.get_by_text("as a curl command").click()

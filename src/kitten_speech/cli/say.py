@@ -9,6 +9,7 @@ from typer import Option
 
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import display, note
+from kitten_speech.cli.language import for_a_document
 from kitten_speech.cli.source import Source
 from kitten_speech.system.files import STDIN, NamedPath
 
@@ -48,17 +49,20 @@ def say(
     from kitten_speech.models.fetching import fetch_aligner_if_needed, fetch_if_missing, fetch_voices, voice_names
     from kitten_speech.models.resolve import configure, load, resolve
     from kitten_speech.pipeline.prepare import prepare
+    from kitten_speech.pipeline.silences import with_silences
     from kitten_speech.pipeline.utterance import Utterance
     from kitten_speech.voices.resolver import SavedVoices
 
     inputs = [*_text_file(text, file), *flags.input_files(options, choices)]
     outputs = Outputs(output, format, subtitles, timestamps, inputs)
     program = find_player() if play else None
-    model = configure(weights, options | {"warm_voices": []}, choices.get("voice"))
+    options |= {"warm_voices": []}
+    model = configure(weights, options, choices.get("voice"), choices.get("language"))
     source = Source(text, file, encoding, model.front_end)
+    model, choices = for_a_document(source.language, model, choices, weights, options)
     whole = source.whole(STDIN_PATIENCE_S)
     delivery = {"stream": outputs.is_streamed or play, "word_timestamps": timestamps is not None}
-    request = Request.parse({"input": whole or "", **choices, **delivery})
+    request = Request.parse({"input": whole or "", **choices, "loudness": loudness, **delivery})
     with contextlib.ExitStack() as playing:
         with display() as shown, contextlib.redirect_stdout(sys.stderr):
             shown.step("Fetching")
@@ -67,6 +71,7 @@ def say(
             prepare(request, model, clones, live=whole is None)  # so that a mistake costs no download
             if "model" not in options and not any(names):  # another model would not have those voices
                 model, request = _fetch_or_fall_back(model, request, shown)
+                model = fetch_voices(model, voice_names(request, model), shown)  # for its language
             fetch_if_missing(model, shown)
             if timestamps:
                 fetch_aligner_if_needed(model, shown)
@@ -81,7 +86,9 @@ def say(
             request = request.model_copy(update={"input": whole or ""})
             prepared = prepare(request, loaded.model, clones, live=whole is None)
             live = source.arriving() if whole is None else None
-            utterance = Utterance(loaded, prepared, job, live, loudness, own_word_times=subtitles is not None)
+            if live and request.stream:
+                live = with_silences(live, job)
+            utterance = Utterance(loaded, prepared, job, live, own_word_times=subtitles is not None)
             player = playing.enter_context(Player(program, utterance.sample_rate)) if program else None
             with outputs.audio(utterance.sample_rate, keep_peaks=loudness is not None) as encoder:
                 for piece in utterance:

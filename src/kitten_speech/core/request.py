@@ -2,18 +2,37 @@
 
 import secrets
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from kitten_speech.core.fields import range_text
-from kitten_speech.errors import RequestError, explain
+from kitten_speech.core.languages import parse_language
+from kitten_speech.errors import RequestError, explain, quoted
 
 MAX_INPUT_CHARS = 4096
 MAX_INSTRUCTIONS_CHARS = 500
 MAX_SEED = 2**64 - 1
 RANDOM_SEED_BITS = 53  # JavaScript would round a larger one, and so could not repeat it
 MIN_SPEED, MAX_SPEED = 0.25, 4.0
+MIN_LUFS, MAX_LUFS = -36, -14  # louder than that, a limiter would flatten speech
+
+
+def checked_loudness(lufs: float | None) -> float | None:
+    if lufs is not None and not MIN_LUFS <= lufs <= MAX_LUFS:
+        raise RequestError(f"a loudness of {lufs:g} LUFS is not offered. Allowed: {MIN_LUFS} to {MAX_LUFS}.")
+    return lufs
+
+
+Loudness = Annotated[float | None, AfterValidator(checked_loudness)]
 
 
 class Request(BaseModel):
@@ -23,6 +42,9 @@ class Request(BaseModel):
 
     input: str
     voice: str = Field("", description="A voice's name. Default: the model's default voice.")
+    language: str = Field(
+        "", description="The text's language, such as de or pt-BR. It chooses a voice, and refuses one that is unfit."
+    )
     preset: str = Field("", description="A named set of sampling settings, such as stable or expressive.")
     seed: int = Field(
         default_factory=lambda: secrets.randbits(RANDOM_SEED_BITS),
@@ -32,6 +54,7 @@ class Request(BaseModel):
     )
     speed: float = Field(1.0, description="The speaking rate, from 0.25 to 4. Default: 1.")
     instructions: str = Field("", description="A description of the voice, or of how to speak. For breeze-tts-2.")
+    loudness: Loudness = None  # to which each chunk is brought, once it is whole
     stream: bool = False
     word_timestamps: bool = False
     # On the wire these stand beside the other fields. `Capabilities.check` keeps those that the model takes.
@@ -44,10 +67,19 @@ class Request(BaseModel):
         check(text)
         return text
 
+    @field_validator("language")
+    @classmethod
+    def _as_a_tag(cls, written: str) -> str:
+        if (tag := parse_language(written)) is None:
+            raise ValueError(f"{quoted(written)} is not known. Use a tag such as de or pt-BR")
+        return tag
+
     @classmethod
     def parse(cls, fields: Mapping[str, Any]) -> Self:
         """Read a flat mapping, in which None stands for a field that was left out."""
         given = {name: value for name, value in fields.items() if value is not None}
+        if lang_code := given.pop("lang_code", None):  # Kokoro-FastAPI's name for it
+            given["language"] = given.get("language") or lang_code
         own = {name: given.pop(name) for name in cls.model_fields if name in given and name != "sampling"}
         try:
             return cls.model_validate(own | {"sampling": given})

@@ -18,12 +18,13 @@ from kitten_speech.server.failures import NotFound, Stopping
 from kitten_speech.server.folders import JobFolders
 from kitten_speech.server.jobs import WorkerJob
 from kitten_speech.server.metrics import Metrics
-from kitten_speech.server.requests import read_request
+from kitten_speech.server.requests import read_request, voice_name
 from kitten_speech.server.supervisor import Supervisor
 from kitten_speech.server.tools import Tools, why_unqualified
 from kitten_speech.voices import library
+from kitten_speech.voices.names import with_model, without_model
 
-OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts")
+OPENAI_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts", "gpt-realtime", "gpt-4o-realtime", "gpt-4o-mini-realtime")
 LISTED_CAPABILITIES = (
     "default_voice",
     "presets",
@@ -40,12 +41,14 @@ LISTED_CAPABILITIES = (
 class Service:
     """The served models, each with its supervisor, and the jobs and replies under way."""
 
-    def __init__(self, tools: Tools, queue: int) -> None:
+    def __init__(self, tools: Tools, queue: int, *, loads_default: bool = False) -> None:
+        """With `loads_default`, `start` loads the default model even if that is not to be kept loaded."""
         self.metrics = Metrics()
         self.supervisors = {entry.id: Supervisor(entry, models, queue, self.metrics) for entry, models in tools}
         self.jobs: weakref.WeakValueDictionary[str, WorkerJob] = weakref.WeakValueDictionary()
         self.accepting = True  # False once the server has been told to stop. What has begun may still finish
         self._stopped = False
+        self._loads_default = loads_default
         self._folders = JobFolders()
         self._aligner_download: Future[None] | None = None  # shared by the requests that wait for it
         self._replies: dict[object, Callable[[], object]] = {}  # those under way, and how to end each
@@ -56,6 +59,13 @@ class Service:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def start(self) -> None:
+        """Begin to load the models for which no request should wait. Call it on the event loop."""
+        for supervisor in self.supervisors.values():
+            is_wanted = supervisor.entry.keep_loaded or (self._loads_default and supervisor is self.supervisor(None))
+            if is_wanted and not why_unqualified(supervisor.entry, supervisor.model):
+                supervisor.load()
 
     async def stop_workers(self) -> None:
         """End all jobs and workers. Call it before the event loop ends."""
@@ -87,11 +97,17 @@ class Service:
             raise LoadError(reason)
         return supervisor
 
+    def route(self, fields: Mapping[str, Any]) -> tuple[Supervisor, Mapping[str, Any]]:
+        """Find a new request's supervisor, and the fields for it. A voice named MODEL/VOICE overrules `model`."""
+        if isinstance(voice := voice_name(fields.get("voice")), str):
+            for model in self.supervisors:
+                if (own_name := without_model(voice, model)) != voice:
+                    return self.usable_supervisor(model), {**fields, "voice": own_name}
+        return self.usable_supervisor(fields.get("model")), fields
+
     async def speak(self, fields: Mapping[str, Any], *, early: bool = False, long_text: bool = False) -> WorkerJob:
         """Start a job. With `early`, its audio is written as it is made, if the tool can do that."""
-        read = partial(
-            read_request, self.usable_supervisor(fields.get("model")), fields, early=early, long_text=long_text
-        )
+        read = partial(read_request, *self.route(fields), early=early, long_text=long_text)
         job = await asyncio.to_thread(read) if long_text else read()  # checking a long text can take seconds
         await self.fetch_aligner_for(job)
         self.submit(job)
@@ -175,6 +191,16 @@ class Service:
             }
             for name in (library.all_voices(capabilities) if with_cloned else capabilities.voices)
         ]
+
+    def all_voices(self, *, with_cloned: bool = True) -> list[dict[str, Any]]:
+        """List every model's voices as MODEL/VOICE, for clients that let their users choose only a voice."""
+        listed = []
+        for model, supervisor in self.supervisors.items():
+            default = supervisor.capabilities.default_voice
+            for voice in sorted(self.voices(model, with_cloned=with_cloned), key=lambda each: each["id"] != default):
+                name = with_model(voice["id"], model)
+                listed.append(voice | {"id": name, "name": name})
+        return listed
 
 
 def describe(supervisor: Supervisor) -> dict[str, Any]:
