@@ -4,14 +4,15 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 
-from babel.core import get_global
 from wyoming.info import Attribution, Info, TtsProgram, TtsVoice, TtsVoiceSpeaker
 from wyoming.tts import SynthesizeVoice
 
 import kitten_speech
 from kitten_speech.core.capabilities import choose
+from kitten_speech.core.languages import language_code, parse_language, with_region
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.server.service import Service
+from kitten_speech.voices.names import with_model, without_model
 
 # Home Assistant sorts a language's voices by their description, and takes the first. A bracket sorts before any name.
 DEFAULT_MARK = "(default) "
@@ -90,26 +91,25 @@ def _voices(service: Service) -> list[_Voice]:
     for number, model in enumerate(service.supervisors):
         default = service.supervisor(model).capabilities.default_voice
         for voice in sorted(service.voices(model), key=lambda voice: voice["id"] != default):
-            name = voice["id"] if number == 0 else f"{model}/{voice['id']}"
+            name = voice["id"] if number == 0 else with_model(voice["id"], model)
             voices.append(_Voice(name, model, voice["id"], voice["language"]))
     return voices
 
 
 def _find(voices: list[_Voice], wanted: SynthesizeVoice) -> _Voice:
     if wanted.name:
-        default_model = voices[0].model
         by_name = {voice.name: voice for voice in voices}
-        return by_name[choose("voice", wanted.name.removeprefix(f"{default_model}/"), by_name)]
+        return by_name[choose("voice", without_model(wanted.name, voices[0].model), by_name)]
     if not wanted.language:
         return voices[0]
-    if voice := _by_language(voices).get(_base_language(wanted.language)):
+    if voice := _by_language(voices).get(language_code(parse_language(wanted.language) or "")):
         return voice
     raise RequestError(f"no voice speaks the language {quoted(wanted.language)}.")
 
 
 def _by_language(voices: list[_Voice]) -> dict[str, _Voice]:
     """Map each language to the first voice that speaks it."""
-    return {_base_language(voice.language): voice for voice in reversed(voices)}
+    return {language_code(voice.language): voice for voice in reversed(voices)}
 
 
 def _speakers(voices: list[_Voice]) -> defaultdict[str, list[str]]:
@@ -122,17 +122,11 @@ def _speakers(voices: list[_Voice]) -> defaultdict[str, list[str]]:
     return speakers
 
 
-def _base_language(tag: str) -> str:
-    """Return a language's usual code, with no region: zh for zh-CN, and for espeak's cmn."""
-    code = tag.replace("_", "-").partition("-")[0].lower()
-    return str(get_global("language_aliases").get(code, code)).partition("_")[0]
-
-
 @cache
 def _language_tags(code: str) -> list[str]:
     """Spell a language in each usual way, since Home Assistant's tts.speak takes only a tag that is listed."""
-    language = _base_language(code)
-    main_region = get_global("likely_subtags").get(language, "").rpartition("_")[2]
-    regions = f"{main_region} {MORE_REGIONS.get(language, '')}".split()
-    regional = [f"{language}{mark}{region}" for region in regions for mark in "-_"]
-    return list(dict.fromkeys([language, *regional, code]))
+    tags = []
+    for language in (language_code(code), code):  # which differ for espeak's cmn and nb
+        more = [f"{language}-{region}" for region in MORE_REGIONS.get(language, "").split()]
+        tags += [language, with_region(language), *more]
+    return list(dict.fromkeys(tags + [tag.replace("-", "_") for tag in tags]))
