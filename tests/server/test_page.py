@@ -182,6 +182,12 @@ def test_it_gives_the_servers_audio_in_the_chosen_format(page, server, piper):
         assert file.format.name == "mp3"
 
 
+def test_words_that_are_left_out_get_a_warning(page, server):
+    visit(page, server)
+    speak(page, "She said 你好 to me.")
+    expect(page.get_by_role("alert")).to_contain_text("left out")
+
+
 def test_after_a_stop_or_an_error_the_download_is_never_an_earlier_texts(page, server):
     visit(page, server)
     speak(page, "Hi.")
@@ -242,8 +248,7 @@ def test_a_text_of_spaces_is_refused_and_the_page_goes_on(page, server, text):
 def test_one_player_shows_and_pauses_the_first_playback(page, server):
     visit(page, server)
     time, position = page.locator("#time"), page.get_by_label("Position")
-    with page.expect_request("**/speech"):
-        speak(page, f"Hi. [pause:60s] [pause:60s] There. {HOLD}", until="% of the text")
+    speak(page, f"Hi. [pause:60s] [pause:60s] There. {HOLD}", until="% of the text")
     expect(time).not_to_contain_text("0:00 /")
     button(page, "Pause").click()
     wait_until(page, "sounding() === 0")
@@ -268,7 +273,10 @@ def test_one_player_shows_and_pauses_the_first_playback(page, server):
     wait_until(page, "document.getElementById('play').ariaLabel === 'Play'")  # at the end, from where it starts anew
     button(page, "Play").click()
     expect(time).to_contain_text(re.compile("^0:"))
-    speak(page, "Again. [pause:60s] There.")
+    button(page, "Pause").click()
+    position.evaluate("(slider) => { slider.max = slider.value = 12001 / 24000; }")  # an end that is rounded up
+    with page.expect_request("**/speech"):
+        speak(page, "Again. [pause:60s] There.")
     wait_until(page, "sounding() === 1")
 
 
@@ -336,6 +344,7 @@ def test_restarts_keys_and_crashes_are_explained(page, kitten_config, small_mode
         expect(page.get_by_label("Model")).to_have_value("piper")
         expect(page.locator("#gone")).to_contain_text("no longer offers the model kitten")
 
+        assert server.http.get("/page/cloning?model=piper").status_code == 401
         page.reload()
         expect(status).to_contain_text("needs its API key")
         page.get_by_label("API key").fill(KEY)

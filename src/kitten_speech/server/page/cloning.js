@@ -1,7 +1,7 @@
 // The dialog that clones a voice from a file or the microphone.
 
 import { call, getJson } from "./api.js";
-import { $, report, reportError, setNote } from "./dom.js";
+import { $, reportError, reportInFront, setNote } from "./dom.js";
 import { currentModel } from "./settings.js";
 
 const MAX_RECORDING_S = 29;
@@ -20,6 +20,9 @@ export function setUpCloning({ onOpen, onSaved }) {
     setClip(null);
     showTranscriptNeeds().catch(reportError);
   };
+  $("key-form").addEventListener("submit", () => {
+    if ($("clone-dialog").open) showTranscriptNeeds().catch(() => {}); // the form reports a wrong key itself
+  });
   $("clip").onchange = () => setClip($("clip").files[0] ?? null);
   $("record").onclick = () => (recorder ? recorder.stop() : record());
   $("close-clone").onclick = () => $("clone-dialog").close();
@@ -44,7 +47,7 @@ async function showTranscriptNeeds() {
   const needs = await getJson(`page/cloning?model=${encodeURIComponent(currentModel().id)}`);
   const download = needs.needs_transcript && needs.download;
   $("transcript-field").hidden = !needs.needs_transcript;
-  setNote("download-note", download ? `Without one, the server first downloads the recognizer ${download}.` : "");
+  setNote("download-note", download ? `Without a transcript, the server first downloads the recognizer ${download}.` : "");
   return download;
 }
 
@@ -53,23 +56,23 @@ function setClip(blob) {
   URL.revokeObjectURL($("clip-player").src);
   if (blob) $("clip-player").src = URL.createObjectURL(blob);
   $("clip-player").hidden = !blob;
-  if ($("clone-dialog").open) report("");
+  if ($("clone-dialog").open) reportInFront("");
 }
 
 async function record() {
-  if (!navigator.mediaDevices) return report("Browsers allow the microphone only on localhost or over HTTPS. Choose a file.", true);
+  if (!navigator.mediaDevices) return reportInFront("Browsers allow the microphone only on localhost or over HTTPS. Choose a file.", true);
   let microphone;
   try {
     microphone = await navigator.mediaDevices.getUserMedia({ audio: true });
   } catch {
-    return report("The microphone is missing or blocked. Allow it in the address bar, or choose a file.", true);
+    return reportInFront("The microphone is missing or blocked. Allow it in the address bar, or choose a file.", true);
   }
   const release = () => microphone.getTracks().forEach((track) => track.stop());
   if (recorder || !$("clone-dialog").open) return release(); // while the browser was asking
 
   let seconds = 0;
   const timer = setInterval(() => {
-    report(`Recording: ${++seconds} s`);
+    reportInFront(`Recording: ${++seconds} s`);
     if (seconds >= MAX_RECORDING_S) recorder.stop();
   }, 1000);
   recorder = new MediaRecorder(microphone);
@@ -87,7 +90,7 @@ async function record() {
 }
 
 async function upload() {
-  if (!clip) return report(recorder ? "End the recording first." : "Choose a file, or use the microphone.", true);
+  if (!clip) return reportInFront(recorder ? "End the recording first." : "Choose a file, or use the microphone.", true);
   const body = new FormData();
   body.set("file", clip);
   body.set("name", $("clone-name").value.trim());
@@ -99,7 +102,7 @@ async function upload() {
   try {
     const download = (await showTranscriptNeeds()) && !$("transcript").value.trim();
     leave.signal.throwIfAborted();
-    report(download ? "Downloading the recognizer, and then cloning. This can take many minutes." : "Cloning. This can take a minute.");
+    reportInFront(download ? "Downloading the recognizer, and then cloning. This can take many minutes." : "Cloning. This can take a minute.");
     return await (await call("v1/voices", { method: "POST", body, signal: leave.signal })).json();
   } catch (error) {
     if (!leave.signal.aborted) reportError(error);

@@ -26,6 +26,7 @@ SwaggerUIBundle({
   deepLinking: true,
   validatorUrl: null, // which is a service on the internet
   plugins: [() => ({ wrapComponents: { responseBody: withAudio } })],
+  showMutatedRequest: false, // in its curl command, the key stays as it was typed
   requestInterceptor(request) {
     if (request.headers.Authorization) request.headers.Authorization = asHeaderValue(request.headers.Authorization);
     return request;

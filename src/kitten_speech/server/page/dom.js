@@ -17,11 +17,14 @@ export function setNote(id, text) {
   $(id).hidden = !text;
 }
 
-// The status goes into the dialog while that covers the page.
-export function report(text, failed = false) {
-  const line = $("clone-dialog").open ? $("clone-status") : $("status");
+export function report(text, failed = false, line = $("status")) {
   setText(line, text);
   line.className = failed ? "error" : "";
+}
+
+// Reports in the dialog while that covers the page.
+export function reportInFront(text, failed = false) {
+  report(text, failed, $("clone-dialog").open ? $("clone-status") : $("status"));
 }
 
 export function reportError(error) {
@@ -30,5 +33,5 @@ export function reportError(error) {
     $("key-form").hidden = false;
     $("key").focus();
   }
-  report(error.message, true);
+  reportInFront(error.message, true);
 }

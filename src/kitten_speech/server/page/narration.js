@@ -24,6 +24,7 @@ export class Narration {
   charactersDone = 0;
   firstAudioS = null;
   wasCutShort = false;
+  leavesWordsOut = false;
   #places;
   #leave = new AbortController();
   #startedAt = performance.now();
@@ -61,6 +62,7 @@ export class Narration {
     const options = { method: "POST", body: requestBody(request, this.seed), signal: this.#leave.signal };
     const response = await call("page/speech", options);
     this.seed = response.headers.get("x-seed");
+    this.leavesWordsOut = response.headers.get("x-ignored")?.includes("foreign_words") ?? false;
     for await (const event of eventsOf(response)) {
       this.#leave.signal.throwIfAborted();
       this.#take(event, fields.word_timestamps);

@@ -2,7 +2,7 @@
 
 import { call, curlCommand, hasKey, requestBody, setKey } from "./page/api.js";
 import { setUpCloning } from "./page/cloning.js";
-import { $, report, reportError, setNote, setText } from "./page/dom.js";
+import { $, report, reportError, reportInFront, setNote, setText } from "./page/dom.js";
 import * as listening from "./page/listening.js";
 import { Narration } from "./page/narration.js";
 import * as settings from "./page/settings.js";
@@ -16,7 +16,7 @@ async function connect() {
   setKey($("key").value);
   try {
     await settings.loadModels();
-    report("");
+    reportInFront("");
     showRequest();
   } catch (error) {
     reportError(error);
@@ -85,6 +85,8 @@ function finish(failure) {
   }
   if (narration.wasCutShort && !failure) {
     setNote("warning", "The speech was cut short by its token budget. Try another seed or shorter sentences, or raise Max tokens.");
+  } else if (narration.leavesWordsOut && !failure) {
+    setNote("warning", "Some words were left out, because this voice cannot speak their script.");
   }
   listening.refresh();
   showRequest();
