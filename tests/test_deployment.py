@@ -15,7 +15,7 @@ def test_serves_flags_may_come_from_variables(small_models, hi, monkeypatch):
     for name, value in variables.items():
         monkeypatch.setenv(f"KITTEN_SPEECH_{name}", str(value))
     with serving() as server:
-        reply = server.speak()
+        reply = server.speak(response_format="wav", stream=None)
         assert ("content-length" in reply.headers, server.speak(stream=False).content) == (False, hi)
         statuses = [
             server.http.get("/health", headers={"Host": f"{n}.example"}).status_code for n in ("one", "two", "x")

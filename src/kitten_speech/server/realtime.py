@@ -64,7 +64,7 @@ class _Response(QueuedUtterance):
     has_ended: bool = False  # so that there is nothing left to cancel
 
     def described(self, **outcome: Any) -> dict[str, Any]:
-        begun = {"status": "in_progress", "status_details": None, "output": [], "usage": None}
+        begun: dict[str, Any] = {"status": "in_progress", "status_details": None, "output": [], "usage": None}
         return {"object": "realtime.response", "id": self.id, **self.facts, **begun, **outcome}
 
 
