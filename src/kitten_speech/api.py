@@ -112,7 +112,9 @@ class Speaker:
 
             speech = speaker.speak("Hello.", voice="Luna", temperature=0.6, top_k=30)
         """
-        fields = _fields(sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions)
+        fields = _fields(
+            sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions
+        )
         fields["word_timestamps"] = word_timestamps
         return _collect(self._utterance(text, fields, self._new_job()))
 
@@ -135,7 +137,14 @@ class Speaker:
                 play(samples, speaker.sample_rate)
         """
         fields = _fields(
-            sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions, stream=True
+            sampling,
+            voice=voice,
+            language=language,
+            preset=preset,
+            seed=seed,
+            speed=speed,
+            instructions=instructions,
+            stream=True,
         )
         job = self._new_job()
         return _pieces(self._utterance(text, fields, job), job)
@@ -158,7 +167,9 @@ class Speaker:
         Example:
             speech = await speaker.aspeak("Hello there.")
         """
-        fields = _fields(sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions)
+        fields = _fields(
+            sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions
+        )
         fields["word_timestamps"] = word_timestamps
         job = self._new_job()
         source = _for_another_thread(text, job)
@@ -188,7 +199,14 @@ class Speaker:
                 await play(samples)
         """
         fields = _fields(
-            sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions, stream=True
+            sampling,
+            voice=voice,
+            language=language,
+            preset=preset,
+            seed=seed,
+            speed=speed,
+            instructions=instructions,
+            stream=True,
         )
         job = self._new_job()
         source = _for_another_thread(text, job)

@@ -31,6 +31,10 @@ def without_foreign_words(
 
 def language_of_part(voice: str, request: Request, model: ModelConfig[Any]) -> str:
     """Return the language for a part in a [voice:NAME] tag's voice, which keeps its own if it lacks the book's."""
-    if voice and request.language and not voice_without_fetching(model, voice, request.language).speaks(request.language):
+    if (
+        voice
+        and request.language
+        and not voice_without_fetching(model, voice, request.language).speaks(request.language)
+    ):
         return ""
     return request.language

@@ -110,8 +110,7 @@ class Options(DaemonOptions):
     )
     normalize: Literal["auto", "locale", True, False] = Field(
         default="auto",
-        description="Spell out numbers: for English voices (auto), in the voice's language, always in English, "
-        "or never.",
+        description="Spell out numbers: in the voice's language (auto, or locale), always in English, or never.",
     )
     lexicon: Annotated[str, Field(min_length=1)] | None = Field(
         default=None, description="Your own pronunciations, a line each: Siobhan = shiv-AWN, or IPA between slashes."

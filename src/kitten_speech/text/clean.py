@@ -51,8 +51,9 @@ class CleanFrontEnd(FrontEnd):
             return False
         return any(how.ipa for block in read_blocks(text) for _, _, how in find(Pronunciation, block.text))
 
-    def sentences(self, fragments: Iterable[str]) -> Iterator[str]:
-        return feed.finished_sentences(fragments, self.lexicon.may_end_here if self.capabilities.live_words else None)
+    def sentences(self, fragments: Iterable[str], language: str) -> Iterator[str]:
+        by_words = self.capabilities.live_words
+        return feed.finished_sentences(fragments, self.lexicon.may_end_here if by_words else None, language=language)
 
 
 class _WithOurMark(source.SourceText):
@@ -156,7 +157,11 @@ class _Reader:
         return [*others, last if text == written else _WithOurMark(last)]
 
     def _passages(self, draft: list[str], *, only_chunk: bool) -> Step:
-        text = source.join(map(self._speller.spoken, draft))
+        said = list(map(self._speller.spoken, draft))
+        if self._front_end.capabilities.phonemes:  # to espeak, a stop before a small letter ends no sentence
+            for at in range(1, len(said)):
+                said[at] = _with_a_capital(said[at]) if said[at - 1].endswith(". ") else said[at]
+        text = source.join(said)
         texts = [text]
         if splitting.length(text) > splitting.STRETCHED + 1:  # numbers grow when they are spelled out
             texts = [source.join(chunk) for chunk in splitting.pack(splitting.sentences(text))]

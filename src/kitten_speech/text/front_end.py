@@ -52,7 +52,7 @@ class FrontEnd(ABC):
     def asks_for_phonemes(self, text: str) -> bool:
         return False
 
-    def sentences(self, fragments: Iterable[str]) -> Iterator[str]:
+    def sentences(self, fragments: Iterable[str], language: str) -> Iterator[str]:
         """Cut arriving text into what can be spoken before the rest has come."""
         return feed.finished_sentences(fragments, is_markdown=False)
 
@@ -96,7 +96,7 @@ class Script:
                 self._front_end.foreign_words("", self._language_of_any).check_whole(self._text)
             texts = [source.located(self._text)]
         else:
-            texts = self._front_end.sentences(self._text)
+            texts = self._front_end.sentences(self._text, self.speller.language)
         read = self._front_end.reader(self)
         has_words = False
         for number, step in enumerate((step for text in texts for step in read(text)), 1):

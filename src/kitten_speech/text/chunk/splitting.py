@@ -11,6 +11,7 @@ from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.text import source
 from kitten_speech.text.blocks import Pronunciation, find, masked, with_markup
 from kitten_speech.text.normalize.english import tables
+from kitten_speech.text.normalize.locales.stops import is_inside_a_number
 from kitten_speech.text.parse import markup
 
 # Lengths count in English characters, of which the model says 20 a second. These limits are kittenml's.
@@ -80,6 +81,7 @@ def sentences(text: str, no_end_at: Container[int] = ()) -> list[str]:
     """
     plain = masked(text)
     ends = [at for at in cuts(SENTENCE_END, text) if not _GOES_ON.match(plain, at) and at not in no_end_at]
+    ends = [at for at in ends if not is_inside_a_number(plain, at)]
     return [part for start, end in zip([0, *ends], [*ends, None], strict=True) for part in _parts(text[start:end])]
 
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from kitten_speech.core.options import Options
 from kitten_speech.text import source
 from kitten_speech.text.blocks import Emotion, Pronunciation, find, masked
 from kitten_speech.text.normalize.english.reader import read_english, read_english_day_first, read_symbols_only
 from kitten_speech.text.normalize.english.say_as import read_as
-from kitten_speech.text.normalize.locales.reader import LocaleReader, has_rules
+from kitten_speech.text.normalize.locales.reader import locale_reader
 from kitten_speech.text.normalize.punctuation import read_punctuation, tidied
 from kitten_speech.text.normalize.spans import Markup, Reader, Span, Value, Words, compiled, say, scan
 from kitten_speech.text.parse import markup, ticks
@@ -81,14 +80,7 @@ class Speller:
             return read_english_day_first if self._is_day_first else read_english
         if self.language == "en":
             return read_symbols_only
-        if self.options.normalize == "locale" and has_rules(self.language):
-            self._locale_reader.begin_sentence(text)
-            return self._locale_reader
-        return read_punctuation
-
-    @cached_property
-    def _locale_reader(self) -> LocaleReader:
-        return LocaleReader(self.language)
+        return locale_reader(self.locale) if self.options.normalize in ("auto", "locale") else read_punctuation
 
     def _pieces(self, sentence: str) -> Iterator[Span[Value]]:
         for start, end, _ in find(Emotion, sentence):

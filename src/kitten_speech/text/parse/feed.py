@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from kitten_speech.text import source
 from kitten_speech.text.blocks import masked
 from kitten_speech.text.chunk.splitting import LONGEST, SENTENCE_END, cuts, fitting_cut
+from kitten_speech.text.normalize.locales.stops import may_be_inside_a_number
 from kitten_speech.text.normalize.spans import compiled
 from kitten_speech.text.omission import OnOmission, ignore_omission
 from kitten_speech.text.parse.hidden import HiddenFilter, without_hidden
@@ -57,13 +58,16 @@ class SentenceBuffer:
     How the text is cut into fragments makes no difference, unless a lone </think> shows too late that it was thinking.
     """
 
-    def __init__(self, may_cut_after: Callable[[str], bool] | None = None, *, is_markdown: bool = True) -> None:
+    def __init__(
+        self, may_cut_after: Callable[[str], bool] | None = None, *, is_markdown: bool = True, language: str = "en"
+    ) -> None:
         """Start on a text. With `may_cut_after`, which takes the text so far, plain words come as `Unfinished`.
 
         In Markdown, a sentence from inside a code block starts with that block's fence.
         """
         self._may_cut_after = may_cut_after
         self._is_markdown = is_markdown
+        self._language = language
         self._fence = OpenFence()
         self._hidden = HiddenFilter()
         self._waiting = ""
@@ -90,7 +94,7 @@ class SentenceBuffer:
             window = plain[start : start + _WINDOW]
             size = len(window) - len(window.lstrip())
             if not size:
-                sentence_end = _first_end(window, self._fence.opening)
+                sentence_end = _first_end(window, self._fence.opening, self._language)
                 word_end = self._first_word_end(window[:sentence_end] if sentence_end else window)
                 size = word_end or sentence_end
                 if not size:
@@ -111,18 +115,23 @@ class SentenceBuffer:
 
 
 def finished_sentences(
-    fragments: Iterable[str], may_cut_after: Callable[[str], bool] | None = None, *, is_markdown: bool = True
+    fragments: Iterable[str],
+    may_cut_after: Callable[[str], bool] | None = None,
+    *,
+    is_markdown: bool = True,
+    language: str = "en",
 ) -> Iterator[str]:
-    buffer = SentenceBuffer(may_cut_after, is_markdown=is_markdown)
+    buffer = SentenceBuffer(may_cut_after, is_markdown=is_markdown, language=language)
     for fragment in fragments:
         yield from buffer.add(fragment)
     yield from buffer.end()
 
 
-def _first_end(text: str, fence: str) -> int:
+def _first_end(text: str, fence: str, language: str) -> int:
     """Find the end of the first sentence or block, after the fence that is open. 0 if there is none yet."""
     # A space after a mark settles it. A mark that needs no space waits for one more character, a closing quote.
     ends = cuts(SENTENCE_END, text + "x" if text[-1].isspace() else text)
+    ends = [at for at in ends if not may_be_inside_a_number(text, at, language)]
     lines = compiled(r"(?m)^.*\n").finditer(text)
     block_ends = (line.end() for line in lines if is_a_whole_block(line[0]))
     if end := first_closed(fence + text, (len(fence) + at for at in heapq.merge(ends, block_ends)), 2 * _WINDOW):

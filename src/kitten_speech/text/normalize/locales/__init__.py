@@ -1,1 +1,1 @@
-"""Numbers in languages other than English, for `normalize: locale`."""
+"""Numbers, money, units, dates and times in languages other than English."""

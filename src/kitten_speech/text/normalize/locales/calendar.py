@@ -1,0 +1,81 @@
+"""Dates and times in digits. The day comes before the month, unless that is impossible."""
+
+import datetime
+from collections.abc import Callable
+from dataclasses import replace
+
+from kitten_speech.text.normalize.locales import cldr, units
+from kitten_speech.text.normalize.locales.context import LETTER, NOWHERE, Context, either
+from kitten_speech.text.normalize.locales.grammar import Form, Found, Grammar, Number
+from kitten_speech.text.normalize.spans import followed_by, match
+
+_END = r"(?![.,:/]?\d)"
+_EARLIEST_YEAR_OF_TWO_DIGITS = 1950
+_LEAP_YEAR = 2000
+
+
+class Calendar:
+    def __init__(self, grammar: Grammar, read: Callable[[str, Context], str]) -> None:
+        """`read` spells out a date that has its month's name."""
+        self._grammar = grammar
+        self._read = read
+
+    def forms(self) -> list[Form]:
+        mark = r"(?P<mark>[-/]|\. ?)" if self._grammar.has_dotted_ordinals else r"(?P<mark>[-/.])"
+        time = rf"(?P<hour>\d\d?)(?:(?P<mark>[:.：])| ?h ?)(?P<minute>\d\d)(?::(?P<second>\d\d))?(?![.,:]?\d)"
+        after = rf"(?: ?{either(self._grammar.after_a_date)}(?!{LETTER}))?"
+        return [
+            (rf"(?P<year>[12]\d{{3}}){mark}(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?){_END}", self._date),
+            (
+                rf"(?P<day>\d\d?){mark}(?P<month>\d\d?)(?P=mark)(?P<year>[12]\d{{3}}|(?<! )\d\d(?!-\d)){_END}{after}",
+                self._date,
+            ),
+            (rf"(?P<day>\d\d?)(?:/(?P<month>\d\d?){_END}|\.(?P<month>\d\d?)\.(?!\d))", self._date_without_a_year),
+            (rf"{time}(?: ?(?P<word>{either(self._grammar.after_a_time)})(?!{LETTER}))?", self._time),
+        ]
+
+    def _date(self, found: Found, context: Context) -> str | None:
+        day, month, year = int(found["day"]), int(found["month"]), int(found["year"])
+        if len(found["year"]) == 2:
+            may_be_a_version = found["mark"] != "/" and len(found["day"] + found["month"]) < 4
+            if may_be_a_version and not context.follows(self._grammar.before_a_date):
+                return None
+            year = _EARLIEST_YEAR_OF_TWO_DIGITS + (year - _EARLIEST_YEAR_OF_TWO_DIGITS) % 100
+        if month > 12:
+            day, month = month, day
+        return self._long_date(year, month, day, context)
+
+    def _date_without_a_year(self, found: Found, context: Context) -> str | None:
+        is_its_form = "/" in found[0] or self._grammar.has_dotted_ordinals
+        if not (is_its_form and context.follows(self._grammar.before_a_date)):
+            return None
+        return self._long_date(None, int(found["month"]), int(found["day"]), context)
+
+    def _long_date(self, year: int | None, month: int, day: int, context: Context) -> str | None:
+        try:
+            date = datetime.date(year or _LEAP_YEAR, month, day)
+        except ValueError:
+            return None
+        written = cldr.long_date(date, self._grammar.language, with_year=year is not None)
+        return self._read(written, context).removesuffix(".")  # that of an abbreviated "year"
+
+    def _time(self, found: Found, context: Context) -> str | None:
+        grammar = self._grammar
+        hour, minute, second = int(found["hour"]), int(found["minute"]), int(found["second"] or 0)
+        if hour > 24 or max(minute, second) > 59 or (found["mark"] == "." and not self._is_marked(found, context)):
+            return None
+        if context.precedes("min") and not found["mark"]:  # "1 h 30 min" is two amounts
+            return None
+        said = grammar.clock(hour, minute, replace(context, has_unit=bool(found["word"])))
+        if said is None:
+            return found[0]
+        return grammar.join(said, grammar.amount(Number.of(second), units.SECOND, NOWHERE) if second else "")
+
+    def _is_marked(self, found: Found, context: Context) -> bool:
+        """Tell whether the words around 14.30, or around a range that it is in, make it a time."""
+        grammar = self._grammar
+        other_end = match(r"(?: ?[-–] ?| \w+ )\d\d?\.\d\d", context.after, 0)
+        after = context.after[other_end.end() :] if other_end else context.after
+        if found["word"] or replace(context, after=after).precedes(grammar.after_a_time):
+            return True
+        return context.follows(grammar.before_a_time) and not followed_by(f" ?{grammar.symbol_pattern}", after, 0)
