@@ -149,7 +149,8 @@ def test_the_fixtures_give_the_same_chunks_both_ways(name):
 
 
 def test_language_voices_get_no_english_unless_asked():
-    assert chunks("Es sind 3 = drei.", "German") == ["Es sind 3 = drei."]
+    assert chunks("Es sind 3 = drei.", "German") == ["Es sind drei = drei."]
+    assert chunks("Es sind 3.", "German", normalize=True) == ["Es sind three."]
     assert chunks("Ich habe 3 Katzen <laugh> hier.", "German", normalize="locale") == [
         "Ich habe drei Katzen <laugh> hier."
     ]

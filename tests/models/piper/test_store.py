@@ -39,13 +39,22 @@ def hub(small_models, tmp_path):
 
 def test_a_voice_is_listed_and_fetched_by_its_name(hub):
     assert f"{GERMAN} piper de (not fetched)" in " ".join(hub.run("voices", "--all").out.split())
-    assert hub.run("text", "Es sind 3.", "--voice", GERMAN).out == "Es sind 3.\n"
+    assert hub.run("text", "Es sind 3.", "--voice", GERMAN).out == "Es sind drei.\n"
     assert not any(path.endswith(".onnx") for path, _ in hub.requests)
     assert hub.run("say", "Hallo.", "--voice", GERMAN).returncode == 0
     hub.requests.clear()
     assert hub.run("say", f"Hi. [voice:{GERMAN}] Hallo.", "--model", "piper").returncode == 0
     assert hub.run("text", "Ich 3.", "--voice", GERMAN, "--phonemes").out.startswith("\u026aç d")
     assert hub.requests == []
+
+
+def test_a_language_fetches_its_voice(hub, tmp_path):
+    assert hub.run("text", "Es sind 3.", "--language", "de", "--model", "piper").out == "Es sind drei.\n"
+    assert not any(path.endswith(".onnx") for path, _ in hub.requests)
+    (tmp_path / "a.md").write_text("---\nlang: de-AT\n---\nAm 3. Mai. [voice:en_US-ljspeech-medium] Hi.")
+    done = hub.run("book", "a.md", "--model", "piper")
+    assert (done.returncode, f"so its voice is {GERMAN}" in done.err) == (0, True), done.err
+    assert "piper has no voice for Polish" in hub.run("say", "Tak.", "--language", "pl").err
 
 
 def test_a_file_that_is_not_the_catalogs_is_discarded(hub, tmp_path):

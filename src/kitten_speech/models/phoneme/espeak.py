@@ -1,6 +1,7 @@
 """Text to IPA, with the espeak-ng of the package espeakng-loader."""
 
 import contextlib
+import ctypes
 import functools
 import logging
 import os
@@ -21,6 +22,7 @@ _LETTER_A = regex.compile(
     r"|\bA(?= (?:[B-HJ-Z]|squared|cubed|plus|minus|equals|times|over|sub|is)\b(?!-))"
 )
 _SIBILANTS, _VOICELESS = "sz\u0283\u0292\u02a7\u02a4", "ptkf\u03b8"
+_UTF8, _IPA = 1, 2  # modes of espeak_TextToPhonemes
 
 
 def backend(language: str, tie: str | bool = False, *, marks_languages: bool = False) -> Any:
@@ -63,6 +65,26 @@ def phonemes(text: str, language: str, tie: str | bool = False) -> str:
         with espeak_lock:
             return " ".join(backend(language, tie).phonemize([words.replace("\0", " ")], strip=True)).strip()
 
+    return phonemes_by(phonemize, text, language)
+
+
+def clauses(text: str, language: str) -> list[tuple[str, str]]:
+    """Let espeak cut a text at its clauses. Returns the phonemes of each, and the text that they were made of."""
+    pointer = ctypes.pointer(ctypes.c_char_p(text.replace("\0", " ").encode()))
+    found, start = [], 0
+    with espeak_lock:
+        library = backend(language)._espeak._espeak
+        while pointer.contents.value is not None:
+            said = library.text_to_phonemes(pointer, _UTF8, _IPA) or b""
+            rest = pointer.contents.value
+            end = len(text) if rest is None else len(text) - len(rest.decode()) - 1  # it has looked one letter ahead
+            found.append((said.decode(), text[start:end]))
+            start = end
+    return found
+
+
+def phonemes_by(phonemize: Callable[[str], str], text: str, language: str) -> str:
+    """Return a text's phonemes. `phonemize` is given the words that have no pronunciation of their own."""
     return _with_pronunciations(_with_the_letter_a(text) if language.startswith("en") else text, phonemize)
 
 

@@ -1,8 +1,6 @@
 """Speaks with a Piper voice, sentence by sentence."""
 
 import functools
-import re
-import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -18,6 +16,7 @@ from kitten_speech.models.phoneme.loading import load_network
 from kitten_speech.models.phoneme.options import PhonemeOptions
 from kitten_speech.models.phoneme.session import RequestState
 from kitten_speech.models.phoneme.timing import Waveform, timed_phonemes
+from kitten_speech.models.piper import phonemes
 from kitten_speech.models.piper.decoder import HifiGanDecoder
 from kitten_speech.models.piper.voices import PiperVoice, find_voices
 from kitten_speech.text.blocks import Pronunciation, find
@@ -51,13 +50,13 @@ class PiperEngine(PhonemeEngine):
         chosen = self._voices[voice]
         if chosen.phoneme_type == "text" and find(Pronunciation, text):
             job.warn_once(NO_PHONEMES)
-        return [each for each in re.split(r"(?<=[.!?])\s+", _phonemes(text, chosen)) if _tokens(each, chosen)]
+        return [each for each in phonemes.sentences(text, chosen) if phonemes.tokens(each, chosen)]
 
     def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
         if len(text) > MAX_PHONEMES:
             raise TooLong
         voice = self._voices[request.voice]
-        if not (tokens := _tokens(text, voice)):
+        if not (tokens := phonemes.tokens(text, voice)):
             return Waveform.of(NO_SAMPLES)
         symbols, ids = zip(*tokens, strict=True)
         network = self._network(voice.network)
@@ -69,34 +68,14 @@ class PiperEngine(PhonemeEngine):
         if "sid" in network.inputs:
             feeds["sid"] = np.array([voice.speaker])
         output = network(feeds, state, windowed=self.starts_early(request))
-        phonemes = timed_phonemes(symbols, output.token_edges(self.sample_rate(request.voice)))
-        return Waveform(output.length, output.pieces, phonemes)
+        timed = timed_phonemes(symbols, output.token_edges(self.sample_rate(request.voice)))
+        return Waveform(output.length, output.pieces, timed)
 
     def phonemizer(self, voice: str) -> Callable[[str], str]:
-        return functools.partial(_phonemes, voice=self._voices[voice])
+        return lambda text: " ".join(phonemes.sentences(text, self._voices[voice]))
 
 
 def _scales(voice: PiperVoice, speed: float) -> Samples:
     settings = voice.config.get("inference", {})
     length = settings.get("length_scale", 1) / speed
     return np.array([settings.get("noise_scale", 0.667), length, settings.get("noise_w", 0.8)], np.float32)
-
-
-def _phonemes(text: str, voice: PiperVoice) -> str:
-    text = text if voice.phoneme_type == "text" else espeak.phonemes(text, voice.espeak_voice)
-    return unicodedata.normalize("NFD", text)
-
-
-def _tokens(phonemes: str, voice: PiperVoice) -> list[tuple[str, int]]:
-    """Start, then each phoneme with a pad on both sides, then end. Empty if there is nothing but punctuation.
-
-    Each id comes with its phoneme, or with "".
-    """
-    table, renamed = voice.config["phoneme_id_map"], voice.config.get("phoneme_map", {})
-    known = [each for phoneme in phonemes for each in renamed.get(phoneme, [phoneme]) if each in table]
-    if not any(each.isalpha() for each in known):
-        return []
-    tokens = []
-    for phoneme in ("^", *known):
-        tokens += [(phoneme, each) for each in table[phoneme]] + [("", each) for each in table["_"]]
-    return tokens + [("", each) for each in table["$"]]

@@ -9,9 +9,9 @@ from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.errors import LoadError, RequestError
 from kitten_speech.hub.model_info import ModelInfo
 from kitten_speech.models.family import ModelConfig, VoiceStore
-from kitten_speech.models.phoneme import espeak
 from kitten_speech.models.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
 from kitten_speech.models.phoneme.options import PhonemeOptions
+from kitten_speech.models.piper.phonemes import espeak_sentences, sentences
 from kitten_speech.models.piper.voices import find_voices
 
 if TYPE_CHECKING:
@@ -51,12 +51,11 @@ class Piper(PhonemeFamily[PhonemeOptions]):
 
     def phonemes(self, root: Path, options: PhonemeOptions, text: str, voice: str) -> str:
         if voice == DEFAULT_VOICE:  # which may not have been fetched
-            return espeak.phonemes(text, DEFAULT_ESPEAK_VOICE)
+            return " ".join(espeak_sentences(text, DEFAULT_ESPEAK_VOICE))
         folder = model_folder(root, options)
         if not any(folder.rglob(f"{glob.escape(voice.partition(':')[0])}.onnx")):
             raise RequestError(f"the phonemes of {voice} need its files. Run: kitten-speech fetch --voice {voice}")
-        found = find_voices(folder)[voice]
-        return text if found.phoneme_type == "text" else espeak.phonemes(text, found.espeak_voice)
+        return " ".join(sentences(text, find_voices(folder)[voice]))
 
     def voice_files(self, root: Path, options: PhonemeOptions, voice: str) -> list[Path]:
         network = find_voices(model_folder(root, options))[voice].network

@@ -37,6 +37,11 @@ class PiperVoice:
 
     @property
     def why_unusable(self) -> str | None:
+        if self.phoneme_type == "espeak" and self.espeak_voice == "ar":
+            return (
+                f"the voice {self.network.stem} needs Arabic's vowel marks added to its text, which kitten-speech "
+                "cannot do. Use the voice Arabic of the model kitten-tts-2."
+            )
         if self.phoneme_type in ("espeak", "text"):
             return None
         return (
@@ -56,7 +61,7 @@ def find_voices(folder: Path) -> dict[str, PiperVoice]:
         if missing := needed - set(config):
             raise ValueError(f"{path.name} lacks {', '.join(sorted(missing))}")
         if network.is_file():
-            voices[network.stem] = PiperVoice(network, config)
+            voices[network.stem] = PiperVoice(network, config, config.get("default_speaker_id", 0))
             for speaker, number in config.get("speaker_id_map", {}).items():
                 voices[f"{network.stem}:{speaker}"] = PiperVoice(network, config, number)
     if not voices:

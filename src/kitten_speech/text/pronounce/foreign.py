@@ -46,7 +46,6 @@ BUILT_IN_VOICES = {
     "Devanagari": ("hf_alpha", "kokoro"),
 } | dict.fromkeys(("Greek", "Hebrew", "Japanese", "Korean"), ("Bruno", "kitten-tts-2"))
 PIPER_VOICES = {
-    "Arabic": "ar_JO-kareem-medium",
     "Chinese": "zh_CN-huayan-medium",
     "Cyrillic": "ru_RU-irina-medium",
     "Georgian": "ka_GE-natia-medium",
