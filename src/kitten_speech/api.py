@@ -22,6 +22,7 @@ from kitten_speech.models.resolve import configure, load, resolve
 from kitten_speech.models.whisper import Whisper
 from kitten_speech.pipeline import asynchronous
 from kitten_speech.pipeline.prepare import prepare
+from kitten_speech.pipeline.preview import preview
 from kitten_speech.pipeline.utterance import Speech, Utterance
 from kitten_speech.voices import library
 from kitten_speech.voices.resolver import SavedVoices
@@ -199,6 +200,17 @@ class Speaker:
         async with aclosing(asynchronous.on_a_thread(work, job)) as pieces:
             async for piece in pieces:
                 yield piece
+
+    def phonemes(self, text: str, *, voice: str | None = None, language: str | None = None) -> str:
+        """Return the phonemes that the model is given, a line for each chunk, as `text --phonemes` prints them.
+
+        A model that reads letters raises SpeechError.
+
+            print(Speaker("kokoro").phonemes("Please close the door.", voice="bf_emma"))
+        """
+        request = Request.parse({"input": text, "voice": voice, "language": language})
+        model = self._model_with_voices(voice_names(request, self._model().model)).model
+        return "\n".join(preview(prepare(request, model, SavedVoices(files=True)), model, phonemes=True))
 
     def clone(
         self,

@@ -9,11 +9,14 @@ from typing import Any
 from kitten_speech.batch.manifest import Row
 from kitten_speech.core.options import Options
 from kitten_speech.core.request import CHOICES
+from kitten_speech.errors import RequestError
 from kitten_speech.models.family import ModelConfig
+from kitten_speech.pipeline.preview import items_of
 from kitten_speech.pipeline.subtitles import Kind
 from kitten_speech.system import cores
 from kitten_speech.system.files import sha256
 from kitten_speech.text.parse.prose import stored_form
+from kitten_speech.text.passage import Passage
 
 MAX_DEFAULT_THREADS = 4
 FULL_BATCH_CHARS = 3000  # this much text fills a model's batch; more rows would only finish later
@@ -39,6 +42,7 @@ def threads_per_worker(options: Options) -> int:
 class ResumeKeys:
     def __init__(self, candidates: Sequence[ModelConfig[Any]], settings: BatchSettings) -> None:
         model = candidates[0]
+        self._model = model
         self._settings = settings
         self._lexicon = model.lexicon
         self._sentence_gap = model.capabilities.sentence_gap
@@ -65,6 +69,13 @@ class ResumeKeys:
         """Tell whether a stored key is the row's, with any of the decodes that the user left us to choose from."""
         return any(stored == self.key(row, steps_down) for steps_down in range(len(self._candidates)))
 
+    def _pronunciation_version(self, row: Row) -> int | None:
+        passages = (item for item in items_of(row.prepared, self._model) if isinstance(item, Passage))
+        try:
+            return self._model.family.pronunciation_version(self._model.options, passages)
+        except RequestError:  # which the row reports when it is spoken
+            return None
+
     def _hash(self, row: Row, request: dict[str, Any], options: dict[str, Any]) -> str:
         model = json.dumps([options, self._pinned, self._unpinned], sort_keys=True)
         cloned = row.prepared.voice.cloned
@@ -79,6 +90,8 @@ class ResumeKeys:
             facts.append({"language": row.request.language})
         if row.request.word_timestamps:
             facts.append("words")
+        if version := self._pronunciation_version(row):
+            facts.append({"pronunciation": version})
         if self._sentence_gap is not None:
             facts.append({"sentence_gap": float(self._sentence_gap)})
         if self._settings.loudness is not None:

@@ -14,7 +14,7 @@ from kitten_speech.cli.language import for_a_document
 from kitten_speech.cli.source import Source
 from kitten_speech.core.request import CHOICES, Request
 from kitten_speech.errors import NothingToSpeak, RequestError
-from kitten_speech.text.omission import Omission, ignore_omission
+from kitten_speech.text.omission import Omission
 
 
 def text(
@@ -25,19 +25,16 @@ def text(
     voice: Annotated[str | None, Option(metavar="NAME", help="Its language decides how numbers are read.")] = None,
     language: Annotated[str | None, Option(metavar="TAG", help=CHOICES["language"].description)] = None,
     as_json: Annotated[bool, Option("--json", help="Print a JSON array.")] = False,
-    phonemes: Annotated[bool, Option("--phonemes", help="Print the IPA that a phoneme model is given.")] = False,
+    phonemes: Annotated[bool, Option("--phonemes", help="Print the phonemes that a phoneme model is given.")] = False,
     left_out: flags.LeftOut = False,
     weights: flags.Weights = None,
     options: Annotated[flags.Values, flags.options("text", "model", *flags.TEXT_OPTIONS)],
 ) -> None:
     """Print the chunks that would be spoken, one a line. Needs no weights."""
-    from kitten_speech.core.job import Job
     from kitten_speech.models.fetching import unfetched_voices, voice_names
     from kitten_speech.models.resolve import configure
     from kitten_speech.pipeline.prepare import prepare
-    from kitten_speech.text.blocks import with_markup
-    from kitten_speech.text.front_end import Script
-    from kitten_speech.text.passage import Passage, Pause
+    from kitten_speech.pipeline.preview import items_of, preview
     from kitten_speech.voices.resolver import SavedVoices
 
     model = configure(weights, options, voice, language)
@@ -52,33 +49,14 @@ def text(
     if left_out and model.front_end.matches_makers:
         raise RequestError("--left-out needs --text clean, since the makers' code does not say what it drops.")
     prepared = prepare(request, model, resolver)
-    speaker = prepared.voice
-    omissions = source.omissions
-    script = Script(
-        request.input,
-        speaker.language,
-        model.front_end,
-        Job(),
-        language_of=lambda name: prepared.voice_named(name, model.capabilities).language,
-        on_omission=omissions.append if left_out else ignore_omission,
-    )
     if left_out:
+        omissions = source.omissions
         with contextlib.suppress(NothingToSpeak):  # which is when the list is most wanted
-            deque(script, maxlen=0)
+            deque(items_of(prepared, model, omissions.append), maxlen=0)
         _print_left_out(omissions, as_json=as_json)
         return
 
-    chunks = []
-    for item in (item for step in script for item in step):
-        if isinstance(item, Pause):
-            chunks.append(f"[pause:{item.seconds:g}s]")
-        elif isinstance(item, Passage) and phonemes:
-            chunks.append(model.family.phonemes(model.root, model.options, item.text, speaker.name))
-        elif isinstance(item, Passage):
-            chunks.append(with_markup(item.text))
-        else:
-            speaker = prepared.voice_named(item.voice, model.capabilities)
-            chunks.append(f"[voice:{item.voice}]")
+    chunks = preview(prepared, model, phonemes=phonemes)
     print(json.dumps(chunks, ensure_ascii=False) if as_json else "\n".join(chunks))
 
 

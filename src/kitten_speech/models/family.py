@@ -26,6 +26,7 @@ from kitten_speech.hub.store import default_root, require_files
 from kitten_speech.system.packages import installed_version
 from kitten_speech.text.clean import CleanFrontEnd
 from kitten_speech.text.front_end import FrontEnd
+from kitten_speech.text.passage import Passage
 from kitten_speech.text.pronounce.lexicon import Lexicon, read_lexicon
 from kitten_speech.text.reference import ReferenceFrontEnd
 
@@ -230,6 +231,10 @@ class Family(ABC, Generic[FamilyOptions]):
     def phonemes(self, root: Path, options: FamilyOptions, text: str, voice: str) -> str:
         """Return what a passage becomes before it reaches the network. `root` may not have been filled yet."""
         raise RequestError(f"{self.title} reads letters, and is given no phonemes.")
+
+    def pronunciation_version(self, options: FamilyOptions, passages: Iterable[Passage]) -> int | None:
+        """Return the version of the rules that decide these passages' phonemes. None if they are as in 0.1.0."""
+        return None
 
     def voice_files(self, root: Path, options: FamilyOptions, voice: str) -> list[Path]:
         """List the files of a built-in voice that a user may replace, so that a batch notices when they change."""

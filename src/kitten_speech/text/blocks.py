@@ -40,6 +40,8 @@ class Pronunciation:
         """Write it as a user would."""
         if self.ipa:
             return f"[{_SQUARE_BRACKET.sub('', words)}](/{self.ipa}/)"
+        if words.lower() == self.respelling.lower():  # it has taken their place already
+            return words
         words = _ANGLE_BRACKET.sub(" ", words)
         if self.respelling:
             return f'<sub alias="{html.escape(self.respelling)}">{words}</sub>'

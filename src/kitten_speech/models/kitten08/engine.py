@@ -48,7 +48,7 @@ class Kitten08Engine(PhonemeEngine):
         return [splitting.ensure_end_punctuation(each.strip(), ",") for each in splitting.sentences(text)]
 
     def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
-        ipa = _phonemize(text) if self._matches_kittenml else espeak.phonemes(text, LANGUAGE)
+        ipa = _phonemize(text) if self._matches_kittenml else phonemes(text)
         spaced = " ".join(re.findall(r"\w+|\S", ipa))  # each mark is a word of its own
         symbols = [each for each in START + spaced + END if each in VOCABULARY]
         if len(symbols) > MAX_TOKENS:
@@ -68,7 +68,11 @@ class Kitten08Engine(PhonemeEngine):
         return Waveform(length, iter([samples[:length]]), timed, len(samples) - length)
 
     def phonemizer(self, voice: str) -> Callable[[str], str]:
-        return lambda text: espeak.phonemes(text, LANGUAGE)
+        return (lambda text: espeak.phonemes(text, LANGUAGE)) if self._matches_kittenml else phonemes
+
+
+def phonemes(text: str) -> str:
+    return espeak.phonemes(espeak.pronounced(text, LANGUAGE), LANGUAGE)
 
 
 def _phonemize(text: str) -> str:

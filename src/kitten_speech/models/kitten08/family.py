@@ -73,7 +73,7 @@ class Kitten08(PhonemeFamily[Kitten08Options]):
             return list(chunk_text(text))
 
     def phonemes(self, root: Path, options: Kitten08Options, text: str, voice: str) -> str:
-        return espeak.phonemes(text, "en-us")
+        return espeak.phonemes(text if options.text == "reference" else espeak.pronounced(text, "en-us"), "en-us")
 
     def voice_files(self, root: Path, options: Kitten08Options, voice: str) -> list[Path]:
         config = model_folder(root, options) / "config.json"

@@ -7,6 +7,7 @@ import numpy as np
 from kitten_speech.audio.join import NO_SAMPLES
 from kitten_speech.audio.silence import speech_span
 from kitten_speech.audio.wav import Samples
+from kitten_speech.core.job import Job
 from kitten_speech.core.request import Request
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.kokoro import languages
@@ -19,7 +20,7 @@ from kitten_speech.models.phoneme.styletts import StyleTtsDecoder
 from kitten_speech.models.phoneme.timing import Waveform, timed_phonemes
 from kitten_speech.voices.blends import parse_blend
 
-MAX_TOKENS = 509  # a voice holds one style for each length below 510
+MAX_TOKENS = 509  # a voice holds one style for each length from 1 to 510
 STYLE_SIZE = 256
 
 
@@ -32,6 +33,10 @@ class KokoroEngine(PhonemeEngine):
 
     def load_voice(self, name: str) -> None:
         languages.load_phonemizer(name)
+
+    def sentences(self, text: str, voice: str, job: Job) -> list[str]:
+        """Choose the readings while the sentence is whole, since a stream may cut it."""
+        return [languages.pronounced(text, voice)]
 
     def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
         phonemes = [each for each in languages.phonemes(text, request.voice) if each in self._vocabulary]
@@ -50,11 +55,11 @@ class KokoroEngine(PhonemeEngine):
         return Waveform.of(samples, timed, speech_span(samples, SAMPLE_RATE) if self.trims else None)
 
     def phonemizer(self, voice: str) -> Callable[[str], str]:
-        return lambda text: languages.phonemes(text, voice)
+        return lambda text: languages.phonemes(languages.pronounced(text, voice), voice)
 
     def _style(self, voice: str, length: int) -> Samples:
         """For a blend, the weighted mean of its voices' styles."""
         names, weights = zip(*parse_blend(voice), strict=True)
         files = (self.folder / f"voices/{name}.bin" for name in names)
-        styles = [np.fromfile(file, "<f4").reshape(-1, 1, STYLE_SIZE)[length] for file in files]
+        styles = [np.fromfile(file, "<f4").reshape(-1, 1, STYLE_SIZE)[length - 1] for file in files]
         return np.asarray(np.average(styles, axis=0, weights=weights), np.float32)

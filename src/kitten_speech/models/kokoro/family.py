@@ -13,6 +13,8 @@ from kitten_speech.models.kokoro import languages, store
 from kitten_speech.models.kokoro.store import REPO, REVISION
 from kitten_speech.models.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
 from kitten_speech.models.phoneme.options import PhonemeOptions
+from kitten_speech.text.passage import Passage
+from kitten_speech.text.pronounce import english
 from kitten_speech.voices.blends import voices_in
 
 if TYPE_CHECKING:
@@ -52,6 +54,7 @@ def _capabilities(names: Iterable[str]) -> Capabilities:
 class Kokoro(PhonemeFamily[PhonemeOptions]):
     title = "Kokoro"
     options_type = PhonemeOptions
+    output_version = 2
     models = (
         ModelInfo(
             name="kokoro",
@@ -74,7 +77,11 @@ class Kokoro(PhonemeFamily[PhonemeOptions]):
         return _capabilities(names)
 
     def phonemes(self, root: Path, options: PhonemeOptions, text: str, voice: str) -> str:
-        return languages.phonemes(text, voice)
+        return languages.phonemes(languages.pronounced(text, voice), voice)
+
+    def pronunciation_version(self, options: PhonemeOptions, passages: Iterable[Passage]) -> int:
+        """Its symbols and its style have changed for every text."""
+        return english.VERSION
 
     def voice_files(self, root: Path, options: PhonemeOptions, voice: str) -> list[Path]:
         return [model_folder(root, options) / f"voices/{name}.bin" for name in voices_in(voice)]

@@ -1,12 +1,12 @@
 """Kokoro's languages, and the phonemes that it was trained on for each. A voice's first letter names its language."""
 
+from kitten_speech.models.kokoro.symbols import to_misaki
 from kitten_speech.models.phoneme import espeak
 
 # Its Japanese and Chinese voices need phonemizers of their own.
 ESPEAK_VOICES = {"a": "en-us", "b": "en-gb", "e": "es", "f": "fr-fr", "h": "hi", "i": "it", "p": "pt-br"}
 REGIONS = {"b": "GB"}
 _TIE = "^"
-_NOT_IN_ITS_ENGLISH = str.maketrans({"r": "ɹ", "x": "k", "ɬ": "l", "ʲ": "j"})
 # Outside English it knows these two-letter sounds as one letter each.
 _TIED_SOUNDS = {"d^z": "ʣ", "d^ʒ": "ʤ", "t^s": "ʦ", "t^ʃ": "ʧ", "s^s": "S"}
 _TIED_SOUNDS |= {"a^\u026a": "I", "a^ʊ": "W", "e^\u026a": "A", "o^ʊ": "O", "ə^ʊ": "Q", "ɔ^\u026a": "Y"}
@@ -20,9 +20,13 @@ def load_phonemizer(voice: str) -> None:
     espeak.backend(ESPEAK_VOICES[voice[0]], False if language_of(voice) == "en" else _TIE)
 
 
+def pronounced(text: str, voice: str) -> str:
+    return espeak.pronounced(text, ESPEAK_VOICES[voice[0]])
+
+
 def phonemes(text: str, voice: str) -> str:
     if language_of(voice) == "en":
-        return espeak.phonemes(text, ESPEAK_VOICES[voice[0]]).translate(_NOT_IN_ITS_ENGLISH)
+        return to_misaki(espeak.phonemes(text, ESPEAK_VOICES[voice[0]]), is_british=voice[0] in REGIONS)
     said = espeak.phonemes(text, ESPEAK_VOICES[voice[0]], _TIE)
     for tied, letter in _TIED_SOUNDS.items():
         said = said.replace(tied, letter)

@@ -12,15 +12,19 @@ from typing import Any
 import regex
 
 from kitten_speech.errors import LoadError
-from kitten_speech.text.blocks import Pronunciation, find, sub_in_text
+from kitten_speech.text.blocks import MASK, Pronunciation, find, sub_in_text
+from kitten_speech.text.pronounce.english import pronounce
+from kitten_speech.text.pronounce.ipa import Accent, starts_with_a_vowel, with_s
+from kitten_speech.text.pronounce.respelling import read_respelling
 
 espeak_lock = threading.RLock()  # espeak keeps global state, and each loaded model has a thread
-_VOWELS = "aeiouy\u00e6\u0250\u0251\u0252\u0254\u0259\u025a\u025b\u025c\u026a\u028a\u028c\u00f8\u0153"
 _LETTER_A = regex.compile(
-    r"(?<=\b(?:\p{Ll}+|\p{Lu},?) )A(?= \w)"
+    rf"(?<=(?:\b\p{{Ll}}+|\b\p{{Lu}},?|{MASK}) )A(?= [\w{MASK}])"
     r"|\bA(?= (?:[B-HJ-Z]|squared|cubed|plus|minus|equals|times|over|sub|is)\b(?!-))"
 )
-_SIBILANTS, _VOICELESS = "sz\u0283\u0292\u02a7\u02a4", "ptkf\u03b8"
+_POSSESSIVE = regex.compile(r"['\u2019]s\b")
+_TOUCHING = regex.compile(r"^-+|-+$|^(?=['\u2019]?\w)|(?<=\w['\u2019]?)$")  # where a stand-in would join a word
+_FIRST_WORD, _LAST_WORD = regex.compile(r"^[\p{L}\p{M}^]+"), regex.compile(r"(?r)[\p{L}\p{M}^]+$")
 
 
 def backend(language: str, tie: str | bool = False, *, marks_languages: bool = False) -> Any:
@@ -58,6 +62,16 @@ def _remove_library_copy(espeak_backend: Any) -> None:
         folder.rmdir()
 
 
+def pronounced(text: str, language: str) -> str:
+    """Give IPA to the English words that espeak would misread, such as homographs and names."""
+    return pronounce(text, _accent(language)) if language.partition("-")[0] == "en" else text
+
+
+@functools.cache
+def _accent(language: str) -> Accent:
+    return Accent(language.startswith("en-us"), functools.lru_cache(256)(lambda word: phonemes(word, language)))
+
+
 def phonemes(text: str, language: str, tie: str | bool = False) -> str:
     def phonemize(words: str) -> str:
         with espeak_lock:
@@ -72,26 +86,25 @@ def _with_the_letter_a(text: str) -> str:
 
 
 def _with_pronunciations(text: str, phonemize: Callable[[str], str]) -> str:
-    """Return the text's phonemes, with the user's own for each word that has a pronunciation."""
-    said, done = "", 0
+    """Return the text's phonemes, with its own for each word that has a pronunciation."""
+    said, done, stand_in = "", 0, ""
     for start, end, pronunciation in find(Pronunciation, text):
-        ipa, words = pronunciation.ipa, text[done:start]
-        # "The" and "a" change with the word after them, so espeak is given one, which is then taken off.
-        stand_in = "Anna" if ipa.lstrip("\u02c8\u02cc").startswith(tuple(_VOWELS)) else "Bob"
-        before = phonemize(f"{words.strip(' -')} {stand_in}".strip())
-        said = _joined(said, regex.sub(r"[\p{L}\p{M}^]+\s*$", "", before).strip())
-        said, done = _joined(said, ipa), end
-        if possessive := regex.match(r"['\u2019]s\b", text, pos=done):
-            said, done = said + _possessive_ending(ipa), possessive.end()
-    rest = text[done:].strip(" -") if done else text
-    return _joined(said, phonemize(rest) if any(map(str.isalnum, rest)) or not done else rest)
+        ipa = pronunciation.ipa or read_respelling(str(text[start:end]), lambda syllable, _: phonemize(syllable))
+        said += _between(stand_in, text[done:start], "Anna" if starts_with_a_vowel(ipa) else "Bob", phonemize)
+        possessive = _POSSESSIVE.match(text, end)
+        said += with_s(ipa) if possessive else ipa
+        done, stand_in = possessive.end() if possessive else end, "Bob"
+    return said + _between(stand_in, text[done:], "", phonemize) if done else phonemize(text)
 
 
-def _joined(first: str, second: str) -> str:
-    return first + second if not first or regex.match(r"[,.;:!?]|$", second) else f"{first} {second}"
+def _between(first: str, words: str, last: str, phonemize: Callable[[str], str]) -> str:
+    """Phonemize words between two that stand in for their neighbours, which are then taken off.
 
-
-def _possessive_ending(ipa: str) -> str:
-    if ipa.endswith(tuple(_SIBILANTS)):
-        return "\u026az"
-    return "s" if ipa.endswith(tuple(_VOICELESS)) else "z"
+    "The" and "a" change with the word after them, and a last "it" would be stressed if it stood alone.
+    """
+    words = _TOUCHING.sub(" ", str(words))
+    if not any(map(str.isalnum, words)):
+        return words.replace("'", "").replace("\u2019", "") if words else " " * bool(first and last)
+    said = phonemize((first + words + last).strip())
+    said = _FIRST_WORD.sub("", said) if first else said
+    return _LAST_WORD.sub("", said) if last else said

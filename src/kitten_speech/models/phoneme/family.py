@@ -1,7 +1,7 @@
 """The base of the phoneme families: where their files are, and what they all offer."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,10 +12,14 @@ from kitten_speech.errors import LoadError
 from kitten_speech.hub.pins import Pins
 from kitten_speech.kernels import native
 from kitten_speech.models.family import Family
+from kitten_speech.models.phoneme import espeak
 from kitten_speech.models.phoneme.options import PhonemeOptions
 from kitten_speech.models.phoneme.session import require_cuda
 from kitten_speech.system.packages import require_package
 from kitten_speech.text import kittenml_text
+from kitten_speech.text.blocks import Pronunciation, find
+from kitten_speech.text.passage import Passage
+from kitten_speech.text.pronounce import english
 
 SAMPLE_RATE = 24000
 FamilyOptions = TypeVar("FamilyOptions", bound=PhonemeOptions)
@@ -66,6 +70,13 @@ class PhonemeFamily(Family[FamilyOptions]):
     ) -> list[str]:
         """Borrow kittenml's splitter, since these networks come with none."""
         return kittenml_text.split(text, capabilities, job, spell_out=options.normalizes(language))
+
+    def pronunciation_version(self, options: FamilyOptions, passages: Iterable[Passage]) -> int | None:
+        for passage in passages if options.text == "clean" else ():
+            text = espeak.pronounced(passage.text, passage.language)
+            if text != passage.text or find(Pronunciation, text):
+                return english.VERSION
+        return None
 
     def device(self, options: FamilyOptions) -> str:
         if options.device == "cuda":

@@ -81,7 +81,7 @@ def _words_with_phonemes(text: str, phonemize: Callable[[str], str]) -> list[tup
     words = []
     for written, piece in pieces(text):
         if isinstance(piece, Pronunciation):
-            words.append((str(written), piece.ipa))
+            words.append((str(written), phonemize(written)))
         else:
             words += [(word, phonemize(word)) for word in words_of(written)]
     return [(word, "".join(filter(_is_a_sound, ipa))) for word, ipa in words]

@@ -14,6 +14,7 @@ from kitten_speech.text.normalize.punctuation import read_punctuation, tidied
 from kitten_speech.text.normalize.spans import Markup, Reader, Span, Value, Words, compiled, say, scan
 from kitten_speech.text.parse import markup, ticks
 from kitten_speech.text.pronounce.lexicon import Lexicon
+from kitten_speech.text.pronounce.respelling import with_stresses_marked
 
 NO_PHONEMES = (
     "this model takes no phonemes, so it says such words as they are written. A respelling works for any model."
@@ -120,7 +121,8 @@ class Speller:
             return value
         if how.say_as in ("characters", "spell-out", "letters", "verbatim", "digits", "telephone"):
             written = " ".join(compiled(r"\X").findall(written.upper()))
-        return self._plain(how.respelling or written)
+        plain = self._plain(how.respelling or written)
+        return Words(with_stresses_marked(plain.spoken)) if how.respelling and self.takes_phonemes else plain
 
     def _plain(self, text: str) -> Words:
         """Spell out the numbers in a text, without asking the lexicon again."""
