@@ -1,5 +1,6 @@
 """The HTTP routes."""
 
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,20 +21,22 @@ from kitten_speech.audio.encode import MEDIA_TYPES
 from kitten_speech.errors import RequestError, SpeechError
 from kitten_speech.models.whisper import DEFAULT_WHISPER
 from kitten_speech.server import schemas, speech
-from kitten_speech.server.cloning import Cloner
+from kitten_speech.server.cloning import NEEDS_CONSENT, Cloner
 from kitten_speech.server.failures import NotFound, error_response, message_of, status_of
 from kitten_speech.server.guard import DOCS_FILES, Access, Guard, too_large
 from kitten_speech.server.mcp_cancellation import SESSION_HEADER, McpCancellation
 from kitten_speech.server.mcp_tools import create_mcp
 from kitten_speech.server.page_routes import page_routes
+from kitten_speech.server.realtime import RealtimeSocket
 from kitten_speech.server.service import Service, describe
 from kitten_speech.server.websocket import SpeechSocket
 from kitten_speech.voices import library
+from kitten_speech.voices.names import with_model, without_model
 
 
 @dataclass(frozen=True)
 class AppSettings:
-    stream_by_default: bool = False
+    streamed_formats: tuple[str, ...] = ()  # for a request that does not say whether to stream
     recognizer: str = DEFAULT_WHISPER
 
 
@@ -45,7 +48,7 @@ def create_app(service: Service, access: Access, settings: AppSettings) -> ASGIA
     app = FastAPIOffline(
         title="kitten-speech",
         version=kitten_speech.__version__,
-        description="OpenAI's speech API. There is also a WebSocket at /v1/audio/speech/stream, and MCP at /mcp.",
+        description="OpenAI's speech API. WebSockets are at /v1/realtime and /v1/audio/speech/stream, and MCP at /mcp.",
         redoc_url=None,
         static_url=DOCS_FILES,
         swagger_ui_parameters={"validatorUrl": None},  # which is a service on the internet
@@ -94,7 +97,7 @@ def _speech_routes(service: Service, settings: AppSettings) -> APIRouter:
     )
     async def create_speech(request: Request) -> Response:
         """Speak a text. A field that changes nothing is named in the header x-ignored."""
-        return await speech.speech(service, request, stream_by_default=settings.stream_by_default)
+        return await speech.speech(service, request, streamed_formats=settings.streamed_formats)
 
     @routes.get("/v1/jobs/{name}/audio", response_class=Response)
     def job_audio(name: str) -> Response:
@@ -137,23 +140,49 @@ def _voice_routes(service: Service, access: Access, settings: AppSettings) -> AP
     routes = APIRouter(tags=["voices"])
     cloner = Cloner(service, settings.recognizer)
 
-    @routes.get("/v1/audio/voices", response_model=schemas.VoiceList)
     @routes.get("/v1/voices", response_model=schemas.VoiceList)
     def voices(request: Request, model: str | None = None) -> dict[str, Any]:
         """List a model's voices. If the server has a key, only a request with that key gets the cloned ones."""
         return {"voices": service.voices(model, with_cloned=access.authorizes(request.headers))}
 
-    @routes.post("/v1/voices", status_code=201, response_model=schemas.NewVoice, openapi_extra=schemas.clone_request())
+    @routes.get("/v1/audio/voices", response_model=schemas.VoiceList)
+    def all_voices(request: Request, model: str | None = None) -> dict[str, Any]:
+        """Do as /v1/voices, but without a model list the voices of all, as MODEL/VOICE."""
+        if model:
+            return voices(request, model)
+        return {"voices": service.all_voices(with_cloned=access.authorizes(request.headers))}
+
+    @routes.post(
+        "/v1/voices", status_code=201, response_model=schemas.NewVoice, openapi_extra=schemas.clone_request("file")
+    )
     async def create_voice(request: Request) -> dict[str, Any]:
         """Clone a voice from a recording."""
-        return await cloner.create_voice(request)
+        return await cloner.create_voice(request, "file")
 
-    @routes.delete("/v1/voices/{name}")
+    @routes.post(
+        "/v1/audio/voices", response_model=schemas.OpenAIVoice, openapi_extra=schemas.clone_request("audio_sample")
+    )
+    async def create_openai_voice(request: Request) -> dict[str, Any]:
+        """Clone a voice, as OpenAI's clients ask for it. Its id is MODEL/VOICE, which works with any model's name."""
+        voice = await cloner.create_voice(request, "audio_sample")
+        return voice | {"id": with_model(voice["name"], voice["model"]), "created_at": int(time.time())}
+
+    @routes.post("/v1/audio/voice_consents", include_in_schema=False)
+    def refuse_a_recording_of_consent() -> None:
+        raise RequestError(NEEDS_CONSENT)
+
+    @routes.delete("/v1/voices/{name:path}")
     def delete_voice(name: str) -> dict[str, Any]:
+        for model in service.supervisors:
+            name = without_model(name, model)
         try:
             return {"id": library.remove(name), "deleted": True}
         except RequestError as error:
             raise NotFound(str(error)) from None
+
+    @routes.delete("/v1/audio/voices/{name:path}")
+    def delete_openai_voice(name: str) -> dict[str, Any]:
+        return delete_voice(name) | {"id": name, "object": "audio.voice.deleted"}
 
     return routes
 
@@ -164,6 +193,10 @@ def _own_routes(service: Service) -> APIRouter:
     @routes.websocket("/v1/audio/speech/stream")
     async def stream_speech(socket: WebSocket) -> None:
         await SpeechSocket(service, socket).run()
+
+    @routes.websocket("/v1/realtime")
+    async def realtime(socket: WebSocket) -> None:
+        await RealtimeSocket(service, socket).run()
 
     @routes.get("/health", responses={503: {"model": schemas.Failure}}, response_model=None)
     async def health() -> dict[str, str] | Response:
