@@ -108,7 +108,10 @@ def test_a_documents_language_chooses_the_voice_unless_the_user_names_another(tm
 def test_a_language_that_changes_nothing_speaks_no_row_again(small_models, tmp_path):
     command = Commands(tmp_path, small_models)
     (tmp_path / "rows.jsonl").write_text(json.dumps({"id": "a", "input": "On 3/4/2025."}))
-    counts = [command("batch", "rows.jsonl", "-o", "out", *more).counts for more in ([], ["--language", "en"], ["--language", "en-GB"])]
+    counts = [
+        command("batch", "rows.jsonl", "-o", "out", *more).counts
+        for more in ([], ["--language", "en"], ["--language", "en-GB"])
+    ]
     assert counts == [(1, 0), (0, 1), (1, 0)]
 
 

@@ -34,7 +34,9 @@ def cases():
     return [(*written.split(" ", 1), said.strip()) for written, said in zip(lines[::2], lines[1::2], strict=True)]
 
 
-@pytest.mark.parametrize(("language", "text", "wanted"), cases(), ids=[f"{each[0]}-{at}" for at, each in enumerate(cases())])
+@pytest.mark.parametrize(
+    ("language", "text", "wanted"), cases(), ids=[f"{each[0]}-{at}" for at, each in enumerate(cases())]
+)
 def test_everyday_sentences(language, text, wanted):
     assert spoken(text, language) == wanted
 
@@ -47,7 +49,9 @@ def test_a_minus_sign_is_never_lost(language):
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
-@given(st.sampled_from([*GRAMMARS, "pt-PT", "fr-BE", "sl"]), st.lists(st.sampled_from(PIECES) | st.sampled_from(NUMBERS)))
+@given(
+    st.sampled_from([*GRAMMARS, "pt-PT", "fr-BE", "sl"]), st.lists(st.sampled_from(PIECES) | st.sampled_from(NUMBERS))
+)
 def test_no_jumble_of_digits_and_signs_fails_or_loses_the_words_around_it(language, pieces):
     said = spoken(f"Abc {''.join(pieces[:8])} Xyz", language)
     assert said.startswith("Abc")
@@ -70,7 +74,9 @@ def test_an_english_sentence_still_ends_after_a_number():
 
 
 def test_numbers_that_are_left_keep_a_plain_sign():
-    assert chunks("Es sind \u20135 oder \u22127 \u2013 kalt.", "German", normalize=False) == ["Es sind -5 oder -7, kalt."]
+    assert chunks("Es sind \u20135 oder \u22127 \u2013 kalt.", "German", normalize=False) == [
+        "Es sind -5 oder -7, kalt."
+    ]
 
 
 def test_the_makers_text_keeps_its_digits():

@@ -12,13 +12,14 @@ from typing import Any, Self
 
 from kitten_speech.core.fields import bounds
 from kitten_speech.core.job import Watcher
+from kitten_speech.core.request import Request
 from kitten_speech.errors import FetchError, LoadError, SpeechError, quoted, suggestion
 from kitten_speech.models.aligner import files as aligner_files
 from kitten_speech.server.failures import NotFound, Stopping
 from kitten_speech.server.folders import JobFolders
 from kitten_speech.server.jobs import WorkerJob
 from kitten_speech.server.metrics import Metrics
-from kitten_speech.server.requests import read_request, voice_name
+from kitten_speech.server.requests import OPENAI_VOICES, read_request, voice_name
 from kitten_speech.server.supervisor import Supervisor
 from kitten_speech.server.tools import Tools, why_unqualified
 from kitten_speech.voices import library
@@ -103,7 +104,17 @@ class Service:
             for model in self.supervisors:
                 if (own_name := without_model(voice, model)) != voice:
                     return self.usable_supervisor(model), {**fields, "voice": own_name}
-        return self.usable_supervisor(fields.get("model")), fields
+        return self.usable_supervisor(self._model_for_its_language(fields) or fields.get("model")), fields
+
+    def _model_for_its_language(self, fields: Mapping[str, Any]) -> str | None:
+        """Name the first model that speaks a request's language, if that names no model or voice of ours."""
+        model, voice = fields.get("model"), voice_name(fields.get("voice"))
+        names_a_model = model and (str(model) in self.supervisors or not str(model).startswith(OPENAI_MODELS))
+        if names_a_model or (voice and voice not in OPENAI_VOICES):
+            return None
+        language = Request.parse({"input": ""} | {key: fields.get(key) for key in ("language", "lang_code")}).language
+        able = (name for name, each in self.supervisors.items() if each.capabilities.voices_for(language))
+        return next(able, None) if language else None
 
     async def speak(self, fields: Mapping[str, Any], *, early: bool = False, long_text: bool = False) -> WorkerJob:
         """Start a job. With `early`, its audio is written as it is made, if the tool can do that."""

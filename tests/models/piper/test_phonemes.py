@@ -73,5 +73,5 @@ def test_a_voice_that_needs_arabic_vowel_marks_is_refused(config, tmp_path):
 
 
 def test_a_voice_of_letters_loses_no_capital():
-    voice = PiperVoice(Path("voice.onnx"), {"phoneme_type": "text", "phoneme_id_map": dict.fromkeys("такні. ", [1])})
+    voice = PiperVoice(Path("voice.onnx"), {"phoneme_type": "text", "phoneme_id_map": set("такні. ")})
     assert phonemes.sentences("Так. Ні.", voice) == ["так.", "ні."]

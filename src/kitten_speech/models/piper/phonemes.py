@@ -35,6 +35,7 @@ def sentences(text: str, voice: PiperVoice) -> list[str]:
 
 
 def espeak_sentences(text: str, language: str) -> list[str]:
+    text = espeak.pronounced(text, language)
     said = espeak.phonemes_by(partial(_with_marks, language=language), text, language)
     if find(Pronunciation, text):  # the marks between two such words do not pass through espeak
         said = regex.sub(r"(?<=[.!?]) +", _END, said)
@@ -42,7 +43,9 @@ def espeak_sentences(text: str, language: str) -> list[str]:
 
 
 def _with_marks(text: str, language: str) -> str:
-    said = (_LANGUAGE_SWITCH.sub("", phonemes) + _ending(written) for phonemes, written in espeak.clauses(text, language))
+    said = (
+        _LANGUAGE_SWITCH.sub("", phonemes) + _ending(written) for phonemes, written in espeak.clauses(text, language)
+    )
     return "".join(said).removesuffix(_END)
 
 

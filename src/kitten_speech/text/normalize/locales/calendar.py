@@ -12,6 +12,10 @@ from kitten_speech.text.normalize.spans import followed_by, match
 _END = r"(?![.,:/]?\d)"
 _EARLIEST_YEAR_OF_TWO_DIGITS = 1950
 _LEAP_YEAR = 2000
+_BEFORE_A_RATIO = (
+    r"(?:e?scala|échelle|ma(?:ß|ss)stab|schaal|масштаб\w*|verhältnis|proporci[oó]n|proporção|ratio)(?:_\w{2,3})?"
+)
+_AFTER_A_DURATION = r"min(?:ut\w+)? мин(?:ут\w*)? Stunden Std"
 
 
 class Calendar:
@@ -19,12 +23,18 @@ class Calendar:
         """`read` spells out a date that has its month's name."""
         self._grammar = grammar
         self._read = read
+        self._months = cldr.short_months(grammar.language)
 
     def forms(self) -> list[Form]:
         mark = r"(?P<mark>[-/]|\. ?)" if self._grammar.has_dotted_ordinals else r"(?P<mark>[-/.])"
-        time = rf"(?P<hour>\d\d?)(?:(?P<mark>[:.：])| ?h ?)(?P<minute>\d\d)(?::(?P<second>\d\d))?(?![.,:]?\d)"
+        time = r"(?P<hour>\d\d?)(?:(?P<mark>[:.：])| ?h ?)(?P<minute>\d\d)(?::(?P<second>\d\d))?(?![.,:]?\d)"
         after = rf"(?: ?{either(self._grammar.after_a_date)}(?!{LETTER}))?"
+        month = rf"(?P<name>(?i:{either(' '.join(filter(str.isalpha, self._months)))}))"
         return [
+            (
+                rf"(?P<day>\d\d?)\.? (?:de )?{month}(?:\.? (?:de )?(?P<year>[12]\d{{3}}){_END}{after}|\.)",
+                self._short_date,
+            ),
             (rf"(?P<year>[12]\d{{3}}){mark}(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?){_END}", self._date),
             (
                 rf"(?P<day>\d\d?){mark}(?P<month>\d\d?)(?P=mark)(?P<year>[12]\d{{3}}|(?<! )\d\d(?!-\d)){_END}{after}",
@@ -45,9 +55,14 @@ class Calendar:
             day, month = month, day
         return self._long_date(year, month, day, context)
 
+    def _short_date(self, found: Found, context: Context) -> str | None:
+        year = int(found["year"]) if found["year"] else None
+        return self._long_date(year, self._months[found["name"].lower()], int(found["day"]), context)
+
     def _date_without_a_year(self, found: Found, context: Context) -> str | None:
         is_its_form = "/" in found[0] or self._grammar.has_dotted_ordinals
-        if not (is_its_form and context.follows(self._grammar.before_a_date)):
+        is_a_fraction = found[0] in self._grammar.fractions and self._grammar.counts(1, context)
+        if is_a_fraction or not (is_its_form and context.follows(self._grammar.before_a_date)):
             return None
         return self._long_date(None, int(found["month"]), int(found["day"]), context)
 
@@ -64,8 +79,10 @@ class Calendar:
         hour, minute, second = int(found["hour"]), int(found["minute"]), int(found["second"] or 0)
         if hour > 24 or max(minute, second) > 59 or (found["mark"] == "." and not self._is_marked(found, context)):
             return None
-        if context.precedes("min") and not found["mark"]:  # "1 h 30 min" is two amounts
+        if context.follows(_BEFORE_A_RATIO) or (context.precedes("min") and not found["mark"]):  # "1 h 30 min"
             return None
+        if context.precedes(_AFTER_A_DURATION) and not (found["word"] or second):
+            return grammar.join(grammar.spell(hour), grammar.minutes(minute))
         said = grammar.clock(hour, minute, replace(context, has_unit=bool(found["word"])))
         if said is None:
             return found[0]

@@ -97,6 +97,16 @@ def month_names(language: str) -> list[str]:
     return [names[month].removeprefix("de ").removeprefix("d’") for month in range(1, 13)]
 
 
+def short_months(language: str) -> dict[str, int]:
+    """Return each month's number by its abbreviation, in small letters and without a stop."""
+    from babel import dates
+
+    names = dates.get_month_names("abbreviated", "format", language)
+    return {
+        name.lower().rstrip("."): month for month, name in names.items() if name != month_names(language)[month - 1]
+    }
+
+
 def long_date(date: datetime.date, language: str, *, with_year: bool) -> str:
     """Write a date with its month's name. The day and the year stay digits."""
     from babel import dates

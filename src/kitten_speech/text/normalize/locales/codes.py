@@ -5,7 +5,7 @@ from kitten_speech.text.normalize.locales.grammar import Form, Found, Grammar, N
 from kitten_speech.text.normalize.spans import compiled, followed_by
 
 _TELEPHONE = r"(?:\+ ?)?(?:\(\d{1,5}\) ?)?\d{1,15}+(?!\d)(?:(?:[ ./-]| ?\(0\) ?)\d{1,9}+){0,6}+"
-_ONLY_A_TELEPHONE = r"\(|0\d|\+(?! ?\d{1,3}(?:[ .]\d\d0)+$)|\d{3,}-\d{3,}-\d{3}|\d{3}-\d\d-\d\d$"
+_ONLY_A_TELEPHONE = r"\((?![12]\d{3}\))|0\d|\+(?! ?\d{1,3}(?:[ .]\d\d0)+$)|\d{3,}-\d{3,}-\d{3}|\d{3}-\d\d-\d\d$"
 _MIN_TELEPHONE_DIGITS = 7
 _VERSION = r"(?!\d{1,3}(?:\.\d{3})++(?!\.?\d))\d++(?:\.\d++){2,}"
 
@@ -30,7 +30,7 @@ class Codes:
             return None
         cue = rf"{either(grammar.before_a_telephone)}\.?(?:_{LETTER}{{1,9}}){{0,3}}_?[:：]?"
         if context.follows(cue) and not grammar.counts(2, context):
-            is_one = digits >= _MIN_TELEPHONE_DIGITS
+            is_one = digits >= _MIN_TELEPHONE_DIGITS and not followed_by(r"\d{1,3}(?:[. ]\d{3})*[. ]000$", written, 0)
         else:
             is_a_long_run = written.isdigit() and digits > _MIN_TELEPHONE_DIGITS and not written.endswith("00")
             is_a_long_run = is_a_long_run and not grammar.counts(2, context)

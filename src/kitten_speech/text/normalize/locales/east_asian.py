@@ -9,8 +9,9 @@ from kitten_speech.text.normalize.locales.grammar import Form, Found, Grammar, N
 from kitten_speech.text.normalize.spans import compiled, followed_by
 
 _CHINESE_MEASURES = """
-    个 個 位 名 人 只 本 张 条 件 块 元 次 天 年(?!级) 周 岁 杯 瓶 碗 辆 台 部 家 间 种 份 双 对 套 把 片 颗 场 节 首 篇 封 点 倍 遍
-    小时 分钟 秒 公里 千米 米 厘米 毫米 公斤 千克 克 斤 吨 升 毫升 美元 欧元 英镑 日元 百 千 万 亿
+    个 個 位 名 人 只 本 张 条 件 块 元 次 天 年(?!级) 周 岁 杯 瓶 碗 辆 台 部 家 间 种 份 双 对 套
+    把 片 颗 场 节 首 篇 封 点 倍 遍 百 千 万 亿
+    小时 分钟 秒 公里 千米 米 厘米 毫米 公斤 千克 克 斤 吨 升 毫升 美元 欧元 英镑 日元
 """
 _KOREAN_NATIVE_COUNTERS = (
     "개(?!월|국|년) 명 시 살 마리 권 잔 병 장(?!르) 사람 가지 켤레 그릇 송이 벌 채 척 달(?!러) 곳 군데 번째"

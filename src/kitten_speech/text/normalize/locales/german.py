@@ -31,8 +31,9 @@ _DATIVE = "mit nach seit von zu bei aus ab gegenüber"
 _ACCUSATIVE = "für um durch ohne gegen bis"
 _TWO_WAY = "in vor an auf über unter hinter neben zwischen"
 _TAKES_AN_OBJECT = """
-    koste[nt] kosteten? dauer[nt] dauerten? zahl[et]n? bezahl[et]n? ha(?:be|st|t|ben|tte|tten) gibt_es es_gibt brauch[et]n?
-    spar[et]n? kauf[et]n? bekomm[et]n? erhäl?t(?:en)? nimm(?:st|t)? nehmen? trink[et]n? wiegt misst beträgt
+    koste[nt] kosteten? dauer[nt] dauerten? zahl[et]n? bezahl[et]n? ha(?:be|st|t|ben|tte|tten) gibt_es es_gibt
+    brauch[et]n? spar[et]n? kauf[et]n? bekomm[et]n? erhäl?t(?:en)? nimm(?:st|t)? nehmen? trink[et]n?
+    wiegt misst beträgt
 """
 _FILLERS = (
     "(?:_(?:nur|noch|etwa|ca\\.|rund|fast|genau|knapp|gut|jeweils|je|mindestens|höchstens|ich|du|er|sie|es|wir|man))*"

@@ -68,6 +68,7 @@ class Grammar:
     names: ClassVar[Mapping[str, str]] = {}  # of units and currencies, where CLDR's is missing or too formal
     cents: ClassVar[Mapping[str, str]] = {}  # the name of a currency's hundredth
     symbols: ClassVar[Mapping[str, str]] = {}  # of its own, for units and currencies. "" takes a shared one away
+    no_symbol = "(?!)"  # a pattern for where one of them is a word
     scales: ClassVar[Mapping[str, str]] = {}  # the names for abbreviations of "million" and its like
     scale_words = ""
     abbreviations: ClassVar[Mapping[str, str]] = {}  # that stand before a number, as patterns
@@ -113,7 +114,7 @@ class Grammar:
     @cached_property
     def symbol_pattern(self) -> str:
         letter = LETTER if self.space else r"\p{Latin}"
-        return rf"{any_of(self.all_symbols)}(?!(?<={LETTER})(?:{letter}|\d|['’-]{letter}))"
+        return rf"(?!{self.no_symbol}){any_of(self.all_symbols)}(?!(?<={LETTER})(?:{letter}|\d|['’-]{letter}))"
 
     @cached_property
     def month_pattern(self) -> str:

@@ -59,13 +59,14 @@ class Italian(Romance):
         sarà ha hanno aveva oggi ieri circa .
     """
     labels = """
-        il (?:a|da|de|ne|su)l l['’] .+ll['’] numero pagina capitolo articolo linea porta sala camera stanza piano binario
-        canale anno versione parte passo livello gruppo fila posto opzione figura tabella formula volume atto libro ore
+        il (?:a|da|de|ne|su)l l['’] .+ll['’] numero pagina capitolo articolo linea porta sala camera stanza piano
+        binario canale anno versione parte passo livello gruppo fila posto opzione figura tabella formula volume
+        atto libro ore
     """
     connectors = "a e o al alle"
     before_a_date = "il (?:a|da|de)l l['’] giorno data:? (?:lune|marte|mercole|giove|vener)dì sabato domenica"
     before_a_time = "ore (?:a|da|de)lle (?:sono|verso|entro|dopo|tra|e)_le"
-    before_a_telephone = "tel telefono cell cellulare fax chiam.{1,5} numero"
+    before_a_telephone = "tel telefono cell cellulare fax chiam.{1,5} (?:mio|suo|tuo|al)_numero"
     before_an_ordinal = "il (?:a|da|de|ne|su)l l['’] .+ll['’] suo mio un"
     century = "secol[oi]"
     regnal_ordinals_up_to = 40

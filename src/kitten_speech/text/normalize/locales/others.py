@@ -107,7 +107,8 @@ class Swedish(Scandinavian):
         ("neuter", "år .*gram ton barn hus kilo dygn öre"),
         (
             "common",
-            ".*(?:a|meter|liter|ing|het) dag timme minut sekund månad euro dollar procent grad gång person miljon miljard",
+            ".*(?:a|meter|liter|ing|het) dag timme minut sekund månad "
+            "euro dollar procent grad gång person miljon miljard",
         ),
     )
     one: ClassVar = {"common": "en", "neuter": "ett"}

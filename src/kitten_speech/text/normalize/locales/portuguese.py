@@ -50,11 +50,11 @@ class Portuguese(Romance):
     genders = (("masculine", _MASCULINE), ("feminine", _FEMININE), ("masculine", ".+"))
     adjectives = "mil grandes? (?:melh|pi|mai|men)or(?:es)? (?:princip|poss[íi]v|simpl|importan|diferen).+"
     function_words = """
-        [aoà]s? aos? antes após até com como contra d[aeo]s? desde depois durante em entre n[ao]s? para pra por pel[ao]s?
-        sem sobre e ou nem mas que se porque quando onde pois mais menos não já também ainda só lhes? me te um uma uns
-        umas seus? suas? meus? minhas? est[ae]s? ess[ae]s? el[ae]s? nós muit[ao]s? tod[ao]s? outr[ao]s? vári[ao]s
-        algumas cada é são era eram foi foram será está estão estava há havia tem tinha vai fica passa hoje ontem agora
-        .+mos .+ou .
+        [aoà]s? aos? antes após até com como contra d[aeo]s? desde depois durante em entre n[ao]s? para pra por
+        pel[ao]s? sem sobre e ou nem mas que se porque quando onde pois mais menos não já também ainda só lhes? me te
+        um uma uns umas seus? suas? meus? minhas? est[ae]s? ess[ae]s? el[ae]s? nós muit[ao]s? tod[ao]s? outr[ao]s?
+        vári[ao]s algumas cada é são era eram foi foram será está estão estava há havia tem tinha vai fica passa hoje
+        ontem agora .+mos .+ou .
     """
     labels = """
         o do no ao dia número página capítulo artigo linha porta sala quarto andar canal rua ano versão parte passo
@@ -64,7 +64,7 @@ class Portuguese(Romance):
     before_a_date = "dia em data:? até desde"
     before_a_time = "às? das? (?:até|desde|entre|são|e)_as"
     after_a_time = "horas hrs? hs h"
-    before_a_telephone = "tel telefone fone celular telemóvel fax whatsapp lig(?:ue|ar?) número"
+    before_a_telephone = "tel telefone fone celular telemóvel fax whatsapp lig(?:ue|ar?) (?:meu|seu|o)_número(?!_de)"
     before_an_ordinal = "o do no ao pelo seu meu um em"
     century = "séculos?"
     queens = r"\w+a Isabel Elizabeth"

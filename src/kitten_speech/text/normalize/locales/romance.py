@@ -36,7 +36,7 @@ class Romance(Grammar):
 
     def forms(self) -> list[Form]:
         return [
-            (rf"(?P<number>\d{{1,4}})\.?(?P<mark>[ºª°])(?! ?[CF]\b|\d)(?P<plural>s\b)?", self._ordinal),
+            (r"(?P<number>\d{1,4})\.?(?P<mark>[ºª°])(?! ?[CF]\b|\d)(?P<plural>s\b)?", self._ordinal),
             (r"\d\d?(?= )", self._day),
             (rf"{ROMAN}(?![\w'’-])", self._roman),
         ]

@@ -30,6 +30,8 @@ _SYMBOLS = {
     "volume-cubic-meter": "м³ м3",
     "volume-liter": "л",
     "volume-milliliter": "мл",
+    "volume-teaspoon": "ч.л ч._л",
+    "volume-tablespoon": "ст.л ст._л",
     "mass-tonne": "т",
     "mass-kilogram": "кг",
     "mass-gram": "г гр",
@@ -66,11 +68,14 @@ class Russian(Slavic):
         "dollar": "доллар|доллара|долларов|доллара",
         "GBP": "фунт|фунта|фунтов|фунта",
         "kopeck": _KOPECK,
+        "volume-teaspoon": "чайная ложка|чайные ложки|чайных ложек|чайной ложки",
+        "volume-tablespoon": "столовая ложка|столовые ложки|столовых ложек|столовой ложки",
         "mass-gram": "грамм|грамма|граммов|грамма",
         "piece-count": "штука|штуки|штук|штуки",
     }
     cents: ClassVar = {"RUB": _KOPECK, "EUR": _CENT, "dollar": _CENT, "USD": _CENT}
     symbols: ClassVar = {each.replace("_", " "): unit for unit, listed in _SYMBOLS.items() for each in listed.split()}
+    no_symbol = r"т\. ?[едп]\."
     scales: ClassVar = {
         "тыс": "тысяча|тысячи|тысяч|тысячи",
         "млн": "миллион|миллиона|миллионов|миллиона",
@@ -133,7 +138,7 @@ class Russian(Slavic):
             endings = {"feminine": ".*(?:[ая](?<!мя)|сть|ночь|дверь)", "feminine-accusative": ".*[ую]"}
             endings |= {"neuter": ".*(?:[оеё]|мя)", "masculine": ".*[^ьыи]"}
         elif category == "few":
-            endings = {"feminine": ".*(?:[ыи](?<!пути)|[ыи]е)", "masculine": ".*"}
+            endings = {"feminine": ".*(?:[ыи](?<!пути)|[ыи]е)", "masculine": ".*[ая]"}
         else:
             endings = {"masculine": ".*[ое]в дней рублей раз человек", "feminine": "минут секунд недель тысяч штук"}
         return next((rules for rules, pattern in endings.items() if is_among(noun, pattern)), None)
@@ -240,6 +245,10 @@ class Russian(Slavic):
                 value % 500 == 0 and not (case or is_after_a_month)
             ):
                 return None
+            if found["short"] and not (
+                case or is_after_a_month or "." in found.string[found.end() - 1 : found.end() + 1]
+            ):
+                return None  # grams
             word = _YEAR_WORDS[case] if found["short"] else ""
             return self.join(self._ordinal(value, "masculine", case), word)
         is_a_count = not is_long and noun[2] in ("", "а", "ов", "ам", "ах", "ами")

@@ -115,12 +115,14 @@ class Polish(WithOwnOrdinals):
     genders = (
         (
             "feminine",
-            "(?:godzin|minut|sekund|osob|kobiet|ton|złotówk|sztuk|książk|stron|łyżk|łyżeczk|szklank)[ayi] .*(?:ść|ści|cje)",
+            "(?:godzin|minut|sekund|osob|kobiet|ton|złotówk|sztuk|książk|stron|łyżk|łyżeczk|szklank)[ayi] "
+            ".*(?:ść|ści|cje)",
         ),
         ("neuter", "euro dziecko jajk[oa] piw[oa] miejsc[ea] lata"),
         (
             "masculine",
-            "złot[ye] dni dzień razy? .*(?:metr|gram|litr|dolar|funt|cent|ilion|iliard|wat|bajt|kot|dom)y? .*[^aeioyuęąćńśźż](?<!ów) grosze? stopnie stopień tygodnie tydzień miesiące tysiące pokoje",
+            "złot[ye] dni dzień razy? .*(?:metr|gram|litr|dolar|funt|cent|ilion|iliard|wat|bajt|kot|dom)y? "
+            ".*[^aeioyuęąćńśźż](?<!ów) grosze? stopnie stopień tygodnie tydzień miesiące tysiące pokoje",
         ),
     )
     function_words = "i a lub albo oraz to jest się na w z do od po dla ."

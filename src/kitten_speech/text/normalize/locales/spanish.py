@@ -48,6 +48,7 @@ class Spanish(Romance):
         "GBP": "penique|peniques",
     }
     symbols: ClassVar = {"hs": units.HOUR, "hrs": units.HOUR, "seg": units.SECOND, "gr": "mass-gram", "S/": "PEN"}
+    no_symbol = r"ha \p{L}+(?:[aií]do|to|cho|so)\b"
     scales: ClassVar = {"M": "millón|millones", "mill": "millón|millones", "k": "mil", "K": "mil"}
     scale_words = "mil_millones millones millón billones billón mil"
     large_numbers = "[mb]illón [mb]illones"
@@ -63,9 +64,9 @@ class Spanish(Romance):
     function_words = """
         a al ante antes bajo como con contra de del desde después durante en entre hacia hasta para por según sin sobre
         tras y e o u ni pero que si porque cuando mientras aunque donde pues más menos no ya también aún solo se le les
-        me te nos os el la los las lo un una unos unas mis? tus? sus? est[aeo]s? es[aeo]s? much[ao]s? tod[ao]s? otr[ao]s?
-        vari[ao]s algun[ao]s? cada es son era eran fue fueron será sería está están estaba ha han había hay hubo tiene
-        tenía va pasa sale llega gana queda hoy ayer ahora aquí .+mos .+[aií]ó .+ó .
+        me te nos os el la los las lo un una unos unas mis? tus? sus? est[aeo]s? es[aeo]s? much[ao]s? tod[ao]s?
+        otr[ao]s? vari[ao]s algun[ao]s? cada es son era eran fue fueron será sería está están estaba ha han había hay
+        hubo tiene tenía va pasa sale llega gana queda hoy ayer ahora aquí .+mos .+[aií]ó .+ó .
     """
     labels = """
         el del al número página capítulo artículo línea puerta sala habitación planta piso canal calle año versión tomo
@@ -75,7 +76,9 @@ class Spanish(Romance):
     before_a_date = "el del al día fecha:? lunes martes miércoles jueves viernes sábado domingo"
     before_a_time = "(?:a|de|desde|hasta|son|es|sobre|entre|y|hacia)_las?"
     after_a_time = "horas hrs? hs h"
-    before_a_telephone = "tel tel[eé]fono tfno móvil celular fax whatsapp ll[aá]m.{1,6} marc[aá] marque número"
+    before_a_telephone = (
+        "tel tel[eé]fono tfno móvil celular fax whatsapp ll[aá]m.{1,6} marc[aá] marque (?:mi|su|tu|al)_número"
+    )
     before_an_ordinal = "el del al su mi tu un"
     century = "(?:siglos?|s\\.)"
     queens = r"\w+a Isabel Leonor"
