@@ -11,6 +11,7 @@ from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.text import source
 from kitten_speech.text.blocks import Pronunciation, find, masked, with_markup
 from kitten_speech.text.normalize.english import tables
+from kitten_speech.text.normalize.english.context import starts_no_sentence
 from kitten_speech.text.parse import markup
 
 # Lengths count in English characters, of which the model says 20 a second. These limits are kittenml's.
@@ -30,19 +31,20 @@ _WEIGHTS = [
 
 CLOSERS = r"""[\p{Pe}\p{Pf}\p{Pi}"']*+"""
 _NEVER_LAST = """
-    Jr Sr Fig Vol Ch Inc Ltd Co Corp Ave Blvd Rd vs cf approx dept Dept ca pp bzw Nr Mme Sra
+    Jr Sr Fig Vol Ch Inc Ltd Co Corp Ave Blvd Rd ca pp tsp tbsp Tbsp bzw Nr Mme Sra
     Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec Mon Tue Tues Wed Thu Thur Thurs Fri
 """
-_ABBREVIATIONS = "|".join([*tables.abbreviations("title"), *_NEVER_LAST.split()])
-_INITIAL = r"(?!I)(?<![0-9\u00b0] ?)\p{Lu}"  # but not the F of "350 F."
+_ABBREVIATIONS = "|".join([*filter(str.isalpha, tables.abbreviations_in("title", "leading")), *_NEVER_LAST.split()])
+_INITIAL = r"(?!I)(?<![0-9\u00b0] ?)\p{Lu}|(?<=[0-9] )[NSEW]"  # but not the F of "350 F."
 _NO_END = rf"\b(?:{_ABBREVIATIONS}|{_INITIAL}|\p{{L}}\.\p{{L}})|(?m:^ {{0,8}}(?:\d{{1,9}}|[IVX]{{1,6}}))"
 # An ASCII mark ends a sentence only before a space. The other scripts' marks need none, and have no other use.
 SENTENCE_END = regex.compile(
-    rf"(?:(?<!{_NO_END})\.|[!?\u2026\u037e]){CLOSERS}\s++"
+    rf"(?:\.(?<!(?:{_NO_END})\.)|[!?\u2026\u037e]){CLOSERS}\s++"
     rf"""|(?![.!?])\p{{Sentence_Terminal}}++[\p{{Pe}}\p{{Pf}}]*+\s*+"""
 )
-_BEFORE_A_NUMBER = "|".join([*tables.abbreviations("label"), "Sat", "Sun", "ft", "lbs?", "hrs?", r"\p{Lu}{3,4}"])
-_GOES_ON = regex.compile(rf"(?<=[.\u2026] )[\p{{Ll}}>]|(?<=\b(?:{_BEFORE_A_NUMBER})\. )\d")  # "2 oz. butter", "No. 5"
+_GOES_ON = regex.compile(r"""(?<=[.\u2026][)"'\u201d\u2019]? )[\p{Ll}>]|(?<=\b(?:[Nn]o|Sat|Sun|\p{Lu}{3,4})\. )\d""")
+_STARTS_NO_SENTENCE = regex.compile(r"[\p{Ll}\p{Sc}\d(#]")
+_LAST_WORD = regex.compile(r"(?<=(?:(?P<number>\p{N} ?)|(?P<inside>\w ))?(?<!\p{L}|\p{L}['\u2019])(?P<word>\p{L}{1,6})\.\)? )")
 _WORD_END = regex.compile(r"(?<![\s\d\p{Sc}])\s++")  # not between a number and its unit
 _MARK = regex.compile(r"\p{M}")
 _CLAUSE_END = regex.compile(rf"(?:[,;:]{CLOSERS}\s|[\u2014\u2013]\s|(?![\x00-\x7f])\p{{Terminal_Punctuation}}++)\s*+")
@@ -70,7 +72,23 @@ def cuts(pattern: regex.Pattern[str], text: str) -> list[int]:
     whole += [found.span() for each in (markup.EVENT, markup.EMPHASIS, markup.FORMULA) for found in each.finditer(text)]
     in_markup = {at for start, end in whole for at in range(start + 1, end)}
     ends = [found.end() for found in pattern.finditer(text)]
+    if pattern is SENTENCE_END:
+        ends = [at for at in ends if not _follows_an_abbreviation(text, at)]
     return [at for at in ends if 0 < at < len(text) and at not in in_markup and not _MARK.match(text, at)]
+
+
+def _follows_an_abbreviation(text: str, at: int) -> bool:
+    """Tell whether the dot before a place is that of "2 oz. butter" or "Rte. 9". Before a capital it ends a sentence."""
+    last = _LAST_WORD.match(text, at)
+    if not last:
+        return False
+    word = last["word"]
+    if word.lower() == "no":  # a reply should not wait for what follows it, but "ranked No. 1" must
+        is_known = word == "No" and last["inside"] is not None
+    else:
+        is_a_unit = bool(last["number"]) and (word in tables.units() or word in tables.unit_senses())
+        is_known = is_a_unit or word in tables.abbreviations() or f"{word}." in tables.states() or word in ("sq", "fl")
+    return is_known and (_STARTS_NO_SENTENCE.match(text, at) is not None or starts_no_sentence(text, at))
 
 
 def sentences(text: str, no_end_at: Container[int] = ()) -> list[str]:

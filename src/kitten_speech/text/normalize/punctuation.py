@@ -13,6 +13,9 @@ SIGN_PLACE = rf"(?<![\p{{Latin}}\p{{Cyrillic}}\p{{Greek}}\p{{Devanagari}}\p{{N}}
 MINUS_SIGN = rf"{SIGN_PLACE}{MINUS}(?=(?:\p{{Lu}}{{0,3}}\p{{Sc}} ?)?[.,]?\p{{N}})"
 
 _BREAK = r"(?:\. ){2,}\.|\.{3,}|\u2026|--+|[\u2013\u2014\u2015()\[\]]"
+_QUOTES = "\"'\u2018\u2019\u201c\u201d\u00ab\u00bb"
+_CLOSING_QUOTE = rf"(?:[{_QUOTES}]++| [\u201d\u2019](?=\s|\.?$))(?![\w\p{{Sc}}(\u00bf\u00a1])"
+_AFTER_AN_OPENING_QUOTE = rf"(?<=(?<![^\s(\u2014])[{_QUOTES}]{{1,2}})"
 _AROUND_A_NUMBER = (
     r"(?<=\p{L} )\[(?=[0-9][-0-9.]{0,9}\])|(?<=\p{L} \[[0-9][-0-9.]{0,9})\]"  # "Take [2] pills" has no pause
 )
@@ -22,7 +25,7 @@ _TIDYING = [
     for pattern, replacement in (
         (r"\s+", " "),
         (r" (?=[,.!?;:](?!\w))", ""),
-        (r",+(?=[,.!?;:](?!\w))", ""),
+        (rf",+(?=[{_QUOTES}]*[,.!?;:](?!\w))", ""),
         (r"(?<=[.!?;:]),", ""),
         (r"^[, ]+", ""),
         (r"(?<=[!?]{3})[!?]+", ""),
@@ -37,6 +40,11 @@ def read_punctuation(text: str, at: int) -> Span[Words | Markup] | None:
     if followed_by(_AROUND_A_NUMBER, text, at):
         return Span(at, at + 1, SPACE)
     if found := match(_BREAK, text, at):
+        if quote := match(_CLOSING_QUOTE, text, found.end()):  # speech that breaks off has its mark inside the quotes
+            mark = "." if quote.end() == len(text) and found[0].endswith((".", "\u2026")) else ","
+            return Span(at, found.end() + quote[0].startswith(" "), Markup(mark))
+        if opening := match(rf"{_AFTER_AN_OPENING_QUOTE}(?:{_BREAK}) ?", text, at):
+            return Span(at, opening.end(), Markup(""))
         return Span(at, found.end(), COMMA)
     if found := match(_SILENT, text, at):
         return Span(at, found.end(), SPACE)

@@ -105,7 +105,7 @@ def say(text: str, spans: Iterable[Span[Value]]) -> str:
         words = span.value.words()
         if not isinstance(span.value, Markup):
             follows_words = span.start == words_end or preceded_by(r"[\w,.:;!?]|\)\)\)", text, span.start)
-            precedes_words = followed_by(r"[\"\u201c]?\w|\(\(\(", text, span.end)
+            precedes_words = followed_by(r"[\"\u201c]?\w|'[0-9]|\(\(\(", text, span.end)
             if follows_words and not followed_by(_UNSPACED, words, 0):
                 words = f" {words}"
             if precedes_words and not preceded_by(_UNSPACED, words, len(words)):

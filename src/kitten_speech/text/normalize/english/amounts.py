@@ -4,24 +4,26 @@ import unicodedata
 from dataclasses import dataclass, replace
 
 from kitten_speech.text.normalize.english import tables
-from kitten_speech.text.normalize.english.context import NOUN, PLURAL_NOUN, WORD_END
-from kitten_speech.text.normalize.english.numbers import DECIMAL, Number, read_sign, read_unsigned
+from kitten_speech.text.normalize.english.context import NOUN, PLURAL_NOUN, WORD_END, mentions, past_dot, precedes
+from kitten_speech.text.normalize.english.numbers import DECIMAL, INTEGER, Number, read_sign, read_unsigned
 from kitten_speech.text.normalize.english.tables import Currency, Unit
-from kitten_speech.text.normalize.english.units import FOOT_MARK, INCH_MARK, read_length_mark, read_unit
+from kitten_speech.text.normalize.english.units import FOOT_MARK, INCH_MARK, PENNY, read_length_mark, read_unit
 from kitten_speech.text.normalize.spans import Span, followed_by, match, preceded_by
 
 _SCALE_WORD = r"(?i:hundred|thousand|lakh|crore|million|billion|trillion)"
 _SCALES = {"k": "thousand", "m": "million", "mm": "million", "mn": "million", "mil": "million", "mln": "million"}
 _SCALES |= {"b": "billion", "bn": "billion", "bln": "billion", "t": "trillion", "tn": "trillion"}
-_CROWD = (
-    r" (?:people|users|viewers|views|customers|subscribers|followers|downloads|copies|units|residents|visitors|voters"
-    r"|homes|households|shares|jobs|adults|children|members|players|passengers|tons|tonnes|dollars|euros|pounds)\b"
-)
 _POWER_OF_TEN = (
     r"(?:(?:e|(?<=\.[0-9]+)E|E(?=[-+]))(?P<exponent>[-+\u2212]?[0-9]{1,3})(?![\w-])"
     r"| ?[x\u00d7] ?10(?:\^(?P<exponent>[-\u2212]?[0-9]{1,3})"
     r"|(?P<exponent>\u207b?[\u2070\u00b9\u00b2\u00b3\u2074-\u2079]{1,3})))"
 )
+_OLD_MONEY = (
+    rf"(?:(?:\u00a3(?P<pounds>{INTEGER})|(?P<pounds>{INTEGER})l\.)[.,]? )?"
+    r"(?:(?P<shillings>[0-9]{1,2})s\b\.?(?:,? ?(?=[0-9\u00bc-\u00be]{1,3}d\b))?)?"
+    r"(?:(?P<pence>(?:1[01]|[0-9])[\u00bc-\u00be]?|[\u00bc-\u00be])d\b\.?)?(?<=[sd]\.?)(?<!\G)"
+)
+_OLD_UNITS = {"pounds": Unit("pound", "pounds"), "shillings": Unit("shilling", "shillings"), "pence": PENNY}
 _CURRENCY = r"(?!\u00a2)\p{Lu}{0,3}\p{Sc}|\p{Lu}{3}(?!\p{L})|Rs\b\.?"
 
 
@@ -38,7 +40,9 @@ class Quantity:
             article = "an" if self.unit.singular.startswith(("a", "e", "i", "o", "hour")) else "a"
             return f"{number.words()} of {article} {self.unit.singular}"
         is_singular = self.before_a_noun or number.is_one or (fraction and not number.whole)
-        return f"{number.words()} {self.unit.singular if is_singular else self.unit.plural}"
+        said = number.words().removesuffix("s") if fraction else number.words()  # "a three quarter inch bolt"
+        said = said if self.before_a_noun else number.words()
+        return f"{said} {self.unit.singular if is_singular else self.unit.plural}"
 
 
 @dataclass(frozen=True)
@@ -90,19 +94,33 @@ class Angle:
         return " ".join(Quantity(number, tables.units()[unit]).words() for number, unit in parts if number)
 
 
+@dataclass(frozen=True)
+class OldMoney:
+    """Pounds, shillings and pence."""
+
+    parts: tuple[Quantity, ...]
+
+    def words(self) -> str:
+        *others, last = (part.words() for part in self.parts)
+        return f"{' '.join(others)} and {last}" if others else last
+
+
 Amount = Number | Quantity | Money
 
 
 def read_amount(text: str, at: int, *, signed: bool = False, is_money: bool = False) -> Span[Amount] | None:
     """Read an amount. With `signed`, a sign counts anywhere. `is_money` is for the second half of "$2-3M"."""
     sign, position = read_sign(text, at, anywhere=signed)
-    currency, position = _read_currency(rf"({_CURRENCY}) ?(?=[-+\u2212\u2013]?\.?\p{{N}})", text, position)
-    if currency and not sign:
+    currency, position = _read_currency(rf"({_CURRENCY}) ?(?=(?:(?<!\p{{L}})[-+\u2212\u2013(])?\.?\p{{N}})", text, position)
+    is_a_loss = currency is not None and followed_by(rf"\({DECIMAL}\)", text, position)  # as accounts write it
+    if is_a_loss:
+        sign, position = "minus", position + 1
+    elif currency and not sign:
         sign, position = read_sign(text, position, anywhere=True)
     unsigned = read_unsigned(text, position)
     if unsigned is None:
         return None
-    scale, end = _read_scale(text, unsigned.end, is_money=is_money or currency is not None)
+    scale, end = _read_scale(text, unsigned.end + is_a_loss, is_money=is_money or currency is not None)
     number = replace(unsigned.value, sign=sign, scale=scale)
 
     after, end = _read_currency(rf" ?({_CURRENCY})(?!\.?\p{{N}})", text, end)
@@ -115,7 +133,10 @@ def read_amount(text: str, at: int, *, signed: bool = False, is_money: bool = Fa
     assert gap is not None
     if found := read_length_mark(text, end) or read_unit(text, gap.end(), at):
         unit, unit_end = found
-        return Span(at, unit_end, Quantity(number, unit, gap[0] == "-" or is_before_a_noun(text, at, unit_end)))
+        describes = gap[0] == "-" or is_before_a_noun(text, at, unit_end) or precedes("container", text, unit_end)
+        if unit.kind == "room":  # a listing says "three bedroom, two bathroom", with or without its noun
+            describes = not preceded_by(r"\b(?:has|have|with|offers|features) (?:[0-9.]+ ?\w+(?:,| and) )?", text, at)
+        return Span(at, unit_end, Quantity(number, unit, describes))
     return Span(at, end, number)
 
 
@@ -130,6 +151,24 @@ def read_height(text: str, at: int) -> Span[Height] | None:
     return Span(at, mark.end() if mark else inches.end, Height(Number(feet[1]), inches.value))
 
 
+def read_old_money(text: str, at: int) -> Span[OldMoney] | None:
+    """Read "£2 10s. 6d.". One part alone needs evidence, since it is more often seconds or days."""
+    found = match(_OLD_MONEY, text, at)
+    if not found:
+        return None
+    written = {name: found[name] for name in _OLD_UNITS if found[name]}
+    end = found.end() - found[0].endswith(".")
+    if len(written) < 2:
+        has_its_dot = followed_by(r"\.(?:[,;]| \p{Ll})", text, end)
+        is_a_price = mentions("old money", text) or (found["pence"] and mentions("price", text))
+        is_timed = mentions("duration", text) or preceded_by(r"\b(?:in|within|after|every) ", text, at)
+        if found["pounds"] or is_timed or not (has_its_dot or is_a_price) or followed_by(NOUN, text, end):
+            return None
+    numbers = ((read_unsigned(digits, 0), _OLD_UNITS[name]) for name, digits in written.items())
+    parts = tuple(Quantity(number.value, unit) for number, unit in numbers if number and number.value.magnitude)
+    return Span(at, past_dot(text, end), OldMoney(parts)) if parts else None
+
+
 def read_angle(text: str, at: int) -> Span[Angle] | None:
     found = match(rf"([0-9]{{1,3}})\u00b0 ?({DECIMAL}){FOOT_MARK}(?: ?({DECIMAL}){INCH_MARK})?", text, at)
     if not found:
@@ -141,6 +180,8 @@ def read_angle(text: str, at: int) -> Span[Angle] | None:
 def _read_currency(pattern: str, text: str, at: int) -> tuple[Currency | None, int]:
     found = match(pattern, text, at)
     currency = tables.currency(found[1]) if found else None
+    if found and "acronym" in tables.topics().get(found[1], ()) and not mentions("price", text):  # "PHP 8"
+        return None, at
     return (currency, found.end()) if found and currency else (None, at)
 
 
@@ -161,7 +202,7 @@ def _read_scale(text: str, at: int, *, is_money: bool) -> tuple[str, int]:
     if is_money or suffix in ("bn", "mn", "tn"):
         is_scale = True
     elif suffix == "m" or preceded_by(r"\b3M", text, end):  # more often meters, and a company
-        is_scale = followed_by(_CROWD, text, end)
+        is_scale = precedes("crowd", text, end)
     else:
         is_screen = preceded_by(r"\b[48]K", text, end)
         is_scale = is_attached and suffix in "kKMB" and not is_screen and followed_by(PLURAL_NOUN, text, end)

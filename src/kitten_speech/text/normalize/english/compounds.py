@@ -10,12 +10,13 @@ from kitten_speech.text.normalize.english.amounts import (
     read_amount,
     read_angle,
     read_height,
+    read_old_money,
 )
 from kitten_speech.text.normalize.english.codes import read_dotted
-from kitten_speech.text.normalize.english.context import PLURAL_NOUN
+from kitten_speech.text.normalize.english.context import PLURAL_NOUN, mentions
 from kitten_speech.text.normalize.english.dates import read_date, read_decade, read_timestamp
-from kitten_speech.text.normalize.english.numbers import Number, Year, as_it_stands, read_ordinal, read_unsigned
-from kitten_speech.text.normalize.english.ratios import read_ratio, read_slashed
+from kitten_speech.text.normalize.english.numbers import Number, Year, as_it_stands, read_inflected, read_ordinal, read_unsigned
+from kitten_speech.text.normalize.english.ratios import read_ratio, read_slashed, read_years
 from kitten_speech.text.normalize.english.times import read_time
 from kitten_speech.text.normalize.english.units import read_unit
 from kitten_speech.text.normalize.spans import Span, Value, Words, first_span, followed_by, match, preceded_by
@@ -26,9 +27,12 @@ _SINGLE_READERS = (
     read_dotted,
     read_ratio,
     read_time,
+    read_old_money,
     read_decade,
+    read_inflected,
     read_height,
     read_angle,
+    read_years,
     read_slashed,
     read_ordinal,
 )
@@ -62,7 +66,9 @@ class Dimensions:
     sides: tuple[Value, ...]
 
     def words(self) -> str:
-        return " by ".join(side.words() for side in self.sides)
+        first, last = self.sides[0], self.sides[-1]
+        is_a_count = isinstance(first, Number) and isinstance(last, Quantity | Money) and _kind(last) != "length"
+        return (" times " if is_a_count else " by ").join(side.words() for side in self.sides)
 
 
 def read_numeric(text: str, at: int) -> Span[Value] | None:
@@ -133,7 +139,9 @@ def _range_of_numbers(text: str, low: Span[Number], high: Span[Number]) -> Span[
     joint = text[low.end : high.start]
     has_sign = low.value.sign or second.sign
     ascends = low.value.magnitude < second.magnitude or bool(second.scale)
-    is_score = joint in ("-", "\u2013") and second.magnitude < low.value.magnitude < 200
+    is_score = joint in ("-", "\u2013") and second.magnitude < low.value.magnitude < (999 if mentions("vote", text) else 200)
+    if isinstance(first, Number) and first != low.value and second.is_integer:  # "Chapters 01-03"
+        return Span(low.start, high.end, Range(first, as_it_stands(text, high)))
     is_padded = second.is_integer and len(second.whole) > 1 and second.whole.startswith("0")
     if is_padded or not (has_sign or ascends or is_score):
         return None
@@ -172,6 +180,8 @@ def _are_alike(low: Value, high: Value) -> bool:
 
 
 def _read_dimensions(text: str, first: Span[Value]) -> Span[Dimensions] | None:
+    if isinstance(first.value, Number) and followed_by(r" x[0-9]", text, first.end):  # "PCIe 4.0 x4"
+        return None
     sides = [first]
     while joint := match(r" ?[x\u00d7] ?(?=\.?[0-9])", text, sides[-1].end):
         side = read_height(text, joint.end()) or read_amount(text, joint.end())

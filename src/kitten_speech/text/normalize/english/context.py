@@ -1,6 +1,10 @@
-"""Patterns for the words around a span, which several readers go by."""
+"""The words around a span, which readers take as evidence of what it means. data/topics.tsv sorts them by topic."""
 
-from kitten_speech.text.normalize.spans import followed_by
+import functools
+from collections.abc import Iterable
+
+from kitten_speech.text.normalize.english import tables
+from kitten_speech.text.normalize.spans import compiled, followed_by, match
 
 _FUNCTION_WORDS = """
     a about above across after against ago along also always am an and are around as at away be because before behind
@@ -14,14 +18,59 @@ _FUNCTION_WORDS = """
 FUNCTION_WORD = rf"(?i:{'|'.join(_FUNCTION_WORDS.split())})\b"
 NOUN = rf" (?!{FUNCTION_WORD})\p{{L}}{{2}}"  # as near as a pattern comes to one
 PLURAL_NOUN = rf" (?!{FUNCTION_WORD})(?:\p{{Ll}}{{2,}}[^\Wsu]s|people|men|women|children|staff|feet)\b"
+MODIFIER_KEY = r"(?i:ctrl|control|cmd|command|alt|opt|option|shift|fn|win|super|meta)"
 WORD_END = r"(?![\p{L}\p{N}])"
-# What follows these is a name, so the letter in "seat 12A" is no unit.
-LABEL = (
-    r"\b(?i:apt|apartment|article|class|exit|fig|figure|flat|form|gate|grade|highway|iphone|item|line|model|platform"
-    r"|question|room|route|row|rule|seat|section|stage|step|suite|table|terminal|unit)\.? "
-)
+
+
+@functools.lru_cache(8)  # each number of a sentence asks again
+def _cues(text: str) -> dict[str, list[tuple[int, int]]]:
+    """Find where each topic's words start and end. One that the table has in lower case counts in any case."""
+    topics = tables.topics()
+    cues: dict[str, list[tuple[int, int]]] = {}
+    for word in compiled(r"(\p{L}++[0-9]*+)(?=(?:[ '\u2019-](\p{L}++))?)").finditer(text):
+        forms = {word[1]: word.end(), word[1].lower(): word.end(), f"{word[1]} {word[2]}".lower(): word.end(2)}
+        for form, end in forms.items():
+            for topic in topics.get(form, ()):
+                cues.setdefault(topic, []).append((word.start(), end))
+    return cues
+
+
+def mentions(topic: str, text: str, start: int = 0, end: int | None = None) -> bool:
+    """Tell whether a word of this topic stands in the text, or between two places in it."""
+    return any(start <= first and (end is None or last <= end) for first, last in _cues(text).get(topic, ()))
+
+
+def follows(topic: str, text: str, at: int) -> bool:
+    """Tell whether a word of this topic comes just before a place."""
+    gaps = (" ", ". ", ".", "-", " #")
+    return any(0 < at - end < 3 and text[end:at] in gaps for _, end in _cues(text).get(topic, ()))
+
+
+def precedes(topic: str, text: str, at: int) -> bool:
+    """Tell whether a word of this topic comes just after a place."""
+    return any(start == at + 1 and text[at] in " -" for start, _ in _cues(text).get(topic, ()))
+
+
+def nearest_topic(topics: Iterable[str], text: str, start: int, end: int) -> str | None:
+    """Choose the topic that has a word nearest to a span. Of two as near, the later word counts, then the longer."""
+    cues = [
+        (max(first - end, start - last, 0), -last, first, topic)
+        for topic in topics
+        for first, last in _cues(text).get(topic, ())
+        if first < start or last > end
+    ]
+    return min(cues)[-1] if cues else None
 
 
 def past_dot(text: str, end: int) -> int:
     """Move past the dot after an abbreviation that ends at `end`, unless that may also end a sentence."""
-    return end + 1 if followed_by(r"\.(?:[,;:!?)/\u2013-]| [^\p{Lu}\"\u201c])", text, end) else end
+    if not followed_by(r"\.", text, end):
+        return end
+    goes_on = followed_by(r"[,;:!?)/\u2013-]| [^\p{Lu}\"\u201c]", text, end + 1) or starts_no_sentence(text, end + 2)
+    return end + 1 if goes_on else end
+
+
+def starts_no_sentence(text: str, at: int) -> bool:
+    """Tell whether a capital after an abbreviation most likely goes on with it, as in "5 p.m. Friday"."""
+    word = match(r"\p{Lu}\p{L}*+", text, at)
+    return bool(word and ("goes on" in tables.topics().get(word[0], ()) or followed_by(r"[NSEW]{1,3} of ", text, at)))

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from kitten_speech.text.normalize.english.context import FUNCTION_WORD, PLURAL_NOUN, WORD_END, past_dot
-from kitten_speech.text.normalize.english.numbers import Number, cardinal, in_pairs, ordinal
+from kitten_speech.text.normalize.english.context import FUNCTION_WORD, NOUN, PLURAL_NOUN, WORD_END, mentions, past_dot, precedes
+from kitten_speech.text.normalize.english.numbers import Inflected, Number, cardinal, in_pairs, ordinal
 from kitten_speech.text.normalize.english.times import clock_words, seconds_words
 from kitten_speech.text.normalize.spans import Span, Words, any_of, followed_by, match, preceded_by
 
@@ -36,16 +36,15 @@ _NUMERIC_DATES = (
     rf"(?P<first>[0-9]{{1,2}})/(?P<second>[0-9]{{1,2}})"
     rf"(?P<year>)(?=[.,;!?)]?(?:$| (?!of\b){FUNCTION_WORD})|[,;)])",
 )
+_MONTH_AND_DAY = rf"(?<![0-9/])(?P<first>[0-9]{{1,2}})/(?P<second>[0-9]{{1,2}})(?P<year>)(?![\w/\"]| of\b|{NOUN}|\.[0-9])"
 _TIMESTAMP = (
     r"(?P<year>[12][0-9]{3})(?:-(?P<month>[01][0-9])-(?P<day>[0-3][0-9])[Tt ]|(?P<month>[01][0-9])(?P<day>[0-3][0-9])T)"
     r"(?P<hour>[0-2][0-9])(?::|(?<=T..))(?P<minute>[0-5][0-9])(?::?(?P<second>[0-6][0-9](?:[.,][0-9]+)?))?"
     r"(?P<zone>[Zz]|(?<=T\S+|:..:[0-9.]+) ?(?P<sign>[-+\u2212])(?P<hours>[01][0-9])(?::?(?P<minutes>[0-5][0-9]))?)?"
     r"(?!\w|:[0-9]| ?(?i:[ap]\.?m)\b)"
 )
-_TIMING = r"(?:timeout|limit|delay|interval|window|mark|timer|cooldown|wait|clip|video|ad|rest|break|ttl|default|of)\b"
 _OWNER = r"\b(?i:the|his|her|their|my|your|our|early|mid|late|low|high|upper|lower|roaring|swinging)[ -]"
 _EARLIER_DECADE = rf"(?:['\u2018\u2019]|[0-9]{{2}}|{_OWNER})[0-9]0s(?:, [0-9]0s){{0,4}}"
-_ERA = r"(?i:music|songs?|hits?|rock|pop|bands?|fashion|style|movies?|films?|kids?|era|vibes?|nostalgia|sitcoms?|tv)\b"
 
 
 @dataclass(frozen=True)
@@ -101,19 +100,6 @@ class Timestamp:
 
 
 @dataclass(frozen=True)
-class Decade:
-    """Also someone's forties, or hundreds of something."""
-
-    number: int
-
-    def words(self) -> str:
-        said = in_pairs(self.number)
-        if self.number in (100, 1000):
-            said = said.removeprefix("one ")
-        return said[:-1] + "ies" if said.endswith("y") else said + "s"
-
-
-@dataclass(frozen=True)
 class Quarter:
     number: int
     year: str
@@ -152,8 +138,13 @@ def _read_numeric_date(text: str, at: int) -> Span[Date] | None:
     found = match(r"((?:19|20)([0-9]{2}))-(0[1-9]|1[0-2])(?![\w-])", text, at)
     if found and int(found[3]) <= int(found[2]):  # "2008-09" is a range
         return Span(at, found.end(), Date(MONTHS[int(found[3]) - 1], (), found[1]))
+    found = match(r"(0[1-9]|1[0-2])/((?:19|20)[0-9]{2}|[0-9]{2})(?![0-9/])", text, at)
+    if found and (len(found[2]) == 4 or (mentions("card", text) and not preceded_by(r"\b(?:on|by|due) ", text, at))):  # a month and its year
+        return Span(at, found.end(), Date(MONTHS[int(found[1]) - 1], (), found[2]))
     found = next(filter(None, (match(pattern, text, at) for pattern in _NUMERIC_DATES)), None)
-    if not found or (not found["year"] and found[0] in ("1/2", "1/3", "2/3", "1/4", "9/11")):
+    if not found and (short := match(_MONTH_AND_DAY, text, at)) and mentions("calendar", text):
+        found = short
+    if not found or (not found["year"] and found[0] in ("1/2", "1/3", "2/3", "1/4", "9/11", "24/7")):
         return None
     month, day = int(found["first"]), int(found["second"])
     day_first = month > 12 and found.start("year") > at
@@ -180,7 +171,7 @@ def read_timestamp(text: str, at: int) -> Span[Timestamp] | None:
     return Span(at, found.end(), Timestamp(date, int(found["hour"]), int(found["minute"]), second, offset))
 
 
-def read_decade(text: str, at: int) -> Span[Decade] | None:
+def read_decade(text: str, at: int) -> Span[Inflected] | None:
     """Read a decade. None where "60s" is sixty seconds."""
     found = match(
         r"(['\u2018\u2019])?(?|([1-9]00?)s|(1[0-9]{2}0|20[0-9]0)(?: (?=s)|['\u2019])?s)(?![\w'\u2019/])", text, at
@@ -193,18 +184,19 @@ def read_decade(text: str, at: int) -> Span[Decade] | None:
         is_decade = True
     elif number >= 1000:
         is_timed = preceded_by(r"\b(?i:after|every|for|within|took|timeout\b.{0,9}) ", text, at)
-        is_decade = not is_timed or followed_by(rf" {_ERA}", text, end)
+        is_decade = not is_timed or precedes("era", text, end)
     else:
         is_decade = bool(found[1]) or (number < 100 and _is_short_decade(text, at, end))
-    return Span(at, end, Decade(number)) if is_decade else None
+    return Span(at, end, Inflected(number)) if is_decade else None
 
 
 def _is_short_decade(text: str, at: int, end: int) -> bool:
-    if preceded_by(rf"{_EARLIER_DECADE}(?:,? and |,? or | to |, | ?[-\u2013/] ?)|\b(?:over|under)-", text, at):
+    if preceded_by(rf"{_EARLIER_DECADE}(?:,? and |,? or | to |, | ?[-\u2013/] ?)", text, at):
         return True
-    if followed_by(rf"(?:(?:,| and| or) [0-9]0s)*[ -]{_ERA}", text, end):
+    later = match(r"(?:(?:,| and| or) [0-9]0s)+", text, end)
+    if precedes("era", text, later.end() if later else end):
         return True
-    return preceded_by(_OWNER, text, at) and not followed_by(rf" {_TIMING}", text, end)
+    return preceded_by(_OWNER, text, at) and not precedes("timing", text, end)
 
 
 def read_short_name(text: str, at: int) -> Span[Words] | None:
@@ -224,6 +216,7 @@ def read_short_name(text: str, at: int) -> Span[Words] | None:
     has_cue = preceded_by(r"\b(?i:on|in|next|last|every|this|until|since|due|closed|open|early|late|mid)[ -]", text, at)
     if written in SHORT_DAYS:
         has_cue = has_cue or preceded_by(r"\b(?i:by|you|for) ", text, at)
+        has_cue = has_cue or followed_by(r"(?<=\p{Ll} (?:Mon|Wed))\.", text, end)
         has_cue = has_cue or followed_by(r"\.? (?:morning|afternoon|evening|night)", text, end)
     has_cue = has_cue and not followed_by(r" \p{Lu}\p{Ll}", text, end)
     if (written in _ALSO_WORDS or found[0].isupper()) and not (has_sibling or has_number or has_cue):

@@ -21,7 +21,7 @@ _NAMES |= {"\u221a": "the square root of", ",": ",", ";": ",", "\u2216": "minus"
 _BIG_OPERATORS = {"\u2211": "the sum", "\u220f": "the product", "\u222b": "the integral"}
 _ACCENTS = {"\u00af": "bar", "\u2015": "bar", "^": "hat", "~": "tilde", "\u2192": "vector", "\u02d9": "dot"}
 _MARKED_POWERS = {"\u2218": "degrees", "\u2032": "prime", "\u2033": "double prime", "T": "transpose", "*": "star"}
-_FUNCTIONS = ("f", "g", "h", "F", "G", "P", "O", "sin", "cos", "tan", "log", "ln")
+_FUNCTIONS = ("f", "g", "h", "F", "G", "P", "O", "T", "\u0398", "\u03a9", "sin", "cos", "tan", "log", "ln")
 _BEFORE_PARSING = (
     (r"(?<=[0-9])(?:\{,\}|,|\\,)(?=[0-9]{3}(?![0-9]))", ""),
     (r"\\(?:mathrm|operatorname|textbf|textit|textrm|mbox)\s*\{([^{}\\^_]*)\}", r"\\text{\1}"),
@@ -45,7 +45,7 @@ class Formula:
         for pattern, replacement in _BEFORE_PARSING:
             latex = compiled(pattern).sub(replacement, latex)
         try:
-            return _say(convert_to_element(latex))
+            return _say(convert_to_element(latex)).strip(" ,")  # a last bracket is no pause in the sentence
         except Exception:  # the library has one for each kind of malformed formula, and they share no base
             return " ".join(map(_say_token, compiled(r"[0-9]+(?:\.[0-9]+)?|\p{L}+|[^\s^_]").findall(latex)))
 

@@ -5,10 +5,10 @@ import unicodedata
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from kitten_speech.text.normalize.english.context import LABEL, PLURAL_NOUN, WORD_END
+from kitten_speech.text.normalize.english.context import PLURAL_NOUN, WORD_END, follows, mentions, nearest_topic, precedes
 from kitten_speech.text.normalize.english.units import read_unit
 from kitten_speech.text.normalize.punctuation import MINUS, SIGN_PLACE
-from kitten_speech.text.normalize.spans import Span, followed_by, match, preceded_by
+from kitten_speech.text.normalize.spans import Span, Words, followed_by, match, preceded_by
 
 if TYPE_CHECKING:
     from unicode_rbnf import RbnfEngine
@@ -26,10 +26,8 @@ _COMMA_DECIMAL = (
     r"(?<![0-9][,.])(?|(0),([0-9]++)|([1-9][0-9]?),([0-9]{4,}+)"
     r"|([1-9][0-9]{0,2}(?:[. ][0-9]{3})++|[1-9][0-9]*+),([0-9]{1,2}+))(?![0-9]|[,.:][0-9])"
 )
-_LIST_CUE = (
-    rf"{LABEL}|\b(?i:pp|(?:page|chapter|verse|figure|table|step|line|row|column|item|question|room|seat|section|number"
-    r"|option|day|week|grade|level|channel|version|exercise|floor|player|track)s)\.? "
-)
+_HTTP_STATUS = r"(?:20[1-46]|30[1-478]|40[1-9]|41[0-8]|42[2-9]|431|451|50[1-5]|52[0-6])(?![0-9]| of\b)"
+_COUNTS_NUMBERS = r"\b(?i:the|its|their|these|those|two|three|four|five|six|some|many|few|both|all|no|mostly|more|several) "
 _CODE_CUE = (
     r"\b(?i:account|code|confirmation|ending in|ext|extension|id|invoice|isbn|number|order|otp|passcode|pin|po box"
     r"|reference|serial|sku|ticket|tracking|zip|text \w+ to)(?: is| was| no)?[.:]? #?"
@@ -165,6 +163,22 @@ class Ordinal:
         return ordinal(self.number)
 
 
+@dataclass(frozen=True)
+class Inflected:
+    """A number with a word's ending: a decade, "the over-65s" or "the 49ers"."""
+
+    number: int
+    ending: str = "s"
+
+    def words(self) -> str:
+        said = in_pairs(self.number)
+        if self.number in (100, 1000):
+            said = said.removeprefix("one ")
+        if self.ending != "s":
+            return said.removesuffix("e") + self.ending
+        return said[:-1] + "ies" if said.endswith("y") else said + ("es" if said.endswith("x") else "s")
+
+
 def read_sign(text: str, at: int, *, anywhere: bool = False) -> tuple[str, int]:
     """Return the word for a sign at `at`, if there is one, and where the rest starts."""
     found = match(rf"{'' if anywhere else SIGN_PLACE}(?:\+|(?P<minus>{MINUS}))", text, at)
@@ -196,7 +210,8 @@ def _is_one_number(text: str, start: int, end: int) -> bool:
     is_a_pair = preceded_by(r"[(\[{]", text, start) and followed_by(r"[)\]}]", text, end)
     goes_on = followed_by(r",? (?:and|or|&) [0-9]++(?![,.][0-9]| ?(?:%|[mk]?[glm]\b))|-\p{L}{7}", text, end)
     has_a_year = followed_by(r"(?:[0-9]+,)?(?:19|20)[0-9]{2}\b", text, start)
-    return not (is_a_pair or goes_on or has_a_year or preceded_by(_LIST_CUE, text, start))
+    is_a_list = follows("label", text, start) or follows("list", text, start)
+    return not (is_a_pair or goes_on or has_a_year or is_a_list)
 
 
 def read_number(text: str, at: int) -> Span[Number] | None:
@@ -215,6 +230,30 @@ def read_ordinal(text: str, at: int) -> Span[Ordinal] | None:
     return Span(at, found.end(), Ordinal(number))
 
 
+def read_inflected(text: str, at: int) -> Span[Inflected | Words] | None:
+    """Read a number with an ending. None where "5s" may be five seconds."""
+    found = match(rf"(0|[1-9][0-9]{{0,3}})(s|ers?|ed|(?:st|nd|rd|th)s){WORD_END}", text, at)
+    if not found or (found[2] == "s" and not _is_a_plural(text, at, found.end())):
+        return None
+    if found[2] in ("sts", "nds", "rds", "ths"):
+        return Span(at, found.end(), Words(ordinal(int(found[1])) + "s"))
+    return Span(at, found.end(), Inflected(int(found[1]), found[2]))
+
+
+def _is_a_plural(text: str, start: int, end: int) -> bool:
+    if precedes("timing", text, end) or follows("label", text, start):
+        return False
+    if preceded_by(rf"\p{{L}}(?<!\b[Ss]ub)-|{_COUNTS_NUMBERS}(?i:over |under )?", text, start):
+        return True
+    if followed_by(_HTTP_STATUS, text, start) and mentions("web", text):
+        return True
+    topic = nearest_topic(("duration", "many"), text, start, end)
+    is_an_age = preceded_by(r"(?<!\bin (?:just )?)\b(?i:over|under) ", text, start)
+    is_listed = followed_by(r" (?:and|or) [0-9]+s\b", text, end) or preceded_by(r"[0-9]s (?:and|or) ", text, start)
+    is_a_name = followed_by(r"[0-9]{2,3}[1-9]s", text, start)  # "747s" and "1099s"
+    return topic == "many" or (topic is None and (is_an_age or is_listed or is_a_name))
+
+
 def _is_in_a_sum(text: str, span: Span[Number]) -> bool:
     follows_an_operator = preceded_by(r"[0-9]/|[=+\u00d7\u00f7] ?", text, span.start)
     return follows_an_operator or followed_by(r" ?[=\u00d7\u00f7]", text, span.end)
@@ -227,7 +266,10 @@ def as_it_stands(text: str, span: Span[Number]) -> Number | Year | Digits:
     if not written.isdecimal():
         return number
     is_count = followed_by(PLURAL_NOUN, text, span.end)
+    if written.startswith("0") and len(written) < 4 and _numbers_a_part(text, span):
+        return Number(str(int(written)))
     is_round = written.endswith("000")
+    is_count = is_count and not preceded_by(r"#|\bending in ", text, span.start)  # then what follows is a verb
     if not (is_count or is_round) and _is_a_code(text, span):
         return Digits(written)
     if written.startswith("0"):
@@ -235,13 +277,30 @@ def as_it_stands(text: str, span: Span[Number]) -> Number | Year | Digits:
     if len(written) == 4 and 1000 < int(written) < 2100 and not _is_in_a_sum(text, span):
         is_a_year = not is_count or int(written) >= 1900 or written.endswith("00")
         return Year(int(written)) if is_a_year else number
+    if len(written) == 4 and not is_count and (follows("name in pairs", text, span.start) or preceded_by(r"\p{L}:", text, span.start)):
+        return Year(int(written))
     if len(written) == 3:
         is_ancient = followed_by(r" ?(?:A\.?D|B\.?C|CE|BCE)\b", text, span.end)
-        is_a_status = followed_by(r" (?:error|status|response)\b", text, span.end)
-        is_a_label = preceded_by(r"\b(?i:http|error|status|room|flight) ", text, span.start) and not is_count
-        if is_ancient or is_a_status or is_a_label:
+        is_a_status = followed_by(r" (?:error|status|response)\b", text, span.end) or (
+            followed_by(_HTTP_STATUS, text, span.start) and _is_a_status(text, span, is_count=is_count)
+        )
+        is_a_plane = followed_by(r"(?<=\b(?i:an?|the) )7[0-8]7", text, span.start)
+        if is_ancient or is_a_status or ((is_a_plane or follows("name in pairs", text, span.start)) and not is_count):
             return Year(int(written))  # said in pairs, as a year is
     return number
+
+
+def _numbers_a_part(text: str, span: Span[Number]) -> bool:
+    """Tell whether this numbers a chapter or the like, so that its zeros only pad it."""
+    is_a_heading = span.start == 0 and followed_by(r"[0-9]{2}(?:\.?$|(?:[.:)]| [-\u2013\u2014]) \p{Lu})", text, 0)
+    earlier = match(r"(?<=((?:[0-9]+(?:,? and |, | to | of |[-\u2013])){0,4}))", text, span.start)
+    return is_a_heading or follows("part", text, earlier.start(1) if earlier else span.start)
+
+
+def _is_a_status(text: str, span: Span[Number], *, is_count: bool) -> bool:
+    if preceded_by(r"\b(?i:an?) ", text, span.start) or followed_by(r" (?:errors|responses)\b", text, span.end):
+        return True
+    return mentions("web", text) and not is_count
 
 
 def _is_a_code(text: str, span: Span[Number]) -> bool:

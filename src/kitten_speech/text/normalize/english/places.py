@@ -1,38 +1,91 @@
-"""Street addresses, as they are written in the United States."""
+"""Points of the compass, and addresses and states as they are written in the United States."""
 
 from dataclasses import dataclass
 
 from kitten_speech.text.normalize.english import tables
-from kitten_speech.text.normalize.english.context import FUNCTION_WORD, past_dot
-from kitten_speech.text.normalize.english.numbers import digit_by_digit, in_pairs
+from kitten_speech.text.normalize.english.context import FUNCTION_WORD, follows, mentions, past_dot
+from kitten_speech.text.normalize.english.numbers import cardinal, digit_by_digit, in_pairs
 from kitten_speech.text.normalize.spans import Span, Words, any_of, followed_by, match, preceded_by
 
 _DIRECTIONS = {"N": "North", "S": "South", "E": "East", "W": "West"}
-_STREETS = tables.abbreviations("street")
-_STREET = rf"(?i:{any_of([*_STREETS, *_STREETS.values(), 'Way'])})\b"
-_NAME = r"(?:\p{Lu}\p{Ll}+|[0-9]+(?:st|nd|rd|th))"
-_BEFORE_THE_STREET = rf"(?<![\w.])[0-9]{{1,5}} (?:[NSEW]\.? )?(?:{_NAME} ){{1,3}}"
+_STREETS = tables.abbreviations_in("street")
+_STREET = rf"(?i:{any_of([*_STREETS, *_STREETS.values(), 'Way', 'Broadway', 'Loop', 'Pike'])})\b"
+_NAME = r"(?:\p{Lu}\p{Ll}[\p{L}'\u2019]*|[0-9]+(?:st|nd|rd|th))"
+_POINT = r"(?:NN[EW]|SS[EW]|[EW][NS][EW](?<=E.E|W.W)|[NS]\.?[EW]|[NSEW])(?![\w'\u2019&]|\.\p{L})"
+_BEFORE_THE_STREET = rf"(?<![\w.])[0-9]{{1,5}}[A-Z]? (?:{_POINT}\.? )?(?:{_NAME} ){{1,3}}"
+_PARTIES = {"R": "Republican", "D": "Democrat", "I": "independent"}
+_ALSO_WORDS = ("AL", "CO", "DC", "HI", "ID", "IN", "LA", "MA", "MD", "ME", "MS", "OH", "OK", "OR", "PA")
 
 
 @dataclass(frozen=True)
 class HouseNumber:
     digits: str
-    direction: str
 
     def words(self) -> str:
-        number = digit_by_digit(self.digits) if len(self.digits) > 4 else in_pairs(int(self.digits), zero="zero")
-        return f"{number} {self.direction}".strip()
+        return digit_by_digit(self.digits) if len(self.digits) > 4 else in_pairs(int(self.digits), zero="zero")
 
 
 def read_house_number(text: str, at: int) -> Span[HouseNumber] | None:
-    found = match(
-        rf"([0-9]{{1,5}})(?: ([NSEW])\.?)?(?=(?: {_NAME}){{1,3}} {_STREET}(?!\.? \p{{Lu}}\p{{Ll}}+ \p{{Ll}}+ed\b))",
-        text,
-        at,
-    )
+    found = match(r"[0-9]{1,5}(?=[A-Z]? (?:\p{Lu}|[0-9]+[a-z]{2} ))", text, at)
     if not found:
         return None
-    return Span(at, found.end(), HouseNumber(found[1], _DIRECTIONS.get(found[2], "")))
+    on_a_street = rf"[A-Z]?(?: {_POINT}\.?)?(?: {_NAME}){{1,3}} {_STREET}(?!\.? \p{{Lu}}\p{{Ll}}+ \p{{Ll}}+ed\b)"
+    if followed_by(on_a_street, text, found.end()) or _is_before_a_bare_street(text, found.end() + 1):
+        return Span(at, found.end(), HouseNumber(found[0]))
+    return None
+
+
+def _is_before_a_bare_street(text: str, at: int) -> bool:
+    """Tell whether this is the letter of "500 W Madison", and not that of "a 60 W Philips bulb"."""
+    has_the_shape = followed_by(rf"(?<=(?<!\b[Aa]n? )\b[0-9]{{1,5}} ){_POINT}\.? (?!{FUNCTION_WORD}){_NAME}", text, at)
+    return has_the_shape and not mentions("electricity", text)
+
+
+def read_compass_point(text: str, at: int) -> Span[Words] | None:
+    found = match(rf"(?<![\w.'\u2019&]){_POINT}", text, at) if text[at] in _DIRECTIONS else None
+    if not found:
+        return None
+    end = found.end()
+    *first, last = (_DIRECTIONS[letter] for letter in found[0] if letter != ".")
+    name = "-".join([*first[:-1], "".join([*first[-1:], last]).capitalize()])
+    is_an_initial = not first and preceded_by(r"\w \p{Lu}\p{Ll}+ ", text, at)  # "on John F. Kennedy Drive"
+    before_a_street = followed_by(rf"\.?(?: {_NAME}){{0,3}} (?=\p{{Lu}}|(?<=[0-9].. )){_STREET}(?<!^.{{0,3}}|\G\.? \w+(?<!y))", text, end)
+    if (before_a_street and not is_an_initial) or _is_before_a_bare_street(text, at):
+        return Span(at, end + followed_by(r"\.", text, end), Words(name))
+    after_a_street = preceded_by(rf"{_NAME} (?=\p{{Lu}}){_STREET}\.?,? ", text, at) and not followed_by(r"\.? [0-9]{5}", text, end)
+    if after_a_street or _is_a_direction(text, at, end):
+        return Span(at, past_dot(text, end), Words(name))
+    return None
+
+
+def _is_a_direction(text: str, start: int, end: int) -> bool:
+    is_measured = r"(?:[0-9] ?[\u00b0\u2032\u2033'\"]|\bdegrees|\b(?:miles?|mi|km)\.?(?= \w+ of )|\b(?:I-|US-|Route |Highway )[0-9]+) ?"
+    if preceded_by(is_measured, text, start):
+        return True
+    if end - start > 1:
+        is_a_name = preceded_by(r"\p{Lu}\p{Ll}+, |\b(?:iPhone|Watch|Java) ", text, start) and not mentions("wind", text)
+        return mentions("compass", text) and not is_a_name
+    is_beside = followed_by(rf" (?:winds?|breeze|swell|gales?|at [0-9]|[0-9])|(?:[-/]| to | or ){_POINT}", text, end)
+    is_led = preceded_by(rf"\b(?:the|to|or|becoming|turning|veering|backing|moving) |\b[NSEW]{{1,3}}[-/]", text, start)
+    return mentions("wind", text) and (is_beside or is_led or follows("wind", text, start))
+
+
+def read_party(text: str, at: int) -> Span[Words] | None:
+    """Read the "R-Fla." or the "(D)" after a politician's name."""
+    if text[at] not in _PARTIES:
+        return None
+    party = _PARTIES[text[at]]
+    if followed_by(r"(?<=\b(?:Sen|Rep|Gov|Mayor|Congress)\w*\.?(?: \p{Lu}[\w'.-]*){1,3} \().\)", text, at):
+        return Span(at, at + 1, Words(party))
+    if not followed_by(r"(?<=\(|\p{L},? ).[-\u2013]\p{Lu}", text, at):
+        return None
+    states = tables.states() | {name: name for name in tables.states().values()}
+    found = match(rf"({any_of([*states, *(each.rstrip('.') for each in states)])})(?!\p{{L}})(?:-?([0-9]{{1,2}})\b)?", text, at + 2)
+    if not found:
+        return None
+    state = states.get(found[1]) or states[found[1] + "."]
+    district = f", district {cardinal(int(found[2]))}" if found[2] else ""
+    return Span(at, past_dot(text, found.end() - found[0].endswith(".")), Words(f"{party} of {state}{district}"))
 
 
 def read_street(text: str, at: int) -> Span[Words] | None:
@@ -43,23 +96,25 @@ def read_street(text: str, at: int) -> Span[Words] | None:
         return None
     if not preceded_by(_BEFORE_THE_STREET, text, at):
         before_a_name = followed_by(rf"\.? (?!{FUNCTION_WORD})\p{{Lu}}", text, found.end())
-        is_also_a_title = found[0] in tables.abbreviations("title")
+        is_also_a_title = found[0] in tables.abbreviations_in("title")
         if not found[0].istitle() or not preceded_by(rf"\b{_NAME} ", text, at) or (before_a_name and is_also_a_title):
             return None
     return Span(at, past_dot(text, found.end()), Words(name))
 
 
 def read_state(text: str, at: int) -> Span[Words] | None:
-    """Read a state and its ZIP code. Without one it counts only after a street: "OK" and "MD" are much else."""
-    found = match(r"(?<=\p{Ll},? )(\p{Lu}{2})\b(?:(,?) ([0-9]{5}(?:-[0-9]{4})?)\b)?", text, at)
+    """Read a state after its town. One that is also a word, such as "OK" or "MD", needs a street or a ZIP code too."""
+    found = match(r"(?<=\p{Ll},? )(\p{Lu}{2}\b|(?:\p{Lu}\p{Ll}{0,4}\.){1,2})(?:(,?) ([0-9]{5}(?:-[0-9]{4})?)\b)?", text, at)
     if not found or found[1] not in tables.states():
         return None
     code, comma, zip_code = found.groups()
     state = tables.states()[code]
-    is_also_a_word = code in ("ID", "IN", "OR")
-    town = r"\p{Lu}\p{Ll}+, " if is_also_a_word else r"\p{Lu}\p{Ll}+,? "
+    town = r"\p{Lu}\p{Ll}+, " if code in ("ID", "IN", "OR") else r"\p{Lu}\p{Ll}+,? "
     if zip_code and preceded_by(town, text, at):
         return Span(at, found.end(), Words(f"{state}{comma} {digit_by_digit(zip_code)}"))
-    if preceded_by(rf"\b{_STREET}\.?,(?: \p{{Lu}}\p{{Ll}}+){{1,3}}, ", text, at):
-        return Span(at, found.end(1), Words(state))
+    follows_a_street = preceded_by(rf"\b{_STREET}\.?,(?: \p{{Lu}}\p{{Ll}}+){{1,3}}, ", text, at)
+    follows_a_town = preceded_by(r"\b(?i:in|to|from|near|of|at|and|outside)(?: \p{Lu}\p{Ll}+\.?){1,3}, ", text, at)
+    follows_a_town = follows_a_town or followed_by(r"(?<=\p{Lu}\p{Ll}+, )\p{Lu}{2}(?:[.)]|$)", text, at)
+    if follows_a_street or (follows_a_town and code not in _ALSO_WORDS):
+        return Span(at, past_dot(text, found.end(1) - code.endswith(".")), Words(state))
     return None

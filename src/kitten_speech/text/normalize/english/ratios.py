@@ -2,23 +2,19 @@
 
 from dataclasses import dataclass
 
-from kitten_speech.text.normalize.english.numbers import DECIMAL, Fraction, Number, Year
-from kitten_speech.text.normalize.spans import Span, Value, compiled, followed_by, match, preceded_by
+from kitten_speech.text.normalize.english.context import follows, mentions, precedes
+from kitten_speech.text.normalize.english.numbers import DECIMAL, Fraction, Number, Ordinal, Year
+from kitten_speech.text.normalize.spans import Span, Value, followed_by, match, preceded_by
 
-_RATIO_CUE = r"(?i)\b(?:ratios?|dilut\w+|scaled?|odds|aspect|mix\w*|titers?|titres?|brew\w*|leverage|parts)\b"
 _CLOCK_CUE = r"\b(?i:until|till|before|after|around|by|since|from|for|(?<!(?:dilut|mix|brew)\w* (?:it )?)at) "
-_SCORE_CUE = (
-    r"(?i)\b(?:scor\w+|rat(?:ed|ing|es?)|gave|gives?|got|gets?|grade[ds]?|marks?|stars?|points|pain|test|quiz)\b"
-)
-_PRESSURE_CUE = r"(?i)\b(?:pressure|bp|mm ?hg|systolic|hypertension|hypotension)\b"
-_PART_CUE = r"\b(?i:page|step|part|slide|episode|question|chapter|item|round|epoch|attempt|day|lap)s? "
+_YEARS = r"(?P<year>(?:1[5-9]|20)[0-9]{2})(?:(?:/| / )(?P<year>(?:1[5-9]|20)[0-9]{2}|[0-9]{2}))++(?![0-9]|[.,][0-9]| ?=)"
 _SAID_AS_TWO_NUMBERS = ("24/7", "9/11", "20/20", "7/11")
 
 
 @dataclass(frozen=True)
 class Ratio:
     terms: tuple[Value, ...]
-    joined_by: str  # "to", "out of", "over", "of", or nothing
+    joined_by: str  # "to", "out of", "over", "of", a comma, or nothing
 
     def words(self) -> str:
         return f" {self.joined_by} ".join(term.words() for term in self.terms)
@@ -30,16 +26,39 @@ def read_ratio(text: str, at: int) -> Span[Ratio] | None:
     )
     if not found:
         return None
-    if match(r"[0-9]{1,2}(?::[0-5][0-9]){1,2}(?:\.[0-9]+)?$", found[0], 0):  # it could be a time
-        is_clock = ":0" in found[0] or found[0].count(":") == 2 or followed_by(r" ?(?i:[ap]\.?m)\b", text, found.end())
-        nearby = text[max(at - 40, 0) : found.end() + 20]
-        if is_clock or preceded_by(_CLOCK_CUE, text, at) or not compiled(_RATIO_CUE).search(nearby):
-            return None
     terms = tuple(map(Number.parse, found.captures("term")))
-    is_verse = preceded_by(r"(?<=[\w,] )\p{Lu}\p{Ll}+ |\b(?:Genesis|Psalms?|John|Matthew|Luke|Romans) ", text, at)
-    if is_verse and not compiled(_RATIO_CUE).search(text):
-        return Span(at, found.end(), Ratio(terms, ""))
-    return Span(at, found.end(), Ratio(terms, "to"))
+    has_half_of_day = followed_by(r" ?(?i:[ap]\.?m)\b", text, found.end())
+    if len(terms) == 2 and ":0" not in found[0] and not has_half_of_day and _is_a_verse(text, at):
+        return Span(at, found.end(), Ratio(terms, ","))
+    if match(r"[0-9]{1,2}(?::[0-5][0-9]){1,2}(?:\.[0-9]+)?$", found[0], 0):  # it could be a time
+        is_clock = ":0" in found[0] or len(terms) == 3 or has_half_of_day or preceded_by(_CLOCK_CUE, text, at)
+        if is_clock or not mentions("ratio", text, at - 40, found.end() + 20):
+            return None
+    follows_a_name = preceded_by(r"[\w,.] \p{Lu}\p{Ll}+ ", text, at) and not mentions("ratio", text)
+    return Span(at, found.end(), Ratio(terms, "," if follows_a_name else "to"))
+
+
+def _is_a_verse(text: str, at: int) -> bool:
+    """Tell whether a book of scripture comes first, as it does for each verse of "Luke 2:1-7; 3:4 and 5:6"."""
+    earlier = match(r"(?<=((?:[0-9]{1,3}(?:[:\u2013-]|[,;] |,? and )){0,12}))", text, at)
+    return follows("scripture", text, earlier.start(1) if earlier else at)
+
+
+def read_book_number(text: str, at: int) -> Span[Ordinal] | None:
+    """Read the first number of "2 Kings 4:1"."""
+    is_numbered = followed_by(r"[123] \p{Lu}\p{Ll}+\.? [0-9]{1,3}\b", text, at) and precedes("scripture", text, at + 1)
+    return Span(at, at + 1, Ordinal(int(text[at]))) if is_numbered else None
+
+
+def read_years(text: str, at: int) -> Span[Ratio] | None:
+    """Read years with slashes between them. In a season, such as "2023/24", the slash is not said."""
+    found = match(_YEARS, text, at)
+    if not found or mentions("rating", text, at - 12, at):
+        return None
+    first, *later = found.captures("year")
+    years = (Year(int(each)) if len(each) == 4 else Number(each) for each in (first, *later))
+    following = str(int(first) + 1)
+    return Span(at, found.end(), Ratio(tuple(years), "" if later in ([following], [following[2:]]) else "slash"))
 
 
 def read_slashed(text: str, at: int) -> Span[Value] | None:
@@ -50,9 +69,6 @@ def read_slashed(text: str, at: int) -> Span[Value] | None:
     above, below = Number.parse(found[1]), Number.parse(found[2])
     if not found[3] and followed_by(r" ?=", text, found.end()) and above.magnitude > below.magnitude:
         return Span(at, found.end(), Ratio((above, below), "divided by"))
-    if _is_season(above, below):
-        second = Year(int(below.whole)) if len(below.whole) == 4 else below
-        return Span(at, found.end(), Ratio((Year(int(above.whole)), second), ""))
     joined_by = None if found[3] else _joining_word(text, at, found.end(), above, below)
     if joined_by is not None:
         return Span(at, found.end(), Ratio((above, below), joined_by))
@@ -65,13 +81,14 @@ def read_slashed(text: str, at: int) -> Span[Value] | None:
 
 def _joining_word(text: str, start: int, end: int, above: Number, below: Number) -> str | None:
     top, bottom = above.magnitude, below.magnitude
-    nearby = text[max(start - 40, 0) : end + 20]
-    if compiled(_PRESSURE_CUE).search(text) and top > bottom >= 20:
+    if top > bottom >= 20 and mentions("blood pressure", text):
         return "over"
-    if top <= bottom and preceded_by(_PART_CUE, text, start):
+    if above.is_integer and below.is_integer and mentions("odds", text) and top + bottom != 100 and bottom < 20:
+        return "to"
+    if top <= bottom and follows("part", text, start):
         return "of"
     is_a_part = followed_by(r" (?:of|cups?|tsp|tbsp|teaspoons?|tablespoons?|inch|mile|lb|oz)\b|[\"\u201d]", text, end)
-    is_scored = compiled(_SCORE_CUE).search(nearby) is not None
+    is_scored = mentions("rating", text, start - 40, end + 20)
     if top <= bottom and not is_a_part:
         if bottom in (10, 100) or top == bottom == 5 or (above.decimals and bottom in (4, 5, 20)):
             return "out of"
@@ -79,13 +96,8 @@ def _joining_word(text: str, start: int, end: int, above: Number, below: Number)
             return "out of"
     if text[start:end] in _SAID_AS_TWO_NUMBERS or top + bottom == 100 or top == bottom > 9:
         return ""
-    if followed_by(" vision", text, end):
+    if followed_by(" (?:vision|ARM)", text, end):
         return ""
+    if 12 < top < bottom < 1000 and bottom not in (16, 32, 64) and not (is_a_part or mentions("fraction", text)):
+        return "out of"
     return None
-
-
-def _is_season(first: Number, second: Number) -> bool:
-    """Tell whether two years follow each other, as in "2023/24" or "2023/2024"."""
-    if not (first.is_integer and second.is_integer and 1800 <= first.magnitude < 2100):
-        return False
-    return second.whole in (str(int(first.whole) + 1), str(int(first.whole) + 1)[2:])

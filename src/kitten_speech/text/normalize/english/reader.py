@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from kitten_speech.text.normalize.english import arithmetic, codes, compounds, dates, places, roman, symbols, words
 from kitten_speech.text.normalize.english.formulas import read_formula
+from kitten_speech.text.normalize.english.ratios import read_book_number
+from kitten_speech.text.normalize.english.scores import read_average, read_score
 from kitten_speech.text.normalize.english.telephone import read_telephone
 from kitten_speech.text.normalize.punctuation import read_punctuation
 from kitten_speech.text.normalize.spans import Reader, Span, Value, first_span, followed_by
@@ -13,6 +15,8 @@ _AT_A_DIGIT: tuple[Reader, ...] = (
     codes.read_address,
     codes.read_clause,
     places.read_house_number,
+    read_book_number,
+    read_score,
     compounds.read_numeric,
     codes.read_code,
 )
@@ -22,13 +26,18 @@ _AT_A_LETTER: tuple[Reader, ...] = (
     dates.read_short_name,
     places.read_street,
     places.read_state,
+    places.read_party,
+    places.read_compass_point,
     words.read_parenthesized,
+    words.read_call,
     words.read_abbreviation,
     words.read_initials,
     compounds.read_rate_without_number,
     arithmetic.read_operator,
+    codes.read_dosing,
     words.read_unit_without_number,
     roman.read_roman,
+    codes.read_episode,
     codes.read_code,
     symbols.read_greek_letter,
 )
@@ -38,9 +47,13 @@ _AT_A_MARK: tuple[Reader, ...] = (
     dates.read_calendar_link,
     roman.read_roman_link,
     arithmetic.read_operator,
+    codes.read_flag,
+    codes.read_hashtag,
+    read_average,
     compounds.read_numeric,
     arithmetic.read_power,
     words.read_parenthesized,
+    words.read_call,
     words.read_unit_without_number,
     symbols.read_bracketed_word,
     symbols.read_menu_step,
@@ -54,6 +67,8 @@ def read_english(text: str, at: int) -> Span[Value] | None:
         return first_span(_AT_A_DIGIT, text, at)
     if text[at].isalpha():
         return first_span(_AT_A_LETTER, text, at)
+    if key := symbols.read_key(text, at):
+        return key
     if followed_by(r"[,.;:!?\"](?: |$)", text, at) and not followed_by(r"\. \. \.", text, at):
         return None
     return first_span(_AT_A_MARK, text, at)

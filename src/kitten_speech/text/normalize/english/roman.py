@@ -32,6 +32,8 @@ class Roman:
 
 
 def read_roman(text: str, at: int) -> Span[Value] | None:
+    if (stage := match(r"(I{1,3}|IV)([a-cA-C])\b", text, at)) and preceded_by(r"(?i:stage|phase|type|class|grade) ", text, at):
+        return Span(at, stage.end(), Words(f"{cardinal(int(roman_numerals.RomanNumeral.from_string(stage[1])))} {stage[2].upper()}"))
     found = match(_NUMERAL, text, at)
     if not found or preceded_by(r"\w|\w['\u2019.]", text, at):
         return None

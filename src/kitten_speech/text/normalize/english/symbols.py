@@ -4,22 +4,24 @@ import functools
 import unicodedata
 
 from kitten_speech.text.normalize.english import tables
+from kitten_speech.text.normalize.english.context import MODIFIER_KEY, mentions
 from kitten_speech.text.normalize.punctuation import COMMA, SPACE
 from kitten_speech.text.normalize.spans import Span, Words, any_of, compiled, followed_by, match, preceded_by
 
-_MENU_CUE = (
-    r"(?i)\b(?:go(?:es)? (?:in)?to|open|click|choose|select|tap|press|navigate|head to|under|menu|settings|preferences"
-    r"|via)\b"
-)
 _COMPARISON_CUE = r"(?i)\b(?:if|when|where|while|unless|whether|until)\b[^,.;]*$"
+_KEYS = {",": "comma", ".": "period", ";": "semicolon", "-": "minus", "`": "backtick", "\\": "backslash"}
+_KEYS |= {"[": "left bracket", "]": "right bracket", "?": "question mark"}
 _BY_CONTEXT = (
-    (r"#(?=[0-9])", "number"),
+    (r"#(?=[0-9]|(?<!\w.)\p{Lu}{1,3}-?[0-9])", "number"),
     (r"<!--|<\?(?=\p{L})", " "),
+    (r"(?<!\w)['\u2019]0(?=[1-9](?![\w'\u2019]))", "oh"),
     (r"(?<!\w)['\u2019](?=[0-9]{2}(?![\w'\u2019]))", " "),  # the class of '97
+    (r"(?<=(?:^|\(|\p{Ll}{2} ))\u2265(?=\p{Sc}?[0-9])", "greater than or equal to"),  # its sentence has a verb
+    (r"(?<=(?:^|\(|\p{Ll}{2} ))\u2264(?=\p{Sc}?[0-9])", "less than or equal to"),
     (r"(?<=\b[A-G])#", "sharp"),
     (r"[~\u2248](?<![\w)] ?\u2248) ?(?=[-\u2212]?\p{Sc}?\.?[0-9])", "about"),
     (r"~(?=/)", "tilde"),
-    (r"(?<=\s|^)--(?=\p{Ll}{2}[\w-]*+(?!--))", "dash dash"),
+    (r"(?<![^\s(/\"\u201c'])--(?=\p{Ll}{2}[\w-]*+(?<!--)(?!--))", "dash dash"),
     (r"(?<=\b\p{Lu})/(?=\p{Lu}\b)", " "),
     (r"(?<=\band)/(?=or\b)", " "),
     (r"(?<=\w)/(?=[0-9])|(?<=[0-9])/(?=\w)", " "),
@@ -46,18 +48,24 @@ def read_menu_step(text: str, at: int) -> Span[Words] | None:
     """Read the ">" of "File > Save"."""
     if found := match(r"(?<=\w ?)[\u203a\u25b8]|(?<=\w )(?:\u00bb|>>)(?= \w)", text, at):
         return Span(at, found.end(), COMMA)
-    if (arrow := match(r"-?->|\u2192", text, at)) and compiled(_MENU_CUE).search(text, 0, at):
+    if (arrow := match(r"-?->|\u2192", text, at)) and mentions("menu", text, 0, at):
         return Span(at, arrow.end(), COMMA)
     if not followed_by(r">(?![=>]) ?[\"\u201c]?(?:[0-9]*\p{L}[\w-]|[^\x00-\x7f])", text, at):
         return None
     if not preceded_by(r"\p{L}[\w\"\u201d)\u2026.]{1,4} {0,2}", text, at):
         return None
     before = text[:at]
-    names_a_menu = compiled(_MENU_CUE).search(before) is not None
+    names_a_menu = mentions("menu", text, 0, at)
     are_names = followed_by(r"> ?[\"\u201c]?\p{Lu}", text, at) and preceded_by(r"\p{Lu}[^<>]{1,30}", text, at)
     is_compared = compiled(_COMPARISON_CUE).search(before) is not None and not (names_a_menu and are_names)
     is_a_chain = text.count(">") > 1 and "<" not in text
     return Span(at, at + 1, COMMA) if (names_a_menu or are_names or is_a_chain) and not is_compared else None
+
+
+def read_key(text: str, at: int) -> Span[Words] | None:
+    """Read the last key of "Cmd+,", which would pass for punctuation."""
+    is_a_key = text[at] in _KEYS and preceded_by(rf"(?:\b{MODIFIER_KEY}|[\u2318\u2325\u21e7]) ?\+ ?", text, at)
+    return Span(at, at + 1, Words(_KEYS[text[at]])) if is_a_key else None
 
 
 def read_bracketed_word(text: str, at: int) -> Span[Words] | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 class Unit:
     singular: str
     plural: str
-    kind: str = ""  # "length" and "time" have rules of their own
+    kind: str = ""  # "length", "time", "kitchen" and "room" have rules of their own
     alone: bool = False  # its symbol means nothing else, even without a number
 
 
@@ -22,6 +22,14 @@ class Currency:
     minor_plural: str = ""
 
 
+@dataclass(frozen=True)
+class Abbreviation:
+    spoken: str
+    place: str  # where it must stand, such as "title" for before a name
+    needs_dot: bool
+    topic: str  # which the sentence must mention, if there is one
+
+
 def _rows(name: str) -> list[dict[str, str]]:
     """Read a table, with a row for each spelling. In the file, spaces part those, and _ is a space inside one."""
     with (Path(__file__).parent / f"data/{name}.tsv").open(encoding="utf-8", newline="") as file:
@@ -31,9 +39,22 @@ def _rows(name: str) -> list[dict[str, str]]:
 
 @functools.cache
 def units() -> dict[str, Unit]:
-    return {
-        row["written"]: Unit(row["singular"], row["plural"], row["kind"], bool(row["alone"])) for row in _rows("units")
-    }
+    """Return what each symbol stands for where the sentence gives no other evidence."""
+    return {row["written"]: _unit(row) for row in _rows("units") if not row["topic"]}
+
+
+@functools.cache
+def unit_senses() -> dict[str, dict[str, Unit | None]]:
+    """Return what a symbol stands for near the words of a topic. None where it is then only a letter."""
+    senses: dict[str, dict[str, Unit | None]] = {}
+    for row in _rows("units"):
+        if row["topic"]:
+            senses.setdefault(row["written"], {})[row["topic"]] = _unit(row) if row["singular"] else None
+    return senses
+
+
+def _unit(row: dict[str, str]) -> Unit:
+    return Unit(row["singular"], row["plural"], row["kind"], bool(row["alone"]))
 
 
 @functools.cache
@@ -75,9 +96,40 @@ def _currencies_in_use() -> set[str]:
 
 
 @functools.cache
-def abbreviations(place: str) -> dict[str, str]:
-    """Return those of a place: title (before a name), label (before a number), street, dotted or anywhere."""
-    return {row["written"]: row["spoken"] for row in _rows("abbreviations") if row["place"] == place}
+def abbreviations() -> dict[str, list[Abbreviation]]:
+    """Return the meanings of each, in the order to try. In the file, one that needs its last dot is written with it."""
+    meanings: dict[str, list[Abbreviation]] = {}
+    for row in _rows("abbreviations"):
+        meaning = Abbreviation(row["spoken"], row["place"], row["written"].endswith("."), row["topic"])
+        meanings.setdefault(row["written"].removesuffix("."), []).append(meaning)
+    return meanings
+
+
+@functools.cache
+def abbreviations_in(*places: str) -> dict[str, str]:
+    """Return what is said for the abbreviations that stand in these places."""
+    return {written: each.spoken for written, found in abbreviations().items() for each in found if each.place in places}
+
+
+@functools.cache
+def topics() -> dict[str, set[str]]:
+    """Return the topics that a word, or a pair of words, is evidence of. In the file, + stands for regular endings."""
+    found: dict[str, set[str]] = {}
+    for row in _rows("topics"):
+        for form in _forms(row["written"]):
+            found.setdefault(form, set()).add(row["topic"])
+    for written, book in abbreviations_in("book").items():
+        found.setdefault(written, set()).update(found[book if book in found else book.lower()])
+    return found
+
+
+def _forms(written: str) -> list[str]:
+    """List a word's forms, among them some that nobody writes."""
+    word = written.removesuffix("+")
+    if word == written:
+        return [word]
+    stems = [word[:-1]] if word.endswith("e") else [word, word + word[-1]]
+    return [word, word + "s", *(stem + ending for stem in stems for ending in ("es", "ed", "ing"))]
 
 
 @functools.cache

@@ -4,15 +4,20 @@ from dataclasses import dataclass
 
 from kitten_speech.text.normalize.english import tables
 from kitten_speech.text.normalize.english.amounts import Quantity
-from kitten_speech.text.normalize.english.context import past_dot
-from kitten_speech.text.normalize.english.numbers import Number, cardinal
-from kitten_speech.text.normalize.spans import Span, match
+from kitten_speech.text.normalize.english.context import nearest_topic, past_dot
+from kitten_speech.text.normalize.english.numbers import Number, cardinal, digit_by_digit
+from kitten_speech.text.normalize.spans import Span, Words, match, preceded_by
 
 _HALF_OF_DAY = r" ?(?P<half>(?i:[ap]\.? ?m))(?![\w'\u2019])"
 _ZONE = r"[. ]{0,2}(?P<zone>(?i:[ecmp]\.?[sd]\.?t|utc|gmt))\b"
 _CLOCK = r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-5][0-9])(?::(?P<second>[0-5][0-9](?:\.[0-9]+)?))?(?![0-9])"
+_RACE_TIME = r"([0-9]{1,2}):([0-5][0-9])\.([0-9]{1,3})(?![0-9])"
 _TIME = (
     rf"(?:{_CLOCK}(?:{_HALF_OF_DAY})?|(?P<hour>0?[1-9]|1[0-2])(?:\.(?P<minute>[0-5][0-9]))?{_HALF_OF_DAY})(?:{_ZONE})?"
+)
+_BEFORE_A_CLOCK = (
+    r"(?:\b(?i:at|by|until|till|since|before|after|from|between|around|is now|it is|it's)(?: exactly| precisely| about)? "
+    r"|[0-9]{4},? |day,? |\[)(?:[0-9:]{7,8}(?: to | and | ?[-\u2013] ?))?"
 )
 
 
@@ -35,9 +40,10 @@ class Time:
     second: str = ""
     half_of_day: str = ""  # AM or PM
     zone: str = ""
+    is_duration: bool = False
 
     def words(self) -> str:
-        if self.second:  # which may as well be a duration
+        if self.is_duration:
             hours = Quantity(Number(str(self.hour)), tables.units()["h"]).words()
             minutes = Quantity(Number(str(self.minute)), tables.units()["min"]).words()
             clock = f"{hours} {minutes} and {seconds_words(self.second)}"
@@ -47,14 +53,28 @@ class Time:
             clock = f"{cardinal(self.hour)} minutes"
         else:
             clock = clock_words(self.hour, self.minute)
-        return " ".join(filter(None, [clock, self.half_of_day, self.zone]))
+        has_seconds = self.second.strip("0.") and not self.is_duration
+        seconds = f"and {seconds_words(self.second)}" if has_seconds else ""
+        return " ".join(filter(None, [clock, self.half_of_day, seconds, self.zone]))
 
 
-def read_time(text: str, at: int) -> Span[Time] | None:
+def read_time(text: str, at: int) -> Span[Time | Words] | None:
+    if found := match(_RACE_TIME, text, at):
+        whole = clock_words(int(found[1]), int(found[2])).replace("o'clock", "oh oh")
+        return Span(at, found.end(), Words(f"{whole} point {digit_by_digit(found[3])}"))
     found = match(_TIME, text, at)
     if not found:
         return None
     half, zone = ("".join(filter(str.isalpha, found[name] or "")).upper() for name in ("half", "zone"))
-    time = Time(int(found["hour"]), int(found["minute"] or 0), found["second"] or "", half, zone)
+    hour = int(found["hour"])
+    is_duration = bool(found["second"]) and not (half or zone) and (hour > 23 or not _is_clock(text, *found.span()))
+    time = Time(hour, int(found["minute"] or 0), found["second"] or "", half, zone, is_duration)
     is_dotted = "." in (found["zone"] or found["half"] or "")
     return Span(at, past_dot(text, found.end()) if is_dotted else found.end(), time)
+
+
+def _is_clock(text: str, start: int, end: int) -> bool:
+    """Tell whether hours, minutes and seconds are a time of day."""
+    if preceded_by(r"\b(?:in|of|for|took|lasted) ", text, start):
+        return False
+    return preceded_by(_BEFORE_A_CLOCK, text, start) or nearest_topic(("clock", "duration"), text, start, end) == "clock"

@@ -1,50 +1,54 @@
 """Abbreviations, and words with a part in parentheses."""
 
-import functools
-
 from kitten_speech.text.normalize.english import tables
-from kitten_speech.text.normalize.english.context import FUNCTION_WORD, past_dot
+from kitten_speech.text.normalize.english.context import FUNCTION_WORD, MODIFIER_KEY, follows, mentions, past_dot
+from kitten_speech.text.normalize.english.symbols import symbol_name
 from kitten_speech.text.normalize.english.units import read_unit
-from kitten_speech.text.normalize.spans import Span, Words, any_of, followed_by, match, preceded_by
+from kitten_speech.text.normalize.punctuation import SPACE
+from kitten_speech.text.normalize.spans import Span, Words, followed_by, match, preceded_by
 
-_ALWAYS_A_TITLE = ("Mr", "Mrs", "Ms", "Dr", "Prof", "Sgt", "Capt", "Lt", "Cpl", "Cmdr", "St", "Mt")
+_SHORT_WORD = r"(?<!\w['\u2019])(?:[wW]/(?![oOdD]\b)|(?:WW[12]|\p{L}++(?:[./]\p{L}++)*+)(?![\p{L}_'\u2019]))"
+_NAME_FOLLOWS = rf" (?:(?!{FUNCTION_WORD}\P{{L}})\p{{Lu}}|(?:and|&) Mrs?\b|Will\b|May\b)"
+_YEAR = r" ?(?:A\.?D\.? )?(?:[0-9]{3,4}s?\b(?![,.][0-9])|[0-9,]+ (?:B\.?C|A\.?D|CE)|[0-9]+th\b)"
+# What must be there, after an abbreviation and its dot, for each place in the table.
+_PLACES = {
+    "book": r" ?[0-9]{1,3}:[0-9]",
+    "title": _NAME_FOLLOWS,
+    "name": _NAME_FOLLOWS,  # as a title, but it may also end a sentence
+    "year": rf"(?<![0-9] ?\p{{L}}+\.?){_YEAR}",
+    "life": rf"(?<=(?:\(|[,;] |\p{{Lu}}\p{{Ll}}+ )\p{{L}}+\.)(?:{_YEAR}| \p{{Lu}}\p{{Ll}}+\.? [0-9]| c\.| [0-9]+ \p{{Lu}})",
+    "count": r"(?<![0-9] ?\p{L}+\.) ?\p{Sc}?[0-9][0-9,.:]*[0-9]",
+    "label": r" ?[0-9]|(?<=\.) #[0-9]| [IVX]+\b(?<! I)",
+    "inside": r":| [\p{Ll}\p{Sc}0-9]",
+    "last": r"[,;)]|$",
+    "leading": r"(?<=[/.])|(?![0-9/-])",
+    "key": (
+        rf"(?<!\.)(?: ?\+| key\b|-(?:{MODIFIER_KEY}|\w|click)\b)"
+        rf"|(?<=(?:{MODIFIER_KEY} ?[-+] ?|\b(?i:press|hold|hit|tap)(?:ing)? )\p{{L}}+\.?)"
+    ),
+    "anywhere": r"(?<=\.)|(?![0-9/-])",
+}
+_FUNCTION = r"(?<![\p{L}_])(?:\p{L}|sin|cos|tan|log|ln|exp|sqrt)"
+_CALL = r"\p{L}\((?:[^\s()]|, ){1,40}"
 _OPTIONAL_LETTERS = r"(?<!\w)\((\p{L}{1,5})-?\)(\p{Ll}{2,})|(\p{L}+)\((\p{Ll}{1,2})\)(\p{Ll}+)"  # "(re)do"
 _TEMPERATURE_SCALES = {"C": "Celsius", "F": "Fahrenheit"}
 
 
-@functools.cache
-def _pattern(place: str) -> str:
-    return rf"{any_of(tables.abbreviations(place))}(?:(?<=/)(?= )|(?<!/)(?![\w'\u2019/-]))"
-
-
-def _find(place: str, text: str, at: int) -> tuple[str, str, int] | None:
-    """Return the abbreviation at `at` as it is written and spoken, and its end."""
-    found = match(_pattern(place), text, at)
-    return (found[0], tables.abbreviations(place)[found[0]], found.end()) if found else None
-
-
 def read_abbreviation(text: str, at: int) -> Span[Words] | None:
-    if found := _find("title", text, at):
-        written, spoken, end = found
-        dot = r"\.?" if written in _ALWAYS_A_TITLE else r"\."
-        if name := match(rf"{dot}(?= (?:(?!{FUNCTION_WORD}\P{{L}})\p{{Lu}}|(?:and|&) Mrs?\b|Will\b|May\b))", text, end):
-            return Span(at, name.end(), Words(spoken))
-    if found := _find("label", text, at):
-        written, spoken, end = found
-        dot = r"\.?" if written in ("pp", "Fig", "Vol", "Apt", "ext", "Ext", "Ch") else r"\."
-        if number := match(rf"{dot}(?= ?[0-9]| [IVX]+\b(?<! I))", text, end):
-            return Span(at, number.end(), Words(f", {spoken}" if spoken == "extension" else spoken))
-    if found := _find("anywhere", text, at):
-        written, spoken, end = found
-        never_last = spoken in ("versus", "approximately", "for example", "that is", "also known as", "department")
-        is_inside = never_last and followed_by(r"\.[ ,]", text, end)
-        return Span(at, end + 1 if is_inside else past_dot(text, end), Words(spoken))
-    if found := _find("dotted", text, at):
-        _, spoken, end = found
-        if followed_by(r"\.", text, end):
-            return Span(at, past_dot(text, end), Words(spoken))
-    if found_v := match(r"(?<=\p{Lu}\p{L}+ )v\.(?= \p{Lu})", text, at):
-        return Span(at, found_v.end(), Words("versus"))
+    found = match(_SHORT_WORD, text, at)
+    if not found:
+        return None
+    has_dot = followed_by(r"\.", text, found.end())
+    end = found.end() + has_dot
+    for meaning in tables.abbreviations().get(found[0], ()):
+        if (meaning.needs_dot and not has_dot) or (meaning.topic and not mentions(meaning.topic, text)):
+            continue
+        if len(found[0]) == 1 and follows("label", text, at):  # "plan b"
+            continue
+        if meaning.place in _PLACES and followed_by(_PLACES[meaning.place], text, end):
+            may_be_last = meaning.place in ("anywhere", "key")
+            spoken = f", {meaning.spoken}" if meaning.spoken == "extension" else meaning.spoken
+            return Span(at, past_dot(text, found.end()) if may_be_last else end, Words(spoken))
     return None
 
 
@@ -90,9 +94,16 @@ def read_parenthesized(text: str, at: int) -> Span[Words] | None:
         return Span(at, found.end(), Words(f"{found[1]}he or he"))
     if found := match(_OPTIONAL_LETTERS, text, at):
         return Span(at, found.end(), Words("".join(filter(None, found.groups()))))
-    if found := match(r"([fghOP]|sin|cos|tan|log|ln|exp|sqrt)\((?=[^\s)])", text, at):
-        name = {"sin": "sine", "cos": "cosine", "tan": "tangent", "sqrt": "square root"}.get(found[1], found[1])
-        return Span(at, found.end(), Words(f"{name} of"))
     if found := match(r"(?<=[0-9]|[0-9]\(\w{1,3}\))\((\p{L})\)|(?<=\w)\(\)", text, at):  # "12(a)" and "print()"
         return Span(at, found.end(), Words(found[1].upper() if found[1] else " "))
     return None
+
+
+def read_call(text: str, at: int) -> Span[Words] | None:
+    """Read the start or the end of "O(n log n)" or "max(a, b)". Unlike those of an aside, their brackets are no pause."""
+    if found := match(rf"({_FUNCTION})\((?=[^\s)])", text, at):
+        names = {"sin": "sine", "cos": "cosine", "tan": "tangent", "sqrt": "square root"}
+        return Span(at, found.end(), Words(f"{names.get(found[1]) or symbol_name(found[1]) or found[1]} of"))
+    opens = rf"\((?=[^\s()])(?<=\p{{L}}.)(?:[^\s()]|, ){{1,40}}\)"
+    closes = rf"\)(?<=(?:{_FUNCTION}\((?:[^()]|\([^()]{{1,20}}\)){{1,40}}|{_CALL})\))"
+    return Span(at, at + 1, SPACE) if followed_by(f"{opens}|{closes}", text, at) else None
