@@ -205,7 +205,7 @@ def test_each_word_is_marked_where_it_stands(page, server):
     visit(page, server)
     text = (
         f"[sad] 😀 A **bold** $5.\n\n1. Go\n1. Go\n1. Go\n\nThe ﬁne oﬃce.\n\n{'-' * 4000}\n\n"
-        "<!-- The end --> 😀 The [end](http://end.example)."
+        "<!-- The end --> 😀 The [end](http://end.example). [pause:60s]"
     )
     page.get_by_label("Seed").fill("1")
     speak(page, text)
