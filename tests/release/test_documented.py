@@ -114,7 +114,7 @@ EXCHANGES = {
     "GET /metrics": ({}, 200, "text/plain", b'kitten_speech_pending{model="piper"}'),
     "GET /openapi.json": ({}, 200, JSON, b'"/v1/audio/speech"'),
     "GET /v1/audio/models": ({}, 200, JSON, b'{"models":[{"id":"piper"}'),
-    "GET /v1/audio/voices": ({}, 200, JSON, b'{"voices":[{"id":"en_US-ljspeech-medium"'),
+    "GET /v1/audio/voices": ({}, 200, JSON, b'{"voices":[{"id":"piper/en_US-ljspeech-medium"'),
     "GET /v1/jobs/{name}/audio": ({}, 200, "audio/wav", b"WAVEfmt "),
     "GET /v1/models": ({}, 200, JSON, b'{"object":"list","data":[{"id":"piper"'),
     "GET /v1/models/{model}": ({}, 200, JSON, b'{"id":"piper","object":"model"'),
