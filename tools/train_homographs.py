@@ -27,9 +27,9 @@ from kitten_speech.text.pronounce.homographs import PARTS_OF_SPEECH, Weights, re
 EVERYDAY = Path(__file__).with_name("data") / "everyday-homographs.txt"
 EVERYDAY_WEIGHT = 2.0  # of such a sentence, against one of Wikipedia's
 PLAIN_WORD_WEIGHT = 0.15  # of a word that is no homograph
-GRAMMAR_PENALTY, SENSE_PENALTY = 1.0, 0.3  # on the squares of the weights
+GRAMMAR_PENALTY, SENSE_PENALTY, CUE_PENALTY = 1.0, 0.3, 1.5  # on the squares of the weights
 RAREST_FEATURE = 3
-SMALLEST_WEIGHT = 0.03
+SMALLEST_WEIGHT = 0.04
 STEPS = 120
 KINDS = {"noun": "n", "verb": "v", "adj": "a", "adv": "r"}
 # The words that can be only one part of speech, and so teach what its surroundings look like.
@@ -124,9 +124,13 @@ def train(examples: Sequence[Example]) -> Weights:
     # A candidate is one reading of one example.
     candidates = [(at, reading) for at, each in enumerate(contexts) for reading in readings()[each.token.word]]
     owners = np.array([at for at, _ in candidates])
-    senses, sense_features = matrix([[(r.name, feature) for feature in contexts[at].sense()] for at, r in candidates], 1)
     allowed = np.array([[part in reading.parts_of_speech for part in PARTS_OF_SPEECH] for _, reading in candidates])
     cued = np.array([bool(reading.cues & contexts[at].words) for at, reading in candidates], float)
+    own = [
+        [(reading.name, feature) for feature in (*contexts[at].sense(), *["cue"] * int(is_cued))]
+        for (at, reading), is_cued in zip(candidates, cued, strict=True)
+    ]
+    senses, sense_features = matrix(own, rarest=1)
     is_right = np.array([reading.name == examples[at].reading for at, reading in candidates], float)
     counts = np.array([EVERYDAY_WEIGHT if example.is_everyday else 1 for example in examples])[owners]
 
@@ -145,9 +149,9 @@ def train(examples: Sequence[Example]) -> Weights:
         np.add.at(by_fit, owners, errors[:, None] * shares / shares.sum(axis=1, keepdims=True))
         by_fit[len(examples) :] = plain_counts[:, None] * (np.exp(fits[len(examples) :]) - plain_parts)
         loss = -(counts * is_right) @ np.log(chances) - plain_counts @ (fits[len(examples) :] * plain_parts).sum(axis=1)
-        loss += (GRAMMAR_PENALTY * np.square(grammar).sum() + SENSE_PENALTY * sense @ sense) / 2
+        loss += (GRAMMAR_PENALTY * np.square(grammar).sum() + SENSE_PENALTY * sense @ sense + CUE_PENALTY * cue**2) / 2
         by_grammar, by_sense = places.T @ by_fit + GRAMMAR_PENALTY * grammar, senses.T @ errors + SENSE_PENALTY * sense
-        return loss, np.concatenate([by_grammar.ravel(), by_sense, [cued @ errors]])
+        return loss, np.concatenate([by_grammar.ravel(), by_sense, [cued @ errors + CUE_PENALTY * cue]])
 
     start = np.zeros(len(grammar_features) * len(PARTS_OF_SPEECH) + len(sense_features) + 1)
     fitted = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": STEPS})
@@ -157,7 +161,7 @@ def train(examples: Sequence[Example]) -> Weights:
         if abs(weight) >= SMALLEST_WEIGHT:
             by_reading[reading][feature] = weight
     rows = zip(grammar_features, grammar.tolist(), strict=True)
-    return Weights({name: row for name, row in rows if np.ptp(row) >= 4 * SMALLEST_WEIGHT}, by_reading, float(cue))
+    return Weights({name: row for name, row in rows if np.ptp(row) >= 3 * SMALLEST_WEIGHT}, by_reading, float(cue))
 
 
 def cross_validate(examples: Sequence[Example], folds: int) -> None:

@@ -1,6 +1,6 @@
 """Kokoro's languages, and the phonemes that it was trained on for each. A voice's first letter names its language."""
 
-from kitten_speech.models.kokoro.symbols import to_misaki
+from kitten_speech.models.kokoro.symbols import english_phonemes
 from kitten_speech.models.phoneme import espeak
 
 # Its Japanese and Chinese voices need phonemizers of their own.
@@ -26,7 +26,7 @@ def pronounced(text: str, voice: str) -> str:
 
 def phonemes(text: str, voice: str) -> str:
     if language_of(voice) == "en":
-        return to_misaki(espeak.phonemes(text, ESPEAK_VOICES[voice[0]]), is_british=voice[0] in REGIONS)
+        return english_phonemes(text, ESPEAK_VOICES[voice[0]])
     said = espeak.phonemes(text, ESPEAK_VOICES[voice[0]], _TIE)
     for tied, letter in _TIED_SOUNDS.items():
         said = said.replace(tied, letter)

@@ -69,7 +69,8 @@ def pronounced(text: str, language: str) -> str:
 
 @functools.cache
 def _accent(language: str) -> Accent:
-    return Accent(language.startswith("en-us"), functools.lru_cache(256)(lambda word: phonemes(word, language)))
+    own = functools.lru_cache(256)(lambda word: phonemes(word, language))
+    return Accent(language.startswith("en-us"), own, lambda word: phonemes(word, "en-us"))
 
 
 def phonemes(text: str, language: str, tie: str | bool = False) -> str:
@@ -77,6 +78,11 @@ def phonemes(text: str, language: str, tie: str | bool = False) -> str:
         with espeak_lock:
             return " ".join(backend(language, tie).phonemize([words.replace("\0", " ")], strip=True)).strip()
 
+    return phonemes_by(phonemize, text, language)
+
+
+def phonemes_by(phonemize: Callable[[str], str], text: str, language: str) -> str:
+    """Return a text's phonemes. `phonemize` is given the words that have no pronunciation of their own."""
     return _with_pronunciations(_with_the_letter_a(text) if language.startswith("en") else text, phonemize)
 
 

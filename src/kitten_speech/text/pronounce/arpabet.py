@@ -4,7 +4,7 @@ import itertools
 
 import regex
 
-from kitten_speech.text.pronounce.ipa import PRIMARY, SECONDARY, VOWELS, Accent
+from kitten_speech.text.pronounce.ipa import PRIMARY, SECONDARY, VOWELS
 
 _CONSONANTS = dict(
     zip(
@@ -25,21 +25,23 @@ _BRITISH = _AMERICAN | {"AE": "a", "ER0": "ə", "OW": "əʊ"}
 _STRESS = {"0": "", "1": PRIMARY, "2": SECONDARY}
 
 
-def to_ipa(phones: list[str], spelling: str, accent: Accent) -> str:
+def to_ipa(phones: list[str], spelling: str, *, american: bool) -> str:
     """Convert a word. Its spelling tells the British "lot" from "palm", which are one vowel in ARPAbet."""
-    vowels = _AMERICAN if accent.is_american else _BRITISH
+    vowels = _AMERICAN if american else _BRITISH
     ipa = ""
+    main = max((at for at, phone in enumerate(phones) if phone.endswith("1")), default=0)  # some entries have two
+    phones = [phone.replace("1", "2") if at < main else phone for at, phone in enumerate(phones)]
     for phone, following in itertools.pairwise([*phones, ""]):
         if phone in _CONSONANTS:
-            ipa += _CONSONANTS[phone]
+            ipa += "ŋ" if phone == "N" and following in ("G", "K") else _CONSONANTS[phone]
             continue
         ipa += _STRESS[phone[-1]] + vowels.get(phone, vowels[phone[:-1]])
         if phone.startswith("ER") and following[-1:].isdigit():
             ipa += "ɹ"
-    if accent.is_american:
+    if american:
         return ipa
     if "o" in spelling.lower() and not regex.search("a(?![iy])", spelling.lower()):
         ipa = regex.sub("ɑː(?!ɹ)", "ɒ", ipa)
-    for american, british in (("ɛɹ", "eə"), ("[ɪi]ː?ɹ", "iə"), ("ʊɹ", "ʊə"), ("ɹ", "")):
-        ipa = regex.sub(f"{american}(?![{PRIMARY}{SECONDARY}{VOWELS}])", british, ipa)
+    for with_r, without in (("ɛɹ", "eə"), ("[ɪi]ː?ɹ", "iə"), ("ʊɹ", "ʊə"), ("ɹ", "")):
+        ipa = regex.sub(f"{with_r}(?![{PRIMARY}{SECONDARY}{VOWELS}])", without, ipa)
     return ipa

@@ -10,7 +10,8 @@ from kitten_speech.text.pronounce.ipa import WORD
 
 REACH = 14  # tokens on each side, within the sentence
 _TOKEN = regex.compile(rf"{WORD}|(?P<number>\d[\d.,]*(?<=\d)\w*)|(?<=\w)-(?=\w)|(?P<comma>[-,;()\[\]\u2013\u2014]+)|[.!?:\"\u201c\u201d]")
-_HAS_IS_AFTER_IT = frozenset("it he she that there here what who where how let everyone nobody".split())
+_SENTENCE = regex.compile(r"[^.!?]+")
+_TAKES_A_VERB_IN_S = frozenset("it he she that there here what who where how let everyone nobody".split())
 _AUXILIARIES = {
     **dict.fromkeys("have has had having haven't hasn't hadn't 've".split(), "HAVE"),
     **dict.fromkeys("is are am was were be been being isn't aren't wasn't weren't 's 're 'm".split(), "BE"),
@@ -46,7 +47,7 @@ _EDGE = Token("^", "^")
 def tokenize(text: str) -> list[Token]:
     """Cut a text into words and marks. It gives much the same before and after numbers are spelled out."""
     tokens: list[Token] = []
-    for found in _TOKEN.finditer(text):
+    for found in _TOKEN.finditer(_SENTENCE.sub(_without_title_case, text)):
         if found["word"]:
             word = found["word"].lower().replace("\u2019", "'")
             stem, *clitic = regex.split(r"(?='(?:ve|re|m|ll|d)$)", word) if "'" in word else [word]
@@ -54,13 +55,20 @@ def tokenize(text: str) -> list[Token]:
             tokens.append(_word(stem, found["word"][0].isupper(), is_inside, *found.span("word")))
             tokens += [Token(each, _AUXILIARIES[each]) for each in clitic]
             if found["possessive"]:
-                tokens.append(Token("'s", "BE" if stem in _HAS_IS_AFTER_IT else "PRP$"))
+                tokens.append(Token("'s", "BE" if stem in _TAKES_A_VERB_IN_S else "PRP$"))
         elif found["number"]:
             tokens.append(Token("0", "CD"))
         else:
             mark = "," if found["comma"] else '"' if found[0] in "\u201c\u201d" else found[0]
             tokens.append(Token(mark, mark))
     return tokens
+
+
+def _without_title_case(sentence: regex.Match[str]) -> str:
+    """The capitals of a heading such as "Further Reading" are no sign of a name."""
+    words = regex.findall(r"\b(?!(?:the|and|for)\b)[A-Za-z]{3,}\b", sentence[0])
+    is_a_title = len(words) > 1 and all(word.istitle() and word.lower() in word_classes() for word in words)
+    return regex.sub("[A-Z]", lambda letter: letter[0].lower(), sentence[0]) if is_a_title else sentence[0]
 
 
 def _word(word: str, is_capitalized: bool, is_inside: bool, start: int, end: int) -> Token:
@@ -111,6 +119,7 @@ class Context:
         yield f"verbs {earlier.tag} {later.tag} {l1.tag} {r1.tag}"
         first, last = (_EDGE, *self.before)[-1], (_EDGE, *self.after)[-1]
         yield f"sentence {first.tag} {last.word == '?'} {earlier is first} {l1.tag}"
+        yield f"opening {first.word if first.tag in _VERBS else first.tag} {l1.tag}"
         if l1.tag == "CC":
             yield from (f"and {first.tag} {earlier.tag}", f"and {earlier.tag} {r1.tag}")
 
@@ -121,7 +130,10 @@ class Context:
         yield from ("bias", f"is {self.token.word}", f"shape {self.shape}")
         yield from (f"l1 {l1.word}", f"l1 ={l1.tag}", f"l2 {l2.word}", f"ll {l2.word} {l1.word}")
         yield from (f"r1 {r1.word}", f"r1 ={r1.tag}", f"r2 {r2.word}", f"rr {r1.word} {r2.word}")
-        yield from (f"ll ={l2.tag} ={l1.tag}", f"lr ={l1.tag} ={r1.tag}", f"earlier {_first_verb(self.before).tag}")
+        yield from (f"ll ={l2.tag} ={l1.tag}", f"lr ={l1.tag} ={r1.tag}")
+        verb = _first_verb(self.before)
+        yield from (f"verb {verb.word}", f"verb ={verb.tag}", f"verb {verb.tag} {l1.tag}", f"verb {verb.tag} {r2.tag}", f"r2 ={r2.tag}")
+        yield from (f"first {(_EDGE, *self.before)[-1].word}", f"subject {l1.tag} {verb.tag in ('BE', 'HAVE')}")
         yield from {f"time {time}" for token in self.before + self.after if (time := _time(token))}
         yield from {f"near {token.word}" for token in self.before + self.after if token.kinds or token.tag == "NNP"}
 

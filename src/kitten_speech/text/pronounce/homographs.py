@@ -48,7 +48,7 @@ class Weights:
         def score(reading: Reading) -> float:
             own = self.sense.get(reading.name, {})
             grammar = math.log(sum(math.exp(fit[part]) for part in reading.parts_of_speech))
-            cue = self.cue if reading.cues & context.words else 0
+            cue = self.cue + own.get("cue", 0) if reading.cues & context.words else 0
             return grammar + sum(own.get(feature, 0) for feature in features) + cue
 
         return max(readings()[context.token.word], key=score)

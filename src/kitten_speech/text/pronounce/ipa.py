@@ -22,6 +22,7 @@ class Accent:
 
     is_american: bool
     phonemize: Callable[[str], str]
+    phonemize_in_american: Callable[[str], str]
 
 
 class Sounds(NamedTuple):
