@@ -9,6 +9,7 @@ from kitten_speech.core.languages import fits, language_code
 from kitten_speech.errors import RequestError
 from kitten_speech.voices import library
 from kitten_speech.voices.blends import format_blend, is_blend, parse_blend, voices_in
+from kitten_speech.voices.names import without_model
 from kitten_speech.voices.voice import Voice
 
 
@@ -62,12 +63,14 @@ class VoiceResolver:
 
     def resolve(self, name: str, capabilities: Capabilities, language: str = "") -> ResolvedVoice:
         """Resolve the name in a [voice:NAME] tag, in a request for this language."""
+        name = without_model(name, capabilities.model_name)
         name = self.aliases.get(name.casefold(), name)
         known = self._with_unfetched(capabilities)
         return ResolvedVoice.of(name, self.named(name, capabilities), known).speaking(language, known)
 
     def resolve_own(self, name: str, capabilities: Capabilities, language: str = "") -> ResolvedVoice:
         """Resolve the voice that the request starts in. Without a name, it is one for the language, or the default."""
+        name = without_model(name, capabilities.model_name)
         cloned, known = self.own(name, capabilities), self._with_unfetched(capabilities)
         if language and not name:
             name = next(iter(known.voices_for(language)), "")

@@ -1,6 +1,7 @@
 """Text to IPA, with the espeak-ng of the package espeakng-loader."""
 
 import contextlib
+import ctypes
 import functools
 import logging
 import os
@@ -22,6 +23,7 @@ _LETTER_A = regex.compile(
     rf"(?<=(?:\b\p{{Ll}}+|\b\p{{Lu}},?|{MASK}) )A(?= [\w{MASK}])"
     r"|\bA(?= (?:[B-HJ-Z]|squared|cubed|plus|minus|equals|times|over|sub|is)\b(?!-))"
 )
+_UTF8, _IPA = 1, 2  # modes of espeak_TextToPhonemes
 _POSSESSIVE = regex.compile(r"['\u2019]s\b")
 _TOUCHING = regex.compile(r"^-+|-+$|^(?=['\u2019]?\w)|(?<=\w['\u2019]?)$")  # where a stand-in would join a word
 _FIRST_WORD, _LAST_WORD = regex.compile(r"^[\p{L}\p{M}^]+"), regex.compile(r"(?r)[\p{L}\p{M}^]+$")
@@ -79,6 +81,21 @@ def phonemes(text: str, language: str, tie: str | bool = False) -> str:
             return " ".join(backend(language, tie).phonemize([words.replace("\0", " ")], strip=True)).strip()
 
     return phonemes_by(phonemize, text, language)
+
+
+def clauses(text: str, language: str) -> list[tuple[str, str]]:
+    """Let espeak cut a text at its clauses. Returns the phonemes of each, and the text that they were made of."""
+    pointer = ctypes.pointer(ctypes.c_char_p(text.replace("\0", " ").encode()))
+    found, start = [], 0
+    with espeak_lock:
+        library = backend(language)._espeak._espeak
+        while pointer.contents.value is not None:
+            said = library.text_to_phonemes(pointer, _UTF8, _IPA) or b""
+            rest = pointer.contents.value
+            end = len(text) if rest is None else len(text) - len(rest.decode()) - 1  # it has looked one letter ahead
+            found.append((said.decode(), text[start:end]))
+            start = end
+    return found
 
 
 def phonemes_by(phonemize: Callable[[str], str], text: str, language: str) -> str:

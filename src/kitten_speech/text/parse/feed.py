@@ -4,8 +4,10 @@ import heapq
 from collections.abc import Callable, Iterable, Iterator
 
 from kitten_speech.text import source
+from kitten_speech.text.arriving import FLUSH, SILENCE
 from kitten_speech.text.blocks import masked
 from kitten_speech.text.chunk.splitting import LONGEST, SENTENCE_END, cuts, fitting_cut
+from kitten_speech.text.normalize.locales.stops import may_be_inside_a_number
 from kitten_speech.text.normalize.spans import compiled
 from kitten_speech.text.omission import OnOmission, ignore_omission
 from kitten_speech.text.parse.hidden import HiddenFilter, without_hidden
@@ -55,29 +57,52 @@ class SentenceBuffer:
     """Gives out each sentence as soon as its end is certain.
 
     How the text is cut into fragments makes no difference, unless a lone </think> shows too late that it was thinking.
+    The marks FLUSH and SILENCE give out a sentence sooner. FLUSH then follows it, for a model that reads ahead.
     """
 
-    def __init__(self, may_cut_after: Callable[[str], bool] | None = None, *, is_markdown: bool = True) -> None:
+    def __init__(
+        self, may_cut_after: Callable[[str], bool] | None = None, *, is_markdown: bool = True, language: str = "en"
+    ) -> None:
         """Start on a text. With `may_cut_after`, which takes the text so far, plain words come as `Unfinished`.
 
         In Markdown, a sentence from inside a code block starts with that block's fence.
         """
         self._may_cut_after = may_cut_after
         self._is_markdown = is_markdown
+        self._language = language
         self._fence = OpenFence()
         self._hidden = HiddenFilter()
         self._waiting = ""
         self._received = 0  # characters
 
     def add(self, fragment: str) -> list[str]:
-        visible = self._hidden.add(source.located(fragment, self._received))
+        if fragment is FLUSH or fragment is SILENCE:
+            sentences = self._take_sentences(self._hidden.add("", has_paused=True))
+            words = str(self._waiting).rstrip("*_ \n")  # without the end of any emphasis
+            if fragment is FLUSH or not words or self._would_end(words):
+                sentences += [*self._take_rest(), FLUSH]
+            return sentences
+        sentences = self._take_sentences(self._hidden.add(source.located(fragment, self._received)))
         self._received += len(fragment)
-        return self._take_sentences(visible)
+        if self._hidden.is_hiding and self._would_end(str(self._waiting)):
+            sentences += self._take_rest()
+        return sentences
 
     def end(self) -> list[str]:
         """Return the sentences that were still waiting."""
         sentences = self._take_sentences(self._hidden.add("", is_last=True))
         return [*sentences, self._fence.opening + self._waiting.strip()]
+
+    def _would_end(self, text: str) -> bool:
+        """Tell whether a space would make a sentence of this text."""
+        return bool(text.strip()) and _first_end(text + " ", self._fence.opening) > len(text)
+
+    def _take_rest(self) -> list[str]:
+        rest, self._waiting = self._waiting, ""
+        sentences = [self._fence.opening + rest.strip()] if rest.strip() else []
+        if self._is_markdown:
+            self._fence.pass_over(str(rest))
+        return sentences
 
     def _take_sentences(self, visible: str) -> list[str]:
         if self._hidden.takes_back:
@@ -90,7 +115,7 @@ class SentenceBuffer:
             window = plain[start : start + _WINDOW]
             size = len(window) - len(window.lstrip())
             if not size:
-                sentence_end = _first_end(window, self._fence.opening)
+                sentence_end = _first_end(window, self._fence.opening, self._language)
                 word_end = self._first_word_end(window[:sentence_end] if sentence_end else window)
                 size = word_end or sentence_end
                 if not size:
@@ -111,18 +136,23 @@ class SentenceBuffer:
 
 
 def finished_sentences(
-    fragments: Iterable[str], may_cut_after: Callable[[str], bool] | None = None, *, is_markdown: bool = True
+    fragments: Iterable[str],
+    may_cut_after: Callable[[str], bool] | None = None,
+    *,
+    is_markdown: bool = True,
+    language: str = "en",
 ) -> Iterator[str]:
-    buffer = SentenceBuffer(may_cut_after, is_markdown=is_markdown)
+    buffer = SentenceBuffer(may_cut_after, is_markdown=is_markdown, language=language)
     for fragment in fragments:
         yield from buffer.add(fragment)
     yield from buffer.end()
 
 
-def _first_end(text: str, fence: str) -> int:
+def _first_end(text: str, fence: str, language: str) -> int:
     """Find the end of the first sentence or block, after the fence that is open. 0 if there is none yet."""
     # A space after a mark settles it. A mark that needs no space waits for one more character, a closing quote.
     ends = cuts(SENTENCE_END, text + "x" if text[-1].isspace() else text)
+    ends = [at for at in ends if not may_be_inside_a_number(text, at, language)]
     lines = compiled(r"(?m)^.*\n").finditer(text)
     block_ends = (line.end() for line in lines if is_a_whole_block(line[0]))
     if end := first_closed(fence + text, (len(fence) + at for at in heapq.merge(ends, block_ends)), 2 * _WINDOW):
