@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +49,7 @@ class Kitten08Engine(PhonemeEngine):
         return [splitting.ensure_end_punctuation(each.strip(), ",") for each in splitting.sentences(text)]
 
     def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
-        ipa = _phonemize(text) if self._matches_kittenml else phonemes(text)
+        ipa = phonemes(text, matches_kittenml=self._matches_kittenml)
         spaced = " ".join(re.findall(r"\w+|\S", ipa))  # each mark is a word of its own
         symbols = [each for each in START + spaced + END if each in VOCABULARY]
         if len(symbols) > MAX_TOKENS:
@@ -68,16 +69,13 @@ class Kitten08Engine(PhonemeEngine):
         return Waveform(length, iter([samples[:length]]), timed, len(samples) - length)
 
     def phonemizer(self, voice: str) -> Callable[[str], str]:
-        return (lambda text: espeak.phonemes(text, LANGUAGE)) if self._matches_kittenml else phonemes
+        return partial(phonemes, matches_kittenml=self._matches_kittenml)
 
 
-def phonemes(text: str) -> str:
-    return espeak.phonemes(espeak.pronounced(text, LANGUAGE), LANGUAGE)
-
-
-def _phonemize(text: str) -> str:
-    """Phonemize as kittenml does, which speaks even espeak's marks for a change of language."""
-    with espeak.espeak_lock:
+def phonemes(text: str, *, matches_kittenml: bool) -> str:
+    if not matches_kittenml:
+        return espeak.phonemes(espeak.pronounced(text, LANGUAGE), LANGUAGE)
+    with espeak.espeak_lock:  # kittenml speaks even espeak's marks for a change of language
         return "".join(espeak.backend(LANGUAGE, marks_languages=True).phonemize([text])[:1])
 
 

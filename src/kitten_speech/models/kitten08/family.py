@@ -11,7 +11,6 @@ from kitten_speech.hub.model_info import ModelInfo, Unpinned
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.kitten08.options import Kitten08Options
 from kitten_speech.models.kitten_voices import OPENAI_VOICES
-from kitten_speech.models.phoneme import espeak
 from kitten_speech.models.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
 from kitten_speech.system.packages import require_package
 
@@ -73,7 +72,9 @@ class Kitten08(PhonemeFamily[Kitten08Options]):
             return list(chunk_text(text))
 
     def phonemes(self, root: Path, options: Kitten08Options, text: str, voice: str) -> str:
-        return espeak.phonemes(text if options.text == "reference" else espeak.pronounced(text, "en-us"), "en-us")
+        from kitten_speech.models.kitten08.engine import phonemes
+
+        return phonemes(text, matches_kittenml=options.text == "reference").strip()
 
     def voice_files(self, root: Path, options: Kitten08Options, voice: str) -> list[Path]:
         config = model_folder(root, options) / "config.json"

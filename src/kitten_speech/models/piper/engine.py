@@ -48,9 +48,10 @@ class PiperEngine(PhonemeEngine):
     def sentences(self, text: str, voice: str, job: Job) -> list[str]:
         """Return the phonemes of each sentence that has more than punctuation."""
         chosen = self._voices[voice]
-        if chosen.phoneme_type == "text" and find(Pronunciation, text):
+        if chosen.phoneme_type == "text" and any(how.ipa for _, _, how in find(Pronunciation, text)):
             job.warn_once(NO_PHONEMES)
-        return [each for each in phonemes.sentences(text, chosen) if phonemes.tokens(each, chosen)]
+        sentences = phonemes.sentences(text, chosen, matches_makers=self.matches_makers)
+        return [each for each in sentences if phonemes.tokens(each, chosen)]
 
     def synthesize(self, text: str, request: Request, state: RequestState) -> Waveform:
         if len(text) > MAX_PHONEMES:
@@ -72,7 +73,8 @@ class PiperEngine(PhonemeEngine):
         return Waveform(output.length, output.pieces, timed)
 
     def phonemizer(self, voice: str) -> Callable[[str], str]:
-        return lambda text: " ".join(phonemes.sentences(text, self._voices[voice]))
+        chosen, matches_makers = self._voices[voice], self.matches_makers
+        return lambda text: " ".join(phonemes.sentences(text, chosen, matches_makers=matches_makers))
 
 
 def _scales(voice: PiperVoice, speed: float) -> Samples:

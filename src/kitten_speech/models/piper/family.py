@@ -50,12 +50,13 @@ class Piper(PhonemeFamily[PhonemeOptions]):
         return replace(capabilities, unusable_voices=unusable, regions=regions, more_voices=MORE_VOICES, windows=True)
 
     def phonemes(self, root: Path, options: PhonemeOptions, text: str, voice: str) -> str:
+        matches_makers = options.text == "reference"
         if voice == DEFAULT_VOICE:  # which may not have been fetched
-            return " ".join(espeak_sentences(text, DEFAULT_ESPEAK_VOICE))
+            return " ".join(espeak_sentences(text, DEFAULT_ESPEAK_VOICE, matches_makers=matches_makers))
         folder = model_folder(root, options)
         if not any(folder.rglob(f"{glob.escape(voice.partition(':')[0])}.onnx")):
             raise RequestError(f"the phonemes of {voice} need its files. Run: kitten-speech fetch --voice {voice}")
-        return " ".join(sentences(text, find_voices(folder)[voice]))
+        return " ".join(sentences(text, find_voices(folder)[voice], matches_makers=matches_makers))
 
     def voice_files(self, root: Path, options: PhonemeOptions, voice: str) -> list[Path]:
         network = find_voices(model_folder(root, options))[voice].network

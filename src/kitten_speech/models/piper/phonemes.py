@@ -25,17 +25,17 @@ _LAST_MARK = regex.compile(r"(?r)(?:(?<![?!])([?!])[?!,.;:]*|(?<!\.\.)(\S))\s*$"
 _LANGUAGE_SWITCH = regex.compile(r"\([^)]+\)")
 
 
-def sentences(text: str, voice: PiperVoice) -> list[str]:
-    """Return the phonemes of each sentence."""
+def sentences(text: str, voice: PiperVoice, *, matches_makers: bool = False) -> list[str]:
+    """Return the phonemes of each sentence. With `matches_makers`, espeak alone decides how English words sound."""
     if voice.phoneme_type == "text":
         known = voice.config["phoneme_id_map"]
         letters = "".join(each if each in known else each.lower() for each in unicodedata.normalize("NFD", text))
         return regex.split(r"(?<=[.!?])\s+", letters)
-    return espeak_sentences(text, voice.espeak_voice)
+    return espeak_sentences(text, voice.espeak_voice, matches_makers=matches_makers)
 
 
-def espeak_sentences(text: str, language: str) -> list[str]:
-    text = espeak.pronounced(text, language)
+def espeak_sentences(text: str, language: str, *, matches_makers: bool = False) -> list[str]:
+    text = text if matches_makers else espeak.pronounced(text, language)
     said = espeak.phonemes_by(partial(_with_marks, language=language), text, language)
     if find(Pronunciation, text):  # the marks between two such words do not pass through espeak
         said = regex.sub(r"(?<=[.!?]) +", _END, said)
