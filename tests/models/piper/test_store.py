@@ -48,6 +48,7 @@ def test_a_voice_is_listed_and_fetched_by_its_name(hub):
     assert hub.requests == []
 
 
+@pytest.mark.thorough
 def test_a_language_fetches_its_voice(hub, tmp_path):
     assert hub.run("text", "Es sind 3.", "--language", "de", "--model", "piper").out == "Es sind drei.\n"
     assert not any(path.endswith(".onnx") for path, _ in hub.requests)

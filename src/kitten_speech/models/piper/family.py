@@ -1,6 +1,7 @@
 """The Piper family."""
 
 import glob
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -52,11 +53,11 @@ class Piper(PhonemeFamily[PhonemeOptions]):
     def phonemes(self, root: Path, options: PhonemeOptions, text: str, voice: str) -> str:
         matches_makers = options.text == "reference"
         if voice == DEFAULT_VOICE:  # which may not have been fetched
-            return " ".join(espeak_sentences(text, DEFAULT_ESPEAK_VOICE, matches_makers=matches_makers))
+            return _for_reading(espeak_sentences(text, DEFAULT_ESPEAK_VOICE, matches_makers=matches_makers))
         folder = model_folder(root, options)
         if not any(folder.rglob(f"{glob.escape(voice.partition(':')[0])}.onnx")):
             raise RequestError(f"the phonemes of {voice} need its files. Run: kitten-speech fetch --voice {voice}")
-        return " ".join(sentences(text, find_voices(folder)[voice], matches_makers=matches_makers))
+        return _for_reading(sentences(text, find_voices(folder)[voice], matches_makers=matches_makers))
 
     def voice_files(self, root: Path, options: PhonemeOptions, voice: str) -> list[Path]:
         network = find_voices(model_folder(root, options))[voice].network
@@ -71,6 +72,11 @@ class Piper(PhonemeFamily[PhonemeOptions]):
         from kitten_speech.models.piper.engine import PiperEngine
 
         return PiperEngine(model).warm(model.warm_voices)
+
+
+def _for_reading(phonemes: list[str]) -> str:
+    """Join sentences, and put each accent back on its letter."""
+    return unicodedata.normalize("NFC", " ".join(phonemes))
 
 
 FAMILY = Piper()

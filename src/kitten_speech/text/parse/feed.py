@@ -95,7 +95,7 @@ class SentenceBuffer:
 
     def _would_end(self, text: str) -> bool:
         """Tell whether a space would make a sentence of this text."""
-        return bool(text.strip()) and _first_end(text + " ", self._fence.opening) > len(text)
+        return bool(text.strip()) and _first_end(text + " ", self._fence.opening, self._language) > len(text)
 
     def _take_rest(self) -> list[str]:
         rest, self._waiting = self._waiting, ""
