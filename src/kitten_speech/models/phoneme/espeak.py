@@ -71,7 +71,8 @@ def pronounced(text: str, language: str) -> str:
 
 @functools.cache
 def _accent(language: str) -> Accent:
-    return Accent(language.startswith("en-us"), functools.lru_cache(256)(lambda word: phonemes(word, language)))
+    own = functools.lru_cache(256)(lambda word: phonemes(word, language))
+    return Accent(language.startswith("en-us"), own, lambda word: phonemes(word, "en-us"))
 
 
 def phonemes(text: str, language: str, tie: str | bool = False) -> str:
