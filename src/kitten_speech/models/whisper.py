@@ -3,16 +3,11 @@
 from pathlib import Path
 
 from kitten_speech.errors import FetchError, SpeechError
-from kitten_speech.system.packages import require_package
+from kitten_speech.system.packages import require_whisper
 
 DEFAULT_WHISPER = "openai/whisper-small"
 DEFAULT_MEGABYTES = 970
 RATE = 16000
-
-
-def require_whisper() -> None:
-    for name in ("torch", "transformers"):
-        require_package(name, extra="whisper", needed_by="Whisper")
 
 
 def is_on_disk(name: str) -> bool:

@@ -43,6 +43,11 @@ def require_package(name: str, version: str | None = None, *, extra: str = "eage
     raise MissingPackage(f"{problem}. Run: {command}", is_absent=installed is None)
 
 
+def require_whisper() -> None:
+    for name in ("torch", "transformers"):
+        require_package(name, extra="whisper", needed_by="Whisper")
+
+
 def install_command(extra: str) -> str:
     """Return the command that adds one of the extras in pyproject.toml to this environment."""
     setup = Path(__file__).parents[3] / "setup.sh"

@@ -6,7 +6,7 @@ from kitten_speech.core.job import Watcher
 from kitten_speech.errors import LoadError
 from kitten_speech.hub.pins import Pins
 from kitten_speech.hub.store import default_root
-from kitten_speech.models.whisper import require_whisper
+from kitten_speech.system.packages import require_whisper
 
 FOLDER = "aligner"
 _PINS = Path(__file__).with_name("pins.json")
