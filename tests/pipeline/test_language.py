@@ -12,6 +12,7 @@ from kitten_speech.documents.read import read_input
 from kitten_speech.errors import RequestError
 from kitten_speech.models.resolve import configure
 from kitten_speech.pipeline.prepare import prepare
+from kitten_speech.server.service import Service
 from kitten_speech.voices.resolver import VoiceResolver
 
 GERMAN, ENGLISH = "Die Fähre kam um 8 Uhr an.", "The ferry came in at 8, and that was it."
@@ -128,3 +129,15 @@ def test_the_server_takes_a_language(server, hi):
     assert (refusal.status_code, "no voice for German" in refusal.text) == (400, True)
     with server.websocket(language="German") as connection:
         assert "no voice for German" in connection.until("error")[-1]["message"]
+
+
+def test_a_server_takes_the_first_model_that_speaks_the_language():
+    service = Service.__new__(Service)
+    service.supervisors = {name: configure(None, {"model": name}) for name in ("piper", "kokoro")}
+    service.usable_supervisor = lambda model: model
+    asked = [
+        {"language": "en"},
+        {"lang_code": "e", "model": "tts-1", "voice": "nova"},
+        {"language": "es", "model": "piper"},
+    ]
+    assert [service.route(fields)[0] for fields in asked] == ["piper", "kokoro", "piper"]

@@ -146,7 +146,7 @@ def test_a_change_of_voice_changes_the_language_and_ends_the_emotion():
     assert chunks(text) == [
         "[sad] I have three.",
         VoiceChange("German"),
-        "Ich habe 3.",
+        "Ich habe drei.",
         Pause(1),
         VoiceChange("luna"),
         "So three. Not voice:x.",

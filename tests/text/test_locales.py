@@ -69,6 +69,11 @@ def test_the_stop_of_an_ordinal_ends_no_sentence(arrives):
     ]
 
 
+def test_a_date_at_the_start_of_a_line_is_no_item_of_a_list():
+    assert chunks("3. Oktober 1990", "German") == ["Dritter Oktober neunzehnhundertneunzig."]
+    assert chunks("3. Mehl sieben", "German") == ["Drei, Mehl sieben."]
+
+
 def test_an_english_sentence_still_ends_after_a_number():
     assert sentences("I am 30. He is not.") == ["I am 30. ", "He is not."]
 

@@ -28,7 +28,7 @@ def for_a_document(
     voice = voice_without_fetching(model, name, language)
     says = f"file says that it is in {language_name(language)}"
     if not voice.speaks(language):
-        reason = why_not_spoken(Request(input="", voice=name, language=language), model)
+        reason = why_not_spoken(Request.parse({"input": "", "voice": name, "language": language}), model)
         raise RequestError(f"the {says}, and {reason} If the file is wrong, name its language with --language.")
     if not name and language != "en":
         note(f"The {says}, so its voice is {voice.name}. If the file is wrong, name its language with --language.")

@@ -31,6 +31,7 @@ class Calendar:
         after = rf"(?: ?{either(self._grammar.after_a_date)}(?!{LETTER}))?"
         month = rf"(?P<name>(?i:{either(' '.join(filter(str.isalpha, self._months)))}))"
         return [
+            (rf"^(?P<day>\d\d?), (?P<name>{self._grammar.month_pattern})", self._date_from_a_list),
             (
                 rf"(?P<day>\d\d?)\.? (?:de )?{month}(?:\.? (?:de )?(?P<year>[12]\d{{3}}){_END}{after}|\.)",
                 self._short_date,
@@ -54,6 +55,10 @@ class Calendar:
         if month > 12:
             day, month = month, day
         return self._long_date(year, month, day, context)
+
+    def _date_from_a_list(self, found: Found, context: Context) -> str | None:
+        """Markdown takes a line that starts with "3. Oktober" for a list's item, whose number gets a comma."""
+        return self._read(f"{found['day']}. {found['name']}", context) if self._grammar.has_dotted_ordinals else None
 
     def _short_date(self, found: Found, context: Context) -> str | None:
         year = int(found["year"]) if found["year"] else None

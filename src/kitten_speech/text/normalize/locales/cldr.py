@@ -64,6 +64,7 @@ def unit_name(unit: str, count: Decimal, language: str) -> str:
     return _as_a_form(written)
 
 
+@functools.lru_cache(4096)
 def currency_name(code: str, count: Decimal, language: str) -> str:
     from babel import numbers
 
@@ -75,6 +76,7 @@ def _as_a_form(written: str) -> str:
     return " ".join(compiled(r"[0-9]+").sub("{}", written, count=1).split())
 
 
+@functools.lru_cache(4096)
 def plural_category(count: Decimal, language: str) -> str:
     from babel import Locale
 

@@ -25,7 +25,7 @@ class Romance(Grammar):
     decimals_as_a_number = 2
     of = "de"
     and_word = ""
-    plural_endings = ("s",)
+    plural_endings: tuple[str, ...] = ("s",)
     large_numbers = ""  # which are nouns, and so take "of" before what they count
     adjectives = ""  # that stand before their noun, and show no gender
     halves: ClassVar[Mapping[str, str]] = {}  # by gender
