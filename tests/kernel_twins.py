@@ -9,7 +9,6 @@ import functools
 import torch
 from gpu_checks import plain
 from pretend_cuda import launch
-from torch.nn import functional
 
 from kitten_speech.models.kitten2.cuda import pages
 from kitten_speech.models.kitten2.cuda.kernels import attention, head, linear, quantize, sample
@@ -36,14 +35,14 @@ def _quantize(x, gain, eps, out):
     store_quantized(norm(x, gain, eps), out)
 
 
-@replaces(quantize)
-def _quantize_swiglu(gate_up, out):
-    store_quantized(torch.stack([functional.silu(gate) * up for gate, up in gate_up.unflatten(1, (2, -1))]), out)
-
-
 @replaces(linear)
 def _linear(x, matrix, out, add=False):
     out.copy_(plain.linear(x, matrix) + (out if add else 0))
+
+
+@replaces(linear)
+def _swiglu(x, gate_up, out):
+    store_quantized(plain.swiglu(plain.linear(x, gate_up)), out)
 
 
 @replaces(head)

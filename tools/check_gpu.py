@@ -29,9 +29,9 @@ FORMAT = 1
 # Each section is a module of gpu_checks. With a GPU, the seconds that it may take; the last gets what is left.
 GPU_SECTIONS = {"kernels": 100, "step": 100, "audio": 100, "dense": 120, "inductor": 450}
 GPU_LIMIT_S = 450
-NO_GPU_SECTIONS = ("kernels", "compiling", "traffic", "engine")
+NO_GPU_SECTIONS = ("kernels", "races", "compiling", "machine_code", "traffic", "engine")
 NO_GPU_LIMIT_S = 1800
-INTERPRETED = ("kernels", "traffic")
+INTERPRETED = ("kernels", "races", "traffic")
 PACKAGES = ("torch", "triton", "numpy", "safetensors", "transformers")
 
 

@@ -1,12 +1,15 @@
-"""Each Triton kernel against plain torch, and the linear layer against the C kernel, on a GPU or interpreted."""
+"""Each Triton kernel against plain torch, and the linear layers against the C kernel, on a GPU or interpreted."""
 
 from dataclasses import replace
 
 import torch
+import triton
+import triton.language as tl
 from torch import Tensor
 from torch.nn import functional
 
 from gpu_checks import interpreter, plain
+from gpu_checks.assembly import interpreting_assembly
 from gpu_checks.findings import Findings, Setup
 from gpu_checks.measuring import same_bits, worst_row_snr_db
 from gpu_checks.random_lm import IDS, random_codes, random_model
@@ -18,9 +21,9 @@ from kitten_speech.models.kitten2.cuda.compiler import prepare_compiler
 from kitten_speech.models.kitten2.cuda.forward import Model
 from kitten_speech.models.kitten2.cuda.kernels import attention, head, linear, quantize, sample
 from kitten_speech.models.kitten2.cuda.kernels.quantize import Quantized
-from kitten_speech.models.kitten2.cuda.pages import HEAD_SIZE, PagedCache, new_pages
+from kitten_speech.models.kitten2.cuda.pages import HEAD_SIZE, PAGE_POSITIONS, VALUE_BYTES, PagedCache, new_pages
 from kitten_speech.models.kitten2.lm import load_check
-from kitten_speech.models.kitten2.lm.dense import new_cache
+from kitten_speech.models.kitten2.lm.dense import DenseCache, new_cache
 from kitten_speech.models.kitten2.lm.kernel import KernelOps
 from kitten_speech.models.kitten2.lm.sampler import Settings
 from kitten_speech.models.kitten2.lm.tensor_sampler import TensorSampler
@@ -30,8 +33,10 @@ from kitten_speech.verify.kitten2.standin.lm import SHAPES, Shape
 OUTLIER = 4e6
 ROUNDED_SNR_DB = 55  # for a result that is rounded to the next layer's integers, which costs about 65 dB
 FLOAT_SNR_DB = 100
-INTERPRETED_SHAPE = Shape(hidden=384, mlp=1280, layers=2, heads=2, kv_heads=1)  # no width is a power of two
+INTERPRETED_SHAPE = Shape(hidden=384, mlp=1280, layers=2, heads=4, kv_heads=2)  # no width is a power of two
 PROMPT_LENGTHS = {"cuda": (1, 5, 63, 64, 130, 700), "cpu": (1, 5, 66)}  # a page has 64 positions
+UNPACKED_BLOCK = 8192
+SPLIT_POSITIONS = (0, 64, 400, 511, 512, 513, 1100)
 SAMPLER_STEPS = 12
 SAMPLER_CASES: list[Settings] = [
     load_check.SETTINGS | changes
@@ -54,8 +59,12 @@ def check(setup: Setup, findings: Findings) -> None:
         interpreter.skip_needless_work()
     shape = replace(SHAPES["full"], layers=2) if setup.on_gpu and not setup.is_rehearsal else INTERPRETED_SHAPE
     model = random_model(shape, setup.device)
-    for each in (check_linear, check_norm, check_swiglu, check_attention, check_head, check_sampler):
+    exact = (check_unpacking, check_linear, check_swiglu)
+    for each in (*exact, check_norm, check_attention, check_splits, check_head, check_sampler):
         each(model, findings)
+    if not setup.on_gpu:
+        with interpreting_assembly():
+            check_unpacking(model, findings)
 
 
 def activations(tokens: int, width: int) -> Tensor:
@@ -63,6 +72,25 @@ def activations(tokens: int, width: int) -> Tensor:
     x = torch.randn(tokens, width)
     x[::3, [7, width - 1]] = torch.tensor([OUTLIER, -OUTLIER / 3])
     return x
+
+
+def check_unpacking(model: Model, findings: Findings) -> None:
+    """Each of the 256 bytes, in each place of a word, and with each of the 256 on both sides of it."""
+    pairs = torch.cartesian_prod(torch.arange(256), torch.arange(256)).to(torch.uint8)
+    packed = pairs.repeat(1, 2).flatten()
+    out = torch.empty(4, len(packed), dtype=torch.int8, device=model.ops.device)
+    _unpack[(len(packed) // UNPACKED_BLOCK,)](packed.to(out.device), out, len(packed), UNPACKED_BLOCK)
+    codes = torch.stack([packed.long() // 4**part % 4 for part in range(4)])
+    expected = 64 * torch.tensor([0, 1, -2, -1], dtype=torch.int8)[codes]
+    branch = "assembly" if linear.USE_ASSEMBLY else "plain branch"
+    findings.expect(torch.equal(out.cpu(), expected), f"the {branch} unpacks all 256 bytes, beside any other byte")
+
+
+@triton.jit
+def _unpack(packed: tl.tensor, out: tl.tensor, COUNT: tl.constexpr, BLOCK: tl.constexpr) -> None:
+    places = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    for part in tl.static_range(4):
+        tl.store(out + part * COUNT + places, linear.unpack(tl.load(packed + places), part))
 
 
 def check_linear(model: Model, findings: Findings) -> None:
@@ -99,6 +127,32 @@ def check_linear(model: Model, findings: Findings) -> None:
         findings.expect(same_bits(out, residual + expected), f"{case} adds to the residual")
 
 
+def check_swiglu(model: Model, findings: Findings) -> None:
+    device = model.ops.device
+    rows, columns = weights.matrix_shape(model.layers[0].gate_up)
+    if device.type == "cpu":
+        rows = 768  # the interpreter is slow
+    matrix = weights.pack(*random_codes(rows, columns, "cpu"))
+    x = activations(19, columns)  # the outliers would overflow an exponential
+    x[1] = 0
+    x[2] *= 40  # these gates span the exponential's range
+    x[4, 130] = torch.nan
+    inputs = plain.quantize(x)
+    out = Quantized.empty(len(x), rows // 2, device)
+    linear.swiglu(Quantized(*(part.to(device) for part in inputs)), matrix.to(device), out)
+
+    gate_up = plain.linear(inputs, matrix)
+    references = {"plain torch": plain.swiglu(gate_up)}
+    if c_kernel := _c_kernel(model):
+        references["the C kernel"] = torch.from_numpy(c_kernel.swiglu(gate_up.numpy()))
+    for name, reference in references.items():
+        expected = plain.quantize(reference)
+        same = same_bits(plain.dequantize(out), plain.dequantize(expected)) and same_bits(out.scales, expected.scales)
+        findings.expect(same, f"SwiGLU has the bits of {name}'s arithmetic")
+    ours, exact = plain.dequantize(out)[5:], model.ops.swiglu(gate_up)[5:]
+    _expect_close(findings, "SwiGLU", ours, exact, ROUNDED_SNR_DB)
+
+
 def _c_kernel(model: Model) -> KernelOps | None:
     try:
         return KernelOps(model.config, native.Runtime(native.choose_isa(), threads=1, spin_ns=0))
@@ -118,15 +172,6 @@ def check_norm(model: Model, findings: Findings) -> None:
     out = Quantized.empty(5, len(gain), x.device)
     quantize.quantize(x, gain, model.config.rms_norm_eps, out)
     _expect_close(findings, "the norm", plain.dequantize(out), model.ops.norm(x, gain), ROUNDED_SNR_DB)
-
-
-def check_swiglu(model: Model, findings: Findings) -> None:
-    _, width = weights.matrix_shape(model.layers[0].down)
-    gate_up = activations(5, 2 * width).to(model.ops.device)
-    gate_up[1, 9] = -OUTLIER  # whose exponential overflows
-    out = Quantized.empty(5, width, gate_up.device)
-    quantize.quantize_swiglu(gate_up, out)
-    _expect_close(findings, "SwiGLU", plain.dequantize(out), model.ops.swiglu(gate_up), ROUNDED_SNR_DB)
 
 
 def check_attention(model: Model, findings: Findings) -> None:
@@ -156,6 +201,32 @@ def check_attention(model: Model, findings: Findings) -> None:
     tables = torch.cat([cache.table for cache in caches])
     ours = _attend(model, torch.stack(last_tokens), positions, tables)
     _expect_close(findings, "attention in a step of ragged lengths", ours, torch.stack(expected_last), ROUNDED_SNR_DB)
+
+
+def check_splits(model: Model, findings: Findings) -> None:
+    """A step at positions where splits have no page, part of one, or two. The cache is random, and not a prompt's."""
+    device = model.ops.device
+    layer = model.layers[1]
+    dense_caches, caches = zip(*(_random_caches(model, position) for position in SPLIT_POSITIONS), strict=True)
+    qkv = torch.randn(len(caches), weights.matrix_shape(layer.qkv)[0]).to(device)
+    positions = torch.tensor(SPLIT_POSITIONS, device=device)
+    together = _attend(model, qkv, positions, torch.cat([cache.table for cache in caches]))
+    alone, expected = [], []
+    for row, position, dense, cache in zip(qkv.split(1), positions.split(1), dense_caches, caches, strict=True):
+        alone.append(_attend(model, row, position, cache.table))
+        expected.append(model.ops.attend(row, layer, dense, position, *model.rotation(position)))
+    _expect_close(findings, "attention that is split across pages", together, torch.cat(expected), ROUNDED_SNR_DB)
+    findings.expect(same_bits(together, torch.cat(alone)), "attention gives a sequence the same bits in a batch")
+
+
+def _random_caches(model: Model, position: int) -> tuple[DenseCache, PagedCache]:
+    """The same keys and values in both forms, up to `position`. From there on the pages' scales are NaN."""
+    pages = new_pages(model.config, position + 1, model.ops.device)
+    integers = pages[..., :VALUE_BYTES].view(torch.int16).random_(-32767, 32768).unflatten(4, (-1, HEAD_SIZE))
+    scales = pages[..., VALUE_BYTES:].view(torch.float32).uniform_(2e-5, 2e-4)
+    dense = (integers * scales[..., None]).permute(1, 3, 2, 0, 4, 5).flatten(3, 4)
+    scales[-1, ..., position % PAGE_POSITIONS :] = torch.nan
+    return list(dense), PagedCache(pages)
 
 
 def _attend(model: Model, qkv: Tensor, positions: Tensor, tables: Tensor) -> Tensor:

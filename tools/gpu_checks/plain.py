@@ -1,4 +1,6 @@
-"""The ternary linear layer in plain torch, rounded as the C kernel rounds, which a GPU's machine may not have built."""
+"""The linear layer and SwiGLU in plain torch, rounded as in the C kernel, which a GPU's machine may not have built."""
+
+import math
 
 import torch
 from torch import Tensor
@@ -35,6 +37,17 @@ def linear(x: Quantized, matrix: Tensor) -> Tensor:
         sums = integers[:, group] @ weights[:, group].T  # exact, since they stay below 2^24
         total += sums * (weight_scales[:, group] * x.scales[:, group, None])
     return total
+
+
+def swiglu(gate_up: Tensor) -> Tensor:
+    gate, up = gate_up.chunk(2, 1)
+    x = (-gate).clamp(-87, 87)
+    n = (x * 1.44269504).round()
+    r = x - n * 0.693359375 + n * 2.12194440e-4
+    series = torch.full_like(r, 1 / math.factorial(7))
+    for power in reversed(range(7)):
+        series = 1 / math.factorial(power) + r * series
+    return gate / (1 + series * ((n.int() + 127) << 23).view(torch.float32)) * up
 
 
 def _integers(x: Quantized) -> Tensor:

@@ -18,7 +18,6 @@ def forward(model: Model, x: Tensor, positions: Tensor, tables: Tensor) -> None:
     places = attention.Places(positions, *model.rotation(positions), tables)
     first = model.layers[0]
     qkv = x.new_empty(tokens, matrix_shape(first.qkv)[0])
-    gate_up = x.new_empty(tokens, matrix_shape(first.gate_up)[0])
     normed, attended, gated = (
         Quantized.empty(tokens, matrix_shape(matrix)[1], x.device) for matrix in (first.qkv, first.out, first.down)
     )
@@ -28,8 +27,7 @@ def forward(model: Model, x: Tensor, positions: Tensor, tables: Tensor) -> None:
         attention.attend(qkv, layer, places, config, attended)
         linear.linear(attended, layer.out, x, add=True)
         quantize.quantize(x, layer.mlp_gain, eps, normed)
-        linear.linear(normed, layer.gate_up, gate_up)
-        quantize.quantize_swiglu(gate_up, gated)
+        linear.swiglu(normed, layer.gate_up, gated)
         linear.linear(gated, layer.down, x, add=True)
 
 

@@ -38,7 +38,7 @@ class PagedCache:
         """
         self.table = torch.zeros(1, MAX_PAGES, dtype=torch.long, device=pages.device)
         self._first_pages = pages
-        self._pages: list[Tensor] = []
+        self.pages: list[Tensor] = []
         self._shared = shared_positions // PAGE_POSITIONS
         for page in pages[: self._shared]:
             self._add(page)
@@ -48,15 +48,15 @@ class PagedCache:
     @property
     def nbytes(self) -> int:
         """Return the size of the pages that it shares with no other sequence."""
-        return sum(page.nbytes for page in self._pages[self._shared :])
+        return sum(page.nbytes for page in self.pages[self._shared :])
 
     def reserve(self, positions: int) -> None:
         """Make room for this many positions in all."""
-        while len(self._pages) < page_count(positions):
-            self._add(torch.empty_like(self._pages[0]))
+        while len(self.pages) < page_count(positions):
+            self._add(torch.empty_like(self.pages[0]))
 
     def _add(self, page: Tensor) -> None:
-        if len(self._pages) == MAX_PAGES:
+        if len(self.pages) == MAX_PAGES:
             raise RequestError(f"the voice and the text need more than {MAX_PAGES * PAGE_POSITIONS} tokens.")
-        self.table[0, len(self._pages)].fill_(page.data_ptr())
-        self._pages.append(page)
+        self.table[0, len(self.pages)].fill_(page.data_ptr())
+        self.pages.append(page)

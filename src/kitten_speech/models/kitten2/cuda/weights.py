@@ -1,8 +1,8 @@
 """The GPU's layout of a ternary matrix, and plain torch's arithmetic on it.
 
 A matrix is [rows / TILE_ROWS, columns / GROUP] tiles. A tile has ROW_BYTES of codes for each row, and then each row's
-float32 scale. A code is a weight plus one. Byte j of a row holds the codes of inputs j, j + 32, j + 64 and j + 96, from
-its low bits up, so that one shift of all the bytes gives 32 neighbouring inputs.
+float32 scale. A code is a weight in two bits, so -1 is 3. Byte j of a row holds the codes of inputs j, j + 32, j + 64
+and j + 96, from its low bits up, so that one shift of all the bytes gives 32 neighbouring inputs.
 """
 
 import math
@@ -37,9 +37,9 @@ def repack(trits: Tensor, scales: Tensor) -> Tensor:
     return pack(digits.flatten()[:count].view(rows, groups, GROUP), scales)
 
 
-def pack(codes: Tensor, scales: Tensor) -> Tensor:
-    """Pack from uint8 codes of [rows, groups, GROUP], and scales of [rows, groups]."""
-    first, second, third, fourth = codes.split(ROW_BYTES, 2)
+def pack(digits: Tensor, scales: Tensor) -> Tensor:
+    """Pack from each weight plus one, as uint8 of [rows, groups, GROUP], and scales of [rows, groups]."""
+    first, second, third, fourth = ((digits + 3) & 3).split(ROW_BYTES, 2)
     code_bytes = first | second << 2 | third << 4 | fourth << 6
     scale_bytes = scales.float()[..., None].contiguous().view(torch.uint8)
     return torch.cat([_by_tile(code_bytes), _by_tile(scale_bytes)], 2)
@@ -48,8 +48,8 @@ def pack(codes: Tensor, scales: Tensor) -> Tensor:
 def unpack(matrix: Tensor) -> tuple[Tensor, Tensor]:
     """Return the weights -1, 0 and 1 as float32 of [rows, groups, GROUP], and their scales of [rows, groups]."""
     code_bytes, scale_bytes = _by_row(matrix[..., :CODE_BYTES]), _by_row(matrix[..., CODE_BYTES:])
-    codes = torch.cat([code_bytes >> shift & 3 for shift in (0, 2, 4, 6)], 2)
-    return codes.float().sub_(1), scale_bytes.contiguous().view(torch.float32)[..., 0]
+    signs = torch.cat([(code_bytes << shift).view(torch.int8) >> 6 for shift in (6, 4, 2, 0)], 2)
+    return signs.float(), scale_bytes.contiguous().view(torch.float32)[..., 0]
 
 
 def _by_tile(by_row: Tensor) -> Tensor:

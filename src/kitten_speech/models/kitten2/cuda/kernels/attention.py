@@ -1,5 +1,10 @@
-"""Causal attention over paged keys and values. It reads only the positions before each token's own."""
+"""Causal attention over paged keys and values. It reads only the positions before each token's own.
 
+A step has too few tokens to fill a GPU, so its pages are dealt out to STEP_SPLITS programs, and a second launch merges
+their sums. Page p goes to split p % STEP_SPLITS in any batch, which keeps the order of the sums.
+"""
+
+import math
 from typing import NamedTuple
 
 import triton
@@ -7,7 +12,8 @@ import triton.language as tl
 from torch import Tensor
 
 from kitten_speech.models.kitten2.cuda import pages
-from kitten_speech.models.kitten2.cuda.kernels.quantize import Quantized, inverse_rms, nearest_integer, store_quantized
+from kitten_speech.models.kitten2.cuda.kernels.arithmetic import nearest_integer
+from kitten_speech.models.kitten2.cuda.kernels.quantize import Quantized, inverse_rms, store_quantized
 from kitten_speech.models.kitten2.lm.qwen3 import Config, Layer
 
 HEAD_SIZE = tl.constexpr(pages.HEAD_SIZE)
@@ -15,6 +21,9 @@ PAGE_POSITIONS = tl.constexpr(pages.PAGE_POSITIONS)
 VALUE_BYTES = tl.constexpr(pages.VALUE_BYTES)
 BLOCK_BYTES = tl.constexpr(pages.BLOCK_BYTES)
 SCORE_SCALE = tl.constexpr(pages.HEAD_SIZE**-0.5)
+STEP_SPLITS = 8
+# A split leaves its weighted values, its top score and its mass, padded to a multiple of 16 bytes.
+PARTIAL_FLOATS = tl.constexpr(pages.HEAD_SIZE + 4)
 
 
 class Places(NamedTuple):
@@ -35,9 +44,15 @@ def attend(qkv: Tensor, layer: Layer[Tensor], places: Places, config: Config, ou
     is_prompt = len(places.tables) < tokens
     table_stride = 0 if is_prompt else places.tables.stride(0)
     common = (qkv, layer.k_gain, *places, table_stride, layer.index, heads, kv_heads, config.rms_norm_eps)
+    block_heads = math.gcd(heads // kv_heads, 2)  # these share one read of the keys and values
     if is_prompt:
-        _store[(tokens, kv_heads)](*common, num_warps=1, enable_fp_fusion=False)
-    _attend[(tokens, heads)](*common, layer.q_gain, *out, not is_prompt, num_warps=8, enable_fp_fusion=False)
+        _store[(tokens, kv_heads)](*common, num_warps=1)
+        _attend[(tokens, heads // block_heads)](*common, layer.q_gain, *out, None, block_heads, 1, num_warps=8)
+    else:
+        partials = qkv.new_empty(tokens, heads, STEP_SPLITS, PARTIAL_FLOATS.value)
+        grid = (tokens, heads // block_heads, STEP_SPLITS)
+        _attend[grid](*common, layer.q_gain, *out, partials, block_heads, STEP_SPLITS, num_warps=8)
+        _merge[(tokens * heads,)](partials, *out, STEP_SPLITS, num_warps=4)
 
 
 @triton.jit(do_not_specialize=["table_stride", "layer"])
@@ -77,43 +92,71 @@ def _attend(
     q_gain: tl.tensor,
     planes: tl.tensor,
     scales: tl.tensor,
-    STORES: tl.constexpr,
+    partials: tl.tensor,
+    BLOCK_HEADS: tl.constexpr,
+    SPLITS: tl.constexpr,
 ) -> None:
+    """A prompt has one split, which writes the result. A step's splits write `partials`, for `_merge`."""
     token = tl.program_id(0)
-    head = tl.program_id(1)
-    kv_head = head // (HEADS // KV_HEADS)
+    first_head = tl.program_id(1) * BLOCK_HEADS
+    split = tl.program_id(2)
+    heads = first_head + tl.arange(0, BLOCK_HEADS)
+    kv_head = first_head // (HEADS // KV_HEADS)
     pair = layer * KV_HEADS + kv_head
     table = tables + token * table_stride
     position = tl.load(positions + token).to(tl.int32)
+    raw_queries = qkv + (token * (HEADS + 2 * KV_HEADS) + heads) * HEAD_SIZE
+    queries = _rotated(raw_queries, q_gain, cos, sin, token, EPS) * SCORE_SCALE
 
-    raw_query = qkv + (token * (HEADS + 2 * KV_HEADS) + head) * HEAD_SIZE
-    query = _rotated(raw_query, q_gain, cos, sin, token, EPS) * SCORE_SCALE
-    key, value = _key_and_value(qkv, k_gain, cos, sin, token, kv_head, HEADS, KV_HEADS, EPS)
-    if STORES:  # noqa: SIM102 (this test is the compiler's, and the next the program's)
-        if head % (HEADS // KV_HEADS) == 0:
-            _store_pair(key, value, table, pair, position)
-
-    # A running softmax. It starts from the token's own key and value, so that no program waits for another's store.
-    top = tl.sum(query * key)
-    mass = 1.0
-    weighted = value
-    page = 0
+    # A running softmax for each head.
+    top = tl.full((BLOCK_HEADS,), -float("inf"), tl.float32)
+    mass = tl.zeros((BLOCK_HEADS,), tl.float32)
+    weighted = tl.zeros((BLOCK_HEADS, HEAD_SIZE), tl.float32)
+    if split == SPLITS - 1:
+        # The split with the fewest pages starts from the token's own key and value, so no program waits for a store.
+        key, value = _key_and_value(qkv, k_gain, cos, sin, token, kv_head, HEADS, KV_HEADS, EPS)
+        if SPLITS > 1:  # noqa: SIM102 (this test is the compiler's, and the next the program's)
+            if first_head % (HEADS // KV_HEADS) == 0:
+                _store_pair(key, value, table, pair, position)
+        top = tl.sum(queries * key, 1)
+        mass += 1
+        weighted += value
+    page = split
     while page * PAGE_POSITIONS < position:  # Triton's interpreter cannot take a `range` of a tensor
         block = tl.load(table + page) + pair * 2 * BLOCK_BYTES
-        earlier = page * PAGE_POSITIONS + tl.arange(0, PAGE_POSITIONS) < position
+        earlier = page * PAGE_POSITIONS + tl.arange(0, PAGE_POSITIONS)[None, :] < position
         keys, key_scales = _load_block(block, earlier)
         values, value_scales = _load_block(block + BLOCK_BYTES, earlier)
-        scores = tl.where(earlier, tl.sum(keys * query[None, :], 1) * key_scales, -float("inf"))
-        new_top = tl.maximum(top, tl.max(scores))
+        scores = tl.sum(keys * queries[:, None, :], 2) * key_scales
+        scores = tl.where(earlier, scores, -float("inf"))
+        new_top = tl.maximum(top, tl.max(scores, 1))
         correction = tl.exp(top - new_top)
-        chances = tl.exp(scores - new_top)
-        mass = mass * correction + tl.sum(chances)
-        weighted = weighted * correction + tl.sum(values * (chances * value_scales)[:, None], 0)
+        chances = tl.exp(scores - new_top[:, None])
+        mass = mass * correction + tl.sum(chances, 1)
+        weighted = weighted * correction[:, None] + tl.sum(values * (chances * value_scales)[:, :, None], 1)
         top = new_top
-        page += 1
+        page += SPLITS
 
-    group = token * HEADS + head + tl.arange(0, 1)  # a head is one group of the next layer's input
-    store_quantized((weighted / mass)[None, :], planes, scales, group, group >= 0)
+    groups = token * HEADS + heads  # a head is one group of the next layer's input
+    if SPLITS == 1:
+        store_quantized(weighted / mass[:, None], planes, scales, groups, groups >= 0)
+    else:
+        partial = partials + (groups * SPLITS + split) * PARTIAL_FLOATS
+        tl.store(partial[:, None] + tl.arange(0, HEAD_SIZE)[None, :], weighted)
+        tl.store(partial + HEAD_SIZE, top)
+        tl.store(partial + HEAD_SIZE + 1, mass)
+
+
+@triton.jit
+def _merge(partials: tl.tensor, planes: tl.tensor, scales: tl.tensor, SPLITS: tl.constexpr) -> None:
+    """Join the splits of one head. A split without a page has the top score -inf, and so counts for nothing."""
+    partial = partials + (tl.program_id(0) * SPLITS + tl.arange(0, SPLITS)) * PARTIAL_FLOATS
+    top = tl.load(partial + HEAD_SIZE)
+    corrections = tl.exp(top - tl.max(top))
+    mass = tl.sum(tl.load(partial + HEAD_SIZE + 1) * corrections)
+    weighted = tl.load(partial[:, None] + tl.arange(0, HEAD_SIZE)[None, :]) * corrections[:, None]
+    group = tl.program_id(0) + tl.arange(0, 1)
+    store_quantized(tl.sum(weighted, 0, keep_dims=True) / mass, planes, scales, group, group >= 0)
 
 
 @triton.jit
@@ -128,8 +171,9 @@ def _key_and_value(
     KV_HEADS: tl.constexpr,
     EPS: tl.constexpr,
 ) -> tl.tensor:
-    raw_key = qkv + (token * (HEADS + 2 * KV_HEADS) + HEADS + kv_head) * HEAD_SIZE
-    value = tl.load(raw_key + KV_HEADS * HEAD_SIZE + tl.arange(0, HEAD_SIZE))
+    """Return each as a matrix of one row."""
+    raw_key = qkv + (token * (HEADS + 2 * KV_HEADS) + HEADS + kv_head + tl.arange(0, 1)) * HEAD_SIZE
+    value = tl.load(raw_key[:, None] + KV_HEADS * HEAD_SIZE + tl.arange(0, HEAD_SIZE)[None, :])
     return _rotated(raw_key, k_gain, cos, sin, token, EPS), value
 
 
@@ -137,18 +181,18 @@ def _key_and_value(
 def _rotated(
     raw: tl.tensor, gain: tl.tensor, cos: tl.tensor, sin: tl.tensor, token: tl.tensor, EPS: tl.constexpr
 ) -> tl.tensor:
-    """Return a query or a key, normed and rotated to its position.
+    """Return the queries or keys that start at `raw`, as rows that are normed and rotated to the token's position.
 
     Each value turns with its partner in the other half.
     """
     HALF: tl.constexpr = HEAD_SIZE // 2
-    own = tl.arange(0, HEAD_SIZE)
+    own = tl.arange(0, HEAD_SIZE)[None, :]
     partner = (own + HALF) % HEAD_SIZE
     angle = token * HALF + own % HALF
-    x = tl.load(raw + own)
-    scale = inverse_rms(x, HEAD_SIZE, EPS)
+    x = tl.load(raw[:, None] + own)
+    scale = inverse_rms(x, HEAD_SIZE, EPS, 1)[:, None]
     straight = x * scale * tl.load(gain + own) * tl.load(cos + angle)
-    crossed = tl.load(raw + partner) * scale * tl.load(gain + partner) * tl.load(sin + angle)
+    crossed = tl.load(raw[:, None] + partner) * scale * tl.load(gain + partner) * tl.load(sin + angle)
     return tl.where(own < HALF, straight - crossed, straight + crossed)
 
 
@@ -163,15 +207,16 @@ def _store_pair(key: tl.tensor, value: tl.tensor, table: tl.tensor, pair: tl.ten
 def _store_slot(x: tl.tensor, block: tl.tensor, slot: tl.tensor) -> None:
     integers, scales = _pointers(block)
     scale = tl.maximum(tl.max(tl.abs(x)), 1e-30) / 32767
-    tl.store(integers + slot * HEAD_SIZE + tl.arange(0, HEAD_SIZE), nearest_integer(x / scale).to(tl.int16))
+    tl.store(integers + slot * HEAD_SIZE + tl.arange(0, HEAD_SIZE)[None, :], nearest_integer(x / scale).to(tl.int16))
     tl.store(scales + slot, scale)
 
 
 @triton.jit
 def _load_block(block: tl.tensor, wanted: tl.tensor) -> tl.tensor:
+    """Return [1, positions, HEAD_SIZE] and its scales. Were the heads' axis added later, Triton would move it all."""
     integers, scales = _pointers(block)
-    slots = tl.arange(0, PAGE_POSITIONS)
-    x = tl.load(integers + slots[:, None] * HEAD_SIZE + tl.arange(0, HEAD_SIZE)[None, :], wanted[:, None], 0)
+    slots = tl.arange(0, PAGE_POSITIONS)[None, :]
+    x = tl.load(integers + slots[:, :, None] * HEAD_SIZE + tl.arange(0, HEAD_SIZE), wanted[:, :, None], 0)
     return x.to(tl.float32), tl.load(scales + slots, wanted, 0.0)
 
 

@@ -1,4 +1,4 @@
-"""Rounds a linear layer's inputs to integers, exactly as csrc/ternary.h does, after a norm or a SwiGLU."""
+"""Rounds a linear layer's inputs to integers, exactly as csrc/ternary.h does."""
 
 from typing import NamedTuple, Self
 
@@ -8,10 +8,10 @@ import triton.language as tl
 from torch import Tensor
 
 from kitten_speech.models.kitten2.cuda import weights
+from kitten_speech.models.kitten2.cuda.kernels.arithmetic import nearest_integer, product
 
 GROUP = tl.constexpr(weights.GROUP)
 PART_SUM = tl.constexpr(15280.0)  # what the sizes in a quarter of a group add up to, at most
-GATED_GROUPS = 8  # for each program
 
 
 class Quantized(NamedTuple):
@@ -34,12 +34,6 @@ def quantize(x: Tensor, gain: Tensor | None, eps: float, out: Quantized) -> None
     _quantize[(tokens,)](x, gain, *out, groups, block, eps, num_warps=8, enable_fp_fusion=False)
 
 
-def quantize_swiglu(gate_up: Tensor, out: Quantized) -> None:
-    tokens, groups = out.scales.shape
-    grid = (tokens, triton.cdiv(groups, GATED_GROUPS))
-    _quantize_swiglu[grid](gate_up, *out, groups, GATED_GROUPS, num_warps=8, enable_fp_fusion=False)
-
-
 @triton.jit
 def _quantize(
     inputs: tl.tensor,
@@ -56,33 +50,14 @@ def _quantize(
     columns = groups[:, None] * GROUP + tl.arange(0, GROUP)[None, :]
     x = tl.load(inputs + token * GROUPS * GROUP + columns, present[:, None], 0.0)
     if gain is not None:
-        x = x * inverse_rms(x, GROUPS * GROUP, EPS) * tl.load(gain + columns, present[:, None], 0.0)
+        x = product(x * inverse_rms(x, GROUPS * GROUP, EPS), tl.load(gain + columns, present[:, None], 0.0))
     store_quantized(x, planes, scales, token * GROUPS + groups, present)
 
 
 @triton.jit
-def _quantize_swiglu(
-    gate_up: tl.tensor, planes: tl.tensor, scales: tl.tensor, GROUPS: tl.constexpr, BLOCK: tl.constexpr
-) -> None:
-    token = tl.program_id(0)
-    groups = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
-    present = groups < GROUPS
-    gates = gate_up + (2 * token * GROUPS + groups[:, None]) * GROUP + tl.arange(0, GROUP)[None, :]
-    gate = tl.load(gates, present[:, None], 0.0)
-    up = tl.load(gates + GROUPS * GROUP, present[:, None], 0.0)
-    silu = gate / (1 + tl.exp(tl.minimum(-gate, 87.0)))  # the limit keeps the exponential finite
-    store_quantized(silu * up, planes, scales, token * GROUPS + groups, present)
-
-
-@triton.jit
-def inverse_rms(x: tl.tensor, WIDTH: tl.constexpr, EPS: tl.constexpr) -> tl.tensor:
-    return 1 / tl.sqrt_rn(tl.sum(x * x) / WIDTH + EPS)
-
-
-@triton.jit
-def nearest_integer(x: tl.tensor) -> tl.tensor:
-    """Round. Adding 1.5 * 2^23 leaves the integer in the low bits, with ties to even."""
-    return (x + 12582912.0).to(tl.int32, bitcast=True) - 0x4B400000
+def inverse_rms(x: tl.tensor, WIDTH: tl.constexpr, EPS: tl.constexpr, AXIS: tl.constexpr = None) -> tl.tensor:
+    mean_square = tl.sum(product(x, x), AXIS) / WIDTH + EPS
+    return 1 / tl.sqrt_rn(mean_square)
 
 
 @triton.jit
@@ -93,8 +68,8 @@ def store_quantized(x: tl.tensor, planes: tl.tensor, scales: tl.tensor, index: t
     largest = tl.max(part_sums, 1)
     finite = tl.sum(part_sums, 1) < float("inf")
     usable = finite & (largest > 1e-30)
-    factor = tl.div_rn(PART_SUM, tl.where(usable, largest, 1.0))
-    integers = tl.where(usable[:, None], nearest_integer(x * factor[:, None]), 0)
+    factor = tl.where(usable, tl.div_rn(PART_SUM, tl.where(usable, largest, 1.0)), 0.0)
+    integers = nearest_integer(product(x, factor[:, None]))  # of no meaning where the scale is NaN
     high = (integers + 128) >> 8
     lows = planes + index[:, None] * 2 * GROUP + tl.arange(0, GROUP)[None, :]
     tl.store(lows, (integers - 256 * high).to(tl.int8), present[:, None])
