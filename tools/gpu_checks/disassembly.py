@@ -23,15 +23,10 @@ class Instruction(NamedTuple):
 
 def disassemble(cubin: bytes) -> list[Instruction]:
     """Return the kernel's own instructions, without the routines that ptxas appends for rare divisions and roots."""
-    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
-        Path(file.name).write_bytes(cubin)
-        listing = subprocess.check_output(
-            [_disassembler(), "--print-code", "--print-line-info", file.name], text=True, stderr=subprocess.DEVNULL
-        )
     instructions = []
     source = ("", 0)
     labels = []
-    for text in listing.splitlines():
+    for text in _listing(cubin).splitlines():
         if found := _SOURCE.match(text):
             source = (found["file"], int(found["line"]))
         elif found := _LABEL.match(text):
@@ -54,6 +49,16 @@ def longest_loop(instructions: list[Instruction]) -> int:
             longest = max(longest, place - places[target] + 1)
         places |= dict.fromkeys(instruction.labels, place)
     return longest
+
+
+def _listing(cubin: bytes) -> str:
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        Path(file.name).write_bytes(cubin)
+        command = [_disassembler(), "--print-code", "--print-line-info", "--no-dataflow", file.name]
+        done = subprocess.run(command, capture_output=True, text=True)  # it warns of the older targets' file format
+    if done.returncode:
+        raise RuntimeError(f"nvdisasm failed: {done.stderr}")
+    return done.stdout
 
 
 def _disassembler() -> str:

@@ -1,5 +1,6 @@
 """Each Triton kernel against plain torch, and the linear layers against the C kernel, on a GPU or interpreted."""
 
+import warnings
 from dataclasses import replace
 
 import torch
@@ -57,6 +58,7 @@ def check(setup: Setup, findings: Findings) -> None:
         prepare_compiler()
     else:
         interpreter.skip_needless_work()
+        warnings.filterwarnings("ignore", "All-NaN slice")  # NumPy's, about an input that is NaN on purpose
     shape = replace(SHAPES["full"], layers=2) if setup.on_gpu and not setup.is_rehearsal else INTERPRETED_SHAPE
     model = random_model(shape, setup.device)
     exact = (check_unpacking, check_linear, check_swiglu)

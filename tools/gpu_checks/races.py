@@ -1,6 +1,7 @@
 """Watches each load and store in Triton's interpreter, for what would be a fault or a race on a GPU.
 
-A launch's programs run in any order there. So none may read or write a byte that another of them writes.
+A launch's programs run in any order there. So none may read or write a byte that another of them writes. The
+threads inside a program are the compiler's business, and are not checked.
 """
 
 from collections import Counter
@@ -19,9 +20,11 @@ from gpu_checks.findings import Findings, Setup
 from gpu_checks.random_lm import IDS, random_model
 from kitten_speech.models.kitten2.cuda.forward import Model, forward, score
 from kitten_speech.models.kitten2.cuda.kernels import sample
-from kitten_speech.models.kitten2.cuda.kernels.attention import STEP_SPLITS
+from kitten_speech.models.kitten2.cuda.kernels.attention import STEP_SPLITS, Places, attend
+from kitten_speech.models.kitten2.cuda.kernels.quantize import Quantized
 from kitten_speech.models.kitten2.cuda.pages import PAGE_POSITIONS, PagedCache, new_pages
 from kitten_speech.models.kitten2.cuda.step import State, Step
+from kitten_speech.models.kitten2.cuda.weights import matrix_shape
 from kitten_speech.models.kitten2.lm import load_check
 from kitten_speech.verify.kitten2.standin.lm import Shape
 
@@ -118,8 +121,8 @@ def watching(caches: list[PagedCache]) -> Iterator[Watcher]:
 def check(setup: Setup, findings: Findings) -> None:
     interpreter.skip_needless_work()
     model = random_model(SHAPE, "cpu")
+    del model.layers[0]  # the interpreter is slow, and it is the last layer that could overrun a page
     check_prompt_and_step(model, findings)
-    del model.layers[1:]  # the interpreter is slow
     check_planted_faults(model, findings)
 
 
@@ -141,11 +144,11 @@ def check_prompt_and_step(model: Model, findings: Findings) -> None:
 def check_planted_faults(model: Model, findings: Findings) -> None:
     cache = _zeroed_cache(model, 1)
     with watching([cache]) as watcher:
-        _step(model, [cache, cache], [1, 1])
+        _attend(model, cache, [1, 1])
     findings.expect(watcher.faults == {("_attend", TWO_WRITERS)}, "two sequences that write one slot are found")
 
     with watching([cache]) as watcher:
-        _step(model, [cache, cache], [1, 0])
+        _attend(model, cache, [1, 0])
     findings.expect(watcher.faults == {("_attend", READ_OF_WRITTEN)}, "one that reads what another writes is found")
 
     with watching([]) as watcher:
@@ -159,6 +162,16 @@ def _zeroed_cache(model: Model, position: int) -> PagedCache:
 
 def _head(model: Model) -> Tensor:
     return model.embedding_rows(list(range(HEAD_ROWS)))
+
+
+def _attend(model: Model, cache: PagedCache, positions: list[int]) -> None:
+    """A step's attention, for sequences that wrongly share their pages."""
+    [layer] = model.layers
+    count = len(positions)
+    qkv = torch.randn(count, matrix_shape(layer.qkv)[0])
+    at = torch.tensor(positions)
+    places = Places(at, *model.rotation(at), cache.table.repeat(count, 1))
+    attend(qkv, layer, places, model.config, Quantized.empty(count, matrix_shape(layer.out)[1], CPU))
 
 
 def _step(model: Model, caches: list[PagedCache], positions: list[int]) -> None:

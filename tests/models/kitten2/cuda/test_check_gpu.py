@@ -1,6 +1,8 @@
 """tools/check_gpu.py: the checks that need no GPU, and a rehearsal of those that do."""
 
 import json
+import re
+import shutil
 import subprocess
 import sys
 
@@ -30,8 +32,54 @@ def test_the_kernels_match_the_c_kernel_and_torch_and_a_step_is_within_its_limit
 
 
 @pytest.mark.slow
-def test_every_kernel_compiles_for_each_gpu_without_spills():
-    assert len(run("--no-gpu", "--only", "compiling")["compiling"]["passed"]) == 4
+def test_every_kernel_compiles_for_each_gpu_without_spills_or_fused_operations():
+    sections = run("--no-gpu", "--only", "compiling,machine_code")
+    assert len(sections["compiling"]["passed"]) == 4
+    passed = sections["machine_code"]["passed"]
+    for target in ("sm_121", "sm_90", "sm_89", "sm_80"):
+        assert f"for {target}, _linear, _quantize, _swiglu fuse no multiplication with an addition" in passed
+        assert f"a planted fused operation is found for {target}" in passed
+        loop = sections["machine_code"]["figures"][f"instructions_{target}"]["_linear"].split()[-1]
+        assert 100 < int(loop) < 250  # unpacking a byte at a time takes 490
+
+
+@pytest.mark.slow
+def test_no_program_leaves_its_tensors_or_races_with_another_and_planted_faults_are_found():
+    races = run("--no-gpu", "--only", "races")["races"]
+    assert len(races["passed"]) == 4
+    kernels = {"_quantize", "_linear", "_swiglu", "_store", "_attend", "_merge", "_score", "_sample"}
+    assert set(races["figures"]["values_loaded_and_stored"]) == kernels
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("section", "file", "right", "wrong", "failure"),
+    [
+        ("machine_code", "arithmetic", "tl.fma(a, b, 0.0)", "a * b", r"for sm_121, .* fused in _linear \(linear.py"),
+        ("kernels", "linear", "0xC0C0C0C0", "0xC0C0C0C1", "the assembly unpacks"),
+        ("races", "attention", "(groups * SPLITS + split)", "(groups * SPLITS)", "In _attend: written by two"),
+        ("races", "linear", "total, present[:, None])", "total)", "In _linear: out of bounds"),
+    ],
+)
+def test_a_fault_in_a_kernel_fails_its_section(section, file, right, wrong, failure, tmp_path):
+    for folder in ("src", "tools"):
+        shutil.copytree(PROJECT / folder, tmp_path / folder)
+    kernel = tmp_path / f"src/kitten_speech/models/kitten2/cuda/kernels/{file}.py"
+    assert kernel.read_text().count(right) == 1
+    kernel.write_text(kernel.read_text().replace(right, wrong))
+    command = [sys.executable, tmp_path / "tools/check_gpu.py", "--no-gpu", "--only", section]
+    done = subprocess.run(command, stdout=subprocess.PIPE)
+    [found] = json.loads(done.stdout)["sections"][section]["failures"]
+    assert re.search(failure, found)
+    assert done.returncode == 1
+
+
+def test_without_the_disassembler_the_error_names_its_package(monkeypatch):
+    from gpu_checks import disassembly
+
+    monkeypatch.setattr(disassembly, "PACKAGE", "not-installed")
+    with pytest.raises(RuntimeError, match="pip install not-installed"):
+        disassembly.disassemble(b"")
 
 
 @pytest.mark.thorough

@@ -74,7 +74,8 @@ def store_quantized(x: tl.tensor, planes: tl.tensor, scales: tl.tensor, index: t
     lows = planes + index[:, None] * 2 * GROUP + tl.arange(0, GROUP)[None, :]
     tl.store(lows, (integers - 256 * high).to(tl.int8), present[:, None])
     tl.store(lows + GROUP, high.to(tl.int8), present[:, None])
-    tl.store(scales + index, tl.where(finite, tl.div_rn(largest, PART_SUM), float("nan")), present)
+    scale = tl.where(finite, tl.div_rn(largest, PART_SUM), float("nan"))
+    tl.store(scales + index, scale, present)
 
 
 @triton.jit
