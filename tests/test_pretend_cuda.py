@@ -16,6 +16,8 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch.nn import functional
 
+from kitten_speech.models.kitten2.codec.precision import matmul_precision
+from kitten_speech.models.kitten2.cuda import graph_pool
 from kitten_speech.models.kitten2.cuda.graph_pool import GraphPool
 
 
@@ -235,6 +237,84 @@ def test_graphs_that_share_a_pool_overwrite_what_the_others_made(x):
     assert result.tolist() == [10, 11, 12, 13]
     first.replay()
     assert result.tolist() == [0, 1, 2, 3]
+
+
+def on(stream, work):
+    with torch.cuda.stream(stream):
+        return work()
+
+
+@cases(
+    read_after_write=lambda x, side: (x.add_(1), on(side, lambda: x * 2)),
+    write_after_read=lambda x, side: (x * 2, on(side, lambda: x[1:].zero_())),
+    copy_to_the_host=lambda x, side: on(side, lambda: x * 2).cpu(),
+    kernel=lambda x, side: (on(side, lambda: x * 2), launch(len, x)),
+    replay=lambda x, side: (on(side, captured(lambda: x.add_(1))[0].replay), x.tolist()),
+    wait_too_early=lambda x, side: (side.wait_stream(torch.cuda.current_stream()), x.add_(1), on(side, x.sum)),
+)
+def test_a_race_between_streams_is_refused(x, case):
+    torch.cuda.synchronize()
+    with pytest.raises(RuntimeError, match="has not waited"):
+        case(x, torch.cuda.Stream())
+
+
+@cases(
+    two_reads=lambda x, side: (torch.cuda.synchronize(), x * 2),
+    wait_stream=lambda x, side: side.wait_stream(torch.cuda.current_stream()),
+    event=lambda x, side: side.wait_event(torch.cuda.current_stream().record_event()),
+    read_back=lambda x, side: x[0].item(),
+    copy_from_the_host=lambda x, side: torch.ones(1).cuda(),
+)
+def test_streams_that_have_waited_share_a_tensor(x, case):
+    side = torch.cuda.Stream()
+    x += 1
+    case(x, side)
+    assert on(side, lambda: x.sum().item()) == 10
+
+
+def test_graphs_of_one_pool_cannot_run_side_by_side(x):
+    pool, y = torch.cuda.graph_pool_handle(), x.clone()
+    (first, _), (second, _) = captured(x.sum, pool), captured(y.sum, pool)
+    first.replay()
+    with pytest.raises(RuntimeError, match="has not waited"):
+        on(torch.cuda.Stream(), second.replay)
+
+
+def test_our_graphs_outlive_cublas_workspaces_and_leave_those_of_others_alone(x, monkeypatch):
+    monkeypatch.setattr(graph_pool, "_used_streams", set())
+    torch._C._cuda_clearCublasWorkspaces()
+    side, theirs, result = torch.cuda.Stream(), torch.cuda.CUDAGraph(), x.new_zeros(())
+    torch.cuda.synchronize()
+    on(side, lambda: x @ x)
+    with torch.cuda.graph(theirs, stream=side):
+        x @ x
+    ours = GraphPool().capture(lambda: result.copy_(x @ x))
+    theirs.replay()
+    torch._C._cuda_clearCublasWorkspaces()
+    with pytest.raises(RuntimeError, match="freed: cuBLAS's workspace"):
+        theirs.replay()
+    x += 1
+    ours()
+    assert result.item() == 30
+
+
+def test_so_does_a_graph_whose_stream_torch_has_handed_out_before(x):
+    torch.cuda.synchronize()
+    for _ in range(32):
+        on(graph_pool.new_stream(), lambda: x @ x)
+    result = x.new_zeros(())
+    replay = GraphPool().capture(lambda: result.copy_(x @ x))
+    torch._C._cuda_clearCublasWorkspaces()
+    replay()
+    assert result.item() == 14
+
+
+def test_tf32_rounds_the_factors_and_a_graph_keeps_that(x):
+    factor = x.new_full((1, 1), 1 + 2**-12)
+    with matmul_precision(tf32=True):
+        graph, result = captured(lambda: torch.addmm(factor, factor, factor))
+    graph.replay()
+    assert (result.item(), (factor @ x[1:2]).item()) == (2 + 2**-12, 1 + 2**-12)
 
 
 def test_a_launch_is_one_operation_that_may_read_its_tensors(x):

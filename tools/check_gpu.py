@@ -1,6 +1,7 @@
 """Checks and times the GPU decodes on random weights, and prints one JSON report.
 
-It needs only torch, Triton, numpy, safetensors and transformers: no weights and no network.
+It needs no weights and no network, and but for the section engine only torch, Triton, numpy, safetensors and
+transformers.
 With --no-gpu it runs the checks that need no GPU instead. docs/gpu.md says what each section shows.
 """
 
@@ -27,8 +28,8 @@ from gpu_checks.findings import Findings, Setup
 
 FORMAT = 1
 # Each section is a module of gpu_checks. With a GPU, the seconds that it may take; the last gets what is left.
-GPU_SECTIONS = {"kernels": 100, "step": 100, "audio": 100, "dense": 120, "inductor": 450}
-GPU_LIMIT_S = 450
+GPU_SECTIONS = {"kernels": 100, "step": 100, "audio": 100, "engine": 240, "dense": 120, "inductor": 570}
+GPU_LIMIT_S = 570
 NO_GPU_SECTIONS = ("kernels", "compiling", "traffic", "engine")
 NO_GPU_LIMIT_S = 1800
 INTERPRETED = ("kernels", "traffic")
@@ -93,6 +94,7 @@ def run_apart(name: str, setup: Setup, limit_s: float) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "findings.json")
         Findings(path).save()
+        environment["TMPDIR"] = folder  # so that a section which is killed leaves nothing behind
         command = [sys.executable, __file__, *flags, "--write-to", str(path)]
         failure = wait_for(subprocess.Popen(command, env=environment, stdout=sys.stderr, process_group=0), limit_s)
         section: dict[str, Any] = json.loads(path.read_bytes())

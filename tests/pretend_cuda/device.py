@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
-from pretend_cuda import generators, kernels, runtime
+from pretend_cuda import generators, graphs, kernels, runtime
 from pretend_cuda.rules import DeviceRules
 
 _for_good = ExitStack()
@@ -36,7 +36,7 @@ def pretend():
     with ExitStack() as undo:
         if not DeviceRules.enforced:
             for owner, name, replacement in _replacements():
-                undo.callback(setattr, owner, name, getattr(owner, name))
+                undo.callback(setattr, owner, name, getattr(owner, name, None))
                 setattr(owner, name, replacement)
             undo.enter_context(DeviceRules())
         yield
@@ -52,6 +52,7 @@ def _replacements():
     return [
         *[(torch.cuda, name, replacement) for name, replacement in runtime.TORCH_CUDA.items()],
         *kernels.triton_replacements(),
+        (torch._C, "_cuda_clearCublasWorkspaces", graphs.clear_workspaces),
         (torch, "Generator", generators.Generator),
         (torch.backends.cudnn.m, "is_acceptable", lambda tensor: False),  # or an LSTM would hand cuDNN its weights
         (threading.Thread, "_bootstrap_inner", run_thread_under_rules),

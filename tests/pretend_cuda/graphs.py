@@ -1,11 +1,11 @@
 """CUDA graphs. A capture computes nothing: it notes each operation with the addresses and numbers that it was given.
 
 So a replay sees new values in the same memory, and nothing else that has changed. As on a GPU, a graph does not keep
-the tensors that were made before it alive. Where a GPU would then read freed memory, a replay raises.
+the tensors that were made before it alive. Where a GPU would then read freed memory, a replay raises. That holds
+for cuBLAS's workspace too, which the first matrix product on a stream makes.
 """
 
 import os
-import threading
 import weakref
 from collections import defaultdict
 from contextlib import contextmanager, nullcontext
@@ -15,7 +15,9 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from pretend_cuda.memory import CPU, on_device, put_on_device, tensors_in
+from pretend_cuda import streams
+from pretend_cuda.memory import CPU, Allocation, on_device, put_on_device, tensors_in
+from pretend_cuda.streams import capturing, refuse_in_capture
 
 aten = torch.ops.aten
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
@@ -25,22 +27,29 @@ INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
 # CUDA lets a graph draw from the default generator, as moshi's do. Our own graphs must not.
 GRAPHS_MAY_DRAW = bool(os.environ.get("PRETEND_CUDA_GRAPHS_MAY_DRAW"))
 
-
-class _ThisThread(threading.local):
-    graph = None  # that is being captured
-
-
-_thread = _ThisThread()
+_workspaces = {}  # by stream
+_default_capture_stream = streams.Stream()
 _result_layouts = {}  # by operation and arguments. Networks repeat their layers, and working one out is slow
 
 
-def capturing():
-    return _thread.graph
+class _Workspace:
+    def __init__(self):
+        self.pool = capturing() and capturing().pool()
 
 
-def refuse_in_capture(what):
+def use_workspace():
+    workspace = _workspaces.setdefault(streams.current(), _Workspace())
     if capturing():
-        raise RuntimeError(f"CUDA error: operation not permitted when stream is capturing: {what}")
+        capturing().borrow(workspace, "cuBLAS's workspace")
+
+
+def clear_workspaces():
+    _workspaces.clear()
+
+
+def use(reads, writes):
+    """Note that an operation uses these `Allocation`s: now, or inside a capture at each replay."""
+    (capturing().note_use if capturing() else streams.enqueue)(reads, writes)
 
 
 def recording():
@@ -53,6 +62,7 @@ class Pool:
 
     def __init__(self):
         self._free = defaultdict(list)
+        self.allocation = Allocation(0)  # which every replay writes to
 
     def allocate(self, like):
         size = 1 << max(like.untyped_storage().nbytes() - 1, 63).bit_length()
@@ -72,6 +82,7 @@ class CUDAGraph:
         self.operations = []  # what a replay runs, in order
         self._pool = None
         self._borrowed = {}  # the storages that were made before the capture, and a description of each
+        self._reads, self._writes = weakref.WeakSet(), weakref.WeakSet()
         self._captured = False
 
     def pool(self):
@@ -82,22 +93,32 @@ class CUDAGraph:
         if self._captured:
             raise RuntimeError("This CUDAGraph instance already owns a captured graph.")
         self._pool = pool or Pool()
-        _thread.graph = self
+        self._writes.add(self._pool.allocation)
+        streams.set_capturing(self)
 
     def capture_end(self):
-        _thread.graph = None
+        streams.set_capturing(None)
         self._captured = True
 
     def replay(self):
         refuse_in_capture("a replay")
         if not self._captured:
             raise RuntimeError("Called CUDAGraph::replay without a preceding successful capture.")
-        for storage, description in self._borrowed.values():
-            if storage() is None:
+        for memory, description in self._borrowed.items():
+            if memory() is None:
                 raise RuntimeError(f"The graph uses the memory of a tensor that has been freed: {description}")
+        streams.enqueue(list(self._reads), list(self._writes))
         with torch._C.DisableTorchFunction(), torch.inference_mode():
             for operation in self.operations:
                 operation()
+
+    def note_use(self, reads, writes):
+        self._reads.update(reads)
+        self._writes.update(writes)
+
+    def borrow(self, memory, description):
+        if getattr(memory, "pool", None) is not self._pool:
+            self._borrowed.setdefault(weakref.ref(memory), description)
 
     def record(self, function, *args, **kwargs):
         args, kwargs = tree_map_only(torch.Tensor, self._freeze, (args, kwargs))
@@ -107,22 +128,22 @@ class CUDAGraph:
         if not on_device(tensor):
             return tensor.clone()  # a number, which a kernel gets by value
         storage = tensor.untyped_storage()
-        if getattr(storage, "pool", None) is not self._pool:
-            description = f"{tensor.dtype} {list(tensor.shape)}"
-            self._borrowed.setdefault(storage.data_ptr(), (weakref.ref(storage), description))
+        self.borrow(storage, f"{tensor.dtype} {list(tensor.shape)}")
         return _at_address(storage, tensor)
 
 
 @contextmanager
 def graph(cuda_graph, pool=None, stream=None, capture_error_mode="global"):
-    cuda_graph.capture_begin(pool)
-    try:
-        yield
-    except BaseException:
+    streams.synchronize()
+    with stream or _default_capture_stream:
+        cuda_graph.capture_begin(pool)
+        try:
+            yield
+        except BaseException:
+            cuda_graph.capture_end()
+            cuda_graph.reset()
+            raise
         cuda_graph.capture_end()
-        cuda_graph.reset()
-        raise
-    cuda_graph.capture_end()
 
 
 class _Recorder(TorchDispatchMode):

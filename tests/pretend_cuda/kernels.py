@@ -6,7 +6,7 @@ from functools import partial
 import torch
 
 from pretend_cuda import graphs
-from pretend_cuda.memory import on_device, tensors_in
+from pretend_cuda.memory import allocations, on_device, tensors_in
 
 
 def launch(function, /, *args, **kwargs):
@@ -15,6 +15,7 @@ def launch(function, /, *args, **kwargs):
         for position, argument in [*enumerate(args), *kwargs.items()]:
             if not all(map(on_device, tensors_in([argument]))):
                 raise ValueError(f"Pointer argument (at {position}) cannot be accessed from Triton (cpu tensor?)")
+        graphs.use([], allocations([args, kwargs]))  # it may write to any of them
         if graph := graphs.capturing():
             graph.record(function, *args, **kwargs)
         else:

@@ -15,6 +15,8 @@ class Allocation:
 
     def __init__(self, size):
         self.size = size
+        # By stream, the number of its last operation that read this memory, and of the last of any that wrote to it.
+        self.reads, self.write = {}, {}
         Allocation.total += size
         Allocation.peak = max(Allocation.peak, Allocation.total)
 
@@ -32,6 +34,11 @@ def _outside_vmap(tensor):
 def on_device(tensor):
     tensor = _outside_vmap(tensor)
     return torch._C._has_storage(tensor) and hasattr(tensor.untyped_storage(), "allocation")
+
+
+def allocations(values):
+    """Those of the tensors on the device among `values`."""
+    return [_outside_vmap(each).untyped_storage().allocation for each in tensors_in(values) if on_device(each)]
 
 
 def put_on_device(tensor):

@@ -4,8 +4,8 @@ import torch
 from torch.overrides import TorchFunctionMode, _get_current_function_mode
 from torch.utils._device import DeviceContext, _device_constructors
 
-from pretend_cuda import generators, graphs
-from pretend_cuda.memory import CPU, CUDA, names_cuda, on_device, put_on_device, tensors_in
+from pretend_cuda import generators, graphs, streams
+from pretend_cuda.memory import CPU, CUDA, allocations, names_cuda, on_device, put_on_device, tensors_in
 
 DEVICE_PROPERTIES = {"device": CUDA, "is_cuda": True, "is_cpu": False}
 DEVICE_BLIND = {
@@ -20,6 +20,9 @@ FOLLOW_THE_FIRST = {
     *("new_zeros", "new_ones", "new_empty", "new_full"),
 }
 NO_HOST_SCALARS = {"cat", "stack"}
+READS_BACK = {"item", "tolist", "equal", "allclose", "__bool__", "__int__", "__float__", "__index__"}
+IN_PLACE_OPERATORS = {f"__{name}__" for name in ("setitem", "iadd", "isub", "imul", "idiv", "itruediv", "iand", "ior")}
+TF32_DROPPED_BITS = 13
 DRAWS = {
     *("rand", "randn", "randint", "randperm", "rand_like", "randn_like", "randint_like", "multinomial", "normal"),
     *("bernoulli", "poisson", "normal_", "uniform_", "exponential_", "bernoulli_", "random_", "kaiming_uniform_"),
@@ -73,6 +76,14 @@ def _on_the_device(function, args, kwargs, on_host=()):
     for tensor in tensors_in([result]):
         if not any(torch._C._is_alias_of(tensor, operand) for operand in on_host):
             put_on_device(tensor)
+    name = getattr(function, "__name__", "")
+    written = _written(name, args, kwargs)
+    operands = allocations([args, kwargs])
+    made = [each for each in allocations([result]) if each not in operands]
+    if made or written or name in READS_BACK:  # and not for a view
+        graphs.use(operands, [*allocations(written), *made])
+    if name in READS_BACK:
+        streams.finish()
     return result
 
 
@@ -92,7 +103,7 @@ def _take_device(function, kwargs):
 
 
 def _written(name, args, kwargs):
-    in_place = name.endswith("_") and not name.endswith("__")
+    in_place = name in IN_PLACE_OPERATORS or (name.endswith("_") and not name.endswith("__"))
     return tensors_in([args[:1] if in_place else (), kwargs.get("out")])
 
 
@@ -110,12 +121,19 @@ def _mix_up(name):
 
 def _transfer(tensor, to_device, copy=False, **conversion):
     """`conversion` is a dtype and a memory format."""
-    if to_device != on_device(tensor):
+    crosses = to_device != on_device(tensor)
+    if crosses:
         graphs.refuse_in_capture("a copy from the host" if to_device else "a copy to the host")
-        copy = True
-    if to_device:
-        return _on_the_device(tensor.to, (), {"copy": copy, **conversion})
-    return tensor.to(copy=copy, **conversion)
+    options = {"copy": copy or crosses, **conversion}
+    result = _on_the_device(torch.Tensor.to, (tensor,), options) if to_device else tensor.to(**options)
+    if crosses:
+        _wait_for_copy(tensor)
+    return result
+
+
+def _wait_for_copy(source):
+    graphs.use(allocations([source]), [])
+    streams.finish()
 
 
 def _to(function, name, args, kwargs):
@@ -146,9 +164,13 @@ def _from_data(function, name, args, kwargs):
 
 def _copy(function, name, args, kwargs):
     target, source = args[:2]
-    if isinstance(source, torch.Tensor) and on_device(target) != on_device(source):
+    crosses = isinstance(source, torch.Tensor) and on_device(target) != on_device(source)
+    if crosses:
         graphs.refuse_in_capture("a copy between the host and the device")
-    return _on_the_device(function, args, kwargs) if on_device(target) else function(*args, **kwargs)
+    result = _on_the_device(function, args, kwargs) if on_device(target) else function(*args, **kwargs)
+    if crosses:
+        _wait_for_copy(source)
+    return result
 
 
 def _index(function, name, args, kwargs):
@@ -185,7 +207,20 @@ def _waits_for_device(function, name, args, kwargs):
 def _matrix_product(function, name, args, kwargs):
     if any(on_device(each) and not (each.is_floating_point() or each.is_complex()) for each in tensors_in(args)):
         raise NotImplementedError(f"{name} is not implemented for integers on CUDA")
+    if any(map(on_device, tensors_in(args))):
+        graphs.use_workspace()
+        if torch.backends.cuda.matmul.fp32_precision == "tf32":
+            first = 1 if name == "addmm" else 0
+            args = (*args[:first], *map(_as_tf32, args[first : first + 2]), *args[first + 2 :])
     return _compute(function, name, args, kwargs)
+
+
+def _as_tf32(factor):
+    def rounded(x):
+        scaled = x * (2**TF32_DROPPED_BITS + 1)  # Veltkamp's splitting, which keeps a NaN
+        return scaled.sub_(scaled - x)
+
+    return _on_the_device(rounded, (factor,), {}) if on_device(factor) and factor.dtype == torch.float32 else factor
 
 
 def _pin_memory(function, name, args, kwargs):

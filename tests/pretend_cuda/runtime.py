@@ -1,11 +1,10 @@
-"""What takes the place of `torch.cuda`'s functions. All work is done when its call returns, so nothing ever waits."""
+"""What takes the place of `torch.cuda`'s functions."""
 
-import time
 from contextlib import nullcontext
 from types import SimpleNamespace
 
-from pretend_cuda import generators, graphs
-from pretend_cuda.memory import CUDA, Allocation, free_and_total, names_cuda, reset_peak
+from pretend_cuda import generators, graphs, streams
+from pretend_cuda.memory import Allocation, free_and_total, names_cuda, reset_peak
 from pretend_cuda.rules import DeviceRules
 
 PROPERTIES = SimpleNamespace(
@@ -19,62 +18,10 @@ PROPERTIES = SimpleNamespace(
 )
 
 
-def synchronize(device=None):
-    graphs.refuse_in_capture("synchronize")
-
-
-class Event:
-    def __init__(self, enable_timing=False, blocking=False):
-        self._time = None
-
-    def record(self, stream=None):
-        self._time = time.perf_counter()
-
-    def elapsed_time(self, end):
-        return (end._time - self._time) * 1000
-
-    def wait(self, stream=None):
-        pass
-
-    def query(self):
-        synchronize()
-        return True
-
-    def synchronize(self):
-        synchronize()
-
-
-class Stream(nullcontext):
-    device = CUDA
-    cuda_stream = 0
-
-    def __init__(self, device=None, priority=0):
-        super().__init__(self)
-
-    def record_event(self, event=None):
-        event = event or Event()
-        event.record()
-        return event
-
-    def wait_stream(self, stream):
-        pass
-
-    def wait_event(self, event):
-        pass
-
-    def query(self):
-        synchronize()
-        return True
-
-    def synchronize(self):
-        synchronize()
-
-
 def _always(value):
     return lambda *args, **kwargs: value
 
 
-_default_stream = Stream()
 TORCH_CUDA = {
     # A module that was imported meanwhile may keep this function after the device has gone.
     "is_available": lambda: DeviceRules.enforced,
@@ -88,16 +35,16 @@ TORCH_CUDA = {
     "get_device_name": _always(PROPERTIES.name),
     "get_device_capability": _always((PROPERTIES.major, PROPERTIES.minor)),
     "is_bf16_supported": _always(True),
-    "synchronize": synchronize,
-    "Event": Event,
-    "Stream": Stream,
-    "stream": nullcontext,
-    "current_stream": _always(_default_stream),
-    "default_stream": _always(_default_stream),
+    "synchronize": streams.synchronize,
+    "Event": streams.Event,
+    "Stream": streams.Stream,
+    "stream": lambda stream: stream or nullcontext(),
+    "current_stream": streams.current_stream,
+    "default_stream": _always(streams.Stream(number=streams.DEFAULT)),
     "CUDAGraph": graphs.CUDAGraph,
     "graph": graphs.graph,
     "graph_pool_handle": graphs.Pool,
-    "is_current_stream_capturing": lambda: graphs.capturing() is not None,
+    "is_current_stream_capturing": lambda: streams.capturing() is not None,
     "memory_allocated": lambda device=None: Allocation.total,
     "memory_reserved": lambda device=None: Allocation.total,
     "max_memory_allocated": lambda device=None: Allocation.peak,

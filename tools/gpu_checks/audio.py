@@ -1,79 +1,106 @@
-"""The audio decoder's graphs: that padding changes nothing, that a seed repeats, and their time against eager torch."""
+"""The audio decoder's graphs against plain torch: their error, their bits after other work, and their time."""
 
+import time
 from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from gpu_checks.findings import Findings, Setup
-from gpu_checks.measuring import median_ms, same_bits
-from gpu_checks.random_decoder import X_VECTOR, random_decoder
+from gpu_checks.measuring import median_ms
+from gpu_checks.random_decoder import random_decoder
+from kitten_speech.audio.snr import snr_db
 from kitten_speech.core.job import never_cancelled
 from kitten_speech.engine.rng import Rng
-from kitten_speech.models.kitten2.codec.base import FRAMES_PER_TOKEN, LOOKAHEAD, MELS, SAMPLES_PER_FRAME
-from kitten_speech.models.kitten2.codec.commit_plan import FIRST_TOKENS
-from kitten_speech.models.kitten2.codec.cuda import CHECK_SNR_DB, CudaCodec, snr_db
-from kitten_speech.models.kitten2.codec.graphs import PaddedNetwork
+from kitten_speech.models.kitten2.codec import vocoder
+from kitten_speech.models.kitten2.codec.base import MELS, Floats
+from kitten_speech.models.kitten2.codec.cuda import CHECK_SNR_DB, CudaCodec, example_voice
 from kitten_speech.models.kitten2.codec.staged import StagedCodec
 from kitten_speech.models.kitten2.codec.stream import ChunkStream
+from kitten_speech.models.kitten2.codec.torch_layers import TorchLayers
 from kitten_speech.models.kitten2.cuda.graph_pool import GraphPool
-from kitten_speech.models.kitten2.voice.conditioning import CODEBOOK, Conditioning
+from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 
-# For each size: tokens of the voice's prompt, tokens of a sentence (4.6 s), and the lengths that are checked.
-CASES = {"full": (250, 115, (1, 95, 96, 97, 300)), "tiny": (2, 3, (5,))}
+# For each size: tokens of the voice's prompt, tokens of a sentence (4.6 s), and the lengths that are checked, each with
+# the ends of its stream's early commits.
+CASES = {
+    "full": (248, 115, {1: [], 5: [2], 6: [1], 300: [8, 27, 77, 200]}),
+    "tiny": (2, 12, {26: [23]}),
+}
+FLOAT32_SNR_DB = 70  # sums in another order are far above this, and TF32 or a wrong mask is below
+PITCH_SNR_DB = 108  # the 32 roundings of float32 that the gate allows
 
 
 @torch.inference_mode()
 def check(setup: Setup, findings: Findings) -> None:
     prompt_tokens, sentence_tokens, lengths = CASES[setup.size]
+    voice, codes = example_voice(prompt_tokens), list(range(sentence_tokens))
     weights = {name: each.numpy() for name, each in random_decoder().items()}
-    codec = CudaCodec(weights, torch.device(setup.device), GraphPool().capture)
+    new_codec = partial(CudaCodec, weights, torch.device(setup.device))
+
+    codec = new_codec(GraphPool().capture)
     findings.note("weights_bytes", torch.cuda.memory_allocated())
-    for length in lengths:
-        check_padding("flow", codec.flow_graphs, _flow_inputs(length), _flow_inputs(length + 1), findings)
-        check_padding("vocoder", codec.vocoder_graphs, _vocoder_inputs(length), _vocoder_inputs(length + 1), findings)
-    time_decodes(codec, _voice(prompt_tokens), list(range(sentence_tokens)), setup, findings)
+    start = time.perf_counter()
+    codec.capture_all(streams=True)
+    findings.note("capture_s", time.perf_counter() - start)
     findings.note("reserved_bytes", torch.cuda.memory_reserved())
+    check_errors(codec, "with TF32", CHECK_SNR_DB, voice, lengths, findings)
+    check_pitch(codec, findings)
+    check_repeats(codec, voice, codes, findings)
+    time_decodes(codec, voice, codes, setup, findings)
+    check_errors(new_codec(GraphPool().capture, tf32=False), "in float32", FLOAT32_SNR_DB, voice, lengths, findings)
 
 
-def check_padding(
-    name: str, network: PaddedNetwork, inputs: list[Tensor], longer: list[Tensor], findings: Findings
+def check_errors(
+    codec: CudaCodec, how: str, least_db: int, voice: Conditioning, lengths: dict[int, list[int]], findings: Findings
 ) -> None:
-    first = network.replay(*inputs)
-    snr = snr_db(first, network.uncaptured(*inputs))
-    case = f"the {name}'s graph at length {len(inputs[0])}"
-    findings.expect(snr >= CHECK_SNR_DB, f"{case} is within {CHECK_SNR_DB} dB of eager, unpadded torch ({snr:.0f} dB)")
-    network.replay(*longer)
-    findings.expect(same_bits(network.replay(*inputs), first), f"{case} keeps its bits after a longer input")
+    for tokens, commit_ends in lengths.items():
+        snrs = codec.whole_snrs_db(voice, tokens)
+        snrs["block-causal flow"] = codec.commits_snr_db(voice, tokens, commit_ends)
+        for name, snr in snrs.items():
+            claim = f"the {name} {how} is within {least_db} dB of plain torch for {tokens} tokens ({snr:.0f} dB)"
+            findings.expect(snr >= least_db, claim)
+
+
+def check_pitch(codec: CudaCodec, findings: Findings) -> None:
+    mel = 3 * Rng(0).normal(100, MELS)
+    in_float64 = TorchLayers({name: each.cpu().double() for name, each in codec.net.weights.items() if "f0_" in name})
+    snr = snr_db(codec.pitch(mel), vocoder.pitch(in_float64, torch.tensor(mel).double()).numpy())
+    findings.expect(snr >= PITCH_SNR_DB, f"the pitch is within {PITCH_SNR_DB} dB of float64 ({snr:.0f} dB)")
+
+
+def check_repeats(codec: CudaCodec, voice: Conditioning, codes: list[int], findings: Findings) -> None:
+    first = _sentence(codec, voice, codes), _streamed(codec, voice, codes)
+    other_voice = example_voice(len(voice.prompt_tokens) + 1)
+    _sentence(codec, other_voice, codes * 2)
+    _streamed(codec, other_voice, codes * 2)
+    torch._C._cuda_clearCublasWorkspaces()  # as torch.compile does
+    torch.cuda.empty_cache()
+    again = _sentence(codec, voice, codes), _streamed(codec, voice, codes)
+    claim = "a seed repeats, whole and streamed, after longer inputs and after cuBLAS's workspaces were freed"
+    findings.expect(all(map(np.array_equal, first, again)), claim)
 
 
 def time_decodes(codec: CudaCodec, voice: Conditioning, codes: list[int], setup: Setup, findings: Findings) -> None:
-    def sentence(decoder: StagedCodec) -> Tensor:
-        return torch.from_numpy(decoder.decode(voice, codes, Rng(1, "cuda"), never_cancelled))
-
     def first_commit(decoder: StagedCodec) -> None:
-        stream = ChunkStream(decoder, voice, "grow", Rng(1, "cuda"), lambda tokens, work: work(never_cancelled))
-        stream.commit(list(range(FIRST_TOKENS + LOOKAHEAD)), never_cancelled)
+        _new_stream(decoder, voice).commit(codes, never_cancelled)
 
-    findings.expect(same_bits(sentence(codec), sentence(codec)), "a seed repeats")
     for name, decoder in (("captured", codec), ("eager", StagedCodec(codec.net))):  # a launch for each operation
-        findings.note(f"{name}_sentence_ms", median_ms(partial(sentence, decoder), setup))
+        findings.note(f"{name}_sentence_ms", median_ms(partial(_sentence, decoder, voice, codes), setup))
+        findings.note(f"{name}_streamed_sentence_ms", median_ms(partial(_streamed, decoder, voice, codes), setup))
         findings.note(f"{name}_first_commit_ms", median_ms(partial(first_commit, decoder), setup))
 
 
-def _flow_inputs(tokens: int) -> list[Tensor]:
-    frames = FRAMES_PER_TOKEN * tokens
-    inputs = torch.randint(CODEBOOK, (tokens,)), torch.randn(frames, 2 * MELS), torch.randn(frames, MELS)
-    return [each.cuda() for each in inputs]
+def _sentence(decoder: StagedCodec, voice: Conditioning, codes: list[int]) -> Floats:
+    return decoder.decode(voice, codes, Rng(1), never_cancelled)
 
 
-def _vocoder_inputs(frames: int) -> list[Tensor]:
-    return [torch.randn(frames, MELS).cuda(), 0.1 * torch.randn(frames * SAMPLES_PER_FRAME).cuda()]
+def _streamed(decoder: StagedCodec, voice: Conditioning, codes: list[int]) -> Floats:
+    stream, pieces = _new_stream(decoder, voice), []
+    while stream.ready(codes):
+        pieces.append(stream.commit(codes, never_cancelled))
+    return np.concatenate([*pieces, stream.finish(codes, never_cancelled)])
 
 
-def _voice(prompt_tokens: int) -> Conditioning:
-    tokens = np.arange(prompt_tokens, dtype=np.int32)
-    mel = torch.randn(FRAMES_PER_TOKEN * prompt_tokens, MELS).numpy()
-    x_vector = torch.randn(X_VECTOR).numpy()
-    return Conditioning("", "", "", x_vector, tokens, tokens, mel, x_vector)  # the decoder reads the last three
+def _new_stream(decoder: StagedCodec, voice: Conditioning) -> ChunkStream:
+    return ChunkStream(decoder, voice, "grow", Rng(1), lambda tokens, work: work(never_cancelled), "cuda")

@@ -1,4 +1,4 @@
-"""The whole engine on a pretend CUDA device. These are the project's tests, which need its whole environment."""
+"""The whole engine, which needs the project's environment. Without a GPU, its tests run on a pretend CUDA device."""
 
 import importlib.util
 import subprocess
@@ -12,8 +12,13 @@ TESTS = "tests/models/kitten2/cuda/test_pretend_device.py"
 
 
 def check(setup: Setup, findings: Findings) -> None:
-    if missing := [name for name in ("pytest", "kittenml") if importlib.util.find_spec(name) is None]:
+    needed = ("kittenml", "pydantic", "greenlet") if setup.on_gpu else ("kittenml", "pytest")
+    if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
         findings.note("skipped", f"it needs {' and '.join(missing)}, which setup.sh installs")
-        return
-    status = subprocess.run([sys.executable, "-m", "pytest", "-q", "--slow", TESTS], cwd=PROJECT).returncode
-    findings.expect(status == 0, "speech, streaming, cloning and the gate run on the pretend CUDA device")
+    elif setup.on_gpu:
+        from gpu_checks.speaking import check_speaking
+
+        check_speaking(setup, findings)
+    else:
+        status = subprocess.run([sys.executable, "-m", "pytest", "-q", "--slow", TESTS], cwd=PROJECT).returncode
+        findings.expect(status == 0, "speech, streaming, cloning and the gate run on the pretend CUDA device")

@@ -4,11 +4,12 @@ import statistics
 import time
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from gpu_checks.findings import Setup
-from kitten_speech.models.kitten2.codec.cuda import snr_db
+from kitten_speech.audio.snr import snr_db
 
 ROUNDS = 3
 
@@ -37,4 +38,5 @@ def same_bits(ours: Tensor, expected: Tensor) -> bool:
 
 def worst_row_snr_db(ours: Tensor, expected: Tensor) -> float:
     """Row by row, or one row's outlier would hide the other rows' errors."""
-    return float(torch.tensor([snr_db(*pair) for pair in zip(ours.cpu(), expected.cpu(), strict=True)]).min())
+    rows = zip(ours.cpu().double().numpy(), expected.cpu().double().numpy(), strict=True)
+    return float(np.min([snr_db(*pair) for pair in rows]))

@@ -9,10 +9,9 @@ from kitten_speech.models.kitten2.codec.base import MELS
 from kitten_speech.models.kitten2.codec.flow import ENCODER, ESTIMATOR
 from kitten_speech.models.kitten2.codec.layers import BINS, HEAD_SIZE
 from kitten_speech.models.kitten2.codec.source import HARMONICS
-from kitten_speech.models.kitten2.voice.conditioning import CODEBOOK
+from kitten_speech.models.kitten2.voice.conditioning import CODEBOOK, X_VECTOR
 
 CONFORMER_WIDTH, ESTIMATOR_WIDTH, ATTENTION_WIDTH, TIME_WIDTH, VOCODER_WIDTH = 512, 256, 512, 1024, 512
-X_VECTOR = 192
 
 State = dict[str, torch.Tensor]
 

@@ -13,6 +13,7 @@ from kitten_speech.engine.rng import Rng
 from kitten_speech.engine.turns import Speak, TurnTakingEngine
 from kitten_speech.models.kitten2.codec.base import Result
 from kitten_speech.models.kitten2.lm import dense, graphs
+from kitten_speech.models.kitten2.lm.batched import Needed
 from kitten_speech.models.kitten2.lm.prompt import Prompt
 from kitten_speech.models.kitten2.lm.sampler import Settings
 from kitten_speech.models.kitten2.lm.static import StaticLM
@@ -58,10 +59,12 @@ class SerialEngine(TurnTakingEngine):
         stages = _ImmediateStages(self, Rng(request.seed, self._device), job)
         return lambda passage: self.synthesizer.speak(passage, request, voice, stages)
 
-    def tokens(self, prompt: Prompt, settings: Settings, budget: int, rng: Rng, job: Job) -> Iterable[int]:
+    def tokens(
+        self, prompt: Prompt, settings: Settings, budget: int, rng: Rng, job: Job, needed: Needed | None = None
+    ) -> Iterable[int]:
         """Generate tokens from the graph if there is one and the chunk fits its cache, else from kittenml."""
         if self.graph and self.graph.fits(prompt, budget):
-            return self.graph.generate(prompt, settings, budget, rng.device, job)
+            return self.graph.generate(prompt, settings, budget, rng.device, job, needed)
         return self.eager.generate(prompt, settings, budget, rng, job)
 
     def clone(self, clip: Path, transcript: str, job: Job) -> Voice:
@@ -74,8 +77,8 @@ class _ImmediateStages:
     rng: Rng
     job: Job
 
-    def tokens(self, prompt: Prompt, settings: Settings, budget: int) -> Iterable[int]:
-        return self.engine.tokens(prompt, settings, budget, self.rng, self.job)
+    def tokens(self, prompt: Prompt, settings: Settings, budget: int, needed: Needed) -> Iterable[int]:
+        return self.engine.tokens(prompt, settings, budget, self.rng, self.job, needed)
 
     def audio(self, tokens: int, decode: Callable[[Poll], Result]) -> Result:
         with self.job.stage("audio"):

@@ -13,6 +13,7 @@ from kitten_speech.models.kitten2.codec.base import SILENCE_TOKEN, Codec, Result
 from kitten_speech.models.kitten2.codec.cached_flow import KEPT_VOICES
 from kitten_speech.models.kitten2.codec.stream import ChunkStream
 from kitten_speech.models.kitten2.codec.tuned import TunedCodec
+from kitten_speech.models.kitten2.lm.batched import Needed
 from kitten_speech.models.kitten2.lm.prompt import Prompt
 from kitten_speech.models.kitten2.lm.prompts import Prompts
 from kitten_speech.models.kitten2.lm.sampler import Settings, end_tokens
@@ -30,7 +31,7 @@ class Stages(Protocol):
     @property
     def rng(self) -> Rng: ...
 
-    def tokens(self, prompt: Prompt, settings: Settings, budget: int) -> Iterable[int]:
+    def tokens(self, prompt: Prompt, settings: Settings, budget: int, needed: Needed) -> Iterable[int]:
         """Generate at most `budget` token ids, of which the last is an end token unless the budget ran out."""
 
     def audio(self, tokens: int, decode: Callable[[Poll], Result]) -> Result:
@@ -43,12 +44,14 @@ class Synthesizer:
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         self.options = checkpoint.options
         self._matches_kittenml = checkpoint.model.front_end.matches_makers
+        self.device = device
         self._warmed_voices = 0
+        self._streams = self.options.stream and self.options.streams_in_windows
         self.codec: Codec
         if self.options.audio_decode == "tuned" and device == "cuda":
             from kitten_speech.models.kitten2.codec.cuda import CudaCodec
 
-            self.codec = CudaCodec.load(checkpoint.decoder_file)
+            self.codec = CudaCodec.load(checkpoint.decoder_file, streams=self._streams)
             self.voices = Voices(checkpoint, device, encoders=None)
         elif self.options.audio_decode == "tuned":
             sources = checkpoint.cache_sources(checkpoint.decoder_file)
@@ -64,7 +67,7 @@ class Synthesizer:
     def warm(self, voice: Conditioning) -> None:
         """Prepare the flow for a voice's first stream. Only the first few get that, since each takes much space."""
         self._warmed_voices += 1
-        if self.options.stream and self.options.streams_in_windows and self._warmed_voices <= KEPT_VOICES:
+        if self._streams and self._warmed_voices <= KEPT_VOICES:
             self.codec.causal_flow(voice, lambda tokens, work: work(never_cancelled))
 
     def speak(
@@ -88,12 +91,13 @@ class Synthesizer:
         if request.stream and self.options.streams_in_windows:
             # kittenml's flow computes the prompt again for each commit, so small ones would cost it too much.
             policy = self.options.stream_policy if self.options.audio_decode == "tuned" else "fixed"
-            stream = ChunkStream(self.codec, voice, policy, stages.rng, stages.audio)
+            stream = ChunkStream(self.codec, voice, policy, stages.rng, stages.audio, self.device)
 
         codes: list[int] = []
         cut = True
         is_silent = has_words(passage.text)  # until a code says something. Without words, silence is right
-        for token in stages.tokens(self.prompts.prompt(voice, passage), self.prompts.settings(request), budget):
+        needed = partial(stream.missing, codes) if stream else lambda: budget
+        for token in stages.tokens(self.prompts.prompt(voice, passage), self.prompts.settings(request), budget, needed):
             cut = token not in end_tokens(token_map)
             if token_map.audio_id_base <= token < token_map.audio_id_end:
                 codes.append(token - token_map.audio_id_base)

@@ -1,6 +1,7 @@
 """Runs each stage of our audio decoder on the reference's inputs for one chunk."""
 
 import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,8 @@ def probe_audio(synthesizer: Synthesizer, voice: Conditioning, theirs: Trace) ->
     probe_stages = _reference if options.audio_decode == "reference" else _tuned
     ours = probe_stages(codec, voice, theirs, rng)
     if options.streams_in_windows:
-        ours |= _commits(codec, voice, theirs) | _seams(codec, voice, theirs["committed"], options.stream_policy)
+        ends = commit_ends(options.stream_policy, len(voice.prompt_tokens), synthesizer.device)
+        ours |= _commits(codec, voice, theirs) | _seams(codec, theirs["committed"], ends)
     return ours
 
 
@@ -68,9 +70,9 @@ def _commits(codec: Codec, voice: Conditioning, theirs: Trace) -> Trace:
     return {"committed": np.concatenate(pieces)}
 
 
-def _seams(codec: Codec, voice: Conditioning, mel: Floats, policy: str) -> Trace:
+def _seams(codec: Codec, mel: Floats, token_ends: Iterable[int]) -> Trace:
     """Vocode a mel in a stream's pieces, and then in one run from the same source."""
-    ends = (FRAMES_PER_TOKEN * end for end in commit_ends(policy, len(voice.prompt_tokens)))
+    ends = (FRAMES_PER_TOKEN * end for end in token_ends)
     inside = list(itertools.takewhile(lambda frames: frames < len(mel), ends))
     *early, last = np.split(mel, inside)
     stream = VocoderStream(codec, Rng(0))

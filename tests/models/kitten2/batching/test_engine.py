@@ -208,7 +208,7 @@ def overlapping(fast_model, monkeypatch):
         step(sequences)
 
     def overlapping():
-        monkeypatch.setattr(engine, "_overlap", overlap.Overlap(*runtimes))
+        monkeypatch.setattr(engine, "_overlap", overlap.Overlap.on_cpu(*runtimes))
         monkeypatch.setattr(engine, "_scheduler", scheduler.Scheduler(2, overlaps=True))
         monkeypatch.setattr(engine.lm, "step", note_round)
         return rounds
@@ -242,6 +242,19 @@ def test_a_stream_makes_its_own_tokens_beside_its_decodes_and_no_bit_changes(
     driver.finish(together)
     assert rounds and len(driver.said[apart]) > 2
     assert driver.said[together] == driver.said[apart]
+
+
+def test_a_streams_first_audio_waits_for_no_pass_that_it_does_not_need(fast_model, short_voice, monkeypatch):
+    synthesizer, passes = fast_model.engine.synthesizer, []
+    monkeypatch.setattr(synthesizer, "options", synthesizer.options.model_copy(update={"stream_policy": "grow"}))
+    driver = Driver(fast_model)
+    session = driver.open({"seed": 1, "stream": True}, short_voice, ["One little cat sat here."])
+    with spying(fast_model.engine.lm, "forward", passes.append):
+        while not driver.said[session]:
+            driver.step()
+    assert len(session.chunks[0].sequence.tokens) == 14 + 3
+    assert len(passes) == 14 + 3 - 1  # the prompt gives the first token
+    session.cancel()
 
 
 def test_a_step_that_fails_beside_a_decode_fails_the_request(fast_model, short_voice, overlapping, monkeypatch):

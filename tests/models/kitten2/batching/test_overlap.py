@@ -12,7 +12,7 @@ pytestmark = pytest.mark.unit
 
 
 def new_overlap():
-    return Overlap(native.runtime(5), native.runtime(5))
+    return Overlap.on_cpu(native.runtime(5), native.runtime(5))
 
 
 def thread_of_a_round(overlap):

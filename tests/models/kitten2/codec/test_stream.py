@@ -20,7 +20,7 @@ from kitten_speech.models.kitten2.codec.context import FlowCache
 from kitten_speech.models.kitten2.codec.source import HARMONICS
 from kitten_speech.models.kitten2.codec.staged import StagedCodec
 from kitten_speech.models.kitten2.codec.stream import ChunkStream, skipped_silence
-from kitten_speech.models.kitten2.codec.vocoder_stream import VocoderStream
+from kitten_speech.models.kitten2.codec.vocoder_stream import VocoderStream, held_frames
 from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 from kitten_speech.models.kitten2.weights.checkpoint import DECODER_FILE
 from kitten_speech.verify.kitten2.exceptions import judge_seams
@@ -185,6 +185,15 @@ def test_growing_commits_are_ready_before_the_player_needs_them(prompt_tokens):
     scale = 0.8 * played[-1] / ready[-1]
     ready, played = ready_and_played(300)
     assert (scale * (ready[1:] - ready[0]) <= played[:-1]).all()
+
+
+@pytest.mark.parametrize("prompt_tokens", [2, 226, 248, 250])
+def test_a_gpus_commits_start_earlier_and_are_in_time_at_120_ms_each_and_14_ms_a_token(prompt_tokens):
+    ends = np.array([*itertools.islice(commit_ends("grow", prompt_tokens, "cuda"), 12)])
+    ready = np.cumsum(120 + 14 * np.diff(ends))
+    played = 40 * ends[:-1] - [20 * held_frames(commit) for commit in range(len(ready))]
+    assert ends[0] == 8 and ends[5] > 115
+    assert (ready <= played).all()
 
 
 def seamed(codec, mel, ends):

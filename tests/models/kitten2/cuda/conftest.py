@@ -11,7 +11,7 @@ def children_have_the_device():
     @contextlib.contextmanager
     def block(*modules):
         with pytest.MonkeyPatch.context() as patch:
-            for name, value in environment(*modules).items():
+            for name, value in environment("few_graphs", *modules).items():
                 patch.setenv(name, value)
             yield
 

@@ -42,9 +42,18 @@ def test_the_sections_for_a_gpu_run_on_the_pretend_device(children_have_the_devi
     assert sections["audio"]["figures"]["eager_sentence_ms"] > 0
 
 
+@pytest.mark.thorough
+def test_the_engine_loads_streams_batches_and_cancels_on_the_pretend_device(children_have_the_device):
+    with children_have_the_device("kernel_twins", "enough_graphs"):
+        engine = run("--size", "tiny", "--only", "engine")["engine"]
+    assert "no request waits for a capture" in engine["passed"]
+    assert engine["figures"]["first_request_first_audio_ms"] > 0
+
+
 @pytest.mark.slow
 def test_it_imports_none_of_our_other_dependencies():
     sections = [f"gpu_checks.{path.stem}" for path in (TOOL.parent / "gpu_checks").glob("*.py")]
+    sections.remove("gpu_checks.speaking")  # which `engine` imports only where the project is installed
     blocked = dict.fromkeys(["kittenml", "pydantic", "av", "xxhash", "platformdirs", "greenlet", "soundfile", "psutil"])
     code = f"import sys; sys.modules.update({blocked}); import check_gpu, {', '.join(sections)}"
     assert subprocess.run([sys.executable, "-c", code], cwd=TOOL.parent).returncode == 0

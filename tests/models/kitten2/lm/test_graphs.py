@@ -2,6 +2,7 @@
 
 import copy
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -11,6 +12,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from transformers import Qwen3Config, Qwen3ForCausalLM
 
 from kitten_speech.core.job import Job, never_cancelled
+from kitten_speech.engine import rng
 from kitten_speech.errors import LoadError
 from kitten_speech.models.kitten2.lm import graphs
 from kitten_speech.models.kitten2.lm.dense import share_weights
@@ -129,6 +131,26 @@ def test_a_capture_that_cannot_happen_fails_the_load(model, backend):
     torch._dynamo.reset()
     with pytest.raises(LoadError, match="could not capture"):
         graphs.capture(lm, backend)
+
+
+def test_a_read_comes_as_soon_as_its_reader_has_the_tokens_that_it_needs(model):
+    lm = StaticLM(share_weights(model), IDS, 160)
+    lm.steps_per_read = graphs.STEPS_PER_READ
+    lm._end_tokens = []
+    generate, tokens, made = partial(lm.generate, prompt_for(0), STABLE, 12), [], set()
+    for token in generate(torch.Generator().manual_seed(0), Job(), lambda: 11 - len(tokens)):
+        tokens.append(token)
+        made.add(int(lm.position) - len(prompt_for(0).tokens))
+    assert made == {8, 11, 12}
+    assert tokens == list(generate(torch.Generator().manual_seed(0), Job()))
+
+
+def test_inductor_captures_under_the_lock_of_all_captures(model, monkeypatch):
+    locked = []
+    monkeypatch.setattr(torch, "compile", lambda step, **settings: lambda: locked.append(rng._global_lock.locked()))
+    with pytest.raises(LoadError, match="did not take a step"):
+        graphs.capture(StaticLM(share_weights(model), IDS, 160), "inductor")
+    assert locked == [True]
 
 
 def test_the_audit_sees_a_graph_whose_noise_is_frozen(model):

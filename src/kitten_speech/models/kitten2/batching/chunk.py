@@ -16,7 +16,7 @@ from kitten_speech.core.job import Job, Poll
 from kitten_speech.engine.base import Audio
 from kitten_speech.engine.rng import Rng, global_rng_released
 from kitten_speech.models.kitten2.codec.base import Result
-from kitten_speech.models.kitten2.lm.batched import BatchedLM, Sequence
+from kitten_speech.models.kitten2.lm.batched import BatchedLM, Needed, Sequence
 from kitten_speech.models.kitten2.lm.prompt import Prompt
 from kitten_speech.models.kitten2.lm.sampler import Settings
 from kitten_speech.models.kitten2.synthesis import Stages
@@ -79,7 +79,7 @@ class Chunk:
 
     # The rest runs inside the coroutine. `tokens` and `audio` make a chunk the `Stages` of its own passage.
 
-    def tokens(self, prompt: Prompt, settings: Settings, budget: int) -> Iterator[int]:
+    def tokens(self, prompt: Prompt, settings: Settings, budget: int, needed: Needed) -> Iterator[int]:
         self.phase = Phase.PROMPT
         self._compute_prefix(prompt)
         self.sequence = self._lm.start(prompt, settings, budget, self.rng, self._poll)
@@ -90,8 +90,9 @@ class Chunk:
             elif yielded < len(tokens):
                 yield tokens[yielded]
                 yielded += 1
-            else:
+            elif self.sequence is not None:
                 self.phase = Phase.TOKENS
+                self.sequence.awaited = yielded + needed()
                 self._pause()  # the engine steps the sequence meanwhile
 
     def audio(self, tokens: int, decode: Callable[[Poll], Result]) -> Result:

@@ -46,9 +46,10 @@ class BatchingEngine(SteppingEngine["_Session"]):
         self.lm: BatchedLM[Any]
         if device == "cuda":
             self.synthesizer, self.lm = _load_on_gpu(checkpoint)
+            self._overlap = Overlap.on_gpu() if self.options.audio_decode == "tuned" else None
         else:
             self.synthesizer, self.lm = _load_on_cpu(checkpoint)
-        self._overlap = _overlap(self.lm, self.synthesizer.codec)
+            self._overlap = _cpu_overlap(self.lm, self.synthesizer.codec)
         self._scheduler = Scheduler(checkpoint.options.batch_size, overlaps=self._overlap is not None)
 
     def warm(self, name: str) -> None:
@@ -141,10 +142,11 @@ def _load_on_gpu(checkpoint: Checkpoint) -> tuple[Synthesizer, BatchedLM[Any]]:
 
     synthesizer = Synthesizer(checkpoint, "cuda")
     config_file = checkpoint.lm_folder / "config.json"
-    return synthesizer, load_cuda(checkpoint.packed_file, config_file, synthesizer.prompts.token_map)
+    token_map = synthesizer.prompts.token_map
+    return synthesizer, load_cuda(checkpoint.packed_file, config_file, token_map, checkpoint.options.batch_size)
 
 
-def _overlap(lm: BatchedLM[Any], codec: Codec) -> Overlap | None:
+def _cpu_overlap(lm: BatchedLM[Any], codec: Codec) -> Overlap | None:
     """Return none unless both run on the C kernel, with enough threads.
 
     torch's cannot be split: its bits depend on them.
@@ -153,7 +155,7 @@ def _overlap(lm: BatchedLM[Any], codec: Codec) -> Overlap | None:
         return None
     if lm.model.runtime.threads < LEAST_THREADS:
         return None
-    return Overlap(lm.model.runtime, codec.net.runtime)
+    return Overlap.on_cpu(lm.model.runtime, codec.net.runtime)
 
 
 def _prefix_from_disk(

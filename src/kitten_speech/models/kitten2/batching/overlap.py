@@ -1,7 +1,6 @@
-"""Makes tokens on a second thread while audio is decoded. Each gets half of the C kernel's threads.
+"""Makes tokens on a second thread while audio is decoded.
 
-Tokens wait on memory and the audio decoder on arithmetic, so neither can use many cores alone. The kernel's bits do not
-depend on its thread count.
+Tokens wait on memory and the audio decoder on arithmetic, so neither can fill many cores, or a GPU, alone.
 """
 
 import threading
@@ -9,14 +8,17 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from queue import SimpleQueue
+from typing import Self
 
 from kitten_speech.kernels import native
 
 LEAST_THREADS = 3
 ROUND_S = 0.25  # at the end of each round one side waits for the other, so it is longer than an ordinary slice
 _Tasks = SimpleQueue[tuple[Callable[[], None], Future[None]] | None]  # None ends the thread
+_Block = Callable[[], AbstractContextManager[object]]
 
 
 class _TokenThread:
@@ -49,9 +51,22 @@ def _serve(tasks: _Tasks) -> None:
 
 
 class Overlap:
-    def __init__(self, tokens: native.Runtime, audio: native.Runtime) -> None:
-        self._tokens, self._audio = tokens, audio
+    def __init__(self, *, around_round: _Block = nullcontext, around_steps: _Block = nullcontext) -> None:
+        """`around_round` is entered on the caller's thread, and `around_steps` on that of the tokens."""
+        self._around_round, self._around_steps = around_round, around_steps
         self._token_thread = _TokenThread()
+
+    @classmethod
+    def on_cpu(cls, tokens: native.Runtime, audio: native.Runtime) -> Self:
+        """Give each side half of the C kernel's threads. Its bits do not depend on their number."""
+        return cls(around_round=partial(_threads_divided, tokens, audio))
+
+    @classmethod
+    def on_gpu(cls) -> Self:
+        """Leave the tokens on the default CUDA stream, where their prompts run too. The decoder has its own."""
+        import torch
+
+        return cls(around_steps=partial(torch.cuda.device, torch.cuda.current_device()))  # each thread has its own
 
     def run(self, step: Callable[[], bool], decode: Callable[[Callable[[], bool]], None]) -> None:
         """Run one round. `step` returns whether there is more to do, and `decode` gets the test for when to pause."""
@@ -59,10 +74,11 @@ class Overlap:
 
         def keep_stepping() -> None:
             end = time.perf_counter() + ROUND_S
-            while step() and time.perf_counter() < end and not decoded.is_set():
-                pass
+            with self._around_steps():
+                while step() and time.perf_counter() < end and not decoded.is_set():
+                    pass
 
-        with self._threads_divided():
+        with self._around_round():
             stepping = self._token_thread.submit(keep_stepping)
             try:
                 decode(stepping.done)
@@ -70,12 +86,13 @@ class Overlap:
                 decoded.set()
                 stepping.result()
 
-    @contextmanager
-    def _threads_divided(self) -> Iterator[None]:
-        threads = self._audio.threads
-        self._tokens.threads = threads // 2
-        self._audio.threads = threads - threads // 2
-        try:
-            yield
-        finally:
-            self._tokens.threads = self._audio.threads = threads
+
+@contextmanager
+def _threads_divided(tokens: native.Runtime, audio: native.Runtime) -> Iterator[None]:
+    threads = audio.threads
+    tokens.threads = threads // 2
+    audio.threads = threads - threads // 2
+    try:
+        yield
+    finally:
+        tokens.threads = audio.threads = threads

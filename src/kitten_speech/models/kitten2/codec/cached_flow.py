@@ -10,11 +10,11 @@ import numpy as np
 from kitten_speech.core.job import Poll
 from kitten_speech.models.kitten2.codec import base
 from kitten_speech.models.kitten2.codec.base import BLOCK_TOKENS, FRAMES_PER_TOKEN, LOOKAHEAD, Floats, Schedule
-from kitten_speech.models.kitten2.codec.context import CachedContext, Contexts, FlowCache
-from kitten_speech.models.kitten2.codec.layers import Array, CodecLayers
+from kitten_speech.models.kitten2.codec.context import FlowCache
+from kitten_speech.models.kitten2.codec.layers import Array
 from kitten_speech.models.kitten2.voice.conditioning import Conditioning
 
-KEPT_VOICES = 4  # in memory. On a CPU, one with a prompt of 10 s takes 113 MB
+KEPT_VOICES = 4  # in memory. On a CPU, one with a prompt of 10 s takes 113 MB, and on a GPU twice that
 
 Arrays = Mapping[str, Array]
 # Returns what the function makes for a built-in voice, now or in an earlier run.
@@ -22,10 +22,8 @@ Store = Callable[[Conditioning, Callable[[], Arrays]], Arrays]
 
 
 class FlowRunner(Protocol):
-    net: CodecLayers
-
     def flow_rows(
-        self, voice: Conditioning, tokens: Sequence[int], noise: Floats, start: int, poll: Poll, contexts: Contexts
+        self, voice: Conditioning, tokens: Sequence[int], noise: Floats, poll: Poll, cache: FlowCache
     ) -> Floats: ...
 
 
@@ -40,24 +38,14 @@ class CachedFlow:
 
     def __call__(self, codes: Sequence[int], noise: Floats, first_frame: int, poll: Poll) -> Floats:
         tokens = [*self._voice.prompt_tokens.tolist(), *codes]
-        mel = self._run(tokens, np.concatenate([self._prompt_noise, noise]), poll)
+        mel = self._runner.flow_rows(self._voice, tokens, np.concatenate([self._prompt_noise, noise]), poll, self.cache)
         return mel[len(mel) - (len(noise) - first_frame) :]
 
     def run_voice(self, poll: Poll) -> None:
         """Put the blocks that depend on the voice alone into the cache."""
         if end := BLOCK_TOKENS * voice_blocks(self._voice):
             tokens = self._voice.prompt_tokens[: end + LOOKAHEAD].tolist()
-            self._run(tokens, self._prompt_noise[: FRAMES_PER_TOKEN * end], poll)
-
-    def _run(self, tokens: Sequence[int], noise: Floats, poll: Poll) -> Floats:
-        """Return the mel after the cached blocks. Both inputs count from the start of the prompt."""
-        start, end = BLOCK_TOKENS * self.cache.blocks, len(noise) // FRAMES_PER_TOKEN
-        is_last = len(tokens) == end
-        new_blocks = 0 if is_last else (end - start) // BLOCK_TOKENS
-        contexts = partial(CachedContext, self._runner.net, self.cache, new_blocks)
-        mel = self._runner.flow_rows(self._voice, tokens, noise, start, poll, contexts)
-        self.cache.blocks += new_blocks
-        return mel
+            self._runner.flow_rows(self._voice, tokens, self._prompt_noise[: FRAMES_PER_TOKEN * end], poll, self.cache)
 
 
 def voice_blocks(voice: Conditioning) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from kitten_speech.kernels.layers import IDENTITY, Activation
-from kitten_speech.models.kitten2.codec.base import BLOCK_TOKENS
+from kitten_speech.models.kitten2.codec.base import BLOCK_TOKENS, FRAMES_PER_TOKEN
 from kitten_speech.models.kitten2.codec.layers import Array, CodecLayers
 
 ATTENTION, CONVOLUTION = "attention ", "convolution "  # start the names of a cache's arrays in a file
@@ -18,6 +18,10 @@ class Context:
 
     def __init__(self, net: CodecLayers) -> None:
         self.net = net
+
+    def distances(self, rows: int) -> Array:
+        """Return each distance from one of `rows` back to a key, the largest first."""
+        return self.net.count_down(self.earlier_rows + rows - 1, 1 - rows)
 
     def convolve(self, name: str, x: Array, reach: int, activation: Activation = IDENTITY) -> Array:
         """Run a causal convolution, which sees `reach` rows back."""
@@ -56,6 +60,12 @@ class FlowCache:
             else:
                 cache.last_rows[name.removeprefix(CONVOLUTION)] = array
         return cache
+
+
+def finished_blocks(tokens: int, frames: int) -> int:
+    """Return how many blocks a run of the flow finishes. A chunk's last run has no look-ahead, and keeps none."""
+    mel_tokens = frames // FRAMES_PER_TOKEN
+    return mel_tokens // BLOCK_TOKENS if tokens > mel_tokens else 0
 
 
 class CachedContext(Context):

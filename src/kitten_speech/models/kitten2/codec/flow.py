@@ -11,6 +11,7 @@ from kitten_speech.models.kitten2.codec.layers import Array, CodecLayers
 ENCODER = "flow.encoder"
 ESTIMATOR = "flow.decoder.estimator"
 STEPS = 2
+ENCODER_PASSES = TOKEN_PASS, FRAME_PASS = "tokens", "frames"  # only these have the rows of the look-ahead
 TOKEN_BLOCKS, FRAME_BLOCKS = 6, 4  # of the conformer, before and after it repeats each token as frames
 CONFORMER_EPS = 1e-12
 MIDDLE_LEVELS = 12
@@ -25,8 +26,8 @@ def network(
     A row of `voice` is the speaker, and the prompt's mel while that lasts. Without `contexts`, attention is full.
     """
     context_of = contexts or (lambda name, rows_per_token: Context(net))
-    x = _encode_tokens(context_of("tokens", 1), tokens, poll)
-    content = _encode_frames(context_of("frames", FRAMES_PER_TOKEN), x, poll)[: len(noise)]
+    x = _encode_tokens(context_of(TOKEN_PASS, 1), tokens, poll)
+    content = _encode_frames(context_of(FRAME_PASS, FRAMES_PER_TOKEN), x, poll)[: len(noise)]
     mel = noise
     for step in range(STEPS):
         x = net.xp.concatenate([mel, content, voice], 1)
@@ -69,8 +70,7 @@ def _conformer(context: Context, name: str, blocks: int, x: Array, poll: Poll) -
 def _relative_positions(context: Context, rows: int) -> Array:
     """Return sines and cosines, interleaved, for each distance from one of `rows` back to a key, the largest first."""
     net, xp = context.net, context.net.xp
-    distances = net.count_down(context.earlier_rows + rows - 1, 1 - rows)
-    angles = distances[:, None] * net.weights[f"{ENCODER}.frequencies"]
+    angles = context.distances(rows)[:, None] * net.weights[f"{ENCODER}.frequencies"]
     return xp.stack([xp.sin(angles), xp.cos(angles)], 2).reshape(len(angles), -1)
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from kitten_speech.core.job import never_cancelled
-from kitten_speech.models.kitten2.codec.precision import default_precision
+from kitten_speech.models.kitten2.codec.precision import matmul_precision
 from kitten_speech.models.kitten2.codec.torch_layers import Padding, TorchLayers
 from kitten_speech.models.kitten2.cuda.graph_pool import Work
 
@@ -20,9 +20,10 @@ class PaddedNetwork:
     """The bucket follows from the input's length alone, so the bits do not depend on what was captured before."""
 
     def __init__(
-        self, network: Network, weights: Mapping[str, Tensor], buckets: Sequence[int], capture: Capture
+        self, network: Network, weights: Mapping[str, Tensor], buckets: Sequence[int], capture: Capture, *, tf32: bool
     ) -> None:
         self._network, self._weights, self._buckets, self._capture = network, weights, buckets, capture
+        self._tf32 = tf32
         self._graphs: dict[int, _Graph] = {}
 
     def bucket(self, length: int) -> int:
@@ -32,6 +33,11 @@ class PaddedNetwork:
             return longest * math.ceil(length / longest)
         return min(size for size in self._buckets if size >= length)
 
+    def capture_all(self, *shortest: Tensor) -> None:
+        """Capture each bucket, given inputs of length 1. The largest is first, so the others can reuse its memory."""
+        for size in reversed(self._buckets):
+            self.replay(*(each.new_zeros(size * len(each), *each.shape[1:]) for each in shortest))
+
     @torch.inference_mode()
     def replay(self, *inputs: Tensor) -> Tensor:
         """Never polls: a request that ran meanwhile would use the same buffers."""
@@ -40,14 +46,16 @@ class PaddedNetwork:
             self._graphs[size] = _Graph(self._run, inputs, size, self._capture)
         return self._graphs[size].replay(inputs)
 
-    @torch.inference_mode()
-    def uncaptured(self, *inputs: Tensor) -> Tensor:
-        """The same network without a graph, padding or masks."""
-        return self._run(inputs, None)
+    def _run(self, inputs: Sequence[Tensor], padding: Padding) -> Tensor:
+        with matmul_precision(tf32=False):
+            return self._network(TorchLayers(self._weights, padding, tf32=self._tf32), *inputs, never_cancelled)
 
-    def _run(self, inputs: Sequence[Tensor], padding: Padding | None) -> Tensor:
-        with default_precision(inputs[0].device):
-            return self._network(TorchLayers(self._weights, padding), *inputs, never_cancelled)
+
+def fill(buffers: Sequence[Tensor], inputs: Sequence[Tensor]) -> None:
+    """Copy each input to the start of its buffer, and clear the rest."""
+    for buffer, values in zip(buffers, inputs, strict=True):
+        buffer[: len(values)].copy_(values)
+        buffer[len(values) :].zero_()  # a mask would not hide a NaN that an earlier input left here
 
 
 class _Graph:
@@ -73,8 +81,6 @@ class _Graph:
 
     def replay(self, inputs: Sequence[Tensor]) -> Tensor:
         self._padding.length.fill_(len(inputs[0]))
-        for buffer, values in zip(self._inputs, inputs, strict=True):
-            buffer[: len(values)].copy_(values)
-            buffer[len(values) :].zero_()  # a mask would not hide a NaN that an earlier input left here
+        fill(self._inputs, inputs)
         self._replay()
         return self._output[: len(inputs[-1])].clone()

@@ -1,4 +1,4 @@
-"""Keeps torch's TF32 flag, which belongs to the whole program, out of the tuned decoder's result."""
+"""Sets torch's TF32 flag for the tuned decoder. The flag belongs to the whole program, and so is put back at once."""
 
 import threading
 from collections.abc import Iterator
@@ -6,31 +6,23 @@ from contextlib import contextmanager
 
 import torch
 
-_lock = threading.Lock()
-_users = 0  # two loaded models have a thread each, and only the last to leave may put the flag back
-_changed: list[str] = []
+_lock = threading.RLock()  # two loaded models have a thread each
 
 
 @contextmanager
-def default_precision(device: torch.device) -> Iterator[None]:
-    """Inside the block matrix products are float32, as they are when torch starts.
+def matmul_precision(*, tf32: bool) -> Iterator[None]:
+    """Make the GPU's matrix products in the block TF32 or float32. A graph keeps the precision of its capture.
 
-    In a program that has not changed that, this changes nothing. A graph keeps the precision of its capture.
+    The block must not pause, or other code would find the flag changed.
     """
-    global _users
-    if device.type != "cuda":
-        yield
-        return
     matmul = torch.backends.cuda.matmul
     with _lock:
-        _users += 1
-        if matmul.fp32_precision == "tf32":
-            _changed.append(matmul.fp32_precision)
-            matmul.fp32_precision = "ieee"
-    try:
-        yield
-    finally:
-        with _lock:
-            _users -= 1
-            while _changed and not _users:
-                matmul.fp32_precision = _changed.pop()
+        before = matmul.fp32_precision
+        if (before == "tf32") == tf32:
+            yield
+            return
+        matmul.fp32_precision = "tf32" if tf32 else "ieee"
+        try:
+            yield
+        finally:
+            matmul.fp32_precision = before

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from kitten_speech.engine.rng import Rng
 from kitten_speech.models.kitten2.codec import base, flow, vocoder
 from kitten_speech.models.kitten2.codec.base import FRAMES_PER_TOKEN, MELS, SAMPLES_PER_FRAME, Floats, Schedule
 from kitten_speech.models.kitten2.codec.cached_flow import CachedFlow, Store, VoiceCaches
-from kitten_speech.models.kitten2.codec.context import Contexts
+from kitten_speech.models.kitten2.codec.context import CachedContext, FlowCache, finished_blocks
 from kitten_speech.models.kitten2.codec.layers import Array, CodecLayers
 from kitten_speech.models.kitten2.codec.source import draw_phases, source_signal
 from kitten_speech.models.kitten2.codec.vocoder import REACH_FRAMES
@@ -39,30 +40,28 @@ class StagedCodec:
 
     def flow(self, voice: Conditioning, codes: Sequence[int], noise: Floats, poll: Poll) -> Floats:
         """Return the mel of `codes`, with full attention. `noise` covers the voice's prompt too."""
-        mel = self.flow_rows(voice, [*voice.prompt_tokens.tolist(), *codes], noise, 0, poll, None)
+        mel = self.flow_rows(voice, [*voice.prompt_tokens.tolist(), *codes], noise, poll, None)
         return mel[len(voice.prompt_mel) :]
 
     def causal_flow(self, voice: Conditioning, schedule: Schedule) -> CachedFlow:
         return CachedFlow(self, voice, self._voice_caches.get(self, voice, schedule))
 
     def flow_rows(
-        self,
-        voice: Conditioning,
-        tokens: Sequence[int],
-        noise: Floats,
-        start: int,
-        poll: Poll,
-        contexts: Contexts | None,
+        self, voice: Conditioning, tokens: Sequence[int], noise: Floats, poll: Poll, cache: FlowCache | None
     ) -> Floats:
-        """Return the mel from the token `start` on. It, `tokens` and `noise` count from the start of the prompt."""
+        """Return the mel after the blocks in `cache`, and add to those. Without one, attention is full.
+
+        `tokens` and `noise` count from the start of the prompt.
+        """
+        start = base.BLOCK_TOKENS * cache.blocks if cache else 0
         first_frame = FRAMES_PER_TOKEN * start
         description = self._describe(voice, first_frame, len(noise))
         inputs = np.array(tokens[start:], np.int64), description, noise[first_frame:]
         on_device, description, own_noise = (self.net.from_numpy(each) for each in inputs)
-        return self.net.to_numpy(self._run_flow(on_device, description, own_noise, poll, contexts))
+        return self.net.to_numpy(self._run_flow(on_device, description, own_noise, poll, cache))
 
     def pitch(self, mel: Floats) -> Floats:
-        return self.net.to_numpy(self._run_pitch(self.net.from_numpy(mel)))
+        return self.net.to_numpy(vocoder.pitch(self.net, self.net.from_numpy(mel)))
 
     def vocode(self, mel: Floats, source: Floats, poll: Poll, first_frame: int = 0) -> Samples:
         """Work in windows of equal size. Each also gets the frames that its samples depend on, so there is no seam."""
@@ -76,11 +75,13 @@ class StagedCodec:
             pieces.append(self.net.to_numpy(wave[base.frame_samples(0, size)]))
         return np.concatenate(pieces)
 
-    def _run_flow(self, tokens: Array, voice: Array, noise: Array, poll: Poll, contexts: Contexts | None) -> Array:
-        return flow.network(self.net, tokens, voice, noise, poll, contexts)
-
-    def _run_pitch(self, mel: Array) -> Array:
-        return vocoder.pitch(self.net, mel)
+    def _run_flow(self, tokens: Array, voice: Array, noise: Array, poll: Poll, cache: FlowCache | None) -> Array:
+        if cache is None:
+            return flow.network(self.net, tokens, voice, noise, poll)
+        new_blocks = finished_blocks(len(tokens), len(noise))
+        mel = flow.network(self.net, tokens, voice, noise, poll, partial(CachedContext, self.net, cache, new_blocks))
+        cache.blocks += new_blocks
+        return mel
 
     def _run_vocoder(self, mel: Array, source: Array, poll: Poll, first_frame: int) -> Array:
         return vocoder.network(self.net, mel, source, poll, first_frame)

@@ -25,19 +25,26 @@ def skipped_silence(codes: Sequence[int]) -> int:
 class ChunkStream:
     """One chunk's commits. Each method that takes `codes` takes all of the chunk's so far."""
 
-    def __init__(self, codec: Codec, voice: Conditioning, policy: str, rng: Rng, schedule: Schedule) -> None:
+    def __init__(
+        self, codec: Codec, voice: Conditioning, policy: str, rng: Rng, schedule: Schedule, device: str = "cpu"
+    ) -> None:
         self._rng = rng
         self._flow = codec.causal_flow(voice, schedule)
         self._vocoder = VocoderStream(codec, rng)
-        self._ends = commit_ends(policy, len(voice.prompt_tokens))
+        self._ends = commit_ends(policy, len(voice.prompt_tokens), device)
         self._next_end = next(self._ends)
         self._noise = np.zeros((0, MELS), np.float32)  # of the committed frames
         self._first_frame = base.spare_frames(voice)
 
     def ready(self, codes: Sequence[int]) -> bool:
         """Return whether the next commit has its tokens."""
+        return self.missing(codes) <= 0
+
+    def missing(self, codes: Sequence[int]) -> int:
+        """Return how many more tokens the next commit needs, at the least."""
+        missing = self._next_end + LOOKAHEAD - (len(codes) - skipped_silence(codes))
         has_speech = any(code != SILENCE_TOKEN for code in codes)  # until then, it is open how many are skipped
-        return has_speech and len(codes) - skipped_silence(codes) >= self._next_end + LOOKAHEAD
+        return missing if has_speech else max(missing, 1)
 
     def pending(self, codes: Sequence[int]) -> int:
         """Return how many tokens have not been decoded yet."""

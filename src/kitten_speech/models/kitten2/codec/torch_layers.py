@@ -1,10 +1,11 @@
 """The tuned decoder's layers in plain torch, for a GPU. No layer reads from the device or copies to it.
 
-Convolutions are matrix products and the STFT is one too, so that cuDNN and cuFFT have no say in the bits.
+A convolution is one matrix product and the STFT is one too, so that cuDNN and cuFFT have no say in the bits.
 """
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,15 +16,16 @@ from torch.nn import functional
 from kitten_speech.kernels.layers import IDENTITY, Activation, Kind
 from kitten_speech.models.kitten2.codec import weights
 from kitten_speech.models.kitten2.codec.layers import HEAD_SIZE, CodecLayers
+from kitten_speech.models.kitten2.codec.precision import matmul_precision
 
 QUERY_BLOCK = 256  # for all of the longest chunk's queries at once, the relative positions' scores would take 630 MB
 
 
 def prepare(published: Mapping[str, np.ndarray], device: torch.device) -> dict[str, Tensor]:
-    """Return the weights for `TorchLayers`. Those of a convolution are [taps, outputs, inputs]."""
+    """Return the weights for `TorchLayers`. Those of a convolution are [outputs, taps, inputs]."""
     state = weights.fold(published)
     for name in weights.convolutions(state):
-        state[f"{name}.weight"] = np.atleast_3d(state[f"{name}.weight"]).transpose(2, 0, 1)
+        state[f"{name}.weight"] = np.atleast_3d(state[f"{name}.weight"]).transpose(0, 2, 1)
     # Copied first, so that the driver is handed ordinary memory, and not a file's pages.
     return {name: torch.from_numpy(state.pop(name).copy()).to(device) for name in list(state)}
 
@@ -49,8 +51,10 @@ class TorchLayers(CodecLayers):
 
     xp = torch
 
-    def __init__(self, weights: Mapping[str, Tensor], padding: Padding | None = None) -> None:
+    def __init__(self, weights: Mapping[str, Tensor], padding: Padding | None = None, *, tf32: bool = False) -> None:
+        """With `tf32`, `convolve` uses TF32 for layers of several taps, as cuDNN does for kittenml."""
         super().__init__(weights)
+        self._tf32 = tf32
         self.device = next(iter(weights.values())).device
         self._padding = padding
         self._masks: dict[int, Tensor] = {}
@@ -66,19 +70,17 @@ class TorchLayers(CodecLayers):
         dilation: int = 1,
         plus: Sequence[Tensor] = (),
     ) -> Tensor:
-        taps = self.weights[f"{name}.weight"]
-        rows = len(x)
-        reach = (len(taps) - 1) * dilation
+        weight = self.weights[f"{name}.weight"]
+        reach = (weight.shape[1] - 1) * dilation
         if before is None:
             before = reach // 2
         x = self.apply(activation, x)
         if before < reach:  # a layer that never looks ahead cannot see the padding
             x = self._zero_padding(x)
         if reach:
-            x = functional.pad(x, (0, 0, before, reach - before))
-        out = functional.linear(x[:rows], taps[0], self.weights.get(f"{name}.bias"))
-        for tap in range(1, len(taps)):
-            out.addmm_(x.narrow(0, tap * dilation, rows), taps[tap].T)
+            x = _windows(functional.pad(x, (0, 0, before, reach - before)), reach + 1, dilation=dilation)
+        with matmul_precision(tf32=True) if reach and self._tf32 else nullcontext():
+            out = functional.linear(x, weight.flatten(1), self.weights.get(f"{name}.bias"))
         for residual in plus:
             out += residual
         return out
@@ -86,12 +88,11 @@ class TorchLayers(CodecLayers):
     def convolve_floats(self, name: str, x: Tensor, *, stride: int = 1, padding: int = 0) -> Tensor:
         weight, bias = self.plain(name)
         padded = functional.pad(self._zero_padding(x), (0, 0, padding, padding))
-        windows = padded.unfold(0, len(weight), stride).transpose(1, 2).flatten(1).contiguous()
-        return torch.addmm(bias, windows, weight.flatten(0, 1))
+        return torch.addmm(bias, _windows(padded, len(weight), stride=stride), weight.flatten(0, 1))
 
     def attend(self, qkv: Tensor, relative: tuple[Tensor, Tensor] | None = None) -> Tensor:
         queries, keys, values = qkv.chunk(3, 1)
-        return _attend(queries, keys, values, self._key_bias(qkv), relative)
+        return attention(queries, keys, values, self._key_bias(qkv), relative)
 
     def attend_blocks(
         self, qkv: Tensor, block: int, earlier: Sequence[Tensor], relative: tuple[Tensor, Tensor] | None = None
@@ -102,7 +103,7 @@ class TorchLayers(CodecLayers):
         block_of = torch.arange(len(keys), device=self.device) // block
         bias = qkv.new_zeros(1, 1, rows, len(keys)).masked_fill_(block_of > block_of[-rows:, None], -math.inf)
         own_blocks = torch.unflatten(functional.pad(own, (0, 0, 0, -rows % block)), 0, (-1, block))
-        return _attend(queries, keys, values, bias, relative), own_blocks
+        return attention(queries, keys, values, bias, relative), own_blocks
 
     def apply(self, activation: Activation, x: Tensor) -> Tensor:
         if activation.affine:
@@ -168,6 +169,11 @@ class TorchLayers(CodecLayers):
         return self._masks[rows]
 
 
+def _windows(x: Tensor, span: int, *, stride: int = 1, dilation: int = 1) -> Tensor:
+    """Return a row for each window of `span` rows, with the rows under its taps side by side."""
+    return x.unfold(0, span, stride)[:, :, ::dilation].transpose(1, 2).contiguous().flatten(1)
+
+
 def _layer_norm(norm: Activation, x: Tensor) -> Tensor:
     gain, bias = norm.parameters
     return functional.layer_norm(x, gain.shape, gain, bias, norm.constant)
@@ -178,10 +184,10 @@ def _heads(x: Tensor) -> Tensor:
     return torch.unflatten(x, 1, (-1, HEAD_SIZE)).transpose(0, 1)[None]
 
 
-def _attend(
+def attention(
     queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor, relative: tuple[Tensor, Tensor] | None
 ) -> Tensor:
-    """The queries belong to the last rows of the keys. `bias` is added to the scores."""
+    """Attend, with `bias` added to the scores. The relative positions start with the last query's to the first key."""
     queries, keys, values = _heads(queries), _heads(keys), _heads(values)
     if relative is None:
         attended = functional.scaled_dot_product_attention(queries, keys, values, bias)

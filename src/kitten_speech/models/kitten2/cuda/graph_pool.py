@@ -1,6 +1,11 @@
-"""Records a function's GPU work as a CUDA graph, which then runs without a launch for each kernel."""
+"""Records a function's GPU work as a CUDA graph, which then runs without a launch for each kernel.
+
+torch keeps a cuBLAS workspace for each stream, a graph holds its address, and `torch.compile` frees them all. So a
+graph's workspace must lie in the graph's own pool. It does if nothing but captures has ever used its stream.
+"""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
@@ -9,27 +14,45 @@ from kitten_speech.engine.rng import preserve_rng_state
 
 Work = Callable[[], None]
 
+_used_streams: set[int] = set()
+
+
+def capture_lock() -> AbstractContextManager[None]:
+    """Return the lock that every capture holds, and that kittenml's code holds in another model's thread.
+
+    torch allows one capture at a time, and meanwhile no thread may draw from its CUDA generator.
+    """
+    return preserve_rng_state()
+
+
+def new_stream() -> torch.cuda.Stream:
+    """Return a stream that has no cuBLAS workspace yet."""
+    stream = torch.cuda.Stream()
+    with capture_lock():
+        # torch hands out 32 streams in turn. Only then are all workspaces freed, since other graphs may hold them.
+        if stream.cuda_stream in _used_streams:
+            torch._C._cuda_clearCublasWorkspaces()
+            _used_streams.clear()
+        _used_streams.add(stream.cuda_stream)
+    return stream
+
 
 class GraphPool:
     """Graphs that share their working memory. They must run one at a time, and leave results in tensors made before."""
 
     def __init__(self) -> None:
         self._pool: Any = torch.cuda.graph_pool_handle()
-        self._stream = torch.cuda.Stream()
+        self._stream = new_stream()
 
     def capture(self, work: Work) -> Work:
         """Run `work` once, and return a function that replays it. It must not read from the GPU or copy to it."""
-        # Triton and cuBLAS set themselves up on first use, which a capture cannot record.
-        self._stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self._stream):
-            work()
-        torch.cuda.current_stream().wait_stream(self._stream)
         graph = torch.cuda.CUDAGraph()
-        with (
-            # No thread may draw from torch's CUDA generator during a capture, so wait for kittenml in another model.
-            preserve_rng_state(),
-            # By default, a CUDA call on any of the program's other threads would break the capture.
-            torch.cuda.graph(graph, pool=self._pool, stream=self._stream, capture_error_mode="thread_local"),
-        ):
-            work()
+        with capture_lock():
+            work()  # on the caller's stream. Triton and cuBLAS set themselves up at first, which no capture can record
+            with (
+                torch.cuda.stream(self._stream),  # torch would stay on it after a capture that fails
+                # By default, a CUDA call on any of the program's other threads would break the capture.
+                torch.cuda.graph(graph, pool=self._pool, stream=self._stream, capture_error_mode="thread_local"),
+            ):
+                work()
         return graph.replay

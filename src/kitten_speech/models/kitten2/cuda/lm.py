@@ -17,7 +17,7 @@ from kitten_speech.models.kitten2.lm.prompt import PrefixCache, Prompt
 from kitten_speech.models.kitten2.lm.sampler import Settings, end_tokens, speech_tokens
 
 PREFILL_TOKENS = 512  # between two polls
-# Reading the tokens makes the host wait for the GPU. The count is the same in any batch, and so is a seed's noise.
+# Reading the tokens makes the host wait for the GPU. Noise is always drawn for this many, so a seed's is the same.
 STEPS_PER_READ = 8
 
 
@@ -26,6 +26,7 @@ class CudaSequence(Sequence):
     generator: torch.Generator
     cache: PagedCache
     state: State
+    noise: Tensor  # a row for each of the next steps that has been drawn
 
     @property
     def nbytes(self) -> int:
@@ -65,7 +66,9 @@ class CudaLM(BatchedLM[CudaSequence]):
         score(self.model, hidden, self.head, logits)
         samplers = Samplers.start(self.token_map, settings, prompt.tokens, self.device)
         state = State(logits, torch.full((1,), length, device=self.device), cache.table, samplers)
-        return CudaSequence(generator=rng.device, budget=budget, position=length, cache=cache, state=state)
+        return CudaSequence(
+            generator=rng.device, budget=budget, position=length, cache=cache, state=state, noise=logits[:0]
+        )
 
     @torch.inference_mode()
     def step(self, sequences: list[CudaSequence]) -> None:
@@ -73,9 +76,9 @@ class CudaLM(BatchedLM[CudaSequence]):
 
         A sequence that ends early rides along to the last step, and what it samples there is dropped.
         """
-        noise = torch.empty(len(sequences), STEPS_PER_READ, len(self.head), device=self.device)
-        for sequence, own_noise in zip(sequences, noise, strict=True):
-            own_noise.exponential_(generator=sequence.generator)
+        missing = [sequence.awaited - len(sequence.tokens) for sequence in sequences]
+        steps = min([STEPS_PER_READ, *(count for count in missing if count > 0)])
+        noise = torch.stack([self._take_noise(sequence, steps) for sequence in sequences])
         for sequence, rows in zip(sequences, self.advance(sequences, noise), strict=True):
             for row in rows:
                 if not sequence.finished:
@@ -88,6 +91,13 @@ class CudaLM(BatchedLM[CudaSequence]):
             sequence.position += noise.shape[1]
             sequence.cache.reserve(sequence.position)
         return self._stepper.run([sequence.state for sequence in sequences], noise).tolist()
+
+    def _take_noise(self, sequence: CudaSequence, steps: int) -> Tensor:
+        if len(sequence.noise) < steps:
+            drawn = torch.empty(STEPS_PER_READ, len(self.head), device=self.device)
+            sequence.noise = torch.cat([sequence.noise, drawn.exponential_(generator=sequence.generator)])
+        taken, sequence.noise = sequence.noise[:steps], sequence.noise[steps:]
+        return taken
 
     def _prefill(self, x: Tensor, start: int, cache: PagedCache, poll: Poll) -> Tensor:
         """Run one sequence's tokens from position `start` on, and return the last one's hidden state as a row."""

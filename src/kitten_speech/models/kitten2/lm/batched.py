@@ -5,7 +5,7 @@ bits whichever others share its steps.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -13,6 +13,9 @@ from kitten_speech.core.job import Poll
 from kitten_speech.engine.rng import Rng
 from kitten_speech.models.kitten2.lm.prompt import PrefixCache, Prompt
 from kitten_speech.models.kitten2.lm.sampler import Settings
+
+# Returns how many more tokens their reader needs before it can make audio. No step delays those for later ones.
+Needed = Callable[[], int]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -23,6 +26,7 @@ class Sequence(ABC):
     position: int  # of the next token
     tokens: list[int] = field(default_factory=list)
     finished: bool = False  # by an end token, or by the budget
+    awaited: int = 0  # the length at which its reader can next make audio. It changes no token
 
     @property
     @abstractmethod
@@ -50,4 +54,4 @@ class BatchedLM(ABC, Generic[OwnSequence]):
 
     @abstractmethod
     def step(self, sequences: list[OwnSequence]) -> None:
-        """Add one token or more to each sequence."""
+        """Advance each sequence by one token or more, and return as soon as one has its `awaited` tokens."""

@@ -9,7 +9,7 @@ import torch
 from kitten_speech.core.job import never_cancelled
 from kitten_speech.errors import LoadError
 from kitten_speech.models.kitten2.cuda.compiler import prepare_compiler
-from kitten_speech.models.kitten2.cuda.graph_pool import GraphPool
+from kitten_speech.models.kitten2.cuda.graph_pool import GraphPool, capture_lock
 from kitten_speech.models.kitten2.lm import load_check
 from kitten_speech.models.kitten2.lm.prompt import PrefixCache, Prompt
 from kitten_speech.models.kitten2.lm.sampler import Settings
@@ -103,7 +103,6 @@ def _cudagraphs(lm: StaticLM, warm_up: Callable[[Step], None]) -> Step:
     lm.position.zero_()
     replay = GraphPool().capture(lm.step)
     warm_up(replay)
-    torch.cuda.synchronize()
     return replay
 
 
@@ -126,7 +125,7 @@ def _inductor(lm: StaticLM, warm_up: Callable[[Step], None]) -> Step:
     # A partitioned graph raises nothing, and a compile pool would outlive the load. Timing rival kernels against
     # each other would let two processes sum in different orders.
     strict = {"triton.cudagraph_or_error": True, "graph_partition": False, "compile_threads": 1, "deterministic": True}
-    with config.patch(strict):
+    with config.patch(strict), capture_lock():  # inductor captures in one of these steps
         warm_up(step)
     if counters["inductor"]["cudagraph_skips"] > skips or not lm.position.is_cuda:
         raise RuntimeError("inductor compiled the step but skipped the capture")

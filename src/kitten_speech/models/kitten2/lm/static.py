@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from kitten_speech.core.job import Job, Poll
+from kitten_speech.models.kitten2.lm.batched import Needed
 from kitten_speech.models.kitten2.lm.dense import DenseQwen3, new_cache
 from kitten_speech.models.kitten2.lm.prompt import PrefixCache, Prompt
 from kitten_speech.models.kitten2.lm.sampler import Settings, end_tokens, speech_tokens
@@ -44,15 +45,23 @@ class StaticLM:
         return len(prompt.tokens) + budget <= len(self.sampled)
 
     def generate(
-        self, prompt: Prompt, settings: Settings, budget: int, generator: torch.Generator, job: Job
+        self,
+        prompt: Prompt,
+        settings: Settings,
+        budget: int,
+        generator: torch.Generator,
+        job: Job,
+        needed: Needed | None = None,
     ) -> Iterator[int]:
         """At most `budget` token ids, of which the last is an end token unless the budget ran out."""
         with job.stage("prompt"):
             self.prefill(prompt, settings, job.check)
-        end = len(prompt.tokens) + budget
-        for start in range(len(prompt.tokens), end, self.steps_per_read):
+        start, end = len(prompt.tokens), len(prompt.tokens) + budget
+        while start < end:
+            steps = min(self.steps_per_read, end - start, max(needed(), 1) if needed else budget)
             with job.stage("tokens"):
-                tokens = self._burst(start, min(self.steps_per_read, end - start), generator)
+                tokens = self._burst(start, steps, generator)
+            start += steps
             yield from tokens
             if tokens[-1] in self._end_tokens:
                 return

@@ -24,6 +24,7 @@ class KernelSequence(Sequence):
     cache: KVCache
     sampler: Sampler
     logits: np.ndarray  # for the next token
+    unfed_row: int | None = None  # sampled, and not yet run through the model
 
     @property
     def nbytes(self) -> int:
@@ -68,15 +69,18 @@ class TernaryLM(BatchedLM[KernelSequence]):
         )
 
     def step(self, sequences: list[KernelSequence]) -> None:
-        running, rows = [], []
+        running, rows, can_wait = [], [], []
         for sequence in sequences:
-            noise = draw_speech_noise(sequence.generator, len(self.speech_tokens))
-            row = sequence.sampler.sample(sequence.logits, noise)
-            sequence.append(self.speech_tokens[row], self._end_tokens)
+            is_new = sequence.unfed_row is None
+            if sequence.unfed_row is None:
+                noise = draw_speech_noise(sequence.generator, len(self.speech_tokens))
+                sequence.unfed_row = sequence.sampler.sample(sequence.logits, noise)
+                sequence.append(self.speech_tokens[sequence.unfed_row], self._end_tokens)
             if not sequence.finished:
                 running.append(sequence)
-                rows.append(row)
-        if running:
+                rows.append(sequence.unfed_row)
+                can_wait.append(is_new and len(sequence.tokens) == sequence.awaited)
+        if not all(can_wait):  # or else the pass is left to the next step, since audio can be made without it
             self.forward(running, rows)
 
     def forward(self, sequences: list[KernelSequence], rows: list[int]) -> None:
@@ -87,3 +91,4 @@ class TernaryLM(BatchedLM[KernelSequence]):
         for sequence, logits in zip(sequences, self.model.logits(hidden, self.head), strict=True):
             sequence.logits = logits
             sequence.position += 1
+            sequence.unfed_row = None

@@ -11,13 +11,14 @@ from kitten_speech.voices.voice import Voice
 
 FAMILY = "kitten2"
 CODEBOOK = 6561
+X_VECTOR = 192
 # Each tensor's type and shape; a range stands for a length that varies.
 LAYOUT: dict[str, tuple[str, tuple[range | int, ...]]] = {
     "speaker": ("<f4", (512,)),
     "tokens": ("<i4", (range(1, 1001),)),
     "prompt_tokens": ("<i4", (range(1, 251),)),
     "prompt_mel": ("<f4", (range(2, 502), 80)),
-    "x_vector": ("<f4", (192,)),
+    "x_vector": ("<f4", (X_VECTOR,)),
 }
 
 
