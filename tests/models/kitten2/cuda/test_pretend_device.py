@@ -69,7 +69,7 @@ def test_the_triton_kernels_speak_as_plain_torch_does(standin, worker, short_voi
     tensors = short_voice.tensors | {"tokens": short_voice.tensors["tokens"][:8]}
     folder = job_folder(tmp_path, "job", dataclasses.replace(short_voice, transcript="So.", tensors=tensors))
     with children_have_the_device("interpreted_kernels"):
-        interpreted = start_worker(standin, **OPTIONS, keep_float=True, warm_voices=[])
+        interpreted = start_worker(standin, **OPTIONS, keep_float=True, warm_voices=[], batch_size=1)
     with interpreted:
         [tokens], samples = speak(interpreted, SHORT | IN_VOICE, folder)
     assert len(tokens) > 3
