@@ -1,7 +1,8 @@
 """The errors that users are meant to see. Each message names the cause and, where there is one, the remedy."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -13,6 +14,10 @@ SHOWN_ERRORS = 20
 
 class SpeechError(Exception):
     """Speech could not be made."""
+
+    def __init__(self, *args: object, option: str | None = None) -> None:
+        super().__init__(*args)
+        self.option = option  # whose value made a load fail, if that is known
 
 
 class RequestError(SpeechError):
@@ -41,6 +46,16 @@ class DeviceLost(SpeechError):
 
 class FetchError(SpeechError):
     """A model's files could not be downloaded."""
+
+
+@contextmanager
+def blaming(option: str) -> Iterator[None]:
+    """Put a failure of this part of a load down to `option`, unless a part within it has named another."""
+    try:
+        yield
+    except LoadError as error:
+        error.option = error.option or option
+        raise
 
 
 def quoted(value: object) -> str:

@@ -40,6 +40,7 @@ class Renderer:
         self._settings = settings
         self._steps_down = _StepsDown()
         self._loaded = load(candidates, self._steps_down)
+        self._candidate = [each.options for each in candidates].index(self._loaded.options)
 
     def render(self, row: Row, folder: Path, job: Job) -> Result:
         """Speak a row, whose failure becomes its result.
@@ -52,7 +53,7 @@ class Renderer:
             result = self._render(row, seed, folder, job) | {"seed": seed, "take": take}
             if not is_cut(result):
                 break
-        return result | {"steps_down": self._steps_down.reasons, "warnings": job.warnings}
+        return result | {"candidate": self._candidate, "steps_down": self._steps_down.reasons, "warnings": job.warnings}
 
     def _render(self, row: Row, seed: int, folder: Path, job: Job) -> Result:
         try:

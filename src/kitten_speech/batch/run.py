@@ -144,7 +144,7 @@ class Batch:
             contextlib.closing(self._speak(todo, progress, watcher)) as outcomes,
         ):
             for row, result in outcomes:
-                steps_down = result.pop("steps_down", [])
+                candidate, steps_down = result.pop("candidate", 0), result.pop("steps_down", [])
                 warnings = [f"Warning: {each}" for each in result.pop("warnings", [])]
                 for warning in [*steps_down, *warnings]:
                     if warning not in announced:
@@ -157,7 +157,7 @@ class Batch:
                 if is_cut(result):
                     watcher.note(f"{place_of(row.id)}: {CUT_SHORT}")
                 facts = {"format": FORMAT, "id": row.id, "seed": row.request.seed, "error": None}
-                resume = {"key": self._keys.key(row, len(steps_down)), "voice_files": voice_files[row.id]}
+                resume = {"key": self._keys.key(row, candidate), "voice_files": voice_files[row.id]}
                 results[row.id] = facts | result | resume
                 print(json.dumps(results[row.id]), file=journal, flush=True)
                 tally["failed" if "error" in result else "spoken"] += 1

@@ -49,7 +49,7 @@ class ResumeKeys:
         self._unpinned = list(unpinned.values())
         self.file_hashes = {placed.path: placed.file.sha256 for placed in model.pins.select(model.root)} | unpinned
 
-    def key(self, row: Row, steps_down: int = 0) -> str:
+    def key(self, row: Row, candidate: int = 0) -> str:
         """Return a hash of the row and its settings.
 
         It leaves out the release, so that an upgrade speaks no row again.
@@ -58,12 +58,12 @@ class ResumeKeys:
         request["input"] = stored_form(row.request.input)
         if not request["instructions"]:  # as before there were any
             del request["instructions"]
-        options = self._candidates[steps_down]
+        options = self._candidates[candidate]
         return self._hash(row, request, options.audio_settings() | {"device": options.device})
 
     def matches(self, row: Row, stored: object) -> bool:
         """Tell whether a stored key is the row's, with any of the decodes that the user left us to choose from."""
-        return any(stored == self.key(row, steps_down) for steps_down in range(len(self._candidates)))
+        return any(stored == self.key(row, candidate) for candidate in range(len(self._candidates)))
 
     def _hash(self, row: Row, request: dict[str, Any], options: dict[str, Any]) -> str:
         model = json.dumps([options, self._pinned, self._unpinned], sort_keys=True)

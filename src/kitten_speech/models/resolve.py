@@ -13,7 +13,7 @@ from typing import Any
 
 from kitten_speech.core.job import Watcher
 from kitten_speech.core.request import MAX_SPEED, MIN_SPEED
-from kitten_speech.errors import DeviceLost, FetchError, LoadError, MissingPackage
+from kitten_speech.errors import DeviceLost, FetchError, LoadError, MissingPackage, SpeechError
 from kitten_speech.models import catalog
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.fetching import fetch_if_missing
@@ -86,23 +86,34 @@ def load(candidates: Sequence[ModelConfig[Any]], watcher: Watcher) -> LoadedMode
             with stepping_down(remaining, watcher):
                 return LoadedModel(model)
         except DeviceLost as error:
-            if len(remaining) == 1:
+            if not (left := _still_worth_trying(remaining, error)):
                 raise
-            failed, next_best = model.options.summary, remaining[1].options.summary
+            failed, next_best = model.options.summary, left[0].options.summary
             raise LoadError(f"{failed} cannot run: {error} Start again with {next_best}.") from error
         gc.collect()  # the failed load's weights
 
 
 @contextmanager
 def stepping_down(remaining: list[ModelConfig[Any]], watcher: Watcher) -> Iterator[None]:
-    """Surround a load of the first of `remaining`. If it fails and another is left, drop it and say why."""
+    """Surround a load of the first of `remaining`. If it fails and another may work, move on to that and say why."""
     try:
         yield
     except LoadError as error:
-        if len(remaining) == 1:
+        if not (left := _still_worth_trying(remaining, error)):
             raise
-        del remaining[0]
+        remaining[:] = left
         watcher.warn(f"Stepping down to {remaining[0].options.summary}, because {error}")
+
+
+def _still_worth_trying(candidates: Sequence[ModelConfig[Any]], error: SpeechError) -> list[ModelConfig[Any]]:
+    """Leave out the first, which has failed, and all that run the option to blame as it did."""
+    failed, *others = candidates
+    if error.option is None:
+        return others
+    cause = {"device", error.option}
+    return [
+        each for each in others if each.options.model_dump(include=cause) != failed.options.model_dump(include=cause)
+    ]
 
 
 def _model_with_voice(voice: str) -> str | None:

@@ -251,7 +251,7 @@ class Supervisor:
             log.warning("%s: %s", entry.id, worker.lost("did not load"))
             raise LoadError("the worker died or hung while loading. See the server's log.") from None
         if not reply["ok"]:
-            raise LoadError(reply["error"])
+            raise LoadError(reply["error"], option=reply.get("option"))
         if not reply.get("multiplex"):
             raise LoadError(f"the cmd of {entry.id} starts another version's worker. Update that, or leave cmd out.")
         return worker

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from kitten_speech.core.options import Options
-from kitten_speech.errors import DeviceLost
+from kitten_speech.errors import DeviceLost, LoadError
 from kitten_speech.system.cores import cpu_name
 from kitten_speech.system.packages import installed_version
 
@@ -68,6 +68,7 @@ def device_lost(error: BaseException) -> DeviceLost | None:
     reason = str(fault).strip().partition("\n")[0].rstrip(".")
     lost = DeviceLost(f"the GPU has faulted ({reason}), and only a new process can use it again.")
     lost.__cause__ = error
+    lost.option = error.option if isinstance(error, LoadError) else None
     return lost
 
 

@@ -108,6 +108,7 @@ class Reply(TypedDict, total=False):
     type: str
     code: str
     exiting: bool
+    option: str
 
 
 def is_reply(line: Reply | Report) -> TypeGuard[Reply]:
@@ -181,4 +182,6 @@ def failure(error: BaseException) -> Reply:
         reply["exiting"] = True
     if isinstance(error, NothingToSpeak):
         reply["code"] = NOTHING_TO_SPEAK
+    if isinstance(error, SpeechError) and error.option:
+        reply["option"] = error.option
     return reply

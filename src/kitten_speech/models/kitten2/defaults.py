@@ -41,16 +41,17 @@ def _on_a_cpu(options: Kitten2Options, given: Collection[str], watcher: Watcher)
 
 
 def _on_a_gpu(options: Kitten2Options, given: Collection[str]) -> list[Choices]:
+    """Pair each decode of the language model with each of the audio decoder, so that either can step down alone."""
     fast = fast_decodes(options, given)
-    if "lm_decode" in given:
-        return [{"device": "cuda"} | fast]
     # Ternary most often fails for lack of a compiler, which inductor would need too.
     backend = options.graph_backend if "graph_backend" in given else "cudagraphs"
-    found = []
-    if "lm_decode" in fast:
-        found.append(fast)
-    found += [{"lm_decode": "graphs", "graph_backend": backend}, {"lm_decode": "eager"}]
-    return [{"device": "cuda"} | choices for choices in found]
+    lm_decodes: list[Choices] = [{"lm_decode": "graphs", "graph_backend": backend}, {"lm_decode": "eager"}]
+    if "lm_decode" in given:
+        lm_decodes = [{}]
+    elif "lm_decode" in fast:
+        lm_decodes.insert(0, {"lm_decode": "ternary"})
+    audio_decodes = [{"audio_decode": "tuned"}, {"audio_decode": "reference"}] if "audio_decode" in fast else [{}]
+    return [{"device": "cuda"} | lm | audio for lm in lm_decodes for audio in audio_decodes]
 
 
 def fast_decodes(options: Kitten2Options, given: Collection[str]) -> Choices:

@@ -26,9 +26,9 @@ def findings() -> Iterator[Finding]:
     yield kernel
     yield _compiler()
     candidates = defaults.candidates(Kitten2Options(), (), _Quiet())
-    first, *others = (Kitten2Options.model_validate({"device": "cpu"} | choices).summary for choices in candidates)
+    first = Kitten2Options.model_validate({"device": "cpu"} | candidates[0]).summary
     if defaults.can_use_gpu():
-        fact = f"{first}, because torch sees a GPU. If that fails its check at load: {'; then '.join(others)}"
+        fact = f"{first}, because torch sees a GPU. A decode that fails its check at load gives way to the next"
     elif candidates == [{"lm_decode": "eager"}]:
         fact = f"{first}, which is slow, because there is neither a usable GPU nor the CPU kernel"
     elif kernel.remedy:

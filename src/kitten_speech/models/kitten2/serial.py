@@ -11,6 +11,7 @@ from kitten_speech.core.job import Job, Poll, never_cancelled
 from kitten_speech.core.request import Request
 from kitten_speech.engine.rng import Rng
 from kitten_speech.engine.turns import Speak, TurnTakingEngine
+from kitten_speech.errors import blaming
 from kitten_speech.models.kitten2.codec.base import Result
 from kitten_speech.models.kitten2.lm import dense, graphs
 from kitten_speech.models.kitten2.lm.prompt import Prompt
@@ -41,8 +42,9 @@ class SerialEngine(TurnTakingEngine):
         if options.lm_decode == "graphs":
             self.graph = StaticLM(dense.share_weights(self.eager.network), prompts.token_map, options.graph_tokens)
             self.graph.sampler.reset(self._warm_settings, [])
-            graphs.capture(self.graph, options.graph_backend)
-            graphs.check(self.graph)
+            with blaming("lm_decode"):
+                graphs.capture(self.graph, options.graph_backend)
+                graphs.check(self.graph)
 
     def warm(self, name: str) -> None:
         """Prepare a built-in voice before its first request."""

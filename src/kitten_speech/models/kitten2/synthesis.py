@@ -9,6 +9,7 @@ from kitten_speech.core.job import Poll, never_cancelled
 from kitten_speech.core.request import Request
 from kitten_speech.engine.base import Audio
 from kitten_speech.engine.rng import Rng
+from kitten_speech.errors import blaming
 from kitten_speech.models.kitten2.codec.base import SILENCE_TOKEN, Codec, Result
 from kitten_speech.models.kitten2.codec.cached_flow import KEPT_VOICES
 from kitten_speech.models.kitten2.codec.stream import ChunkStream
@@ -48,7 +49,8 @@ class Synthesizer:
         if self.options.audio_decode == "tuned" and device == "cuda":
             from kitten_speech.models.kitten2.codec.cuda import CudaCodec
 
-            self.codec = CudaCodec.load(checkpoint.decoder_file)
+            with blaming("audio_decode"):
+                self.codec = CudaCodec.load(checkpoint.decoder_file)
             self.voices = Voices(checkpoint, device, encoders=None)
         elif self.options.audio_decode == "tuned":
             sources = checkpoint.cache_sources(checkpoint.decoder_file)

@@ -14,7 +14,7 @@ from kitten_speech.core.request import Request
 from kitten_speech.engine.base import Done, Event, Session, Spoken
 from kitten_speech.engine.rng import Rng, chunk_seed
 from kitten_speech.engine.stepping import SteppedSession, SteppingEngine
-from kitten_speech.errors import LoadError
+from kitten_speech.errors import LoadError, blaming
 from kitten_speech.hub.derived import derived
 from kitten_speech.kernels import native
 from kitten_speech.models.kitten2.batching.chunk import Chunk, Phase
@@ -132,6 +132,7 @@ def _load_on_cpu(checkpoint: Checkpoint) -> tuple[Synthesizer, TernaryLM]:
     return synthesizer, TernaryLM(network, synthesizer.prompts.token_map, store)
 
 
+@blaming("lm_decode")
 def _load_on_gpu(checkpoint: Checkpoint) -> tuple[Synthesizer, BatchedLM[Any]]:
     prepare_compiler()  # first, so that a machine without one learns it at once
     try:
