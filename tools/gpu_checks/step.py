@@ -17,13 +17,13 @@ from kitten_speech.models.kitten2.cuda.kernels.sample import audio_rows
 from kitten_speech.models.kitten2.cuda.lm import STEPS_PER_READ, CudaLM, CudaSequence
 from kitten_speech.models.kitten2.cuda.step import Step
 from kitten_speech.models.kitten2.lm import load_check
+from kitten_speech.models.kitten2.lm.load_check import MIN_SNR_DB
 from kitten_speech.verify.kitten2.standin.lm import SHAPES
 
 BATCH_SIZES = (2, 16, 17, 32)  # the linear layers take 16 tokens at a time
 TIMED_BATCH_SIZES = (1, 8, 32)
 REHEARSED_BATCH_SIZES = (3,)
 TIMED_PROMPT = 300
-MIN_SNR_DB = 35  # bfloat16 gives about this much over all the layers
 
 
 @torch.inference_mode()

@@ -56,6 +56,7 @@ def check(lm: StaticLM) -> None:
             forced_logits(lm, prompt, load_check.SETTINGS, tokens),
             load_check.plain_logits(lm.model, lm.head, prompt, tokens),
             audit_sampler(lm, prompt, load_check.SETTINGS, generator, load_check.STEPS),
+            load_check.BFLOAT16_SNR_DB,
         )
     except RuntimeError as error:
         raise LoadError(

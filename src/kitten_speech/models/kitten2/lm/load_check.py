@@ -21,8 +21,8 @@ SETTINGS = {
     "token_run_grace": 10,
 }
 STEPS = 6
-# It is to catch a kernel that is wrong here, which gives about 0 dB. The gate judges the rounding.
-MIN_SNR_DB = 15
+MIN_SNR_DB = 35  # bfloat16 gives about this much over all the layers, and ternary must do no worse
+BFLOAT16_SNR_DB = 15  # for graphs, where both sides round. A wrong step gives about 0, and the gate judges the rest
 
 
 def check_prompt(model: DenseQwen3, token_map: Any) -> Prompt:
@@ -55,9 +55,9 @@ def snr_db(logits: Tensor, plain: Tensor) -> float:
     return 10 * math.log10(float(plain.var(1).mean()) / error)
 
 
-def judge(logits: Tensor, plain: Tensor, sampler_agreed: Sequence[bool]) -> None:
+def judge(logits: Tensor, plain: Tensor, sampler_agreed: Sequence[bool], min_snr_db: int = MIN_SNR_DB) -> None:
     """Raise RuntimeError, with the reason, if the logits or the sampled tokens are too far from plain torch's."""
-    if (snr := snr_db(logits, plain)) < MIN_SNR_DB:
-        raise RuntimeError(f"its logits differ from plain torch's ({snr:.0f} dB SNR, and {MIN_SNR_DB} are needed)")
+    if (snr := snr_db(logits, plain)) < min_snr_db:
+        raise RuntimeError(f"its logits differ from plain torch's ({snr:.0f} dB SNR, and {min_snr_db} are needed)")
     if (misses := list(sampler_agreed).count(False)) > 1:  # one may be a close call
         raise RuntimeError(f"it chose {misses} of {len(sampler_agreed)} tokens that plain torch's sampler did not")
