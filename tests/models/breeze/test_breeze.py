@@ -1,5 +1,6 @@
 """Breeze TTS 2: instructions, one voice for a long text, cloning and its licence."""
 
+import json
 import os
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from kitten_speech import Speaker
 from kitten_speech.audio.snr import snr_db
 from kitten_speech.models.breeze import codec
 from kitten_speech.models.breeze.generation import Generation, Settings
-from kitten_speech.models.breeze.networks import load_networks
+from kitten_speech.models.breeze.networks import Networks, load_networks
 from kitten_speech.models.breeze.prompt import Prompts, Reference
 from kitten_speech.models.breeze.streaming import StreamingDecoder
 from kitten_speech.verify.breeze import standin
@@ -37,6 +38,13 @@ def prompts(breeze, monkeypatch):
     made, embed = [], Prompts.embed
     monkeypatch.setattr(Prompts, "embed", lambda self, *arguments: made.append(arguments) or embed(self, *arguments))
     return made
+
+
+def test_a_config_may_say_that_the_depth_decoder_ties_its_embeddings(breeze_standin):
+    config = json.loads((breeze_standin / "breeze-tts-2/config.json").read_bytes())
+    config["depth_decoder_config"]["tie_word_embeddings"] = True
+    depth_decoder = Networks(config, torch.bfloat16).depth_decoder
+    assert depth_decoder.codebooks_head.weight is not depth_decoder.model.embed_tokens.weight
 
 
 def test_instructions_and_their_guidance_change_the_speech(breeze):

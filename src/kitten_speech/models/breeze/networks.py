@@ -34,7 +34,8 @@ class Networks(nn.Module):
         backbone = Qwen3Config(
             **settings(config["backbone_config"], vocab_size=1, pad_token_id=None, bos_token_id=None, eos_token_id=None)
         )
-        depth = CsmDepthDecoderConfig(**settings(config["depth_decoder_config"]))
+        # Its head has weights of its own, and the class refuses a config that says otherwise.
+        depth = CsmDepthDecoderConfig(**settings(config["depth_decoder_config"], tie_word_embeddings=False))
         end_of_image = config["text_encoder_config"].get("eoi_token_index", 256000)
         self.text_encoder = T5Gemma2TextEncoder._from_config(text, dtype=dtype, eoi_token_index=end_of_image)
         self.text_encoder_proj = nn.Linear(text.hidden_size, backbone.hidden_size, bias=False, dtype=dtype)
