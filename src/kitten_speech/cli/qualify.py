@@ -204,11 +204,13 @@ def asr_main(words: Sequence[str]) -> None:
         from kitten_speech.verify.catalog import gate_of
         from kitten_speech.verify.checks import Check
         from kitten_speech.verify.qualify import asr
+        from kitten_speech.verify.qualify.evidence import retake_clips
         from kitten_speech.verify.qualify.task import read_fixtures
 
         folder = arguments.gate / "gate" if (arguments.gate / "gate").is_dir() else arguments.gate
-        report = folder / "report.json"
-        family, info = catalog.find(json.loads(report.read_bytes())["scope"]["model"] if report.is_file() else None)
+        report_file = folder / "report.json"
+        report = json.loads(report_file.read_bytes()) if report_file.is_file() else {}
+        family, info = catalog.find(report.get("scope", {}).get("model"))
         fixtures = read_fixtures(arguments.fixtures) if arguments.fixtures else gate_of(family).fixtures
         names = [name for name in fixtures if (folder / "reference" / f"{name}.wav").is_file()]
         if not names:
@@ -216,8 +218,10 @@ def asr_main(words: Sequence[str]) -> None:
         recognize = asr.recognizer(arguments.url, arguments.model)
         found = []
         for name in names:
-            clips = (folder / side / f"{name}.wav" for side in ("reference", "worker"))
-            verdicts = asr.compare(recognize, fixtures[name], info.published.voices, *clips)
+            takes = [(folder / "reference" / f"{name}.wav", folder / "worker" / f"{name}.wav")]
+            for number in range(1, report.get("takes", {}).get(name, 1)):
+                takes.append(retake_clips(folder, ("reference", "worker"), name, number))
+            verdicts = asr.compare(recognize, fixtures[name], info.published.voices, takes)
             found += [Check(name, "asr", *verdict) for verdict in verdicts]
     sys.exit(0 if _show(found) else 1)
 

@@ -70,6 +70,10 @@ class Gate(ABC, Generic[FamilyOptions]):
     def reference_task(self, model: ModelConfig[FamilyOptions], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
         """Return what the reference needs besides the weights' folders, the device and the threads."""
 
+    def retake_task(self, model: ModelConfig[FamilyOptions], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+        """Return the same for further takes, of which only the waveform is used."""
+        return self.reference_task(model, fixtures)
+
     @abstractmethod
     def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
         """Run each of our stages on the reference's inputs. This is called on the engine's thread."""
@@ -98,6 +102,10 @@ class Gate(ABC, Generic[FamilyOptions]):
     @abstractmethod
     def stream_exception(self, options: FamilyOptions) -> str | None:
         """Return the exception under which a stream differs from the whole file, if it does."""
+
+    def sampling_exception(self, options: FamilyOptions) -> str | None:
+        """Name the exception under which a seed may choose other tokens than the reference's, if there is one."""
+        return None
 
     def heard_exception(self, options: FamilyOptions) -> str | None:
         """Name the exception for which a recognizer compares each whole file with the reference's, if there is one."""
@@ -142,12 +150,14 @@ class ExactGate(Gate[FamilyOptions]):
         return False
 
 
-def reference_task(model: ModelConfig[Any], gate: Gate[Any], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+def reference_task(
+    model: ModelConfig[Any], gate: Gate[Any], fixtures: Mapping[str, Fixture], *, retakes: bool = False
+) -> dict[str, Any]:
     """Return what a family's reference module reads on stdin, but for the folder `out`."""
     options = model.options
     folders = {repo.folder: str(repo.location(model.root)) for repo in model.pins.repos}
     task = {"folders": folders, "device": options.device, "threads": options.threads}
-    return task | gate.reference_task(model, fixtures)
+    return task | (gate.retake_task if retakes else gate.reference_task)(model, fixtures)
 
 
 class Bench(ABC):

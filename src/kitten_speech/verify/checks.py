@@ -12,6 +12,8 @@ from kitten_speech.audio.wav import Samples
 
 LENGTH_RATIO = (0.75, 1.33)
 
+Verdict = tuple[str, bool | None, str]  # a check's name, whether it passed (None if it is only reported), and a detail
+
 
 @dataclass(frozen=True)
 class Check:
@@ -74,8 +76,8 @@ def longest_silence_s(samples: Samples, rate: int) -> float:
     return max(runs, default=0) / FRAMES_PER_S
 
 
-def similar_length(ours: float, theirs: float) -> tuple[bool, str]:
-    lowest, highest = LENGTH_RATIO
+def similar_length(ours: float, theirs: float, allowed: tuple[float, float] = LENGTH_RATIO) -> tuple[bool, str]:
+    lowest, highest = allowed
     ratio = ours / theirs
     return lowest <= ratio <= highest, f"{ratio:.2f} times the reference's"
 

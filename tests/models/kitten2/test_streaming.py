@@ -7,13 +7,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from support import FAST, prepared, read_pcm, samples_of, start_worker, utterance
+from support import FAST, SHORT, prepared, read_pcm, samples_of, start_worker, utterance
 
-from kitten_speech.core.job import Job
+from kitten_speech.core.job import Job, never_cancelled
 from kitten_speech.models.kitten2.batching.chunk import Chunk
 from kitten_speech.models.kitten2.codec.base import SILENCE_TOKEN
 from kitten_speech.models.kitten2.lm import prompts
+from kitten_speech.models.kitten2.voice.conditioning import FAMILY, LAYOUT
+from kitten_speech.models.kitten2.weights.checkpoint import Checkpoint
 from kitten_speech.pipeline.utterance import Utterance
+from kitten_speech.verify.kitten2.standin.voices import ODD_VOICE
+from kitten_speech.voices.voice import Voice
 
 TWO_CHUNKS = {"input": "One little cat sat on the red mat. [pause:0.1s] Two.", "seed": 3}
 
@@ -160,3 +164,16 @@ def test_commits_work_on_kittenmls_decoder_too(standin, tmp_path):
     assert runs[0][0] == runs[1][0]
     assert len(runs[0][1]) == len(runs[1][1])
     assert not np.array_equal(runs[0][1], runs[1][1])
+
+
+@pytest.mark.slow
+def test_a_voice_with_an_odd_number_of_mel_frames_speaks_whole_streamed_and_from_a_file(fast_model, set_policy):
+    set_policy("grow")
+    built_in = fast_model.engine.synthesizer.voices.built_in(ODD_VOICE, never_cancelled)
+    assert len(built_in.prompt_mel) % 2 == 1
+    tensors = {name: getattr(built_in, name) for name in LAYOUT}
+    saved = Voice(FAMILY, Checkpoint(fast_model.model).encoder_id, built_in.transcript, tensors).to_bytes()
+    whole, streamed = (utterance(fast_model, SHORT | {"voice": ODD_VOICE, "stream": each}) for each in (False, True))
+    samples = whole.collect().samples
+    assert len(np.concatenate(list(streamed))) == len(samples) > 0
+    assert samples_of(fast_model, SHORT, Voice.from_bytes(saved, "odd")) == samples.tobytes()

@@ -17,14 +17,24 @@ FIXTURE = {"input": f"[joyful] {CLIP_TEXT}"}
 
 
 def failures(whisper, reference, ours):
-    return [name for name, passed, _ in asr.compare(whisper.transcribe, FIXTURE, {}, reference, ours) if not passed]
+    return [name for name, passed, _ in asr.compare(whisper.transcribe, FIXTURE, {}, [(reference, ours)]) if not passed]
 
 
 def test_a_text_of_fillers_has_no_words_to_get_wrong(tmp_path):
     take = tmp_path / "take.wav"
     take.write_bytes(wav(np.full(8000, 0.1, np.float32), 8000))
-    verdicts = asr.compare(lambda path, language: "Hmm.", {"input": "Hmm."}, {}, take, take)
+    verdicts = asr.compare(lambda path, language: "Hmm.", {"input": "Hmm."}, {}, [(take, take)])
     assert [passed for _, passed, _ in verdicts] == [True] * 4
+
+
+@pytest.mark.parametrize(("misheard", "passes"), [(2, True), (3, False)])
+def test_the_medians_of_several_takes_decide(tmp_path, misheard, passes):
+    good, bad = tmp_path / "good.wav", tmp_path / "bad.wav"
+    good.write_bytes(wav(np.full(8000, 0.1, np.float32), 8000))
+    bad.write_bytes(wav(np.zeros(4000, np.float32), 8000))
+    takes = [(good, bad)] * misheard + [(good, good)] * (5 - misheard)
+    verdicts = asr.compare(lambda path, language: CLIP_TEXT if path == good else "", FIXTURE, {}, takes)
+    assert [passed for _, passed, _ in verdicts] == [True, passes, passes, passes]
 
 
 @pytest.mark.slow

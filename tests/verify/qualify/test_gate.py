@@ -12,9 +12,12 @@ import pytest
 from serving import serving
 from support import FAST, FIXTURES, PROJECT, load_reply, opened, tool
 
+from kitten_speech.audio.wav import wav
 from kitten_speech.models.kitten2.codec.commit_plan import FIRST_TOKENS
 from kitten_speech.models.kitten2.codec.vocoder_stream import HELD_FRAMES
 from kitten_speech.verify.checks import first_failure
+from kitten_speech.verify.kitten2.exceptions import judge_length_and_silence
+from kitten_speech.verify.kitten2.standin.voices import ODD_VOICE
 from kitten_speech.verify.qualify import baseline, evidence
 from kitten_speech.verify.qualify.gate import compare, gate
 from kitten_speech.verify.qualify.task import QualifyTask
@@ -25,7 +28,7 @@ FIRST_SEAM = (2 * FIRST_TOKENS - HELD_FRAMES[0]) * 480
 
 
 def plan_for(standin, out, **options):
-    fixtures = {"F": {"input": "Hi there, you.", "voice": "Bruno", "seed": 1}}
+    fixtures = {"F": {"input": "Hi there, you.", "voice": ODD_VOICE, "seed": 1}}
     return QualifyTask(opened(standin, **options), out, out / "baselines", fixtures)
 
 
@@ -92,6 +95,7 @@ def test_the_fast_decodes_pass(sound):
     plan, found, _ = sound
     checks = list(compare(plan, "F", found["F"]))
     assert first_failure(checks) is None
+    assert len(found["F"].reference["voice_prompt_mel"]) % 2 == 1
     assert {check.level for check in checks} == {
         "op",
         "full",
@@ -107,7 +111,7 @@ def test_the_fast_decodes_pass(sound):
         ("probe", "logits.0", lambda x: x + 0.05, "logits, chunk 0"),
         ("probe", "logits.0", lambda x: x * np.nan, "logits, chunk 0"),
         ("probe", "sampler.0", lambda x: np.append(x, [False] * 2), "sampler, chunk 0"),
-        ("reference", "strays.0", lambda x: x + 1, "tokens outside the speech rows"),
+        ("reference", "stray_chances.0", lambda x: x + 0.01, "tokens outside the speech rows"),
         ("probe", "mel.0", lambda x: x * 1.004, "mel, chunk 0"),
         ("probe", "vocoded.0", lambda x: x * 1.004, "waveform, chunk 0"),
         ("probe", "pitch.0", lambda x: x * 1.00001, "pitch, chunk 0"),
@@ -123,7 +127,6 @@ def test_the_fast_decodes_pass(sound):
         ("probe", "cloned_prompt_tokens", lambda x: x[:-1], "prompt's tokens"),
         ("probe", "voice_x_vector", lambda x: np.nextafter(x, 1), "built-in voice's x_vector"),
         ("probe", "joined", lambda x: -x, "another process"),
-        ("reference", "joined", lambda x: x[: len(x) // 2], "length"),
     ],
 )
 def test_each_tolerance_of_the_exceptions_can_fail(sound, part, key, change, check):
@@ -133,12 +136,58 @@ def test_each_tolerance_of_the_exceptions_can_fail(sound, part, key, change, che
     assert first_failure(list(compare(plan, "F", faulty))).name == check
 
 
-def test_a_long_silence_fails(sound):
-    plan, found, _ = sound
-    loud = np.tile(found["F"].worker.samples, 10)
-    worker = dataclasses.replace(found["F"].worker, samples=np.pad(loud, (0, 25000)))
-    faulty = dataclasses.replace(found["F"], worker=worker, reference=found["F"].reference | {"joined": loud})
-    assert first_failure(list(compare(plan, "F", faulty))).name == "longest silence"
+@pytest.fixture
+def gate_with_first_take(sound, reference, tmp_path, monkeypatch):
+    """Runs the gate on the sound run's evidence, with a change to the worker's WAV file. Returns its report."""
+    plan, found, runtime = sound
+
+    def run(change):
+        (tmp_path / "changed.wav").write_bytes(wav(change(found["F"].worker.samples), 24000))
+        worker = dataclasses.replace(found["F"].worker, path=tmp_path / "changed.wav")
+        gathered = {"F": dataclasses.replace(found["F"], worker=worker)}, runtime
+        monkeypatch.setattr("kitten_speech.verify.qualify.gate.gather", lambda *arguments: gathered)
+        gate(dataclasses.replace(plan_for(plan.model.root, tmp_path, **FAST), accept_baseline=True), reference)
+        return json.loads((tmp_path / "report.json").read_bytes())
+
+    return run
+
+
+def two_thirds(samples):
+    return samples[: len(samples) * 2 // 3]
+
+
+def with_a_silence(samples):
+    return np.concatenate([samples[:2400], np.zeros(25000, np.float32)])
+
+
+@pytest.mark.parametrize(("change", "check"), [(two_thirds, "length"), (with_a_silence, "longest silence")])
+def test_what_is_wrong_in_every_take_fails(gate_with_first_take, reference, tmp_path, monkeypatch, change, check):
+    def the_same_again(task, sides, fixtures, numbers):
+        return {"F": [(reference / "F.wav", tmp_path / "changed.wav") for _ in numbers]}
+
+    monkeypatch.setattr("kitten_speech.verify.qualify.gate.record_retakes", the_same_again)
+    report = gate_with_first_take(change)
+    assert (report["passed"], report["takes"]) == (False, {"F": 15})
+    assert check in [each["name"] for each in report["checks"] if each["passed"] is False]
+
+
+@pytest.mark.thorough
+def test_an_unlucky_first_take_is_outvoted_by_further_seeds(gate_with_first_take, tmp_path):
+    report = gate_with_first_take(two_thirds)
+    assert (report["passed"], report["takes"]) == (True, {"F": 5})
+    assert "medians of 5 takes" in str(report["exceptions"]["kitten-tts-2-ternary-decode"]["evidence"])
+    assert len({path.read_bytes() for path in tmp_path.glob("retakes/*/*.wav")}) == 8
+
+
+def test_with_the_references_tokens_one_take_settles_the_length(sound):
+    found = sound[1]["F"]
+    short = dataclasses.replace(
+        found, worker=dataclasses.replace(found.worker, samples=two_thirds(found.worker.samples))
+    )
+    assert [[passed for _, passed, _ in judge_length_and_silence(each)] for each in (found, short)] == [
+        [True, True],
+        [False, True],
+    ]
 
 
 def test_a_baseline_must_exist_be_of_this_runtime_and_match(sound):
@@ -186,15 +235,21 @@ def test_qualify_sh_makes_a_marker_for_its_own_mode_only(standin, qualification)
         )
 
 
-def test_a_stray_tokens_failure_gives_its_probability_and_a_remedy(sound):
+def test_a_stray_token_may_be_unlikely_and_even_picked_but_not_likely(sound):
     plan, found, _ = sound
-    reference = found["F"].reference
-    assert not reference["stray_chances.0"].any()
-    first_two = np.arange(len(reference["strays.0"])) < 2
-    strays = {"strays.0": first_two.astype(int), "stray_chances.0": first_two * 0.1}
-    failure = first_failure(list(compare(plan, "F", dataclasses.replace(found["F"], reference=reference | strays))))
-    assert "is 0.19 over this fixture, and at most 0.1 in a step" in failure.detail
-    assert "--lm-decode eager" in failure.detail
+    reference, probe = found["F"].reference, found["F"].probe
+    assert not reference["stray_chances.0"].any() and not reference["picked_stray.0"].any()
+    steps = np.arange(len(reference["stray_chances.0"]))
+
+    def failure(chance, picked_at):
+        strays = {"stray_chances.0": (steps < 2) * chance, "picked_stray.0": steps == picked_at}
+        spoiled = {"logits.0": probe["logits.0"] + (steps > 1)[:, None]}  # after another token than the reference's
+        changed = dataclasses.replace(found["F"], reference=reference | strays, probe=probe | spoiled)
+        return first_failure(list(compare(plan, "F", changed)))
+
+    assert failure(0.02, picked_at=1) is None
+    assert failure(0.02, picked_at=2).name == "logits, chunk 0"
+    assert re.search(r"is 0\.19 in .* 0\.1 at step 0.*--lm-decode eager", failure(0.1, picked_at=1).detail)
 
 
 def test_the_printed_entry_loads_and_books_what_was_measured(standin, qualification, tmp_path):

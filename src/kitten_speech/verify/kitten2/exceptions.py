@@ -14,22 +14,21 @@ from kitten_speech.models.kitten2.codec.vocoder import REACH_FRAMES
 from kitten_speech.models.kitten2.codec.vocoder_stream import FADE_FRAMES
 from kitten_speech.models.kitten2.options import Kitten2Options
 from kitten_speech.models.kitten2.published import SAMPLE_RATE
-from kitten_speech.verify import checks
+from kitten_speech.verify import checks, takes
 from kitten_speech.verify.base import Evidence, Trace
+from kitten_speech.verify.checks import Verdict
 from kitten_speech.verify.kitten2 import encoders
 
 LOGIT_FACTOR = {"ternary": 1, "graphs": 2}  # graphs is bfloat16 too, so it errs as much as the reference does
 CLOSE_CALLS = 1  # in 100 steps: a compiled sampler rounds differently
+STRAY_PROBABILITY = 0.05  # that kittenml picks a token outside the speech rows anywhere in a fixture
 MIN_SNR_DB = 50
 # The pitch and the source are sums of thousands of float32 terms. One layer in 16 bits errs by about 800 roundings.
 ROUNDINGS = 32
 FLOAT32_ERROR = ROUNDINGS * float(np.finfo(np.float32).eps)
 PITCH_FACTOR = 4  # times the reference's own error, where that is more: on a GPU it computes in TF32
 CLICK_FACTOR = 2  # a click is a step between two samples that is this much larger than any other within a frame
-EXTRA_SILENCE_S, FREE_SILENCE_S = 0.5, 1.0
 TUNED, STREAM = "kitten-tts-2-tuned-audio", "kitten-tts-2-windowed-stream"
-
-Verdict = tuple[str, bool | None, str]  # a check's name, whether it passed (None if it is only reported), and a detail
 
 
 def decode_name(options: Kitten2Options) -> str:
@@ -38,22 +37,21 @@ def decode_name(options: Kitten2Options) -> str:
 
 def declared(options: Kitten2Options) -> dict[str, dict[str, Any]]:
     """Return the exceptions that `options` need, with their scopes and tolerances."""
-    shape = {"length_ratio": checks.LENGTH_RATIO, "extra_silence_s": EXTRA_SILENCE_S, "free_silence_s": FREE_SILENCE_S}
     found: dict[str, dict[str, Any]] = {}
     if options.lm_decode != "eager":
         found[decode_name(options)] = {
             "scope": "the language model's logits, and so the sampled tokens and their audio",
-            "tolerances": shape
+            "tolerances": takes.TOLERANCES
             | {
                 "logit_distance_factor": LOGIT_FACTOR[options.lm_decode],
-                "stray_tokens": 0,
+                "stray_token_probability": STRAY_PROBABILITY,
                 "sampler_close_calls": CLOSE_CALLS,
             },
         }
     if options.audio_decode == "tuned":
         found[TUNED] = {
             "scope": "the voice encoders, and the audio decoder's noise, mel, pitch, source signal and waveform",
-            "tolerances": shape
+            "tolerances": takes.TOLERANCES
             | {"min_snr_db": MIN_SNR_DB, "float32_roundings": ROUNDINGS, "pitch_distance_factor": PITCH_FACTOR}
             | encoders.TOLERANCES,
         }
@@ -75,7 +73,7 @@ def judge_lm_decode(evidence: Evidence, options: Kitten2Options) -> Iterator[Ver
     """Judge a fast decode of the language model: its logits against float32's, and its sampler against a plain one."""
     theirs, ours = evidence.reference, evidence.probe
     chunks = range(len(theirs["chunks"]))
-    yield _judge_strays(theirs, options)  # first: a stray token that the reference did pick spoils the logits after it
+    yield _judge_strays(theirs, options)
     for index in chunks:
         if f"logits.{index}" in ours:
             yield _judge_logits(evidence, index, LOGIT_FACTOR[options.lm_decode])
@@ -91,9 +89,12 @@ def judge_lm_decode(evidence: Evidence, options: Kitten2Options) -> Iterator[Ver
 
 
 def _judge_logits(evidence: Evidence, index: int, factor: int) -> Verdict:
-    exact = evidence.reference[f"exact.{index}"]
-    our_error = checks.rms_distance(evidence.probe[f"logits.{index}"], exact)
-    their_error = checks.rms_distance(evidence.reference[f"logits.{index}"], exact)
+    """Compare up to the first token outside the speech rows that the reference picked, which we cannot be fed."""
+    theirs = chunk_entries(evidence.reference, index)
+    strays = np.flatnonzero(theirs["picked_stray"])
+    steps = slice(strays[0] + 1 if len(strays) else None)
+    our_error = checks.rms_distance(evidence.probe[f"logits.{index}"][steps], theirs["exact"][steps])
+    their_error = checks.rms_distance(theirs["logits"][steps], theirs["exact"][steps])
     detail = f"{our_error:.2e} RMS from float32; the reference is {their_error:.2e}"
     return f"logits, chunk {index}", our_error <= factor * their_error, detail
 
@@ -112,25 +113,19 @@ def _common_prefix_length(ours: NDArray[Any], theirs: NDArray[Any]) -> int:
 
 
 def _judge_strays(reference: Trace, options: Kitten2Options) -> Verdict:
-    """Look for tokens outside the speech rows.
-
-    The fast decodes are exact only if the reference's filters leave none.
-    """
-    name = "tokens outside the speech rows"
-    chunks = range(len(reference["chunks"]))
-    counts = np.concatenate([reference[f"strays.{index}"] for index in chunks])
-    found = f"{counts.sum()} in {len(counts)} steps"
-    if not counts.any():
-        return name, True, found
-    chances = np.concatenate([reference[f"stray_chances.{index}"] for index in chunks])
-    detail = (
-        f"{found}, first at step {np.argmax(counts > 0)}. The probability that kittenml picks one is "
-        f"{1 - np.prod(1 - chances):.2g} over this fixture, and at most {chances.max():.2g} in a step. "
-        f"lm_decode {options.lm_decode} never picks one, so it would sample differently that often. "
-        "To get a marker, qualify with --lm-decode eager. To accept the difference, remove `qualification` from the "
-        "tool's entry, and if only one preset fails, remove that from its `presets`."
-    )
-    return name, False, detail
+    """Bound the probability that kittenml picks a token outside the speech rows, which the fast decodes never do."""
+    chances = np.concatenate([reference[f"stray_chances.{index}"] for index in range(len(reference["chunks"]))])
+    probability = 1 - np.prod(1 - chances)
+    passed = probability <= STRAY_PROBABILITY
+    detail = f"the probability that kittenml picks one is {probability:.2g} in {len(chances)} steps"
+    if not passed:
+        detail += (
+            f", of {STRAY_PROBABILITY} allowed, and {chances.max():.2g} at step {chances.argmax()}. "
+            f"lm_decode {options.lm_decode} never picks one, so it would sample differently that often. "
+            "To get a marker, qualify with --lm-decode eager. To accept the difference, remove `qualification` from "
+            "the tool's entry, and if only one preset fails, remove that from its `presets`."
+        )
+    return "tokens outside the speech rows", passed, detail
 
 
 def judge_tuned_audio(evidence: Evidence) -> Iterator[Verdict]:
@@ -202,13 +197,9 @@ def _within_snr(ours: NDArray[Any], theirs: NDArray[Any]) -> tuple[bool, str]:
 
 
 def judge_length_and_silence(evidence: Evidence) -> Iterator[Verdict]:
-    """Judge audio that cannot be compared with the reference's sample by sample."""
-    ours, theirs = evidence.worker.samples, evidence.reference["joined"]
-    yield "length", *checks.similar_length(len(ours), len(theirs))
-    our_silence = checks.longest_silence_s(ours, SAMPLE_RATE)
-    their_silence = checks.longest_silence_s(theirs, SAMPLE_RATE)
-    passed = our_silence <= max(their_silence + EXTRA_SILENCE_S, FREE_SILENCE_S)
-    yield "longest silence", passed, f"{our_silence:.2f} s; the reference has {their_silence:.2f} s"
+    """Judge audio that was made from the reference's tokens, but with other noise."""
+    ours = takes.Timing.of(evidence.worker.samples, SAMPLE_RATE)
+    return takes.judge_timing([ours], [takes.Timing.of(evidence.reference["joined"], SAMPLE_RATE)], same_tokens=True)
 
 
 def judge_stream(evidence: Evidence) -> Iterator[Verdict]:

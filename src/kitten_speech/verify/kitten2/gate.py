@@ -12,7 +12,7 @@ from kitten_speech.models.kitten2.published import PUBLISHED
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.system.packages import installed_version
 from kitten_speech.verify.base import Evidence, Fixture, Gate, Trace
-from kitten_speech.verify.checks import Check, expected_pcm, identical
+from kitten_speech.verify.checks import Check, Verdict, expected_pcm, identical
 from kitten_speech.verify.kitten2 import encoders, exceptions
 
 FIXTURES: dict[str, Fixture] = json.loads(Path(__file__).with_name("fixtures.json").read_bytes())
@@ -33,6 +33,9 @@ class Kitten2Gate(Gate[Kitten2Options]):
             "encoders": model.options.audio_decode == "tuned",
             "commits": model.options.streams_in_windows,
         }
+
+    def retake_task(self, model: ModelConfig[Kitten2Options], fixtures: Mapping[str, Fixture]) -> dict[str, Any]:
+        return self.reference_task(model, fixtures) | {"waveforms_only": True}
 
     def probe(self, loaded: LoadedModel, request: Request, reference: Trace) -> Trace:
         from kitten_speech.verify.kitten2.probe import probe
@@ -72,6 +75,9 @@ class Kitten2Gate(Gate[Kitten2Options]):
 
     def stream_exception(self, options: Kitten2Options) -> str | None:
         return exceptions.STREAM if options.streams_in_windows else None
+
+    def sampling_exception(self, options: Kitten2Options) -> str | None:
+        return None if options.lm_decode == "eager" else exceptions.decode_name(options)
 
     def needs_kernel(self, options: Kitten2Options) -> bool:
         return options.uses_kernel
@@ -126,8 +132,8 @@ class _Comparison:
             yield self._identical("full", "waveform", self._worker.samples, expected)
         else:
             expected = self._worker.samples
-            name = exceptions.TUNED if self._same_tokens else exceptions.decode_name(self._options)
-            yield from self._under_exception(name, exceptions.judge_length_and_silence(self._evidence))
+            if self._same_tokens:  # otherwise one take says too little: see `sampling_exception`
+                yield from self._under_exception(exceptions.TUNED, exceptions.judge_length_and_silence(self._evidence))
         yield self._identical("full", "PCM", self._worker.pcm, expected_pcm(expected))
         if self._evidence.streamed:
             yield from self._under_exception(exceptions.STREAM, exceptions.judge_stream(self._evidence))
@@ -141,6 +147,6 @@ class _Comparison:
             if len(expected):
                 yield self._identical("op", f"{label}, chunk {index}", self._ours.get(f"{key}.{index}", ()), expected)
 
-    def _under_exception(self, exception: str, verdicts: Iterable[exceptions.Verdict]) -> Iterator[Check]:
+    def _under_exception(self, exception: str, verdicts: Iterable[Verdict]) -> Iterator[Check]:
         for label, passed, detail in verdicts:
             yield Check(self._fixture, exception, label, None if passed is None else bool(passed), detail)

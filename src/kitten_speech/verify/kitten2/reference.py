@@ -76,24 +76,23 @@ class Recorder:
         self._chunk += 1
         rows = prompt.new_tensor(self.rows)
         logits: list[Tensor] = []
-        strays = []  # at each step, how many tokens outside the speech rows the filters leave in
-        stray_chances = []  # and the probability that the sampler picks one of those
+        stray_chances = []  # at each step, the probability that the sampler picks a token outside the speech rows
 
         def note_logits(module: Any, inputs: Any, output: Tensor) -> None:
             if not logits:
                 self._keep(prefill=output[0, -1].float())
             logits.append(output[0, -1, rows].float())
 
-        def count_strays(ids: Tensor, scores: Tensor) -> Tensor:
-            strays.append(int(scores.isfinite().sum() - scores[0, rows].isfinite().sum()))
+        def note_strays(ids: Tensor, scores: Tensor) -> Tensor:
             stray_chances.append(float(scores[0].double().softmax(0).index_fill(0, rows, 0).sum()))
             return scores
 
-        arguments["logits_processor"].append(count_strays)
+        arguments["logits_processor"].append(note_strays)
         with self._model.model.lm_head.register_forward_hook(note_logits):
             output = self._generate(prompt, **arguments)
-        self._keep(prompt=prompt[0], tokens=output[0, prompt.shape[1] :], logits=torch.stack(logits), strays=strays)
-        self._keep(stray_chances=stray_chances)
+        tokens = output[0, prompt.shape[1] :]
+        self._keep(prompt=prompt[0], tokens=tokens, logits=torch.stack(logits), stray_chances=stray_chances)
+        self._keep(picked_stray=np.isin(tokens.cpu().numpy(), self.rows, invert=True))
         return output
 
     def _audio(self, conditioning: Any, codes: list[int]) -> Any:
@@ -175,6 +174,12 @@ def add_commits(flow: Any, trace: dict[str, Any], conditioning: Any) -> None:
     flow.encoder.static_chunk_size = flow.decoder.estimator.static_chunk_size = 0
 
 
+def speak(model: Any, name: str, request: dict[str, Any]) -> Any:
+    print(f"reference: {name}", file=sys.stderr, flush=True)
+    choices = {key: request[key] for key in ("voice", "preset", "normalize") if key in request}
+    return model.generate(request["input"], **choices, advanced={"seed": request["seed"]})
+
+
 def main() -> None:
     task = json.load(sys.stdin)
     folders = task["folders"]
@@ -182,12 +187,14 @@ def main() -> None:
     torch.set_num_threads(task["threads"])
     vocoder.hf_hub_download = lambda filename, **_: Path(folders["chatterbox-turbo"], filename)
     model = KittenTTS(folders["kitten-tts-2"], device=task["device"])
+    if task.get("waveforms_only"):
+        for name, request in task["fixtures"].items():
+            np.savez(Path(task["out"]) / f"{name}.npz", joined=speak(model, name, request))
+        return
     recorder = Recorder(model)
     for name, request in task["fixtures"].items():
-        print(f"reference: {name}", file=sys.stderr, flush=True)
         recorder.begin()
-        choices = {key: request[key] for key in ("voice", "preset", "normalize") if key in request}
-        audio = model.generate(request["input"], **choices, advanced={"seed": request["seed"]})
+        audio = speak(model, name, request)
         traces[name] = recorder.trace | {"joined": audio}
         if task["commits"]:
             add_commits(model.codec.s3gen.flow, traces[name], recorder.conditioning)

@@ -17,8 +17,9 @@ from kitten_speech.models.kyutai.engine import KyutaiEngine
 from kitten_speech.models.kyutai.published import DEFAULT_VOICE, VOICE_SUFFIX, KyutaiOptions
 from kitten_speech.models.kyutai.stream import Stream
 from kitten_speech.models.loaded import LoadedModel
+from kitten_speech.verify import takes
 from kitten_speech.verify.base import Evidence, ExactGate, Fixture, Trace
-from kitten_speech.verify.checks import Check, identical, pcm_checks, similar_length
+from kitten_speech.verify.checks import Check, identical, pcm_checks
 
 SHARED_BATCH = "kyutai-tts-shared-batch"
 LEAST_LOGITS_SNR_DB = 25  # bfloat16 has 48 dB at best, and each layer rounds again
@@ -82,13 +83,15 @@ class KyutaiGate(ExactGate[KyutaiOptions]):
         yield Check(fixture, SHARED_BATCH, "logits, on the same tokens", snr >= LEAST_LOGITS_SNR_DB, detail)
         yield Check(fixture, SHARED_BATCH, "audio, from the same codes", *identical(ours["shared"], ours["alone"]))
         yield from pcm_checks(fixture, evidence.worker.pcm, evidence.worker.samples)
-        yield Check(fixture, SHARED_BATCH, "length", *similar_length(len(evidence.worker.samples), len(ours["alone"])))
+
+    def sampling_exception(self, options: KyutaiOptions) -> str | None:
+        return None if options.shared_batch == 1 else SHARED_BATCH
 
     def exceptions(self, options: KyutaiOptions) -> dict[str, dict[str, Any]]:
         if options.shared_batch == 1:
             return {}
         scope = "torch's sums may depend on the size of a batch, so a seed may choose other tokens than moshi's."
-        tolerances = {"logits_snr_db": LEAST_LOGITS_SNR_DB}
+        tolerances = takes.TOLERANCES | {"logits_snr_db": LEAST_LOGITS_SNR_DB}
         return {SHARED_BATCH: {"scope": scope, "tolerances": tolerances}}
 
 

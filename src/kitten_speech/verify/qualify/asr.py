@@ -1,9 +1,10 @@
 """Checks by ear, with a recognizer, that an exception's audio says what the reference's says."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import httpx2
@@ -15,6 +16,7 @@ from kitten_speech.errors import SpeechError
 from kitten_speech.models.whisper import DEFAULT_WHISPER, Whisper
 from kitten_speech.text.parse.markup import read_emotions, without_markup
 from kitten_speech.verify.checks import similar_length
+from kitten_speech.verify.takes import Clips
 
 EXTRA_WER = 0.05  # or one word, in a short text
 USABLE_WER = 0.5  # above this the reference itself is not understood, and a comparison would mean nothing
@@ -60,12 +62,12 @@ def word_errors(text: str, heard: str, language: str = "en") -> tuple[int, int]:
 
 
 def compare(
-    recognize: Recognize, fixture: Mapping[str, Any], languages: Mapping[str, str], reference: Path, our_audio: Path
+    recognize: Recognize, fixture: Mapping[str, Any], languages: Mapping[str, str], takes: Sequence[Clips]
 ) -> Iterator[tuple[str, bool, str]]:
-    """Yield each check's name, verdict and detail. `languages` has each voice's language."""
+    """Yield each check's name, verdict and detail, by the takes' medians. `languages` has each voice's language."""
     language = languages.get(fixture.get("voice", ""), "en")
-    theirs = _measure(recognize, reference, fixture["input"], language)
-    ours = _measure(recognize, our_audio, fixture["input"], language)
+    theirs = _medians([_measure(recognize, clip, fixture["input"], language) for clip, _ in takes])
+    ours = _medians([_measure(recognize, clip, fixture["input"], language) for _, clip in takes])
 
     yield "the reference's words", theirs.wer <= USABLE_WER, f"WER {theirs.wer:.1%}"
     allowed_errors = theirs.errors + max(1, EXTRA_WER * ours.words)
@@ -87,6 +89,10 @@ class _Measurements:
     @property
     def wer(self) -> float:
         return self.errors / max(self.words, 1)  # the normalizer drops fillers, so "Hmm." has no words
+
+
+def _medians(takes: Sequence[_Measurements]) -> _Measurements:
+    return _Measurements(*map(median, zip(*map(astuple, takes), strict=True)))
 
 
 def _measure(recognize: Recognize, path: Path, text: str, language: str) -> _Measurements:

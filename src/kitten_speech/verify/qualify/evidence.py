@@ -8,6 +8,7 @@ import sys
 import tempfile
 import wave
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 from typing import Any
@@ -19,12 +20,15 @@ from kitten_speech.errors import SpeechError
 from kitten_speech.verify.base import Evidence, Trace, WorkerOutput, reference_task
 from kitten_speech.verify.qualify.failures import ending, last_error
 from kitten_speech.verify.qualify.task import QualifyTask
+from kitten_speech.verify.takes import Clips, take_name
 from kitten_speech.worker.client import WorkerClient, succeeded
 
+RETAKES = "retakes"  # the folder of all takes but each fixture's first
 
-def record_reference(task: QualifyTask, folder: Path) -> None:
+
+def record_reference(task: QualifyTask, folder: Path, *, retakes: bool = False) -> None:
     """Have the makers' code speak the fixtures, and keep its traces and its audio in `folder`."""
-    message = reference_task(task.model, task.gate, task.fixtures)
+    message = reference_task(task.model, task.gate, task.fixtures, retakes=retakes)
     _run([sys.executable, "-I", "-m", task.gate.reference_module], message, folder)
     for name in task.fixtures:
         samples = _trace(folder, name)["joined"]
@@ -57,6 +61,32 @@ def gather(task: QualifyTask, reference: Path) -> tuple[dict[str, Evidence], dic
             batched=batched.get(name),
         )
     return evidence, json.loads((stages / "runtime.json").read_bytes())
+
+
+def record_retakes(
+    task: QualifyTask, sides: tuple[str, str], fixtures: Sequence[str], numbers: range
+) -> dict[str, list[Clips]]:
+    """Have two of the sides `reference`, `worker` and `streamed` speak these fixtures with further seeds."""
+    requests = {
+        take_name(name, number): task.fixtures[name] | {"seed": task.fixtures[name]["seed"] + number}
+        for name in fixtures
+        for number in numbers
+    }
+    retakes = replace(task, out=task.out / RETAKES, fixtures=requests)
+    retakes.out.mkdir(exist_ok=True)
+    if "reference" in sides:
+        record_reference(retakes, retakes.out / "reference", retakes=True)
+    with task.worker(keep_float=True, stream=True) as worker:
+        succeeded(worker.load())
+        for side in sides:
+            for name in requests if side != "reference" else ():
+                _speak(retakes, worker, name, side, stream=side == "streamed")
+    return {name: [retake_clips(task.out, sides, name, number) for number in numbers] for name in fixtures}
+
+
+def retake_clips(out: Path, sides: tuple[str, str], fixture: str, number: int) -> Clips:
+    theirs, ours = (out / RETAKES / side / f"{take_name(fixture, number)}.wav" for side in sides)
+    return theirs, ours
 
 
 def _probe(task: QualifyTask, reference: Path, folder: Path) -> None:

@@ -1,16 +1,20 @@
 """Compares the worker with the reference and with itself, and writes report.json."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
+
+import soundfile
 
 from kitten_speech.verify.base import Evidence
 from kitten_speech.verify.checks import Check, first_failure, identical
 from kitten_speech.verify.qualify import asr, baseline
-from kitten_speech.verify.qualify.evidence import gather, record_reference
+from kitten_speech.verify.qualify.evidence import gather, record_reference, record_retakes
 from kitten_speech.verify.qualify.task import QualifyTask
+from kitten_speech.verify.takes import Clips, Timing, judge_in_rounds, judge_timing
 from kitten_speech.worker.marker import Scope
 
 FORMAT = 1
@@ -30,12 +34,18 @@ def gate(task: QualifyTask, reference: Path | None = None) -> list[Check]:
 
     found = [check for name, each in evidence.items() for check in compare(task, name, each)]
     found += task.gate.compare_all(evidence, options)
-    if exception_name := task.gate.stream_exception(options):
-        clips = {name: (each.worker.path, each.streamed.path) for name, each in evidence.items() if each.streamed}
-        found += _listen(task, clips, exception_name)
-    if exception_name := task.gate.heard_exception(options):
-        clips = {name: (reference / f"{name}.wav", each.worker.path) for name, each in evidence.items()}
-        found += _listen(task, clips, exception_name)
+    take_counts = dict.fromkeys(evidence, 1)
+    whole = {name: (reference / f"{name}.wav", each.worker.path) for name, each in evidence.items()}
+    streamed = {name: (each.worker.path, each.streamed.path) for name, each in evidence.items() if each.streamed}
+    # Further takes are costly, and could not save a gate that has failed.
+    if (exception_name := task.gate.sampling_exception(options)) and not first_failure(found):
+        found += _compare_timing(task, whole, exception_name, take_counts)
+    if (exception_name := task.gate.stream_exception(options)) and not first_failure(found):
+        record = partial(record_retakes, task, ("worker", "streamed"))
+        found += judge_in_rounds(streamed, record, _listener(task, exception_name))
+    if exception_name := task.gate.heard_exception(options):  # both sides have the same noise, so one take will do
+        listen = _listener(task, exception_name)
+        found += [check for name, clips in whole.items() for check in listen(name, [clips])]
     baseline_used = _check_baseline(task, evidence, runtime, found)
 
     exceptions = task.gate.exceptions(options)
@@ -47,6 +57,7 @@ def gate(task: QualifyTask, reference: Path | None = None) -> list[Check]:
         "scope": Scope.of(options, options.device, pins).model_dump(),
         "standin": pins.standin,
         "fixtures": list(task.fixtures),
+        "takes": take_counts,
         "bits_version": task.model.family.output_version,
         "runtime": runtime,
         "exceptions": exceptions,
@@ -89,16 +100,35 @@ def _check_baseline(
     return {"file": str(path), "accepted_by_this_run": task.accept_baseline, **made}
 
 
-def _listen(task: QualifyTask, clips: Mapping[str, tuple[Path, Path]], exception: str) -> Iterator[Check]:
-    """Have a recognizer compare each fixture's second clip with its first."""
-    recognize, capabilities = asr.recognizer(task.asr_url, task.asr_model), task.model.capabilities
-    for name, pair in clips.items():
+def _compare_timing(
+    task: QualifyTask, first_takes: Mapping[str, Clips], exception: str, take_counts: dict[str, int]
+) -> list[Check]:
+    """Compare lengths and silences with the reference's, and note in `take_counts` how many takes that needed."""
+
+    def judge(fixture: str, takes: Sequence[Clips]) -> list[Check]:
+        take_counts[fixture] = len(takes)
+        theirs = [Timing.of(*soundfile.read(clip, dtype="float32")) for clip, _ in takes]
+        ours = [Timing.of(*soundfile.read(clip, dtype="float32")) for _, clip in takes]
+        return [Check(fixture, exception, *verdict) for verdict in judge_timing(ours, theirs)]
+
+    return judge_in_rounds(first_takes, partial(record_retakes, task, ("reference", "worker")), judge)
+
+
+def _listener(task: QualifyTask, exception: str) -> Callable[[str, Sequence[Clips]], list[Check]]:
+    """Return a function that has a recognizer compare the two sides of a fixture's takes."""
+    recognize, capabilities = cache(asr.recognizer(task.asr_url, task.asr_model)), task.model.capabilities
+
+    def listen(name: str, takes: Sequence[Clips]) -> list[Check]:
         fixture = task.fixtures[name]
         no_words = "noise" if task.model.pins.standin else None
         if "voice" not in fixture and capabilities.voices[capabilities.default_voice] != "en":
             no_words = "the voice does not speak the fixture's language"
-        for label, passed, detail in asr.compare(recognize, fixture, capabilities.voices, *pair):
+        found = []
+        for label, passed, detail in asr.compare(recognize, fixture, capabilities.voices, takes):
             if no_words and "words" in label:
-                yield Check(name, exception, label, None, f"{detail} ({no_words})")
+                found.append(Check(name, exception, label, None, f"{detail} ({no_words})"))
             else:
-                yield Check(name, exception, label, passed, detail)
+                found.append(Check(name, exception, label, passed, detail))
+        return found
+
+    return listen

@@ -15,6 +15,9 @@ TRANSCRIPT = (
     "This is a made-up voice, and these are the made-up words that it is said to have spoken "
     "on a calm day, in a small and very quiet room."
 )
+ODD_VOICE = "Kiki"  # its prompt has an odd number of mel frames, as the published default voice's seems to have
+MIN_PROMPT_SECONDS = 6  # kittenml repeats a shorter clip
+ODD_SHORTFALL = 1296  # samples, which that voice's clip lacks of ten seconds
 PREFIX_MARKERS = 4  # the reference's wrapper tokens, which count as text
 
 
@@ -29,6 +32,9 @@ def write_voices(folder: Path, tokenizer: Path, seed: int, clip_seconds: int) ->
         phase = 2 * np.pi * random.uniform(90, 260) * (time + 0.004 * np.sin(2 * np.pi * 3 * time))
         clip = sum(np.sin(harmonic * phase) / harmonic for harmonic in range(1, 6)) * 0.15
         clip += random.normal(0, 0.01, len(time))
+        if name == ODD_VOICE:
+            seconds = max(clip_seconds, MIN_PROMPT_SECONDS + 1)
+            clip = np.resize(clip, seconds * PUBLISHED.sample_rate - ODD_SHORTFALL)
         (folder / f"{stem}.wav").write_bytes(wav(np.float32(clip), PUBLISHED.sample_rate))  # type: ignore[arg-type]
         embedding = random.standard_normal(SPEAKER_DIM, dtype=np.float32)
         np.savez(
