@@ -13,6 +13,8 @@ class Hub(ThreadingHTTPServer):
         self.files = files  # URL path -> bytes
         self.faults = []  # one is used up per request: "cut", "corrupt", "slow", "no range", "no reply" or a status
         self.rate_limit = {}  # the headers of a 429
+        self.missing = 403  # the status for a path that it lacks
+        self.git_hashes = False  # announce git's hash in the place of the sha256, as the hub does for small files
         self.tokens = set()  # the Authorization headers that came, None for a request without one
         self.times = []  # of the requests
         self.requests = []  # (path, first byte)
@@ -44,20 +46,25 @@ class Handler(BaseHTTPRequestHandler):
             self.end_headers()
             return
         if isinstance(fault, int) or self.path not in self.server.files:
-            self.send_error(fault if isinstance(fault, int) else 403)
+            self.send_error(fault if isinstance(fault, int) else self.server.missing)
             return
         start = 0 if fault == "no range" else start
         body = self.server.files[self.path][start:]
         self.send_response(206 if start else 200)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("X-Repo-Commit", "c" * 40)
-        self.send_header("ETag", hashlib.sha256(self.server.files[self.path]).hexdigest())
+        self.send_header("ETag", self.etag(self.server.files[self.path]))
         self.end_headers()
         time.sleep(2 if fault == "slow" else 0)
         if self.command == "GET":
             self.wfile.write({"cut": body[: len(body) // 2], "corrupt": body[::-1]}.get(fault, body))
 
     do_HEAD = do_GET
+
+    def etag(self, data):
+        if self.server.git_hashes and len(data) < 1000:
+            return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
+        return hashlib.sha256(data).hexdigest()
 
     def log_message(self, *arguments):
         pass

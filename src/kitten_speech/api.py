@@ -213,7 +213,7 @@ class Speaker:
         """
         job = self._new_job()
         loaded = self._model()
-        built_in = catalog.reserved_voice_names(loaded.options.model)
+        built_in = loaded.model.reserved_voice_names
         self._capabilities.require_cloning()
         if consent is not True:
             raise RequestError("cloning needs the speaker's consent. Confirm it with consent=True.")

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from support import PIPER, start_worker
 
 from kitten_speech.core.job import Cancelled, Job
 from kitten_speech.errors import SpeechError
@@ -42,3 +43,15 @@ def test_a_cancel_puts_the_older_file_back(tmp_path):
 def test_a_folder_that_vanishes_fails_the_job(tmp_path):
     with pytest.raises(SpeechError, match="cannot write"):
         write_speech(Stream(lambda: shutil.rmtree(tmp_path)), tmp_path, Job(), keep_float=False, on_audio=int)
+
+
+@pytest.mark.slow
+def test_segments_keep_their_count_and_the_offsets_that_fit_the_daemon(small_models, tmp_path):
+    request = {"input": " [pause:0.1s] ".join(["Oh."] * 90), "seed": 1}
+    replies = []
+    for concurrency in (1, 2):  # the second multiplexes, as for our own server
+        with start_worker(small_models, **PIPER, text="clean", concurrency=concurrency) as worker:
+            replies.append(worker.generate(request, tmp_path)["segments"])
+    cut, whole = replies
+    assert whole.startswith("90;") and whole.count(",") == 88
+    assert 500 < len(cut) <= 512 and whole.startswith(f"{cut},")

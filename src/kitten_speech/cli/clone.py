@@ -35,7 +35,8 @@ def clone(
 
     capabilities = catalog.find(options.get("model"))[1].published
     capabilities.require_cloning()
-    built_in = catalog.reserved_voice_names(options.get("model"))
+    model = configure(weights, options | {"warm_voices": []})
+    built_in = model.reserved_voice_names
     library.path_for(name, built_in, replace=replace)
     words = None
     if transcript is not None or not capabilities.needs_transcript:
@@ -46,7 +47,7 @@ def clone(
             raise RequestError("cloning needs the speaker's consent. In a script, confirm it with --consent.")
         with display() as shown, contextlib.redirect_stdout(sys.stderr):
             shown.step("Loading")
-            loaded = load(resolve(configure(weights, options | {"warm_voices": []}), shown), shown)
+            loaded = load(resolve(model, shown), shown)
             if words is None:
                 shown.step("Transcribing")
                 words = check_transcript(Whisper(whisper or DEFAULT_WHISPER).transcribe(usable))

@@ -20,6 +20,10 @@ def fetch(
     voices: Annotated[
         list[str] | None, Option("--voice", metavar="NAME", help="Also fetch this one of `voices --all`. Repeatable.")
     ] = None,
+    revision: Annotated[
+        str | None,
+        Option(metavar="R", help="Change to this commit, branch or tag of Kitten TTS 2, or back with default."),
+    ] = None,
     accept_license: Annotated[
         bool, Option("--accept-license", help="You have read the model's licence and agree. breeze-tts-2 needs this.")
     ] = False,
@@ -35,7 +39,7 @@ def fetch(
     from kitten_speech.voices.resolver import ResolvedVoice
 
     if aligner:
-        if root or extras or voices or options:
+        if root or extras or voices or revision or options:
             raise RequestError("--aligner stands alone: it always goes into the cache, and serves every model.")
         with display() as shown:
             shown.step("Fetching")
@@ -46,11 +50,15 @@ def fetch(
         model = configure(root, options, voices[0] if voices else None)
         store = model.family.voice_store()
         shown.step("Fetching")
+        has_published_voices = revision is None and not model.info.uses_other_revision(model.root)
         for name in voices or ():
-            if store is None or not store.may_have(name):
+            if has_published_voices and (store is None or not store.may_have(name)):
                 ResolvedVoice.of(name, None, model.info.published)  # which comes with the model, or is refused
-        count = fetch_model(model, shown, extras or (), accept_license=accept_license)
+        count = fetch_model(model, shown, extras or (), accept_license=accept_license, revision=revision)
         for name in voices or ():
             if store and store.may_have(name):
                 store.fetch(model.root, name, shown)
     note(f"Every file of {model.info.name} in {model.root} matches its pin. Downloaded: {count}.")
+    if model.info.uses_other_revision(model.root):
+        commit = next(repo.revision for repo in model.info.pins(model.root).repos if repo.folder == model.info.name)
+        note(f"That folder uses revision {commit}. To go back, fetch it with --revision default.")

@@ -41,10 +41,10 @@ def fetch_recorded(root: Path, folder: str, record_name: str, files: Unpinned, w
         _fetch_missing(root, Pins.read(path), (), watcher)
 
 
-def fetch_pinned(root: Path, pins: Pins, watcher: Watcher) -> int:
-    """Do as `fetch`, for files that belong to no model."""
+def fetch_pinned(root: Path, pins: Pins, watcher: Watcher, extras: Collection[str] = ()) -> int:
+    """Do as `fetch`, for files whose pins are all known."""
     with writing_to(root, watcher):
-        return _fetch_missing(root, pins, (), watcher)
+        return _fetch_missing(root, pins, extras, watcher)
 
 
 @contextmanager

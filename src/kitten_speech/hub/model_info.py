@@ -1,6 +1,6 @@
 """A model on offer, and what is known of it before it is downloaded."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +9,8 @@ from kitten_speech.errors import LoadError
 from kitten_speech.hub.pins import Pins, PlacedFile
 
 RECORD = "recorded-pins.json"
+
+ListFiles = Callable[[Callable[[str], bytes]], Iterable[str]]  # names a checkpoint's files, given a way to read one
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,18 @@ class Unpinned:
 
 
 @dataclass(frozen=True)
+class LicenceTerms:
+    """A summary of a licence, in the fields that LocalRouter shows to its clients."""
+
+    use: str
+    commercial: bool = True  # whether it grants commercial use at all. `use` has the conditions
+    notice: str = ""  # that a product must show
+
+
+ANY_USE = LicenceTerms("any")
+
+
+@dataclass(frozen=True)
 class ModelInfo:
     name: str  # also its folder under the weights root
     megabytes: int
@@ -34,6 +48,8 @@ class ModelInfo:
     aliases: tuple[str, ...] = ()
     needs_acceptance: bool = False  # downloading it accepts its licence, which only the user may do
     unpinned_extras: Mapping[str, Unpinned] = field(default_factory=dict)  # each has a folder and a record of its own
+    list_files: ListFiles | None = None  # for a model of which other revisions can be fetched
+    licence_terms: LicenceTerms = ANY_USE
 
     @property
     def notice(self) -> str:
@@ -43,12 +59,15 @@ class ModelInfo:
         return Pins.read(self.shipped) if self.shipped else Pins.none()
 
     def pins(self, root: Path) -> Pins:
-        """Return the shipped pins, or those that the first fetch into `root` recorded."""
-        if self.unpinned is None:
+        """Return the shipped pins, or those that a fetch into `root` recorded."""
+        if self.unpinned is None and not self.uses_other_revision(root):
             return self.shipped_pins()
         if not (root / self.name / RECORD).is_file():
             raise LoadError(f"{root} has no {self.name}/{RECORD}. Run: kitten-speech fetch --model {self.name} {root}")
         return Pins.read(root / self.name / RECORD)
+
+    def uses_other_revision(self, root: Path) -> bool:
+        return self.list_files is not None and (root / self.name / RECORD).is_file()
 
     def extra_folder(self, extra: str) -> str:
         return f"{self.name}-{extra}"

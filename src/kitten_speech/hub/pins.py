@@ -41,6 +41,7 @@ class PinnedRepo(BaseModel):
     repo: str
     revision: str
     folder: Annotated[str, AfterValidator(_inside)]
+    subfolder: Annotated[str, AfterValidator(_inside)] | None = None  # keeps its files apart from other revisions'
     files: list[PinnedFile]
 
     def location(self, root: Path) -> Path:
@@ -49,6 +50,8 @@ class PinnedRepo(BaseModel):
         If both exist, one may be a download that was given up, so the fuller one counts.
         """
         own = root / self.folder
+        if self.subfolder:
+            return own / self.subfolder
         by_revision = own / self.revision
         if not re.fullmatch(r"\w+", self.revision) or not by_revision.is_dir():
             return own

@@ -71,11 +71,6 @@ def model_of_cloned_voice(voice_family: str | None) -> str | None:
     return next((info.name for info in takers), None)
 
 
-def reserved_voice_names(model: str | None) -> list[str]:
-    """Return a model's built-in voices. A voice cloned for it could never be chosen under such a name."""
-    return list(find(model)[1].published.voices)
-
-
 @functools.cache
 def sampling_fields() -> dict[str, FieldInfo]:
     """Return the per-request settings of all families, by name.

@@ -96,6 +96,11 @@ class ModelConfig(Generic[FamilyOptions]):
                 return self.options.narrow(self._on_disk)
         return self.options.narrow(self.info.published)
 
+    @property
+    def reserved_voice_names(self) -> set[str]:
+        """Return the built-in voices' names, under which a cloned voice could never be chosen."""
+        return {*self.info.published.voices, *self.capabilities.voices}
+
     @cached_property
     def warm_voices(self) -> list[str]:
         """Return the voices to prepare at load."""

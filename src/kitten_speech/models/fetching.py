@@ -12,10 +12,19 @@ from kitten_speech.voices.blends import voices_in
 
 
 def fetch_model(
-    model: ModelConfig[Any], watcher: Watcher, extras: Collection[str] = (), *, accept_license: bool = False
+    model: ModelConfig[Any],
+    watcher: Watcher,
+    extras: Collection[str] = (),
+    *,
+    accept_license: bool = False,
+    revision: str | None = None,
 ) -> int:
-    """Check every hash, and download what is missing or wrong. Returns the number of downloads."""
+    """Check every hash, and download what is missing or wrong. Returns the number of downloads.
+
+    Without a `revision`, the folder stays at the one that it uses.
+    """
     from kitten_speech.hub.fetch import fetch
+    from kitten_speech.hub.revision import fetch_revision
 
     info = model.info
     if info.needs_acceptance and not accept_license and not model.is_standin:
@@ -26,6 +35,10 @@ def fetch_model(
         )
     watcher.note(f"Fetching {info.name} into {model.root}.\n{info.notice}")
     own_pins = model.pins if model.options.pins else None
+    if revision is not None:
+        if in_force := model.weights and model.family.own_pins(model.weights):
+            raise RequestError(f"{in_force} says which weights that folder holds. Fetch a revision into another one.")
+        return fetch_revision(model.root, info, own_pins or info.shipped_pins(), revision, extras, watcher)
     count = fetch(model.root, info, own_pins, {*extras, *model.options.extras}, watcher)
     if (store := model.family.voice_store()) and own_pins is None:
         store.fetch_with_the_model(model.root, watcher)

@@ -11,7 +11,6 @@ from starlette.datastructures import UploadFile
 from starlette.requests import Request
 
 from kitten_speech.errors import RequestError, SpeechError
-from kitten_speech.models import catalog
 from kitten_speech.server.failures import Busy, Stopping
 from kitten_speech.server.jobs import Output, WorkerJob
 from kitten_speech.server.service import Service
@@ -45,7 +44,7 @@ class Cloner:
             supervisor = self._service.usable_supervisor(form.get("model"))
             if not supervisor.capabilities.cloning:
                 raise RequestError(f"{supervisor.entry.id} does not clone voices. Name a model that does.")
-            built_in = catalog.reserved_voice_names(supervisor.model.options.model)
+            built_in = supervisor.model.reserved_voice_names
             library.path_for(name, built_in)  # refuses a bad name before the work is done
             clip = await upload.read()
         with self._service.replying():

@@ -16,7 +16,7 @@ from kitten_speech.errors import DeviceLost, LoadError, RequestError, quoted
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.worker import commands, lifecycle
 from kitten_speech.worker.live_text import LiveText
-from kitten_speech.worker.protocol import Channel, Generate, Message, Reply, Report, failure
+from kitten_speech.worker.protocol import Channel, Generate, Message, Reply, Report, failure, within_daemons_limits
 from kitten_speech.worker.slots import Slots
 
 MAX_OPEN_JOBS = 256  # that have a slot or wait for one
@@ -132,7 +132,7 @@ class Worker:
             reply = failure(text.error or error)
             if isinstance(error, Cancelled) and loaded.options.concurrency == 1 and self._slots.holds(text.job):
                 loaded.wait_until_idle()  # an engine that is stuck must not answer, so that it is killed
-        self._reply(job_id, reply)
+        self._reply(job_id, reply if self._multiplexes else within_daemons_limits(reply))
 
     def _reply(self, job_id: str, reply: Reply) -> None:
         with self._replying, suppress(BrokenPipeError):

@@ -14,6 +14,7 @@ from kitten_speech.errors import DeviceLost, LoadError, NothingToSpeak, RequestE
 
 MAX_LINE_BYTES = 1 << 20
 MAX_ERROR_CHARS = 4000
+MAX_SEGMENTS_BYTES = 512  # LocalRouter drops a longer `segments` whole
 NOTHING_TO_SPEAK = "nothing_to_speak"  # the `code` of that failure
 FOREIGN_WORDS = "foreign_words"  # among what was ignored, if words in another script are left out
 
@@ -113,6 +114,13 @@ class Reply(TypedDict, total=False):
 
 def is_reply(line: Reply | Report) -> TypeGuard[Reply]:
     return "ok" in line
+
+
+def within_daemons_limits(reply: Reply) -> Reply:
+    """Keep the count of `segments`, and as many whole offsets as LocalRouter takes."""
+    if len(segments := reply.get("segments", "")) <= MAX_SEGMENTS_BYTES:
+        return reply
+    return {**reply, "segments": segments[: MAX_SEGMENTS_BYTES + 1].rpartition(",")[0]}
 
 
 class Channel:

@@ -13,6 +13,7 @@ from kitten_speech.core.job import Job
 from kitten_speech.core.request import Request
 from kitten_speech.models import catalog
 from kitten_speech.models.pocket import upstream
+from kitten_speech.models.resolve import configure
 from kitten_speech.voices import library
 
 FILES = "languages/english"
@@ -46,7 +47,7 @@ def test_a_voice_cloned_without_a_transcript_is_the_one_that_the_package_makes(p
 
 def test_a_saved_voice_belongs_to_its_model(pocket, clip):
     pocket.clone("Bruno", clip, consent=True)  # a name that only Kitten TTS 2 reserves
-    assert "Anna" not in catalog.reserved_voice_names(None)
+    assert "Anna" not in configure(None, {}).reserved_voice_names
     assert library.paths_for(catalog.find()[1].published) == {}
     assert catalog.model_of_cloned_voice(library.read(library.paths()["Bruno"]).family) == "pocket-tts"
 

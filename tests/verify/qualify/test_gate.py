@@ -262,6 +262,7 @@ def test_the_printed_entry_loads_and_books_what_was_measured(standin, qualificat
     assert entry["resident_bytes"] + entry["working_bytes"] >= bench["peak_rss_bytes"]
     example = json.loads((PROJECT / "config.example.json").read_bytes())["tools"][-1]
     assert (entry.keys(), entry["id"]) == (example.keys(), example["id"])
+    assert (entry["license"], entry["lane"]) == (example["license"], example["lane"])
     with serving("--config", tmp_path / "config.json") as server:
         assert server.speak().status_code == 200
         assert server.http.get("/v1/models").json()["data"][0]["gate_passed"]

@@ -8,7 +8,7 @@ from pydantic import Field
 from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.options import Options
 from kitten_speech.core.request import Sampling
-from kitten_speech.hub.model_info import ModelInfo
+from kitten_speech.hub.model_info import LicenceTerms, ModelInfo
 
 NAME = FOLDER = "breeze-tts-2"
 SAMPLE_RATE = 24000
@@ -47,6 +47,7 @@ INFO = ModelInfo(
     name=NAME,
     megabytes=7680,
     licence="BreezeBlue Research and Non-Commercial 1.0, outputs too",
+    licence_terms=LicenceTerms("research and non-commercial only, of its outputs too", commercial=False),
     licence_url="https://huggingface.co/BreezeBlue/Breeze-TTS-2/blob/main/LICENSE",
     published=Capabilities(
         {VOICE: "en"},

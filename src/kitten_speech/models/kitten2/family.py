@@ -16,6 +16,7 @@ from kitten_speech.models.kitten2.device import prepare_torch, return_freed_memo
 from kitten_speech.models.kitten2.options import Kitten2Options
 from kitten_speech.models.kitten2.packages import MAKERS_PACKAGES, require_makers_packages, require_packages
 from kitten_speech.models.kitten2.published import INFO, PUBLISHED
+from kitten_speech.models.kitten2.voice.languages import language_of
 from kitten_speech.models.kitten2.weights.checkpoint import FOLDER, Checkpoint, read_config
 from kitten_speech.system.packages import cuda_version, installed_version, require_package
 from kitten_speech.text import kittenml_text
@@ -73,14 +74,14 @@ class Kitten2(Family[Kitten2Options]):
             generation, (shortest, longest) = config.get("generation", {}), PUBLISHED.chunk_chars
             return replace(
                 PUBLISHED,
-                voices={name: PUBLISHED.voices.get(name, "en") for name in voices},
+                voices={name: language_of(name, entry) for name, entry in voices.items()},
                 default_voice=config.get("default_voice", PUBLISHED.default_voice),
                 presets=tuple(config["decode_presets"]),
                 default_preset=config.get("default_preset", PUBLISHED.default_preset),
                 chunk_chars=(generation.get("chunk_min_chars", shortest), generation.get("chunk_chars", longest)),
                 windows=options.streams_in_windows and options.lm_decode == "ternary",  # the others take turns by chunk
             )
-        except (OSError, ValueError, KeyError) as error:
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise LoadError(f"{folder} is not a Kitten TTS 2 checkpoint ({error!r}). Fetch it again.") from None
 
     def load(self, model: ModelConfig[Kitten2Options]) -> "Engine":

@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from kitten_speech.core.capabilities import Capabilities
-from kitten_speech.hub.model_info import ModelInfo
+from kitten_speech.hub.model_info import LicenceTerms, ModelInfo
 from kitten_speech.models.kitten2.options import Kitten2Sampling
+from kitten_speech.models.kitten2.voice.languages import LANGUAGES
+from kitten_speech.models.kitten2.weights.checkpoint import list_files
 from kitten_speech.models.kitten_voices import OPENAI_VOICES
 
 SAMPLE_RATE = 24000
@@ -15,21 +17,11 @@ ENGLISH_VOICES = """
     Marcus Herbert Diana Laurence Maeve Walter Edith Miles Grace Reginald Iris Frank Serena Julian Eleanor Otis Vincent
     Martha Sable Victoria
 """.split()  # noqa: SIM905
-LANGUAGE_VOICES = {
-    "Arabic": "ar",
-    "German": "de",
-    "Spanish": "es",
-    "French": "fr",
-    "Italian": "it",
-    "Portuguese": "pt",
-    "Russian": "ru",
-    "Chinese": "zh",
-    "Hindi": "hi",
-}
+LANGUAGE_VOICES = ("Arabic", "German", "Spanish", "French", "Italian", "Portuguese", "Russian", "Chinese", "Hindi")
 OTHER_LANGUAGES = ("ar", "el", "he", "hi", "ja", "ko", "ru", "zh")  # those of its makers' twenty that are not in Latin
 
 PUBLISHED = Capabilities(
-    voices=dict.fromkeys(ENGLISH_VOICES, "en") | LANGUAGE_VOICES,
+    voices=dict.fromkeys(ENGLISH_VOICES, "en") | {name: LANGUAGES[name] for name in LANGUAGE_VOICES},
     default_voice="Bruno",
     sample_rate=SAMPLE_RATE,
     presets=("stable", "expressive"),
@@ -47,4 +39,10 @@ INFO = ModelInfo(
     licence_url="https://huggingface.co/KittenML/kitten-tts-2/blob/main/LICENSE.md",
     published=PUBLISHED,
     shipped=PINS,
+    list_files=list_files,
+    licence_terms=LicenceTerms(
+        "commercial only after registering with Stellon Labs, and up to USD 1,000,000 of yearly revenue or of total "
+        "funding; outputs may not train other models",
+        notice="Powered by Stellon Labs",
+    ),
 )

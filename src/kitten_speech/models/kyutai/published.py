@@ -10,7 +10,7 @@ from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.fields import Flag
 from kitten_speech.core.options import MAX_BATCH_SIZE, Options
 from kitten_speech.core.request import Sampling
-from kitten_speech.hub.model_info import ModelInfo
+from kitten_speech.hub.model_info import LicenceTerms, ModelInfo
 from kitten_speech.hub.pins import Pins
 
 NAME = "kyutai-tts"
@@ -76,6 +76,7 @@ INFO = ModelInfo(
     name=NAME,
     megabytes=4070,
     licence="CC BY 4.0",
+    licence_terms=LicenceTerms("any, with attribution", notice="Kyutai TTS by Kyutai, CC BY 4.0"),
     licence_url="https://huggingface.co/kyutai/tts-1.6b-en_fr",
     published=capabilities(voice_names(Pins.read(_PINS))),
     shipped=_PINS,

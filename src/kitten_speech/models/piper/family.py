@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.errors import LoadError, RequestError
-from kitten_speech.hub.model_info import ModelInfo
+from kitten_speech.hub.model_info import LicenceTerms, ModelInfo
 from kitten_speech.models.family import ModelConfig, VoiceStore
 from kitten_speech.models.phoneme import espeak
 from kitten_speech.models.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
@@ -31,6 +31,7 @@ class Piper(PhonemeFamily[PhonemeOptions]):
             name="piper",
             megabytes=64,
             licence="MIT",
+            licence_terms=LicenceTerms("any, in the default voice; each other voice has terms of its own"),
             licence_url="https://huggingface.co/rhasspy/piper-voices",
             published=replace(
                 phoneme_capabilities({DEFAULT_VOICE: "en"}, DEFAULT_VOICE), regions=REGIONS, more_voices=MORE_VOICES

@@ -8,7 +8,7 @@ from pydantic import Field
 from kitten_speech.core.capabilities import Capabilities
 from kitten_speech.core.options import Options
 from kitten_speech.core.request import Sampling
-from kitten_speech.hub.model_info import ModelInfo, Unpinned
+from kitten_speech.hub.model_info import LicenceTerms, ModelInfo, Unpinned
 
 OPEN_REPO, GATED_REPO = "kyutai/pocket-tts-without-voice-cloning", "kyutai/pocket-tts"
 CLONING = "cloning"  # the extra that has the gated weights
@@ -99,8 +99,10 @@ def info(language: Language) -> ModelInfo:
     )
     licence = "CC BY 4.0, with prohibited uses"
     url = f"https://huggingface.co/{GATED_REPO}"
+    terms = LicenceTerms("any but those that its model card prohibits", notice="Pocket TTS by Kyutai, CC BY 4.0")
     if language.code == "en":
-        return ModelInfo(language.model, 340, licence, url, capabilities, shipped=Path(__file__).with_name("pins.json"))
+        pins = Path(__file__).with_name("pins.json")
+        return ModelInfo(language.model, 340, licence, url, capabilities, shipped=pins, licence_terms=terms)
     tokenizer = Unpinned(OPEN_REPO, _FRENCH_TOKENIZER if language.code == "fr" else _TOKENIZER, (language.tokenizer,))
     voices = Unpinned(OPEN_REPO, _VOICES, tuple(map(language.voice, language.voices)))
     return ModelInfo(
@@ -109,6 +111,7 @@ def info(language: Language) -> ModelInfo:
         licence,
         url,
         capabilities,
+        licence_terms=terms,
         unpinned=Unpinned(OPEN_REPO, _OPEN_WEIGHTS, (language.weights,), other_revisions=(tokenizer, voices)),
         unpinned_extras={CLONING: Unpinned(GATED_REPO, _GATED_WEIGHTS, (language.weights,))},
     )

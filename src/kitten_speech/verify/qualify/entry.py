@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ ROUND_BYTES = 100_000_000
 MIN_WORKING_BYTES = 500_000_000
 MIN_CLONE_WORKING_BYTES = {"cpu": 2 << 30, "cuda": 4 << 30}  # allowances, since the bench clones no voice
 MIN_TIMEOUT_S = 900
+LANE = "main"  # where jobs take turns with the daemon's other heavy ones, as in its own deployment of Kitten TTS 2
 LOAD_TIMEOUT_FACTOR = 3  # times the first load: the daemon's machine may be busy
 
 
@@ -73,7 +75,8 @@ def tool_entry(out: Path) -> dict[str, Any]:
         "cmd": tool.cmd,
         "weights": tool.weights,
         "qualification": str(marker),
-        "license": {"name": model.info.licence, "url": model.info.licence_url},
+        "license": {"name": model.info.licence, "url": model.info.licence_url, **asdict(model.info.licence_terms)},
+        "lane": LANE,
         "capabilities": capabilities,
         "resident_bytes": resident,
         "working_bytes": working,
