@@ -118,10 +118,9 @@ class _Buffers:
 class _KeysAndValues:
     """One attention layer's buffer: the finished blocks, the rows of the replay, and then zeros."""
 
-    def __init__(self, rows: Tensor, rows_per_token: int) -> None:
+    def __init__(self, rows: Tensor, block_rows: int, replay_rows: int) -> None:
         self.rows = rows
-        self._block_rows = BLOCK_TOKENS * rows_per_token
-        self._replay_rows = ENCODER_TOKENS * rows_per_token
+        self._block_rows, self._replay_rows = block_rows, replay_rows
         self._held: list[weakref.ref[Tensor]] = []  # the arrays of a FlowCache that the rows start with
         self._written_rows = len(rows)
 
@@ -156,7 +155,7 @@ class _BufferedContext(Context):
     def __init__(self, net: TorchLayers, buffers: _Buffers, size: int, name: str, rows_per_token: int) -> None:
         super().__init__(net)
         self._buffers, self._name, self._rows_per_token = buffers, name, rows_per_token
-        self._key_rows = size * rows_per_token
+        self._key_rows, self._block_rows = size * rows_per_token, BLOCK_TOKENS * rows_per_token
         in_encoder = name in flow.ENCODER_PASSES
         self._real_rows = (buffers.token_count if in_encoder else buffers.mel_tokens) * rows_per_token
         self._own = torch.arange((ENCODER_TOKENS if in_encoder else REPLAY_TOKENS) * rows_per_token, device=net.device)
@@ -181,7 +180,7 @@ class _BufferedContext(Context):
         width = qkv.shape[1] // 3
         if key not in layers:
             rows = qkv.new_zeros(self._buffers.capacity * self._rows_per_token, 2 * width)
-            layers[key] = _KeysAndValues(rows, self._rows_per_token)
+            layers[key] = _KeysAndValues(rows, self._block_rows, len(qkv))
         layers[key].rows.index_copy_(0, self._places, qkv[:, width:])
         keys, values = layers[key].rows[: self._key_rows].chunk(2, 1)
         return attention(qkv[:, :width], keys, values, self._bias, relative)
@@ -189,7 +188,7 @@ class _BufferedContext(Context):
     @cached_property
     def _bias(self) -> Tensor:
         """Hide the padding from each row, and the keys after its own block."""
-        block_rows = BLOCK_TOKENS * self._rows_per_token
-        seen = self._earlier_rows + torch.minimum((self._own // block_rows + 1) * block_rows, self._real_rows)
+        block_ends = (self._own // self._block_rows + 1) * self._block_rows
+        seen = self._earlier_rows + torch.minimum(block_ends, self._real_rows)
         hidden = torch.arange(self._key_rows, device=seen.device) >= seen[:, None]
         return torch.zeros(1, 1, *hidden.shape, device=seen.device).masked_fill_(hidden, -math.inf)
