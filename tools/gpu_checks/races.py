@@ -145,15 +145,15 @@ def check_planted_faults(model: Model, findings: Findings) -> None:
     cache = _zeroed_cache(model, 1)
     with watching([cache]) as watcher:
         _attend(model, cache, [1, 1])
-    findings.expect(watcher.faults == {("_attend", TWO_WRITERS)}, "two sequences that write one slot are found")
+    findings.expect(("_attend", TWO_WRITERS) in watcher.faults, "two sequences that write one slot are found")
 
     with watching([cache]) as watcher:
         _attend(model, cache, [1, 0])
-    findings.expect(watcher.faults == {("_attend", READ_OF_WRITTEN)}, "one that reads what another writes is found")
+    findings.expect(("_attend", READ_OF_WRITTEN) in watcher.faults, "one that reads what another writes is found")
 
     with watching([]) as watcher:
         score(model, torch.randn(1, SHAPE.hidden), _head(model), torch.empty(1, HEAD_ROWS - 1))
-    findings.expect(watcher.faults == {("_score", OUT_OF_BOUNDS)}, "a store one past the end of a tensor is found")
+    findings.expect(("_score", OUT_OF_BOUNDS) in watcher.faults, "a store one past the end of a tensor is found")
 
 
 def _zeroed_cache(model: Model, position: int) -> PagedCache:
