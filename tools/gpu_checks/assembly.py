@@ -12,7 +12,7 @@ from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
 
 from kitten_speech.models.kitten2.cuda.kernels import linear
 
-OPERATIONS = {"shl.b32": np.left_shift, "and.b32": np.bitwise_and}
+OPERATIONS: dict[str, Any] = {"shl.b32": np.left_shift, "and.b32": np.bitwise_and}
 
 
 @contextmanager

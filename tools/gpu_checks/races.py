@@ -45,7 +45,7 @@ class Access(NamedTuple):
     size: int  # of a value
 
     def byte_offsets(self) -> np.ndarray:
-        return (self.offsets[:, None] + np.arange(self.size)).ravel()
+        return np.ravel(self.offsets[:, None] + np.arange(self.size))
 
 
 class Watcher:
