@@ -1,5 +1,6 @@
 """The pretend CUDA device refuses what CUDA refuses, allows what it allows, and replays a graph as it does."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -307,6 +308,12 @@ def test_so_does_a_graph_whose_stream_torch_has_handed_out_before(x):
     torch._C._cuda_clearCublasWorkspaces()
     replay()
     assert result.item() == 14
+
+
+def test_our_captures_collect_no_garbage(x):
+    collects = []
+    GraphPool().capture(lambda: collects.append(gc.isenabled()))
+    assert (collects, gc.isenabled()) == ([True, False], True)
 
 
 def test_tf32_rounds_the_factors_and_a_graph_keeps_that(x):

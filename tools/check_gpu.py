@@ -58,7 +58,7 @@ def main() -> bool:
     for name in names:
         print(f"Checking: {name}", file=sys.stderr, flush=True)
         limit_s: float = NO_GPU_LIMIT_S
-        if setup.on_gpu:
+        if setup.on_gpu and not setup.is_rehearsal:
             limit_s = min(GPU_SECTIONS[name], GPU_LIMIT_S - (time.monotonic() - start))
         sections[name] = run_apart(name, setup, limit_s)
     passed = not any(section["failures"] for section in sections.values())

@@ -21,7 +21,6 @@ from kitten_speech.models.kitten2.codec.base import LOOKAHEAD
 from kitten_speech.models.kitten2.codec.commit_plan import PACES
 from kitten_speech.models.kitten2.codec.stream import ChunkStream
 from kitten_speech.models.kitten2.cuda.compiler import prepare_compiler
-from kitten_speech.models.kitten2.cuda.graph_pool import GraphPool
 from kitten_speech.models.kitten2.cuda.lm import CudaLM
 from kitten_speech.verify.kitten2.standin.build import build
 
@@ -53,7 +52,7 @@ def check_speaking(setup: Setup, findings: Findings) -> None:
         start = time.perf_counter()
         with Speaker(weights=weights, device="cuda", lm_decode="ternary", audio_decode="tuned") as speaker:
             findings.note("load_s", time.perf_counter() - start)
-            with _spy(GraphPool, "capture") as capture:
+            with _spy(torch.cuda.CUDAGraph, "capture_begin") as capture:
                 streamed = check_stream(speaker, text, findings)
                 check_batch(speaker, text, at_once, findings)
                 check_cancel(speaker, text, streamed, findings)

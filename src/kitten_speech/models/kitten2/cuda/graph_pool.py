@@ -4,8 +4,9 @@ torch keeps a cuBLAS workspace for each stream, a graph holds its address, and `
 graph's workspace must lie in the graph's own pool. It does if nothing but captures has ever used its stream.
 """
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
@@ -50,9 +51,22 @@ class GraphPool:
         with capture_lock():
             work()  # on the caller's stream. Triton and cuBLAS set themselves up at first, which no capture can record
             with (
+                _garbage_kept(),
                 torch.cuda.stream(self._stream),  # torch would stay on it after a capture that fails
                 # By default, a CUDA call on any of the program's other threads would break the capture.
                 torch.cuda.graph(graph, pool=self._pool, stream=self._stream, capture_error_mode="thread_local"),
             ):
                 work()
         return graph.replay
+
+
+@contextmanager
+def _garbage_kept() -> Iterator[None]:
+    """Collect no garbage. It may hold the graphs of a load that failed, and destroying one would break a capture."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
