@@ -18,6 +18,7 @@ from kitten_speech.models.kitten2.codec import flow
 from kitten_speech.models.kitten2.codec.base import BLOCK_TOKENS, FRAMES_PER_TOKEN, LOOKAHEAD, MELS
 from kitten_speech.models.kitten2.codec.context import Context, FlowCache, finished_blocks
 from kitten_speech.models.kitten2.codec.graphs import Capture, fill
+from kitten_speech.models.kitten2.codec.layers import Array
 from kitten_speech.models.kitten2.codec.precision import matmul_precision
 from kitten_speech.models.kitten2.codec.torch_layers import Padding, TorchLayers, attention
 from kitten_speech.models.kitten2.cuda.graph_pool import Work
@@ -163,10 +164,10 @@ class _BufferedContext(Context):
         self._places = self._earlier_rows + self._own  # in the buffers of keys and values
         self._after_finished = buffers.finishing_tokens * rows_per_token + self._own
 
-    def distances(self, rows: int) -> Tensor:
+    def distances(self, rows: int) -> Array:
         return self._earlier_rows + self.net.count_down(rows - 1, 1 - self._key_rows)
 
-    def convolve(self, name: str, x: Tensor, reach: int, activation: Activation = IDENTITY) -> Tensor:
+    def convolve(self, name: str, x: Tensor, reach: int, activation: Activation = IDENTITY) -> Array:
         key, layers = f"{self._name} {name}", self._buffers.last_rows
         if key not in layers:
             layers[key] = x.new_zeros(reach, x.shape[1])
