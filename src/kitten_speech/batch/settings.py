@@ -53,7 +53,7 @@ class ResumeKeys:
         self._unpinned = list(unpinned.values())
         self.file_hashes = {placed.path: placed.file.sha256 for placed in model.pins.select(model.root)} | unpinned
 
-    def key(self, row: Row, steps_down: int = 0) -> str:
+    def key(self, row: Row, candidate: int = 0) -> str:
         """Return a hash of the row and its settings.
 
         It leaves out the release, so that an upgrade speaks no row again.
@@ -62,12 +62,12 @@ class ResumeKeys:
         request["input"] = stored_form(row.request.input)
         if not request["instructions"]:  # as before there were any
             del request["instructions"]
-        options = self._candidates[steps_down]
+        options = self._candidates[candidate]
         return self._hash(row, request, options.audio_settings() | {"device": options.device})
 
     def matches(self, row: Row, stored: object) -> bool:
         """Tell whether a stored key is the row's, with any of the decodes that the user left us to choose from."""
-        return any(stored == self.key(row, steps_down) for steps_down in range(len(self._candidates)))
+        return any(stored == self.key(row, candidate) for candidate in range(len(self._candidates)))
 
     def _pronunciation_version(self, row: Row) -> int | None:
         passages = (item for item in items_of(row.prepared, self._model) if isinstance(item, Passage))
