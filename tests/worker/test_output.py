@@ -10,6 +10,7 @@ from support import PIPER, start_worker
 from kitten_speech.core.job import Cancelled, Job
 from kitten_speech.errors import SpeechError
 from kitten_speech.worker.output import write_speech
+from kitten_speech.worker.protocol import within_daemons_limits
 
 
 class Stream:
@@ -45,7 +46,15 @@ def test_a_folder_that_vanishes_fails_the_job(tmp_path):
         write_speech(Stream(lambda: shutil.rmtree(tmp_path)), tmp_path, Job(), keep_float=False, on_audio=int)
 
 
-@pytest.mark.slow
+@pytest.mark.parametrize(("first", "kept"), [("123", 73), ("1234", 73), ("12345", 72)])
+def test_segments_of_over_512_bytes_lose_whole_offsets(first, kept):
+    offsets = [first, *["100000"] * 98]
+    assert (
+        within_daemons_limits({"segments": f"100;{','.join(offsets)}"})["segments"] == f"100;{','.join(offsets[:kept])}"
+    )
+
+
+@pytest.mark.thorough
 def test_segments_keep_their_count_and_the_offsets_that_fit_the_daemon(small_models, tmp_path):
     request = {"input": " [pause:0.1s] ".join(["Oh."] * 90), "seed": 1}
     replies = []
