@@ -16,7 +16,9 @@ from kitten_speech.cli import app
 
 PAGES = [PROJECT / "README.md", PROJECT / "KITTEN-TTS2.md", *sorted(PROJECT.glob("docs/*.md"))]
 # Other tests run these kinds on smaller inputs, or on a mock hub.
-NEEDS_MORE = re.compile(r"run\.sh (fetch|bench|standin|serve|mcp)\b|--(all|ray|play|weights)\b|de_DE-|/srv/")
+NEEDS_MORE = re.compile(
+    r"run\.sh (fetch|bench|standin|serve|mcp)\b|--(all|ray|play|weights)\b|de_DE-|FrenchTeacher|/srv/"
+)
 # Stands in for run.sh. It adds the tests' weights of the model that the command would choose.
 RUN_SH = """#!/bin/sh
 case "$*" in

@@ -201,8 +201,8 @@ def test_a_baseline_must_exist_be_of_this_runtime_and_match(sound):
         return str(first_failure(list(baseline.compare(made, plan.baselines / name))))
 
     assert "is missing" in verdict(None)
-    assert "runtime: ternary-tuned-cpu.json was made with torch 2.0" in verdict(
-        made | {"runtime": runtime | {"torch": "2.0"}}
+    assert "runtime: ternary-tuned-cpu.json was made with numpy 1.0" in verdict(
+        made | {"runtime": runtime | {"numpy": "1.0"}}
     )
     assert "pcm_sha256" in verdict(made | {"fixtures": {"F": made["fixtures"]["F"] | {"pcm_sha256": "0"}}})
     assert "not a baseline" in verdict([1])
