@@ -20,6 +20,7 @@ PROSE = "On March 3 the ticket cost $12.50, and the train left the coast a littl
 ATOMS = [
     *"![ [ ] ]( ( ) ((( * _ ` ``` ~ < > <a <think> <!-- <script> </p> &amp; | # \\ \\( \\frac{ { ^ $ $$ $x$".split(),  # noqa: SIM905
     *"1 ,234 1. 1- 1/ 1: -1 = + 1x 1% kg I IV A. a. a@ a- a/ Mon- ½ 好 é 12:30 3.5.2024".split(),  # noqa: SIM905
+    *("1m ", "1s. ", "6-1, ", "O(", "N ", "Rte. ", "Ctrl+", "#a", " -a", "Luke 1:1", "won ", "wind ", '1" '),
     *(" ", "\n", "\n\n", "- ", "> ", "1 ", "a ", ". ", "' ", '" ', "[voice:Luna]", "[a](/ə/)"),
 ]
 

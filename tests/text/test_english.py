@@ -1,4 +1,4 @@
-"""English written forms: the cases in data/everyday.txt, and properties of how spans compose."""
+"""English written forms: the cases in data/everyday.txt and data/readings.txt, and properties of how spans compose."""
 
 import re
 from pathlib import Path
@@ -6,14 +6,21 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import chunks
+from support import chunks, placed_words
 
+from kitten_speech.text.normalize.english import tables
 from kitten_speech.text.normalize.english.numbers import cardinal
 from kitten_speech.text.normalize.english.reader import read_english
 from kitten_speech.text.normalize.spans import scan
+from kitten_speech.text.parse import feed
 
-LINES = (Path(__file__).parent / "data/everyday.txt").read_text().splitlines()
-CASES = [line.split(" => ") for line in LINES if " => " in line and not line.startswith("#")]
+
+def cases(name):
+    lines = (Path(__file__).parent / "data" / name).read_text().partition("\n\n")[2].splitlines()  # past its header
+    return [line.replace("⏎", "\n").split(" => ") for line in lines if " => " in line]
+
+
+CASES, READINGS = cases("everyday.txt"), cases("readings.txt")
 
 
 def words(text):
@@ -27,6 +34,46 @@ def said(text):
 @pytest.mark.parametrize(("text", "wanted"), CASES, ids=[text for text, _ in CASES])
 def test_everyday_text(text, wanted):
     assert said(text) == " ".join(words(wanted))
+
+
+@pytest.mark.parametrize(("text", "wanted"), READINGS, ids=[ascii(text[:40]) for text, _ in READINGS])
+def test_the_words_around_a_form_decide_its_reading_and_its_pauses(text, wanted):
+    assert " ".join(chunks(text)).lower() == wanted.lower()
+    assert " ".join(chunks(iter(text))).lower() == wanted.lower()
+
+
+def test_every_written_word_keeps_its_place():
+    text = "Sen. Ray (R-Fla.) paid £2 10s. 6d. at 310 W. Elm Ave. for #GardenWeek, won 7-5, 6-2 and hit Cmd+K in 15m."
+    for source in (text, iter(text)):
+        assert [text[word.offset : word.offset + word.length] for word in placed_words(source)] == text.split()
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 100])
+def test_arriving_text_waits_after_an_abbreviation_only_until_the_next_word_decides(size):
+    wanted = [
+        "Add 2 oz. butter and 1 lb. Yukon potatoes.",
+        "It weighs 5 lb.",
+        "Take Rte. 9 to Bldg. C now.",
+        "No.",
+        "Go",
+    ]
+    text = " ".join(wanted)
+    assert list(feed.finished_sentences(text[at : at + size] for at in range(0, len(text), size))) == wanted
+
+
+@pytest.mark.parametrize("sentence", ["No.", "Thanks, Matt.", "I have 2 cats.", "We made a bid."])
+def test_a_sentence_that_ends_in_a_plain_word_does_not_wait(sentence):
+    assert feed.SentenceBuffer().add(sentence + " ") == [sentence]
+
+
+def test_the_tables_and_the_rules_name_the_same_topics():
+    known = set().union(*tables.topics().values())
+    rules = " ".join(path.read_text() for path in Path(tables.__file__).parent.glob("*.py"))
+    in_tables = {topic for senses in tables.unit_senses().values() for topic in senses}
+    in_tables |= {each.topic for meanings in tables.abbreviations().values() for each in meanings if each.topic}
+    in_rules = set(re.findall(r'\b(?:mentions|follows|precedes|is_listed_after)\("([^"]+)"', rules))
+    assert in_tables | in_rules <= known
+    assert [topic for topic in known - in_tables if f'"{topic}"' not in rules] == []
 
 
 @pytest.mark.parametrize(
@@ -95,6 +142,6 @@ def test_a_subtraction_is_no_range(first, second, shape):
     assert said(f"So {shape.format(first, second, first - second)}.") == wanted
 
 
-@given(st.lists(st.sampled_from([*"0123456789,.:/-+$%^ xkmsI'\"()", "kg", "May ", "½"]), max_size=20))
+@given(st.lists(st.sampled_from([*"0123456789,.:/-+$%^ xkmsI'\"()", "kg", "May ", "½", *"#£d"]), max_size=20))
 def test_no_digit_reaches_the_model(parts):
     assert not re.search("[0-9]", said("So " + "".join(parts)))

@@ -31,7 +31,7 @@ _WEIGHTS = [
 
 CLOSERS = r"""[\p{Pe}\p{Pf}\p{Pi}"']*+"""
 _NEVER_LAST = """
-    Jr Sr Fig Vol Ch Inc Ltd Co Corp Ave Blvd Rd ca pp tsp tbsp Tbsp bzw Nr Mme Sra
+    Jr Sr Ref Fig Vol Ch Inc Ltd Co Corp Ave Blvd Rd ca pp tsp tbsp Tbsp bzw Nr Mme Sra
     Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec Mon Tue Tues Wed Thu Thur Thurs Fri
 """
 _ABBREVIATIONS = "|".join([*filter(str.isalpha, tables.abbreviations_in("title", "leading")), *_NEVER_LAST.split()])
@@ -39,12 +39,24 @@ _INITIAL = r"(?!I)(?<![0-9\u00b0] ?)\p{Lu}|(?<=[0-9] )[NSEW]"  # but not the F o
 _NO_END = rf"\b(?:{_ABBREVIATIONS}|{_INITIAL}|\p{{L}}\.\p{{L}})|(?m:^ {{0,8}}(?:\d{{1,9}}|[IVX]{{1,6}}))"
 # An ASCII mark ends a sentence only before a space. The other scripts' marks need none, and have no other use.
 SENTENCE_END = regex.compile(
-    rf"(?:\.(?<!(?:{_NO_END})\.)|[!?\u2026\u037e]){CLOSERS}\s++"
+    rf"(?:\.(?<!(?:{_NO_END})\.)|!(?<!\(\w!)|[?\u2026\u037e]){CLOSERS}\s++"
     rf"""|(?![.!?])\p{{Sentence_Terminal}}++[\p{{Pe}}\p{{Pf}}]*+\s*+"""
 )
-_GOES_ON = regex.compile(r"""(?<=[.\u2026][)"'\u201d\u2019]? )[\p{Ll}>]|(?<=\b(?:[Nn]o|Sat|Sun|\p{Lu}{3,4})\. )\d""")
-_STARTS_NO_SENTENCE = regex.compile(r"[\p{Ll}\p{Sc}\d(#]")
-_LAST_WORD = regex.compile(r"(?<=(?:(?P<number>\p{N} ?)|(?P<inside>\w ))?(?<!\p{L}|\p{L}['\u2019])(?P<word>\p{L}{1,6})\.\)? )")
+_GOES_ON = regex.compile(
+    r"""(?<=[.\u2026][)"'\u201d\u2019]? )[\p{Ll}>]|(?<=\b(?:[Nn]o|Sat|Sun|\p{Lu}{3,4})\. )\d"""  # "No. 5"
+    r"|(?<=\u00a3\d+\. )\d+s\b|(?<=\. )\d+:\d"  # shillings, and "Matt. 5:3"
+)
+# A word that is still arriving may yet turn out to go on with the sentence.
+_STARTS_NO_SENTENCE = regex.compile(r"[\p{Ll}\p{Sc}\d(#]|\p{L}++\Z")
+# Arriving text must wait for what follows one of these, so none is also a given name, as "Matt." is.
+_SHORT_WORDS = {
+    written
+    for written, meanings in tables.abbreviations().items()
+    if any(each.place not in ("key", "after") and not (each.place == "book" and each.needs_dot) for each in meanings)
+} | {"sq", "fl"}
+_LAST_WORD = regex.compile(
+    r"(?<=(?:(?P<number>\p{N} ?)|(?P<inside>[\w,] [\"\u201c(]?))?(?<!\p{L}|\p{L}['\u2019])(?P<word>\p{L}{1,6})\.\)? )"
+)
 _WORD_END = regex.compile(r"(?<![\s\d\p{Sc}])\s++")  # not between a number and its unit
 _MARK = regex.compile(r"\p{M}")
 _CLAUSE_END = regex.compile(rf"(?:[,;:]{CLOSERS}\s|[\u2014\u2013]\s|(?![\x00-\x7f])\p{{Terminal_Punctuation}}++)\s*+")
@@ -78,7 +90,7 @@ def cuts(pattern: regex.Pattern[str], text: str) -> list[int]:
 
 
 def _follows_an_abbreviation(text: str, at: int) -> bool:
-    """Tell whether the dot before a place is that of "2 oz. butter" or "Rte. 9". Before a capital it ends a sentence."""
+    """Tell whether the dot before a place is only that of "2 oz. butter" or "Rte. 9", and so ends no sentence."""
     last = _LAST_WORD.match(text, at)
     if not last:
         return False
@@ -87,7 +99,7 @@ def _follows_an_abbreviation(text: str, at: int) -> bool:
         is_known = word == "No" and last["inside"] is not None
     else:
         is_a_unit = bool(last["number"]) and (word in tables.units() or word in tables.unit_senses())
-        is_known = is_a_unit or word in tables.abbreviations() or f"{word}." in tables.states() or word in ("sq", "fl")
+        is_known = is_a_unit or word in _SHORT_WORDS or f"{word}." in tables.states()
     return is_known and (_STARTS_NO_SENTENCE.match(text, at) is not None or starts_no_sentence(text, at))
 
 

@@ -8,7 +8,7 @@ from kitten_speech.text.normalize.english.context import NOUN, PLURAL_NOUN, WORD
 from kitten_speech.text.normalize.english.numbers import DECIMAL, INTEGER, Number, read_sign, read_unsigned
 from kitten_speech.text.normalize.english.tables import Currency, Unit
 from kitten_speech.text.normalize.english.units import FOOT_MARK, INCH_MARK, PENNY, read_length_mark, read_unit
-from kitten_speech.text.normalize.spans import Span, followed_by, match, preceded_by
+from kitten_speech.text.normalize.spans import Span, compiled, followed_by, match, preceded_by
 
 _SCALE_WORD = r"(?i:hundred|thousand|lakh|crore|million|billion|trillion)"
 _SCALES = {"k": "thousand", "m": "million", "mm": "million", "mn": "million", "mil": "million", "mln": "million"}
@@ -18,13 +18,15 @@ _POWER_OF_TEN = (
     r"| ?[x\u00d7] ?10(?:\^(?P<exponent>[-\u2212]?[0-9]{1,3})"
     r"|(?P<exponent>\u207b?[\u2070\u00b9\u00b2\u00b3\u2074-\u2079]{1,3})))"
 )
+_DETERMINER = r"\b(?i:an?|one|the|this|your|my|our|its|their)|(?<!\b(?i:it|that|s?he|t?here|what|who))['\u2019]s"
+_MEASURE = r" (cup|teaspoon|tablespoon|pound|ounce|inch|mile)\b"
 _OLD_MONEY = (
     rf"(?:(?:\u00a3(?P<pounds>{INTEGER})|(?P<pounds>{INTEGER})l\.)[.,]? )?"
     r"(?:(?P<shillings>[0-9]{1,2})s\b\.?(?:,? ?(?=[0-9\u00bc-\u00be]{1,3}d\b))?)?"
     r"(?:(?P<pence>(?:1[01]|[0-9])[\u00bc-\u00be]?|[\u00bc-\u00be])d\b\.?)?(?<=[sd]\.?)(?<!\G)"
 )
 _OLD_UNITS = {"pounds": Unit("pound", "pounds"), "shillings": Unit("shilling", "shillings"), "pence": PENNY}
-_CURRENCY = r"(?!\u00a2)\p{Lu}{0,3}\p{Sc}|\p{Lu}{3}(?!\p{L})|Rs\b\.?"
+_CURRENCY = r"(?!\u00a2)\p{Lu}{0,3}\p{Sc}(?:(?<=\$)(?:US|NZ|AU?|C)(?=[0-9]))?|\p{Lu}{3}(?!\p{L})|Rs\b\.?"
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,11 @@ class Money:
 class Height:
     feet: Number
     inches: Number
+    before_a_noun: bool = False  # "a six foot eight forward"
 
     def words(self) -> str:
+        if self.before_a_noun:
+            return f"{self.feet.words()} foot {self.inches.words() if self.inches.magnitude else ''}".strip()
         feet = Quantity(self.feet, tables.units()["ft"]).words()
         if not self.inches.magnitude:
             return feet
@@ -111,7 +116,9 @@ Amount = Number | Quantity | Money
 def read_amount(text: str, at: int, *, signed: bool = False, is_money: bool = False) -> Span[Amount] | None:
     """Read an amount. With `signed`, a sign counts anywhere. `is_money` is for the second half of "$2-3M"."""
     sign, position = read_sign(text, at, anywhere=signed)
-    currency, position = _read_currency(rf"({_CURRENCY}) ?(?=(?:(?<!\p{{L}})[-+\u2212\u2013(])?\.?\p{{N}})", text, position)
+    currency, position = _read_currency(
+        rf"({_CURRENCY}) ?(?=(?:(?<!\p{{L}})[-+\u2212\u2013(])?\.?\p{{N}})", text, position
+    )
     is_a_loss = currency is not None and followed_by(rf"\({DECIMAL}\)", text, position)  # as accounts write it
     if is_a_loss:
         sign, position = "minus", position + 1
@@ -134,9 +141,13 @@ def read_amount(text: str, at: int, *, signed: bool = False, is_money: bool = Fa
     if found := read_length_mark(text, end) or read_unit(text, gap.end(), at):
         unit, unit_end = found
         describes = gap[0] == "-" or is_before_a_noun(text, at, unit_end) or precedes("container", text, unit_end)
+        describes = describes or (unit.kind == "length" and followed_by(PLURAL_NOUN, text, unit_end))  # "7 cm rounds"
         if unit.kind == "room":  # a listing says "three bedroom, two bathroom", with or without its noun
             describes = not preceded_by(r"\b(?:has|have|with|offers|features) (?:[0-9.]+ ?\w+(?:,| and) )?", text, at)
         return Span(at, unit_end, Quantity(number, unit, describes))
+    if number.fraction and not number.whole and (measure := match(_MEASURE, text, end)):  # "three quarters of a cup"
+        unit = Unit(measure[1], measure[1])
+        return Span(at, measure.end(), Quantity(number, unit, is_before_a_noun(text, at, measure.end())))
     return Span(at, end, number)
 
 
@@ -148,7 +159,8 @@ def read_height(text: str, at: int) -> Span[Height] | None:
     mark = match(rf" ?{INCH_MARK}", text, inches.end)
     if not mark and (feet[2] or followed_by(r"\w", text, inches.end)):
         return None
-    return Span(at, mark.end() if mark else inches.end, Height(Number(feet[1]), inches.value))
+    end = mark.end() if mark else inches.end
+    return Span(at, end, Height(Number(feet[1]), inches.value, is_before_a_noun(text, at, end)))
 
 
 def read_old_money(text: str, at: int) -> Span[OldMoney] | None:
@@ -161,6 +173,7 @@ def read_old_money(text: str, at: int) -> Span[OldMoney] | None:
     if len(written) < 2:
         has_its_dot = followed_by(r"\.(?:[,;]| \p{Ll})", text, end)
         is_a_price = mentions("old money", text) or (found["pence"] and mentions("price", text))
+        is_a_price = is_a_price or len(compiled(r"[0-9\u00bc-\u00be][sd]\.").findall(text)) > 1
         is_timed = mentions("duration", text) or preceded_by(r"\b(?:in|within|after|every) ", text, at)
         if found["pounds"] or is_timed or not (has_its_dot or is_a_price) or followed_by(NOUN, text, end):
             return None
@@ -192,7 +205,7 @@ def _read_scale(text: str, at: int, *, is_money: bool) -> tuple[str, int]:
         exponent = unicodedata.normalize("NFKC", found["exponent"])
         number = Number(str(int(exponent.lstrip("+-\u2212"))), sign="minus" if exponent[0] in "-\u2212" else "")
         return f"times ten to the power of {number.words()}", found.end()
-    found = match(rf"( ?)(\p{{L}}{{1,3}}){WORD_END}(?!['\u2019-]\p{{L}}++(?!\p{{Sc}}))", text, at)
+    found = match(rf"( ?)(\p{{L}}{{1,3}}){WORD_END}(?!['\u2019-](?!an?-|per-|plus)\p{{L}}++(?!\p{{Sc}}))", text, at)
     if not found or found[2].lower() not in _SCALES:
         return "", at
     is_attached = not found[1]
@@ -205,9 +218,11 @@ def _read_scale(text: str, at: int, *, is_money: bool) -> tuple[str, int]:
         is_scale = precedes("crowd", text, end)
     else:
         is_screen = preceded_by(r"\b[48]K", text, end)
-        is_scale = is_attached and suffix in "kKMB" and not is_screen and followed_by(PLURAL_NOUN, text, end)
+        is_a_count = followed_by(PLURAL_NOUN, text, end) or mentions("crowd", text, end, end + 16)
+        is_scale = is_attached and suffix in "kKMB" and not is_screen and is_a_count
     return (_SCALES[suffix.lower()], end) if is_scale else ("", at)
 
 
 def is_before_a_noun(text: str, start: int, end: int) -> bool:
-    return preceded_by(r"\b(?i:an?|the|this|your|my|our) ", text, start) and followed_by(NOUN, text, end)
+    has_an_article = preceded_by(rf"(?:{_DETERMINER}) (?:\w+-\w+,? |new |big |small )?", text, start)
+    return has_an_article and followed_by(rf"(?:/\p{{L}}+)?(?: [0-9]+\p{{L}}+)?{NOUN}|-an?-", text, end)

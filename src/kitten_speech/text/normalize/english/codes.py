@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kitten_speech.text.normalize.english import tables
-from kitten_speech.text.normalize.english.context import follows, mentions
+from kitten_speech.text.normalize.english.context import FUNCTION_WORD, is_listed_after, mentions
 from kitten_speech.text.normalize.english.numbers import Number, cardinal, digit_by_digit, in_pairs
 from kitten_speech.text.normalize.spans import Span, Words, compiled, followed_by, match, preceded_by
 
@@ -16,13 +16,13 @@ _ADDRESS = (
 )
 _IP_ADDRESS = r"[0-9]{2,3}(?:\.[0-9]{1,3}){3}(?!\.?\w)(?::[0-9]+|/[0-9]+)?|([018])(?:\.\1){3}\b"
 _VERSION = (
-    r"(?:([vV])(?=[0-9]+\.[0-9xX*])|(?=[0-9]+\.(?:[0-9]+\.[0-9]|(?:[0-9]+\.)?[xX]\b)))"
+    r"(?:([vV])(?=[0-9]+\.[0-9xX*])|(?=[0-9]+\.(?:[0-9]+\.[0-9]|(?:[0-9]+\.)?(?:[xX]\b|\*(?![\w*])))))"
     r"([0-9]{1,9}(?:\.(?:[0-9]{1,9}|[xX]\b|\*))++)"
 )
 _HASHTAG = r"(?<![\w&/#])#(?=[0-9]*\p{Latin}{2}|\p{Latin}\w)(?!\p{Lu}{1,3}-?[0-9]+\b(?<!20[0-9]{2}))(\w++)"
 _COLOR = r"(?<!\w)#(?=[0-9]*[a-fA-F]|0{3})([0-9a-fA-F]{6}|(?=[a-fA-F]*[0-9]|(\w)\2\2)[0-9a-f]{3})\b"
 _DIRECTIVES = ("include", "define", "ifdef", "ifndef", "endif", "pragma", "if", "else", "import")
-_FLAG = r"(?<![^\s(/\"\u201c'])-([A-Za-z]++|(?<=kill -)[0-9]++)(?!['\u2019]\p{L})"
+_FLAG = r"(?<![^\s(/\"\u201c'])-([A-Za-z]++|(?<=\b(?:kill|head|tail|log|ls) -)[0-9]++)(?!['\u2019]\p{L})"
 _MARKS = {".": "dot", "-": "dash", "_": "underscore", "/": "slash", ":": "colon", "@": "at", "&": "ampersand"}
 _MARKS |= {"?": "question mark", "=": "equals", "#": "hash", "%": "percent", "+": "plus", "~": "tilde"}
 _PARTS = {"www": "WWW", "jpg": "jpeg", "html": "HTML"}
@@ -88,7 +88,7 @@ def _part_of_a_code(part: str) -> str:
         return digit_by_digit(part)
     if len(part) == 4 and not part.endswith("00"):
         return in_pairs(int(part)) if part.endswith("0") or part.startswith(("19", "20")) else digit_by_digit(part)
-    return cardinal(int(part)).replace(" and ", " ")
+    return in_pairs(int(part)) if part.endswith("0") and len(part) == 3 else cardinal(int(part)).replace(" and ", " ")
 
 
 def read_address(text: str, at: int) -> Span[Address] | None:
@@ -105,7 +105,7 @@ def read_dotted(text: str, at: int) -> Span[Address | Version] | None:
         return Span(at, found.end(), Address(found[0]))
     found = match(_VERSION, text, at)
     if not found and (short := match(r"()([0-9]{1,3}\.[1-9][0-9])(?![0-9%])", text, at)):  # "Python 3.12"
-        found = short if follows("software", text, at) else None
+        found = short if is_listed_after("software", text, at) else None
     if not found:
         return None
     is_announced = bool(found[1]) and not preceded_by(r"(?i:version) ", text, at)
@@ -132,6 +132,8 @@ def read_flag(text: str, at: int) -> Span[Words] | None:
         return None
     name = found[1]
     is_a_word = len(name) > 1 and followed_by(r"\w*[aeiouy]", name, 0)
+    if len(name) > 2 and followed_by(FUNCTION_WORD, name, 0):  # a dash that lost its space
+        return None
     if not mentions("command", text) and (is_a_word or name in ("s", "I", "x", "y")):
         return None
     if name.isdecimal():
@@ -153,7 +155,9 @@ def read_dosing(text: str, at: int) -> Span[Words] | None:
 
 def read_episode(text: str, at: int) -> Span[Words] | None:
     found = match(r"S([0-9]{1,2}) ?E([0-9]{1,3})\b", text, at)
-    return found and Span(at, found.end(), Words(f"season {cardinal(int(found[1]))}, episode {cardinal(int(found[2]))}"))
+    return found and Span(
+        at, found.end(), Words(f"season {cardinal(int(found[1]))}, episode {cardinal(int(found[2]))}")
+    )
 
 
 def read_clause(text: str, at: int) -> Span[Clause] | None:

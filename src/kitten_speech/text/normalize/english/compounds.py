@@ -14,8 +14,15 @@ from kitten_speech.text.normalize.english.amounts import (
 )
 from kitten_speech.text.normalize.english.codes import read_dotted
 from kitten_speech.text.normalize.english.context import PLURAL_NOUN, mentions
-from kitten_speech.text.normalize.english.dates import read_date, read_decade, read_timestamp
-from kitten_speech.text.normalize.english.numbers import Number, Year, as_it_stands, read_inflected, read_ordinal, read_unsigned
+from kitten_speech.text.normalize.english.dates import Date, read_date, read_decade, read_timestamp
+from kitten_speech.text.normalize.english.numbers import (
+    Number,
+    Year,
+    as_it_stands,
+    read_inflected,
+    read_ordinal,
+    read_unsigned,
+)
 from kitten_speech.text.normalize.english.ratios import read_ratio, read_slashed, read_years
 from kitten_speech.text.normalize.english.times import read_time
 from kitten_speech.text.normalize.english.units import read_unit
@@ -79,7 +86,7 @@ def read_numeric(text: str, at: int) -> Span[Value] | None:
     if compound := _read_range(text, first) or _read_dimensions(text, first):
         return _with_rates(text, compound)
     if isinstance(first.value, Number):
-        if followed_by(r"\p{Latin}", text, first.end) and first.value.is_integer:
+        if followed_by(r"\p{Latin}", text, first.end) and text[at : first.end].isdecimal():
             return None  # the start of a code
         first = Span(at, first.end, as_it_stands(text, Span(at, first.end, first.value)))
     return _with_rates(text, first)
@@ -123,6 +130,8 @@ def _read_range(text: str, low: Span[Value]) -> Span[Range] | None:
         return _range_of_numbers(text, Span(low.start, low.end, low.value), Span(high.start, high.end, high.value))
     if word != joint[0] and not _are_alike(low.value, high.value):  # "Step 2 - 5 kg of flour", "May 3 - $20"
         return None
+    if isinstance(low.value, Number) and isinstance(high.value, Date) and len(low.value.whole) == 4:
+        return Span(low.start, high.end, Range(Year(int(low.value.whole)), high.value))
     found = _range(low.value, high.value)
     if isinstance(found.high, Quantity | Money) and is_before_a_noun(text, low.start, high.end):
         found = replace(found, high=replace(found.high, before_a_noun=True))
@@ -139,7 +148,9 @@ def _range_of_numbers(text: str, low: Span[Number], high: Span[Number]) -> Span[
     joint = text[low.end : high.start]
     has_sign = low.value.sign or second.sign
     ascends = low.value.magnitude < second.magnitude or bool(second.scale)
-    is_score = joint in ("-", "\u2013") and second.magnitude < low.value.magnitude < (999 if mentions("vote", text) else 200)
+    is_score = joint in ("-", "\u2013") and second.magnitude < low.value.magnitude < (
+        999 if mentions("vote", text) else 200
+    )
     if isinstance(first, Number) and first != low.value and second.is_integer:  # "Chapters 01-03"
         return Span(low.start, high.end, Range(first, as_it_stands(text, high)))
     is_padded = second.is_integer and len(second.whole) > 1 and second.whole.startswith("0")
@@ -197,6 +208,8 @@ def _read_dimensions(text: str, first: Span[Value]) -> Span[Dimensions] | None:
     for each in sides:
         written = text[each.start : each.end]
         values.append(Year(int(written)) if _is_pixels(written) else each.value)
+    if isinstance(values[0], Year) and isinstance(last := values[-1], Quantity) and _is_pixels(last.number.whole):
+        values[-1] = Words(f"{Year(int(last.number.whole)).words()} {last.unit.plural}")
     return Span(first.start, sides[-1].end, Dimensions(tuple(values)))
 
 

@@ -18,6 +18,7 @@ _FUNCTION_WORDS = """
 FUNCTION_WORD = rf"(?i:{'|'.join(_FUNCTION_WORDS.split())})\b"
 NOUN = rf" (?!{FUNCTION_WORD})\p{{L}}{{2}}"  # as near as a pattern comes to one
 PLURAL_NOUN = rf" (?!{FUNCTION_WORD})(?:\p{{Ll}}{{2,}}[^\Wsu]s|people|men|women|children|staff|feet)\b"
+LONE_CAPITAL = r"(?![AI] )\p{Lu}(?![\p{L}'\u2019-])"  # which is no word
 MODIFIER_KEY = r"(?i:ctrl|control|cmd|command|alt|opt|option|shift|fn|win|super|meta)"
 WORD_END = r"(?![\p{L}\p{N}])"
 
@@ -46,6 +47,12 @@ def follows(topic: str, text: str, at: int) -> bool:
     return any(0 < at - end < 3 and text[end:at] in gaps for _, end in _cues(text).get(topic, ()))
 
 
+def is_listed_after(topic: str, text: str, at: int) -> bool:
+    """Do as `follows`, but also for the later numbers of "Parts 01 and 02" or "Luke 2:1-7; 3:4"."""
+    earlier = match(r"(?<=((?:[0-9]{1,4}(?:[.:/\u2013-]|[,;] |,? (?:and|or|to|of) )){0,12}))", text, at)
+    return follows(topic, text, earlier.start(1) if earlier else at)
+
+
 def precedes(topic: str, text: str, at: int) -> bool:
     """Tell whether a word of this topic comes just after a place."""
     return any(start == at + 1 and text[at] in " -" for start, _ in _cues(text).get(topic, ()))
@@ -66,11 +73,13 @@ def past_dot(text: str, end: int) -> int:
     """Move past the dot after an abbreviation that ends at `end`, unless that may also end a sentence."""
     if not followed_by(r"\.", text, end):
         return end
-    goes_on = followed_by(r"[,;:!?)/\u2013-]| [^\p{Lu}\"\u201c]", text, end + 1) or starts_no_sentence(text, end + 2)
+    goes_on = followed_by(r"[,;:!?)/\u2013-]|['\u2019]s\b| [^\p{Lu}\"\u201c]", text, end + 1) or starts_no_sentence(
+        text, end + 2
+    )
     return end + 1 if goes_on else end
 
 
 def starts_no_sentence(text: str, at: int) -> bool:
     """Tell whether a capital after an abbreviation most likely goes on with it, as in "5 p.m. Friday"."""
-    word = match(r"\p{Lu}\p{L}*+", text, at)
-    return bool(word and ("goes on" in tables.topics().get(word[0], ()) or followed_by(r"[NSEW]{1,3} of ", text, at)))
+    word = match(r"\p{Lu}\p{L}++", text, at)
+    return "goes on" in tables.topics().get(word[0], ()) if word else followed_by(LONE_CAPITAL, text, at)

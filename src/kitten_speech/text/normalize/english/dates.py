@@ -2,7 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from kitten_speech.text.normalize.english.context import FUNCTION_WORD, NOUN, PLURAL_NOUN, WORD_END, mentions, past_dot, precedes
+from kitten_speech.text.normalize.english.context import (
+    FUNCTION_WORD,
+    NOUN,
+    PLURAL_NOUN,
+    WORD_END,
+    mentions,
+    past_dot,
+    precedes,
+)
 from kitten_speech.text.normalize.english.numbers import Inflected, Number, cardinal, in_pairs, ordinal
 from kitten_speech.text.normalize.english.times import clock_words, seconds_words
 from kitten_speech.text.normalize.spans import Span, Words, any_of, followed_by, match, preceded_by
@@ -32,11 +40,15 @@ _NUMERIC_DATES = (
     r"(?P<first>[0-9]{1,2})/(?P<second>[0-9]{1,2})/(?P<year>[0-9]{2})(?![0-9/])",
     r"(?<=\b(?i:on|by|due|until|since|dated?|born|expires):? )"
     r"(?P<first>[0-9]{2})(?P<mark>[-.])(?P<second>[0-9]{2})(?P=mark)(?P<year>[0-9]{2})(?![-.]?[0-9])",
-    rf"(?<=\b(?i:on|by|due|until|since|before|after|dated|ends|starts|begins|expires|through|{_WEEKDAY})[.,:]? )"
+    r"(?<=\b(?i:on|by|due|until|since|before|after|as of|effective|dated|ends|starts|begins|expires|through"
+    rf"|{_WEEKDAY})[.,:]? )"
     rf"(?P<first>[0-9]{{1,2}})/(?P<second>[0-9]{{1,2}})"
     rf"(?P<year>)(?=[.,;!?)]?(?:$| (?!of\b){FUNCTION_WORD})|[,;)])",
 )
-_MONTH_AND_DAY = rf"(?<![0-9/])(?P<first>[0-9]{{1,2}})/(?P<second>[0-9]{{1,2}})(?P<year>)(?![\w/\"]| of\b|{NOUN}|\.[0-9])"
+_MONTH_AND_DAY = (
+    r"(?<![0-9/])(?P<first>[0-9]{1,2})/(?P<second>[0-9]{1,2})(?P<year>)"  # but no fraction of something
+    rf"(?![\w/\"]| of\b|{NOUN}|\.[0-9])"
+)
 _TIMESTAMP = (
     r"(?P<year>[12][0-9]{3})(?:-(?P<month>[01][0-9])-(?P<day>[0-3][0-9])[Tt ]|(?P<month>[01][0-9])(?P<day>[0-3][0-9])T)"
     r"(?P<hour>[0-2][0-9])(?::|(?<=T..))(?P<minute>[0-5][0-9])(?::?(?P<second>[0-6][0-9](?:[.,][0-9]+)?))?"
@@ -139,7 +151,9 @@ def _read_numeric_date(text: str, at: int) -> Span[Date] | None:
     if found and int(found[3]) <= int(found[2]):  # "2008-09" is a range
         return Span(at, found.end(), Date(MONTHS[int(found[3]) - 1], (), found[1]))
     found = match(r"(0[1-9]|1[0-2])/((?:19|20)[0-9]{2}|[0-9]{2})(?![0-9/])", text, at)
-    if found and (len(found[2]) == 4 or (mentions("card", text) and not preceded_by(r"\b(?:on|by|due) ", text, at))):  # a month and its year
+    if found and (
+        len(found[2]) == 4 or (mentions("card", text) and not preceded_by(r"\b(?:on|by|due) ", text, at))
+    ):  # a month and its year
         return Span(at, found.end(), Date(MONTHS[int(found[1]) - 1], (), found[2]))
     found = next(filter(None, (match(pattern, text, at) for pattern in _NUMERIC_DATES)), None)
     if not found and (short := match(_MONTH_AND_DAY, text, at)) and mentions("calendar", text):
@@ -174,13 +188,14 @@ def read_timestamp(text: str, at: int) -> Span[Timestamp] | None:
 def read_decade(text: str, at: int) -> Span[Inflected] | None:
     """Read a decade. None where "60s" is sixty seconds."""
     found = match(
-        r"(['\u2018\u2019])?(?|([1-9]00?)s|(1[0-9]{2}0|20[0-9]0)(?: (?=s)|['\u2019])?s)(?![\w'\u2019/])", text, at
+        r"(['\u2018\u2019])?(?|([1-9][0-9]?0)s|(1[0-9]{2}0|20[0-9]0)(?: (?=s)|['\u2019])?s)(?![\w'\u2019/])", text, at
     )
     if not found:
         return None
     number = int(found[2])
     end = found.end()
-    if number in (10, 100, 1000) and followed_by(rf" of(?:{PLURAL_NOUN}| thousands)", text, end):
+    counts_roughly = number in (10, 100, 1000) and followed_by(rf" of(?:{PLURAL_NOUN}| thousands)", text, end)
+    if counts_roughly or followed_by(r" (?:A\.?D|B\.?C|CE)", text, end):
         is_decade = True
     elif number >= 1000:
         is_timed = preceded_by(r"\b(?i:after|every|for|within|took|timeout\b.{0,9}) ", text, at)
@@ -201,6 +216,8 @@ def _is_short_decade(text: str, at: int, end: int) -> bool:
 
 def read_short_name(text: str, at: int) -> Span[Words] | None:
     """Read a day's or a month's short name. "Sun" and "Jan" count only beside another day, month or number."""
+    if week := match(r"M[-\u2013]F\b", text, at):
+        return Span(at, week.end(), Words("Monday to Friday"))
     found = match(r"\p{Lu}\p{L}{2,4}(?![\w'\u2019])", text, at)
     if not found:
         return None
@@ -213,7 +230,9 @@ def read_short_name(text: str, at: int) -> Span[Words] | None:
     link = r"\.?(?:, | ?[-\u2013/&] ?|,? (?:to|through|thru|and|or|till|until) )"
     has_sibling = followed_by(link + sibling, text, end) or preceded_by(rf"\b{sibling}{link}", text, at)
     has_number = followed_by(rf"\.?[,:]? (?:at |the |from )?(?:['\u2019]?[0-9]|{_MONTH})", text, end)
-    has_cue = preceded_by(r"\b(?i:on|in|next|last|every|this|until|since|due|closed|open|early|late|mid)[ -]", text, at)
+    has_cue = preceded_by(
+        r"\b(?i:on|in|next|last|every|this|until|till|through|thru|since|due|closed|open|early|late|mid)[ -]", text, at
+    )
     if written in SHORT_DAYS:
         has_cue = has_cue or preceded_by(r"\b(?i:by|you|for) ", text, at)
         has_cue = has_cue or followed_by(r"(?<=\p{Ll} (?:Mon|Wed))\.", text, end)

@@ -5,7 +5,16 @@ import unicodedata
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from kitten_speech.text.normalize.english.context import PLURAL_NOUN, WORD_END, follows, mentions, nearest_topic, precedes
+from kitten_speech.text.normalize.english.context import (
+    NOUN,
+    PLURAL_NOUN,
+    WORD_END,
+    follows,
+    is_listed_after,
+    mentions,
+    nearest_topic,
+    precedes,
+)
 from kitten_speech.text.normalize.english.units import read_unit
 from kitten_speech.text.normalize.punctuation import MINUS, SIGN_PLACE
 from kitten_speech.text.normalize.spans import Span, Words, followed_by, match, preceded_by
@@ -26,11 +35,16 @@ _COMMA_DECIMAL = (
     r"(?<![0-9][,.])(?|(0),([0-9]++)|([1-9][0-9]?),([0-9]{4,}+)"
     r"|([1-9][0-9]{0,2}(?:[. ][0-9]{3})++|[1-9][0-9]*+),([0-9]{1,2}+))(?![0-9]|[,.:][0-9])"
 )
-_HTTP_STATUS = r"(?:20[1-46]|30[1-478]|40[1-9]|41[0-8]|42[2-9]|431|451|50[1-5]|52[0-6])(?![0-9]| of\b)"
-_COUNTS_NUMBERS = r"\b(?i:the|its|their|these|those|two|three|four|five|six|some|many|few|both|all|no|mostly|more|several) "
+# A group that starts with a zero is no number of its own: "10 000".
+_SPACED_GROUPS = r"(?<![0-9] )[1-9][0-9]{0,2}(?=(?: [0-9]{3}){0,3} 0[0-9]{2}\b)(?: [0-9]{3}\b){1,4}+(?![,.][0-9])"
+_HTTP_STATUS = r"(?:20[0-46]|30[1-478]|40[0-9]|41[0-8]|42[2-9]|431|451|50[0-5]|52[0-6])(?![0-9]| of\b)"
+_PLANE_OR_ROAD = r"(?<=\b(?i:an?|the) )(?:7[0-8]7(?!-\p{Ll})|... (?:North|South|East|West|bus|freeway)\b)"
+_COUNTS_NUMBERS = (
+    r"\b(?i:the|its|their|these|those|two|three|four|five|six|some|many|few|both|all|no|mostly|more|several) "
+)
 _CODE_CUE = (
-    r"\b(?i:account|code|confirmation|ending in|ext|extension|id|invoice|isbn|number|order|otp|passcode|pin|po box"
-    r"|reference|serial|sku|ticket|tracking|zip|text \w+ to)(?: is| was| no)?[.:]? #?"
+    r"\b(?i:account|build|code|confirmation|ending in|ext|extension|id|invoice|isbn|number|order|otp|passcode|pin"
+    r"|po box|reference|serial|sku|ticket|tracking|zip|text \w+ to)(?:(?: (?:for|to) the \w+)? is| was| no)?[.:]? #?"
 )
 
 
@@ -196,6 +210,8 @@ def read_unsigned(text: str, at: int) -> Span[Number] | None:
         return Span(at, found.end(), Number(found[1] or "", fraction=Fraction(int(found[2]), int(found[3]))))
     if (found := match(_COMMA_DECIMAL, text, at)) and _is_one_number(text, at, found.end()):
         return Span(at, found.end(), Number("".join(filter(str.isdecimal, found[1])), found[2]))
+    if found := match(_SPACED_GROUPS, text, at):
+        return Span(at, found.end(), Number(found[0].replace(" ", "")))
     if found := match(DECIMAL, text, at):
         return Span(at, found.end(), Number.parse(found[0]))
     return None
@@ -243,7 +259,7 @@ def read_inflected(text: str, at: int) -> Span[Inflected | Words] | None:
 def _is_a_plural(text: str, start: int, end: int) -> bool:
     if precedes("timing", text, end) or follows("label", text, start):
         return False
-    if preceded_by(rf"\p{{L}}(?<!\b[Ss]ub)-|{_COUNTS_NUMBERS}(?i:over |under )?", text, start):
+    if preceded_by(rf"\p{{L}}(?<!\b[Ss]ub)-|{_COUNTS_NUMBERS}(?i:over |under |[0-9]+-)?", text, start):
         return True
     if followed_by(_HTTP_STATUS, text, start) and mentions("web", text):
         return True
@@ -277,15 +293,21 @@ def as_it_stands(text: str, span: Span[Number]) -> Number | Year | Digits:
     if len(written) == 4 and 1000 < int(written) < 2100 and not _is_in_a_sum(text, span):
         is_a_year = not is_count or int(written) >= 1900 or written.endswith("00")
         return Year(int(written)) if is_a_year else number
-    if len(written) == 4 and not is_count and (follows("name in pairs", text, span.start) or preceded_by(r"\p{L}:", text, span.start)):
+    if (
+        len(written) == 4
+        and not is_count
+        and (follows("name in pairs", text, span.start) or preceded_by(r"\p{L}:", text, span.start))
+    ):
         return Year(int(written))
     if len(written) == 3:
         is_ancient = followed_by(r" ?(?:A\.?D|B\.?C|CE|BCE)\b", text, span.end)
         is_a_status = followed_by(r" (?:error|status|response)\b", text, span.end) or (
             followed_by(_HTTP_STATUS, text, span.start) and _is_a_status(text, span, is_count=is_count)
         )
-        is_a_plane = followed_by(r"(?<=\b(?i:an?|the) )7[0-8]7", text, span.start)
-        if is_ancient or is_a_status or ((is_a_plane or follows("name in pairs", text, span.start)) and not is_count):
+        is_a_name = followed_by(_PLANE_OR_ROAD, text, span.start) or (
+            followed_by(rf"(?<=\b[Tt]he )...(?!-|{NOUN})", text, span.start) and mentions("road", text)
+        )
+        if is_ancient or is_a_status or ((is_a_name or follows("name in pairs", text, span.start)) and not is_count):
             return Year(int(written))  # said in pairs, as a year is
     return number
 
@@ -293,14 +315,16 @@ def as_it_stands(text: str, span: Span[Number]) -> Number | Year | Digits:
 def _numbers_a_part(text: str, span: Span[Number]) -> bool:
     """Tell whether this numbers a chapter or the like, so that its zeros only pad it."""
     is_a_heading = span.start == 0 and followed_by(r"[0-9]{2}(?:\.?$|(?:[.:)]| [-\u2013\u2014]) \p{Lu})", text, 0)
-    earlier = match(r"(?<=((?:[0-9]+(?:,? and |, | to | of |[-\u2013])){0,4}))", text, span.start)
-    return is_a_heading or follows("part", text, earlier.start(1) if earlier else span.start)
+    return is_a_heading or is_listed_after("part", text, span.start)
 
 
 def _is_a_status(text: str, span: Span[Number], *, is_count: bool) -> bool:
-    if preceded_by(r"\b(?i:an?) ", text, span.start) or followed_by(r" (?:errors|responses)\b", text, span.end):
+    has_an_article = preceded_by(r"\b(?i:an?) (?:[0-9]{3}(?:,| or|, or) )*", text, span.start)
+    if followed_by(r" (?:errors|responses)\b", text, span.end):
         return True
-    return mentions("web", text) and not is_count
+    if mentions("web", text):
+        return (has_an_article or not is_count) and not followed_by(r"-\p{Ll}", text, span.end)
+    return has_an_article and not followed_by(rf"-|{NOUN}(?<! \p{{Lu}}.)", text, span.end)
 
 
 def _is_a_code(text: str, span: Span[Number]) -> bool:

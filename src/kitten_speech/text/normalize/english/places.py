@@ -3,16 +3,28 @@
 from dataclasses import dataclass
 
 from kitten_speech.text.normalize.english import tables
-from kitten_speech.text.normalize.english.context import FUNCTION_WORD, follows, mentions, past_dot
+from kitten_speech.text.normalize.english.context import FUNCTION_WORD, mentions, past_dot
 from kitten_speech.text.normalize.english.numbers import cardinal, digit_by_digit, in_pairs
 from kitten_speech.text.normalize.spans import Span, Words, any_of, followed_by, match, preceded_by
 
 _DIRECTIONS = {"N": "North", "S": "South", "E": "East", "W": "West"}
 _STREETS = tables.abbreviations_in("street")
 _STREET = rf"(?i:{any_of([*_STREETS, *_STREETS.values(), 'Way', 'Broadway', 'Loop', 'Pike'])})\b"
-_NAME = r"(?:\p{Lu}\p{Ll}[\p{L}'\u2019]*|[0-9]+(?:st|nd|rd|th))"
+_NAME = r"(?:\p{Lu}[\p{Ll}'\u2019][\p{L}'\u2019]*|[0-9]+(?:st|nd|rd|th))"
 _POINT = r"(?:NN[EW]|SS[EW]|[EW][NS][EW](?<=E.E|W.W)|[NS]\.?[EW]|[NSEW])(?![\w'\u2019&]|\.\p{L})"
 _BEFORE_THE_STREET = rf"(?<![\w.])[0-9]{{1,5}}[A-Z]? (?:{_POINT}\.? )?(?:{_NAME} ){{1,3}}"
+_BEFORE_A_STREET = rf"\.?(?:(?: {_NAME}){{1,3}} (?=\p{{Lu}}|(?<=[0-9].. )){_STREET}| Broadway)"
+_AFTER_A_STREET = rf"(?<={_NAME} (?=\p{{Lu}}){_STREET}\.? )[NSEW.]++(?! [0-9]{{5}})"
+_AFTER_A_NUMBER = (  # of degrees, of miles or of a road
+    r"(?<=(?:[0-9] ?[\u00b0\u2032\u2033'\"]|\bdegrees|\b(?:miles?|mi|km)\.?(?= \w+ of )"
+    r"|\b(?:I-|US-|(?:Route|Rte?|Highway|Hwy)\.? )[0-9]+) ?)"
+)
+_AFTER_A_MOTION = r"(?<=\b(?i:go|head|drive|walk|turn|continue|due)(?:ing)? )\w+ (?:on|for|to|along|at|onto|of)\b"
+_OF_A_WIND = (
+    rf". (?:winds?|breeze|swell|gales?|at [0-9]|[0-9])|.(?:[-/]| to | or ){_POINT}"
+    r"|(?<=\b(?:the|to|or|becoming|turning|veering|backing|moving|[Ww]inds?:?) |\b[NSEW]{1,3}[-/])"
+)
+_STATE = r"(?<=\p{Ll},? )(\p{Lu}{2}\b|(?:\p{Lu}\p{Ll}{0,4}\.){1,2})(?:(,?) ([0-9]{5}(?:-[0-9]{4})?)\b)?"
 _PARTIES = {"R": "Republican", "D": "Democrat", "I": "independent"}
 _ALSO_WORDS = ("AL", "CO", "DC", "HI", "ID", "IN", "LA", "MA", "MD", "ME", "MS", "OH", "OK", "OR", "PA")
 
@@ -37,7 +49,8 @@ def read_house_number(text: str, at: int) -> Span[HouseNumber] | None:
 
 def _is_before_a_bare_street(text: str, at: int) -> bool:
     """Tell whether this is the letter of "500 W Madison", and not that of "a 60 W Philips bulb"."""
-    has_the_shape = followed_by(rf"(?<=(?<!\b[Aa]n? )\b[0-9]{{1,5}} ){_POINT}\.? (?!{FUNCTION_WORD}){_NAME}", text, at)
+    after_a_number = r"(?<=(?<!\b(?i:an?|the) )\b(?:[0-9]{2,5} |[0-9] (?=\w+\.)))"
+    has_the_shape = followed_by(rf"{after_a_number}{_POINT}\.? (?!{FUNCTION_WORD}){_NAME}", text, at)
     return has_the_shape and not mentions("electricity", text)
 
 
@@ -49,25 +62,18 @@ def read_compass_point(text: str, at: int) -> Span[Words] | None:
     *first, last = (_DIRECTIONS[letter] for letter in found[0] if letter != ".")
     name = "-".join([*first[:-1], "".join([*first[-1:], last]).capitalize()])
     is_an_initial = not first and preceded_by(r"\w \p{Lu}\p{Ll}+ ", text, at)  # "on John F. Kennedy Drive"
-    before_a_street = followed_by(rf"\.?(?: {_NAME}){{0,3}} (?=\p{{Lu}}|(?<=[0-9].. )){_STREET}(?<!^.{{0,3}}|\G\.? \w+(?<!y))", text, end)
-    if (before_a_street and not is_an_initial) or _is_before_a_bare_street(text, at):
+    if (followed_by(_BEFORE_A_STREET, text, end) and not is_an_initial) or _is_before_a_bare_street(text, at):
         return Span(at, end + followed_by(r"\.", text, end), Words(name))
-    after_a_street = preceded_by(rf"{_NAME} (?=\p{{Lu}}){_STREET}\.?,? ", text, at) and not followed_by(r"\.? [0-9]{5}", text, end)
-    if after_a_street or _is_a_direction(text, at, end):
-        return Span(at, past_dot(text, end), Words(name))
-    return None
+    return Span(at, past_dot(text, end), Words(name)) if _is_a_direction(text, at, end) else None
 
 
 def _is_a_direction(text: str, start: int, end: int) -> bool:
-    is_measured = r"(?:[0-9] ?[\u00b0\u2032\u2033'\"]|\bdegrees|\b(?:miles?|mi|km)\.?(?= \w+ of )|\b(?:I-|US-|Route |Highway )[0-9]+) ?"
-    if preceded_by(is_measured, text, start):
+    if followed_by(f"{_AFTER_A_STREET}|{_AFTER_A_NUMBER}|{_AFTER_A_MOTION}|NN|SSW|W.W", text, start):
         return True
-    if end - start > 1:
-        is_a_name = preceded_by(r"\p{Lu}\p{Ll}+, |\b(?:iPhone|Watch|Java) ", text, start) and not mentions("wind", text)
-        return mentions("compass", text) and not is_a_name
-    is_beside = followed_by(rf" (?:winds?|breeze|swell|gales?|at [0-9]|[0-9])|(?:[-/]| to | or ){_POINT}", text, end)
-    is_led = preceded_by(rf"\b(?:the|to|or|becoming|turning|veering|backing|moving) |\b[NSEW]{{1,3}}[-/]", text, start)
-    return mentions("wind", text) and (is_beside or is_led or follows("wind", text, start))
+    if mentions("wind", text):
+        return end - start > 1 or followed_by(_OF_A_WIND, text, start)
+    is_a_name = preceded_by(r"\p{Lu}\p{Ll}+, |\b(?:iPhone|Watch|Java) ", text, start)
+    return end - start > 1 and mentions("compass", text, start - 25, end + 12) and not is_a_name
 
 
 def read_party(text: str, at: int) -> Span[Words] | None:
@@ -77,25 +83,31 @@ def read_party(text: str, at: int) -> Span[Words] | None:
     party = _PARTIES[text[at]]
     if followed_by(r"(?<=\b(?:Sen|Rep|Gov|Mayor|Congress)\w*\.?(?: \p{Lu}[\w'.-]*){1,3} \().\)", text, at):
         return Span(at, at + 1, Words(party))
-    if not followed_by(r"(?<=\(|\p{L},? ).[-\u2013]\p{Lu}", text, at):
+    joint = match(r"(?:(?<=\(|\p{L},? ).[-\u2013]|(?<=\().\.?, )(?=\p{Lu})", text, at)
+    if not joint:
         return None
-    states = tables.states() | {name: name for name in tables.states().values()}
-    found = match(rf"({any_of([*states, *(each.rstrip('.') for each in states)])})(?!\p{{L}})(?:-?([0-9]{{1,2}})\b)?", text, at + 2)
-    if not found:
+    found = match(r"(\p{L}++(?:[. ]\p{Lu}\p{Ll}*+)?)\.?(?:-?([0-9]{1,2})\b)?", text, joint.end())
+    state = found and _state(found[1])
+    if not found or not state:
         return None
-    state = states.get(found[1]) or states[found[1] + "."]
     district = f", district {cardinal(int(found[2]))}" if found[2] else ""
     return Span(at, past_dot(text, found.end() - found[0].endswith(".")), Words(f"{party} of {state}{district}"))
 
 
+def _state(written: str) -> str | None:
+    """Name a state that is written in full, or in short with or without its last dot."""
+    states = tables.states()
+    return written if written in states.values() else states.get(written) or states.get(written + ".")
+
+
 def read_street(text: str, at: int) -> Span[Words] | None:
     """Read the short name of a kind of street, but not the "St." and "Dr." that come before a name."""
-    found = match(r"\p{L}{2,4}\b(?!['\u2019])", text, at)
+    found = match(r"\p{L}{2,5}\b(?!['\u2019])", text, at)
     name = _STREETS.get(found[0].capitalize()) if found else None
     if not found or name is None:
         return None
     if not preceded_by(_BEFORE_THE_STREET, text, at):
-        before_a_name = followed_by(rf"\.? (?!{FUNCTION_WORD})\p{{Lu}}", text, found.end())
+        before_a_name = followed_by(rf"\.? (?!{FUNCTION_WORD}|{_POINT})\p{{Lu}}", text, found.end())
         is_also_a_title = found[0] in tables.abbreviations_in("title")
         if not found[0].istitle() or not preceded_by(rf"\b{_NAME} ", text, at) or (before_a_name and is_also_a_title):
             return None
@@ -104,7 +116,7 @@ def read_street(text: str, at: int) -> Span[Words] | None:
 
 def read_state(text: str, at: int) -> Span[Words] | None:
     """Read a state after its town. One that is also a word, such as "OK" or "MD", needs a street or a ZIP code too."""
-    found = match(r"(?<=\p{Ll},? )(\p{Lu}{2}\b|(?:\p{Lu}\p{Ll}{0,4}\.){1,2})(?:(,?) ([0-9]{5}(?:-[0-9]{4})?)\b)?", text, at)
+    found = match(_STATE, text, at)
     if not found or found[1] not in tables.states():
         return None
     code, comma, zip_code = found.groups()

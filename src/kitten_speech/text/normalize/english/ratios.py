@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
-from kitten_speech.text.normalize.english.context import follows, mentions, precedes
+from kitten_speech.text.normalize.english.context import follows, is_listed_after, mentions, precedes
 from kitten_speech.text.normalize.english.numbers import DECIMAL, Fraction, Number, Ordinal, Year
 from kitten_speech.text.normalize.spans import Span, Value, followed_by, match, preceded_by
 
 _CLOCK_CUE = r"\b(?i:until|till|before|after|around|by|since|from|for|(?<!(?:dilut|mix|brew)\w* (?:it )?)at) "
-_YEARS = r"(?P<year>(?:1[5-9]|20)[0-9]{2})(?:(?:/| / )(?P<year>(?:1[5-9]|20)[0-9]{2}|[0-9]{2}))++(?![0-9]|[.,][0-9]| ?=)"
+_YEARS = (
+    r"(?P<year>(?:1[5-9]|20)[0-9]{2})(?:(?:/| / )(?P<year>(?:1[5-9]|20)[0-9]{2}|[0-9]{2}))++(?![0-9]|[.,][0-9]| ?=)"
+)
 _SAID_AS_TWO_NUMBERS = ("24/7", "9/11", "20/20", "7/11")
 
 
@@ -28,7 +30,7 @@ def read_ratio(text: str, at: int) -> Span[Ratio] | None:
         return None
     terms = tuple(map(Number.parse, found.captures("term")))
     has_half_of_day = followed_by(r" ?(?i:[ap]\.?m)\b", text, found.end())
-    if len(terms) == 2 and ":0" not in found[0] and not has_half_of_day and _is_a_verse(text, at):
+    if len(terms) == 2 and ":0" not in found[0] and not has_half_of_day and is_listed_after("scripture", text, at):
         return Span(at, found.end(), Ratio(terms, ","))
     if match(r"[0-9]{1,2}(?::[0-5][0-9]){1,2}(?:\.[0-9]+)?$", found[0], 0):  # it could be a time
         is_clock = ":0" in found[0] or len(terms) == 3 or has_half_of_day or preceded_by(_CLOCK_CUE, text, at)
@@ -36,12 +38,6 @@ def read_ratio(text: str, at: int) -> Span[Ratio] | None:
             return None
     follows_a_name = preceded_by(r"[\w,.] \p{Lu}\p{Ll}+ ", text, at) and not mentions("ratio", text)
     return Span(at, found.end(), Ratio(terms, "," if follows_a_name else "to"))
-
-
-def _is_a_verse(text: str, at: int) -> bool:
-    """Tell whether a book of scripture comes first, as it does for each verse of "Luke 2:1-7; 3:4 and 5:6"."""
-    earlier = match(r"(?<=((?:[0-9]{1,3}(?:[:\u2013-]|[,;] |,? and )){0,12}))", text, at)
-    return follows("scripture", text, earlier.start(1) if earlier else at)
 
 
 def read_book_number(text: str, at: int) -> Span[Ordinal] | None:
@@ -53,7 +49,7 @@ def read_book_number(text: str, at: int) -> Span[Ordinal] | None:
 def read_years(text: str, at: int) -> Span[Ratio] | None:
     """Read years with slashes between them. In a season, such as "2023/24", the slash is not said."""
     found = match(_YEARS, text, at)
-    if not found or mentions("rating", text, at - 12, at):
+    if not found or mentions("rating", text, at - 12, at) or mentions("fraction", text, at - 12, at):
         return None
     first, *later = found.captures("year")
     years = (Year(int(each)) if len(each) == 4 else Number(each) for each in (first, *later))
@@ -85,6 +81,10 @@ def _joining_word(text: str, start: int, end: int, above: Number, below: Number)
         return "over"
     if above.is_integer and below.is_integer and mentions("odds", text) and top + bottom != 100 and bottom < 20:
         return "to"
+    if preceded_by(r"\b(?i:phase) ", text, start):
+        return ""
+    if above.decimals and bottom in (1000, 10_000, 100_000):
+        return "per"
     if top <= bottom and follows("part", text, start):
         return "of"
     is_a_part = followed_by(r" (?:of|cups?|tsp|tbsp|teaspoons?|tablespoons?|inch|mile|lb|oz)\b|[\"\u201d]", text, end)
@@ -98,6 +98,7 @@ def _joining_word(text: str, start: int, end: int, above: Number, below: Number)
         return ""
     if followed_by(" (?:vision|ARM)", text, end):
         return ""
-    if 12 < top < bottom < 1000 and bottom not in (16, 32, 64) and not (is_a_part or mentions("fraction", text)):
-        return "out of"
+    is_unusual = 1 < top < bottom and 12 < bottom < 1000 and bottom not in (16, 32, 64)
+    if is_unusual and not (is_a_part or mentions("fraction", text)):
+        return "out of" if top > 12 else "slash"  # which may also be a date
     return None

@@ -12,7 +12,8 @@ from kitten_speech.text.normalize.spans import Span, Value, Words, compiled, fol
 _NUMERAL = r"(?:[IVXLCDM]++|[ivx]++)(?![\w&]|['\u2019](?!s\b)\p{L}|\.\p{L})"
 _LINK = r"(?:, | ?[-\u2013/&] ?|,? (?:and|or|to|through) )"
 _ACRONYMS = """
-    CC CCC CD CDC CI CIV CL CLI CM CMD CV CX DC DCC DI DIV DL DX LI MC MCC MCI MD MDI MDX MI MIX ML MM MMC MMM MV MX
+    CC CCC CCI CD CDC CDI CI CIV CL CLI CM CMD CMI CV CX DC DCC DCI DI DIV DL DX LI MC MCC MCI MD MDI MDX MI MIX ML
+    MM MMC MMM MV MX
 """.split()  # noqa: SIM905
 _PRONOUNS_VERB = (
     r" (?:am|have|think|thought|know|knew|want|need|like|love|can|will|would|could|should|do|don|see|saw|feel|hope|mean"
@@ -32,8 +33,14 @@ class Roman:
 
 
 def read_roman(text: str, at: int) -> Span[Value] | None:
-    if (stage := match(r"(I{1,3}|IV)([a-cA-C])\b", text, at)) and preceded_by(r"(?i:stage|phase|type|class|grade) ", text, at):
-        return Span(at, stage.end(), Words(f"{cardinal(int(roman_numerals.RomanNumeral.from_string(stage[1])))} {stage[2].upper()}"))
+    if (stage := match(r"(I{1,3}|IV)([a-cA-C])\b", text, at)) and preceded_by(
+        r"(?i:stage|phase|type|class|grade) ", text, at
+    ):
+        return Span(
+            at,
+            stage.end(),
+            Words(f"{cardinal(int(roman_numerals.RomanNumeral.from_string(stage[1])))} {stage[2].upper()}"),
+        )
     found = match(_NUMERAL, text, at)
     if not found or preceded_by(r"\w|\w['\u2019.]", text, at):
         return None

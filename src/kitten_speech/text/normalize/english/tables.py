@@ -44,12 +44,12 @@ def units() -> dict[str, Unit]:
 
 
 @functools.cache
-def unit_senses() -> dict[str, dict[str, Unit | None]]:
-    """Return what a symbol stands for near the words of a topic. None where it is then only a letter."""
-    senses: dict[str, dict[str, Unit | None]] = {}
+def unit_senses() -> dict[str, dict[str, Unit]]:
+    """Return what a symbol stands for near the words of each topic."""
+    senses: dict[str, dict[str, Unit]] = {}
     for row in _rows("units"):
         if row["topic"]:
-            senses.setdefault(row["written"], {})[row["topic"]] = _unit(row) if row["singular"] else None
+            senses.setdefault(row["written"], {})[row["topic"]] = _unit(row)
     return senses
 
 
@@ -108,7 +108,9 @@ def abbreviations() -> dict[str, list[Abbreviation]]:
 @functools.cache
 def abbreviations_in(*places: str) -> dict[str, str]:
     """Return what is said for the abbreviations that stand in these places."""
-    return {written: each.spoken for written, found in abbreviations().items() for each in found if each.place in places}
+    return {
+        written: each.spoken for written, found in abbreviations().items() for each in found if each.place in places
+    }
 
 
 @functools.cache

@@ -16,7 +16,7 @@ _TIME = (
     rf"(?:{_CLOCK}(?:{_HALF_OF_DAY})?|(?P<hour>0?[1-9]|1[0-2])(?:\.(?P<minute>[0-5][0-9]))?{_HALF_OF_DAY})(?:{_ZONE})?"
 )
 _BEFORE_A_CLOCK = (
-    r"(?:\b(?i:at|by|until|till|since|before|after|from|between|around|is now|it is|it's)(?: exactly| precisely| about)? "
+    r"(?:\b(?i:at|by|until|till|since|before|after|from|between|around|is now|it is|it's)(?: exactly| about)? "
     r"|[0-9]{4},? |day,? |\[)(?:[0-9:]{7,8}(?: to | and | ?[-\u2013] ?))?"
 )
 
@@ -62,6 +62,10 @@ def read_time(text: str, at: int) -> Span[Time | Words] | None:
     if found := match(_RACE_TIME, text, at):
         whole = clock_words(int(found[1]), int(found[2])).replace("o'clock", "oh oh")
         return Span(at, found.end(), Words(f"{whole} point {digit_by_digit(found[3])}"))
+    if found := match(r"([01][0-9]|2[0-3])([0-5][0-9]) ?(?:hours|hrs)\b(?<=\b(?:at|by|until) .{7,10})", text, at):
+        hour, minute = int(found[1]), int(found[2])
+        clock = clock_words(hour, minute).replace("o'clock", "hundred")
+        return Span(at, found.end(), Words(f"{'oh ' if hour < 10 else ''}{clock} hours"))
     found = match(_TIME, text, at)
     if not found:
         return None
@@ -77,4 +81,6 @@ def _is_clock(text: str, start: int, end: int) -> bool:
     """Tell whether hours, minutes and seconds are a time of day."""
     if preceded_by(r"\b(?:in|of|for|took|lasted) ", text, start):
         return False
-    return preceded_by(_BEFORE_A_CLOCK, text, start) or nearest_topic(("clock", "duration"), text, start, end) == "clock"
+    return (
+        preceded_by(_BEFORE_A_CLOCK, text, start) or nearest_topic(("clock", "duration"), text, start, end) == "clock"
+    )

@@ -1,7 +1,15 @@
 """Which unit a symbol stands for, where it stands. Many are also words or letters: "in", "m", "A"."""
 
 from kitten_speech.text.normalize.english import tables
-from kitten_speech.text.normalize.english.context import FUNCTION_WORD, NOUN, follows, mentions, nearest_topic, past_dot
+from kitten_speech.text.normalize.english.context import (
+    FUNCTION_WORD,
+    NOUN,
+    follows,
+    mentions,
+    nearest_topic,
+    past_dot,
+    precedes,
+)
 from kitten_speech.text.normalize.english.tables import Unit
 from kitten_speech.text.normalize.spans import compiled, followed_by, match, preceded_by
 
@@ -18,8 +26,13 @@ _UNIT = (
 )
 _LENGTH_IN_WORDS = r"(?i:\w*met(?:er|re)s?|miles?|yards?|inch(?:es)?|f(?:oo|ee)t)$"
 _ROUGHLY = r"(?:(?:about|around|under|over|just|only|less than|another) |[~<>] ?|[0-9]+(?:[-\u2013]| to ))*"
-_BEFORE_SECONDS = r"\b(?i:after|at|by|every|for|from|in|is|of|to|was|within)|[0-9] ?(?:m|min)|[:=~<>]"
+_BEFORE_A_TIME = r"\b(?i:after|at|by|every|first|for|from|in|is|next|of|to|was|within)|[0-9] ?(?:m|min)|[:=~<>]"
 _OPENING_QUOTE = r"(?:\u201c|(?<![\w.,!?%)'\u2019\u2026])\"(?!\s))"
+_QUOTED = rf"{_OPENING_QUOTE}(?:[^\"\u201c\u201d]|[0-9]\" ?[x\u00d7])*"
+_CLOSES_LATER = r"(?: \p{L}| ?x)[^\"\u201c\u201d]*(?<![\s0-9=:(])[\"\u201d](?!\w)"
+_NAME_FOLLOWS = r"(?<= \p{Lu})\.? (?:\p{Lu}[\p{Ll}'\u2019]|[0-9]+[a-z]{2}\b)"  # "310 W. Juniper" and "12 N 5th"
+_PAIRED = r"(?<=[0-9]W)[ ,/x-]{0,3}[0-9]+[DL]\b|(?<=[0-9][WD][ ,/x-]{0,3}[0-9]+L)"  # jeans, or wins and losses
+_INGREDIENT = rf"[0-9]?(?:[ /.-][0-9]{{1,2}}){{0,2}}[^0-9]{{1,3}}\b\.?(?: of|{NOUN})"  # a small amount of something
 _OF_A_SIZE = r"\.(?: \p{Ll}|$)|[,;)]|$| (?:long|wide|tall|high|deep|thick|apart|across|of|in|by|x|\u00d7)\b"
 
 
@@ -53,15 +66,15 @@ def read_unit(text: str, at: int, number_start: int | None = None) -> tuple[Unit
 def read_length_mark(text: str, at: int) -> tuple[Unit, int] | None:
     """Read the mark for feet or inches, unless it closes a quotation."""
     if found := match(rf"{INCH_MARK}(?![^\Wx]|x\D)", text, at):
-        is_quoted = preceded_by(rf"{_OPENING_QUOTE}(?:[^\"\u201c\u201d]|[0-9]\" ?[x\u00d7])*", text, at)
-        closes_later = followed_by(rf"(?: \p{{L}}| ?x)[^\"\u201c\u201d]*(?<![\s0-9=:(])[\"\u201d](?!\w)", text, found.end())
-        is_a_year = preceded_by(r"\b[0-9]{4}", text, at)  # whose quotation began in an earlier sentence
-        is_a_name = (number := match(r"(?<=\b([0-9]+))", text, at)) and follows("label", text, number.start(1))
-        if found[0] == "\u2033" or not (is_a_year or is_a_name or (is_quoted and not closes_later)):
+        is_quoted = preceded_by(_QUOTED, text, at) and not followed_by(_CLOSES_LATER, text, found.end())
+        # A quotation may have begun in an earlier sentence, and no year or room is a size.
+        digits = match(r"(?<=\b([0-9]+))", text, at)
+        is_no_size = digits and (len(digits[1]) == 4 or follows("label", text, digits.start(1)))
+        if found[0] == "\u2033" or not (is_quoted or is_no_size):
             return tables.units()["in"], found.end()
     elif match(rf"{FOOT_MARK}(?![^\Wx]|x\D)", text, at):
-        opening = compiled(r"(?<!\w)['\u2018](?![0-9]{2}s?\b(?!'))").search(text, 0, at)
-        if not opening:
+        opening = compiled(r"(?<!\w)['\u2018](?![0-9]{2}s?\b(?!'))").search(text)
+        if not opening or opening.start() >= at:
             return tables.units()["ft"], at + 1
     return None
 
@@ -74,6 +87,8 @@ def _look_up(symbol: str, *, is_attached: bool) -> Unit | None:
         return unit
     if symbol.isupper() and len(symbol) == 2:  # "5 ML models" and "3 HR staff" have no unit
         return unit if symbol in ("KG", "KM", "OZ", "LB") else None
+    if followed_by(r"\p{Lu}{2}s$", symbol, 0):  # nor have "12 HRs"
+        return None
     return unit if unit.alone or len(symbol) > 2 or symbol == "Hr" or symbol in ("gb", "ft") else None
 
 
@@ -94,33 +109,32 @@ def _after_a_number(symbol: str, unit: Unit | None, text: str, number_start: int
             return None
         if followed_by(r"['\u2019.&]\p{L}" if is_attached else r"['\u2019.&-]\p{L}", text, end):
             return None
-        if symbol.isupper() and not is_attached and followed_by(r"\.? (?:\p{Lu}\p{Ll}|[0-9]+[a-z]{2}\b)", text, end):
-            unit = None  # "310 W Juniper" and "2 L. Smith"
-    if by_shape := _by_shape(symbol, text, number_start, end):
-        return by_shape
-    senses = tables.unit_senses().get(symbol, {})
-    is_an_ingredient = followed_by(rf"[0-9]?(?:[ /.-][0-9]{{1,2}}){{0,2}}[^0-9]{{1,3}}\b\.?(?: of|{NOUN})", text, number_start)
-    possible = [topic for topic, sense in senses.items() if is_an_ingredient or not sense or sense.kind != "kitchen"]
-    if topic := nearest_topic(possible, text, number_start, end):
-        return senses[topic]
+        if followed_by(_PAIRED, text, end):
+            return None
+        if followed_by(_NAME_FOLLOWS, text, end):
+            unit = None
+    if symbol == "m":
+        return _minutes_or_meters(text, number_start, end)
+    if sense := _by_topic(symbol, text, number_start, end):
+        return sense
     match symbol:
         case "in":
             follows_a_size = preceded_by(r"f(?:ee)?t\.? |[0-9] ?[x\u00d7] ?", text, number_start)
             return unit if is_attached or follows_a_size or followed_by(_OF_A_SIZE, text, end) else None
-        case "m":  # without a space, it is as often minutes or millions
-            return unit if not is_attached or followed_by(r" long", text, end) else None
         case "s":
-            is_timed = preceded_by(rf"(?:{_BEFORE_SECONDS}) ?{_ROUGHLY}", text, number_start)
-            is_decimal = "." in text[number_start:at]
-            return unit if is_timed or is_decimal or not is_attached or mentions("duration", text) else None
+            return unit if not is_attached or "." in text[number_start:at] or _is_timed(text, number_start) else None
         case "d":
             is_dimension = preceded_by(r"\b[1-4]", text, at) and not followed_by(r" ago\b| ?[0-9]+h", text, end)
-            return unit if is_attached and not is_dimension else None
+            is_a_part = followed_by(r" ?[0-9]+h", text, end)
+            return unit if is_attached and not is_dimension and (is_a_part or _is_timed(text, number_start)) else None
         case "N" | "J" | "U":
             return unit if followed_by(r"/| of\b|[.,;]?$", text, end) else None
         case "C" | "F":
             is_warm = preceded_by(rf"[0-9.]{{2}} ?|[-\u2212\u2013][0-9] ?|\b{FUNCTION_WORD} [0-9] ?", text, at)
-            return tables.units()[f"\u00b0{symbol}"] if is_warm and not followed_by(r"[+#]| batter", text, end) else None
+            is_a_name = followed_by(r"[+#]| batter", text, end) or mentions("seating", text)
+            return tables.units()[f"\u00b0{symbol}"] if is_warm and not is_a_name else None
+        case "g":
+            return None if is_attached and precedes("network", text, end) and at - number_start == 1 else unit
         case "p":
             return PENNY if is_attached and at - number_start <= 2 else None
         case "x" | "X":
@@ -131,12 +145,35 @@ def _after_a_number(symbol: str, unit: Unit | None, text: str, number_start: int
     return unit
 
 
-def _by_shape(symbol: str, text: str, number_start: int, end: int) -> Unit | None:
-    """Tell minutes from meters by what stands right beside them: "2h 15m", "in 15m", "3m x 4m" or "5m/s"."""
-    if symbol != "m":
-        return None
-    if followed_by(r" ?[x\u00d7] ?[0-9]|/(?:s|min)\b", text, end) or preceded_by(r"[0-9m] ?[x\u00d7] ?", text, number_start):
-        return tables.units()["m"]
-    is_a_part = preceded_by(r"[0-9] ?h ?", text, number_start) or followed_by(r" ?[0-9.]+ ?s\b", text, end)
-    is_a_wait = followed_by(rf"(?<=\b(?i:in|every|after) {_ROUGHLY})[0-9]{{1,2}}m(?! of|{NOUN})", text, number_start)
-    return tables.units()["min"] if is_a_part or (is_a_wait and not mentions("way", text)) else None
+def _by_topic(symbol: str, text: str, start: int, end: int, without: str = "") -> Unit | None:
+    """Choose the sense whose topic is mentioned nearest. A kitchen's measures count only before an ingredient."""
+    senses = tables.unit_senses().get(symbol, {})
+    if "food" in senses and followed_by(_INGREDIENT, text, start) and mentions("food", text):
+        return senses["food"]
+    possible = [topic for topic, sense in senses.items() if sense.kind != "kitchen" and topic != without]
+    topic = nearest_topic(possible, text, start, end)
+    return senses[topic] if topic else None
+
+
+def _minutes_or_meters(text: str, start: int, end: int) -> Unit | None:
+    """Settle "15m", which may also be millions. With a space it is meters, as the standard writes them."""
+    minute, meter = tables.units()["min"], tables.units()["m"]
+    if followed_by(r" ?[x\u00d7] ?[0-9]|/(?:s|min)\b", text, end) or preceded_by(r"[0-9m] ?[x\u00d7] ?", text, start):
+        return meter
+    if preceded_by(r"[0-9] ?h ?", text, start) or followed_by(r" ?[0-9.]+ ?s\b| ago\b", text, end):
+        return minute
+    is_a_wait = followed_by(rf"(?<=\b(?i:in|every|after) {_ROUGHLY})[0-9]{{1,2}} ?m(?! of|{NOUN})", text, start)
+    if is_a_wait and not mentions("way", text):
+        return minute
+    is_spaced = preceded_by(r"[ -]m", text, end)
+    may_be_minutes = not is_spaced and not followed_by(r"[2-9][0-9]{2}|[0-9,]{4}", text, start)
+    if sense := _by_topic("m", text, start, end, without="" if may_be_minutes else "duration"):
+        return sense
+    if may_be_minutes and preceded_by(rf"\bfor {_ROUGHLY}", text, start) and "." not in text[start:end]:
+        return minute
+    is_a_race = followed_by(r"(?<=\b[Tt]he )(?:[1248]|15|30|50)00m", text, start)
+    return meter if is_spaced or is_a_race or followed_by(" long", text, end) else None
+
+
+def _is_timed(text: str, number_start: int) -> bool:
+    return mentions("duration", text) or preceded_by(rf"(?:{_BEFORE_A_TIME}) ?{_ROUGHLY}", text, number_start)
