@@ -43,7 +43,7 @@ SENTENCE_END = regex.compile(
     rf"""|(?![.!?])\p{{Sentence_Terminal}}++[\p{{Pe}}\p{{Pf}}]*+\s*+"""
 )
 _GOES_ON = regex.compile(
-    r"""(?<=[.\u2026][)"'\u201d\u2019]? )[\p{Ll}>]|(?<=\b(?:[Nn]o|Sat|Sun|\p{Lu}{3,4})\. )\d"""  # "No. 5"
+    r"""(?<=[.\u2026][)"'\u201d\u2019]? )[\p{Ll}>]|(?<=\b(?:[Nn]o|\p{Lu}{3,4})\. )\d"""  # "No. 5"
     r"|(?<=\u00a3\d+\. )\d+s\b|(?<=\. )\d+:\d"  # shillings, and "Matt. 5:3"
 )
 # A word that is still arriving may yet turn out to go on with the sentence.
@@ -53,7 +53,7 @@ _SHORT_WORDS = {
     written
     for written, meanings in tables.abbreviations().items()
     if any(each.place not in ("key", "after") and not (each.place == "book" and each.needs_dot) for each in meanings)
-} | {"sq", "fl"}
+} | {"sq", "fl", "Sat", "Sun"}
 _LAST_WORD = regex.compile(
     r"(?<=(?:(?P<number>\p{N} ?)|(?P<inside>[\w,] [\"\u201c(]?))?(?<!\p{L}|\p{L}['\u2019])(?P<word>\p{L}{1,6})\.\)? )"
 )

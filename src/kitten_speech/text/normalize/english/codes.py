@@ -155,9 +155,9 @@ def read_dosing(text: str, at: int) -> Span[Words] | None:
 
 def read_episode(text: str, at: int) -> Span[Words] | None:
     found = match(r"S([0-9]{1,2}) ?E([0-9]{1,3})\b", text, at)
-    return found and Span(
-        at, found.end(), Words(f"season {cardinal(int(found[1]))}, episode {cardinal(int(found[2]))}")
-    )
+    if not found:
+        return None
+    return Span(at, found.end(), Words(f"season {cardinal(int(found[1]))}, episode {cardinal(int(found[2]))}"))
 
 
 def read_clause(text: str, at: int) -> Span[Clause] | None:

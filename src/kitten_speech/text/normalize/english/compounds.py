@@ -210,6 +210,8 @@ def _read_dimensions(text: str, first: Span[Value]) -> Span[Dimensions] | None:
         values.append(Year(int(written)) if _is_pixels(written) else each.value)
     if isinstance(values[0], Year) and isinstance(last := values[-1], Quantity) and _is_pixels(last.number.whole):
         values[-1] = Words(f"{Year(int(last.number.whole)).words()} {last.unit.plural}")
+    elif is_before_a_noun(text, first.start, sides[-1].end):
+        values = [replace(each, before_a_noun=True) if isinstance(each, Quantity) else each for each in values]
     return Span(first.start, sides[-1].end, Dimensions(tuple(values)))
 
 

@@ -104,7 +104,7 @@ def read_street(text: str, at: int) -> Span[Words] | None:
     """Read the short name of a kind of street, but not the "St." and "Dr." that come before a name."""
     found = match(r"\p{L}{2,5}\b(?!['\u2019])", text, at)
     name = _STREETS.get(found[0].capitalize()) if found else None
-    if not found or name is None:
+    if not found or name is None or preceded_by(r"\b(?:Rue|Via|Calle) ", text, at):  # there the kind comes first
         return None
     if not preceded_by(_BEFORE_THE_STREET, text, at):
         before_a_name = followed_by(rf"\.? (?!{FUNCTION_WORD}|{_POINT})\p{{Lu}}", text, found.end())

@@ -8,7 +8,7 @@ from kitten_speech.text.normalize.english.context import nearest_topic, past_dot
 from kitten_speech.text.normalize.english.numbers import Number, cardinal, digit_by_digit
 from kitten_speech.text.normalize.spans import Span, Words, match, preceded_by
 
-_HALF_OF_DAY = r" ?(?P<half>(?i:[ap]\.? ?m))(?![\w'\u2019])"
+_HALF_OF_DAY = r" ?(?P<half>(?i:[ap]\.? ?m)|a(?=-[0-9:]{1,5}p\b)|(?<=[0-9]a-[0-9:]{1,5})p)(?![\w'\u2019])"
 _ZONE = r"[. ]{0,2}(?P<zone>(?i:[ecmp]\.?[sd]\.?t|utc|gmt))\b"
 _CLOCK = r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-5][0-9])(?::(?P<second>[0-5][0-9](?:\.[0-9]+)?))?(?![0-9])"
 _RACE_TIME = r"([0-9]{1,2}):([0-5][0-9])\.([0-9]{1,3})(?![0-9])"
@@ -70,6 +70,7 @@ def read_time(text: str, at: int) -> Span[Time | Words] | None:
     if not found:
         return None
     half, zone = ("".join(filter(str.isalpha, found[name] or "")).upper() for name in ("half", "zone"))
+    half += "M" * (len(half) == 1)  # "10a-8p"
     hour = int(found["hour"])
     is_duration = bool(found["second"]) and not (half or zone) and (hour > 23 or not _is_clock(text, *found.span()))
     time = Time(hour, int(found["minute"] or 0), found["second"] or "", half, zone, is_duration)
