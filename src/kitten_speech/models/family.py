@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from kitten_speech.core.capabilities import Capabilities, choose
 from kitten_speech.core.findings import Finding
 from kitten_speech.core.job import Job, Watcher
+from kitten_speech.core.languages import language_code
 from kitten_speech.core.options import Options
 from kitten_speech.errors import LoadError, MissingPackage, RequestError, explain
 from kitten_speech.hub.model_info import ModelInfo
@@ -25,6 +26,7 @@ from kitten_speech.hub.store import default_root, require_files
 from kitten_speech.system.packages import installed_version
 from kitten_speech.text.clean import CleanFrontEnd
 from kitten_speech.text.front_end import FrontEnd
+from kitten_speech.text.passage import Passage
 from kitten_speech.text.pronounce.lexicon import Lexicon, read_lexicon
 from kitten_speech.text.reference import ReferenceFrontEnd
 
@@ -44,6 +46,10 @@ class VoiceStore(ABC):
     @abstractmethod
     def languages(self) -> dict[str, str]:
         """Return the language of each voice, by name. This may download a list."""
+
+    def voice_for(self, language: str) -> str | None:
+        """Choose the voice to fetch for a language. This may download a list."""
+        return next((name for name, own in self.languages().items() if own == language_code(language)), None)
 
     @abstractmethod
     def fetch(self, root: Path, name: str, watcher: Watcher) -> None:
@@ -91,10 +97,11 @@ class ModelConfig(Generic[FamilyOptions]):
 
         Before a download it is what was published, so a typo costs none.
         """
+        offered = self.info.published
         if not self.needs_fetch():
             with suppress(MissingPackage):  # which the load reports, unless another model takes over
-                return self.options.narrow(self._on_disk)
-        return self.options.narrow(self.info.published)
+                offered = self._on_disk
+        return replace(self.options.narrow(offered), model_name=self.info.name)
 
     @cached_property
     def warm_voices(self) -> list[str]:
@@ -225,6 +232,10 @@ class Family(ABC, Generic[FamilyOptions]):
     def phonemes(self, root: Path, options: FamilyOptions, text: str, voice: str) -> str:
         """Return what a passage becomes before it reaches the network. `root` may not have been filled yet."""
         raise RequestError(f"{self.title} reads letters, and is given no phonemes.")
+
+    def pronunciation_version(self, options: FamilyOptions, passages: Iterable[Passage]) -> int | None:
+        """Return the version of the rules that decide these passages' phonemes. None if they are as in 0.1.0."""
+        return None
 
     def voice_files(self, root: Path, options: FamilyOptions, voice: str) -> list[Path]:
         """List the files of a built-in voice that a user may replace, so that a batch notices when they change."""

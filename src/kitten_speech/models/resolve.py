@@ -20,19 +20,24 @@ from kitten_speech.models.fetching import fetch_if_missing
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.system import cores
 from kitten_speech.voices import library
+from kitten_speech.voices.names import without_model
 from kitten_speech.voices.voice import family_of
 
 FALLBACK_KEEPS = {"text", "normalize", "lexicon", "threads", "concurrency", "stream_policy", "sentence_gap"}
 
 
-def configure(weights: Path | None, options: Mapping[str, Any], voice: str | None = None) -> ModelConfig[Any]:
+def configure(
+    weights: Path | None, options: Mapping[str, Any], voice: str | None = None, language: str | None = None
+) -> ModelConfig[Any]:
     """Complete the user's options, of which one that is None counts as not given.
 
-    Where they name no model, a `voice` that only another model has chooses that one.
+    Where they name no model, a `voice` that only another model has chooses that one, and so does a `language`.
     """
     given = {key: value for key, value in options.items() if value is not None}
     if voice and not given.keys() & {"model", "pins"}:
         given["model"] = _model_with_voice(voice) or catalog.DEFAULT_MODEL
+    elif language and not (weights or given.keys() & {"model", "pins"}):
+        given["model"] = catalog.model_of_language(language)
     family, info = catalog.find(str(given.get("model", catalog.DEFAULT_MODEL)))
     everything = {"stream": True, "min_speed": MIN_SPEED, "max_speed": MAX_SPEED}
     fields = {**everything, **family.local_defaults(given), **given, "model": info.name}
@@ -106,6 +111,9 @@ def stepping_down(remaining: list[ModelConfig[Any]], watcher: Watcher) -> Iterat
 
 
 def _model_with_voice(voice: str) -> str | None:
+    for info in catalog.models():
+        if without_model(voice, info.name) != voice:
+            return info.name
     cloned = [path for name, path in library.paths().items() if name.casefold() == voice.casefold()]
     return catalog.model_of_cloned_voice(family_of(cloned[0])) if cloned else catalog.model_of_voice(voice)
 

@@ -5,9 +5,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, create_model
 
 from kitten_speech.audio.encode import MEDIA_TYPES
-from kitten_speech.core.request import CHOICES, MAX_INPUT_CHARS
+from kitten_speech.audio.resample import MAX_RATE, MIN_RATE
+from kitten_speech.core.request import CHOICES, MAX_INPUT_CHARS, Loudness
 from kitten_speech.models import catalog
-from kitten_speech.server.requests import MAX_RATE, MIN_RATE
 
 
 class Problem(BaseModel):
@@ -62,14 +62,20 @@ class VoiceList(BaseModel):
 
 class NewVoice(VoiceInfo):
     transcript: str
+    model: str
 
 
-class CloneForm(BaseModel):
-    file: bytes = Field(description="5 to 30 s of one person speaking.", json_schema_extra={"format": "binary"})
+class OpenAIVoice(NewVoice):
+    object: Literal["audio.voice"] = "audio.voice"
+    type: Literal["audio_sample"] = "audio_sample"
+    created_at: int
+
+
+class _CloneFields(BaseModel):
     name: str
     consent: Literal["true"] = Field(description="The speaker has agreed to this.")
     transcript: str = Field("", description="The clip's words. Default: what Whisper hears.")
-    model: str = ""
+    model: str = Field("", description="Default: the first of /v1/models that clones voices.")
 
 
 class _SpeechFields(BaseModel):
@@ -79,7 +85,8 @@ class _SpeechFields(BaseModel):
     sample_rate: int | None = Field(
         None, ge=MIN_RATE, le=MAX_RATE, description="Default: the model's, or 8000 for mulaw and alaw."
     )
-    stream: bool | None = Field(None, description="Send the audio as it is made.")
+    loudness: Loudness = Field(None, description="An even loudness, in LUFS. Default: the model's own.")
+    stream: bool | None = Field(None, description="Send the audio as it is made. Default: for pcm, mulaw and alaw.")
     stream_format: Literal["audio", "sse"] | None = Field(None, description="The same, as audio or as events.")
     word_timestamps: bool = Field(False, description="Reply in JSON with audio and words, or add words to the events.")
 
@@ -101,6 +108,9 @@ def speech_reply() -> dict[str, Any]:
     }
 
 
-def clone_request() -> dict[str, Any]:
-    content = {"multipart/form-data": {"schema": CloneForm.model_json_schema()}}
+def clone_request(clip_field: str) -> dict[str, Any]:
+    clip = Field(description="5 to 30 s of one person speaking.", json_schema_extra={"format": "binary"})
+    fields: dict[str, Any] = {clip_field: (bytes, clip)}
+    form = create_model("CloneForm", __base__=_CloneFields, **fields)
+    content = {"multipart/form-data": {"schema": form.model_json_schema()}}
     return {"requestBody": {"required": True, "content": content}}

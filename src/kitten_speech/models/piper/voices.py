@@ -25,9 +25,9 @@ class PiperVoice:
 
     @property
     def region(self) -> str:
-        """Name an English voice's country, by which it reads dates. Empty if nothing tells."""
+        """Name the voice's country, by which it reads dates and amounts. Empty if nothing tells."""
         clues = (self.config.get("language", {}).get("code"), self.network.stem, self.espeak_voice)
-        found = re.search(r"\ben[-_]([A-Za-z]{2})\b", " ".join(map(str, clues)))
+        found = re.search(rf"\b{re.escape(self.language)}[-_]([A-Za-z]{{2}})\b", " ".join(map(str, clues)))
         return found[1].upper() if found else ""
 
     @property
@@ -37,6 +37,11 @@ class PiperVoice:
 
     @property
     def why_unusable(self) -> str | None:
+        if self.phoneme_type == "espeak" and self.espeak_voice == "ar":
+            return (
+                f"the voice {self.network.stem} needs Arabic's vowel marks added to its text, which kitten-speech "
+                "cannot do. Use the voice Arabic of the model kitten-tts-2."
+            )
         if self.phoneme_type in ("espeak", "text"):
             return None
         return (
@@ -56,7 +61,7 @@ def find_voices(folder: Path) -> dict[str, PiperVoice]:
         if missing := needed - set(config):
             raise ValueError(f"{path.name} lacks {', '.join(sorted(missing))}")
         if network.is_file():
-            voices[network.stem] = PiperVoice(network, config)
+            voices[network.stem] = PiperVoice(network, config, config.get("default_speaker_id", 0))
             for speaker, number in config.get("speaker_id_map", {}).items():
                 voices[f"{network.stem}:{speaker}"] = PiperVoice(network, config, number)
     if not voices:
