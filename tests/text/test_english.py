@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import chunks, placed_words
 
+from kitten_speech.text.arriving import SILENCE
 from kitten_speech.text.normalize.english import tables
 from kitten_speech.text.normalize.english.numbers import cardinal
 from kitten_speech.text.normalize.english.reader import read_english
@@ -64,6 +65,12 @@ def test_arriving_text_waits_after_an_abbreviation_only_until_the_next_word_deci
 @pytest.mark.parametrize("sentence", ["No.", "Thanks, Matt.", "I have 2 cats.", "We made a bid."])
 def test_a_sentence_that_ends_in_a_plain_word_does_not_wait(sentence):
     assert feed.SentenceBuffer().add(sentence + " ") == [sentence]
+
+
+@pytest.mark.parametrize("sentence", ["Bake it for 10 min.", "Bring pens, ink, etc.", "She lives in Tampa, Fla."])
+def test_a_sentence_that_ends_in_an_abbreviation_is_spoken_after_a_silence(sentence):
+    buffer = feed.SentenceBuffer()
+    assert (buffer.add(sentence + " "), buffer.add(SILENCE)[:1]) == ([], [sentence])
 
 
 def test_the_tables_and_the_rules_name_the_same_topics():

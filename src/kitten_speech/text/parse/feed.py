@@ -94,8 +94,8 @@ class SentenceBuffer:
         return [*sentences, self._fence.opening + self._waiting.strip()]
 
     def _would_end(self, text: str) -> bool:
-        """Tell whether a space would make a sentence of this text."""
-        return bool(text.strip()) and _first_end(text + " ", self._fence.opening, self._language) > len(text)
+        """Tell whether the start of another sentence would end this text. After "5 lb.", a space alone does not."""
+        return bool(text.strip()) and _first_end(text + " The ", self._fence.opening, self._language) > len(text)
 
     def _take_rest(self) -> list[str]:
         rest, self._waiting = self._waiting, ""
