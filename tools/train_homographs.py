@@ -35,7 +35,9 @@ KINDS = {"noun": "n", "verb": "v", "adj": "a", "adv": "r"}
 # The words that can be only one part of speech, and so teach what its surroundings look like.
 PLAIN_WORDS = {"NN/n": "noun", "JJ/a": "adjective", "VB/v": "verb", "VBP/v": "verb", "NNS/n": "plural"}
 PLAIN_WORDS |= {"VBZ/v": "third", "VBD/v": "past", "VBN/v": "past", "NNP/": "name"}
-TWO_LETTER_WORDS = "ah am an as at aw ax be by do eh ex go ha he hi if in is it me my no of oh on or ow ox so to uh um up us we"
+TWO_LETTER_WORDS = (
+    "ah am an as at aw ax be by do eh ex go ha he hi if in is it me my no of oh on or ow ox so to uh um up us we"
+)
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,9 @@ def train(examples: Sequence[Example]) -> Weights:
         for index, token in enumerate(example.tokens)
         if (part := PLAIN_WORDS.get(f"{token.tag}/{token.kinds}")) and token.word not in readings()
     ]
-    places, grammar_features = matrix([each.grammar() for each in contexts + [each for each, _, _ in plain]], RAREST_FEATURE)
+    places, grammar_features = matrix(
+        [each.grammar() for each in contexts + [each for each, _, _ in plain]], RAREST_FEATURE
+    )
     plain_parts = np.eye(len(PARTS_OF_SPEECH))[[part for _, part, _ in plain]]
     plain_counts = PLAIN_WORD_WEIGHT * np.array([EVERYDAY_WEIGHT if is_everyday else 1 for _, _, is_everyday in plain])
 
@@ -161,7 +165,15 @@ def train(examples: Sequence[Example]) -> Weights:
         if abs(weight) >= SMALLEST_WEIGHT:
             by_reading[reading][feature] = weight
     rows = zip(grammar_features, grammar.tolist(), strict=True)
-    return Weights({name: row for name, row in rows if np.ptp(row) >= 3 * SMALLEST_WEIGHT}, by_reading, float(cue))
+    return Weights(
+        {feature: _json(row) for feature, row in rows if np.ptp(row) >= 3 * SMALLEST_WEIGHT},
+        {reading: _json(weights) for reading, weights in by_reading.items()},
+        float(cue),
+    )
+
+
+def _json(content: object) -> str:
+    return json.dumps(content, ensure_ascii=False, separators=(",", ":"))
 
 
 def cross_validate(examples: Sequence[Example], folds: int) -> None:
@@ -180,8 +192,7 @@ def cross_validate(examples: Sequence[Example], folds: int) -> None:
 
 
 def write(path: Path, content: dict[str, Any]) -> None:
-    text = json.dumps({"format": data_files.FORMAT, **content}, ensure_ascii=False, separators=(",", ":"))
-    path.write_text(text + "\n", encoding="utf-8")
+    path.write_text(_json({"format": data_files.FORMAT, **content}) + "\n", encoding="utf-8")
 
 
 def main(

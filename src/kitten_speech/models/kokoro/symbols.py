@@ -1,7 +1,7 @@
 """From espeak's English to that of misaki, the phonemizer with which Kokoro was trained.
 
-The two differ in their symbols, and in how they write weak vowels, secondary stress and small words. IPA that comes with
-the text has only its symbols changed.
+The two differ in their symbols, and in how they write weak vowels, secondary stress and small words. IPA that comes
+with the text has only its symbols changed.
 """
 
 from kitten_speech.models.phoneme import espeak

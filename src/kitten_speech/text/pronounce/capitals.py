@@ -1,4 +1,4 @@
-"""Tells a word in capitals from an initialism. espeak goes by the length, and by how much of the clause is in capitals."""
+"""Tells a word in capitals from an initialism. espeak goes by the length and the rest of the clause."""
 
 import functools
 from collections.abc import Iterator
@@ -25,9 +25,13 @@ LONGEST_GUESSED = 3  # an unknown word of up to this many letters is an initiali
 _CAPITALS = regex.compile(
     rf"(?<![\w\p{{M}}]|\w{APOSTROPHE})(?P<stem>\p{{Lu}}++)(?:(?P<plural>s)|(?P<ending>{APOSTROPHE}\p{{L}}++))?(?!\w)"
 )
+_NO_ENGLISH_WORD = regex.compile(r"^(?:[BDFGHLMNRV][BCDFGKMPSTV]|[CPT][BCDFGMPT])|[AEIOU]{3}|(?:[CS]D|[CS]B|[CS]F|AA)$")
 _BETWEEN = r"[-,;:!?.\"'\u2018\u2019\u201c\u201d ]{1,4}"
 _DETERMINER = r"\b(?i:the|an?|our|your|my|their|his|its|per) "
-_LABEL = r"\b(?:PLAN|VITAMIN|GRADE|TYPE|CLASS|SERIES|EXHIBIT|APPENDIX|SECTION|OPTION|GROUP|GATE|BLOCK|LETTER) "
+_ARTICLE = (
+    r"(?<!\b(?:PLAN|VITAMIN|GRADE|TYPE|CLASS|SERIES|EXHIBIT|APPENDIX|SECTION|OPTION|GROUP|GATE|BLOCK|LETTER) )"
+    r"A (?!(?:OR|AND|IS|TO)\b)[\w\"]"
+)
 
 
 @functools.cache
@@ -48,12 +52,13 @@ def capitals_as_words(text: str) -> str:
 def _as_a_word(found: regex.Match[str], text: str) -> str:
     stem, ending = found["stem"], (found["plural"] or found["ending"] or "").lower()
     if len(stem) == 1:
-        is_article = found[0] == "A" and _is_shouted(found, text) and followed_by(r" [\w\"]", text, found.end())
-        return "a" if is_article and not preceded_by(_LABEL, text, found.start()) else stem + ending
+        return "a" if match(_ARTICLE, text, found.start()) and _is_shouted(found, text) else stem + ending
     if _listed().get(stem) == "either":
-        is_word = not found["plural"] and (found[0][-1].isupper() and bool(ending) or _is_a_word_here(found, text))
+        is_word = not found["plural"] and ((found["ending"] or "").isupper() or _is_a_word_here(found, text))
         return found[0].lower() if is_word else stem + ending
-    if _is_common(stem) or (found["ending"] or "").upper()[1:] == "T":
+    if _listed().get(stem) == "word":
+        return stem.lower() + ending
+    if _is_common(stem) or ending[1:] == "t":  # DON'T
         return found[0].lower()
     if stem not in _listed() and names.is_a_name(stem) and (len(stem) > 2 or _is_shouted(found, text)):
         return stem.title() + ending
@@ -61,16 +66,15 @@ def _as_a_word(found: regex.Match[str], text: str) -> str:
 
 
 def _is_common(word: str) -> bool:
-    return word not in _listed() and word.lower().replace("\u2019", "'") in word_classes()
+    return word not in _listed() and word.lower() in word_classes()
 
 
 def _is_shouted(found: regex.Match[str], text: str) -> bool:
-    """Tell whether a neighbour is a common word in capitals too."""
-    word = rf"(\p{{Lu}}{{2,30}})(?:{APOSTROPHE}\p{{Lu}}+)?"
-    single = "(?:[AI] )?"
-    before = match(rf"(?<=\b{word}{_BETWEEN}{single})", text, found.start())
-    after = match(rf"{_BETWEEN}{single}{word}\b", text, found.end())
-    return any(each and (_is_common(each[1]) or "'" in each[0].strip("' ")) for each in (before, after))
+    """Tell whether it stands in a row of words in capitals, of which another is a common one."""
+    word = rf"(\p{{Lu}}{{1,30}})(?:{APOSTROPHE}\p{{Lu}}+)?"
+    before = match(rf"(?<=(?:\b{word}{_BETWEEN}){{1,4}})", text, found.start())
+    after = match(rf"(?:{_BETWEEN}{word}\b){{1,4}}", text, found.end())
+    return any(_is_common(each) for row in (before, after) if row for each in row.captures(1))
 
 
 def _is_a_word_here(found: regex.Match[str], text: str) -> bool:
@@ -80,14 +84,24 @@ def _is_a_word_here(found: regex.Match[str], text: str) -> bool:
         return False
     if word == "AM":
         return preceded_by(r"\bI ", text, start) or followed_by(r" (?:I|NOT)\b", text, end)
+    if word == "US" and _is_before_a_noun(text, start, end):
+        return False
     if word == "OR" or _is_shouted(found, text):
         return True
     if word == "WHO":
         return followed_by(r"\?", text, end) or (
-            preceded_by(r"(?:^|[.!?,\"] ?|\b(?i:and|but|so) )", text, start) and followed_by(r"[^.!?]{0,200}\?", text, end)
+            preceded_by(r"(?:^|[.!?,\"] ?|\b(?i:and|but|so) )", text, start)
+            and followed_by(r"[^.!?]{0,200}\?", text, end)
         )
-    is_the_point = preceded_by(rf"(?:\bis|\bwas|\bnot|{APOSTROPHE}s) ", text, start) and followed_by(r"[,.?]", text, end)
-    return word in ("IT", "US") and (is_the_point or followed_by("!", text, end))
+    is_emphasized = match(rf"(?<=(?:\bis|\bwas|\bnot|{APOSTROPHE}s) )\w+[,.?]|\w+!", text, start)
+    return word in ("IT", "US") and bool(is_emphasized)
+
+
+def _is_before_a_noun(text: str, start: int, end: int) -> bool:
+    """Tell "US ARMY" and "BY US TROOPS" from "GIVE US TIME"."""
+    following = match(r" (\p{L}+)", text, end)
+    is_a_noun = following is not None and word_classes().get(following[1].lower(), "NN").startswith("NN")
+    return is_a_noun and preceded_by(r"(?:^|[.!?:,\"] ?|\b(?i:in|of|by|on|from) )", text, start)
 
 
 def read_initialisms(text: str, accent: Accent) -> Iterator[Sounds]:
@@ -95,6 +109,7 @@ def read_initialisms(text: str, accent: Accent) -> Iterator[Sounds]:
     for found in _CAPITALS.finditer(text):
         stem = found["stem"]
         is_letters = len(stem) <= LONGEST_GUESSED or stem in _listed() or names.is_an_initialism(stem)
+        is_letters = is_letters or (len(stem) <= 5 and bool(_NO_ENGLISH_WORD.search(stem)))
         if is_letters and len(stem) > 1 and stem.isascii() and regex.search("[AEIOUY]", stem):
             ipa = _spelled(stem, accent)
             yield Sounds(*found.span(), with_s(ipa)) if found["plural"] else Sounds(*found.span("stem"), ipa)

@@ -9,7 +9,9 @@ from kitten_speech.text.pronounce.data_files import word_classes
 from kitten_speech.text.pronounce.ipa import WORD
 
 REACH = 14  # tokens on each side, within the sentence
-_TOKEN = regex.compile(rf"{WORD}|(?P<number>\d[\d.,]*(?<=\d)\w*)|(?<=\w)-(?=\w)|(?P<comma>[-,;()\[\]\u2013\u2014]+)|[.!?:\"\u201c\u201d]")
+_TOKEN = regex.compile(
+    rf"{WORD}|(?P<number>\d[\d.,]*(?<=\d)\w*)|(?<=\w)-(?=\w)|(?P<comma>[-,;()\[\]\u2013\u2014]+)|[.!?:\"\u201c\u201d]"
+)
 _SENTENCE = regex.compile(r"[^.!?]+")
 _TAKES_A_VERB_IN_S = frozenset("it he she that there here what who where how let everyone nobody".split())
 _AUXILIARIES = {
@@ -130,9 +132,9 @@ class Context:
         yield from ("bias", f"is {self.token.word}", f"shape {self.shape}")
         yield from (f"l1 {l1.word}", f"l1 ={l1.tag}", f"l2 {l2.word}", f"ll {l2.word} {l1.word}")
         yield from (f"r1 {r1.word}", f"r1 ={r1.tag}", f"r2 {r2.word}", f"rr {r1.word} {r2.word}")
-        yield from (f"ll ={l2.tag} ={l1.tag}", f"lr ={l1.tag} ={r1.tag}")
+        yield from (f"ll ={l2.tag} ={l1.tag}", f"lr ={l1.tag} ={r1.tag}", f"r2 ={r2.tag}")
         verb = _first_verb(self.before)
-        yield from (f"verb {verb.word}", f"verb ={verb.tag}", f"verb {verb.tag} {l1.tag}", f"verb {verb.tag} {r2.tag}", f"r2 ={r2.tag}")
+        yield from (f"verb {verb.word}", f"verb ={verb.tag}", f"verb {verb.tag} {l1.tag}", f"verb {verb.tag} {r2.tag}")
         yield from (f"first {(_EDGE, *self.before)[-1].word}", f"subject {l1.tag} {verb.tag in ('BE', 'HAVE')}")
         yield from {f"time {time}" for token in self.before + self.after if (time := _time(token))}
         yield from {f"near {token.word}" for token in self.before + self.after if token.kinds or token.tag == "NNP"}

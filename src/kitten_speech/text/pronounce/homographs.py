@@ -5,6 +5,7 @@ speaks for this reading alone; and whether one of its cue words stands near. `to
 """
 
 import functools
+import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from kitten_speech.text.pronounce.ipa import Accent, Sounds, with_s
 
 # "third" is a verb in -s, and "past" a past tense or a participle.
 PARTS_OF_SPEECH = ("noun", "adjective", "verb", "past", "plural", "third", "name")
+_parsed = functools.cache(json.loads)
 _IN_S = {"noun": "plural", "verb": "third"}
 
 
@@ -36,17 +38,19 @@ class Reading:
 
 @dataclass(frozen=True)
 class Weights:
-    grammar: dict[str, list[float]]  # by feature, one for each part of speech
-    sense: dict[str, dict[str, float]]  # by reading and feature
+    """Each row stays a text in JSON until it is needed. Parsing them all would hold up the first sentence."""
+
+    grammar: dict[str, str]  # by feature, a list with a weight for each part of speech
+    sense: dict[str, str]  # by reading, an object with a weight for each feature
     cue: float
 
     def choose(self, context: Context) -> Reading:
-        rows = [self.grammar[feature] for feature in context.grammar() if feature in self.grammar]
+        rows = [json.loads(self.grammar[feature]) for feature in context.grammar() if feature in self.grammar]
         fit = dict(zip(PARTS_OF_SPEECH, map(sum, zip(*rows, strict=True)), strict=True))
         features = list(context.sense())
 
         def score(reading: Reading) -> float:
-            own = self.sense.get(reading.name, {})
+            own = _parsed(self.sense.get(reading.name, "{}"))
             grammar = math.log(sum(math.exp(fit[part]) for part in reading.parts_of_speech))
             cue = self.cue + own.get("cue", 0) if reading.cues & context.words else 0
             return grammar + sum(own.get(feature, 0) for feature in features) + cue

@@ -12,22 +12,26 @@ from kitten_speech.text.pronounce.ipa import APOSTROPHE, PRIMARY, SECONDARY, VOW
 
 _DRAWN_OUT = regex.compile(r"(?i)\b(?=[a-z]{0,20}?([a-z])\1\1)[a-z]{3,40}\b")
 _CLIPPED = regex.compile(rf"(?i)(?<![\w'\u2019])(th|t|d|y){APOSTROPHE}(?: ?(?=(\p{{L}}{{2,}})))")
-_STAMMER = regex.compile(r"(?i)(?<![\w'\u2019-])(?:(?P<start>[a-z]{1,3})-|(?P<start>[cstw]h|st), ){1,8}(?=(?P<word>\p{L}{2,}))")
-# What only looks like an interjection: an initialism, a unit, a date's format, a shell or a file's type.
-_LETTERS = regex.compile(r"(?:SS?H|MM|HM|MHM|TCH|PSH|PFT|EW|AAA|UH|[Ss]sh|sh)\b|(?<=\w )[mh]m\b")
+_STAMMER = regex.compile(
+    r"(?i)(?<![\w'\u2019-])(?:(?P<start>[a-z]{1,3})-|(?P<start>[cstw]h|st), ){1,8}(?=(?P<word>\p{L}{2,}))"
+)
+# What only looks like an interjection: an initialism, a unit, a date's format or a shell.
+_LETTERS = regex.compile(r"(?:SS?H|MM|HM|MHM|TCH|PSH|PFT|EW|AAA|UH|sh)\b|[Ss]sh\b(?![!,.])|(?<=\w )ssh|(?<=\w )[mh]m\b")
 # A letter or a prefix that belongs to its word.
 _COMPOUND = regex.compile(
     r"(?i)b-(?:ball|boy|block)|c-(?:clamp|class|corp|cell|clef|clip|chord)|d-day|f-flat|g-gauge|s-(?:shape|series)"
     r"|t-(?:test|top|table|type|tub)|(?:e|re|co|de|un|bi|pre|non|sub|mid)-"
 )
-_FIRST_SOUNDS = regex.compile(rf"(?P<consonants>[^{VOWELS}{PRIMARY}{SECONDARY}]*)[{PRIMARY}{SECONDARY}]?(?P<vowel>[{VOWELS}]{{0,2}}ː?)")
+_FIRST_SOUNDS = regex.compile(
+    rf"(?P<consonants>[^{VOWELS}{PRIMARY}{SECONDARY}]*)[{PRIMARY}{SECONDARY}]?(?P<vowel>[{VOWELS}]{{0,2}}ː?)"
+)
 
 
 @functools.cache
 def _interjections() -> tuple[regex.Pattern[str], list[str]]:
     patterns, sounds = zip(*read_table("interjections.tsv"), strict=True)
     groups = "|".join(f"({pattern})" for pattern in patterns)
-    return regex.compile(rf"(?i)(?<![\w'\u2019-])(?:{groups})(?![\w-]|{APOSTROPHE}\w)"), list(sounds)
+    return regex.compile(rf"(?i)(?<![\w'\u2019])(?:{groups})(?!\w|{APOSTROPHE}\w|-(?!(?:shh+|mm+)\b))"), list(sounds)
 
 
 def read_interjections(text: str, accent: Accent) -> Iterator[Sounds]:
@@ -70,8 +74,8 @@ def read_stammers(text: str, accent: Accent) -> Iterator[Sounds]:
         if not all(word.startswith(start.lower()) for start in starts):
             continue
         is_a_label = starts[0].isupper() and found["word"].islower() and preceded_by(r"\w ", text, found.start())
-        is_a_compound = starts[0].lower() in word_classes() or starts[0].lower() == word or _COMPOUND.match(text, found.start())
-        if len(starts) == 1 and (is_a_label or is_a_compound):
+        is_a_word = starts[0].lower() in word_classes() or starts[0].lower() == word  # no-nonsense, ha-ha
+        if len(starts) == 1 and (is_a_label or is_a_word or _COMPOUND.match(text, found.start())):
             continue
         sounds = _FIRST_SOUNDS.match(accent.phonemize(word))
         assert sounds

@@ -10,9 +10,7 @@ PRIMARY, SECONDARY = "ˈˌ"
 VOWELS = "aeiouyæɐɑɒɔəɚɛɜɪʊʌøœᵻ"
 APOSTROPHE = "['’]"
 # A word may have an ending after an apostrophe. One in -'s has the group `possessive`.
-WORD = (
-    rf"(?P<word>\p{{L}}[\p{{L}}\p{{M}}]*+(?:{APOSTROPHE}(?![sS]\b)\p{{L}}++)*+)(?P<possessive>{APOSTROPHE}[sS]\b)?"
-)
+WORD = rf"(?P<word>\p{{L}}[\p{{L}}\p{{M}}]*+(?:{APOSTROPHE}(?![sS]\b)\p{{L}}++)*+)(?P<possessive>{APOSTROPHE}[sS]\b)?"
 _SIBILANTS, _VOICELESS = "szʃʒʧʤ", "ptkfθ"
 
 
@@ -46,7 +44,5 @@ def with_s(ipa: str) -> str:
 
 def with_stress(ipa: str, mark: str) -> str:
     """Give a word this mark of stress, or for "" none, in the place of its own or else at its first vowel."""
-    first_vowel = regex.search(f"[{VOWELS}]|$", ipa)
-    assert first_vowel
-    before, _, after = ipa.partition(PRIMARY) if PRIMARY in ipa else (ipa[: first_vowel.start()], "", ipa[first_vowel.start() :])
+    before, after = regex.split(PRIMARY if PRIMARY in ipa else f"(?=[{VOWELS}]|$)", ipa, maxsplit=1)
     return before.replace(SECONDARY, "") + mark + after.replace(SECONDARY, "").replace(PRIMARY, "")

@@ -1,4 +1,4 @@
-"""Names and brands from the CMU Pronouncing Dictionary, where espeak's rules of spelling make something else of them."""
+"""Names and brands from the CMU Pronouncing Dictionary, where espeak makes something else of their spelling."""
 
 import bisect
 import functools

@@ -45,7 +45,9 @@ def _stressed(syllables: list[str]) -> list[int]:
     return [
         at
         for at in in_capitals
-        if len(syllables[at]) >= shortest and _HAS_A_VOWEL.search(syllables[at]) and not capitals.is_spelled(syllables[at])
+        if len(syllables[at]) >= shortest
+        and _HAS_A_VOWEL.search(syllables[at])
+        and not capitals.is_spelled(syllables[at])
     ]
 
 
@@ -74,7 +76,9 @@ def with_english_respellings(text: str, accent: Accent) -> str:
         vowels = _VOWELS if coda else _VOWELS | (_LAST_AND_STRESSED if is_stressed else _LAST_AND_WEAK)
         first, *rest = vowels[vowel].split()
         phones = [*map(_CONSONANTS.__getitem__, onset), f"{first}{is_stressed:d}", *rest]
-        return to_ipa(" ".join([*phones, *map(_CONSONANTS.__getitem__, coda)]).split(), vowel, american=accent.is_american)
+        return to_ipa(
+            " ".join([*phones, *map(_CONSONANTS.__getitem__, coda)]).split(), vowel, american=accent.is_american
+        )
 
     def with_ipa(word: str, how: Pronunciation) -> str:
         return word if how.ipa else source.typed(word, Pronunciation(read_respelling(str(word), say)))
