@@ -1,7 +1,7 @@
 """Trains the choice of a homograph's reading, and writes the JSON files in `text/pronounce/data/`.
 
-It takes `train.tsv` of Google's Wikipedia Homograph Data, with all its homographs in one file, and adds the everyday
-sentences in `tools/data/`. The word lists come from two packages: pip install --no-deps textblob lemminflect
+It takes the training half of Google's Wikipedia Homograph Data, as one table, and adds the everyday sentences in
+`tools/data/`. The word lists come from two packages: pip install --no-deps textblob lemminflect
 """
 
 import collections

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kitten_speech.batch.manifest import Row
+from kitten_speech.core.job import Job
 from kitten_speech.core.options import Options
 from kitten_speech.core.request import CHOICES
 from kitten_speech.errors import RequestError
@@ -70,10 +71,12 @@ class ResumeKeys:
         return any(stored == self.key(row, steps_down) for steps_down in range(len(self._candidates)))
 
     def _pronunciation_version(self, row: Row) -> int | None:
-        passages = (item for item in items_of(row.prepared, self._model) if isinstance(item, Passage))
+        job = Job()
+        job.on_warning = lambda message: None  # the row warns when it is spoken
+        passages = (item for item in items_of(row.prepared, self._model, job) if isinstance(item, Passage))
         try:
             return self._model.family.pronunciation_version(self._model.options, passages)
-        except RequestError:  # which the row reports when it is spoken
+        except RequestError:  # the row fails when it is spoken
             return None
 
     def _hash(self, row: Row, request: dict[str, Any], options: dict[str, Any]) -> str:

@@ -31,6 +31,7 @@ def text(
     options: Annotated[flags.Values, flags.options("text", "model", *flags.TEXT_OPTIONS)],
 ) -> None:
     """Print the chunks that would be spoken, one a line. Needs no weights."""
+    from kitten_speech.core.job import Job
     from kitten_speech.models.fetching import unfetched_voices, voice_names
     from kitten_speech.models.resolve import configure
     from kitten_speech.pipeline.prepare import prepare
@@ -52,7 +53,7 @@ def text(
     if left_out:
         omissions = source.omissions
         with contextlib.suppress(NothingToSpeak):  # which is when the list is most wanted
-            deque(items_of(prepared, model, omissions.append), maxlen=0)
+            deque(items_of(prepared, model, Job(), omissions.append), maxlen=0)
         _print_left_out(omissions, as_json=as_json)
         return
 

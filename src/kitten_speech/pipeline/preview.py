@@ -13,13 +13,13 @@ from kitten_speech.text.passage import Passage, Pause, VoiceChange
 
 
 def items_of(
-    prepared: PreparedRequest, model: ModelConfig[Any], on_omission: OnOmission = ignore_omission
+    prepared: PreparedRequest, model: ModelConfig[Any], job: Job, on_omission: OnOmission = ignore_omission
 ) -> Iterator[Passage | Pause | VoiceChange]:
     script = Script(
         prepared.request.input,
         prepared.voice.language,
         model.front_end,
-        Job(),
+        job,
         language_of=lambda name: prepared.voice_named(name, model.capabilities).language,
         on_omission=on_omission,
     )
@@ -29,7 +29,7 @@ def items_of(
 def preview(prepared: PreparedRequest, model: ModelConfig[Any], *, phonemes: bool) -> list[str]:
     """List each chunk as words or as phonemes, and between them the pauses and the changes of voice as tags."""
     voice, lines = prepared.voice, []
-    for item in items_of(prepared, model):
+    for item in items_of(prepared, model, Job()):
         if isinstance(item, Pause):
             lines.append(f"[pause:{item.seconds:g}s]")
         elif isinstance(item, VoiceChange):
