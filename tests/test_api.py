@@ -199,8 +199,8 @@ def test_two_speakers_run_their_networks_at_once(small_models, piper, monkeypatc
 
 
 def test_a_text_is_phonemized_once_until_its_words_are_read(piper, monkeypatch):
-    texts, phonemes = [], espeak.phonemes
-    monkeypatch.setattr(espeak, "phonemes", lambda text, *rest: texts.append(text) or phonemes(text, *rest))
+    texts, pronounced = [], espeak.pronounced
+    monkeypatch.setattr(espeak, "pronounced", lambda text, *rest: texts.append(text) or pronounced(text, *rest))
     list(piper.stream("Three short words."))
     speech = piper.speak("Two more.")
     assert "words" not in repr(speech)

@@ -69,7 +69,7 @@ def build_word_classes() -> dict[str, str]:
 
 
 def _packaged(package: str, name: str) -> bytes:
-    return importlib.metadata.distribution(package).locate_file(f"{package}/{name}").read_bytes()
+    return Path(str(importlib.metadata.distribution(package).locate_file(f"{package}/{name}"))).read_bytes()
 
 
 def read_wikipedia(path: Path) -> Iterator[Example]:

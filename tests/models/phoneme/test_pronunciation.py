@@ -191,6 +191,10 @@ def test_capitals_in_a_respelling_mark_the_stress(lexicon, respelling, wanted):
     assert chunks("Ask Name.", **options) == [f"Ask {respelling}."]
 
 
+def test_kokoro_is_given_a_vowel_in_a_hush_and_a_hum():
+    assert said("Shh! Mmm.", model="kokoro") == "ʃˈʌʃ! ˈʌmm."
+
+
 def test_a_respelling_has_its_stress_in_another_language():
     assert said('Es <sub alias="te-LE-fo-no">x</sub>.', model="kokoro", voice="ef_dora").endswith("telˈefono.")
 

@@ -17,6 +17,7 @@ _JOINS_THE_NEXT = r"ˌ?(?:[ʌɒ]v|ɪn|[ɔɒ]n|fɹʌm|wɪð|f[əɔ]ː?ɹ?|w[ʌɒ]
 _SYMBOLS: Rules = {"eɪ": "A", "aɪ": "I", "aʊ": "W", "ɔɪ": "Y", "tʃ": "ʧ", "dʒ": "ʤ"}
 _SYMBOLS |= {"r": "ɹ", "x": "k", "ɬ": "l", "ʲ(?=[oə])": "j", "ʲ": "", "ʔˌ?n\u0329": "tn", "(.)\u0329": r"ᵊ\1"}
 _SYMBOLS |= {r"ɐ(?!n?\b)|\Bɐ": "ə"}  # it is kept for the article
+_SYMBOLS |= {r"\bʃʃ\b": "ʃˈʌʃ", r"\bmmm\b": "ˈʌmm"}  # without a vowel it invents one, as in "mommy"
 _AMERICAN_SYMBOLS: Rules = {"[oə]ʊ": "O", "ɚ": "əɹ", "ɜː": "ɜɹ", "ɹɹ": "ɹ", "ː": "", "o": "ɔ", "ɾ": "T", "ʔ": "t"}
 _BRITISH_SYMBOLS: Rules = {"[oə]ʊ": "Q", "eə": "ɛː", "iə": "ɪə", "æ": "a"}
 
