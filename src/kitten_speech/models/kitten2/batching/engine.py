@@ -46,7 +46,7 @@ class BatchingEngine(SteppingEngine["_Session"]):
         self.lm: BatchedLM[Any]
         if device == "cuda":
             self.synthesizer, self.lm = _load_on_gpu(checkpoint)
-            self._overlap = Overlap.on_gpu() if self.options.audio_decode == "tuned" else None
+            self._overlap = _gpu_overlap() if self.options.audio_decode == "tuned" else None
         else:
             self.synthesizer, self.lm = _load_on_cpu(checkpoint)
             self._overlap = _cpu_overlap(self.lm, self.synthesizer.codec)
@@ -145,6 +145,13 @@ def _load_on_gpu(checkpoint: Checkpoint) -> tuple[Synthesizer, BatchedLM[Any]]:
     config_file = checkpoint.lm_folder / "config.json"
     token_map = synthesizer.prompts.token_map
     return synthesizer, load_cuda(checkpoint.packed_file, config_file, token_map, checkpoint.options.batch_size)
+
+
+def _gpu_overlap() -> Overlap:
+    """Leave the tokens on the default CUDA stream, where their prompts run too. The tuned decoder has its own."""
+    from kitten_speech.models.kitten2.cuda.load import current_gpu
+
+    return Overlap(around_steps=current_gpu())
 
 
 def _cpu_overlap(lm: BatchedLM[Any], codec: Codec) -> Overlap | None:

@@ -61,13 +61,6 @@ class Overlap:
         """Give each side half of the C kernel's threads. Its bits do not depend on their number."""
         return cls(around_round=partial(_threads_divided, tokens, audio))
 
-    @classmethod
-    def on_gpu(cls) -> Self:
-        """Leave the tokens on the default CUDA stream, where their prompts run too. The decoder has its own."""
-        import torch
-
-        return cls(around_steps=partial(torch.cuda.device, torch.cuda.current_device()))  # each thread has its own
-
     def run(self, step: Callable[[], bool], decode: Callable[[Callable[[], bool]], None]) -> None:
         """Run one round. `step` returns whether there is more to do, and `decode` gets the test for when to pause."""
         decoded = threading.Event()

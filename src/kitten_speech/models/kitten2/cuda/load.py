@@ -1,5 +1,7 @@
 """Reads kittenml's packed file onto the GPU, a matrix at a time. The host keeps none, and none is made dense."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +43,11 @@ def load_cuda(path: Path, config_path: Path, token_map: Any, batch_size: int) ->
             "Use lm_decode graphs or eager. `python tools/check_gpu.py` says more."
         ) from error
     return lm
+
+
+def current_gpu() -> Callable[[], torch.cuda.device]:
+    """Return what makes this thread's GPU the current one of another thread, for a block."""
+    return partial(torch.cuda.device, torch.cuda.current_device())
 
 
 def capture_steps(lm: CudaLM, batch_size: int) -> None:
