@@ -15,6 +15,8 @@ from kitten_speech.models.kitten2.packages import KITTENML_VERSION, require_make
 from kitten_speech.system.gpu import has_gpu
 from kitten_speech.system.packages import installed_version
 
+STAGES = ("lm_decode", "audio_decode")
+
 
 class _Quiet(Watcher):
     def warn(self, message: str) -> None:
@@ -28,7 +30,8 @@ def findings() -> Iterator[Finding]:
     candidates = defaults.candidates(Kitten2Options(), (), _Quiet())
     first = Kitten2Options.model_validate({"device": "cpu"} | candidates[0]).summary
     if defaults.can_use_gpu():
-        fact = f"{first}, because torch sees a GPU. A decode that fails its check at load gives way to the next"
+        lm, audio = (", then ".join(list(dict.fromkeys(each[key] for each in candidates))[1:]) for key in STAGES)
+        fact = f"{first}, because torch sees a GPU. If the first fails its check at load: {lm}. If the second: {audio}"
     elif candidates == [{"lm_decode": "eager"}]:
         fact = f"{first}, which is slow, because there is neither a usable GPU nor the CPU kernel"
     elif kernel.remedy:
