@@ -10,6 +10,7 @@ _CLOCK_CUE = r"\b(?i:until|till|before|after|around|by|since|from|for|(?<!(?:dil
 _YEARS = (
     r"(?P<year>(?:1[5-9]|20)[0-9]{2})(?:(?:/| / )(?P<year>(?:1[5-9]|20)[0-9]{2}|[0-9]{2}))++(?![0-9]|[.,][0-9]| ?=)"
 )
+_A_NAME = r"(?:[\w,] \p{Lu}|\b\p{Ll}+\p{Lu})\p{L}+ "  # its capital does not start a sentence
 _SAID_AS_TWO_NUMBERS = ("24/7", "9/11", "20/20", "7/11")
 
 
@@ -98,6 +99,8 @@ def _joining_word(text: str, start: int, end: int, above: Number, below: Number)
         return ""
     if followed_by(" (?:vision|ARM)", text, end):
         return ""
+    if 5 < top < bottom and not is_a_part and preceded_by(_A_NAME, text, start):  # versions: "on Windows 10/11"
+        return "slash"
     is_unusual = 1 < top < bottom and 12 < bottom < 1000 and bottom not in (16, 32, 64)
     if is_unusual and not (is_a_part or mentions("fraction", text)):
         return "out of" if top > 12 else "slash"  # which may also be a date
