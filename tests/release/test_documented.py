@@ -109,7 +109,7 @@ LIST_TOOLS = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 EXCHANGES = {
     "DELETE /v1/voices/{name}": ({}, 200, JSON, b'{"id":"Doomed","deleted":true}'),
     "GET /": ({}, 200, "text/html", b"<textarea"),
-    "GET /docs": ({}, 200, "text/html", b"/openapi.json"),
+    "GET /docs": ({}, 200, "text/html", b"swagger-ui-bundle.js"),
     "GET /health": ({}, 200, JSON, b'{"status":"ok"}'),
     "GET /metrics": ({}, 200, "text/plain", b'kitten_speech_pending{model="piper"}'),
     "GET /openapi.json": ({}, 200, JSON, b'"/v1/audio/speech"'),

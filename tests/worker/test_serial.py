@@ -25,6 +25,7 @@ from support import (
 )
 
 from kitten_speech.verify.kitten2.standin.build import write_pins
+from kitten_speech.verify.qualify.memory import peak_rss
 from kitten_speech.worker.client import WorkerClient
 from kitten_speech.worker.protocol import MAX_LINE_BYTES
 
@@ -32,7 +33,8 @@ from kitten_speech.worker.protocol import MAX_LINE_BYTES
 def test_the_load_reply(ternary_worker):
     assert ternary_worker.loaded["cancel"] == "signal"
     assert type(ternary_worker.loaded["resident"]) is int
-    assert 10**8 < ternary_worker.loaded["resident"] < 10**10
+    bare_interpreter = 2 * 10**7
+    assert bare_interpreter < ternary_worker.loaded["resident"] <= peak_rss(ternary_worker.process.pid)
 
 
 def test_a_job_as_the_daemon_sends_it(ternary_worker, tmp_path, short_wav):
@@ -189,6 +191,7 @@ def test_a_chunk_cut_by_its_budget_says_length(standin, tmp_path):
 def test_the_worker_ends_with_its_daemon_even_mid_job(small_models, tmp_path):
     daemon = f"""
 import os, pathlib, time
+from kitten_speech.verify.qualify.memory import peak_rss
 from kitten_speech.worker.client import WorkerClient
 worker = WorkerClient({tool(small_models, model="piper", text="clean")!r}, {HOLDING_WORKER!r})
 assert worker.load()["ok"]
