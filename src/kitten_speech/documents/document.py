@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import regex
 
+from kitten_speech.documents.edition import Edition
 from kitten_speech.text import source
 from kitten_speech.text.blocks import Block, Kind
 from kitten_speech.text.omission import Omission
@@ -35,6 +37,14 @@ class ContentsEntry:
     block: int  # the number of its first block
 
 
+class PageText(NamedTuple):
+    """The text of one of an EPUB's files, without its markup."""
+
+    name: str
+    offset: int  # the place of its first character, as `places` counts
+    text: str
+
+
 @dataclass
 class Document:
     blocks: list[Block]
@@ -43,6 +53,9 @@ class Document:
     author: str = ""
     language: str = ""  # the tag that the file gives itself
     cover: bytes | None = None
+    cover_name: str = ""  # of its file in an EPUB
+    edition: Edition = field(default_factory=Edition)
+    pages: list[PageText] = field(default_factory=list)  # only an EPUB has them
     warnings: list[str] = field(default_factory=list)
     omissions: list[Omission] = field(default_factory=list)
 

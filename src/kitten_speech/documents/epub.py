@@ -9,10 +9,13 @@ from bs4 import BeautifulSoup, Tag
 
 from kitten_speech.documents.archive import Archive
 from kitten_speech.documents.document import CONTENTS_HEADING, ContentsEntry, Document
+from kitten_speech.documents.edition import Edition
+from kitten_speech.documents.epub_edition import edition_of
 from kitten_speech.documents.epub_text import decode_files
 from kitten_speech.documents.html import HtmlReader
 from kitten_speech.documents.html_notes import take_notes
 from kitten_speech.documents.html_tree import HEADING_LEVELS, parse, resolve
+from kitten_speech.documents.places import place_strings
 from kitten_speech.errors import RequestError
 from kitten_speech.text.omission import Omission
 
@@ -84,6 +87,9 @@ class _Package:
             if "aut" in roles:
                 yield creator.get_text().strip()
 
+    def edition(self) -> Edition:
+        return edition_of(self._xml)
+
     def _name_of(self, item: Tag) -> str:
         return resolve(self._name, str(item["href"]))
 
@@ -96,6 +102,7 @@ def read_epub(archive: Archive, encoding: str | None) -> Document:
     names = dict.fromkeys([*filter(is_text.get, is_text), *([navigation] if navigation in archive else [])])
     files = {name: archive.read_markup(name) for name in names}  # a book with too much is refused first
     parsed, warnings = _pages(archive, files, encoding)
+    placed = place_strings(parsed)
     links = list(_navigation_links(parsed[navigation], navigation)) if navigation in parsed else []
     links = links or list(_ncx_links(archive, package.file_with("media-type", "application/x-dtbncx+xml")))
 
@@ -115,7 +122,8 @@ def read_epub(archive: Archive, encoding: str | None) -> Document:
     document.contents = list(_contents(links, places))
     document.warnings, document.omissions = warnings, omissions
     if package.cover() in archive:
-        document.cover = archive.read(package.cover())
+        document.cover, document.cover_name = archive.read(package.cover()), package.cover()
+    document.edition, document.pages = package.edition(), placed
     return document
 
 

@@ -23,6 +23,7 @@ from kitten_speech.documents.html_tree import (
 )
 from kitten_speech.documents.html_unspoken import NOT_TEXT, page_numbers, reason_to_omit
 from kitten_speech.documents.limits import check_elements, count_elements
+from kitten_speech.documents.places import text_of
 from kitten_speech.text import source
 from kitten_speech.text.blocks import Block, stripped
 from kitten_speech.text.decode import decode
@@ -88,7 +89,7 @@ class HtmlReader(BlockWriter):
         while stack:
             node, is_start = stack.pop()
             if not isinstance(node, Tag):
-                self._write_text(str(node))
+                self._write_text(text_of(node))
             elif not is_start:
                 self._leave(node)
             elif self._enter(node):
@@ -98,7 +99,8 @@ class HtmlReader(BlockWriter):
         return self._anchors
 
     def _write_text(self, text: str) -> None:
-        first, *others = text.split("\n") if self._is_preformatted else [text.replace("\n", " ")]
+        lines = source.split(_LINE_BREAK, text)
+        first, *others = lines if self._is_preformatted else [source.join(lines, " ")]
         self._write(first)
         for line in others:
             self._line_break()

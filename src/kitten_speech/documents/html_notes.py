@@ -17,6 +17,8 @@ from kitten_speech.documents.html_tree import (
     is_a_block,
     resolve,
 )
+from kitten_speech.documents.places import string_of, text_of
+from kitten_speech.text import source
 from kitten_speech.text.omission import Omission
 
 _NOTE_MARK = regex.compile(
@@ -26,6 +28,7 @@ _NOTE = regex.compile(r"(?:doc-|-id|sd)?(?:foot|end|rear)note")
 _REFERENCE = regex.compile(r"(?:doc-)?noteref|(?:-id)?(?:fn|footnote|endnote|note)-?(?:ref|anchor|link)\w*")
 _WAY_BACK = regex.compile(r"(?i)[\u2190\u2191\u21a9\u21b5^][\ufe0e\ufe0f]?\d*|\W?(?:return|back)(?: to text)?\W?")
 _PRECEDES_A_MARK = regex.compile(r"[\p{L}.,;:!?\p{Pf}\"')]")
+_AFTER_A_MARK = regex.compile(r"^(?:[:)\]]|\.(?!\d))+")
 _NEARBY_NODES = 20
 _AROUND_A_MARK = " \t\n\u00a0[]().:"
 
@@ -189,12 +192,12 @@ def _remove_own_mark(note: Tag, mark: str) -> None:
             link.clear()
     for string in list(itertools.islice(note.strings, _NEARBY_NODES)):
         assert isinstance(string, NavigableString)
-        text = str(string)
+        text = text_of(string)
         is_numbered_by_its_list = note.name == "li" and text.strip(_AROUND_A_MARK) != mark
         if not is_numbered_by_its_list and (written := _leading_mark(text, mark)):
-            text, mark = text.removeprefix(written), ""
+            text, mark = text[len(written) :], ""
         if text.strip(_AROUND_A_MARK):
-            string.replace_with(regex.sub(r"^(?:[:)\]]|\.(?!\d))+", "", text))
+            string.replace_with(string_of(source.sub(_AFTER_A_MARK, "", text)))
             return
         string.extract()
 

@@ -9,6 +9,7 @@ import yaml
 
 from kitten_speech.documents.chapters import looks_like_a_heading
 from kitten_speech.documents.document import Document, ends_a_sentence, has_a_leader, join_verse, tidied
+from kitten_speech.documents.edition import Edition
 from kitten_speech.documents.hyphens import Hyphens
 from kitten_speech.documents.line import Line
 from kitten_speech.documents.pages import blocks_of
@@ -57,6 +58,7 @@ def _read_blocks(text: str) -> Document:
             read = [replace(block, kind="note", level=0) for block in read if block.text]
         blocks += read
     document = Document(blocks, title=facts.get("title", ""), author=facts.get("author", ""), omissions=omissions)
+    document.edition = Edition.of_front_matter(facts)
     document.language = facts.get("lang") or facts.get("language", "")
     return document
 

@@ -49,7 +49,7 @@ def read_input(path: Path, encoding: str | None, *, parse_html: bool) -> tuple[s
         return located(read_text(path, encoding)).strip(), [], ""
     document = read_document(path, encoding, Watcher())
     texts = (block.text for chapter in chapters_of(document) for block in chapter.blocks if block.text)
-    return Prose(join(texts, "\n\n").strip()), document.omissions, document.language
+    return Prose(join(texts, "\n\n").strip(), runs=()), document.omissions, document.language
 
 
 def _credible_language(document: Document) -> str:

@@ -122,6 +122,11 @@ def span(text: str) -> tuple[int, int] | None:
     return (min(start for _, _, start, _ in runs), max(end for _, _, _, end in runs)) if runs else None
 
 
+def places(text: str) -> list[tuple[int, int]]:
+    """Do as `span`, but for each stretch of the text alone."""
+    return [(start, end) for _, _, start, end in _runs(text)]
+
+
 def in_place_of(original: str, text: str) -> str:
     """Let `text` stand for all that `original` stands for."""
     if text == original:
