@@ -17,7 +17,7 @@ from kitten_speech.core.words import as_json
 from kitten_speech.errors import DeviceLost, SpeechError
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.resolve import load
-from kitten_speech.pipeline.subtitles import subtitle_paths, subtitles_file
+from kitten_speech.pipeline.subtitles import cues_of, subtitle_paths, subtitles_file
 from kitten_speech.pipeline.utterance import Utterance
 from kitten_speech.system.files import sha256
 
@@ -60,7 +60,7 @@ class Renderer:
                 self._loaded,
                 row.prepared.with_fields(seed=seed, loudness=self._settings.loudness),
                 job,
-                own_word_times=self._settings.subtitles is not None,
+                own_word_times=self._settings.subtitles is not None or self._settings.cues,
             )
             hashes = self._write(utterance, folder, audio_path(folder, row, self._settings))
         except DeviceLost:
@@ -73,6 +73,9 @@ class Renderer:
         result = {"files": files, "duration_s": round(utterance.duration, 3), "finish_reason": utterance.finish_reason}
         if row.request.word_timestamps:
             result["words"] = as_json(utterance.words or [])
+        if self._settings.cues:
+            cues = (cue for segment in utterance.segments for cue in cues_of(segment, utterance.sample_rate))
+            result["cues"] = [[cue.text, round(cue.start, 3), round(cue.end, 3)] for cue in cues]
         return result
 
     def _write(self, utterance: Utterance, folder: Path, audio: Path) -> dict[Path, str]:

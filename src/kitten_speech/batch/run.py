@@ -69,6 +69,7 @@ class Batch:
         subtitles: Kind | None = None,
         loudness: float | None = None,
         chars_at_once: int = FULL_BATCH_CHARS,
+        cues: bool = False,
     ) -> Self:
         """Fetch the model if that is needed, and settle its device and its threads."""
         fetch_if_missing(model, watcher)
@@ -81,6 +82,7 @@ class Batch:
             subtitles=subtitles,
             loudness=loudness,
             chars_at_once=chars_at_once,
+            cues=cues,
             manifest=os.path.relpath(real_path(manifest), real_path(out)) if manifest else None,
         )
         return cls(out, candidates, settings, workers, cluster)

@@ -31,6 +31,7 @@ class BatchSettings:
     loudness: float | None = None
     chars_at_once: int = FULL_BATCH_CHARS  # a model takes no further row once it has this much text
     manifest: str | None = None  # as seen from the output folder. None for a book's parts, whose folder is all ours
+    cues: bool = False  # whether a result has the row's subtitles, which a book joins into its own
 
 
 def threads_per_worker(options: Options) -> int:

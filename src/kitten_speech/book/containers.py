@@ -1,60 +1,82 @@
 """Writes audio with tags, a cover and chapters: an M4B file, or an MP3."""
 
-import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
 
 import av
 import numpy as np
 
-from kitten_speech.audio.encode import BIT_RATE, PEAK_KEEPING_SETTINGS
+from kitten_speech.audio.encode import BIT_RATE, PEAK_KEEPING_SETTINGS, possible_rates
+from kitten_speech.audio.resample import MAX_RATE, MIN_RATE
 from kitten_speech.audio.wav import Samples
+from kitten_speech.book.cover import Cover
+from kitten_speech.errors import RequestError
 
-_FORMATS = {  # FFmpeg's container, its settings, and the encoder
-    "m4b": ("mp4", {"brand": "M4B ", "movflags": "+faststart"}, "aac"),
-    "mp3": ("mp3", {"id3v2_version": "3"}, "libmp3lame"),  # many players read no later tags
+Kind = Literal["m4b", "mp3"]
+
+
+class _Format(NamedTuple):
+    container: str
+    settings: Mapping[str, str]
+    codec: str
+    like: str  # the format of `say` that has this codec
+
+
+_FORMATS = {
+    "m4b": _Format("mp4", {"brand": "M4B ", "movflags": "+faststart"}, "aac", "m4a"),
+    "mp3": _Format("mp3", {"id3v2_version": "3"}, "libmp3lame", "mp3"),  # many players read no later tags
 }
-LAME_SCALE = 0.95  # by which LAME turns its input down at this bit rate
-MAX_COVER_PIXELS = 50_000_000
+LAME_SCALE, LAME_SCALE_AT = 0.95, {192: 0.97, 224: 0.98, 256: 1.0, 320: 1.0}  # by which LAME turns its input down
+AAC_BITS_PER_SAMPLE = 6  # at most
+CD_RATE = 44100  # which shops ask for, with their high bit rates
+MAX_NERO_CHAPTERS = 255  # that list of chapters stops there, and VLC prefers it to the whole one
 
 
 @dataclass(frozen=True)
-class Cover:
-    data: bytes
-    codec: str  # mjpeg or png, which are all that players show
-    width: int
-    height: int
+class Encoding:
+    kind: Kind
+    rate: int
+    kbps: int
+
+    @classmethod
+    def of(cls, kind: Kind, model_rate: int, rate: int | None, kbps: int | None) -> Self:
+        """Settle what the user has left open, and refuse what the encoder would fail at or change unasked."""
+        name, rates = kind.upper(), [each for each in possible_rates(_FORMATS[kind].like) if MIN_RATE <= each <= MAX_RATE]
+        if rate is not None and rate not in rates:
+            raise RequestError(f"{name} has no sample rate of {rate}. Allowed: {_listed(rates)}.")
+        if rate is None:
+            rate = next(each for each in rates if each >= model_rate)
+            if kbps is not None and kbps > _bit_rates(kind, rate)[-1]:
+                rate = CD_RATE
+        allowed = _bit_rates(kind, rate)
+        if kbps is not None and kbps not in allowed:
+            raise RequestError(f"{name} at {rate} Hz has no bit rate of {kbps} kbit/s. Allowed: {_listed(allowed)}.")
+        return cls(kind, rate, kbps or min(BIT_RATE // 1000, allowed[-1]))
 
 
-def read_cover(data: bytes) -> Cover | None:
-    """Read a picture. None if FFmpeg cannot."""
-    try:
-        with av.open(io.BytesIO(data), "r", format="gif" if data.startswith(b"GIF8") else "image2pipe") as container:
-            stream = container.streams.video[0]
-            if stream.codec_context is None:
-                return None
-            stream.codec_context.options = {"max_pixels": str(MAX_COVER_PIXELS)}
-            frame, codec = next(container.decode(stream)), stream.codec_context.name
-    except (av.FFmpegError, IndexError, StopIteration):
-        return None
-    if codec not in ("mjpeg", "png"):
-        encoder: Any = av.CodecContext.create("png", "w")
-        encoder.width, encoder.height, encoder.pix_fmt = frame.width, frame.height, "rgb24"
-        packets = [*encoder.encode(frame.reformat(format="rgb24")), *encoder.encode(None)]
-        data, codec = b"".join(map(bytes, packets)), "png"
-    return Cover(data, codec, frame.width, frame.height)
+def _bit_rates(kind: Kind, rate: int) -> Sequence[int]:
+    if kind == "m4b":
+        return range(16, AAC_BITS_PER_SAMPLE * rate // 1000 + 1)
+    if rate >= 32000:
+        return [32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320]
+    return [*range(8, 65, 8), *([80, 96, 112, 128, 144, 160] if rate >= 16000 else [])]
+
+
+def _listed(values: Sequence[int]) -> str:
+    return f"{values[0]} to {values[-1]}" if isinstance(values, range) else ", ".join(map(str, values))
 
 
 class TaggedAudio:
-    def __init__(self, container: Any, codec: str, rate: int, cover: Cover | None) -> None:
+    def __init__(self, container: Any, encoding: Encoding, cover: Cover | None) -> None:
+        codec, rate = _FORMATS[encoding.kind].codec, encoding.rate
         self._container, self._rate = container, rate
         self._stream = container.add_stream(codec, rate=rate, layout="mono", options=dict(PEAK_KEEPING_SETTINGS[codec]))
-        self._stream.bit_rate = BIT_RATE
-        self._gain = np.float32(1 / LAME_SCALE if codec == "libmp3lame" else 1)
+        self._stream.bit_rate = 1000 * encoding.kbps
+        self._gain = np.float32(1 / LAME_SCALE_AT.get(encoding.kbps, LAME_SCALE) if encoding.kind == "mp3" else 1)
         self._chapters: list[dict[str, Any]] = []
         self.samples_written = 0
         if cover:
@@ -93,13 +115,15 @@ class TaggedAudio:
 
 @contextmanager
 def tagged_audio(
-    path: Path, kind: Literal["m4b", "mp3"], rate: int, tags: Mapping[str, str], cover: Cover | None
+    path: Path, encoding: Encoding, tags: Mapping[str, str], cover: Cover | None, chapter_count: int
 ) -> Iterator[TaggedAudio]:
-    name, settings, codec = _FORMATS[kind]
+    name, settings, _, _ = _FORMATS[encoding.kind]
+    if encoding.kind == "m4b" and chapter_count > MAX_NERO_CHAPTERS:
+        settings = {**settings, "movflags": settings["movflags"] + "+disable_chpl"}
     container = av.open(f"file:{path.absolute()}", "w", name, container_options=dict(settings))
     try:
         container.metadata.update({key: value for key, value in tags.items() if value})
-        audio = TaggedAudio(container, codec, rate, cover)
+        audio = TaggedAudio(container, encoding, cover)
         yield audio
         audio.finish()
     finally:

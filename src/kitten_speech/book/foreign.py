@@ -19,7 +19,7 @@ def without_foreign_words(
     """Judge the book as a whole. Part by part, one quotation in Greek would be refused."""
 
     def language_of(voice: str) -> str:
-        return voice_without_fetching(model, voice, request.language).language
+        return voice_without_fetching(model, voice or request.voice, request.language).language
 
     foreign = model.front_end.foreign_words(request.voice, language_of, on_omission)
     speakable = [replace(chapter, blocks=list(map(foreign.remove_from, chapter.blocks))) for chapter in chapters]

@@ -6,30 +6,47 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from kitten_speech.audio.encode import FILE_FORMATS
-from kitten_speech.book import migration
+from kitten_speech.book import containers, migration
 from kitten_speech.book.assemble import track_name
 from kitten_speech.book.plan import PlannedChapter
 from kitten_speech.book.record import BookRecord, ChapterFinder, StoredChapter
 from kitten_speech.errors import RequestError
+from kitten_speech.pipeline.subtitles import Kind, subtitle_paths
 from kitten_speech.system.files import NamedPath, check_distinct, check_writable, real_path, sha256
 from kitten_speech.system.ledger import Ledger, Written
 
 LEDGER = "written.jsonl"
+PREVIEW = "preview.mp3"  # in a folder of tracks
 
 
 class Destination:
-    """An M4B file or a folder of MP3s, and the folder for its parts. That is hidden, so that players do not list it."""
+    """The book's file or its folder of MP3s, and the folder for its parts. That is hidden, so that players skip it."""
 
-    def __init__(self, named: Path | None, source: Path, other_inputs: Sequence[NamedPath]) -> None:
-        self.path = path = named or Path(f"{source.stem}.m4b")
+    def __init__(
+        self,
+        named: Path | None,
+        source: Path,
+        other_inputs: Sequence[NamedPath],
+        subtitles: Kind | None,
+        *,
+        is_a_preview: bool,
+    ) -> None:
+        self.path = path = named or Path(f"{source.stem}.preview.mp3" if is_a_preview else f"{source.stem}.m4b")
         self.is_named = named is not None
+        self.is_a_preview = is_a_preview
         self.source = source
+        self.subtitles = subtitles
         self.inputs = [("the book itself", source), *other_inputs]
         suffix = path.suffix.lower().removeprefix(".")
-        self.is_one_file = suffix in ("m4b", "m4a") and not path.is_dir()
-        check_distinct(self.inputs, [("the audio", path)])
+        self.is_one_file = suffix in ("m4b", "m4a", "epub", *(["mp3"] if is_a_preview else [])) and not path.is_dir()
+        self.is_read_along = self.is_one_file and suffix == "epub"
+        self.kind: containers.Kind = "m4b" if self.is_one_file and suffix in ("m4b", "m4a") else "mp3"
+        check_distinct(self.inputs, [("the read-along book" if self.is_read_along else "the audio", path)])
         if not self.is_one_file and not path.is_dir() and (path.exists() or suffix in (*FILE_FORMATS, "mp4")):
-            raise RequestError(f"cannot write a book as {path}. Name an .m4b file, or a folder for MP3s.")
+            files = ".mp3, .m4b or .epub" if is_a_preview else ".m4b or .epub"
+            raise RequestError(f"cannot write a book as {path}. Name an {files} file, or a folder for MP3s.")
+        if self.is_read_along and subtitles:
+            raise RequestError("a read-along book shows its own text. For --subtitles, name an .m4b file or a folder.")
         folder = path if path.is_dir() else path.parent
         if not folder.is_dir() or not os.access(folder, os.W_OK):
             raise RequestError(f"cannot write {path}: its folder is missing or read-only.")
@@ -45,12 +62,15 @@ class BookOutput:
         self, where: Destination, title: str, book: Sequence[PlannedChapter], chosen: Sequence[PlannedChapter]
     ) -> None:
         self._where = where
-        self._is_whole = len(chosen) == len(book)
+        self._is_whole = len(chosen) == len(book) and not where.is_a_preview
         self._chosen = {chapter.number for chapter in chosen}
         self._finder = ChapterFinder(book)
-        self.files: dict[Path, Sequence[PlannedChapter]] = {where.path: chosen}
-        if not where.is_one_file:
+        self.files: dict[Path, Sequence[PlannedChapter]]  # of audio, or the read-along book
+        if where.is_one_file or where.is_a_preview:
+            self.files = {where.path if where.is_one_file else where.path / PREVIEW: chosen}
+        else:
             self.files = {where.path / track_name(each.number, each.title, len(book)): [each] for each in chosen}
+        self.subtitles = {path: subtitle_paths(path)[where.subtitles] for path in self.files} if where.subtitles else {}
         source = os.path.relpath(real_path(where.source), real_path(where.parts))
         parts = dict.fromkeys(part.id for chapter in book for part in chapter.parts)
         self._record = BookRecord(source=source, title=title, parts=list(parts))
@@ -78,16 +98,21 @@ class BookOutput:
         self._ledger = self._open_ledger()
         self._check_files()
 
-    def writing(self, path: Path) -> AbstractContextManager[Path]:
-        return self._ledger.writing(path, _as_json(map(StoredChapter.of, self.files[path])), self._where.parts)
+    def writing(self, path: Path, chapters: Sequence[PlannedChapter]) -> AbstractContextManager[Path]:
+        """Yield the scratch path for a file with these chapters. A preview holds none, so any run may replace it."""
+        held = [] if self._where.is_a_preview else chapters
+        return self._ledger.writing(path, _as_json(map(StoredChapter.of, held)), self._where.parts)
 
-    def remove_old_tracks(self) -> None:
-        """Remove our tracks of chapters that have another name or number, which would otherwise be there twice."""
-        if not self._where.is_one_file:
-            current = {path.stat().st_ino for path in self.files}  # a file system may ignore letter case
-            for path in self._ledger.paths():
-                written = self._ledger.find(path) if path.exists() and path.stat().st_ino not in current else None
-                if written and not self._other_chapters(written):
+    def remove_old_files(self) -> None:
+        """Remove our subtitles of audio that has been replaced, and our tracks of chapters that have another name."""
+        where = self._where
+        current = {path.stat().st_ino for path in [*self.files, *self.subtitles.values()]}  # letter case may not count
+        beside = {path for audio in self.files for path in subtitle_paths(audio).values()}
+        for path in self._ledger.paths():
+            may_be_an_old_track = not where.is_one_file and not where.is_a_preview
+            if (path in beside or may_be_an_old_track) and path.exists() and path.stat().st_ino not in current:
+                written = self._ledger.find(path)
+                if written and (path in beside or not self._other_chapters(written)):
                     path.unlink()
         self._ledger.save()
 
@@ -109,7 +134,11 @@ class BookOutput:
 
     def _check_files(self) -> None:
         where = self._where
-        check_distinct(where.inputs, [(path.name, path) for path in self.files])
+        check_distinct(where.inputs, [(path.name, path) for path in [*self.files, *self.subtitles.values()]])
+        for path in self.subtitles.values():
+            self._ledger.check_replaceable(path, "Move it, or name another output with -o.")
+        if where.is_a_preview and where.is_one_file and (held := self._ledger.find(where.path)) and held.origin:
+            raise RequestError(f"{where.path} holds the book, and a preview would replace it. Name another file with -o.")
         if where.is_one_file and where.is_named:
             return
         remedy = "Move it, or name the output with -o." if where.is_one_file else "Move it, or name another folder."

@@ -37,7 +37,10 @@ class Cue:
 
 
 def subtitles_file(kind: Kind, segments: Sequence[Segment], rate: int) -> bytes:
-    cues = [cue for segment in segments for cue in cues_of(segment, rate)]
+    return cues_file(kind, [cue for segment in segments for cue in cues_of(segment, rate)])
+
+
+def cues_file(kind: Kind, cues: Sequence[Cue]) -> bytes:
     return (_vtt(cues) if kind == "vtt" else _srt(cues)).encode()
 
 
