@@ -25,6 +25,11 @@ Encoding = Annotated[
     str | None, Option(metavar="NAME", help="Of a text that is not Unicode, such as cp1251. Default: detected.")
 ]
 LeftOut = Annotated[bool, Option("--left-out", help="Show the text that is not spoken, and why.")]
+Include = Annotated[
+    list[str] | None,
+    Option(metavar="KINDS", help="Speak what a book skips: imprint, copyright, index, nonlinear, pictures, or all."),
+]
+Skip = Annotated[list[str] | None, Option(metavar="KINDS", help="Skip code, tables, notes, or a kind of --include.")]
 Format = Literal["wav", "mp3", "flac", "opus", "ogg", "aac", "m4a", "pcm"]
 Subtitles = Annotated[Literal["srt", "vtt"] | None, Option(help="Also write subtitles, beside the audio.")]
 Weights = Annotated[

@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     from kitten_speech.models.family import ModelConfig
 
 
+def spoken_language(model: "ModelConfig[Any]", choices: flags.Values, own: str = "") -> str:
+    """Return the language in which a document will be spoken, given the one that it names itself, if any."""
+    from kitten_speech.models.fetching import voice_without_fetching
+
+    return choices.get("language") or own or voice_without_fetching(model, choices.get("voice", ""), "").language
+
+
 def for_a_document(
     language: str, model: "ModelConfig[Any]", choices: flags.Values, weights: Path | None, options: flags.Values
 ) -> "tuple[ModelConfig[Any], flags.Values]":

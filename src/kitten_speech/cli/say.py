@@ -27,6 +27,8 @@ def say(
     text: flags.Text = None,
     file: flags.File = None,
     encoding: flags.Encoding = None,
+    include: flags.Include = None,
+    skip: flags.Skip = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Its extension is the format. - is standard output.")
     ] = None,
@@ -46,6 +48,7 @@ def say(
     from kitten_speech.cli.say_outputs import Outputs
     from kitten_speech.core.job import Job
     from kitten_speech.core.request import Request
+    from kitten_speech.documents.skipping import Selection
     from kitten_speech.models.fetching import fetch_aligner_if_needed, fetch_if_missing, fetch_voices, voice_names
     from kitten_speech.models.resolve import configure, load, resolve
     from kitten_speech.pipeline.prepare import prepare
@@ -58,7 +61,7 @@ def say(
     program = find_player() if play else None
     options |= {"warm_voices": []}
     model = configure(weights, options, choices.get("voice"), choices.get("language"))
-    source = Source(text, file, encoding, model.front_end)
+    source = Source(text, file, encoding, Selection.parse(include, skip), model, choices)
     model, choices = for_a_document(source.language, model, choices, weights, options)
     whole = source.whole(STDIN_PATIENCE_S)
     delivery = {"stream": outputs.is_streamed or play, "word_timestamps": timestamps is not None}

@@ -9,23 +9,36 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from kitten_speech.cli import flags
+from kitten_speech.cli.language import spoken_language
 from kitten_speech.documents.read import read_input
+from kitten_speech.documents.skipping import Selection
 from kitten_speech.errors import RequestError
 from kitten_speech.text.decode import MAX_BYTES, check_encoding, decode, decode_arriving
 from kitten_speech.text.omission import Omission
 from kitten_speech.text.source import located
 
 if TYPE_CHECKING:
-    from kitten_speech.text.front_end import FrontEnd
+    from kitten_speech.models.family import ModelConfig
 
 STDIN = "standard input"
 BLOCK_BYTES = 1 << 16
 
 
 class Source:
-    def __init__(self, text: str | None, file: Path | None, encoding: str | None, front_end: "FrontEnd") -> None:
+    def __init__(
+        self,
+        text: str | None,
+        file: Path | None,
+        encoding: str | None,
+        selection: Selection,
+        model: "ModelConfig[Any]",
+        choices: flags.Values,
+    ) -> None:
         if (text is None) == (file is None):
             raise RequestError('give the text in one way: as "Hello.", as -f FILE, or as - for standard input.')
+        if selection and file in (None, Path("-")):
+            raise RequestError("--include and --skip need a file. Give it with -f FILE.")
         check_encoding(encoding)
         self._text: str | None = None
         self._encoding = encoding
@@ -34,8 +47,13 @@ class Source:
         if text == "-" or file == Path("-"):
             self._stdin = _Stdin()
         elif file:
-            parse_html = not front_end.matches_makers
-            self._text, self.omissions, self.language = read_input(file, encoding, parse_html=parse_html)
+            self._text, self.omissions, self.language = read_input(
+                file,
+                encoding,
+                parse_html=not model.front_end.matches_makers,
+                selection=selection,
+                spoken_language=lambda own: spoken_language(model, choices, own),
+            )
         elif text is not None:  # in an ASCII locale, Python hands over an argument's UTF-8 as single bytes
             self._text = text.encode(errors="surrogateescape").decode(errors="surrogateescape")
 

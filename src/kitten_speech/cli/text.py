@@ -13,6 +13,7 @@ from kitten_speech.cli.console import print_omissions
 from kitten_speech.cli.language import for_a_document
 from kitten_speech.cli.source import Source
 from kitten_speech.core.request import CHOICES, Request
+from kitten_speech.documents.skipping import Selection
 from kitten_speech.errors import NothingToSpeak, RequestError
 from kitten_speech.text.omission import Omission
 
@@ -22,6 +23,8 @@ def text(
     text: flags.Text = None,
     file: flags.File = None,
     encoding: flags.Encoding = None,
+    include: flags.Include = None,
+    skip: flags.Skip = None,
     voice: Annotated[str | None, Option(metavar="NAME", help="Its language decides how numbers are read.")] = None,
     language: Annotated[str | None, Option(metavar="TAG", help=CHOICES["language"].description)] = None,
     as_json: Annotated[bool, Option("--json", help="Print a JSON array.")] = False,
@@ -38,8 +41,8 @@ def text(
     from kitten_speech.voices.resolver import SavedVoices
 
     model = configure(weights, options, voice, language)
-    source = Source(text, file, encoding, model.front_end)
     choices = {name: value for name, value in (("voice", voice), ("language", language)) if value is not None}
+    source = Source(text, file, encoding, Selection.parse(include, skip), model, choices)
     model, choices = for_a_document(source.language, model, choices, weights, options)
     request = Request.parse({"input": source.wait_for_all(), **choices})
     names = voice_names(request, model)

@@ -1,8 +1,6 @@
 """Removes what a file has besides its book: a typed table of contents, and Project Gutenberg's header and licence."""
 
-import bisect
 from collections.abc import Collection
-from dataclasses import replace
 
 import regex
 
@@ -41,10 +39,7 @@ def _remove(document: Document, numbers: Collection[int], reason: str) -> None:
     """Remove the blocks with these numbers, and the entries of the contents that lead to them."""
     texts = (document.blocks[number].text for number in sorted(numbers))
     document.omissions += (Omission(text, reason) for text in texts if text)
-    kept = [number for number in range(len(document.blocks)) if number not in numbers]
-    entries = [entry for entry in document.contents if entry.block not in numbers]
-    document.contents = [replace(entry, block=bisect.bisect_left(kept, entry.block)) for entry in entries]
-    document.blocks = [document.blocks[number] for number in kept]
+    document.remove(numbers, entries_at=numbers)
 
 
 def _remove_gutenberg_notices(document: Document) -> None:

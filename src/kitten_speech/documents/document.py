@@ -1,6 +1,7 @@
 """What is read from a file, whatever its format."""
 
-from collections.abc import Sequence
+import bisect
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 
 import regex
@@ -10,6 +11,7 @@ from kitten_speech.text.blocks import Block, Kind
 from kitten_speech.text.omission import Omission
 from kitten_speech.text.parse.markup import read_tags
 
+NOTE_ON_CHARS = 200
 _SOFT_HYPHEN = regex.compile("\u00ad")
 _ORNAMENT = regex.compile(r"[\s\p{S}*#~_\u00a7\u00b7\u2022\u2042\u2013\u2014-]+")
 _ENDS_A_SENTENCE = regex.compile(r"[.!?:\u2026\u3002\uff01\uff1f][\p{Pe}\p{Pf}\u201c\u00ab\"'_* ]*$")
@@ -45,6 +47,14 @@ class Document:
     cover: bytes | None = None
     warnings: list[str] = field(default_factory=list)
     omissions: list[Omission] = field(default_factory=list)
+    is_a_book: bool = False  # by its format
+
+    def remove(self, numbers: Container[int], *, entries_at: Container[int]) -> None:
+        """Remove blocks, and the entries of the contents at some of them. The others move on to the next block."""
+        kept = [number for number in range(len(self.blocks)) if number not in numbers]
+        entries = [entry for entry in self.contents if entry.block not in entries_at]
+        self.contents = [replace(entry, block=bisect.bisect_left(kept, entry.block)) for entry in entries]
+        self.blocks = [self.blocks[number] for number in kept]
 
 
 def prose_block(text: str, kind: Kind = "paragraph", level: int = 0) -> Block | None:
@@ -59,6 +69,12 @@ def tidied(block: Block) -> Block | None:
         text = source.sub(_LEADER_AND_A_VALUE, ", ", block.text)
         return replace(block, text=text[2:] if text.startswith(", ") else text)
     return Block("scene_break") if block.kind == "scene_break" or _ORNAMENT.fullmatch(block.text) else None
+
+
+def as_a_note(blocks: Sequence[Block], note_on: str) -> list[Block]:
+    """Make one note of these blocks. `note_on` is the text before its mark."""
+    notes = [replace(block, kind="note", level=0) for block in blocks if block.text]
+    return [replace(first, note_on=str(note_on)[-NOTE_ON_CHARS:]) for first in notes[:1]] + notes[1:]
 
 
 def ends_a_sentence(text: str) -> bool:

@@ -16,10 +16,11 @@ from kitten_speech.documents.document import Document
 from kitten_speech.documents.html import read_page
 from kitten_speech.documents.html_tree import parse
 from kitten_speech.documents.limits import MAX_WORD_ELEMENTS, check_elements, count_elements
+from kitten_speech.documents.word_numbering import WordNumbering
 from kitten_speech.errors import RequestError
 from kitten_speech.text.omission import Omission
 
-PROPERTIES, STYLES = "docProps/core.xml", "word/styles.xml"
+PROPERTIES, STYLES, NUMBERING = "docProps/core.xml", "word/styles.xml", "word/numbering.xml"
 # mammoth has no error of its own for a damaged file.
 _ERRORS = (ElementTree.ParseError, ExpatError, LookupError, ValueError, AttributeError, TypeError, RecursionError)
 _TEXT_PARTS = ("word/document", "word/footnotes", "word/endnotes")
@@ -28,6 +29,12 @@ _STYLE_MAP = """
     p[style-name='Title'] => h1.title:fresh
     p[style-name^='toc '] => p[role='doc-toc']:fresh
     p[style-name='TOC Heading'] => p[role='doc-toc']:fresh
+    p[style-name^='index '] => p[role='doc-index']:fresh
+    p[style-name^='Copyright'] => p[data-type='copyright-page']:fresh
+    p[style-name='Source Code'] => p[data-type='code']:fresh
+    p[style-name='HTML Preformatted'] => p[data-type='code']:fresh
+    p[style-name='Code'] => p[data-type='code']:fresh
+    p[style-name^='Code '] => p[data-type='code']:fresh
 """
 _DEFAULT_PROPERTIES = ("Word Document", "python-docx", "Un-named")
 
@@ -54,6 +61,8 @@ def read_docx(archive: Archive) -> Document:
         for number, block in enumerate(document.blocks):
             if block.kind == "heading" and block.text != title:  # the title stands above the first level
                 document.blocks[number] = replace(block, level=block.level + 1)
+            elif block.kind == "heading":
+                document.blocks[number] = replace(block, roles=block.roles | {"title"})
     return document
 
 
@@ -63,13 +72,16 @@ def _simplified(archive: Archive, omissions: list[Omission], languages: Counter[
     parts = {name: archive.read_xml(name, MAX_WORD_ELEMENTS) for name in names}
     style_sheet = ElementTree.fromstring(parts.get(STYLES, b"<styles/>"))
     styles = word_xml.Styles(style_sheet)
+    numbering = WordNumbering(ElementTree.fromstring(parts.get(NUMBERING, b"<numbering/>")))
+    if NUMBERING in parts:  # or mammoth would count the lists again, each from 1
+        parts[NUMBERING] = b"<numbering/>"
     copy, elements = io.BytesIO(), 0
     with zipfile.ZipFile(copy, "w") as file:
         for name, data in parts.items():
             if name.startswith(_TEXT_PARTS) and name.endswith(".xml"):
                 part = ElementTree.fromstring(data)
                 languages.update(word_xml.characters_by_language(part, style_sheet))
-                omissions += word_xml.simplify(part, styles)
+                omissions += word_xml.simplify(part, styles, numbering)
                 data = ElementTree.tostring(part, "utf-8")
             for reason in (reason for start, reason in _UNREAD_PARTS.items() if name.startswith(start)):
                 omissions += (Omission(text, reason) for text in word_xml.paragraph_texts(ElementTree.fromstring(data)))

@@ -1,5 +1,6 @@
 """EPUB 2 and 3."""
 
+import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -8,12 +9,17 @@ import regex
 from bs4 import BeautifulSoup, Tag
 
 from kitten_speech.documents.archive import Archive
+from kitten_speech.documents.chapters import looks_like_a_heading
 from kitten_speech.documents.document import CONTENTS_HEADING, ContentsEntry, Document
 from kitten_speech.documents.epub_text import decode_files
 from kitten_speech.documents.html import HtmlReader
+from kitten_speech.documents.html_lists import complete_lists, lettered_classes
 from kitten_speech.documents.html_notes import take_notes
+from kitten_speech.documents.html_roles import role_of_type
 from kitten_speech.documents.html_tree import HEADING_LEVELS, parse, resolve
+from kitten_speech.documents.skipping import MAX_NOTICE_CHARS, mark
 from kitten_speech.errors import RequestError
+from kitten_speech.text.blocks import Role
 from kitten_speech.text.omission import Omission
 
 CONTAINER, ENCRYPTION = "META-INF/container.xml", "META-INF/encryption.xml"
@@ -49,6 +55,18 @@ class _Package:
             if item is None:
                 raise RequestError(f"{self._source} is damaged: its reading order names a file that it does not list.")
             yield self._name_of(item), str(item.get("media-type", "html"))
+
+    def nonlinear_files(self) -> set[str]:
+        """Name the files that are outside the reading order, such as answers. A book of nothing else has none."""
+        references = self._xml.find_all("itemref")
+        linear = {str(each.get("idref")) for each in references if each.get("linear") != "no"}
+        others = {str(each.get("idref")) for each in references} - linear
+        return {self._name_of(self._items[key]) for key in others} if linear else set()
+
+    def guide(self) -> Iterator[tuple[str, str]]:
+        """Yield the type and the target of each of EPUB 2's landmarks."""
+        for reference in self._xml.find_all("reference", type=True, href=True):
+            yield str(reference["type"]), self._name_of(reference)
 
     def file_with(self, attribute: str, value: str) -> str:
         """Name the first file that is listed with this among an attribute's values. Empty if there is none."""
@@ -97,26 +115,66 @@ def read_epub(archive: Archive, encoding: str | None) -> Document:
     files = {name: archive.read_markup(name) for name in names}  # a book with too much is refused first
     parsed, warnings = _pages(archive, files, encoding)
     links = list(_navigation_links(parsed[navigation], navigation)) if navigation in parsed else []
+    landmarks = list(_landmarks(parsed[navigation], navigation)) if navigation in parsed else []
     links = links or list(_ncx_links(archive, package.file_with("media-type", "application/x-dtbncx+xml")))
 
     omissions: list[Omission] = []
     pages = {name: parsed.get(name, Tag(name="body")) for name in is_text}
     for name in sorted(package.printed_contents() & pages.keys()):
         omissions += reversed(list(_take_entries(pages[name])))
+    style_sheets = (archive.read(name) for name in archive.names() if name.lower().endswith(".css"))
+    lettered = lettered_classes(sheet.decode(errors="replace") for sheet in style_sheets)
+    for page in pages.values():
+        complete_lists(page, lettered)
     reader = HtmlReader(take_notes(pages, omissions), omissions)
     places: dict[str, int] = {}  # the block that each file and each "file#id" starts at
+    extents: dict[str, range] = {}  # each file's blocks
     for name, page in pages.items():
         places[name.casefold()] = len(reader.blocks)
         for anchor, block in reader.read(page).items():
             places[f"{name}#{anchor}".casefold()] = block
+        extents[name] = range(places[name.casefold()], len(reader.blocks))
 
     document = Document(reader.blocks, title=package.title(), author=", ".join(package.authors()))
     document.language = package.language()
     document.contents = list(_contents(links, places))
+    document.is_a_book = True
+    for name in package.nonlinear_files():
+        mark(document, extents[name], "nonlinear")
+    _mark_landmarks(document, [*package.guide(), *landmarks], places, extents)
     document.warnings, document.omissions = warnings, omissions
     if package.cover() in archive:
         document.cover = archive.read(package.cover())
     return document
+
+
+def _mark_landmarks(
+    document: Document, landmarks: list[tuple[str, str]], places: Mapping[str, int], extents: Mapping[str, range]
+) -> None:
+    """Mark the parts that the landmarks name. Those say only where a part starts, and its file may go on with others."""
+    entries = (entry.block for entry in document.contents if len(entry.title) > 1)  # an index has one for each letter
+    ends = sorted({*entries, *(extent.stop for extent in extents.values())})
+    found: set[tuple[Role, int]] = set()
+    for types, target in landmarks:
+        role, start = role_of_type(types), places.get(target.casefold())
+        extent = extents.get(target.partition("#")[0], range(0))
+        if role in ("imprint", "copyright", "index") and start is not None and start in extent:
+            found.add((role, start))
+    for role, start in found:
+        end = ends[bisect.bisect_right(ends, start)]
+        if role != "index":
+            blocks = document.blocks
+            has_begun = next((at for at in range(start, end) if blocks[at].kind == "paragraph"), end)
+            titles = (at for at in range(has_begun, end) if blocks[at].level or looks_like_a_heading(blocks[at].text))
+            end = next(titles, end)
+        if role == "index" or sum(len(block.text) for block in document.blocks[start:end]) <= MAX_NOTICE_CHARS:
+            mark(document, range(start, end), role)
+
+
+def _landmarks(page: Tag, name: str) -> Iterator[tuple[str, str]]:
+    """Yield the types and the target of each of EPUB 3's landmarks."""
+    for link in page.find_all("a", attrs={"href": True, "epub:type": True}):
+        yield str(link["epub:type"]), resolve(name, str(link["href"]))
 
 
 def _take_entries(page: Tag) -> Iterator[Omission]:

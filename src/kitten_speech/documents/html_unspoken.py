@@ -23,7 +23,8 @@ _ROLES = {
     "table of contents": regex.compile(r"doc-toc"),
     "link back from a note": regex.compile(r"(?:doc-)?backlink"),
 }
-_HIDDEN = regex.compile(r"(?i)(?<![\w-])display\s*:\s*none")
+_HIDDEN = regex.compile(r"(?i)(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)")
+_ICON_FONT = regex.compile(r"material-(?:icons|symbols)(?:-\w+)*")
 _STRUCK = regex.compile(r"(?i)text-decoration(?:-line)?\s*:[^;]{0,100}line-through")
 PAGE_BREAK = regex.compile(r"(?:doc-)?page-?break")
 _PAGE_CLASS = regex.compile(r"page-?(?:num|number|no)")
@@ -39,13 +40,26 @@ def reason_to_omit(tag: Tag) -> str:
         return _REASONS[tag.name]
     if tag.name == "s" and tag.find_parent("speak") is None:  # in SSML it is a sentence
         return "struck out"
+    if tag.name == "epub:default" and tag.parent is not None and tag.parent.find(["math", "m:math", "mml:math"]):
+        return "picture of a formula"
     if not tag.attrs:
         return ""
-    if tag.get("hidden") not in (None, "until-found") or has_style(tag, _HIDDEN):
+    if tag.get("hidden") not in (None, "until-found") or has_style(tag, _HIDDEN) or _is_only_for_the_eye(tag):
         return "hidden"
     if has_style(tag, _STRUCK):
         return "struck out"
     return next((reason for reason, role in _ROLES.items() if has_role(tag, role)), "")
+
+
+def _is_only_for_the_eye(tag: Tag) -> bool:
+    """Tell whether it is an icon's name, or is hidden from screen readers. An open dialog hides a whole page so."""
+    if has_class(tag, _ICON_FONT) and not tag.has_attr("aria-label"):
+        return regex.fullmatch(r"[a-z0-9_]+", tag.get_text().strip()) is not None
+    if str(tag.get("aria-hidden")).lower() != "true" or tag.name in ("main", "article"):
+        return False
+    if tag.find(["main", "article", "h1"]) or len(tag.find_all("p", limit=3)) == 3:
+        return False
+    return len(tag.get_text().strip()) != 1  # a tick, or a word's large first letter
 
 
 def page_numbers(page: Tag) -> Iterator[Tag]:

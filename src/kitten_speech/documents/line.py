@@ -19,7 +19,9 @@ class Line:
     depth: float  # from 0 at the top of the page to 1 at its bottom
     own_mark: str = ""  # the raised mark that it starts with, as a note does. The text is without it
     references: tuple[str, ...] = ()  # its other raised marks, which refer to notes
+    before_references: tuple[str, ...] = ()  # the line's text up to each of them
     is_slanted: bool = False
+    is_in_a_table: bool = False  # its cells line up with those of the line above or below
 
     @cached_property
     def text(self) -> str:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import regex
 
@@ -14,7 +15,11 @@ NEW_COLUMN_LINES = 5  # text that goes on this far up the page, and to the right
 TYPED_MARK = regex.compile(
     r"\[?(?P<mark>\d{1,3}+(?![.,:/]\d)|[*\u2020\u2021]++|[\u00b9\u00b2\u00b3\u2070-\u2079]++)[.)\]]? ?(?=\D)"
 )
-Note = list[Line]
+
+
+class Note(NamedTuple):
+    mark: str
+    lines: list[Line]
 
 
 def split_off_notes(
@@ -23,7 +28,7 @@ def split_off_notes(
     """Return the lines of the text, and the notes, without their marks, by the line that refers to them."""
     body: list[Line] = []
     notes: defaultdict[Line, list[Note]] = defaultdict(list)
-    last_note: Note = []
+    last_note: list[Line] = []
     for page in pages:
         references = {mark: line for line in page for mark in line.references if mark}
         omissions += (Omission(mark, "note mark") for line in page for mark in line.references)
@@ -41,7 +46,7 @@ def split_off_notes(
                     # The mark may be in a later column, or in another note.
                     referrer = passed.get(references[mark], body[-1]) if mark in references else body[-1]
                     last_note = []
-                    notes[referrer].append(last_note)
+                    notes[referrer].append(Note(mark, last_note))
                 last_note.append(line)
     return body, notes
 

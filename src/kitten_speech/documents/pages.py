@@ -3,18 +3,18 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import regex
 
 from kitten_speech.documents.chapters import looks_like_a_heading
-from kitten_speech.documents.document import ends_a_sentence, has_a_leader, prose_block
+from kitten_speech.documents.document import as_a_note, ends_a_sentence, has_a_leader, prose_block
 from kitten_speech.documents.hyphens import Hyphens
 from kitten_speech.documents.line import LARGE, Line
 from kitten_speech.documents.margins import without_margins
 from kitten_speech.documents.page_notes import split_off_notes
 from kitten_speech.documents.printed_contents import without_printed_contents
-from kitten_speech.text.blocks import Block, Kind
+from kitten_speech.text.blocks import Block
 from kitten_speech.text.omission import Omission
 
 PARAGRAPH_GAP = 1.3  # of the usual distance between lines
@@ -65,31 +65,58 @@ def blocks_of(pages: Sequence[Sequence[Line]], omissions: list[Omission]) -> lis
         return []
     layout = _Layout.of([line for page in pages for line in page])
     pages = without_margins(pages, layout.size, layout.line_distance, omissions)
+    pages = _without_line_numbers(pages, omissions)
     hyphens = Hyphens("\n".join(line.text for page in pages for line in page))
     pages = [_with_drop_caps(page, layout, hyphens) for page in pages]
     body, notes = split_off_notes(pages, layout.size, layout.line_distance, omissions)
     heading_sizes = sorted({line.size for line in body if _is_large(line, layout)}, reverse=True)
     levels = {size: level for level, size in enumerate(heading_sizes, 1)}
 
-    def placed(lines: Sequence[Line], kind: Kind) -> Iterator[PlacedBlock]:
-        text, first, level = hyphens.join(map(_text, lines)), lines[0], 0
-        if kind == "paragraph" and _is_large(first, layout) and len(text) <= MAX_HEADING_CHARS:
-            kind, level = "heading", min(levels[first.size], MAX_HEADING_LEVEL)
-        if block := prose_block(text, kind, level):
-            yield PlacedBlock(block, first.page, first.y)
+    def placed(lines: Sequence[Line], note_on: str | None = None) -> Iterator[PlacedBlock]:
+        text, first = hyphens.join(map(_text, lines)), lines[0]
+        if note_on is None and _is_large(first, layout) and len(text) <= MAX_HEADING_CHARS and not first.is_in_a_table:
+            block = prose_block(text, "heading", min(levels[first.size], MAX_HEADING_LEVEL))
+        else:
+            block = prose_block(text)
+        if block and first.is_in_a_table and not looks_like_a_heading(first.text):
+            block = replace(block, roles=frozenset({"tables"}))
+        if block:
+            for each in [block] if note_on is None else as_a_note([block], note_on):
+                yield PlacedBlock(each, first.page, first.y)
 
     blocks: list[PlacedBlock] = []
     for paragraph in _paragraphs(body, layout):
-        blocks += placed(paragraph, "paragraph")
-        for line in paragraph:
+        blocks += placed(paragraph)
+        for number, line in enumerate(paragraph):
             for note in notes.pop(line, []):
-                blocks += placed(note, "note")
+                before = dict(zip(line.references, line.before_references, strict=True)).get(note.mark)
+                above = [each.text for each in paragraph[max(number - 1, 0) : number]]
+                blocks += placed(note.lines, "" if before is None else hyphens.join([*above, before]))
     return blocks
+
+
+def _without_line_numbers(pages: Sequence[Sequence[Line]], omissions: list[Omission]) -> list[list[Line]]:
+    """Remove the numbers that stand beside every fifth or tenth line, and count the lines between them."""
+    lines = [line for page in pages for line in page]
+    numbered = [
+        (at, edge, int(line.cells[edge]))
+        for at, line in enumerate(lines)
+        for edge in (0, -1)
+        if len(line.cells) > 1 and regex.fullmatch(r"[0-9]{0,4}[05]", line.cells[edge])
+    ]
+    edges: dict[Line, int] = {}
+    for (first, edge, one), (second, other_edge, two) in itertools.pairwise(numbered):
+        if edge == other_edge and second - first == two - one in (5, 10):
+            edges |= {lines[first]: edge, lines[second]: edge}
+    omissions += (Omission(line.cells[edge], "line number") for line, edge in edges.items())
+    rests = {line: replace(line, cells=line.cells[:-1] if edge else line.cells[1:]) for line, edge in edges.items()}
+    return [[rests.get(line, line) for line in page] for page in pages]
 
 
 def _is_a_row(line: Line) -> bool:
     """Tell whether dots or a wide gap lead to a figure or a tick, which must not run into what follows."""
-    return has_a_leader(line.text) or any(not any(map(str.isalpha, cell)) for cell in line.cells[1:])
+    has_figures = any(not any(map(str.isalpha, cell)) for cell in line.cells[1:])
+    return line.is_in_a_table or has_figures or has_a_leader(line.text)
 
 
 def _text(line: Line) -> str:
@@ -127,7 +154,8 @@ def _paragraphs(lines: Sequence[Line], layout: _Layout) -> list[list[Line]]:
 
 def _starts_a_paragraph(last: Line, line: Line, layout: _Layout) -> bool:
     if _is_a_row(last) or _is_a_row(line):
-        return True
+        ends_a_cell = last.is_in_a_table and line.left > last.left + layout.size and line.text[0].islower()
+        return _is_a_row(line) or not ends_a_cell
     if _is_large(last, layout) or _is_large(line, layout):
         return last.size != line.size or last.page != line.page or line.y - last.y > 2 * line.size
     has_ended = ends_a_sentence(last.text)

@@ -7,8 +7,10 @@ import math
 import statistics
 import sys
 import unicodedata
+from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,10 +18,11 @@ import pypdfium2
 import regex
 from pypdfium2 import raw
 
-from kitten_speech.documents.document import ContentsEntry, Document
+from kitten_speech.documents.document import ContentsEntry, Document, ends_a_sentence
 from kitten_speech.documents.line import SMALL, Line
 from kitten_speech.documents.page_notes import TYPED_MARK
 from kitten_speech.documents.pages import DROP_CAP, PlacedBlock, blocks_of
+from kitten_speech.documents.pdf_columns import Character, in_reading_order, table_rows
 from kitten_speech.errors import RequestError
 from kitten_speech.text.omission import Omission
 from kitten_speech.text.parse.raised import CONTEXT_CHARS, RaisedText, is_a_numerator
@@ -29,19 +32,13 @@ MAX_PAGES_NAMED = 20  # in a warning
 DROP_CAP_SCALE = 1.6
 SPACE, WIDE_GAP = 0.12, 0.9  # the least width of each, in times the size of the type
 SHORT_LINE_CHARS = 12
-SCAN_CHARS = 40  # a page with a picture and fewer characters than this has no text layer
+SCAN_CHARS = 40  # a page with a picture and fewer characters than this has no text layer, or only a caption
+CAPTION_SIZE, FULL_PAGE = 14, 0.8  # in points, and as a share of the page's area
 _LINE_END_HYPHENS = {"\x02": "-", "\ufffe": "-", "\u00ad": "-"}  # as PDFium reports them
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 _NOTE_MARK = regex.compile(r"[\[(]?(?:\d{1,4}|[a-z]|[*\u2020\u2021\u00a7]+)[\])]?")
+_ENDS_IN_A_NUMBER = regex.compile(r"[\d%](?<!\b10)$")  # but for ten, which has powers
 _NO_TITLE = regex.compile(r"(?i)untitled|anonymous|unknown|\(\w+\)|.*\.(?:docx?|odt|tex|dvi|indd|pdf)")
-
-
-class _Character(NamedTuple):
-    text: str
-    x: float
-    y: float  # of its baseline, growing down the page
-    size: float
-    degrees: int = 0  # by which it is turned
 
 
 class _Run(NamedTuple):
@@ -51,13 +48,13 @@ class _Run(NamedTuple):
 
 class _TypesetLine(NamedTuple):
     runs: list[_Run]
-    first: _Character
-    last: _Character
+    first: Character
+    last: Character
     size: float
     baseline: float
 
     @classmethod
-    def of(cls, characters: Sequence[_Character]) -> "_TypesetLine":
+    def of(cls, characters: Sequence[Character]) -> "_TypesetLine":
         inked = [each for each in characters if not each.text.isspace()]
         typical = inked
         if len(inked) < SHORT_LINE_CHARS:  # most of it may be raised
@@ -66,7 +63,7 @@ class _TypesetLine(NamedTuple):
         size = statistics.median_high(each.size for each in typical)
         baseline = statistics.median_high(each.y for each in typical)
 
-        def is_raised(character: _Character) -> bool:
+        def is_raised(character: Character) -> bool:
             return character.size <= 1.01 * size and character.y < baseline - 0.2 * size
 
         groups = itertools.groupby(characters, is_raised)
@@ -106,21 +103,39 @@ def read_pdf(path: Path) -> Document:
 
 def _read_pages(pdf: Any) -> tuple[list[list[Line]], list[int]]:
     """Return each page's lines, and the numbers of the pages that are only a picture."""
-    pages, pictures = [], []
+    pages: list[list[Line]] = []
+    fills_its_page: dict[int, bool] = {}  # for the picture of each page with little text
     raised_text = RaisedText()
     for index in range(len(pdf)):
         with closing(pdf[index]) as page, closing(page.get_textpage()) as text:
-            typeset = [_TypesetLine.of(each) for each in _split_lines(_characters(text))]
+            rows = in_reading_order(list(_split_lines(_characters(text))))
+            typeset, in_tables = list(map(_TypesetLine.of, rows)), table_rows(rows)
             notes, box = _marks_of_notes(typeset), page.get_bbox()
-            lines = [_line(each, index, box, raised_text, notes) for each in typeset]
+            after_numbers = _marks_after_numbers(typeset, notes)
+            lines = [_line(each, index, box, raised_text, notes, after_numbers) for each in typeset]
+            lines = [replace(line, is_in_a_table=True) if at in in_tables else line for at, line in enumerate(lines)]
             has_little_text = sum(len(line.text) for line in lines) < SCAN_CHARS
-            if has_little_text and list(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])):
-                pictures.append(index + 1)
+            if has_little_text and (images := list(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))):
+                fills_its_page[index] = sum(_area(each.get_bounds()) for each in images) > FULL_PAGE * _area(box)
         pages.append([line for line in lines if line.text])
-    return pages, pictures
+    words = {index: regex.sub(r"\P{L}", "", "".join(line.text for line in pages[index])) for index in fills_its_page}
+    counts = Counter(words.values())
+
+    def has_a_caption(index: int) -> bool:
+        """Tell a caption from what a scanner stamps on its pages, which is small print or the same on most."""
+        if len(words[index]) < 2 or counts[words[index]] > max(1, len(pages) / 2):
+            return False
+        is_for_reading = any(line.size >= CAPTION_SIZE or ends_a_sentence(line.text) for line in pages[index])
+        return is_for_reading or not fills_its_page[index]
+
+    return pages, [index + 1 for index in fills_its_page if not has_a_caption(index)]
 
 
-def _characters(text: Any) -> Iterator[_Character]:
+def _area(box: Sequence[float]) -> float:
+    return abs((box[2] - box[0]) * (box[3] - box[1]))
+
+
+def _characters(text: Any) -> Iterator[Character]:
     """Yield the page's characters, with a space or a tab in each gap. That is raised only between raised ones."""
     x, y, matrix = ctypes.c_double(), ctypes.c_double(), raw.FS_MATRIX()
     last, last_index, spaces = None, 0, ""
@@ -135,7 +150,7 @@ def _characters(text: Any) -> Iterator[_Character]:
         along = x.value * math.cos(angle) + y.value * math.sin(angle)
         down = x.value * math.sin(angle) - y.value * math.cos(angle)
         size = raw.FPDFText_GetFontSize(text, index) * math.hypot(matrix.c, matrix.d)
-        character = _Character(_LINE_END_HYPHENS.get(written, written), along, down, size, round(math.degrees(angle)))
+        character = Character(_LINE_END_HYPHENS.get(written, written), along, down, size, round(math.degrees(angle)))
         if last and spaces:
             left, bottom, right, top = text.get_charbox(last_index, loose=True)
             gap = along - last.x - (top - bottom if last.degrees % 180 else right - left)
@@ -148,9 +163,9 @@ def _characters(text: Any) -> Iterator[_Character]:
         last, last_index, spaces = character, index, ""
 
 
-def _split_lines(characters: Iterator[_Character]) -> Iterator[list[_Character]]:
+def _split_lines(characters: Iterator[Character]) -> Iterator[list[Character]]:
     """Cut a page's characters into lines. A drop cap is a line of its own."""
-    line: list[_Character] = []
+    line: list[Character] = []
     last = None  # that is no space
     for character in characters:
         if not character.text.isspace():
@@ -164,11 +179,11 @@ def _split_lines(characters: Iterator[_Character]) -> Iterator[list[_Character]]
         yield line
 
 
-def _is_on_another_line(last: _Character, character: _Character) -> bool:
+def _is_on_another_line(last: Character, character: Character) -> bool:
     return character.degrees != last.degrees or abs(character.y - last.y) > 0.7 * max(character.size, last.size)
 
 
-def _is_a_drop_cap(line: Sequence[_Character], following: _Character) -> bool:
+def _is_a_drop_cap(line: Sequence[Character], following: Character) -> bool:
     if len(line) > 3 or line[0].size < DROP_CAP_SCALE * following.size or not following.text.isalpha():
         return False
     return DROP_CAP.fullmatch("".join(each.text for each in line).strip()) is not None
@@ -189,22 +204,43 @@ def _marks_of_notes(lines: Sequence[_TypesetLine]) -> set[str]:
     return {found["mark"] for found in typed if found} | set(filter(None, map(_own_mark, lines)))
 
 
-def _line(line: _TypesetLine, page: int, box: Sequence[float], raised_text: RaisedText, notes: Container[str]) -> Line:
+def _marks_after_numbers(lines: Sequence[_TypesetLine], notes: Container[str]) -> set[str]:
+    """Find the notes to which nothing on the page can refer but one raised figure after a number, which is no power."""
+    after_numbers: Counter[str] = Counter()
+    after_words = set()
+    for before, run in (pair for line in lines for pair in itertools.pairwise(line.runs)):
+        if run.is_raised and (mark := run.text.strip()) in notes:
+            if _ENDS_IN_A_NUMBER.search(before.text):
+                after_numbers[mark] += 1
+            elif regex.search(r"(?:\p{L}{4}|[.,;:!?\p{Pf}])$", before.text):
+                after_words.add(mark)
+    return {mark for mark, count in after_numbers.items() if count == 1} - after_words
+
+
+def _line(
+    line: _TypesetLine,
+    page: int,
+    box: Sequence[float],
+    raised_text: RaisedText,
+    notes: Container[str],
+    after_numbers: Container[str],
+) -> Line:
     """Read a line's raised text, and take out the marks of notes. `box` is the page's."""
     own_mark = _own_mark(line)
     runs = line.runs[1:] if own_mark else line.runs
     text = ""
-    references: list[str] = []
+    references: list[tuple[str, str]] = []  # each mark, with the text before it
     for number, run in enumerate(runs):
         said: str | None = run.text
-        if run.is_raised:
+        if run.is_raised and run.text.strip() in after_numbers and _ENDS_IN_A_NUMBER.search(text):
+            said = None
+        elif run.is_raised:
             after = "".join(each.text[:CONTEXT_CHARS] for each in runs[number + 1 : number + 3])
             said = raised_text.read(text, run.text, after, notes)
         if said is None:
-            references += (mark.strip("[]() ") for mark in run.text.split(","))
+            references += ((mark.strip("[]() "), " ".join(_decoded(text).split())) for mark in run.text.split(","))
         text += said or ""
-    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # PDFium gives surrogate pairs
-    cells = (" ".join(cell.split()) for cell in unicodedata.normalize("NFC", text).translate(_LIGATURES).split("\t"))
+    cells = (" ".join(cell.split()) for cell in _decoded(text).split("\t"))
     return Line(
         tuple(filter(None, cells)),
         page,
@@ -214,9 +250,15 @@ def _line(line: _TypesetLine, page: int, box: Sequence[float], raised_text: Rais
         size=round(line.size, 1),
         depth=_depth(line, box),
         own_mark=own_mark,
-        references=tuple(references),
+        references=tuple(mark for mark, _ in references),
+        before_references=tuple(before for _, before in references),
         is_slanted=line.first.degrees % 90 != 0,
     )
+
+
+def _decoded(text: str) -> str:
+    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # PDFium gives surrogate pairs
+    return unicodedata.normalize("NFC", text).translate(_LIGATURES)
 
 
 def _depth(line: _TypesetLine, box: Sequence[float]) -> float:

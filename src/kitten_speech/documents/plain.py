@@ -2,13 +2,20 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 
 import regex
 import yaml
 
 from kitten_speech.documents.chapters import looks_like_a_heading
-from kitten_speech.documents.document import Document, ends_a_sentence, has_a_leader, join_verse, tidied
+from kitten_speech.documents.document import (
+    NOTE_ON_CHARS,
+    Document,
+    as_a_note,
+    ends_a_sentence,
+    has_a_leader,
+    join_verse,
+    tidied,
+)
 from kitten_speech.documents.hyphens import Hyphens
 from kitten_speech.documents.line import Line
 from kitten_speech.documents.pages import blocks_of
@@ -17,6 +24,7 @@ from kitten_speech.text.blocks import Block
 from kitten_speech.text.omission import Omission
 from kitten_speech.text.parse import feed
 from kitten_speech.text.parse.hidden import without_hidden
+from kitten_speech.text.parse.markdown import ADDRESS
 from kitten_speech.text.parse.reader import read_section
 
 WRAPPED_CHARS = 120  # a text with longer lines has a paragraph on each
@@ -26,7 +34,7 @@ _FRONT_MATTER = regex.compile(r"(?s)---[ \t]*\n(.{1,8000}?)\n(?:---|\.\.\.)[ \t]
 _TITLE_BLOCK = regex.compile(r"% (?P<title>.+)\n(?:% (?P<author>.+)\n)?(?:% .+\n)?(?=\n)")  # pandoc's
 _HEADING_ATTRIBUTES = regex.compile(r"(?m)^#.*?\K\{(?: ?(?:-(?!\w)|[#.]\p{L}[\w:.-]*+|(?<= )\w++=[^\s{}]++))++\} *$")
 _PAGE_COMMAND = regex.compile(r"(?m)^\\(?:newpage|pagebreak|clearpage|tableofcontents) *$")
-_LINK_DEFINITION = regex.compile(r"(?m)^\[(?P<label>[^\[\]^\n]+)\]: +<?(?:\w+://|[/#.]).*$")
+_LINK_DEFINITION = regex.compile(rf"(?m)^ {{0,3}}\[(?P<label>[^\[\]^\n]+)\]: *\n?[ \t]*(?:{ADDRESS}).*$")
 _BLOCK_MARK = regex.compile(r"\s*(?:[-+*>]|#+|\d+[.)]) ")  # which starts an item, a quotation or a heading
 _VERSE = regex.compile(r"\s*[\p{Pi}\"']?\p{Lu}[^|]*$")
 
@@ -50,11 +58,11 @@ def _read_blocks(text: str) -> Document:
         text = pattern.sub("", text)
     links = {found["label"].casefold(): found[0] for found in _LINK_DEFINITION.finditer(text)}
     blocks = []
-    for excerpt, is_a_note in split_at_notes(text, omissions):
+    for excerpt, note_on in split_at_notes(text, omissions):
         sections = feed.sections(excerpt, omissions.append)
         read = [block for section in sections for block in _blocks(section, links, omissions)]
-        if is_a_note:
-            read = [replace(block, kind="note", level=0) for block in read if block.text]
+        if note_on is not None:
+            read = as_a_note(read, " ".join(block.text for block in read_section(note_on[-NOTE_ON_CHARS:])))
         blocks += read
     document = Document(blocks, title=facts.get("title", ""), author=facts.get("author", ""), omissions=omissions)
     document.language = facts.get("lang") or facts.get("language", "")

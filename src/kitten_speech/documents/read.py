@@ -2,14 +2,17 @@
 
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 from kitten_speech.core.job import Watcher
 from kitten_speech.core.languages import language_code, parse_language
+from kitten_speech.documents.announcements import announced
 from kitten_speech.documents.boilerplate import remove_boilerplate
 from kitten_speech.documents.chapters import chapters_of, plain_title
 from kitten_speech.documents.document import Document
+from kitten_speech.documents.skipping import Selection, skip
 from kitten_speech.errors import RequestError
 from kitten_speech.text.decode import check_encoding, read_bytes, read_text
 from kitten_speech.text.omission import Omission
@@ -39,16 +42,26 @@ def read_document(path: Path, encoding: str | None, watcher: Watcher) -> Documen
     return document
 
 
-def read_input(path: Path, encoding: str | None, *, parse_html: bool) -> tuple[str, list[Omission], str]:
+def read_input(
+    path: Path,
+    encoding: str | None,
+    *,
+    parse_html: bool,
+    selection: Selection | None = None,
+    spoken_language: Callable[[str], str] = lambda own: own or "en",
+) -> tuple[str, list[Omission], str]:
     """Read any file as one request's input. Also return what its reader left out, and the file's own language.
 
-    A text file stays as it is, and so does HTML unless `parse_html`.
+    A text file stays as it is, and so does HTML unless `parse_html`, if the selection names nothing.
+    `spoken_language` is given the file's own language, and returns the one in which it will be spoken.
     """
     kind = _format_of(path)
-    if kind == "text" or (kind == "html" and not parse_html):
+    if not selection and (kind == "text" or (kind == "html" and not parse_html)):
         return located(read_text(path, encoding)).strip(), [], ""
     document = read_document(path, encoding, Watcher())
-    texts = (block.text for chapter in chapters_of(document) for block in chapter.blocks if block.text)
+    skip(document, selection or Selection(), is_a_book=document.is_a_book)
+    chapters = announced(chapters_of(document), spoken_language(document.language))
+    texts = (block.text for chapter in chapters for block in chapter.blocks if block.text)
     return Prose(join(texts, "\n\n").strip()), document.omissions, document.language
 
 

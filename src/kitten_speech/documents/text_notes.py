@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import regex
 
+from kitten_speech.documents.document import NOTE_ON_CHARS
 from kitten_speech.text.omission import Omission
 
 _REST_OF_A_PARAGRAPH = r".*(?:\n(?!\[\^?[\w-]+\]|#).+)*+"
@@ -24,7 +25,7 @@ _NOTE_OR_REFERENCE = regex.compile("|".join(_FORMS), regex.MULTILINE)
 
 class Excerpt(NamedTuple):
     text: str
-    is_a_note: bool
+    note_on: str | None = None  # for a note, the text before its mark
 
 
 class _Cut(NamedTuple):
@@ -45,16 +46,16 @@ def split_at_notes(text: str, omissions: list[Omission]) -> Iterator[Excerpt]:
         between = text[position : cut.start]
         if notes and "\n\n" in between:
             rest_of_the_paragraph, _, between = between.partition("\n\n")
-            yield Excerpt("".join([*parts, rest_of_the_paragraph]), is_a_note=False)
+            yield Excerpt("".join([*parts, rest_of_the_paragraph]))
             yield from notes
             parts, notes = [], []
         parts.append(between)
         if cut.note:
-            notes.append(Excerpt(cut.note, is_a_note=True))
+            notes.append(Excerpt(cut.note, "".join(part[-NOTE_ON_CHARS:] for part in parts[-5:]).rpartition("\n\n")[2]))
         if cut.mark:
             omissions.append(Omission(cut.mark, "note mark"))
         position = cut.end
-    yield Excerpt("".join(parts), is_a_note=False)
+    yield Excerpt("".join(parts))
     yield from notes
 
 

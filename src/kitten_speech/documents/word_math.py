@@ -12,7 +12,7 @@ _FORMS = {
     "limLow": ("{}_{{{}}}", "e", "lim"),
     "func": ("{} {}", "fName", "e"),
 }
-_ESCAPES = str.maketrans({each: f"\\{each}" for each in "{}%$&#"})
+ESCAPES = str.maketrans({each: f"\\{each}" for each in "{}%$&#"})
 _OPERATORS = {"\u2211": r"\sum", "\u220f": r"\prod", "\u222b": r"\int"}
 
 
@@ -29,7 +29,7 @@ def latex(element: Element | None) -> str:
 
     match element.tag.removeprefix(M):
         case "t":
-            return (element.text or "").translate(_ESCAPES)
+            return (element.text or "").translate(ESCAPES)
         case name if name in _FORMS:
             form, *children = _FORMS[name]
             return form.format(*map(child, children))
@@ -38,7 +38,7 @@ def latex(element: Element | None) -> str:
             return rf"\sqrt[{degree}]{{{child('e')}}}" if degree else rf"\sqrt{{{child('e')}}}"
         case "d":
             terms = setting("sepChr", ",").join(map(latex, element.findall(f"{M}e")))
-            return setting("begChr", "(").translate(_ESCAPES) + terms + setting("endChr", ")").translate(_ESCAPES)
+            return setting("begChr", "(").translate(ESCAPES) + terms + setting("endChr", ")").translate(ESCAPES)
         case "nary":
             operator = setting("chr", "\u222b")
             limits = (f"{mark}{{{text}}}" for mark, text in (("_", child("sub")), ("^", child("sup"))) if text)

@@ -8,27 +8,28 @@ from xml.etree.ElementTree import Element, SubElement
 from kitten_speech.documents.chapters import MAX_HEADING_CHARS, looks_like_a_heading
 from kitten_speech.documents.document import ends_a_sentence
 from kitten_speech.documents.word_math import M, latex
+from kitten_speech.documents.word_numbering import W, WordNumbering
 from kitten_speech.text.omission import Omission
 
-W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 # mammoth drops these with their text, and reads through a smart tag.
 _WRAPPERS = ("fldSimple", "dir", "bdo", "ruby", "rubyBase")
 _HOLDERS = {W + name for name in ("p", "r", "t", "del", "smartTag", "hyperlink", "tc", "tr", "tbl")}
 # For each kind of properties, those that bear on what is said.
 _NEEDED_SETTINGS = {
     f"{W}rPr": {f"{W}vertAlign", f"{W}strike"},
-    f"{W}pPr": {f"{W}pStyle", f"{W}numPr"},
+    f"{W}pPr": {f"{W}pStyle"},
     f"{W}tcPr": set(),
     f"{W}trPr": set(),
     f"{W}tblPr": set(),
 }
+_CHOICE = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Choice"
 _MAX_OPEN_FIELDS = 100
 _MAX_BASE_STYLES = 10  # they may form a circle
 _DEFAULT_SIZE = 22  # in half points
 _BODY_TEXT = 9  # the outline level of what is no heading. The others count from 0
 
 
-def simplify(part: Element, styles: "Styles") -> list[Omission]:
+def simplify(part: Element, styles: "Styles", numbering: WordNumbering) -> list[Omission]:
     """Change the document or its notes in place, and list the text in them that is deleted or hidden."""
     omissions, notes, open_fields = [], set[tuple[str, str | None]](), 0
     for element in part.iter():
@@ -60,10 +61,31 @@ def simplify(part: Element, styles: "Styles") -> list[Omission]:
             SubElement(element, f"{W}t").text = rf" \({formula}\) " if formula.strip() else ""
     paragraphs = list(part.iter(f"{W}p"))
     _join_drop_caps(paragraphs)
+    labels = dict(_labels(part, styles, numbering))
     if part.tag == f"{W}document":
-        _mark_headings(paragraphs, styles)
+        in_tables = {paragraph for table in _data_tables(part) for paragraph in table.iter(f"{W}p")}
+        _mark_headings([each for each in paragraphs if each not in in_tables], styles)
+    for paragraph, label in labels.items():
+        run = Element(f"{W}r")
+        SubElement(run, f"{W}t").text = f"{label}, "
+        paragraph.insert(0, run)
     _prune(part)
     return [omission for omission in omissions if omission.text]
+
+
+def _labels(part: Element, styles: "Styles", numbering: WordNumbering) -> Iterator[tuple[Element, str]]:
+    """Yield each numbered paragraph with its label. A text box is stored twice, and a deleted item does not count."""
+    copies = {paragraph for choice in part.iter(_CHOICE) for paragraph in choice.iter(f"{W}p")}
+    for paragraph in part.iter(f"{W}p"):
+        if paragraph not in copies and paragraph.find(f"{W}pPr/{W}rPr/{W}del") is None:
+            label = numbering.count([paragraph, *styles.of(paragraph)])
+            if label and (_text(paragraph) or looks_like_a_heading(label)):
+                yield paragraph, label
+
+
+def _data_tables(part: Element) -> Iterator[Element]:
+    """Yield the tables with more than one cell. One cell is a frame, which may be around a title."""
+    return (table for table in part.iter(f"{W}tbl") if len(table.findall(f"{W}tr/{W}tc")) > 1)
 
 
 def characters_by_language(part: Element, style_sheet: Element) -> Counter[str]:

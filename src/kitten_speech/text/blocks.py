@@ -51,6 +51,10 @@ class Pronunciation:
 Break = Pause | VoiceChange
 Piece = Text | Pause | VoiceChange | Emotion | Pronunciation
 Kind = Literal["paragraph", "heading", "scene_break", "note"]
+# What a document's markup says that a block is part of.
+Role = Literal[
+    "imprint", "copyright", "index", "nonlinear", "pictures", "code", "tables", "notes", "title", "chapter heading"
+]
 P = TypeVar("P")
 
 
@@ -62,6 +66,8 @@ class Block:
     text: str = ""  # on one line, with its pieces
     level: int = 0  # of a heading, from 1
     is_prose: bool = False  # it may still have the marks that people type in any format: *emphasis*, "1." or [3]
+    roles: frozenset[Role] = frozenset()
+    note_on: str | None = None  # in a note's first block, the text before its mark
 
     def stretches(self) -> Iterator[tuple[str, Break | None]]:
         """Yield each stretch of words, with the break that ends it."""

@@ -12,9 +12,15 @@ from kitten_speech.text.normalize.spans import compiled, followed_by, preceded_b
 from kitten_speech.text.omission import Omission, OnOmission, ignore_omission
 from kitten_speech.text.parse import hidden_kinds
 from kitten_speech.text.parse.hidden_kinds import CONTEXT_CHARS, STRUCK, THINKING, TOOL_CALL, HiddenKind, Surroundings
+from kitten_speech.text.parse.indented_code import IndentedCode
+from kitten_speech.text.parse.markup import EVENTS
 
 _LANDMARK = regex.compile(r"(?P<ticks>`++|~{3,}+)|(?P<newline>\n)|[<\[{\u25c1]|functools")  # where a tag may start
 _SSML = regex.compile(r"<speak[\s>]")
+_FOR_SPEECH = "|".join(
+    [hidden_kinds.CHAT_TAG_NAME, *EVENTS, "speak|break|phoneme|say-as|sub|prosody|emphasis|function"]
+)
+_HTML = regex.compile(rf"(?i)<(?!/?(?:{_FOR_SPEECH}|invoke|start_function_call)\b)[!?/a-z]")
 _FRONT_MATTER_START = regex.compile(r"\ufeff?---[ \t]*\r?\n(?:#.*\n){0,20}+[\"']?[\w.-][\w .-]{0,80}[\"']?:\s")
 _FRONT_MATTER_END = regex.compile(r"\n(?:---|\.\.\.)[ \t]*\r?\n")
 _NOT_YAML = regex.compile(r"\n(?![\s#\]}]|- |---|\.\.\.|[\"']?[\w.-][\w .-]{0,80}[\"']?:\s)[^\n]*+\n")
@@ -42,6 +48,7 @@ class HiddenFilter:
         self._never_found: set[str] = set()  # patterns that the rest of the text lacks
         self._at_the_start = True
         self._open_ticks = ""  # that may have opened a code span or a fence
+        self._indented_code = IndentedCode()
         self._is_ssml = False
         self._has_thought = self._has_mentioned_thinking = False
 
@@ -69,6 +76,7 @@ class HiddenFilter:
 
     def _replace_until(self, end: int, replacement: str) -> None:
         self._visible += [self._text[self._visible_from : self._position], replacement]
+        self._indented_code.pass_over("".join(self._visible[-2:]))
         self._position = self._visible_from = end
 
     def _hide_until(self, end: int, reason: str, in_its_place: str = " ") -> None:
@@ -99,6 +107,8 @@ class HiddenFilter:
             self._open_ticks = ""  # they close code, and so do not begin a tag
         elif self._match(_SSML, self._position):
             self._is_ssml = self._is_ssml or not self._open_ticks
+        elif landmark[0] == "<" and self._is_html_in_indented_code():
+            self._replace_until(landmark.end(), source.in_place_of(source.group(landmark), "&lt;"))
         elif tag := self._match(hidden_kinds.any_tag(), self._position):
             if code_end := self._end_of_code():
                 self._position = max(code_end, tag.end())
@@ -110,6 +120,11 @@ class HiddenFilter:
         elif landmark["ticks"]:
             self._open_ticks = self._ticks_open_after(landmark)
         self._position = landmark.end()
+
+    def _is_html_in_indented_code(self) -> bool:
+        self._replace_until(self._position, "")
+        is_in_code = not (self._open_ticks or self._is_ssml) and self._indented_code.holds("<")
+        return is_in_code and self._match(_HTML, self._position) is not None
 
     def _ticks_open_after(self, ticks: regex.Match[str]) -> str:
         """Return the ticks that are open after these. One inside a word, or before a space, is a stray one."""

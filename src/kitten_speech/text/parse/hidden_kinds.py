@@ -15,6 +15,9 @@ _MAKER = r"(?:[a-z]{2,12}:|longcat_|\uff5cDSML\uff5c)?"  # as in <seed:think>
 CHAT_TAG_NAME = rf"{_MAKER}(?:{'|'.join([*_THINKING_TAGS, *_TOOL_TAGS])})"
 _ATTRIBUTES = r"(?:\s[^<>]{0,1000})?(?<!/)"
 _AT_A_START = r"(?<=(?:^|[\n.!?>\]};\u2026\u3002\uff01\uff1f\ufeff\p{So}])[\s\"\u201d)*]{0,8})"
+_INSTRUCTION = (
+    r"<\?(?!xml\s)(?:[a-zA-Z][\w:-]{0,40}+|=|(?= ))(?! (?:and|or|tags?|to|is)\b)(?:(?!<\?)(?s:.)){0,2000}?\?>"
+)
 _JSON_CALL = (
     r'(?:\[\s{0,40})?\{\s{0,40}(?:"type": ?"function",\s{0,40})?'
     r'(?:"(?:name|function|tool)": ?"[\w.-]{1,80}",\s{0,40}"(?:arguments|parameters)": ?[{"]'
@@ -48,6 +51,7 @@ COMMENT = HiddenKind("comment", "<!--", "-->")
 STRUCK_OR_SENTENCE = HiddenKind(STRUCK, rf"(?i:<s{_ATTRIBUTES}>)", "(?i:</s ?>)")  # in HTML, and in SSML
 KINDS = (
     COMMENT,
+    HiddenKind("processing instruction", _INSTRUCTION, ""),
     _element("script", "script"),
     _element("style sheet", "style"),
     _element(STRUCK, "del"),

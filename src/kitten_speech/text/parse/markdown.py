@@ -40,7 +40,13 @@ _CONTROL_TOKEN = (  # a chat model's, with the header of a turn
 # Tildes also draw out a word in East Asian chat, and join the ends of a range.
 _STRIKES_NOTHING = r"(?<=[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}])~~++(?=\p{L})|(?<=\d)~~++(?=\d)"
 _SHALLOW_BRACKETS = r"\[(?:[^\[\]]{1,2000}+|\[[^\[\]]{0,2000}+\]){0,20}+\]"
-_NO_DEFINITION = r"\[[^\[\]]++\]:(?! *<?(?:\w+://|\.{0,2}/|#(?!\d)))"
+_DEEP_LINK = r"\[(?:[^\[\]]{1,200}+|" * 5 + r"\[[^\[\]]{0,200}+\]" + r"){0,8}+\]" * 5 + r"[(\[]"
+ADDRESS = (  # of a link
+    r"<?(?:\w+://|mailto:|tel:|\.{0,2}/|#(?!\d)|[\w%~-]++(?:[./][\w%~-]++)*?(?:\.[a-z][a-z0-9]{1,4}\b|/(?!\w)|[./]\S*#))"
+    r"|<[^<>\n]*[./][^<>\n]*>"
+)
+_DEFINITION = rf"\[(?P<label>[^\[\]]++)\]:\s*+(?P<address>{ADDRESS})?"
+_LABEL_IN_USE, _PATH = r"\[([^\[\]]++)\](?![:(])", r"[a-z][\w-]*+(?:/[\w-]++)*+(?!\S)|[A-Z]{4,}+(?!\S)"
 _DELIMITER_ROW = r"(?=.*\|)[|: ]*+-[-|: ]*+$"
 _CELL_END = r"(?:`[^`]*`|\\\||\$[^\s$][^$]*(?<! )\$(?!\d))(*SKIP)(*FAIL)|\|"
 
@@ -125,11 +131,17 @@ def _parser(*, is_prose: bool) -> "MarkdownIt":
 
 
 def _link_definition(state: "StateBlock", line: int, end_line: int, silent: bool) -> bool:
-    """Take only a definition that has an address. "[Ann]: Hi" is none."""
+    """Take only a definition that has an address, or that a link uses. "[Ann]: Hi" is none."""
     from markdown_it.rules_block import reference
 
     start = state.bMarks[line] + state.tShift[line]
-    return not followed_by(_NO_DEFINITION, state.src, start) and reference(state, line, end_line, silent)
+    found = match(_DEFINITION, state.src, start)
+    if found and not found["address"]:
+        if "labels" not in state.env:
+            state.env["labels"] = set(compiled(_LABEL_IN_USE).findall(state.src.casefold()))
+        if found["label"].casefold() not in state.env["labels"] or not followed_by(_PATH, state.src, found.end()):
+            return False
+    return reference(state, line, end_line, silent)
 
 
 def _table_row(state: "StateBlock", line: int, end_line: int, silent: bool) -> bool:
@@ -249,8 +261,8 @@ def _tag(state: "StateInline", silent: bool) -> bool:
 
 
 def _deep_bracket(state: "StateInline", silent: bool) -> bool:
-    """Take brackets that are three deep as text. The parser would need seconds to find that they are no links."""
+    """Take deep brackets with no address after them as text. The parser would need seconds to find that out."""
     opening = match(r"!?\[", state.src, state.pos)
-    if not opening or followed_by(_SHALLOW_BRACKETS, state.src, opening.end() - 1):
+    if not opening or followed_by(f"{_SHALLOW_BRACKETS}|{_DEEP_LINK}", state.src, opening.end() - 1):
         return False
     return _take(state, silent, opening.end(), "text")

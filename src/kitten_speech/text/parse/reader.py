@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import regex
 
 from kitten_speech.text import source
-from kitten_speech.text.blocks import MASK, Block, Text, pieces, rewrite, stripped
+from kitten_speech.text.blocks import MASK, Block, Role, Text, pieces, rewrite, stripped
 from kitten_speech.text.normalize.spans import compiled, followed_by
 from kitten_speech.text.omission import Omission, OnOmission, ignore_omission
 from kitten_speech.text.parse import citations, feed, markdown, markup, raised
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\u3000-\u303f\uff00-\uff65]"
 _HARD_WRAP = rf"(?<={_UNSPACED})\n(?={_UNSPACED})|(?<=\w-)\n(?=\w)"
 _NAMES_A_LANGUAGE = r"[A-Za-z][\w+#./:-]*+(?<!\.)$|.*[={]"  # after the marks that open a fence
+_ROLES_OF_TAGS: dict[str, Role] = {"pre": "code", "table": "tables"}
 
 
 def read_blocks(text: str, on_omission: OnOmission = ignore_omission) -> Iterator[Block]:
@@ -57,6 +58,8 @@ class _MarkdownWriter(BlockWriter):
         self._closed = closed
         self._on_omission = on_omission
         self._written_number = ""  # of the last item in Markdown
+        self._roles: frozenset[Role] = frozenset()  # of the block under way
+        self._roles_in_html: frozenset[Role] = frozenset()
 
     def write(self, tokens: Iterator["Token"]) -> Iterator[Block]:
         for token in tokens:
@@ -68,7 +71,8 @@ class _MarkdownWriter(BlockWriter):
         line = source.single_spaced(source.sub(compiled(_HARD_WRAP), "", text))
         line = source.sub(markup.EMPHASIS, lambda found: "(((" + source.group(found, 1).strip() + ")))", line)
         if line := stripped(line, " ,"):
-            self.blocks.append(Block("heading" if self._heading_level else "paragraph", line, self._heading_level))
+            level, roles = self._heading_level, self._roles | self._roles_in_html
+            self.blocks.append(Block("heading" if level else "paragraph", line, level, roles=roles))
 
     def _read_raised(self, before: str, content: str, after: str) -> str:
         said = raised.read_without_notes(before, content, after)
@@ -77,6 +81,7 @@ class _MarkdownWriter(BlockWriter):
         return said or ""
 
     def _add_block_token(self, token: "Token") -> None:
+        self._roles = frozenset() if self._heading_level else _roles_of(token)
         match token.type:
             case "inline":
                 self._add_inline(token.children or [])
@@ -156,6 +161,8 @@ class _MarkdownWriter(BlockWriter):
         if tag.is_closing or (tag.is_empty and tag.name not in BLOCK_TAGS):
             self._close(tag.name)
             self._part_words_at(tag)
+        if tag.name in _ROLES_OF_TAGS:
+            self._roles_in_html = frozenset([] if tag.is_closing else [_ROLES_OF_TAGS[tag.name]])
 
     def _part_words_at(self, tag: Tag) -> None:
         if tag.name in BLOCK_TAGS or (tag.name == "s" and tag.is_closing):  # SSML's, since struck text is gone
@@ -179,6 +186,16 @@ class _MarkdownWriter(BlockWriter):
             self._write(text[done : mark.start()])
             done = mark.end()
         self._write(text[done:])
+
+
+def _roles_of(token: "Token") -> frozenset[Role]:
+    if token.type == "fence":
+        return frozenset({"code"})
+    if "written" in token.meta:  # as only a table's row has
+        return frozenset({"tables"})
+    content = [each for each in token.children or [] if each.content.strip()]
+    are_pictures = (each.type == "image" or (each.type == "tag" and each.content[:4] == "<img") for each in content)
+    return frozenset({"pictures"} if content and all(are_pictures) else ())
 
 
 def _description_in(picture: Tag) -> str:

@@ -8,6 +8,7 @@ from kitten_speech.errors import RequestError, quoted
 from kitten_speech.text import source
 from kitten_speech.text.blocks import Block, Break, Pronunciation
 from kitten_speech.text.parse import markup
+from kitten_speech.text.parse.lists import Numbering
 from kitten_speech.text.parse.raised import CONTEXT_CHARS
 from kitten_speech.text.parse.repair import repair
 from kitten_speech.text.parse.tags import Tag
@@ -27,7 +28,7 @@ class BlockWriter(ABC):
         self._parts: list[str] = []  # of the block under way
         self._heading_level = 0
         self._is_preformatted = False
-        self._numbers: list[int | None] = []  # the next item's, for each open list
+        self._numberings: list[Numbering | None] = []  # of each open list
         self._label: list[str] = []  # an item's number, which waits for its words
         self._annotations: list[tuple[Tag, int]] = []  # open tags that change their content, and its first part
 
@@ -52,14 +53,10 @@ class BlockWriter(ABC):
         match tag.name:
             case "pre":
                 self._is_preformatted = True
-            case "ol":
-                self._numbers.append(_number(tag.get("start"), 1))
-            case "ul":
-                self._numbers.append(None)
-            case "li" if self._numbers and self._numbers[-1] is not None:
-                number = _number(tag.get("value"), self._numbers[-1])
-                self._label += [source.in_place_of(tag.written, str(number)), ", "]
-                self._numbers[-1] = number + 1
+            case "ol" | "ul":
+                self._numberings.append(Numbering.of(tag))
+            case "li" if self._numberings and (numbering := self._numberings[-1]):
+                self._label += [source.in_place_of(tag.written, numbering.label(tag)), ", "]
             case "break" if pause := markup.pause_of(tag.get("time")):
                 self._write(" " + source.typed(tag.written or f"[pause:{tag.get('time')}]", pause) + " ")
             case "break" if tag.get("strength") != "none":
@@ -77,7 +74,7 @@ class BlockWriter(ABC):
             self._label = []
             self._end_block()
         elif name in ("ol", "ul"):
-            del self._numbers[-1:]
+            del self._numberings[-1:]
         elif name == "pre":
             self._is_preformatted = False
 
@@ -103,10 +100,6 @@ class BlockWriter(ABC):
             before = (before + str(part))[-CONTEXT_CHARS:]
         self._add_block(source.join(said))
         self._parts, self._annotations = [], []
-
-
-def _number(written: str, default: int) -> int:
-    return int(written[:9]) if written.isdecimal() else default
 
 
 def _pronounced(tag: Tag, content: str) -> str:

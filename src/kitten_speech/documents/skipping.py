@@ -1,0 +1,109 @@
+"""Skips the kinds of text that a narrator would, or that the maker names."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import regex
+
+from kitten_speech.documents.document import ContentsEntry, Document
+from kitten_speech.errors import RequestError, quoted
+from kitten_speech.text.blocks import Block, Role
+from kitten_speech.text.omission import Omission
+
+SKIPPED_IN_A_BOOK: tuple[Role, ...] = ("imprint", "copyright", "index", "nonlinear", "pictures")
+KINDS: tuple[Role, ...] = (*SKIPPED_IN_A_BOOK, "code", "tables", "notes")
+MAX_NOTICE_CHARS = 5000  # of a copyright page or an imprint
+_TITLES: dict[Role, regex.Pattern[str]] = {
+    "copyright": regex.compile(r"(?i)copyright(?: page| notice| information)?\.?"),
+    "imprint": regex.compile(r"(?i)imprint|impressum"),
+    "index": regex.compile(r"(?i)(?:general |subject )?index\.?"),
+}
+_NOTICE = regex.compile(r"(?i)\u00a9|(?:copyright|\(c\)) (?:19|20)\d\d|all rights reserved|\bISBN\b")
+_INDEX_ENTRY = regex.compile(r"(?i)[, ] ?\d+(?:n|f+)?\.?$|\bsee\b|^.$")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The kinds that the maker has named."""
+
+    include: frozenset[Role] = frozenset()
+    skip: frozenset[Role] = frozenset()
+
+    @classmethod
+    def parse(cls, include: Iterable[str] | None, skip: Iterable[str] | None) -> Self:
+        """Read the values of the flags, each of which may be several kinds with commas between them."""
+        self = cls(_kinds(include or ()), _kinds(skip or ()))
+        if both := self.include & self.skip:
+            raise RequestError(f"--include and --skip both name {min(both)}. Name it in only one of them.")
+        return self
+
+    def __bool__(self) -> bool:
+        return bool(self.include or self.skip)
+
+
+def _kinds(values: Iterable[str]) -> frozenset[Role]:
+    kinds: set[Role] = set()
+    for name in (name.strip() for value in values for name in value.lower().split(",")):
+        named = [kind for kind in KINDS if name.replace("-", "") in (kind, kind.removesuffix("s"), "all")]
+        if not named:
+            raise RequestError(f"{quoted(name)} is no kind of text. Allowed: {', '.join(KINDS)}, all.")
+        kinds.update(named)
+    return frozenset(kinds)
+
+
+def skip(document: Document, selection: Selection, *, is_a_book: bool) -> dict[Role, list[Block]]:
+    """Take the skipped blocks out of the document, and return them by kind."""
+    _mark_by_titles(document)
+    kinds = selection.skip | (set(SKIPPED_IN_A_BOOK if is_a_book else ()) - selection.include)
+    if not any(block.kind == "paragraph" and not _kinds_of(block) & kinds for block in document.blocks):
+        kinds -= {"pictures"} - selection.skip  # they tell the story
+    skipped: dict[Role, list[Block]] = {}
+    numbers = set()
+    for number, block in enumerate(document.blocks):
+        if kind := next((kind for kind in KINDS if kind in kinds and kind in _kinds_of(block)), None):
+            numbers.add(number)
+            if block.text:
+                skipped.setdefault(kind, []).append(block)
+                document.omissions.append(Omission(block.text, f"skipped: {kind}"))
+    starts = sorted({entry.block for entry in document.contents} | {len(document.blocks)})
+    emptied = {start for start, end in itertools.pairwise(starts) if numbers.issuperset(range(start, end))}
+    document.remove(numbers, entries_at=emptied)
+    if not any(block.text for block in document.blocks):
+        raise RequestError(f"all of the text is skipped. To hear it, add --include {','.join(skipped)}.")
+    return skipped
+
+
+def _kinds_of(block: Block) -> frozenset[Role]:
+    return block.roles | {"notes"} if block.kind == "note" else block.roles
+
+
+def mark(document: Document, numbers: range, role: Role) -> None:
+    for number in numbers:
+        document.blocks[number] = replace(document.blocks[number], roles=document.blocks[number].roles | {role})
+
+
+def is_a_copyright_notice(text: str) -> bool:
+    return len(text) <= MAX_NOTICE_CHARS and _NOTICE.search(text) is not None
+
+
+def _mark_by_titles(document: Document) -> None:
+    """Mark the sections whose titles name a kind. A chapter may be about copyright, so the text must bear that out."""
+    blocks = document.blocks
+    headings = [ContentsEntry(each.text, each.level, at) for at, each in enumerate(blocks) if each.level]
+    for entries in (sorted(document.contents, key=lambda entry: entry.block), headings):
+        for entry, following in itertools.zip_longest(entries, range(1, len(entries))):
+            role = next((role for role, title in _TITLES.items() if title.fullmatch(entry.title)), None)
+            if role:
+                later = (entries[at] for at in range(following or len(entries), len(entries)))
+                end = next((each.block for each in later if len(each.title) > 1 or role != "index"), len(blocks))
+                if _bears_out(role, blocks[entry.block : end]):
+                    mark(document, range(entry.block, end), role)
+
+
+def _bears_out(role: Role, blocks: Sequence[Block]) -> bool:
+    texts = [block.text for block in blocks if block.kind == "paragraph"]
+    if role != "index":
+        return is_a_copyright_notice(" ".join(texts))
+    return len(texts) > 1 and sum(bool(_INDEX_ENTRY.search(text)) for text in texts) > 0.7 * len(texts)

@@ -1,0 +1,151 @@
+"""Tells a saved web page's own text from the site around it, by what the markup calls each part."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import regex
+from bs4 import Tag
+from bs4.element import PageElement
+
+from kitten_speech.documents.html_tree import has_role
+from kitten_speech.documents.html_unspoken import NOT_TEXT, reason_to_omit
+from kitten_speech.text.parse.tags import BLOCK_TAGS
+
+MAIN_SHARE = 0.25  # of the page's prose. An article with less is a teaser for another page
+LINK_SHARE = 0.6  # of a menu's text
+MAX_BANNER_CHARS = 2000
+_TAGS = {"aside": "sidebar", "footer": "footer", "dialog": "dialog", "select": "menu", "search": "search form"}
+_ROLES = {
+    "navigation": regex.compile("navigation|menu|menubar|toolbar"),
+    "site's banner": regex.compile("banner"),
+    "sidebar": regex.compile("complementary"),
+    "footer": regex.compile("contentinfo"),
+    "dialog": regex.compile("(?:alert)?dialog"),
+    "search form": regex.compile("search"),
+}
+_MAIN = regex.compile("main|article")
+_FOR_THE_READER = regex.compile(r"(?i)note|warning|caution|danger|important|\btip|admonition|callout|epigraph")
+_MENU_NAME = regex.compile(
+    r"(?i)menu|(?<![a-z])nav|nav(?![a-z])|breadcrumb|footer|masthead|sidebar|share|sharing|social|related|pagination"
+)
+_FOOTER_NAME, _FOOTER_WORDS = regex.compile(r"(?i)footer"), regex.compile(r"(?i)\u00a9|copyright|rights reserved")
+_CONSENT_NAME = regex.compile(r"(?i)cookie|consent|gdpr|onetrust|didomi|\bcc-(?:window|banner)|\bcmp")
+_CONSENT_WORDS = regex.compile(
+    r"(?i)\b(?:use|uses|using|use of|accept|allow|reject|verwende[nt]|utilis\w+|utiliz\w+|usa\w*) (?:\w+ ){0,3}cookies?\b"
+    r"|cookie (?:policy|settings|preferences)|your privacy"
+)
+_SKIP_LINK = regex.compile(r"(?i)(?:skip|jump) (?:to|navigation)\b.{0,40}|back to top")
+
+
+class _Size(NamedTuple):
+    """The characters in an element that may be spoken."""
+
+    prose: int = 0
+    links: int = 0
+
+
+def site_furniture(page: Tag) -> dict[int, str]:
+    """Return why each node that belongs to the site is not spoken, by its `id()`."""
+    sizes = _sizes(page, {})
+    reasons = {id(tag): reason for tag, reason in _furniture(page, sizes)}
+    if main := _main_content(page, _sizes(page, reasons)):
+        reasons |= {id(node): "outside the page's main content" for node in _outside(main, page, sizes)}
+    return reasons
+
+
+def _sizes(page: Tag, left_out: dict[int, str]) -> dict[int, _Size]:
+    """Measure each element that is spoken."""
+    spoken, stack = [], [page]
+    while stack:
+        tag = stack.pop()
+        if tag.name not in NOT_TEXT and id(tag) not in left_out and not reason_to_omit(tag):
+            spoken.append(tag)
+            stack += (each for each in tag.contents if isinstance(each, Tag))
+    sizes: dict[int, _Size] = {}
+    for tag in reversed(spoken):
+        parts = [
+            sizes.get(id(each), _Size()) if isinstance(each, Tag) else _Size(len("".join(str(each).split())))
+            for each in tag.contents
+        ]
+        prose, links = sum(each.prose for each in parts), sum(each.links for each in parts)
+        is_a_link = tag.name == "button" or (tag.name == "a" and tag.has_attr("href"))
+        sizes[id(tag)] = _Size(0, prose + links) if is_a_link else _Size(prose, links)
+    return sizes
+
+
+def _furniture(page: Tag, sizes: dict[int, _Size]) -> Iterator[tuple[Tag, str]]:
+    """Yield what the markup calls the site's. A tag that is left open may hold the article too, and is then kept."""
+    headline = page.find("h1")
+    holders = [page.find("main"), headline if headline and not headline.find("a") else None]
+    holds_the_text = {id(each) for tag in holders if tag for each in tag.parents}
+    has_main = page.find(_is_main) is not None
+    stack = [page]
+    while stack:
+        tag = stack.pop()
+        size = sizes.get(id(tag))
+        if size is None:
+            continue
+        reason = _reason(tag, size)
+        is_most = size.prose > sizes[id(page)].prose / 2 or sum(size) == sum(sizes[id(page)])
+        may_be_the_text = tag.find(_is_main) if reason and has_main and is_most else is_most and sum(size) > 500
+        if reason and not may_be_the_text and id(tag) not in holds_the_text and sum(size) < sum(sizes[id(page)]):
+            yield tag, reason
+        else:
+            stack += (each for each in tag.contents if isinstance(each, Tag))
+
+
+def _reason(tag: Tag, size: _Size) -> str:
+    names = f"{tag.get('class', '')} {tag.get('id', '')} {tag.get('aria-label', '')}"
+    if tag.name in _TAGS:
+        names_a_source = tag.name == "footer" and tag.find_parent(["blockquote", "figure"])
+        is_for_the_reader = _FOR_THE_READER.search(f"{names} {tag.get('role')} {tag.get('epub:type')}")
+        return "" if names_a_source or is_for_the_reader else _TAGS[tag.name]
+    if reason := next((reason for reason, role in _ROLES.items() if has_role(tag, role)), ""):
+        return reason
+    if tag.name == "a" and str(tag.get("href")).startswith("#") and _SKIP_LINK.fullmatch(tag.get_text().strip()):
+        return "navigation"
+    if tag.name not in BLOCK_TAGS or tag.name in ("html", "body"):
+        return ""
+    # A name is only a hint, so the content must bear it out.
+    is_a_menu = _MENU_NAME.search(names) or (tag.name == "ul" and tag.find_parent("header"))
+    if is_a_menu and size.links > LINK_SHARE * sum(size) and len(tag.find_all(["a", "button"], limit=2)) > 1:
+        return "navigation"
+    if size.prose < MAX_BANNER_CHARS and tag.find("h1") is None if names.strip() else False:
+        if _CONSENT_NAME.search(names) and size.links and _CONSENT_WORDS.search(tag.get_text(" ")):
+            return "cookie banner"
+        if _FOOTER_NAME.search(names) and size.links and _FOOTER_WORDS.search(tag.get_text()):
+            return "footer"
+    return ""
+
+
+def _is_main(tag: Tag) -> bool:
+    return tag.name in ("main", "article") or has_role(tag, _MAIN)
+
+
+def _main_content(page: Tag, sizes: dict[int, _Size]) -> list[Tag]:
+    """Find the largest `main` or `article`. Stories in a collection and the entries of a diary count together."""
+    candidates = [tag for tag in page.find_all(_is_main) if id(tag) in sizes]
+    if not candidates:
+        return []
+    largest = max(candidates, key=lambda tag: sizes[id(tag)].prose)
+
+    def place(tag: Tag) -> list[str]:
+        return [each.name for each in (tag, *tag.parents)]
+
+    main = [tag for tag in candidates if place(tag) == place(largest) and sizes[id(tag)].prose >= sizes[id(tag)].links]
+    if len(main) > 1:  # what stands between them belongs to them
+        holders = {id(each) for each in main[-1].parents}
+        main = [next(each for each in main[0].parents if id(each) in holders)]
+    return main if main and sizes[id(main[0])].prose > MAIN_SHARE * sizes[id(page)].prose else []
+
+
+def _outside(main: list[Tag], page: Tag, sizes: dict[int, _Size]) -> Iterator[PageElement]:
+    """Yield all that is beside the main content, but for a headline above it."""
+    kept = list(main)
+    headline = None if main[0].find("h1") else main[0].find_previous("h1")
+    if headline and sizes.get(id(headline), _Size()).prose:
+        kept.append(headline.parent if headline.parent and headline.parent.name in ("header", "hgroup") else headline)
+    holders = {id(each): each for tag in kept for each in tag.parents}
+    needed = holders.keys() | set(map(id, kept))
+    for holder in holders.values():
+        yield from (node for node in holder.contents if id(node) not in needed)
