@@ -12,7 +12,7 @@ import soxr
 from support import CLI, decode_audio, read_pcm, run_cli, wait_for
 
 from kitten_speech.audio.loudness import at_loudness
-from kitten_speech.book.containers import read_cover
+from kitten_speech.book.cover import read_cover
 from kitten_speech.book.plan import Part, choose, plan
 from kitten_speech.documents.chapters import chapters_of
 from kitten_speech.documents.plain import read_markdown

@@ -41,7 +41,9 @@ _NOT_COPIED = ("mimetype", "meta-inf/signatures.xml")  # a signature would no lo
 class ReadAlong:
     """Making it marks the pages, so that a book that cannot be marked is refused before any speech."""
 
-    def __init__(self, path: Path, document: Document, chapters: Sequence[PlannedChapter], encoding: str | None) -> None:
+    def __init__(
+        self, path: Path, document: Document, chapters: Sequence[PlannedChapter], encoding: str | None
+    ) -> None:
         if not document.pages:
             raise RequestError(f"a read-along book is made from an EPUB, and {path} is none. Name an .m4b file.")
         self._path, self._chapters = path, chapters
@@ -66,7 +68,9 @@ class ReadAlong:
             if not any("nav" in item.get("properties", "").split() for item in self._items.values()):
                 self._add_navigation(archive, document)
         if not self._targets:
-            raise RequestError(f"the spoken text of {path} is all in pictures, so none can be marked. Name an .m4b file.")
+            raise RequestError(
+                f"the spoken text of {path} is all in pictures, so none can be marked. Name an .m4b file."
+            )
 
     def write(self, output: Path, assembler: Assembler, narrator: str, scratch_folder: Path) -> float:
         """Write the book, and return the length of its audio in seconds. Only one chapter's is on disk twice."""
@@ -92,7 +96,9 @@ class ReadAlong:
 
     def _mark_pages(self, archive: Archive, document: Document, encoding: str | None, *, is_old: bool) -> None:
         owners = _owners(document, self._chapters)
-        spoken = {each.name: each for each in document.pages if (owners[each.offset :][: len(each.text)] != NOBODY).any()}
+        spoken = {
+            each.name: each for each in document.pages if (owners[each.offset :][: len(each.text)] != NOBODY).any()
+        }
         sheets = {name: archive.read(name).decode("latin-1") for name in self._named(_CSS) if name in archive}
         fixed = marking.styled_by_position(sheets.values())
         names = dict.fromkeys([*spoken, *(name for name in self._named(_PAGE) if is_old and name in archive)])
@@ -176,7 +182,11 @@ class ReadAlong:
     def _add_item(self, file_name: str, media_type: str, data: bytes | None = None) -> str:
         """List a new file in the manifest, and return its name in the archive."""
         name = f"{self._folder}/{file_name}"
-        attributes = {"id": self._ids.new("read-along"), "href": link(self._package_name, name), "media-type": media_type}
+        attributes = {
+            "id": self._ids.new("read-along"),
+            "href": link(self._package_name, name),
+            "media-type": media_type,
+        }
         self._items[name] = add(self._section("manifest"), "item", attributes)
         if data is not None:
             self._files[name] = data
