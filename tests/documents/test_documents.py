@@ -28,7 +28,8 @@ def test_every_format_gives_the_same_book(name, tmp_path):
 
 def test_the_text_command_reads_a_document_whatever_its_name(tmp_path):
     done = run_cli("text", "-f", books.epub(tmp_path / "download"), "--model", "piper")
-    assert done.out.strip() == f"Leaving. {books.FIRST} {books.SECOND} {books.NOTE} Arriving. {books.THIRD}"
+    note = f"Note on “The cart”. {books.NOTE}"
+    assert done.out.strip() == f"Leaving. {books.FIRST} {books.SECOND} {note} Arriving. {books.THIRD}"
 
 
 @pytest.mark.parametrize("indent", [0, 14])

@@ -41,6 +41,9 @@ GROWING = {
     "nested page breaks": html(lambda count: "<span role=doc-pagebreak>Hi " * count),
     "a repeated spine": lambda folder, count: epub_of(folder / "b.epub", {"a": "<p>Hi</p>" * count}, spine=["a"] * count),
     "authors": lambda folder, count: epub_of(folder / "b.epub", {"a": "Hi"}, '<creator>A</creator><meta refines="#a"/>' * count),
+    "verse": html(lambda count: "<div class=poem>" + "<p>And on<b>5</b></p>" * count),
+    "articles": html(lambda count: "<article><aside>No</aside><h2>Index</h2><ol><li>Hi</ol></article>" * count),
+    "pictures": html(lambda count: "<p>" + "<img alt='A cart'><a href=a>b</a><a href=c>d</a>" * count),
     "one note many times": one_note_many_times,
 }  # fmt: skip
 

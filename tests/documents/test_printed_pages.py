@@ -1,9 +1,14 @@
 """What is text on a PDF's pages, and what is only part of their layout."""
 
+import io
+
 import pytest
 from reportlab.lib.pagesizes import A4
+from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
-from sample_books import omitted, outline
+from sample_books import omitted, outline, picture
+
+from kitten_speech.errors import RequestError
 
 WEATHER = ["rain", "snow", "hail", "fog", "sun", "wind", "frost", "thaw"]
 
@@ -238,3 +243,68 @@ def test_an_amount_that_counts_up_by_chance_is_text(y, size, label, first, tmp_p
     ]
     blocks = [text for _, texts in read(tmp_path, pages) for text in texts]
     assert all(f"{label}, {first + at}".strip(", ") in blocks for at in range(3))
+
+
+LEFT = ["The ferry left the quay", "an hour late because the", "fog had not yet lifted", "from the narrow sound."]
+RIGHT = ["A school of porpoises", "followed the boat as far", "as the last red buoy."]
+
+
+@pytest.mark.parametrize("offset", [0, 9])
+@pytest.mark.parametrize("columns", [[LEFT, RIGHT], [RIGHT, LEFT], [LEFT, RIGHT, LEFT]])
+def test_columns_that_are_stored_row_by_row(columns, offset, tmp_path):
+    cells = [
+        (60 + 170 * at, 100 + 14 * row + offset * (at % 2), 11, line)
+        for at, column in enumerate(columns)
+        for row, line in enumerate(column)
+    ]
+    wide = "This line runs across the whole page, above and below all of its columns, from side to side."
+    page = [(60, 80, 11, wide), *sorted(cells, key=lambda cell: cell[1]), (60, 175, 11, wide)]
+    assert words(read(tmp_path, [page])) == f"{wide} {said(cells)} {wide}"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("Field", "Crop"), ("North", "Barley"), ("South", "Winter oats")],
+        [("the north field", "left to lie fallow"), ("the south field", "sown with oats"), ("the far meadow", "cut for hay")],
+        [("Turn the key.", "The lamp is lit."), ("Press the pedal.", "The belt will move."), ("Let it go.", "The belt stops.")],
+    ],
+)  # fmt: skip
+def test_the_words_of_a_table_stay_in_their_rows(rows, tmp_path):
+    page = [(x, 100 + 14 * at, 11, cell) for at, row in enumerate(rows) for x, cell in zip((60, 230), row, strict=True)]
+    assert read(tmp_path, [page])[0][1] == [", ".join(row) for row in rows]
+
+
+def test_a_raised_figure_after_a_small_number_is_a_mark_if_its_note_has_no_other(tmp_path):
+    note = (60, 700, 8, "^2^ With students.")
+    assert (
+        words(read(tmp_path, [[*listing("It stood at 310^2^ then."), note]])) == "It stood at 310 then. With students."
+    )
+    assert "12^2" in words(read(tmp_path, [[*listing("It is 12^2^ in all.^2^"), note]]))
+
+
+def test_a_poems_line_numbers_are_not_spoken(tmp_path):
+    lines = listing(*(f"and there was {weather} on the road" for weather in WEATHER * 2))
+    page = [
+        each for at, line in enumerate(lines, 1) for each in [line, (300, line[1], 11, str(at))][: 1 + (at % 5 == 0)]
+    ]
+    assert words(read(tmp_path, [page])) == said(lines)
+
+
+@pytest.mark.parametrize(
+    ("captions", "size", "is_a_scan"),
+    [(["The duck woke.", "", "She swam."], 11, False), (["Duck", "Pond"], 24, False), (["Scanned by Acme."] * 3, 16, True), (["Scanned by Acme"], 8, True)],
+)  # fmt: skip
+def test_a_picture_book_is_no_scan(captions, size, is_a_scan, tmp_path):
+    canvas = Canvas(str(tmp_path / "b.pdf"), A4)
+    for caption in captions:
+        canvas.drawImage(ImageReader(io.BytesIO(picture())), 0, 0, *A4)
+        canvas.setFont("Times-Roman", size)
+        canvas.drawString(60, 60, caption)
+        canvas.showPage()
+    canvas.save()
+    if is_a_scan:
+        with pytest.raises(RequestError, match="may be a scan"):
+            outline(tmp_path / "b.pdf")
+    else:
+        assert words(outline(tmp_path / "b.pdf")) == " ".join(filter(None, captions))

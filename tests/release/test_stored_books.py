@@ -109,3 +109,13 @@ def test_a_batch_of_the_first_release_is_ours_to_speak_again(stored, tmp_path):
 def test_a_part_with_angle_brackets_keeps_its_name():
     [chapter] = plan([Chapter(1, "One", [prose_block("Use <b> and &amp; here.")])], speed=1)
     assert [part.id for part in chapter.parts] == ["use-60-b-and-38-amp-here-28ddcb16bf75d9c8"]
+
+
+def test_text_that_is_now_skipped_or_said_in_another_way_loses_no_file(stored, tmp_path):
+    run, before = stored("book-mp3"), contents(DATA / "book-mp3")
+    paragraphs = [line for line in (tmp_path / "tide.md").read_text().splitlines() if line[:1].isalpha()]
+    pictures = "".join(f"![{paragraph}](a.png)\n\n" for paragraph in paragraphs)
+    (tmp_path / "tide.md").write_text(f"{pictures}# IV\n\nIt is new.\n")
+    assert [run(*TRACKS).counts for _ in range(2)] == [(2, 0), (0, 2)]
+    after = contents(tmp_path)
+    assert all(after[name] == data for name, data in before.items() if name.endswith((".flac", ".mp3")))

@@ -42,8 +42,15 @@ class BookOutput:
     """The files that one run writes. Making it refuses a run that would destroy others, and changes nothing."""
 
     def __init__(
-        self, where: Destination, title: str, book: Sequence[PlannedChapter], chosen: Sequence[PlannedChapter]
+        self,
+        where: Destination,
+        title: str,
+        book: Sequence[PlannedChapter],
+        chosen: Sequence[PlannedChapter],
+        skipped: Sequence[PlannedChapter] = (),
     ) -> None:
+        """`skipped` has the book's text that is not spoken. Its parts from an earlier run are still the book's."""
+        self._skips_text = bool(skipped)
         self._where = where
         self._is_whole = len(chosen) == len(book)
         self._chosen = {chapter.number for chapter in chosen}
@@ -52,7 +59,7 @@ class BookOutput:
         if not where.is_one_file:
             self.files = {where.path / track_name(each.number, each.title, len(book)): [each] for each in chosen}
         source = os.path.relpath(real_path(where.source), real_path(where.parts))
-        parts = dict.fromkeys(part.id for chapter in book for part in chapter.parts)
+        parts = dict.fromkeys(part.id for chapter in (*book, *skipped) for part in chapter.parts)
         self._record = BookRecord(source=source, title=title, parts=list(parts))
         self._ledger = self._open_ledger()
 
@@ -60,7 +67,8 @@ class BookOutput:
         earlier = recorded or migration.unrecorded_book(where.parts)
         self._former_parts: list[str] = []
         if earlier and earlier.is_same_book(self._record, book, where.parts):
-            self._former_parts = [name for name in earlier.parts if name not in parts]
+            # Without a record, a part that no longer fits may be of a text that we now read in another way.
+            self._former_parts = [name for name in earlier.parts if name not in parts] if recorded else []
             for path, chapters in () if recorded else migration.unrecorded_files(where.path, where.parts, title):
                 self._ledger.adopt({path: sha256(path)}, _as_json(chapters))
         elif earlier:
@@ -87,13 +95,18 @@ class BookOutput:
             current = {path.stat().st_ino for path in self.files}  # a file system may ignore letter case
             for path in self._ledger.paths():
                 written = self._ledger.find(path) if path.exists() and path.stat().st_ino not in current else None
-                if written and not self._other_chapters(written):
+                if written and not self._other_chapters(written) and not self._may_hold_skipped_text(written):
                     path.unlink()
         self._ledger.save()
 
     def obsolete_parts(self) -> list[str]:
         """Return the parts of text that the book had before its edits. A run of only some chapters keeps them."""
         return self._former_parts if self._is_whole else []
+
+    def _may_hold_skipped_text(self, written: Written) -> bool:
+        """Tell whether a track from before books had a record is of a chapter that the book no longer speaks."""
+        chapters = map(StoredChapter.model_validate, written.origin)
+        return self._skips_text and any(not each.parts and self._finder.number_of(each) is None for each in chapters)
 
     def _open_ledger(self) -> Ledger:
         return Ledger(self._where.parts / LEDGER, self._where.parts.parent)

@@ -9,14 +9,15 @@ from typer import Argument, Option
 
 from kitten_speech.cli import flags
 from kitten_speech.cli.console import clock, display, note, print_omissions, print_table
-from kitten_speech.cli.language import for_a_document
-from kitten_speech.errors import RequestError, SpeechError, error_list
+from kitten_speech.cli.language import for_a_document, spoken_language
+from kitten_speech.errors import RequestError, SpeechError, error_list, quoted
 
 if TYPE_CHECKING:
     from kitten_speech.book.containers import Cover
     from kitten_speech.book.output import Destination
     from kitten_speech.book.plan import PlannedChapter
     from kitten_speech.documents.document import Document
+    from kitten_speech.text.blocks import Block, Role
 
 DEFAULT_LUFS = -18.0
 CHARS_AT_ONCE = 900  # about a minute of speech, which is what a kill can cost
@@ -32,6 +33,11 @@ def book(
     list_only: Annotated[bool, Option("--list", help="Show the chapters and their expected length.")] = False,
     left_out: flags.LeftOut = False,
     chapters: Annotated[str | None, Option(metavar="NUMBERS", help="Only these, as in 2-5,7.")] = None,
+    depth: Annotated[
+        int | None, Option(metavar="N", min=1, help="How many levels of titles start a chapter. Default: as suits it.")
+    ] = None,
+    include: flags.Include = None,
+    skip: flags.Skip = None,
     title: Annotated[str | None, Option(metavar="TEXT", help="Default: the book's own.")] = None,
     author: Annotated[str | None, Option(metavar="TEXT", help="Default: the book's own.")] = None,
     cover: Annotated[Path | None, Option(metavar="FILE", help="A picture. Default: an EPUB's own.")] = None,
@@ -54,12 +60,15 @@ def book(
     from kitten_speech.book.output import BookOutput, Destination
     from kitten_speech.book.plan import choose, places, plan
     from kitten_speech.core.request import Request
-    from kitten_speech.documents.chapters import chapters_of
+    from kitten_speech.documents import skipping
+    from kitten_speech.documents.announcements import announced
+    from kitten_speech.documents.chapters import Chapter, chapters_of
     from kitten_speech.documents.read import read_document
     from kitten_speech.models.resolve import configure
     from kitten_speech.pipeline.prepare import prepare
     from kitten_speech.text.clean import omissions_in
 
+    selection = skipping.Selection.parse(include, skip)
     inputs = [*flags.input_files(options, choices), *([("the cover", cover)] if cover else [])]
     options |= {"text": "clean", "threads": threads or None, "warm_voices": []}
     with display() as shown:
@@ -72,11 +81,14 @@ def book(
         document.title = title or document.title or file.stem
         model, choices = for_a_document(document.language, model, choices, weights, options)
         request = Request.parse({"input": "A", **choices})
-        speakable = without_foreign_words(chapters_of(document), request, model, document.omissions.append, shown)
+        skipped = skipping.skip(document, selection, is_a_book=True)
+        narrated = announced(chapters_of(document, depth), spoken_language(model, choices))
+        speakable = without_foreign_words(narrated, request, model, document.omissions.append, shown)
         whole_book = plan(speakable, request.speed)
         chosen = choose(whole_book, chapters)
     if where is None:
         _print_chapters(chosen, request.speed)
+        _print_skipped(skipped)
         omissions = [*document.omissions, *omissions_in(part.input for each in whole_book for part in each.parts)]
         if left_out:
             print()
@@ -85,7 +97,10 @@ def book(
             note("Some text is left out. Add --left-out to see which, and why.")
         return
 
-    files = BookOutput(where, document.title, whole_book, chosen)
+    if skipped:
+        note(f"Skipped: {', '.join(skipped)}. --list shows that text, and --include speaks it.")
+    unspoken = plan([Chapter(0, kind, blocks) for kind, blocks in skipped.items()], request.speed)
+    files = BookOutput(where, document.title, whole_book, chosen, unspoken)
     tags = Tags(document.title, author or document.author, _cover(cover, document))
     with display() as shown, Cluster(ray) if ray else contextlib.nullcontext() as cluster:
         shown.step("Fetching")
@@ -147,6 +162,16 @@ def _cover(path: Path | None, document: "Document") -> "Cover | None":
     if data and not cover:
         note("Warning: the book's cover is not a picture that can be read. Give one with --cover.")
     return cover
+
+
+def _print_skipped(skipped: "dict[Role, list[Block]]") -> None:
+    rows = []
+    for kind, blocks in skipped.items():
+        words = [word for block in blocks for word in block.text.split()]
+        rows.append([kind, str(len(words)), quoted(" ".join(words[:20]))])
+    if rows:
+        print()
+        print_table([["SKIPPED", "WORDS", "STARTS WITH"], *rows])
 
 
 def _print_chapters(chapters: "list[PlannedChapter]", speed: float) -> None:

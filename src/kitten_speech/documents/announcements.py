@@ -63,10 +63,9 @@ def _chapter_number(block: Block) -> int | None:
     found = _BARE_NUMBER.fullmatch(block.text) if "chapter heading" in block.roles else None
     if not found:
         return None
+    written = found["number"].upper()
     try:
-        return int(
-            found["number"] if found["number"].isdecimal() else RomanNumeral.from_string(found["number"].upper())
-        )
+        return int(written if written.isdecimal() else RomanNumeral.from_string(written))
     except InvalidRomanNumeralError:
         return None
 

@@ -205,7 +205,7 @@ def _headings(blocks: Sequence[Block]) -> list[ContentsEntry]:
 
 
 def _mark_chapter_headings(blocks: list[Block], starts: Sequence[ContentsEntry]) -> None:
-    """Mark what each chapter starts with, but not the title of a part. That may be a paragraph, as its contents show."""
+    """Mark the block that each chapter starts with, which may be a paragraph, but not that of a part."""
     for start, following in itertools.zip_longest(starts, starts[1:]):
         is_a_part = following is not None and following.level > start.level
         at = next((at for at in range(start.block, min(start.block + 3, len(blocks))) if _has_words(blocks[at])), None)

@@ -151,7 +151,7 @@ def read_epub(archive: Archive, encoding: str | None) -> Document:
 def _mark_landmarks(
     document: Document, landmarks: list[tuple[str, str]], places: Mapping[str, int], extents: Mapping[str, range]
 ) -> None:
-    """Mark the parts that the landmarks name. Those say only where a part starts, and its file may go on with others."""
+    """Mark the parts that the landmarks name. Those say only where a part starts, and not where it ends."""
     entries = (entry.block for entry in document.contents if len(entry.title) > 1)  # an index has one for each letter
     ends = sorted({*entries, *(extent.stop for extent in extents.values())})
     found: set[tuple[Role, int]] = set()

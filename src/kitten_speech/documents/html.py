@@ -341,4 +341,5 @@ def _target(control: Tag) -> object:
 
 
 def _text_of(tag: Tag) -> str:
-    return " ".join(text for text in tag.strings if text.parent is None or text.parent.name not in NOT_TEXT)
+    texts = (each for each in tag.descendants if not isinstance(each, Tag))
+    return " ".join(str(text) for text in texts if text.parent is None or text.parent.name not in NOT_TEXT)

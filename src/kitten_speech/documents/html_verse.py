@@ -47,7 +47,7 @@ def line_numbers(page: Tag) -> Iterator[Tag]:
 
 
 def run_on_lines(page: Tag, unspoken: Container[int]) -> Iterator[tuple[Tag, Tag]]:
-    """Yield each line that ends inside a sentence, with the next. `unspoken` has the `id()` of elements to pass over."""
+    """Yield each line that ends inside a sentence, with the next. `unspoken` has the `id()` of what to pass over."""
     pairs: list[tuple[Tag, Tag]] = []  # that only look like verse, which counts once their sentence comes to an end
     for one, two in itertools.pairwise(_lines(page, unspoken)):
         if not (one and two) or ends_a_sentence(one.text) or looks_like_a_heading(two.text):

@@ -31,8 +31,8 @@ _MENU_NAME = regex.compile(
 _FOOTER_NAME, _FOOTER_WORDS = regex.compile(r"(?i)footer"), regex.compile(r"(?i)\u00a9|copyright|rights reserved")
 _CONSENT_NAME = regex.compile(r"(?i)cookie|consent|gdpr|onetrust|didomi|\bcc-(?:window|banner)|\bcmp")
 _CONSENT_WORDS = regex.compile(
-    r"(?i)\b(?:use|uses|using|use of|accept|allow|reject|verwende[nt]|utilis\w+|utiliz\w+|usa\w*) (?:\w+ ){0,3}cookies?\b"
-    r"|cookie (?:policy|settings|preferences)|your privacy"
+    r"(?i)\b(?:use|uses|using|use of|accept|allow|reject|verwende[nt]|utilis\w+|utiliz\w+|usa\w*)"
+    r" (?:\w+ ){0,3}cookies?\b|cookie (?:policy|settings|preferences)|your privacy"
 )
 _SKIP_LINK = regex.compile(r"(?i)(?:skip|jump) (?:to|navigation)\b.{0,40}|back to top")
 
@@ -49,7 +49,7 @@ def site_furniture(page: Tag) -> dict[int, str]:
     sizes = _sizes(page, {})
     reasons = {id(tag): reason for tag, reason in _furniture(page, sizes)}
     if main := _main_content(page, _sizes(page, reasons)):
-        reasons |= {id(node): "outside the page's main content" for node in _outside(main, page, sizes)}
+        reasons |= {id(node): "outside the page's main content" for node in _outside(main, sizes)}
     return reasons
 
 
@@ -78,7 +78,13 @@ def _furniture(page: Tag, sizes: dict[int, _Size]) -> Iterator[tuple[Tag, str]]:
     headline = page.find("h1")
     holders = [page.find("main"), headline if headline and not headline.find("a") else None]
     holds_the_text = {id(each) for tag in holders if tag for each in tag.parents}
-    has_main = page.find(_is_main) is not None
+    whole, has_main = sizes[id(page)], page.find(_is_main) is not None
+
+    def may_be_the_text(tag: Tag, size: _Size) -> bool:
+        if 2 * size.prose <= whole.prose:
+            return False
+        return tag.find(_is_main) is not None if has_main else size == whole or size.prose > MAX_BANNER_CHARS
+
     stack = [page]
     while stack:
         tag = stack.pop()
@@ -86,9 +92,7 @@ def _furniture(page: Tag, sizes: dict[int, _Size]) -> Iterator[tuple[Tag, str]]:
         if size is None:
             continue
         reason = _reason(tag, size)
-        is_most = size.prose > sizes[id(page)].prose / 2 or sum(size) == sum(sizes[id(page)])
-        may_be_the_text = tag.find(_is_main) if reason and has_main and is_most else is_most and sum(size) > 500
-        if reason and not may_be_the_text and id(tag) not in holds_the_text and sum(size) < sum(sizes[id(page)]):
+        if reason and id(tag) not in holds_the_text and not may_be_the_text(tag, size):
             yield tag, reason
         else:
             stack += (each for each in tag.contents if isinstance(each, Tag))
@@ -110,42 +114,43 @@ def _reason(tag: Tag, size: _Size) -> str:
     is_a_menu = _MENU_NAME.search(names) or (tag.name == "ul" and tag.find_parent("header"))
     if is_a_menu and size.links > LINK_SHARE * sum(size) and len(tag.find_all(["a", "button"], limit=2)) > 1:
         return "navigation"
-    if size.prose < MAX_BANNER_CHARS and tag.find("h1") is None if names.strip() else False:
-        if _CONSENT_NAME.search(names) and size.links and _CONSENT_WORDS.search(tag.get_text(" ")):
-            return "cookie banner"
-        if _FOOTER_NAME.search(names) and size.links and _FOOTER_WORDS.search(tag.get_text()):
-            return "footer"
-    return ""
+    if size.prose > MAX_BANNER_CHARS:
+        return ""
+    if _CONSENT_NAME.search(names) and _CONSENT_WORDS.search(tag.get_text(" ")) and (size.links or tag.find("input")):
+        return "cookie banner"
+    return "footer" if _FOOTER_NAME.search(names) and _FOOTER_WORDS.search(tag.get_text()) else ""
 
 
 def _is_main(tag: Tag) -> bool:
     return tag.name in ("main", "article") or has_role(tag, _MAIN)
 
 
-def _main_content(page: Tag, sizes: dict[int, _Size]) -> list[Tag]:
+def _main_content(page: Tag, sizes: dict[int, _Size]) -> Tag | None:
     """Find the largest `main` or `article`. Stories in a collection and the entries of a diary count together."""
     candidates = [tag for tag in page.find_all(_is_main) if id(tag) in sizes]
     if not candidates:
-        return []
+        return None
     largest = max(candidates, key=lambda tag: sizes[id(tag)].prose)
 
-    def place(tag: Tag) -> list[str]:
+    def path(tag: Tag) -> list[str]:
         return [each.name for each in (tag, *tag.parents)]
 
-    main = [tag for tag in candidates if place(tag) == place(largest) and sizes[id(tag)].prose >= sizes[id(tag)].links]
-    if len(main) > 1:  # what stands between them belongs to them
-        holders = {id(each) for each in main[-1].parents}
-        main = [next(each for each in main[0].parents if id(each) in holders)]
-    return main if main and sizes[id(main[0])].prose > MAIN_SHARE * sizes[id(page)].prose else []
+    main, its_path = largest, path(largest)
+    alike = [tag for tag in candidates if sizes[id(tag)].prose >= sizes[id(tag)].links and path(tag) == its_path]
+    if len(alike) > 1:  # what stands between them belongs to them
+        holders = {id(each) for each in alike[-1].parents}
+        main = next(each for each in alike[0].parents if id(each) in holders)
+    return main if sizes[id(main)].prose > MAIN_SHARE * sizes[id(page)].prose else None
 
 
-def _outside(main: list[Tag], page: Tag, sizes: dict[int, _Size]) -> Iterator[PageElement]:
+def _outside(main: Tag, sizes: dict[int, _Size]) -> Iterator[PageElement]:
     """Yield all that is beside the main content, but for a headline above it."""
-    kept = list(main)
-    headline = None if main[0].find("h1") else main[0].find_previous("h1")
+    kept = [main]
+    headline = None if main.find("h1") else main.find_previous("h1")
     if headline and sizes.get(id(headline), _Size()).prose:
         kept.append(headline.parent if headline.parent and headline.parent.name in ("header", "hgroup") else headline)
     holders = {id(each): each for tag in kept for each in tag.parents}
     needed = holders.keys() | set(map(id, kept))
     for holder in holders.values():
-        yield from (node for node in holder.contents if id(node) not in needed)
+        if not any(holder is tag for tag in kept):
+            yield from (node for node in holder.contents if id(node) not in needed)

@@ -17,10 +17,9 @@ from kitten_speech.text.parse.markup import EVENTS
 
 _LANDMARK = regex.compile(r"(?P<ticks>`++|~{3,}+)|(?P<newline>\n)|[<\[{\u25c1]|functools")  # where a tag may start
 _SSML = regex.compile(r"<speak[\s>]")
-_FOR_SPEECH = "|".join(
-    [hidden_kinds.CHAT_TAG_NAME, *EVENTS, "speak|break|phoneme|say-as|sub|prosody|emphasis|function"]
-)
-_HTML = regex.compile(rf"(?i)<(?!/?(?:{_FOR_SPEECH}|invoke|start_function_call)\b)[!?/a-z]")
+_FOR_SPEECH = "|".join([*EVENTS, "speak|break|phoneme|say-as|sub|prosody|emphasis"])
+_OF_A_CHAT = f"{hidden_kinds.CHAT_TAG_NAME}|function|invoke|start_function_call"
+_HTML = regex.compile(rf"(?i)<(?!/?(?:{_FOR_SPEECH}|{_OF_A_CHAT})\b)[!?/a-z]")
 _FRONT_MATTER_START = regex.compile(r"\ufeff?---[ \t]*\r?\n(?:#.*\n){0,20}+[\"']?[\w.-][\w .-]{0,80}[\"']?:\s")
 _FRONT_MATTER_END = regex.compile(r"\n(?:---|\.\.\.)[ \t]*\r?\n")
 _NOT_YAML = regex.compile(r"\n(?![\s#\]}]|- |---|\.\.\.|[\"']?[\w.-][\w .-]{0,80}[\"']?:\s)[^\n]*+\n")
