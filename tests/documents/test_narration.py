@@ -212,7 +212,7 @@ def test_a_bare_number_is_a_chapters(headings, language, said, tmp_path):
 
 
 def test_parts_and_sections_are_not_called_chapters(tmp_path):
-    text = "# II\n## III\nA.\n### II\nB.\n## IV\nC.\n# III\n## V\nD."
+    text = "# II\n## Chapter 3\nA.\n### II\nB.\n## IV\nC.\n# III\n## V\nD."
     said = ["II", "Chapter 3", "A.", "II", "B.", "Chapter 4", "C.", "III", "Chapter 5", "D."]
     assert spoken(written(tmp_path, "b.md", text)) == said
 

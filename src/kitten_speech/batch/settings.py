@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kitten_speech.batch.manifest import Row
+from kitten_speech.core.job import Job
 from kitten_speech.core.options import Options
 from kitten_speech.core.request import CHOICES
 from kitten_speech.errors import RequestError
@@ -53,7 +54,7 @@ class ResumeKeys:
         self._unpinned = list(unpinned.values())
         self.file_hashes = {placed.path: placed.file.sha256 for placed in model.pins.select(model.root)} | unpinned
 
-    def key(self, row: Row, steps_down: int = 0) -> str:
+    def key(self, row: Row, candidate: int = 0) -> str:
         """Return a hash of the row and its settings.
 
         It leaves out the release, so that an upgrade speaks no row again.
@@ -62,18 +63,20 @@ class ResumeKeys:
         request["input"] = stored_form(row.request.input)
         if not request["instructions"]:  # as before there were any
             del request["instructions"]
-        options = self._candidates[steps_down]
+        options = self._candidates[candidate]
         return self._hash(row, request, options.audio_settings() | {"device": options.device})
 
     def matches(self, row: Row, stored: object) -> bool:
         """Tell whether a stored key is the row's, with any of the decodes that the user left us to choose from."""
-        return any(stored == self.key(row, steps_down) for steps_down in range(len(self._candidates)))
+        return any(stored == self.key(row, candidate) for candidate in range(len(self._candidates)))
 
     def _pronunciation_version(self, row: Row) -> int | None:
-        passages = (item for item in items_of(row.prepared, self._model) if isinstance(item, Passage))
+        job = Job()
+        job.on_warning = lambda message: None  # the row warns when it is spoken
+        passages = (item for item in items_of(row.prepared, self._model, job) if isinstance(item, Passage))
         try:
             return self._model.family.pronunciation_version(self._model.options, passages)
-        except RequestError:  # which the row reports when it is spoken
+        except RequestError:  # the row fails when it is spoken
             return None
 
     def _hash(self, row: Row, request: dict[str, Any], options: dict[str, Any]) -> str:

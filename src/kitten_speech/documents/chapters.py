@@ -288,6 +288,8 @@ def _holds_chapters(entries: Sequence[ContentsEntry], level: int, blocks: Sequen
     pairs = [(one, two) for one, two in itertools.pairwise(entries) if one.level == level and two.level > level]
     if not pairs:
         return all(entry.level > level for entry in entries[1:])
+    if any(_BARE_NUMBER.fullmatch(one.title) and two.title.lower().startswith("chapter ") for one, two in pairs):
+        return True
     parent_is_a_chapter = [CHAPTER.fullmatch(parent.title) is not None for parent, _ in pairs]
     if any(CHAPTER.fullmatch(child.title) or PART.fullmatch(parent.title) for parent, child in pairs):
         return not all(parent_is_a_chapter)

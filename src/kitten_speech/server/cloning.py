@@ -1,6 +1,7 @@
 """Clones a voice from a form, and has its clip transcribed first if the form has no transcript."""
 
 import json
+import logging
 import os
 import sys
 from contextlib import closing
@@ -11,7 +12,7 @@ from starlette.datastructures import UploadFile
 from starlette.requests import Request
 
 from kitten_speech.errors import RequestError, SpeechError
-from kitten_speech.models import catalog
+from kitten_speech.models import whisper
 from kitten_speech.server.failures import Busy, Stopping
 from kitten_speech.server.jobs import Output, WorkerJob
 from kitten_speech.server.service import Service
@@ -27,6 +28,14 @@ NEEDS_CONSENT = (
 )
 MAX_WAITING = 4  # clips, each of which is held in memory
 TRANSCRIBING_LIMIT_S = 1800  # the first time, that includes a download
+log = logging.getLogger(__name__)
+
+
+def recognizer_download(recognizer: str) -> str | None:
+    """Name what has to be downloaded before a clip can be transcribed, with its size if that is known."""
+    if whisper.is_on_disk(recognizer):
+        return None
+    return f"{recognizer} ({whisper.DEFAULT_MEGABYTES} MB)" if recognizer == whisper.DEFAULT_WHISPER else recognizer
 
 
 class Cloner:
@@ -50,7 +59,7 @@ class Cloner:
             supervisor = self._service.usable_supervisor(form.get("model") or self._first_that_clones())
             if not supervisor.capabilities.cloning:
                 raise RequestError(f"{supervisor.entry.id} does not clone voices. Name a model that does.")
-            built_in = catalog.reserved_voice_names(supervisor.model.options.model)
+            built_in = supervisor.model.reserved_voice_names
             library.path_for(name, built_in)  # refuses a bad name before the work is done
             clip = await upload.read()
         with self._service.replying():
@@ -87,6 +96,8 @@ class Cloner:
         environment = os.environ | {"LOCALROUTER_PARENT": str(os.getpid())}
         with anyio.move_on_after(TRANSCRIBING_LIMIT_S) as scope, self._service.replying(scope.cancel):
             async with self._one_at_a_time:
+                if download := recognizer_download(self._recognizer):
+                    log.info("Fetching the recognizer %s, to transcribe a clip.", download)
                 done = await anyio.run_process(command, input=clip or b"\0", check=False, env=environment)
             if done.stdout:
                 return str(succeeded(json.loads(done.stdout))["transcript"])

@@ -8,7 +8,7 @@ from kitten_speech.text.normalize.english.context import nearest_topic, past_dot
 from kitten_speech.text.normalize.english.numbers import Number, cardinal, digit_by_digit
 from kitten_speech.text.normalize.spans import Span, Words, match, preceded_by
 
-_HALF_OF_DAY = r" ?(?P<half>(?i:[ap]\.? ?m))(?![\w'\u2019])"
+_HALF_OF_DAY = r" ?(?P<half>(?i:[ap]\.? ?m)|a(?=-[0-9:]{1,5}p\b)|(?<=[0-9]a-[0-9:]{1,5})p)(?![\w'\u2019])"
 _ZONE = r"[. ]{0,2}(?P<zone>(?i:[ecmp]\.?[sd]\.?t|utc|gmt))\b"
 _CLOCK = r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-5][0-9])(?::(?P<second>[0-5][0-9](?:\.[0-9]+)?))?(?![0-9])"
 _RACE_TIME = r"([0-9]{1,2}):([0-5][0-9])\.([0-9]{1,3})(?![0-9])"
@@ -16,7 +16,7 @@ _TIME = (
     rf"(?:{_CLOCK}(?:{_HALF_OF_DAY})?|(?P<hour>0?[1-9]|1[0-2])(?:\.(?P<minute>[0-5][0-9]))?{_HALF_OF_DAY})(?:{_ZONE})?"
 )
 _BEFORE_A_CLOCK = (
-    r"(?:\b(?i:at|by|until|till|since|before|after|from|between|around|is now|it is|it's)(?: exactly| precisely| about)? "
+    r"(?:\b(?i:at|by|until|till|since|before|after|from|between|around|is now|it is|it's)(?: exactly| about)? "
     r"|[0-9]{4},? |day,? |\[)(?:[0-9:]{7,8}(?: to | and | ?[-\u2013] ?))?"
 )
 
@@ -62,10 +62,15 @@ def read_time(text: str, at: int) -> Span[Time | Words] | None:
     if found := match(_RACE_TIME, text, at):
         whole = clock_words(int(found[1]), int(found[2])).replace("o'clock", "oh oh")
         return Span(at, found.end(), Words(f"{whole} point {digit_by_digit(found[3])}"))
+    if found := match(r"([01][0-9]|2[0-3])([0-5][0-9]) ?(?:hours|hrs)\b(?<=\b(?:at|by|until) .{7,10})", text, at):
+        hour, minute = int(found[1]), int(found[2])
+        clock = clock_words(hour, minute).replace("o'clock", "hundred")
+        return Span(at, found.end(), Words(f"{'oh ' if hour < 10 else ''}{clock} hours"))
     found = match(_TIME, text, at)
     if not found:
         return None
     half, zone = ("".join(filter(str.isalpha, found[name] or "")).upper() for name in ("half", "zone"))
+    half += "M" * (len(half) == 1)  # "10a-8p"
     hour = int(found["hour"])
     is_duration = bool(found["second"]) and not (half or zone) and (hour > 23 or not _is_clock(text, *found.span()))
     time = Time(hour, int(found["minute"] or 0), found["second"] or "", half, zone, is_duration)
@@ -77,4 +82,6 @@ def _is_clock(text: str, start: int, end: int) -> bool:
     """Tell whether hours, minutes and seconds are a time of day."""
     if preceded_by(r"\b(?:in|of|for|took|lasted) ", text, start):
         return False
-    return preceded_by(_BEFORE_A_CLOCK, text, start) or nearest_topic(("clock", "duration"), text, start, end) == "clock"
+    return (
+        preceded_by(_BEFORE_A_CLOCK, text, start) or nearest_topic(("clock", "duration"), text, start, end) == "clock"
+    )
