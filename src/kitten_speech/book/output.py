@@ -59,8 +59,15 @@ class BookOutput:
     """The files that one run writes. Making it refuses a run that would destroy others, and changes nothing."""
 
     def __init__(
-        self, where: Destination, title: str, book: Sequence[PlannedChapter], chosen: Sequence[PlannedChapter]
+        self,
+        where: Destination,
+        title: str,
+        book: Sequence[PlannedChapter],
+        chosen: Sequence[PlannedChapter],
+        skipped: Sequence[PlannedChapter] = (),
     ) -> None:
+        """`skipped` has the book's text that is not spoken. Its parts from an earlier run are still the book's."""
+        self._skips_text = bool(skipped)
         self._where = where
         self._is_whole = len(chosen) == len(book) and not where.is_a_preview
         self._chosen = {chapter.number for chapter in chosen}
@@ -72,7 +79,7 @@ class BookOutput:
             self.files = {where.path / track_name(each.number, each.title, len(book)): [each] for each in chosen}
         self.subtitles = {path: subtitle_paths(path)[where.subtitles] for path in self.files} if where.subtitles else {}
         source = os.path.relpath(real_path(where.source), real_path(where.parts))
-        parts = dict.fromkeys(part.id for chapter in book for part in chapter.parts)
+        parts = dict.fromkeys(part.id for chapter in (*book, *skipped) for part in chapter.parts)
         self._record = BookRecord(source=source, title=title, parts=list(parts))
         self._ledger = self._open_ledger()
 
@@ -80,7 +87,8 @@ class BookOutput:
         earlier = recorded or migration.unrecorded_book(where.parts)
         self._former_parts: list[str] = []
         if earlier and earlier.is_same_book(self._record, book, where.parts):
-            self._former_parts = [name for name in earlier.parts if name not in parts]
+            # Without a record, a part that no longer fits may be of a text that we now read in another way.
+            self._former_parts = [name for name in earlier.parts if name not in parts] if recorded else []
             for path, chapters in () if recorded else migration.unrecorded_files(where.path, where.parts, title):
                 self._ledger.adopt({path: sha256(path)}, _as_json(chapters))
         elif earlier:
@@ -112,13 +120,18 @@ class BookOutput:
             may_be_an_old_track = not where.is_one_file and not where.is_a_preview
             if (path in beside or may_be_an_old_track) and path.exists() and path.stat().st_ino not in current:
                 written = self._ledger.find(path)
-                if written and (path in beside or not self._other_chapters(written)):
+                if written and (path in beside or not (self._other_chapters(written) or self._may_hold_skipped_text(written))):
                     path.unlink()
         self._ledger.save()
 
     def obsolete_parts(self) -> list[str]:
         """Return the parts of text that the book had before its edits. A run of only some chapters keeps them."""
         return self._former_parts if self._is_whole else []
+
+    def _may_hold_skipped_text(self, written: Written) -> bool:
+        """Tell whether a track from before books had a record is of a chapter that the book no longer speaks."""
+        chapters = map(StoredChapter.model_validate, written.origin)
+        return self._skips_text and any(not each.parts and self._finder.number_of(each) is None for each in chapters)
 
     def _open_ledger(self) -> Ledger:
         return Ledger(self._where.parts / LEDGER, self._where.parts.parent)

@@ -205,7 +205,7 @@ def _headings(blocks: Sequence[Block]) -> list[ContentsEntry]:
 
 
 def _mark_chapter_headings(blocks: list[Block], starts: Sequence[ContentsEntry]) -> None:
-    """Mark what each chapter starts with, but not the title of a part. That may be a paragraph, as its contents show."""
+    """Mark the block that each chapter starts with, which may be a paragraph, but not that of a part."""
     for start, following in itertools.zip_longest(starts, starts[1:]):
         is_a_part = following is not None and following.level > start.level
         at = next((at for at in range(start.block, min(start.block + 3, len(blocks))) if _has_words(blocks[at])), None)
@@ -288,6 +288,8 @@ def _holds_chapters(entries: Sequence[ContentsEntry], level: int, blocks: Sequen
     pairs = [(one, two) for one, two in itertools.pairwise(entries) if one.level == level and two.level > level]
     if not pairs:
         return all(entry.level > level for entry in entries[1:])
+    if any(_BARE_NUMBER.fullmatch(one.title) and two.title.lower().startswith("chapter ") for one, two in pairs):
+        return True
     parent_is_a_chapter = [CHAPTER.fullmatch(parent.title) is not None for parent, _ in pairs]
     if any(CHAPTER.fullmatch(child.title) or PART.fullmatch(parent.title) for parent, child in pairs):
         return not all(parent_is_a_chapter)

@@ -5,13 +5,13 @@ from collections.abc import Container
 import regex
 from bs4 import Tag
 
-from kitten_speech.documents.html_tree import CELLS, has_class, has_role
+from kitten_speech.documents.html_tree import CELLS, HEADING_LEVELS, has_class, has_role
 from kitten_speech.documents.html_verse import VERSE
 from kitten_speech.documents.skipping import is_a_copyright_notice
 from kitten_speech.text.blocks import Role
 from kitten_speech.text.parse.tags import BLOCK_TAGS
 
-MAX_CELL_CHARS = 2000  # a table with more in one cell lays out a page
+MAX_CELL_CHARS = 2000
 _TYPES: dict[Role, regex.Pattern[str]] = {
     "imprint": regex.compile(r"(?:other\.)?imprint|(?:doc-)?colophon"),
     "copyright": regex.compile(r"(?:other\.)?copyright(?:-page)?"),
@@ -66,7 +66,12 @@ def _is_set_apart(description: Tag) -> bool:
 
 
 def _holds_data(table: Tag) -> bool:
-    if has_role(table, _LAYOUT) or table.find(["table", "h1"] if not table.find("th") else "table"):
+    if has_role(table, _LAYOUT) or table.find("table"):
         return False
     cells = table.find_all(CELLS)
-    return len(cells) > 1 and all(len(cell.get_text()) <= MAX_CELL_CHARS for cell in cells)
+    return len(cells) > 1 and not any(map(_holds_a_page, cells))
+
+
+def _holds_a_page(cell: Tag) -> bool:
+    has_a_section = cell.find(list(HEADING_LEVELS)) is not None and cell.find("p") is not None
+    return has_a_section or len(cell.get_text()) > MAX_CELL_CHARS

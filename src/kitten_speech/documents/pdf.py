@@ -180,7 +180,9 @@ def _split_lines(characters: Iterator[Character]) -> Iterator[list[Character]]:
 
 
 def _is_on_another_line(last: Character, character: Character) -> bool:
-    return character.degrees != last.degrees or abs(character.y - last.y) > 0.7 * max(character.size, last.size)
+    size, drop = max(character.size, last.size), abs(character.y - last.y)
+    is_in_an_earlier_column = drop > 0.1 * size and character.x < last.x - 10 * size
+    return character.degrees != last.degrees or drop > 0.7 * size or is_in_an_earlier_column
 
 
 def _is_a_drop_cap(line: Sequence[Character], following: Character) -> bool:

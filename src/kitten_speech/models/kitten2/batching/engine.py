@@ -14,7 +14,7 @@ from kitten_speech.core.request import Request
 from kitten_speech.engine.base import Done, Event, Session, Spoken
 from kitten_speech.engine.rng import Rng, chunk_seed
 from kitten_speech.engine.stepping import SteppedSession, SteppingEngine
-from kitten_speech.errors import LoadError
+from kitten_speech.errors import LoadError, blaming
 from kitten_speech.hub.derived import derived
 from kitten_speech.kernels import native
 from kitten_speech.models.kitten2.batching.chunk import Chunk, Phase
@@ -46,9 +46,10 @@ class BatchingEngine(SteppingEngine["_Session"]):
         self.lm: BatchedLM[Any]
         if device == "cuda":
             self.synthesizer, self.lm = _load_on_gpu(checkpoint)
+            self._overlap = _gpu_overlap() if self.options.audio_decode == "tuned" else None
         else:
             self.synthesizer, self.lm = _load_on_cpu(checkpoint)
-        self._overlap = _overlap(self.lm, self.synthesizer.codec)
+            self._overlap = _cpu_overlap(self.lm, self.synthesizer.codec)
         self._scheduler = Scheduler(checkpoint.options.batch_size, overlaps=self._overlap is not None)
 
     def warm(self, name: str) -> None:
@@ -132,6 +133,7 @@ def _load_on_cpu(checkpoint: Checkpoint) -> tuple[Synthesizer, TernaryLM]:
     return synthesizer, TernaryLM(network, synthesizer.prompts.token_map, store)
 
 
+@blaming("lm_decode")
 def _load_on_gpu(checkpoint: Checkpoint) -> tuple[Synthesizer, BatchedLM[Any]]:
     prepare_compiler()  # first, so that a machine without one learns it at once
     try:
@@ -141,10 +143,18 @@ def _load_on_gpu(checkpoint: Checkpoint) -> tuple[Synthesizer, BatchedLM[Any]]:
 
     synthesizer = Synthesizer(checkpoint, "cuda")
     config_file = checkpoint.lm_folder / "config.json"
-    return synthesizer, load_cuda(checkpoint.packed_file, config_file, synthesizer.prompts.token_map)
+    token_map = synthesizer.prompts.token_map
+    return synthesizer, load_cuda(checkpoint.packed_file, config_file, token_map, checkpoint.options.batch_size)
 
 
-def _overlap(lm: BatchedLM[Any], codec: Codec) -> Overlap | None:
+def _gpu_overlap() -> Overlap:
+    """Leave the tokens on the default CUDA stream, where their prompts run too. The tuned decoder has its own."""
+    from kitten_speech.models.kitten2.cuda.load import current_gpu
+
+    return Overlap(around_steps=current_gpu())
+
+
+def _cpu_overlap(lm: BatchedLM[Any], codec: Codec) -> Overlap | None:
     """Return none unless both run on the C kernel, with enough threads.
 
     torch's cannot be split: its bits depend on them.
@@ -153,7 +163,7 @@ def _overlap(lm: BatchedLM[Any], codec: Codec) -> Overlap | None:
         return None
     if lm.model.runtime.threads < LEAST_THREADS:
         return None
-    return Overlap(lm.model.runtime, codec.net.runtime)
+    return Overlap.on_cpu(lm.model.runtime, codec.net.runtime)
 
 
 def _prefix_from_disk(
