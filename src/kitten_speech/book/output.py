@@ -120,7 +120,9 @@ class BookOutput:
             may_be_an_old_track = not where.is_one_file and not where.is_a_preview
             if (path in beside or may_be_an_old_track) and path.exists() and path.stat().st_ino not in current:
                 written = self._ledger.find(path)
-                if written and (path in beside or not (self._other_chapters(written) or self._may_hold_skipped_text(written))):
+                if written and (
+                    path in beside or not (self._other_chapters(written) or self._may_hold_skipped_text(written))
+                ):
                     path.unlink()
         self._ledger.save()
 

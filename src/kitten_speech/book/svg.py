@@ -22,7 +22,7 @@ ReadLinked = Callable[[str], bytes | None]  # takes a link, and returns the file
 
 
 def draw_svg(data: bytes, read_linked: ReadLinked) -> Cover | None:
-    """Return the whole drawing. None if this is no SVG, or if one of its pictures or all of its text would be missing."""
+    """Return the whole drawing. None if this is no SVG, or if a picture or all of its text would be missing."""
     try:
         root = etree.fromstring(data, etree.XMLParser(resolve_entities="internal", no_network=True, huge_tree=False))
         if etree.QName(root).localname != "svg" or not _embed_pictures(root, read_linked):
