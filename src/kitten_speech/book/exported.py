@@ -1,7 +1,6 @@
 """A book as Markdown that can be edited. It states its chapters, so reading it again guesses nothing."""
 
 import html
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from kitten_speech.documents.plain import read_markdown
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.text import source
 from kitten_speech.text.blocks import Block, Pronunciation, Text, pieces
+from kitten_speech.text.chunk import splitting
 from kitten_speech.text.decode import read_bytes, read_text
 from kitten_speech.text.parse import markup
 from kitten_speech.text.parse.prose import Prose
@@ -82,9 +82,7 @@ def _lines(chapter: Chapter) -> Iterator[str]:
     starts_with_its_title = blocks and blocks[0].kind == "heading" and plain_title(blocks[0].text) == chapter.title
     if not starts_with_its_title:
         yield f"<!-- chapter: {html.escape(chapter.title, quote=False)} -->"
-    for before, block in itertools.pairwise([None, *blocks]):
-        if block is None:
-            continue
+    for before, block in zip([None, *blocks], blocks, strict=False):
         if block.kind == "scene_break" or (block.kind == "note" and before and before.kind != "note"):
             yield "* * *"  # which has the pause that stands before the notes
         if block.kind == "heading":
@@ -97,7 +95,8 @@ def _parsed(block: Block) -> list[Block]:
     """Resolve the marks that people type in any format, as speaking the block would."""
     if not block.is_prose:
         return [block]
-    text = source.join((each.text for each in read_section(Prose(block.text))), " ").strip()
+    chunks = (source.join(chunk).strip() for chunk in splitting.pack(splitting.sentences(block.text)))
+    text = source.join((each.text for chunk in chunks for each in read_section(Prose(chunk))), " ").strip()
     return [replace(block, text=text)] if text else []
 
 
