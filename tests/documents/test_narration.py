@@ -134,6 +134,11 @@ def test_it_keeps_the_story(body, blocks, tmp_path):
     assert spoken(epub_of(tmp_path / "b.epub", {"a": body})) == blocks
 
 
+def test_a_section_about_copyright_in_the_middle_of_a_book_is_kept(tmp_path):
+    chapter = "# Rain\n\n" + "So.\n\n" * 120
+    assert "Write © 2001." in spoken(written(tmp_path, "b.md", f"{chapter}# Copyright\n\nWrite © 2001.\n\n{chapter}"))
+
+
 def test_a_landmark_ends_at_the_next_title(tmp_path):
     guide = '<guide><reference type="copyright-page" href="a#c"/></guide>'
     path = book(tmp_path, {"a": '<p>For Ann.</p><p id="c">Ours.</p><p>Chapter 1</p><p>So.</p>'}, package=guide)

@@ -102,11 +102,11 @@ def _without_line_numbers(pages: Sequence[Sequence[Line]], omissions: list[Omiss
         (at, edge, int(line.cells[edge]))
         for at, line in enumerate(lines)
         for edge in (0, -1)
-        if len(line.cells) > 1 and regex.fullmatch(r"[0-9]{0,4}[05]", line.cells[edge])
+        if len(line.cells) > 1 and regex.fullmatch(r"[0-9]{1,5}", line.cells[edge])
     ]
     edges: dict[Line, int] = {}
     for (first, edge, one), (second, other_edge, two) in itertools.pairwise(numbered):
-        if edge == other_edge and second - first == two - one in (5, 10):
+        if edge == other_edge and one % 5 == 0 and second - first == two - one in (5, 10):
             edges |= {lines[first]: edge, lines[second]: edge}
     omissions += (Omission(line.cells[edge], "line number") for line, edge in edges.items())
     rests = {line: replace(line, cells=line.cells[:-1] if edge else line.cells[1:]) for line, edge in edges.items()}

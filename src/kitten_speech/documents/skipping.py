@@ -15,6 +15,7 @@ from kitten_speech.text.omission import Omission
 SKIPPED_IN_A_BOOK: tuple[Role, ...] = ("imprint", "copyright", "index", "nonlinear", "pictures")
 KINDS: tuple[Role, ...] = (*SKIPPED_IN_A_BOOK, "code", "tables", "notes")
 MAX_NOTICE_CHARS = 5000  # of a copyright page or an imprint
+MAX_OUTER_BLOCKS = 100  # before a copyright page at the front, or after one at the back
 _TITLES: dict[Role, regex.Pattern[str]] = {
     "copyright": regex.compile(r"(?i)copyright(?: page| notice| information)?\.?"),
     "imprint": regex.compile(r"(?i)imprint|impressum"),
@@ -98,7 +99,8 @@ def _mark_by_titles(document: Document) -> None:
             if role:
                 later = (entries[at] for at in range(following or len(entries), len(entries)))
                 end = next((each.block for each in later if len(each.title) > 1 or role != "index"), len(blocks))
-                if _bears_out(role, blocks[entry.block : end]):
+                is_at_an_end = min(entry.block, len(blocks) - end) <= MAX_OUTER_BLOCKS
+                if (is_at_an_end or role == "index") and _bears_out(role, blocks[entry.block : end]):
                     mark(document, range(entry.block, end), role)
 
 
