@@ -23,6 +23,7 @@ OBSOLETE = """
 <p><big>Mind</big>&nbsp;the <tt>gap</tt>&mdash;<acronym title="x">now</acronym>.</p>
 <table border="0" cellpadding="2" cellspacing="0" width="80%" summary="Loads"><col width="20"/>
 <tr valign="top"><td align="right">Salt</td><td>heavy</td></tr></table>
+<dl><dt>***</dt></dl>
 <div><img src="../cover.png" alt="" width="50%"/>
 <svg xmlns="http://www.w3.org/2000/svg" version="1.1" viewBox="0 0 9 9"><rect width="9" height="9"/></svg></div>
 """

@@ -169,7 +169,7 @@ def test_another_encoding_or_pause_needs_no_new_speech(run, tmp_path, flags, rat
         (["--sample-rate", 23000], "Allowed: 8000, 11025"),
         (["--sample-rate", 8000, "--bit-rate", 64], "Allowed: 16 to 48"),
         (["-o", "out", "--bit-rate", 100], "Allowed: 8, 16"),
-        (["--scene-pause", "nan"], "no number"),
+        (["--scene-pause", "nan"], "--scene-pause"),
         (["--dialogue-voice", "Nobody"], "unknown voice"),
         (["--names", "--preview"], "only one of"),
     ],

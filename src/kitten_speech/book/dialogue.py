@@ -40,6 +40,8 @@ _OPENER = regex.compile(
 _CAPITAL_ELISION = regex.compile(rf"(?=\p{{Lu}})(?i:{_ELISION})")
 _ENDS_SPEECH = regex.compile(r"(?<=[.,;:!?\u2026\u2013\u2014\"\u201d*_-])")
 _MAY_BE_AN_APOSTROPHE = regex.compile(r"(?i)(?<=s|in|\b(?:o|an|n|th|t|ol))")
+# Speech, and no title, that seems to end at the apostrophe of "the boys' hats".
+_UP_TO_A_PLURAL = regex.compile(r"(?<=^|[.,:!?] )\S+ .* \p{Ll}+(?:s|in).")
 _MARKS_AFTER = regex.compile(r"(?: ?[.,;:!?\u2026)\u3001\u3002\uff0c])*+")
 _Place = tuple[int, int]  # a paragraph's number, and an offset in it
 
@@ -78,7 +80,8 @@ def _end(paragraphs: Sequence[str], first: int, opener: regex.Match[str]) -> _Pl
     """
     mark = opener[0]
     end, next_start = _end_in(paragraphs[first], opener.end(), mark)
-    if end is not None:
+    is_opened_again = mark in _SINGLE and first + 1 < len(paragraphs) and paragraphs[first + 1].startswith(mark)
+    if end is not None and not (is_opened_again and _UP_TO_A_PLURAL.fullmatch(opener.string, opener.start(), end)):
         return first, end
     if _CAPITAL_ELISION.match(paragraphs[first], opener.end()) and mark in _SINGLE:
         return None
@@ -137,7 +140,8 @@ class _Tagger:
             run = list(group)
             plain = ["" if kind == "heading" else masked(block.text) for block in run]
             for block, quoted in zip(run, quotations(plain), strict=True):
-                yield replace(block, text=source.join(self._stretches(block.text, quoted)).strip())
+                text = source.join(self._stretches(block.text, quoted))
+                yield replace(block, text=source.single_spaced(text).strip())
 
     def _stretches(self, text: str, quoted: Sequence[tuple[int, int]]) -> Iterator[str]:
         done = 0

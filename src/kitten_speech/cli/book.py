@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -30,14 +29,8 @@ MAX_PAUSE_S = 60
 Fact = Annotated[str | None, Option(metavar="TEXT", help="Default: the book's own.")]
 
 
-def _checked_pause(seconds: float | None) -> float | None:
-    if seconds is not None and math.isnan(seconds):
-        raise BadParameter("it is no number of seconds.")
-    return seconds
-
-
 def _pause(text: str) -> Any:
-    return Option(metavar="SECONDS", min=0, max=MAX_PAUSE_S, callback=_checked_pause, help=text)
+    return Option(metavar="SECONDS", min=0, max=MAX_PAUSE_S, help=text)
 
 
 def _kbps(written: str) -> int:

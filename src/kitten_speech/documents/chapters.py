@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import regex
 
 from kitten_speech.documents.document import ContentsEntry, Document, ends_a_sentence
+from kitten_speech.text import source
 from kitten_speech.text.blocks import Block, without
 from kitten_speech.text.parse import markup
 from kitten_speech.text.passage import Pause, VoiceChange
@@ -126,7 +127,7 @@ def _with_numeral_as_digits(block: Block, first_words: set[str]) -> Block:
     if block.kind != "heading" or not _ONE_LETTER_NUMERAL.match(block.text):
         return block
     value, neighbours = _NUMERALS[block.text[0]]
-    return replace(block, text=value + block.text[1:]) if neighbours & first_words else block
+    return replace(block, text=source.in_place_of(block.text[:1], value) + block.text[1:]) if neighbours & first_words else block
 
 
 def _without_outer_breaks(blocks: list[Block]) -> list[Block]:

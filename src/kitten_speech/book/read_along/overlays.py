@@ -8,7 +8,7 @@ from lxml import etree
 
 from kitten_speech.book.assemble import Timeline
 from kitten_speech.book.read_along.marking import Target
-from kitten_speech.book.read_along.xml import OPS, Element, add, link
+from kitten_speech.book.read_along.xml import Element, add, link
 
 SMIL = "http://www.w3.org/ns/SMIL"
 LEAD_S = 0.1  # by which a clip starts before its speech, since players seek and decode MP3 a few frames off
@@ -50,10 +50,10 @@ def shared(clip: Clip, targets: Sequence[Target]) -> Iterator[Clip]:
 
 def overlay(name: str, page: str, pairs: Sequence[tuple[Target, Clip]]) -> Element:
     """Make the overlay of a page, to be stored as `name`."""
-    root = etree.Element(f"{{{SMIL}}}smil", version="3.0", nsmap={None: SMIL, "epub": OPS})  # type: ignore[dict-item]
-    sequence = add(add(root, "body"), "seq", {f"{{{OPS}}}textref": link(name, page)})
+    root = etree.Element(f"{{{SMIL}}}smil", version="3.0", nsmap={None: SMIL})  # type: ignore[dict-item]
+    body = add(root, "body")
     for number, (target, clip) in enumerate(pairs, 1):
-        pair = add(sequence, "par", {"id": f"clip-{number}"})
+        pair = add(body, "par", {"id": f"clip-{number}"})
         add(pair, "text", {"src": link(name, page, target.id)})
         times = {"clipBegin": clock(clip.start_ms), "clipEnd": clock(clip.end_ms)}
         add(pair, "audio", {"src": link(name, clip.audio), **times})

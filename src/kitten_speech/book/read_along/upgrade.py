@@ -55,6 +55,8 @@ def upgrade_page(root: Element, title: str) -> None:
                 give(cell, f"padding: {_length(padding)}")
             if element.get("border", "1") != "1" and element.attrib.pop("border") != "0":
                 element.set("border", "1")
+        elif name == "dl":
+            _complete_definitions(element)
         for attribute, value in element.attrib.items():
             if (style := _style_for(name, attribute, value.strip())) is not None:
                 del element.attrib[attribute]
@@ -126,6 +128,15 @@ def _upgrade_table(table: Element) -> None:
         columns[0].addprevious(group)
         group.extend(columns)
     table.extend(table.findall("{*}tfoot"))  # which now follows the body
+
+
+def _complete_definitions(definitions: Element) -> None:
+    """Let a list start with a term and end with a definition, even if those are empty."""
+    names = [name for name in map(name_of, definitions) if name]
+    if names[:1] == ["dd"]:
+        definitions.insert(0, add(definitions, "dt", {"hidden": ""}))
+    if names[-1:] == ["dt"]:
+        add(definitions, "dd", {"hidden": ""})
 
 
 def properties_of(root: Element) -> set[str]:
