@@ -106,10 +106,11 @@ def test_text_never_takes_the_place_of_audio_or_of_an_input(run, tmp_path):
 @pytest.mark.parametrize("model", ["piper", "kokoro"])
 def test_the_names_are_a_lexicon_that_changes_nothing_until_it_is_edited(run, tmp_path, model):
     text = "Siobhan met Mr. Featherstonehaugh on Monday. The slithy NASA man didn't see Siobhan's hat, or SIOBHAN."
-    (tmp_path / "n.md").write_text(f"# Chapter XIV\n\n{text}")
+    (tmp_path / "n.md").write_text(f"# Chapter XIV\n\n{text} Rain fell on Rose.")
     assert run("book", "n.md", "--names", "-o", "words.txt", "--model", model).status == 0
     lines = (tmp_path / "words.txt").read_text().splitlines()
-    expected = ["", "# 3 times", "Siobhan", "", "# once", "Featherstonehaugh", "NASA", "slithy"]
+    expected = ["", "# 3 times", "Siobhan", "", "# once", "Featherstonehaugh", "NASA", "Rose", "slithy"]
+    assert not any(letter.isupper() for line in lines for letter in line.partition(" = ")[2])  # which IPA has none of
     assert [line.partition(" = /")[0] for line in lines[2:]] == expected
     listed = ["book", "n.md", "--names", "--model", model, "--lexicon", "words.txt"]
     assert run(*listed).err.splitlines() == lines
@@ -119,7 +120,9 @@ def test_the_names_are_a_lexicon_that_changes_nothing_until_it_is_edited(run, tm
 
 @pytest.mark.unit
 def test_a_preview_ends_near_a_minute():
-    chapters = planned("# One\n\nHi.\n\n# Two\n\n" + "A sentence of some forty characters, say. " * 200 + "\n\n# End\n\nHi.")
+    chapters = planned(
+        "# One\n\nHi.\n\n# Two\n\n" + "A sentence of some forty characters, say. " * 200 + "\n\n# End\n\nHi."
+    )
     one, two = first_minute(chapters, speed=1)
     assert (one, two.items) == (chapters[0], chapters[1].items[: len(two.items)])
     assert 48 < one.expected_seconds(1) + two.expected_seconds(1) < 72
@@ -217,7 +220,9 @@ def test_an_svg_cover_is_drawn_with_the_books_own_pictures(run, tmp_path):
     with av.open(tmp_path / "b.m4b") as file:
         cover = Image.open(io.BytesIO(bytes(next(file.demux(video=0))))).convert("RGB")
     assert (cover.height, cover.getpixel((100, 800))) == (1600, (0, 0, 255))
-    assert cover.getpixel((900, 800)) == Image.open(io.BytesIO(sample_books.picture())).convert("RGB").getpixel((50, 45))
+    assert cover.getpixel((900, 800)) == Image.open(io.BytesIO(sample_books.picture())).convert("RGB").getpixel(
+        (50, 45)
+    )
 
 
 @pytest.mark.unit

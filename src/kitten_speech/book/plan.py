@@ -37,6 +37,7 @@ class Pauses:
     heading: float | None = None
     scene: float | None = None
     chapter: float | None = None
+    sentence: float | None = None
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,7 @@ class _Planner:
         self._after_heading = _Gap(2, seconds(pauses.heading, AFTER_HEADING_S))
         self._scene_break = _Gap(3, seconds(pauses.scene, SCENE_BREAK_S))
         self._chapter_end_s = seconds(pauses.chapter, CHAPTER_END_S)
+        self._sentence_s = SENTENCE_S if pauses.sentence is None else pauses.sentence
         self._speed = speed
         self._by_sentence = by_sentence
         self._voice = ""
@@ -200,7 +202,7 @@ class _Planner:
             chunk = self._last_chunk = with_emotion_of(self._last_chunk, chunk)
             if any(has_words(block.text) for block in read_section(form(chunk))):
                 yield Part(form(chunk, runs=()), self._voice, source.places(chunk) if self._by_sentence else ())
-                yield _Gap(0, CLAUSE_S if _ENDS_A_CLAUSE.search(chunk) else SENTENCE_S)
+                yield _Gap(0, CLAUSE_S if _ENDS_A_CLAUSE.search(chunk) else self._sentence_s)
 
 
 def _whole_sentences(units: Sequence[str]) -> list[list[str]]:

@@ -150,7 +150,7 @@ def book(
         speakable = narrated
         if not export_text:  # which is for any voice
             speakable = without_foreign_words(narrated, request, model, document.omissions.append, shown)
-        pauses = Pauses(paragraph_pause, heading_pause, scene_pause, chapter_pause)
+        pauses = Pauses(paragraph_pause, heading_pause, scene_pause, chapter_pause, options.get("sentence_gap"))
         whole_book = plan(speakable, request.speed, pauses, by_sentence=where is not None and where.is_read_along)
         chosen = choose(whole_book, chapters)
         chosen = first_minute(chosen, request.speed) if preview else chosen

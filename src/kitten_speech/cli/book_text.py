@@ -50,7 +50,7 @@ def names_file(chapters: Sequence[Chapter], request: Request, model: ModelConfig
     resolver = SavedVoices(files=True)
     resolver.unfetched = unfetched_voices(model, voices)
     prepared = prepare(request.model_copy(update={"voice": voices[0]}), model, resolver)
-    has_phonemes = model.capabilities.phonemes
+    has_phonemes, language = model.capabilities.phonemes, language_code(prepared.voice.language)
 
     def said(word: str) -> str:
         try:
@@ -58,10 +58,10 @@ def names_file(chapters: Sequence[Chapter], request: Request, model: ModelConfig
         except NothingToSpeak:
             return ""
         if has_phonemes:
-            return spoken and f"/{spoken}/"
+            return spoken and f"/{model.family.english_ipa(spoken) if language == 'en' else spoken}/"
         return word if spoken.lower() == word.lower() else spoken
 
-    return "\n".join(as_lexicon(names_in(chapters, language_code(prepared.voice.language)), said)) + "\n"
+    return "\n".join(as_lexicon(names_in(chapters, language), said)) + "\n"
 
 
 def print_list(

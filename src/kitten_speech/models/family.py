@@ -238,6 +238,10 @@ class Family(ABC, Generic[FamilyOptions]):
         """Return what a passage becomes before it reaches the network. `root` may not have been filled yet."""
         raise RequestError(f"{self.title} reads letters, and is given no phonemes.")
 
+    def english_ipa(self, phonemes: str) -> str:
+        """Write English phonemes in plain IPA, if the model has symbols of its own."""
+        return phonemes
+
     def pronunciation_version(self, options: FamilyOptions, passages: Iterable[Passage]) -> int | None:
         """Return the version of the rules that decide these passages' phonemes. None if they are as in 0.1.0."""
         return None

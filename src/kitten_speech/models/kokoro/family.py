@@ -11,6 +11,7 @@ from kitten_speech.hub.model_info import ModelInfo, Unpinned
 from kitten_speech.models.family import ModelConfig, VoiceStore
 from kitten_speech.models.kokoro import languages, store
 from kitten_speech.models.kokoro.store import REPO, REVISION
+from kitten_speech.models.kokoro.symbols import as_ipa
 from kitten_speech.models.phoneme.family import PhonemeFamily, model_folder, phoneme_capabilities
 from kitten_speech.models.phoneme.options import PhonemeOptions
 from kitten_speech.text.passage import Passage
@@ -78,6 +79,9 @@ class Kokoro(PhonemeFamily[PhonemeOptions]):
 
     def phonemes(self, root: Path, options: PhonemeOptions, text: str, voice: str) -> str:
         return languages.phonemes(languages.pronounced(text, voice), voice)
+
+    def english_ipa(self, phonemes: str) -> str:
+        return as_ipa(phonemes)
 
     def pronunciation_version(self, options: PhonemeOptions, passages: Iterable[Passage]) -> int:
         """Its symbols and its style have changed for every text."""

@@ -20,6 +20,8 @@ _SYMBOLS |= {r"ɐ(?!n?\b)|\Bɐ": "ə"}  # it is kept for the article
 _SYMBOLS |= {r"\bʃʃ\b": "ʃˈʌʃ", r"\bmmm\b": "ˈʌmm"}  # without a vowel it invents one, as in "mommy"
 _AMERICAN_SYMBOLS: Rules = {"[oə]ʊ": "O", "ɚ": "əɹ", "ɜː": "ɜɹ", "ɹɹ": "ɹ", "ː": "", "o": "ɔ", "ɾ": "T", "ʔ": "t"}
 _BRITISH_SYMBOLS: Rules = {"[oə]ʊ": "Q", "eə": "ɛː", "iə": "ɪə", "æ": "a"}
+_IPA: Rules = {"A": "eɪ", "I": "aɪ", "O": "oʊ", "Q": "əʊ", "W": "aʊ", "Y": "ɔɪ", "T": "ɾ", "ʧ": "tʃ", "ʤ": "dʒ"}
+_IPA |= {"ᵊ(.)": "\\1\u0329"}
 
 _HABITS: Rules = {
     rf"\b{_JOINS_THE_NEXT}\K(?=(?:ð[əɪ]|həv|bɪn|biːn|nˌ[ɑɒ]t|wˌɪʧ)\b)": " ",  # of the, would have, do not
@@ -61,6 +63,11 @@ def english_phonemes(text: str, language: str) -> str:
         return _apply(habits, _apply(symbols, espeak.phonemes(words, language)))
 
     return _apply(symbols, espeak.phonemes_by(phonemize, text, language))
+
+
+def as_ipa(phonemes: str) -> str:
+    """Write misaki's symbols as the IPA from which `english_phonemes` makes them again."""
+    return _apply(_IPA, phonemes)
 
 
 def _apply(rules: Rules, ipa: str) -> str:
