@@ -1,3 +1,4 @@
+# ruff: noqa: RUF001
 import pytest
 
 from kitten_speech.book.dialogue import quotations, with_dialogue_voice

@@ -147,6 +147,8 @@ def test_what_cannot_be_done_is_refused_before_any_speech(run, tmp_path):
     assert "is made from an EPUB" in run.refusal("book", "b.md", "-o", "b.epub")
     assert "would overwrite the book itself" in run.refusal("book", "3.epub", "-o", "3.epub")
     assert "has read-along audio already" in run.refusal("book", "out3.epub", "-o", "b.epub")
+    sample_books.epub_of(tmp_path / "deep.epub", {"a.html": "<i>" * 3000 + "This is nested too deeply for any reader."})
+    assert "is not XHTML" in run.refusal("book", "deep.epub", "-o", "b.epub")
     assert "For --subtitles" in run.refusal(*COMMAND, "--subtitles", "srt")
 
 

@@ -54,16 +54,12 @@ def names_in(chapters: Sequence[Chapter], language: str) -> list[Name]:
     listed = []
     for key, counts in forms.items():
         usual = max(counts, key=lambda word: (word.islower(), not word.isupper(), counts[word]))
-        name = max(
-            counts, key=lambda word: inside_a_sentence[word] if not word.islower() and not word.isupper() else -1
-        )
+        name = key.capitalize() if usual.islower() or usual.isupper() else usual
+        is_a_name = inside_a_sentence[name] > counts[name.lower()]  # as "Rose" may be, though "rose" is common
         if is_rare(usual):
             listed.append(Name(usual, counts.total(), matches_case=usual.isupper()))
-        elif name[0].isupper() and not name.isupper() and inside_a_sentence[name] > counts[name.lower()]:
-            if key not in _KNOWN_TO_ALL.split() and not _CONTRACTION.search(
-                name
-            ):  # "Rose" is a name, and "rose" is not
-                listed.append(Name(name, counts[name], matches_case=language == "en" or name.lower() in counts))
+        elif is_a_name and key not in _KNOWN_TO_ALL.split() and not _CONTRACTION.search(name):
+            listed.append(Name(name, counts[name], matches_case=language == "en" or name.lower() in counts))
     return sorted(listed, key=lambda name: (-name.times, name.word.casefold()))
 
 

@@ -24,7 +24,7 @@ from kitten_speech.documents.document import Document
 from kitten_speech.documents.epub import CONTAINER
 from kitten_speech.documents.epub_text import decode_files
 from kitten_speech.documents.html_tree import resolve
-from kitten_speech.errors import RequestError
+from kitten_speech.errors import RequestError, quoted
 from kitten_speech.system.files import scratch_beside
 
 ACTIVE_CLASS = "-epub-media-overlay-active"
@@ -35,6 +35,7 @@ span.{SENTENCE_CLASS}::before, span.{SENTENCE_CLASS}::after {{ content: none !im
 .{ACTIVE_CLASS}, span.{SENTENCE_CLASS}.{ACTIVE_CLASS} {{ background-color: rgba(255, 214, 0, 0.4) !important; }}
 """
 _PAGE, _CSS, _SMIL = "application/xhtml+xml", "text/css", "application/smil+xml"
+_MAY_DIFFER_BY = 20  # letters of a page, where two parsers read an entity in their own ways
 _NOT_COPIED = ("mimetype", "meta-inf/signatures.xml")  # a signature would no longer hold
 
 
@@ -102,10 +103,10 @@ class ReadAlong:
         sheets = {name: archive.read(name).decode("latin-1") for name in self._named(_CSS) if name in archive}
         fixed = marking.styled_by_position(sheets.values())
         names = dict.fromkeys([*spoken, *(name for name in self._named(_PAGE) if is_old and name in archive)])
-        texts, _ = decode_files({name: archive.read(name) for name in names}, str(self._path), encoding)
+        texts, _ = decode_files({name: archive.read_markup(name) for name in names}, str(self._path), encoding)
         style_sheet = self._add_item("read-along.css", _CSS, STYLE_SHEET.encode())
         for name, text in texts.items():
-            root = parse_page(text)
+            root = self._parsed(name, text, spoken[name].text if name in spoken else "")
             if is_old:
                 upgrade.upgrade_page(root, document.title)
                 if properties := upgrade.properties_of(root):
@@ -120,6 +121,16 @@ class ReadAlong:
             self._files[name] = serialized(root)
         for name, css in sheets.items() if is_old else ():
             self._files[name] = upgrade.upgraded_style_sheet(css).encode("latin-1")
+
+    def _parsed(self, name: str, markup: str, text: str) -> Element:
+        """Parse a page, and refuse it if that loses some of the `text` that the book's reader has found in it."""
+        try:
+            root = parse_page(markup)
+        except ValueError:
+            root = None
+        if root is None or _letters(root.xpath("string()")) < _letters(text) - _MAY_DIFFER_BY:
+            raise RequestError(f"{self._path} is damaged: {quoted(name)} is not XHTML. Mend it, or name an .m4b file.")
+        return root
 
     def _add_navigation(self, archive: Archive, document: Document) -> None:
         ncx_name = next((name for name in self._named("application/x-dtbncx+xml") if name in archive), "")
@@ -217,6 +228,10 @@ def _owners(document: Document, chapters: Sequence[PlannedChapter]) -> Owners:
             own = owners[start:end]
             own[own == NOBODY] = number
     return owners
+
+
+def _letters(text: str) -> int:
+    return sum(map(str.isalpha, text))
 
 
 def _state_of(path: Path) -> tuple[int, int]:

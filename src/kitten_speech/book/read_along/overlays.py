@@ -50,7 +50,7 @@ def shared(clip: Clip, targets: Sequence[Target]) -> Iterator[Clip]:
 
 def overlay(name: str, page: str, pairs: Sequence[tuple[Target, Clip]]) -> Element:
     """Make the overlay of a page, to be stored as `name`."""
-    root = etree.Element(f"{{{SMIL}}}smil", version="3.0", nsmap={None: SMIL})  # type: ignore[dict-item]
+    root = etree.Element(f"{{{SMIL}}}smil", version="3.0", nsmap={None: SMIL})
     body = add(root, "body")
     for number, (target, clip) in enumerate(pairs, 1):
         pair = add(body, "par", {"id": f"clip-{number}"})

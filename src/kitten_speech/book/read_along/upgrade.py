@@ -181,7 +181,7 @@ def upgrade_package(package: Element, metadata: Element, ids: Ids) -> None:
 
 def navigation(ncx: Element | None, ncx_name: str, name: str, title: str, first_page: str) -> Element:
     """Make EPUB 3's table of contents, to be stored as `name`, from that of EPUB 2."""
-    root = etree.Element(f"{{{XHTML}}}html", nsmap={None: XHTML, "epub": OPS})  # type: ignore[dict-item]
+    root = etree.Element(f"{{{XHTML}}}html", nsmap={None: XHTML, "epub": OPS})
     add(add(root, "head"), "title", text=title)
     body = add(root, "body")
 

@@ -3,29 +3,35 @@
 import html.entities
 import itertools
 import posixpath
+from typing import TypeAlias
 from urllib.parse import quote
 
 import regex
 from lxml import etree
 
 XHTML, OPF, OPS = "http://www.w3.org/1999/xhtml", "http://www.idpf.org/2007/opf", "http://www.idpf.org/2007/ops"
-Element = etree._Element
+Element: TypeAlias = etree._Element
 _DECLARATION = regex.compile(r"^\s*<\?xml\s[^<>]*>")
 _NAMED_ENTITY = regex.compile(r"(?s)<!\[CDATA\[.*?(?:\]\]>|\Z)(*SKIP)(*FAIL)|&(\w+;)")
 
 
 def parse_xml(data: bytes | str, *, recover: bool = False) -> Element:
-    parser = etree.XMLParser(resolve_entities="internal", no_network=True, recover=recover, huge_tree=True)
+    parser = etree.XMLParser(resolve_entities="internal", no_network=True, recover=recover)
     return etree.fromstring(data, parser)
 
 
 def parse_page(text: str) -> Element:
-    """Parse XHTML, whose entities EPUB 3 no longer defines. A page that is not well formed is read as HTML."""
+    """Parse XHTML, whose entities EPUB 3 no longer defines. A page that is not well formed is read as HTML.
+
+    Raises ValueError if there is nothing to read.
+    """
     text = _NAMED_ENTITY.sub(_as_numbers, _DECLARATION.sub("", text))
     try:
         return parse_xml(text)
     except etree.XMLSyntaxError:
-        root = etree.fromstring(text, etree.HTMLParser(no_network=True, huge_tree=True))
+        root = etree.fromstring(text, etree.HTMLParser(no_network=True))
+        if root is None:
+            raise ValueError("the page is empty") from None
         root.set("xmlns", XHTML)
         root.set("xmlns:epub", OPS)
         return parse_xml(etree.tostring(root), recover=True)
@@ -38,7 +44,7 @@ def _as_numbers(entity: regex.Match[str]) -> str:
 def serialized(root: Element) -> bytes:
     before = b"".join(etree.tostring(each) + b"\n" for each in reversed(list(root.itersiblings(preceding=True))))
     doctype = b"<!DOCTYPE html>\n" if name_of(root) == "html" else b""
-    return b'<?xml version="1.0" encoding="utf-8"?>\n' + doctype + before + etree.tostring(root, encoding="utf-8")
+    return b"".join([b'<?xml version="1.0" encoding="utf-8"?>\n', doctype, before, etree.tostring(root, encoding="utf-8")])
 
 
 def name_of(element: Element) -> str:
@@ -73,4 +79,4 @@ class Ids:
         """Return the element's id, which it gets now if it has none."""
         if not element.get("id"):
             element.set("id", self.new(stem))
-        return element.get("id", "")
+        return str(element.get("id"))
