@@ -41,9 +41,9 @@ _CONTROL_TOKEN = (  # a chat model's, with the header of a turn
 _STRIKES_NOTHING = r"(?<=[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}])~~++(?=\p{L})|(?<=\d)~~++(?=\d)"
 _SHALLOW_BRACKETS = r"\[(?:[^\[\]]{1,2000}+|\[[^\[\]]{0,2000}+\]){0,20}+\]"
 _DEEP_LINK = r"\[(?:[^\[\]]{1,200}+|" * 5 + r"\[[^\[\]]{0,200}+\]" + r"){0,8}+\]" * 5 + r"[(\[]"
-ADDRESS = (  # of a link
-    r"<?(?:\w+://|mailto:|tel:|\.{0,2}/|#(?!\d)|[\w%~-]++(?:[./][\w%~-]++)*?(?:\.[a-z][a-z0-9]{1,4}\b|/(?!\w)|[./]\S*#))"
-    r"|<[^<>\n]*[./][^<>\n]*>"
+ADDRESS = (  # of a link: with a scheme, a path from a folder, a file's name, a folder or a fragment
+    r"<?(?:\w+://|mailto:|tel:|\.{0,2}/|#(?!\d))|<(?=[^<>\n./]*+[./])[^<>\n]*+>"
+    r"|[\w%~-][\w%~./-]{0,300}(?:\.[a-z][a-z0-9]{1,4}\b|/(?!\w)|#\p{L})"
 )
 _DEFINITION = rf"\[(?P<label>[^\[\]]++)\]:\s*+(?P<address>{ADDRESS})?"
 _LABEL_IN_USE, _PATH = r"\[([^\[\]]++)\](?![:(])", r"[a-z][\w-]*+(?:/[\w-]++)*+(?!\S)|[A-Z]{4,}+(?!\S)"
