@@ -54,7 +54,7 @@ def book(small_models, tmp_path):
 
 
 def test_an_m4b_has_its_tags_chapters_pauses_and_loudness(book, tmp_path):
-    assert book(books.epub(tmp_path / "salt.epub")) == (6, 0)
+    assert book(books.epub(tmp_path / "salt.epub")) == (7, 0)
     samples = audio_of(tmp_path / "salt.m4b")
     with av.open(tmp_path / "salt.m4b") as file:
         assert (file.metadata["title"], file.metadata["artist"]) == (books.TITLE, books.AUTHOR)
@@ -64,7 +64,8 @@ def test_an_m4b_has_its_tags_chapters_pauses_and_loudness(book, tmp_path):
     edges = [[round(each[edge] * each["time_base"] * RATE) for edge in ("start", "end")] for each in chapters]
     assert edges[-1][1] == pytest.approx(len(samples), abs=0.1 * RATE)
     first, second = (samples[start:end] for start, end in edges)
-    assert silences(first) == pytest.approx([1.3, 2.0, 2.0], abs=0.2)  # a heading, a scene break, the notes
+    # After a heading, at a scene break, before the notes, and after the announcement of one.
+    assert silences(first) == pytest.approx([1.3, 2.0, 2.0, 0.8], abs=0.2)
     assert not np.abs(second[: RATE * 4 // 10]).max() > 0.005
     assert [lufs(first), lufs(second)] == pytest.approx([-18, -18], abs=0.5)
     assert true_peak_db(samples) < -1
