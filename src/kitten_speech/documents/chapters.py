@@ -127,7 +127,11 @@ def _with_numeral_as_digits(block: Block, first_words: set[str]) -> Block:
     if block.kind != "heading" or not _ONE_LETTER_NUMERAL.match(block.text):
         return block
     value, neighbours = _NUMERALS[block.text[0]]
-    return replace(block, text=source.in_place_of(block.text[:1], value) + block.text[1:]) if neighbours & first_words else block
+    return (
+        replace(block, text=source.in_place_of(block.text[:1], value) + block.text[1:])
+        if neighbours & first_words
+        else block
+    )
 
 
 def _without_outer_breaks(blocks: list[Block]) -> list[Block]:
