@@ -44,7 +44,9 @@ def _as_numbers(entity: regex.Match[str]) -> str:
 def serialized(root: Element) -> bytes:
     before = b"".join(etree.tostring(each) + b"\n" for each in reversed(list(root.itersiblings(preceding=True))))
     doctype = b"<!DOCTYPE html>\n" if name_of(root) == "html" else b""
-    return b"".join([b'<?xml version="1.0" encoding="utf-8"?>\n', doctype, before, etree.tostring(root, encoding="utf-8")])
+    return b"".join(
+        [b'<?xml version="1.0" encoding="utf-8"?>\n', doctype, before, etree.tostring(root, encoding="utf-8")]
+    )
 
 
 def name_of(element: Element) -> str:
