@@ -3,6 +3,7 @@ import pytest
 
 from kitten_speech.book.dialogue import quotations, with_dialogue_voice
 from kitten_speech.book.plan import plan
+from kitten_speech.documents.announcements import announced
 from kitten_speech.documents.chapters import chapters_of
 from kitten_speech.documents.plain import read_markdown
 
@@ -48,7 +49,7 @@ def test_quotations_are_found(case):
 
 
 def spoken(text):
-    [chapter] = plan(with_dialogue_voice(chapters_of(read_markdown(text)), "Luna"), speed=1)
+    [chapter] = plan(with_dialogue_voice(announced(chapters_of(read_markdown(text)), "en"), "Luna"), speed=1)
     return [(part.voice, part.input) for part in chapter.parts]
 
 
@@ -64,4 +65,12 @@ def test_a_quotation_keeps_a_voice_that_the_text_gives_it():
         ("Leo", '"Mine,"'),
         ("", "he said."),
         ("Luna", '"Hers."'),
+    ]
+
+
+def test_the_announcement_of_a_note_is_the_narrators():
+    assert spoken('A cart.[^1]\n\n[^1]: Or "wain".')[1:] == [
+        ("", "Note on “A cart”."),
+        ("", "Or,"),
+        ("Luna", '"wain".'),
     ]

@@ -138,7 +138,11 @@ class _Tagger:
         self._emotion = ""
         for kind, group in itertools.groupby(blocks, lambda block: block.kind):
             run = list(group)
-            plain = ["" if kind == "heading" else masked(block.text) for block in run]
+            announces_a_note = [*(block.note_on is not None for block in run[1:]), False]  # by quoting the text
+            plain = [
+                "" if kind == "heading" or announces else masked(block.text)
+                for block, announces in zip(run, announces_a_note, strict=True)
+            ]
             for block, quoted in zip(run, quotations(plain), strict=True):
                 text = source.join(self._stretches(block.text, quoted))
                 yield replace(block, text=source.single_spaced(text).strip())

@@ -109,8 +109,8 @@ class ReadAlong:
             root = self._parsed(name, text, spoken[name].text if name in spoken else "")
             if is_old:
                 upgrade.upgrade_page(root, document.title)
-                if properties := upgrade.properties_of(root):
-                    self._items[name].set("properties", " ".join(sorted(properties)))
+            if properties := upgrade.properties_of(root) | set(self._items[name].get("properties", "").split()):
+                self._items[name].set("properties", " ".join(sorted(properties)))
             if page := spoken.get(name):
                 own = marking.styled_by_position(each.text or "" for each in root.iter("{*}style"))
                 targets = marking.mark(root, page.text, owners[page.offset :][: len(page.text)], fixed | own)

@@ -141,7 +141,10 @@ def _complete_definitions(definitions: Element) -> None:
 
 def properties_of(root: Element) -> set[str]:
     """List what EPUB 3's manifest must declare of a page."""
-    return {_PROPERTIES[name] for name in map(name_of, root.iterdescendants()) if name in _PROPERTIES}
+    elements = (
+        each for each in root.iterdescendants("{*}*") if "json" not in each.get("type", "")
+    )  # data is no script
+    return {_PROPERTIES[name] for name in map(name_of, elements) if name in _PROPERTIES}
 
 
 def upgrade_package(package: Element, metadata: Element, ids: Ids) -> None:
