@@ -110,7 +110,7 @@ def test_nothing_accepts_the_licence_for_the_user(tmp_path):
 def test_it_agrees_with_an_independent_port(pytestconfig, tmp_path, monkeypatch):
     """mlx-audio loads the same files strictly, and chooses the same codes. Both sides compute in float32."""
     packages, folder = pytestconfig.cache.mkdir("mlx"), tmp_path / "breeze-tts-2"
-    monkeypatch.setattr(standin, "END_ROW_SCALE", 1)  # or greedy speech may end at once
+    monkeypatch.setattr(standin, "END_WEIGHT", 0)  # or greedy speech may end after one frame
     # The port guesses a convolution's layout from its shape.
     standin.build(tmp_path, "breeze-tts-2", "tiny", codec_size="full")
     with safe_open(folder / "audio_tokenizer/model.safetensors", "pt") as file:

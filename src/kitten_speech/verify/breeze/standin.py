@@ -12,7 +12,7 @@ from transformers.initialization import no_init_weights
 
 from kitten_speech.engine.rng import preserve_rng_state
 from kitten_speech.models.breeze import codec
-from kitten_speech.models.breeze.networks import INDEX, Networks
+from kitten_speech.models.breeze.networks import CODE_EMBEDDING, INDEX, Networks
 from kitten_speech.models.breeze.published import FOLDER
 from kitten_speech.verify.standin_pins import write_standin_pins
 
@@ -20,7 +20,7 @@ SHARD = "model-00001-of-00001.safetensors"
 _MARKS = ["<pad>", "<eos>", "<bos>", "[S0]", "<ins_bos>", "<ins_eos>"]
 _TINY_TEXT_VOCABULARY = 300
 _TINY = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "head_dim": 16, "num_attention_heads": 2}
-END_ROW_SCALE = 6  # makes the end of speech likely every few frames, so that tests are short
+END_WEIGHT = 2.5  # makes the end of speech likely every few frames, so that tests are short
 
 
 def build(root: Path, model: str, size: str, codec_size: str | None = None) -> None:
@@ -40,11 +40,24 @@ def _write_networks(folder: Path, size: str, generator: torch.Generator) -> None
         _shrink_networks(config)
     with no_init_weights(), preserve_rng_state():
         weights = _random_weights(Networks(config, torch.bfloat16), generator)
-    weights["lm_head.weight"][-1] *= END_ROW_SCALE if size == "tiny" else 0
+    weights["lm_head.weight"][-1] = 0
+    if size == "tiny":
+        _end_after_a_few_frames(weights)
     weights["lm_head.weight"] = weights["lm_head.weight"].bfloat16()
     save_file(weights, folder / SHARD)
     (folder / INDEX).write_text(json.dumps({"weight_map": dict.fromkeys(weights, SHARD)}))
     (folder / "config.json").write_text(json.dumps(config, indent=1))
+
+
+def _end_after_a_few_frames(weights: dict[str, Tensor]) -> None:
+    """Let the backbone's first channel mean "after a frame", and only that, so that no speech ends before it starts."""
+    for name, tensor in weights.items():
+        if name.startswith("backbone_model") and name.endswith(("o_proj.weight", "down_proj.weight")):
+            tensor[0] = 0
+    weights["text_encoder_proj.weight"][0] = 0
+    weights[CODE_EMBEDDING][:, 0] = 0.125
+    weights["lm_head.weight"][:, 0] = 0
+    weights["lm_head.weight"][-1, 0] = END_WEIGHT
 
 
 def _write_codec(folder: Path, size: str, generator: torch.Generator) -> None:
