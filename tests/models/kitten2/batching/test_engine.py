@@ -244,6 +244,28 @@ def test_a_stream_makes_its_own_tokens_beside_its_decodes_and_no_bit_changes(
     assert driver.said[together] == driver.said[apart]
 
 
+def test_a_stream_whose_tokens_end_just_after_its_decode_takes_no_empty_step(
+    fast_model, short_voice, overlapping, monkeypatch
+):
+    """A GPU's step cannot take an empty batch."""
+
+    def steps_after_the_decode(step, decode):
+        decode(lambda: False)
+        while step():
+            pass
+
+    engine, sizes = fast_model.engine, []
+    options = engine.synthesizer.options.model_copy(update={"stream_policy": "grow"})
+    monkeypatch.setattr(engine.synthesizer, "options", options)
+    overlapping()
+    monkeypatch.setattr(engine._overlap, "run", steps_after_the_decode)
+    driver = Driver(fast_model)
+    with spying(engine.lm, "step", lambda call: sizes.append(len(call.arguments[0]))):
+        driver.finish(session := driver.open({"seed": 1, "stream": True}, short_voice, ["One little cat sat here."]))
+    assert len(driver.said[session]) > 2 and driver.done[session] is None
+    assert set(sizes) == {1}
+
+
 def test_a_streams_first_audio_waits_for_no_pass_that_it_does_not_need(fast_model, short_voice, monkeypatch):
     synthesizer, passes = fast_model.engine.synthesizer, []
     monkeypatch.setattr(synthesizer, "options", synthesizer.options.model_copy(update={"stream_policy": "grow"}))

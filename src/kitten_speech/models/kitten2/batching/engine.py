@@ -107,7 +107,9 @@ class BatchingEngine(SteppingEngine["_Session"]):
             sequences.append(leader.sequence)  # a stream
 
         def step() -> bool:
-            self.lm.step([sequence for sequence in sequences if not sequence.finished])
+            # A stream's last tokens may have come just after its decode, while its chunk was waiting for them.
+            if running := [sequence for sequence in sequences if not sequence.finished]:
+                self.lm.step(running)
             return not all(sequence.finished for sequence in sequences)
 
         def resume(chunks: list[Chunk], should_pause: Callable[[], bool] | None = None) -> None:
