@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
@@ -314,6 +315,23 @@ def test_our_captures_collect_no_garbage(x):
     collects = []
     GraphPool().capture(lambda: collects.append(gc.isenabled()))
     assert (collects, gc.isenabled()) == ([True, False], True)
+
+
+def test_a_capture_of_ours_that_fails_gives_torch_its_generator_back(x, monkeypatch):
+    generator, graph = SimpleNamespace(is_held=False), torch.cuda.graph
+
+    @contextmanager
+    def holding_the_generator(*arguments, **keywords):
+        """As torch's own does, which lets go only where the capture ends well."""
+        generator.is_held = True
+        with graph(*arguments, **keywords):
+            yield
+        generator.is_held = False
+
+    monkeypatch.setattr(torch.cuda, "graph", holding_the_generator)
+    with pytest.raises(RuntimeError, match="not permitted when stream is capturing"):
+        GraphPool().capture(lambda: x[0].item())
+    assert not generator.is_held
 
 
 def test_tf32_rounds_the_factors_and_a_graph_keeps_that(x):

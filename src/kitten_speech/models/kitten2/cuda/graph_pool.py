@@ -6,7 +6,7 @@ graph's workspace must lie in the graph's own pool. It does if nothing but captu
 
 import gc
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import torch
@@ -47,16 +47,25 @@ class GraphPool:
 
     def capture(self, work: Work) -> Work:
         """Run `work` once, and return a function that replays it. It must not read from the GPU or copy to it."""
-        graph = torch.cuda.CUDAGraph()
         with capture_lock():
             work()  # on the caller's stream. Triton and cuBLAS set themselves up at first, which no capture can record
-            with (
-                _garbage_kept(),
-                torch.cuda.stream(self._stream),  # torch would stay on it after a capture that fails
-                # By default, a CUDA call on any of the program's other threads would break the capture.
-                torch.cuda.graph(graph, pool=self._pool, stream=self._stream, capture_error_mode="thread_local"),
-            ):
-                work()
+            try:
+                return self._record(work, self._pool)
+            except RuntimeError:
+                # Until a capture succeeds, torch now refuses draws from its CUDA generator, which eager needs.
+                with suppress(RuntimeError):
+                    self._record(lambda: torch.zeros(1, device="cuda"), pool=None)
+                raise
+
+    def _record(self, work: Callable[[], object], pool: Any) -> Work:
+        graph = torch.cuda.CUDAGraph()
+        with (
+            _garbage_kept(),
+            torch.cuda.stream(self._stream),  # torch would stay on it after a capture that fails
+            # By default, a CUDA call on any of the program's other threads would break the capture.
+            torch.cuda.graph(graph, pool=pool, stream=self._stream, capture_error_mode="thread_local"),
+        ):
+            work()
         return graph.replay
 
 
