@@ -69,6 +69,15 @@ def test_the_stop_of_an_ordinal_ends_no_sentence(arrives):
     ]
 
 
+@pytest.mark.parametrize("arrives", [False, True])
+def test_the_stop_of_a_title_ends_no_sentence(arrives):
+    text = "La Dra. Ruiz vive en EE. UU. desde ayer. El Sr. Gómez no."
+    assert chunks(list(text) if arrives else text, "Spanish", sentence_gap=0) == [
+        "La doctora Ruiz vive en Estados Unidos desde ayer.",
+        "El señor Gómez no.",
+    ]
+
+
 def test_a_date_at_the_start_of_a_line_is_no_item_of_a_list():
     assert chunks("3. Oktober 1990", "German") == ["Dritter Oktober neunzehnhundertneunzig."]
     assert chunks("3. Mehl sieben", "German") == ["Drei, Mehl sieben."]

@@ -150,6 +150,7 @@ def test_words_in_capitals_are_words(text, usual):
         ("Shh! Shhhh-shh.", "ʃʃ! ʃʃ ʃʃ."),
         ("Mmm, psst, brr.", "mmm, pst, bˈɜːɹ."),
         ("Use SSH and HM Revenue.", "ˌɛsˌɛsˈeɪtʃ ænd ˌeɪtʃˈɛm"),
+        ("Get 'em out o' th' way.", "əm ˈaʊt ə ðə"),
         ("At th' end of th' road, th'other one.", "ðɪ ˈɛnd ʌv ðə ɹˈoʊd, ðˈʌðɚ"),
         ("W-w-what? P-please, I c-can't.", "wə wə wˈʌt? pə plˈiːz, aɪ kə kˈænt."),
         ("Th-that's wha-what.", "ðə ðæts wʌ wˈʌt."),

@@ -12,6 +12,7 @@ from kitten_speech.text import source
 from kitten_speech.text.blocks import Pronunciation, find, masked, with_markup
 from kitten_speech.text.normalize.english import tables
 from kitten_speech.text.normalize.english.context import starts_no_sentence
+from kitten_speech.text.normalize.locales.short_words import stops_of_short_words
 from kitten_speech.text.normalize.locales.stops import is_inside_a_number
 from kitten_speech.text.parse import markup
 
@@ -32,12 +33,15 @@ _WEIGHTS = [
 
 CLOSERS = r"""[\p{Pe}\p{Pf}\p{Pi}"']*+"""
 _NEVER_LAST = """
-    Jr Sr Ref Fig Vol Ch Inc Ltd Co Corp Ave Blvd Rd ca pp tsp tbsp Tbsp bzw Nr Mme Sra
+    Jr Sr Ref Fig Vol Ch Inc Ltd Co Corp Ave Blvd Rd ca pp tsp tbsp Tbsp Nr
     Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec Mon Tue Tues Wed Thu Thur Thurs Fri
 """
 _ABBREVIATIONS = "|".join([*filter(str.isalpha, tables.abbreviations_in("title", "leading")), *_NEVER_LAST.split()])
 _INITIAL = r"(?!I)(?<![0-9\u00b0] ?)\p{Lu}|(?<=[0-9] )[NSEW]"  # but not the F of "350 F."
-_NO_END = rf"\b(?:{_ABBREVIATIONS}|{_INITIAL}|\p{{L}}\.\p{{L}})|(?m:^ {{0,8}}(?:\d{{1,9}}|[IVX]{{1,6}}))"
+_NO_END = (
+    rf"\b(?:{_ABBREVIATIONS}|{stops_of_short_words()}|{_INITIAL}|\p{{L}}\.\p{{L}})"
+    r"|(?m:^ {0,8}(?:\d{1,9}|[IVX]{1,6}))"
+)
 # An ASCII mark ends a sentence only before a space. The other scripts' marks need none, and have no other use.
 SENTENCE_END = regex.compile(
     rf"(?:\.(?<!(?:{_NO_END})\.)|!(?<!\(\w!)|[?\u2026\u037e]){CLOSERS}\s++"

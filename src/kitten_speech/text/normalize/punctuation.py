@@ -16,6 +16,8 @@ _BREAK = r"(?:\. ){2,}\.|\.{3,}|\u2026|--+|[\u2013\u2014\u2015()\[\]]"
 _QUOTES = "\"'\u2018\u2019\u201c\u201d\u00ab\u00bb"
 _CLOSING_QUOTE = rf"(?:[{_QUOTES}]++| [\u201d\u2019](?=\s|\.?$))(?![\w\p{{Sc}}(\u00bf\u00a1])"
 _AFTER_AN_OPENING_QUOTE = rf"(?<=(?<![^\s(\u2014])[{_QUOTES}]{{1,2}})"
+# A name or "I" may only go on to say who spoke.
+_NEW_SENTENCE = r" (?:[\"\u201c\u2018\u00ab]\p{Lu}|(?:He|She|It|We|They|You|His|Her|The|An?|Then|There|But|And)\b)"
 _AROUND_A_NUMBER = (
     r"(?<=\p{L} )\[(?=[0-9][-0-9.]{0,9}\])|(?<=\p{L} \[[0-9][-0-9.]{0,9})\]"  # "Take [2] pills" has no pause
 )
@@ -41,7 +43,8 @@ def read_punctuation(text: str, at: int) -> Span[Words | Markup] | None:
         return Span(at, at + 1, SPACE)
     if found := match(_BREAK, text, at):
         if quote := match(_CLOSING_QUOTE, text, found.end()):  # speech that breaks off has its mark inside the quotes
-            mark = "." if quote.end() == len(text) and found[0].endswith((".", "\u2026")) else ","
+            trails_off = quote.end() == len(text) and found[0].endswith((".", "\u2026"))
+            mark = "." if trails_off or followed_by(_NEW_SENTENCE, text, quote.end()) else ","
             return Span(at, found.end() + quote[0].startswith(" "), Markup(mark))
         if opening := match(rf"{_AFTER_AN_OPENING_QUOTE}(?:{_BREAK}) ?", text, at):
             return Span(at, opening.end(), Markup(""))

@@ -7,6 +7,7 @@ from kitten_speech.text import source
 from kitten_speech.text.arriving import FLUSH, SILENCE
 from kitten_speech.text.blocks import masked
 from kitten_speech.text.chunk.splitting import LONGEST, SENTENCE_END, cuts, fitting_cut
+from kitten_speech.text.normalize.locales.short_words import follows_a_short_word
 from kitten_speech.text.normalize.locales.stops import may_be_inside_a_number
 from kitten_speech.text.normalize.spans import compiled
 from kitten_speech.text.omission import OnOmission, ignore_omission
@@ -153,6 +154,7 @@ def _first_end(text: str, fence: str, language: str) -> int:
     # A space after a mark settles it. A mark that needs no space waits for one more character, a closing quote.
     ends = cuts(SENTENCE_END, text + "x" if text[-1].isspace() else text)
     ends = [at for at in ends if not may_be_inside_a_number(text, at, language)]
+    ends = [at for at in ends if not follows_a_short_word(text, at, language)]
     lines = compiled(r"(?m)^.*\n").finditer(text)
     block_ends = (line.end() for line in lines if is_a_whole_block(line[0]))
     if end := first_closed(fence + text, (len(fence) + at for at in heapq.merge(ends, block_ends)), 2 * _WINDOW):

@@ -175,7 +175,10 @@ def read_old_money(text: str, at: int) -> Span[OldMoney] | None:
         is_a_price = mentions("old money", text) or (found["pence"] and mentions("price", text))
         is_a_price = is_a_price or len(compiled(r"[0-9\u00bc-\u00be][sd]\.").findall(text)) > 1
         is_timed = mentions("duration", text) or preceded_by(r"\b(?:in|within|after|every) ", text, at)
-        if found["pounds"] or is_timed or not (has_its_dot or is_a_price) or followed_by(NOUN, text, end):
+        is_a_decade = followed_by(r"(?<=\b(?:his|her|my|your|our|their|the|early|mid|late)[ -])[1-9]0s", text, at)
+        if found["pounds"] or is_timed or is_a_decade or followed_by(NOUN, text, end):
+            return None
+        if not (has_its_dot or is_a_price):
             return None
     numbers = ((read_unsigned(digits, 0), _OLD_UNITS[name]) for name, digits in written.items())
     parts = tuple(Quantity(number.value, unit) for number, unit in numbers if number and number.value.magnitude)

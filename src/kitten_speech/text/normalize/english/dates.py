@@ -40,7 +40,7 @@ _NUMERIC_DATES = (
     r"(?P<first>[0-9]{1,2})/(?P<second>[0-9]{1,2})/(?P<year>[0-9]{2})(?![0-9/])",
     r"(?<=\b(?i:on|by|due|until|since|dated?|born|expires):? )"
     r"(?P<first>[0-9]{2})(?P<mark>[-.])(?P<second>[0-9]{2})(?P=mark)(?P<year>[0-9]{2})(?![-.]?[0-9])",
-    r"(?<=\b(?i:on|by|due|until|since|before|after|as of|effective|dated|ends|starts|begins|expires|through"
+    r"(?<=\b(?i:on|by|due|until|since|before|after|as of|effective|dated|ends|starts|begins|expires|through|thru"
     rf"|{_WEEKDAY})[.,:]? )"
     rf"(?P<first>[0-9]{{1,2}})/(?P<second>[0-9]{{1,2}})"
     rf"(?P<year>)(?=[.,;!?)]?(?:$| (?!of\b){FUNCTION_WORD})|[,;)])",

@@ -11,6 +11,7 @@ _SET = rf"([0-9]{{1,2}}){_DASH}([0-9]{{1,2}})(?: ?\(([0-9]{{1,2}})(?:[-\u2013/](
 _TENNIS_SET = rf"\b(?:6{_DASH}[0-47]|[0-47]{_DASH}6|7{_DASH}5|5{_DASH}7)\b"
 _TEAM = r"(?:\p{Lu}\w+ )?\p{Lu}\p{Ll}+(?:s\b|(?= are| were))"
 _RECORD_NOUN = r" (?:record|mark|start|season|overall|team|all-time|lifetime)\b"
+_IN_BRACKETS = rf"\p{{Lu}}\w+ \([0-9]{{1,2}}{_DASH}[0-9]{{1,2}}\)(?<=\([0-9]{{2}}.[0-9]\))"  # so no range
 _BEFORE_A_RECORD = (
     r"\b(?i:to|(?:^|s[ai]ts? |stands? )at|is|are|was|were|went|gone|going|now|just|still|season|year"
     r"|(?:finish|start)\w*) "
@@ -86,7 +87,7 @@ def _read_record(text: str, at: int) -> Span[Words] | None:
     if followed_by(_RECORD_NOUN, text, end) or preceded_by(r"\brecord (?:of|is|was|to|at|stands at) ", text, at):
         is_a_record = (is_sport or is_no_range) and not followed_by(PLURAL_NOUN, text, end)
     elif followed_by(rf"(?<=\p{{Lu}}\w+ \()[^()]{{3,30}}\)|(?<=\b[Tt]he )\S+ {_TEAM}", text, at):  # beside its team
-        is_a_record = is_sport
+        is_a_record = is_sport or len(compiled(_IN_BRACKETS).findall(text)) > 1
     elif len(counts) > 1 and is_sport and sum(counts) + last != 10:  # ten players make a formation, as in "4-4-2"
         is_a_record = not preceded_by(r"\b(?:on|by|since|until) ", text, at)
     else:

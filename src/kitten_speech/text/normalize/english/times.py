@@ -6,7 +6,7 @@ from kitten_speech.text.normalize.english import tables
 from kitten_speech.text.normalize.english.amounts import Quantity
 from kitten_speech.text.normalize.english.context import nearest_topic, past_dot
 from kitten_speech.text.normalize.english.numbers import Number, cardinal, digit_by_digit
-from kitten_speech.text.normalize.spans import Span, Words, match, preceded_by
+from kitten_speech.text.normalize.spans import Span, Words, followed_by, match, preceded_by
 
 _HALF_OF_DAY = r" ?(?P<half>(?i:[ap]\.? ?m)|a(?=-[0-9:]{1,5}p\b)|(?<=[0-9]a-[0-9:]{1,5})p)(?![\w'\u2019])"
 _ZONE = r"[. ]{0,2}(?P<zone>(?i:[ecmp]\.?[sd]\.?t|utc|gmt))\b"
@@ -80,6 +80,8 @@ def read_time(text: str, at: int) -> Span[Time | Words] | None:
 
 def _is_clock(text: str, start: int, end: int) -> bool:
     """Tell whether hours, minutes and seconds are a time of day."""
+    if followed_by(r"(?<=\b(?:set|scheduled|planned|booked|slated) for )(?!0?0:)", text, start):
+        return True
     if preceded_by(r"\b(?:in|of|for|took|lasted) ", text, start):
         return False
     return (

@@ -16,6 +16,7 @@ from kitten_speech.text.normalize.spans import compiled, followed_by, match, pre
 FOOT_MARK, INCH_MARK = r"['\u2019\u2032]", r"(?:[\"\u201d\u2033]|['\u2019]{2})"
 TIMES = Unit("times", "times")
 PENNY = Unit("penny", "pence")
+_AFTERNOON = Unit("PM", "PM")
 
 _SYMBOL = (
     r"(?i:fl\.? oz|mm hg|\u00b0 ?[CF]|N\u00b7m)(?!\p{L})|\u00ba[CF]\b|[%\u2030\u00a2\u00b0\u00ba\u2103\u2109]|\p{L}++"
@@ -33,6 +34,7 @@ _CLOSES_LATER = r"(?: \p{L}| ?x)[^\"\u201c\u201d]*(?<![\s0-9=:(])[\"\u201d](?!\w
 _NAME_FOLLOWS = r"(?<= \p{Lu})\.? (?:\p{Lu}[\p{Ll}'\u2019]|[0-9]+[a-z]{2}\b)"  # "310 W. Juniper" and "12 N 5th"
 _PAIRED = r"(?<=[0-9]W)[ ,/x-]{0,3}[0-9]+[DL]\b|(?<=[0-9][WD][ ,/x-]{0,3}[0-9]+L)"  # jeans, or wins and losses
 _INGREDIENT = rf"[0-9]?(?:[ /.-][0-9]{{1,2}}){{0,2}}[^0-9]{{1,3}}\b\.?(?: of|{NOUN})"  # a small amount of something
+_EACH = r" (?:an?|per|in the|for)\b|/"
 _OF_A_SIZE = r"\.(?: \p{Ll}|$)|[,;)]|$| (?:long|wide|tall|high|deep|thick|apart|across|of|in|by|x|\u00d7)\b"
 
 
@@ -75,7 +77,8 @@ def read_length_mark(text: str, at: int) -> tuple[Unit, int] | None:
     elif match(rf"{FOOT_MARK}(?![^\Wx]|x\D)", text, at):
         opening = compiled(r"(?<!\w)['\u2018](?![0-9]{2}s?\b(?!'))").search(text)
         if not opening or opening.start() >= at:
-            return tables.units()["ft"], at + 1
+            is_in_a_match = preceded_by(r"\b(?:after|on) [0-9]{1,3}", text, at) and mentions("sport", text)
+            return tables.units()["min" if is_in_a_match else "ft"], at + 1
     return None
 
 
@@ -136,6 +139,9 @@ def _after_a_number(symbol: str, unit: Unit | None, text: str, number_start: int
         case "g":
             return None if is_attached and precedes("network", text, end) and at - number_start == 1 else unit
         case "p":
+            is_a_price = mentions("price", text) or mentions("finance", text) or followed_by(_EACH, text, end)
+            if followed_by(r"(?<=\b(?:at|until|till) )(?:[1-9]|1[0-2])p", text, number_start) and not is_a_price:
+                return _AFTERNOON
             return PENNY if is_attached and at - number_start <= 2 else None
         case "x" | "X":
             is_a_factor = is_attached and followed_by(r"/\p{L}| \p{L}{2}| a |[-\u2013][0-9.]+x \p{L}", text, end)

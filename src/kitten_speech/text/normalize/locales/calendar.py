@@ -15,6 +15,7 @@ _LEAP_YEAR = 2000
 _BEFORE_A_RATIO = (
     r"(?:e?scala|échelle|ma(?:ß|ss)stab|schaal|масштаб\w*|verhältnis|proporci[oó]n|proporção|ratio)(?:_\w{2,3})?"
 )
+_AFTER_A_FRACTION = r"d(?:[aeo]s?|[iu]|el\w*|ei|egli)(?!_\d) litr[eo] (?:k|ch|qu)ilo h?ora heure"
 _AFTER_A_DURATION = r"min(?:ut\w+)? мин(?:ут\w*)? Stunden Std"
 
 
@@ -66,7 +67,12 @@ class Calendar:
 
     def _date_without_a_year(self, found: Found, context: Context) -> str | None:
         is_its_form = "/" in found[0] or self._grammar.has_dotted_ordinals
-        is_a_fraction = found[0] in self._grammar.fractions and self._grammar.counts(1, context)
+        is_a_part = (
+            self._grammar.counts(1, context)
+            or context.precedes(_AFTER_A_FRACTION)
+            or followed_by(f" ?{self._grammar.symbol_pattern}", context.after, 0)
+        )
+        is_a_fraction = is_a_part and found[0] in ("1/2", *self._grammar.fractions)
         if is_a_fraction or not (is_its_form and context.follows(self._grammar.before_a_date)):
             return None
         return self._long_date(None, int(found["month"]), int(found["day"]), context)

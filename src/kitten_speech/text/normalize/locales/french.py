@@ -31,7 +31,7 @@ _ORDINAL_ENDING = r"(?P<ending>(?:ers?|ᵉʳ|[èe]?res?|ʳᵉ|i?[èe]mes?|es?|�
 class French(Romance):
     point_word, plus_word = "point", "plus"
     range_word = score_word = "à"
-    per_word, and_word = "par", "et"
+    per_word, times_word, and_word = "par", "fois", "et"
     decimals_as_a_number = 3
     with_cents = "{} {cents}"
     plural_endings = ("s", "x")
@@ -96,6 +96,7 @@ class French(Romance):
                 r"(\d{1,3}) ?[°º](?! ?[CF]\b)",
                 lambda found, context: self.amount(Number.of(int(found[1])), units.DEGREE, context),
             ),
+            (r"(?<![\d/])(24 ?h|7 ?j|\d\d?(?=/[12]0))/(24|7|[12]0)(?![\w/])", self._out_of),
             *super().forms(),
         ]
 
@@ -127,6 +128,11 @@ class French(Romance):
         return ", ".join(
             self.spell(int(each)) if len(each) == 2 and int(each[0]) else self.digits(each) for each in groups
         )
+
+    def _out_of(self, found: Found, context: Context) -> str:
+        """Read a mark such as 15/20, and 24h/24 or 7j/7."""
+        unit = {"h": "heures", "j": "jours"}.get(found[1][-1], "")
+        return self.join(self.spell(int(found[1].rstrip("hj "))), unit, "sur", self.spell(int(found[2])))
 
     def _ordinal_with_letters(self, found: Found, context: Context) -> str | None:
         ending = found["ending"]

@@ -12,7 +12,7 @@ from kitten_speech.text.normalize.spans import compiled, followed_by
 _MONTHS = "Januar Jänner Februar März April Mai Juni Juli August September Oktober November Dezember"
 _SHORT_MONTHS = "Jan Feb Mär Mrz Apr Jun Jul Aug Sept? Okt Nov Dez"
 _COUNTED_IN_ORDER = """
-    Jahrhunderts? Jahrtausends? Stock Stockwerk Etage Klasse Platz Preis Kapitel Auflage Liga Bundesliga Advent Mal
+    Jh Jahrhunderts? Jahrtausends? Stock Stockwerk Etage Klasse Platz Preis Kapitel Auflage Liga Bundesliga Advent Mal
     Geburtstag Jahrestag Spieltag Weltkriegs? Quartal Halbjahr Halbzeit Semester Runde Akt Teil Sinfonie Symphonie
 """
 _POSSESSIVE = "(?:k?ein|mein|dein|sein|ihr|unser|euer|eur)"
@@ -23,7 +23,8 @@ _SENTENCE_STARTS = (
 )
 # A number whose stop makes it an ordinal, and so ends no sentence.
 ORDINAL = (
-    rf"(?<![\d.,:])(?:(?<=\b(?i:{either(_DETERMINERS)}) )\d{{1,3}}\.(?= (?!{either(_SENTENCE_STARTS)}\b)\p{{L}})"
+    rf"(?<![\d.,:])(?:(?<=\b(?i:{either(_DETERMINERS)}) (?:\d{{1,3}}\. (?:und|oder|bis) )?)"
+    rf"\d{{1,3}}\.(?= (?!{either(_SENTENCE_STARTS)}\b)\p{{L}})"
     rf"|\d{{1,3}}\.(?= ?{either(f'{_MONTHS} {_SHORT_MONTHS} {_COUNTED_IN_ORDER}')}\b"
     r"|(?: (?:bis|und|oder)(?: zum| dem| am)? | ?[-–/] ?)\d{1,3}\.))"
 )
@@ -38,6 +39,7 @@ _TAKES_AN_OBJECT = """
 _FILLERS = (
     "(?:_(?:nur|noch|etwa|ca\\.|rund|fast|genau|knapp|gut|jeweils|je|mindestens|höchstens|ich|du|er|sie|es|wir|man))*"
 )
+_BEFORE_A_SCORE = "steht stand endete (?:gewinnt|gewann|verliert|verlor|siegte?|führte?|unterlag)(?:_mit)?"
 _TIMES = "sekunde minute stunde tag woche monat jahr"
 _NEUTER = """
     .*(?:chen|lein|ment|um|gramm|jahr|haus|zimmer|buch|kind|stück|glas|paket|bett|land|spiel|werk|zeug|bild|wort|ende)
@@ -63,7 +65,7 @@ _ARTICLES = {
 
 class German(Grammar):
     point_word, plus_word = "Punkt", "plus"
-    range_word, score_word, per_word = "bis", "zu", "pro"
+    range_word, score_word, per_word, times_word = "bis", "zu", "pro", "mal"
     with_cents = "{} {cents}"
     names: ClassVar = {
         "dollar": "Dollar",
@@ -148,7 +150,7 @@ class German(Grammar):
         return one and f"{one} halb{endings.get(one, 'en')}"
 
     def clock(self, hour: int, minute: int, context: Context) -> str:
-        if not context.has_unit and context.follows("steht stand endete gewann verlor siegte"):
+        if not context.has_unit and context.follows(_BEFORE_A_SCORE):
             return self.join(self.spell(hour), self.score_word, self.spell(minute))
         return self.join(self.spell(hour, "cardinal-masculine"), "Uhr", self.spell(minute) if minute else "")
 

@@ -63,6 +63,7 @@ class Grammar:
     range_word = ""
     score_word = ""
     per_word = ""
+    times_word = ""
     decimals_as_a_number = 0  # up to so many are read as one number
     with_cents = "{} {}"
     names: ClassVar[Mapping[str, str]] = {}  # of units and currencies, where CLDR's is missing or too formal

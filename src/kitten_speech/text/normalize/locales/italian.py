@@ -22,7 +22,7 @@ _VOWEL = r"h?[aeiouàèéìòù]"
 
 class Italian(Romance):
     point_word, plus_word = "punto", "più"
-    score_word = "a"
+    score_word, times_word = "a", "per"
     and_word, of = "e", "di"
     with_cents = "{} e {}"
     names: ClassVar = {

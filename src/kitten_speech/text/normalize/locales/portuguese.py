@@ -24,7 +24,7 @@ _FEMININE = """
 class Portuguese(Romance):
     point_word, plus_word = "ponto", "mais"
     range_word = score_word = "a"
-    per_word, and_word = "por", "e"
+    per_word, times_word, and_word = "por", "por", "e"
     with_cents = "{} e {}"
     names: ClassVar = {
         "BRL": "real|reais",

@@ -9,11 +9,13 @@ from kitten_speech.text.normalize.locales.codes import Codes
 from kitten_speech.text.normalize.locales.context import Context, either
 from kitten_speech.text.normalize.locales.grammar import Form, Grammar
 from kitten_speech.text.normalize.locales.languages import grammar_of
+from kitten_speech.text.normalize.locales.short_words import read_short_word
 from kitten_speech.text.normalize.punctuation import COMMA, MINUS_SIGN, read_punctuation
 from kitten_speech.text.normalize.spans import Markup, Reader, Span, Value, Words, followed_by, match, say, scan
 
 _MAY_START_A_FORM = r"\D{0,6}\d|[IVX¼-¾⅓⅔]"
 _IN_AN_ADDRESS = r"(?<=(?:://|www\.|\w@)\S{0,100})|[\w.-]{1,64}@\w"
+_TIMES = r"(?<=(?<![\p{L}\d])\d+(?: ?[cm]?m)? ?)(?<!\b0)[x×] ?\d"  # "20 x 30 cm", but not "0x1F"
 _SIGN = rf"(?<![\p{{Hebrew}}\p{{Arabic}}]){MINUS_SIGN}|− ?(?=\p{{Sc}}?\d)"
 
 
@@ -43,8 +45,12 @@ class _LocaleReader:
         )
 
     def __call__(self, text: str, at: int) -> Span[Value] | None:
+        if short_word := read_short_word(text, at, self._grammar.language):
+            return short_word
         if not followed_by(_MAY_START_A_FORM, text, at) or followed_by(_IN_AN_ADDRESS, text, at):
             return read_punctuation(text, at)
+        if self._grammar.times_word and followed_by(_TIMES, text, at):
+            return Span(at, at + 1, Words(self._grammar.times_word))
         return self._between_numbers(text, at) or self._signed(text, at) or read_punctuation(text, at)
 
     def _signed(self, text: str, at: int) -> Span[Value] | None:

@@ -83,6 +83,8 @@ class Romance(Grammar):
             said = f"{said} {self.of}"
         if said and whole:
             return self.join(self.cardinal(whole, context) or str(whole), self.and_word, said)
+        if said and context.follows("[ei]l le o (?:de|a)l d[ou]"):  # it has an article already
+            return compiled("^u[nm] ").sub("", said)
         return said
 
     def _day(self, found: Found, context: Context) -> str | None:

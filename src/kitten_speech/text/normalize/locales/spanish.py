@@ -28,7 +28,7 @@ _PESO_REGIONS = ("MX", "AR", "CO", "CL", "UY", "DO", "CU")
 class Spanish(Romance):
     decimal_word, point_word, plus_word = "coma", "punto", "más"
     range_word = score_word = "a"
-    per_word, and_word = "por", "y"
+    per_word, times_word, and_word = "por", "por", "y"
     with_cents = "{} con {}"
     names: ClassVar = {
         "dollar": "dólar|dólares",

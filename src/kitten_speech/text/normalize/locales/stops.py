@@ -5,7 +5,7 @@ from kitten_speech.text.normalize.locales.context import either
 from kitten_speech.text.normalize.locales.grammar import DOTTED_ORDINALS
 from kitten_speech.text.normalize.spans import followed_by, match, preceded_by
 
-_BEFORE_A_NUMBER = either("[Tt][eé]l tlf [Kk]l godz nr n núm p[aá]gs? Abs Fr Rs रु тел стр руб")
+_BEFORE_A_NUMBER = either("[Tt][eé]l tlf [Kk]l godz nr n núm p[aá]gs? Abs \\p{L}*[Ss]tr Fr Rs रु тел стр руб")
 _AFTER_A_NUMBER = either("Mio Mrd Tsd тыс млн млрд тис tys tis mil mill")
 _SHORT_MONTH = r"(?:\p{Ll}{3,4}|Okt|Dez)"
 _SHORT_NUMBER = r"(?<![\d.,:])(\d{1,3})\. "
@@ -18,7 +18,7 @@ def is_inside_a_number(text: str, at: int) -> bool:
         return is_in_a_date or followed_by(german.ORDINAL, text, number.start(1))
     if followed_by(rf"(?<=\d\.? (?:de )?{_SHORT_MONTH}\. )[12]\d{{3}}\b", text, at):
         return True
-    return followed_by(rf"(?<=\b{_BEFORE_A_NUMBER}\. )[\d+]|(?<=\d {_AFTER_A_NUMBER}\. )|(?<=\bz\. )B\.", text, at)
+    return followed_by(rf"(?<=\b{_BEFORE_A_NUMBER}\. )[\d+]|(?<=\d {_AFTER_A_NUMBER}\. )", text, at)
 
 
 def may_be_inside_a_number(text: str, at: int, language: str) -> bool:
