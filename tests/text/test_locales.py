@@ -60,22 +60,23 @@ def test_no_jumble_of_digits_and_signs_fails_or_loses_the_words_around_it(langua
 
 
 @pytest.mark.parametrize("arrives", [False, True])
-def test_the_stop_of_an_ordinal_ends_no_sentence(arrives):
-    text = "Termin: 3. Oktober. Er wurde 30. Es gibt 2 Mio. Euro."
-    assert chunks(list(text) if arrives else text, "German", sentence_gap=0) == [
-        "Termin: dritter Oktober.",
-        "Er wurde dreißig.",
-        "Es gibt zwei Millionen Euro.",
-    ]
-
-
-@pytest.mark.parametrize("arrives", [False, True])
-def test_the_stop_of_a_title_ends_no_sentence(arrives):
-    text = "La Dra. Ruiz vive en EE. UU. desde ayer. El Sr. Gómez no."
-    assert chunks(list(text) if arrives else text, "Spanish", sentence_gap=0) == [
-        "La doctora Ruiz vive en Estados Unidos desde ayer.",
-        "El señor Gómez no.",
-    ]
+@pytest.mark.parametrize(
+    ("voice", "text", "wanted"),
+    [
+        (
+            "German",
+            "Termin: 3. Oktober. Er wurde 30. Es gibt 2 Mio. Euro.",
+            ["Termin: dritter Oktober.", "Er wurde dreißig.", "Es gibt zwei Millionen Euro."],
+        ),
+        (
+            "Spanish",
+            "La Dra. Ruiz vive en EE. UU. desde ayer. El Sr. Gómez no.",
+            ["La doctora Ruiz vive en Estados Unidos desde ayer.", "El señor Gómez no."],
+        ),
+    ],
+)
+def test_the_stop_of_an_ordinal_or_an_abbreviation_ends_no_sentence(voice, text, wanted, arrives):
+    assert chunks(list(text) if arrives else text, voice, sentence_gap=0) == wanted
 
 
 def test_a_date_at_the_start_of_a_line_is_no_item_of_a_list():
