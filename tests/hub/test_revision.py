@@ -129,8 +129,8 @@ def test_the_voices_of_a_newer_checkpoint_are_listed_and_speak_their_languages(s
 
     languages = {"Bruno": "en", "FrenchTeacher": "fr", "JapaneseGrandma": "ja", "BoredTeenager": "en"}
     assert dict(line.split()[:2] for line in run_cli("voices", "--weights", root).out.splitlines()) == languages
-    read = run_cli("text", "J'ai 21 ans.", "--weights", root, "--voice", "FrenchTeacher", "--normalize", "locale")
-    assert read.out.split() == ["J'ai", "vingt-et-un", "ans."]
+    read = run_cli("text", "J'ai 21 ans.", "--weights", root, "--voice", "FrenchTeacher")
+    assert read.out.split() == ["J'ai", "vingt", "et", "un", "ans."]
 
     async def describe(port):
         async with AsyncTcpClient("127.0.0.1", port) as client:
@@ -139,7 +139,7 @@ def test_the_voices_of_a_newer_checkpoint_are_listed_and_speak_their_languages(s
 
     with serving("--weights", root, "--device", "cpu", "--threads", 2, "--wyoming-port", 0) as server:
         listed = server.http.get("/v1/audio/voices").json()["voices"]
-        assert {voice["id"]: voice["language"] for voice in listed} == languages
+        assert {voice["id"].removeprefix("kitten-tts-2/"): voice["language"] for voice in listed} == languages
         [program] = asyncio.run(describe(server.wyoming_port)).tts
         assert [voice.name for voice in program.voices if "fr" in voice.languages] == ["FrenchTeacher"]
         assert server.speak(input="Oui.", voice="FrenchTeacher").status_code == 200

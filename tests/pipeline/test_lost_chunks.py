@@ -23,12 +23,12 @@ class Mute:
             def __init__(self, stages):
                 self.rng, self.audio, self._tokens = stages.rng, stages.audio, stages.tokens
 
-            def tokens(self, prompt, settings, budget):
+            def tokens(self, prompt, settings, budget, needed):
                 if word in prompt.text:
                     mute.seeds.append(self.rng.seed)
                     if len(mute.seeds) <= takes:
                         return [*[ids.audio_id_base + SILENCE_TOKEN] * silences, ids.speech_end_id][:budget]
-                return self._tokens(prompt, settings, budget)
+                return self._tokens(prompt, settings, budget, needed)
 
         def muted(self, passage, request, voice, stages, **tries):
             return speak(

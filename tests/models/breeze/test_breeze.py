@@ -17,7 +17,7 @@ from support import CLIP_TEXT, run_cli
 from kitten_speech import Speaker
 from kitten_speech.audio.snr import snr_db
 from kitten_speech.models.breeze import codec
-from kitten_speech.models.breeze.generation import Generation, Settings
+from kitten_speech.models.breeze.generation import CODES, Generation, Settings
 from kitten_speech.models.breeze.networks import Networks, load_networks
 from kitten_speech.models.breeze.prompt import Prompts, Reference
 from kitten_speech.models.breeze.streaming import StreamingDecoder
@@ -74,7 +74,14 @@ def test_a_text_cannot_hold_the_prompts_own_marks(breeze):
 
 
 @pytest.mark.parametrize(("policy", "frames"), [("grow", [1] * 20), ("fixed", [12, 8])])
-def test_a_stream_comes_frame_by_frame_or_in_fixed_groups(breeze, breeze_standin, policy, frames):
+def test_a_stream_comes_frame_by_frame_or_in_fixed_groups(breeze, breeze_standin, policy, frames, monkeypatch):
+    sample = Generation._sample
+
+    def never_the_end(generation, logits):
+        logits[CODES:] = -torch.inf
+        return sample(generation, logits)
+
+    monkeypatch.setattr(Generation, "_sample", never_the_end)
     fields = {"seed": 11, "max_tokens": 20}
     pieces = list(
         Speaker("breeze-tts-2", weights=breeze_standin, threads=2, stream_policy=policy).stream("Yes, please", **fields)
