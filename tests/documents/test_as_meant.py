@@ -139,6 +139,8 @@ RUN_ON = "The snow was filling, The ditches with light."
         ("<p class=verse><span style='float:right'>15</span>The snow was filling<br/>The ditches with light.</p>", [RUN_ON]),
         ("<div class=poem><p>It fell.<small>5</small></p><p>It lay.<small>10</small></p></div>", ["It fell.", "It lay."]),
         ("<p>See line <span class=linenum>10</span> above.</p><p class=poem>We were <b>15</b></p>", ["See line 10 above.", "We were 15"]),
+        ("<table class=verse><tr><td>The snow was filling</td><td>&#160;</td></tr><tr><td>The ditches with light.</td><td/></tr></table>", [RUN_ON]),
+        ("<svg:svg><svg:text y='1'>The red</svg:text><svg:text y='9'>hen.</svg:text></svg:svg>", ["The red hen."]),
         ("<svg><text><tspan x='0' y='1'>The red</tspan><tspan x='0' dy='1em'>hen fo</tspan><tspan x='9'>und</tspan></text><text y='9'>it.</text></svg>", ["The red hen found it."]),
     ],
 )  # fmt: skip
@@ -151,6 +153,7 @@ def test_lines(html, blocks, tmp_path):
     [
         ('<p>To <i ssml:alphabet="ipa" ssml:ph="ˈkeɪɹoʊ">Cairo</i>.</p>', "To [Cairo](/ˈkeɪɹoʊ/)."),
         ('<div ssml:alphabet="x-sampa"><p>To <b ssml:ph="&quot;keIr\\oU">Cairo</b>.</p></div>', "To [Cairo](/ˈkeɪɹoʊ/)."),
+        ('<p s:alphabet="x-sampa">To <b s:ph="&quot;keIr\\oU">Cairo</b>.</p>', "To [Cairo](/ˈkeɪɹoʊ/)."),
         ('<h1 ssml:ph="ˈkeɪɹoʊ">Cairo</h1>', "[Cairo](/ˈkeɪɹoʊ/)"),
         ('<p>To <span ssml:alphabet="x-JEITA" ssml:ph="カイロ">Cairo</span>.</p>', "To Cairo."),
     ],
@@ -228,6 +231,7 @@ def test_neighbours_are_parted_only_between_words(html, text, tmp_path):
         ('Add this:\n\n    <script src="banner.js"></script>\n    <!-- keep it -->\n\nSave. <!-- secret -->', "keep it", "secret"),
         ("Like so.\n\n\t<blink>Hi</blink>", "blink", "&lt;"),
         ("- Add this:\n\n    <!-- secret -->\n\nSave.", "Save", "secret"),
+        ("1. Add\n   this:\n\n       <!-- keep it -->\n\n2. Save.\n\n    <!-- secret -->", "keep it", "secret"),
         ("<div>\n\n    <!-- secret -->\n    Hi.</div>", "Hi", "secret"),
         ("So:\n\n    <think>secret</think> Hi.", "Hi", "secret"),
         ("Welcome to <?= $secret ?> and\n<?php\nif ($a > 1) { secret(); }\n?>\nenjoy.", "njoy", "secret"),

@@ -5,6 +5,7 @@ import io
 import pytest
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.utils import ImageReader
+from reportlab.pdfbase.pdfmetrics import stringWidth
 from reportlab.pdfgen.canvas import Canvas
 from sample_books import omitted, outline, picture
 
@@ -272,6 +273,22 @@ def test_columns_that_are_stored_row_by_row(columns, offset, tmp_path):
 )  # fmt: skip
 def test_the_words_of_a_table_stay_in_their_rows(rows, tmp_path):
     page = [(x, 100 + 14 * at, 11, cell) for at, row in enumerate(rows) for x, cell in zip((60, 230), row, strict=True)]
+    assert read(tmp_path, [page])[0][1] == [", ".join(row) for row in rows]
+
+
+def test_a_table_that_is_stored_column_by_column_is_read_by_rows(tmp_path):
+    columns = {60: ["Item", "Green tea", "Black tea"], 150: ["North", "60", "70"], 210: ["South", "3", "4"]}
+    page = [(x, 100 + 14 * at, 11, cell) for x, column in columns.items() for at, cell in enumerate(column)]
+    assert read(tmp_path, [page])[0][1] == ["Item, North, South", "Green tea, 60, 3", "Black tea, 70, 4"]
+
+
+def test_the_headings_of_columns_that_are_flush_right_stay_apart(tmp_path):
+    rows = [["Team", "Won", "Lost"], ["Rovers", "20", "6"], ["United", "30", "2"]]
+    page = [
+        (right - stringWidth(cell, "Times-Roman", 11), 100 + 14 * at, 11, cell)
+        for at, row in enumerate(rows)
+        for right, cell in zip((90, 123, 153), row, strict=True)
+    ]
     assert read(tmp_path, [page])[0][1] == [", ".join(row) for row in rows]
 
 

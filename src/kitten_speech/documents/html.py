@@ -45,6 +45,7 @@ _LINE_BREAK = regex.compile("\n")
 _RAISED_STYLE = regex.compile(r"(?i)vertical-align\s*:\s*super")
 _SCENE_BREAK = regex.compile(r"(?:scene|space|section)-?break|transition")
 _CONTROLS = ("a", "button", "label")  # which a style sheet may set apart
+_HOLDS_A_LINE = ("p", "div", "tr")
 _ENDS_A_SPACED_WORD = regex.compile(r"[\w.!?)](?<![\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])$")
 _INITIAL = regex.compile(r"\W?\p{Lu}")
 _REST_OF_A_WORD = regex.compile(r"\s*(?:\p{Ll}|\p{Lu}++\b(?<!\b[AI]))")
@@ -143,7 +144,7 @@ class HtmlReader(BlockWriter):
         """Start an element, and tell whether its content is to be read."""
         if id(tag) in self._continuing or self._starts_a_line(tag):
             self._new_line()
-        elif self._parts_blocks(tag) and not (self._is_in_a_run_on_line() and tag.name in ("p", "div")):
+        elif self._parts_blocks(tag) and not (self._is_in_a_run_on_line() and tag.name in _HOLDS_A_LINE):
             self._end_block()
         for anchor in anchors(tag):
             self._anchors.setdefault(anchor, len(self.blocks))
@@ -212,7 +213,7 @@ class HtmlReader(BlockWriter):
             self.blocks.append(Block("scene_break"))
         if tag.name == "br":
             self._line_break()
-        elif tag.name in CELLS and "".join(self._parts[-20:]).strip():
+        elif tag.name in CELLS and "".join(self._parts[-20:]).strip() and not self._is_in_a_run_on_line():
             self._write(", ")
         elif tag.name in _CONTROLS and self._touches_another_control(tag):
             self._write(", " if self._parts[-1][-1].isalnum() else " ")
@@ -240,7 +241,7 @@ class HtmlReader(BlockWriter):
             self._last_control = _target(tag), len(self._parts)
         if id(tag) in self._run_on:
             self._parts.append(_RunOn(" "))
-        elif self._parts_blocks(tag) and not (self._is_in_a_run_on_line() and tag.name in ("p", "div")):
+        elif self._parts_blocks(tag) and not (self._is_in_a_run_on_line() and tag.name in _HOLDS_A_LINE):
             self._end_block()
         if self._roles and self._roles[-1][0] is tag:
             self._roles.pop()

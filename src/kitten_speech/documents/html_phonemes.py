@@ -16,10 +16,11 @@ _X_SAMPA = dict(
 
 def ipa_of(tag: Tag) -> str:
     """Return the element's `ssml:ph` in IPA. Nothing if it has none, or one in an alphabet that we do not know."""
-    written = str(tag.get("ssml:ph", ""))
-    if not written:
+    prefix = next((key.removesuffix("ph") for key in tag.attrs if key.endswith(":ph")), "")  # the book chooses it
+    if not prefix:
         return ""
-    alphabets = (str(each["ssml:alphabet"]) for each in (tag, *tag.parents) if each.has_attr("ssml:alphabet"))
+    written, key = str(tag[f"{prefix}ph"]), f"{prefix}alphabet"
+    alphabets = (str(each[key]) for each in (tag, *tag.parents) if each.has_attr(key))
     match next(alphabets, "ipa").lower():
         case "ipa":
             return written

@@ -68,6 +68,7 @@ class _Parser(HTMLParser):
         raise RequestError(f"{self._source} is damaged: many of its tags or comments have no end.")
 
     def handle_starttag(self, name: str, attributes: list[tuple[str, str | None]]) -> None:
+        name = name.removeprefix("svg:")
         if name in _ENDS_A_PARAGRAPH:
             self.handle_endtag("p")
         if name in (*CELLS, "tr") and self._stack[-1].name in CELLS:
@@ -88,6 +89,7 @@ class _Parser(HTMLParser):
         self._open_counts[name] += 1
 
     def handle_endtag(self, name: str) -> None:
+        name = name.removeprefix("svg:")
         while name in self._open_counts:
             closed = self._stack.pop()
             self._open_counts[closed.name] -= 1

@@ -94,7 +94,10 @@ def _lines(page: Tag, unspoken: Container[int]) -> Iterator[_Line | None]:
     for tag, is_verse in _elements(page):
         if not is_a_block(tag) or tag.name == "br" or id(tag) in unspoken:
             continue
-        if tag.name not in ("p", "div"):
+        is_a_cell_of_verse = is_verse and tag.name == "td"  # a table keeps the line numbers in a column
+        if (is_verse and tag.name == "tr") or (is_a_cell_of_verse and not tag.get_text().strip()):
+            continue
+        if tag.name not in ("p", "div") and not is_a_cell_of_verse:
             yield None
         elif not any(each.name != "br" and is_a_block(each) and id(each) not in unspoken for each in _tags_in(tag)):
             left_out = {id(text) for each in _tags_in(tag) if id(each) in unspoken for text in each.strings}

@@ -22,7 +22,7 @@ from kitten_speech.documents.document import ContentsEntry, Document, ends_a_sen
 from kitten_speech.documents.line import SMALL, Line
 from kitten_speech.documents.page_notes import TYPED_MARK
 from kitten_speech.documents.pages import DROP_CAP, PlacedBlock, blocks_of
-from kitten_speech.documents.pdf_columns import Character, in_reading_order, table_rows
+from kitten_speech.documents.pdf_columns import Character, in_reading_order, table_rows, with_figures_in_their_rows
 from kitten_speech.errors import RequestError
 from kitten_speech.text.omission import Omission
 from kitten_speech.text.parse.raised import CONTEXT_CHARS, RaisedText, is_a_numerator
@@ -108,7 +108,7 @@ def _read_pages(pdf: Any) -> tuple[list[list[Line]], list[int]]:
     raised_text = RaisedText()
     for index in range(len(pdf)):
         with closing(pdf[index]) as page, closing(page.get_textpage()) as text:
-            rows = in_reading_order(list(_split_lines(_characters(text))))
+            rows = in_reading_order(with_figures_in_their_rows(list(_split_lines(_characters(text)))))
             typeset, in_tables = list(map(_TypesetLine.of, rows)), table_rows(rows)
             notes, box = _marks_of_notes(typeset), page.get_bbox()
             after_numbers = _marks_after_numbers(typeset, notes)

@@ -1,6 +1,7 @@
 """Tells columns of prose from the rows of a table, where a PDF stores both line by line across the page."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -39,6 +40,32 @@ def _cells(row: Row) -> list[_Cell]:
 
 def _text(row: Row) -> str:
     return "".join(each.text for each in row).strip()
+
+
+def with_figures_in_their_rows(rows: Sequence[Row]) -> list[Row]:
+    """Join each column of figures that is stored after the column to its left, and not row by row."""
+    joined: list[Row] = []
+    at = 0
+    while at < len(rows):
+        top, count = rows[at][0], 0
+        while count < len(joined) and top.y - 1 < joined[-count - 1][0].y < (
+            joined[-count][0].y if count else math.inf
+        ):
+            count += 1
+        column = rows[at : at + count]
+        if len(column) == count >= MIN_ROWS and _are_figures_beside(joined[-count:], column):
+            pairs = zip(joined[-count:], column, strict=True)
+            joined[-count:] = [[*left, left[-1]._replace(text="\t"), *right] for left, right in pairs]
+            at += count
+        else:
+            joined.append(rows[at])
+            at += 1
+    return joined
+
+
+def _are_figures_beside(left: Sequence[Row], right: Sequence[Row]) -> bool:
+    is_level = all(abs(a[0].y - b[0].y) < 1 and a[-1].x < b[0].x for a, b in zip(left, right, strict=True))
+    return is_level and not any(each.text.isalpha() for row in right[1:] for each in row)  # the first may be a heading
 
 
 def in_reading_order(rows: list[Row]) -> list[Row]:
@@ -116,6 +143,10 @@ def _line_up(one: list[_Cell], two: list[_Cell]) -> bool:
         return False
     starts = {round(cell.left) for cell in more}
     if all(round(cell.left) in starts for cell in fewer[1:]):
+        return True
+    if len(one) == len(two) > 2 and all(
+        abs(a.right - b.right) < size / 2 for a, b in zip(one[1:], two[1:], strict=True)
+    ):
         return True
     # Centred cells line up only by their gaps, which must be wider than a justified line's.
     gaps = ([(left.right, right.left) for left, right in itertools.pairwise(row)] for row in (one, two))
