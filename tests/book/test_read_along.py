@@ -142,6 +142,20 @@ def test_a_page_that_is_not_well_formed_is_mended(run, tmp_path):
     assert [text for text, *_ in clips(tmp_path / "out3.epub")] == ["Salt & sand.", "They came home.", "We row."]
 
 
+def test_a_file_that_is_listed_again_with_a_fragment_is_listed_once(run, tmp_path):
+    with zipfile.ZipFile(tmp_path / "3.epub") as book:
+        files = {name: book.read(name) for name in book.namelist()}
+    [package] = (name for name in files if name.endswith(".opf"))
+    again = b'<item id="again" href="text/two.xhtml#end" media-type="application/xhtml+xml"/></manifest>'
+    listed = files[package].replace(b"</manifest>", again).replace(b"</spine>", b'<itemref idref="again"/></spine>')
+    sample_books.write_zip(tmp_path / "3.epub", files | {package: listed})
+    before = clips(tmp_path / "out3.epub")
+    assert run(*COMMAND).counts == (0, 13)
+    assert clips(tmp_path / "out3.epub") == before
+    with zipfile.ZipFile(tmp_path / "out3.epub") as book:
+        assert b"again" not in book.read(package)
+
+
 def test_what_cannot_be_done_is_refused_before_any_speech(run, tmp_path):
     (tmp_path / "b.md").write_text("Hi.")
     assert "is made from an EPUB" in run.refusal("book", "b.md", "-o", "b.epub")

@@ -145,6 +145,68 @@ def test_a_landmark_ends_at_the_next_title(tmp_path):
     assert spoken(path) == ["For Ann.", "Chapter 1", "So."]
 
 
+STORY = f"<p>{TEXT}</p>" * 12
+NOTICE = "<p>© 2001 Ann Lee.</p><p>No part of it may be reproduced.</p>"
+
+
+def guide(kind):
+    return {"package": f'<guide><reference type="{kind}" href="x"/></guide>'}
+
+
+@pytest.mark.parametrize(
+    ("body", "more"),
+    [
+        (NOTICE + STORY, guide("copyright-page")),
+        (STORY, guide("copyright-page")),
+        (STORY, guide("index")),
+        (f"<h2>Copyright</h2>{NOTICE}<hr/>{STORY}", {}),
+        (f"<h2>Copyright</h2>{NOTICE}<p>Chapter 1</p>{STORY}", {}),
+        (STORY, {"nonlinear": "x"}),
+        (f'<div><img alt="{TEXT}"/></div>' * 12, {}),
+    ],
+    ids=["after a landmark", "wrong landmark", "no index", "after a rule", "after a title", "nonlinear", "pictures"],
+)
+def test_the_story_is_not_skipped_with_what_stands_around_it(body, more, tmp_path):
+    said = spoken(book(tmp_path, {"a": "<p>By Ann Lee.</p>", "x": body}, **more))
+    assert [text for text in said if text != "Chapter 1"] == ["By Ann Lee.", *[TEXT] * 12]
+
+
+def test_a_landmarks_index_is_told_from_prose_about_seeing(tmp_path):
+    entries = "<p>Carts and wagons, 3, 9.</p><p>Wagons of all kinds. See Carts.</p>" * 20
+    assert spoken(book(tmp_path, {"a": "<p>So.</p>", "x": entries}, **guide("index"))) == ["So."]
+    assert len(spoken(book(tmp_path, {"x": "<p>The ducks did not see him.</p>" * 20}, **guide("index")))) == 20
+
+
+def test_long_descriptions_beside_a_short_story_are_skipped(tmp_path):
+    assert spoken(book(tmp_path, {"a": f'<div><img alt="{TEXT * 5}"/></div><p>Quack.</p>' * 5})) == ["Quack."] * 5
+
+
+def test_a_file_that_is_listed_with_fragments_is_read_once(tmp_path):
+    names = ["a", "a#two", "b#one", "b#two"]
+    items = "".join(f'<item id="{name}" href="{name}"/>' for name in names)
+    order = "".join(f'<itemref idref="{name}" linear="{"no" if "two" in name else "yes"}"/>' for name in names)
+    files = {name: XHTML.format(f'<p id="one">{name} 1.</p><p id="two">{name} 2.</p>') for name in "ab"}
+    files["META-INF/container.xml"] = '<container><rootfile full-path="book.opf"/></container>'
+    files["book.opf"] = f"<package><manifest>{items}</manifest><spine>{order}</spine></package>"
+    assert spoken(write_zip(tmp_path / "b.epub", files)) == ["a 1.", "a 2.", "b 1.", "b 2."]
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "rest"),
+    [
+        ("Run it.\n\n    # as root\n    make all\n\n    X = 2 * y\nDone.", ["# as root", "make all", "X = 2 * y"], ["Run it.", "Done."]),
+        ("Add:\n\n\t<b>Hi</b>", ["<b>Hi</b>"], ["Add:"]),
+        ("1. Run:\n\n       make\n1. Wait.\n\n    it is slow", ["make"], ["1, Run:", "2, Wait.", "it is slow"]),
+        ("> So:\n>\n>     make\n>\n> Done.", ["make"], ["So:", "Done."]),
+        ("    It rained.\n\nShe sang:\n\n    Roses are red\n\nBuy:\n\n    - eggs", [], ["It rained.", "She sang:", "Roses are red", "Buy:", "eggs"]),
+    ],
+)  # fmt: skip
+def test_indented_code_is_skipped_as_code(text, code, rest, tmp_path):
+    path = written(tmp_path, "b.md", text)
+    assert spoken(path, skipped=["code"]) == rest
+    assert [each.replace("\u00d7", "*") for each in spoken(path) if each not in rest] == code
+
+
 def test_a_chapter_that_starts_with_a_picture_keeps_its_title(tmp_path):
     pages = dict.fromkeys("ab", f'<div><img alt="A grey cart"/></div><p>{TEXT}</p>')
     assert titles(book(tmp_path, pages, toc(entry("a", "Rain"), entry("b", "Snow")))) == ["Rain", "Snow"]

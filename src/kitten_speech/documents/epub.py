@@ -9,7 +9,6 @@ import regex
 from bs4 import BeautifulSoup, Tag
 
 from kitten_speech.documents.archive import Archive
-from kitten_speech.documents.chapters import looks_like_a_heading
 from kitten_speech.documents.document import CONTENTS_HEADING, ContentsEntry, Document
 from kitten_speech.documents.edition import Edition
 from kitten_speech.documents.epub_edition import edition_of
@@ -20,7 +19,7 @@ from kitten_speech.documents.html_notes import take_notes
 from kitten_speech.documents.html_roles import role_of_type
 from kitten_speech.documents.html_tree import HEADING_LEVELS, parse, resolve
 from kitten_speech.documents.places import place_strings
-from kitten_speech.documents.skipping import MAX_NOTICE_CHARS, mark
+from kitten_speech.documents.skipping import MAX_NOTICE_CHARS, is_prose, mark, notice_in
 from kitten_speech.errors import RequestError
 from kitten_speech.text.blocks import Role
 from kitten_speech.text.omission import Omission
@@ -57,14 +56,14 @@ class _Package:
             item = self._items.get(str(reference.get("idref")))
             if item is None:
                 raise RequestError(f"{self._source} is damaged: its reading order names a file that it does not list.")
-            yield self._name_of(item), str(item.get("media-type", "html"))
+            yield self._file_of(item), str(item.get("media-type", "html"))
 
     def nonlinear_files(self) -> set[str]:
         """Name the files that are outside the reading order, such as answers. A book of nothing else has none."""
         references = self._xml.find_all("itemref")
-        linear = {str(each.get("idref")) for each in references if each.get("linear") != "no"}
-        others = {str(each.get("idref")) for each in references} - linear
-        return {self._name_of(self._items[key]) for key in others} if linear else set()
+        files = [(self._file_of(self._items[str(each["idref"])]), each.get("linear")) for each in references]
+        linear = {name for name, value in files if value != "no"}
+        return {name for name, _ in files} - linear if linear else set()
 
     def guide(self) -> Iterator[tuple[str, str]]:
         """Yield the type and the target of each of EPUB 2's landmarks."""
@@ -75,7 +74,7 @@ class _Package:
         """Name the first file that is listed with this among an attribute's values. Empty if there is none."""
         for item in self._items.values():
             if value in str(item.get(attribute, "")).split():
-                return self._name_of(item)
+                return self._file_of(item)
         return ""
 
     def printed_contents(self) -> set[str]:
@@ -110,6 +109,10 @@ class _Package:
 
     def _name_of(self, item: Tag) -> str:
         return resolve(self._name, str(item["href"]))
+
+    def _file_of(self, item: Tag) -> str:
+        """Name an item's file. Some tools list a file again for each of its sections, with "#id"."""
+        return resolve(self._name, str(item["href"]).partition("#")[0])
 
 
 def read_epub(archive: Archive, encoding: str | None) -> Document:
@@ -169,14 +172,12 @@ def _mark_landmarks(
         if role in ("imprint", "copyright", "index") and start is not None and start in extent:
             found.add((role, start))
     for role, start in found:
-        end = ends[bisect.bisect_right(ends, start)]
-        if role != "index":
-            blocks = document.blocks
-            has_begun = next((at for at in range(start, end) if blocks[at].kind == "paragraph"), end)
-            titles = (at for at in range(has_begun, end) if blocks[at].level or looks_like_a_heading(blocks[at].text))
-            end = next(titles, end)
-        if role == "index" or sum(len(block.text) for block in document.blocks[start:end]) <= MAX_NOTICE_CHARS:
-            mark(document, range(start, end), role)
+        blocks = document.blocks[start : ends[bisect.bisect_right(ends, start)]]
+        if role == "index":
+            if not is_prose(blocks):  # a book's first file is often called index
+                mark(document, range(start, start + len(blocks)), role)
+        elif sum(len(block.text) for block in notice_in(blocks)) <= MAX_NOTICE_CHARS:
+            mark(document, range(start, start + len(notice_in(blocks))), role)
 
 
 def _landmarks(page: Tag, name: str) -> Iterator[tuple[str, str]]:

@@ -19,6 +19,7 @@ from kitten_speech.documents.document import (
 from kitten_speech.documents.edition import Edition
 from kitten_speech.documents.hyphens import Hyphens
 from kitten_speech.documents.line import Line
+from kitten_speech.documents.markdown_code import with_code_in_fences
 from kitten_speech.documents.pages import blocks_of
 from kitten_speech.documents.text_notes import split_at_notes
 from kitten_speech.text.blocks import Block
@@ -43,17 +44,18 @@ _VERSE = regex.compile(r"\s*[\p{Pi}\"']?\p{Lu}[^|]*$")
 def read_markdown(text: str) -> Document:
     found = _TITLE_BLOCK.match(text)
     if not found:
-        return _read_blocks(text)
-    document = _read_blocks(text[found.end() :])
+        return _read_blocks(text, has_indented_code=True)
+    document = _read_blocks(text[found.end() :], has_indented_code=True)
     document.title, document.author = found["title"], found["author"] or ""
     document.omissions.insert(0, Omission(found[0].strip(), "title block"))
     return document
 
 
-def _read_blocks(text: str) -> Document:
+def _read_blocks(text: str, *, has_indented_code: bool = False) -> Document:
     facts = _front_matter(text)
     omissions: list[Omission] = []
     text = without_hidden(text, omissions.append)
+    text = with_code_in_fences(text) if has_indented_code else text
     for pattern in (_HEADING_ATTRIBUTES, _PAGE_COMMAND):
         omissions += (Omission(found.strip(), "instruction for pandoc") for found in pattern.findall(text))
         text = pattern.sub("", text)

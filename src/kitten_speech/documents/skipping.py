@@ -7,7 +7,8 @@ from typing import Self
 
 import regex
 
-from kitten_speech.documents.document import ContentsEntry, Document
+from kitten_speech.documents.chapters import looks_like_a_heading
+from kitten_speech.documents.document import ContentsEntry, Document, ends_a_sentence
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.text.blocks import Block, Role
 from kitten_speech.text.omission import Omission
@@ -15,6 +16,8 @@ from kitten_speech.text.omission import Omission
 SKIPPED_IN_A_BOOK: tuple[Role, ...] = ("imprint", "copyright", "index", "nonlinear", "pictures")
 KINDS: tuple[Role, ...] = (*SKIPPED_IN_A_BOOK, "code", "tables", "notes")
 MAX_NOTICE_CHARS = 5000  # of a copyright page or an imprint
+MIN_STORY_CHARS = 400  # fewer in a row may be a credit or a motto among the small print
+STORY_SHARE = 0.8  # of the text. So much outside the reading order is the book itself
 MAX_OUTER_BLOCKS = 100  # before a copyright page at the front, or after one at the back
 _TITLES: dict[Role, regex.Pattern[str]] = {
     "copyright": regex.compile(r"(?i)copyright(?: page| notice| information)?\.?"),
@@ -22,6 +25,11 @@ _TITLES: dict[Role, regex.Pattern[str]] = {
     "index": regex.compile(r"(?i)(?:general |subject )?index\.?"),
 }
 _NOTICE = regex.compile(r"(?i)\u00a9|(?:copyright|\(c\)) (?:19|20)\d\d|all rights reserved|\bISBN\b")
+_SMALL_PRINT = regex.compile(
+    rf"{_NOTICE.pattern}|copyright|\b(?:publi[sc]|reprodu|licen[cs]|e-?book|edition|catalog|trademark|liabil|warrant"
+    r"|fictiti|coincidental|www\.|https?:|urheber|verlag|droits|derechos|diritti)"
+)
+_REFERS = regex.compile(r"(?i)[,.;(] ?see\b|\d\.$")  # as an entry does that ends in a full stop
 _INDEX_ENTRY = regex.compile(r"(?i)[, ] ?\d+(?:n|f+)?\.?$|\bsee\b|^.$")
 
 
@@ -58,8 +66,11 @@ def skip(document: Document, selection: Selection, *, is_a_book: bool) -> dict[R
     """Take the skipped blocks out of the document, and return them by kind."""
     _mark_by_titles(document)
     kinds = selection.skip | (set(SKIPPED_IN_A_BOOK if is_a_book else ()) - selection.include)
-    if not any(block.kind == "paragraph" and not _kinds_of(block) & kinds for block in document.blocks):
-        kinds -= {"pictures"} - selection.skip  # they tell the story
+    paragraphs = [block for block in document.blocks if block.kind == "paragraph"]
+    if _length(each for each in paragraphs if "nonlinear" in each.roles) > STORY_SHARE * _length(paragraphs):
+        kinds -= {"nonlinear"} - selection.skip
+    if _pictures_tell_the_story([each for each in paragraphs if not each.roles & (kinds - {"pictures"})]):
+        kinds -= {"pictures"} - selection.skip
     skipped: dict[Role, list[Block]] = {}
     numbers = set()
     for number, block in enumerate(document.blocks):
@@ -76,6 +87,17 @@ def skip(document: Document, selection: Selection, *, is_a_book: bool) -> dict[R
     return skipped
 
 
+def _length(blocks: Iterable[Block]) -> int:
+    return sum(len(block.text) for block in blocks)
+
+
+def _pictures_tell_the_story(paragraphs: Sequence[Block]) -> bool:
+    """Tell whether picture follows picture, with little else but a title page. Their length says nothing."""
+    are_pictures = ["pictures" in each.roles for each in paragraphs]
+    in_a_row = sum(one and two for one, two in itertools.pairwise(are_pictures))
+    return all(are_pictures) or in_a_row > 2 * are_pictures.count(False)
+
+
 def _kinds_of(block: Block) -> frozenset[Role]:
     return block.roles | {"notes"} if block.kind == "note" else block.roles
 
@@ -89,6 +111,28 @@ def is_a_copyright_notice(text: str) -> bool:
     return len(text) <= MAX_NOTICE_CHARS and _NOTICE.search(text) is not None
 
 
+def notice_in(blocks: Sequence[Block]) -> Sequence[Block]:
+    """Return the copyright page or the imprint that the blocks start with. A title or the story may follow it."""
+    has_begun, end, story_chars = False, 0, 0
+    for at, block in enumerate(blocks):
+        if has_begun and (block.level or looks_like_a_heading(block.text)):
+            return blocks[:at]
+        has_begun = has_begun or block.kind == "paragraph"
+        if _SMALL_PRINT.search(block.text):
+            end, story_chars = at + 1, 0
+        elif ends_a_sentence(block.text):
+            story_chars += len(block.text)
+        if story_chars >= MIN_STORY_CHARS:
+            return blocks[:end]
+    return blocks
+
+
+def is_prose(blocks: Sequence[Block]) -> bool:
+    """Tell whether most of the text is sentences, and not the entries of an index."""
+    length = _length(each for each in blocks if ends_a_sentence(each.text) and not _REFERS.search(each.text))
+    return length >= max(MIN_STORY_CHARS, _length(blocks) / 2)
+
+
 def _mark_by_titles(document: Document) -> None:
     """Mark the sections whose titles name a kind. A chapter may be about copyright, so the text must bear that out."""
     blocks = document.blocks
@@ -99,6 +143,8 @@ def _mark_by_titles(document: Document) -> None:
             if role:
                 later = (entries[at] for at in range(following or len(entries), len(entries)))
                 end = next((each.block for each in later if len(each.title) > 1 or role != "index"), len(blocks))
+                if role != "index":
+                    end = entry.block + len(notice_in(blocks[entry.block : end]))
                 is_at_an_end = min(entry.block, len(blocks) - end) <= MAX_OUTER_BLOCKS
                 if (is_at_an_end or role == "index") and _bears_out(role, blocks[entry.block : end]):
                     mark(document, range(entry.block, end), role)

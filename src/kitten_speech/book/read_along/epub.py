@@ -58,7 +58,7 @@ class ReadAlong:
             self._package_name = "" if root is None else root.get("full-path", "")
             self._package = parse_xml(archive.read_xml(self._package_name), recover=True)
             self._ids = Ids(self._package)
-            self._items = {self._name_of(item): item for item in self._package.iterfind("{*}manifest/{*}item[@href]")}
+            self._items = self._list_each_file_once()
             if any(item.get("media-overlay") for item in self._items.values()):
                 raise RequestError(f"{path} has read-along audio already. Give the book without it.")
             self._folder = self._free_folder()
@@ -94,6 +94,26 @@ class ReadAlong:
             self._files[self._package_name] = serialized(self._package)
             self._copy_the_rest(book)
         return total_ms / 1000
+
+    def _list_each_file_once(self) -> dict[str, Element]:
+        """Return the manifest's items by name, and remove those that name a file again with "#id"."""
+        items: dict[str, Element] = {}
+        kept_ids = {}
+        manifest = self._section("manifest")
+        for item in manifest.findall("{*}item[@href]"):
+            item.set("href", item.get("href", "").partition("#")[0])
+            kept = items.setdefault(self._name_of(item), item)
+            kept_ids[item.get("id")] = kept.get("id", "")
+            if kept is not item:
+                kept.attrib.update({key: value for key, value in item.attrib.items() if key not in kept.attrib})
+                manifest.remove(item)
+        spine, in_the_spine = self._section("spine"), set()
+        for reference in spine.findall("{*}itemref"):
+            reference.set("idref", kept_ids.get(reference.get("idref"), ""))
+            if reference.get("idref") in in_the_spine:
+                spine.remove(reference)
+            in_the_spine.add(reference.get("idref"))
+        return items
 
     def _mark_pages(self, archive: Archive, document: Document, encoding: str | None, *, is_old: bool) -> None:
         owners = _owners(document, self._chapters)
