@@ -151,6 +151,18 @@ def test_a_refused_event_gets_a_reason_and_costs_only_itself(server, hi):
         assert audio_of(say(connection, "Hi.")) == hi
 
 
+def test_a_sessions_settings_cannot_grow_without_end(server, hi):
+    with session(server) as connection:
+        for key in "ab":
+            connection.send({"type": "session.update", "session": {"audio": {"output": {key: " " * 100_000}}}})
+        assert len(until(connection, "session.updated")) == 1
+        *before, done = say(connection, "Hi.")
+    assert [each.error.message[:40] for each in before if each.type == "error"] == [
+        "the session's audio.output is too large."
+    ]
+    assert (audio_of(before), done.response.status) == (hi, "completed")
+
+
 def test_items_can_be_read_removed_and_referred_to(server, hi):
     with session(server) as connection:
         for name, text in (("a", "Not this."), ("b", "Hi.")):

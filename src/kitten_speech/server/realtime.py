@@ -1,6 +1,7 @@
 """The WebSocket at /v1/realtime: OpenAI's Realtime API, in which a response says the text that it is given."""
 
 import base64
+import json
 import secrets
 from collections.abc import Mapping
 from contextlib import aclosing
@@ -14,7 +15,7 @@ from kitten_speech.server import delivery
 from kitten_speech.server import realtime_events as events
 from kitten_speech.server.arriving import MAX_WAITING_CHARS, ArrivingText
 from kitten_speech.server.failures import JobCancelled, error_fields
-from kitten_speech.server.guard import MAX_REALTIME_BYTES
+from kitten_speech.server.guard import MAX_BODY_BYTES, MAX_REALTIME_BYTES
 from kitten_speech.server.requests import voice_name
 from kitten_speech.server.service import Service
 from kitten_speech.server.sockets import POLICY_VIOLATION, QueuedUtterance, SpeakingSocket, parse_message
@@ -120,6 +121,8 @@ class RealtimeSocket(SpeakingSocket[_Response]):
 
     async def _set_session(self, reply: str, changes: Mapping[str, Any]) -> None:
         fields = self._fields | dict(changes)
+        if len(json.dumps(fields)) > MAX_BODY_BYTES:  # each update could add keys that no model knows
+            raise RequestError(f"the session's audio.output is too large. Allowed: {MAX_BODY_BYTES} bytes in all.")
         self._new_text(fields)  # to refuse them now
         self._fields = fields
         supervisor, _ = self._service.route(fields)
