@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,13 @@ from kitten_speech.core.job import Job
 from kitten_speech.core.options import Options
 from kitten_speech.core.request import Request
 from kitten_speech.core.words import as_json
-from kitten_speech.errors import LoadError, RequestError, explain
+from kitten_speech.errors import LoadError, RequestError, SpeechError, explain
 from kitten_speech.hub.store import require_files
 from kitten_speech.models import catalog
 from kitten_speech.models.family import ModelConfig
 from kitten_speech.models.loaded import LoadedModel
 from kitten_speech.pipeline.prepare import prepare
+from kitten_speech.pipeline.preview import preview
 from kitten_speech.pipeline.utterance import Segment, Utterance
 from kitten_speech.system.gpu import gpu_bytes
 from kitten_speech.text.limits import check_text
@@ -32,6 +34,7 @@ from kitten_speech.worker.marker import require_marker
 from kitten_speech.worker.output import write_files, write_speech
 from kitten_speech.worker.protocol import FOREIGN_WORDS, Generate, Message, Reply, Report
 
+WARM_UP_TEXT = "Hmm, Dr. Joaquin will close the NASA project on May 3, for $4.50."
 log = logging.getLogger(__name__)
 
 
@@ -46,7 +49,17 @@ def load(entry: str | None) -> LoadedModel:
     model = model_of(tool).checked()
     if tool.qualification:
         _require_qualified(model, Path(tool.qualification))
-    return LoadedModel(model)
+    loaded = LoadedModel(model)
+    if tool.keep_loaded:  # such a tool loads before any request waits for it
+        _warm_up_the_text_steps(model)
+    return loaded
+
+
+def _warm_up_the_text_steps(model: ModelConfig[Any]) -> None:
+    """Have the patterns compiled and the pronunciation data read, which happens at their first use."""
+    with suppress(SpeechError):  # the default voice may not read English
+        prepared = prepare(Request.parse({"input": WARM_UP_TEXT}), model, VoiceResolver())
+        preview(prepared, model, phonemes=model.capabilities.phonemes)
 
 
 def _require_qualified(model: ModelConfig[Any], path: Path) -> None:

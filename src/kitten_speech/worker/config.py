@@ -22,6 +22,7 @@ class ToolEntry(BaseModel):
     weights: str = Field(min_length=1)
     qualification: str | None = None  # the path of its marker
     options: dict[str, Any] | None = None
+    keep_loaded: bool = False
 
 
 class DaemonEntry(ToolEntry):
@@ -32,7 +33,6 @@ class DaemonEntry(ToolEntry):
     cmd: list[str] = Field(default=list(COMMAND), min_length=1)
     capabilities: list[str] = Field(default=["text_to_speech"])
     idle_ttl_s: NonNegativeFloat = 600
-    keep_loaded: bool = False
     load_timeout_s: PositiveFloat = 600
     generate_timeout_s: PositiveFloat = 600
     residency: Literal["always", "call", "on_demand", "disabled"] | None = None
