@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import threading
+from contextlib import aclosing
 
 import pytest
 from serving import audio_of, kinds, send_only, serving
@@ -156,8 +157,8 @@ def test_empty_fragments_do_not_break_the_silence_of_async_text(piper):
             yield await asyncio.sleep(0.05, "")
 
     async def first_piece():
-        async with asyncio.timeout(60):
-            return await anext(piper.astream(text()))
+        async with asyncio.timeout(60), aclosing(piper.astream(text())) as pieces:
+            return await anext(pieces)
 
     assert len(asyncio.run(first_piece()))
 

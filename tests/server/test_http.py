@@ -277,7 +277,7 @@ def test_nothing_outlives_a_killed_server(small_models, tmp_path):
     request = http_request("/v1/audio/speech", ENDLESS)
     with serving(*arguments, folder=tmp_path, holding=True) as server, send_only(server.port, request):
         wait_for(lambda: server.jobs() and server.workers())
-        [worker] = server.workers()
+        worker = server.workers()[0]  # while it loads, it may have children of its own
         server.process.kill()
         wait_for(lambda: gone(worker))
     assert server.jobs()

@@ -316,6 +316,7 @@ def test_each_tab_keeps_its_own_draft(page, server):
     visit(page, server)
     expect(page.get_by_label("Text")).to_have_value("The first.")
     page.get_by_label("Text").fill("The first, improved.")
+    wait_until(second, "localStorage['kitten-speech'].includes('improved')")  # each tab's process has a copy
     second.get_by_label("Speed").fill("2")
     visit(second, server)
     expect(second.get_by_label("Text")).to_have_value("The second.")
@@ -390,6 +391,7 @@ def test_the_lists_follow_the_server_without_a_reload(page, server, kitten):
     expect(page.get_by_label("Voice", exact=False).first).to_have_value("Bruno")
     expect(button(page, "[sad]")).to_be_visible()
     expect(page.get_by_label("Text")).to_have_value("Kept.")
+    page.unroute_all(behavior="ignoreErrors")  # the page may be asking again just now
 
 
 @pytest.mark.parametrize(
