@@ -62,7 +62,7 @@ def test_say_speaks_as_the_worker_does(standin, short_wav, tmp_path):
         env={"PYTHONPROFILEIMPORTTIME": "1"},
     )
     assert "the audio will be noise" in done.err
-    assert re.findall(r"\| +(torch|transformers|librosa|diffusers)$", done.err, re.MULTILINE) == ["torch"]
+    assert re.findall(r"\| +(numpy|torch|transformers|librosa|diffusers)$", done.err, re.MULTILINE) == ["numpy"]
     assert (tmp_path / "speech.wav").read_bytes() == short_wav
 
 
