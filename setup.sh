@@ -74,6 +74,7 @@ install --no-build-isolation --reinstall-package kitten-speech --editable "$here
 compgen -G "$here/src/kitten_speech/kernels/_kernel*.so" >/dev/null ||
   echo "setup.sh: the CPU kernel was not built. The fast decodes on a CPU need it. Install gcc or clang." >&2
 if [ -n "$light" ]; then
+  "$venv/bin/uv" pip uninstall --quiet --python "$venv/bin/python" setuptools >&2  # only the build needs its 10 MB
   touch "$venv/.light"
   stamp >"$venv/.stamp"
   exit 0
