@@ -152,16 +152,9 @@ class Speaker:
                 play(samples, speaker.sample_rate)
         """
         fields = _fields(
-            sampling,
-            voice=voice,
-            language=language,
-            preset=preset,
-            seed=seed,
-            speed=speed,
-            instructions=instructions,
-            stream=True,
+            sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions
         )
-        fields["loudness"] = loudness
+        fields |= {"loudness": loudness, "stream": True}
         rate = self._rate(sample_rate)
         job = self._new_job()
         if self._model().options.stream_policy == "grow":  # with any other, only the caller's thread reads the text
@@ -223,16 +216,9 @@ class Speaker:
                 await play(samples)
         """
         fields = _fields(
-            sampling,
-            voice=voice,
-            language=language,
-            preset=preset,
-            seed=seed,
-            speed=speed,
-            instructions=instructions,
-            stream=True,
+            sampling, voice=voice, language=language, preset=preset, seed=seed, speed=speed, instructions=instructions
         )
-        fields["loudness"] = loudness
+        fields |= {"loudness": loudness, "stream": True}
         rate = self._rate(sample_rate)
         job = self._new_job()
         source = _watched(_for_another_thread(text, job), job)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import regex
 
-from kitten_speech.documents.document import ContentsEntry, Document, ends_a_sentence
+from kitten_speech.documents.document import ContentsEntry, Document, ends_a_sentence, text_length
 from kitten_speech.text import source
 from kitten_speech.text.blocks import Block, without
 from kitten_speech.text.parse import markup
@@ -226,10 +226,6 @@ def _one_at_each_block(entries: Iterable[ContentsEntry]) -> list[ContentsEntry]:
     return list({entry.block: entry for entry in entries}.values())
 
 
-def _length(blocks: Sequence[Block]) -> int:
-    return sum(len(block.text) for block in blocks)
-
-
 def _with_long_chapters_cut(
     starts: Sequence[ContentsEntry], entries: Sequence[ContentsEntry], blocks: Sequence[Block]
 ) -> list[ContentsEntry]:
@@ -240,7 +236,7 @@ def _with_long_chapters_cut(
     while waiting:
         start, end = waiting.pop()
         inner = entries[bisect.bisect_right(places, start.block) : bisect.bisect_left(places, end)]
-        if len(inner) > 1 and _length(blocks[start.block : end]) > LONG_CHAPTER_CHARS:
+        if len(inner) > 1 and text_length(blocks[start.block : end]) > LONG_CHAPTER_CHARS:
             level = min(entry.level for entry in inner)
             sections = _one_at_each_block([start, *(entry for entry in inner if entry.level == level)])
             waiting += list(zip(sections, [*(each.block for each in sections[1:]), end], strict=True))[::-1]
@@ -305,7 +301,7 @@ def _holds_chapters(entries: Sequence[ContentsEntry], level: int, blocks: Sequen
     own_texts = [blocks[parent.block : child.block] for parent, child in pairs]
     if not any(map(_has_more_than_titles, own_texts)):
         return True
-    return all(_length(each) <= MAX_EPIGRAPH_CHARS for each in own_texts) and _are_chapters(entries, level, blocks)
+    return all(text_length(each) <= MAX_EPIGRAPH_CHARS for each in own_texts) and _are_chapters(entries, level, blocks)
 
 
 def _are_chapters(entries: Sequence[ContentsEntry], level: int, blocks: Sequence[Block]) -> bool:
@@ -322,7 +318,7 @@ def _are_chapters(entries: Sequence[ContentsEntry], level: int, blocks: Sequence
     first, last = children[0].block, children[-1].block
     later = [entry.block for entry in entries if entry.level <= level and entry.block > first]
     end = min(later, default=len(blocks))
-    return end > last and 2 * _length(blocks[first:end]) > _length(blocks)
+    return end > last and 2 * text_length(blocks[first:end]) > text_length(blocks)
 
 
 def _has_more_than_titles(blocks: Sequence[Block]) -> bool:

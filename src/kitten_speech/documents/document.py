@@ -1,7 +1,7 @@
 """What is read from a file, whatever its format."""
 
 import bisect
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -88,6 +88,10 @@ def as_a_note(blocks: Sequence[Block], note_on: str) -> list[Block]:
     """Make one note of these blocks. `note_on` is the text before its mark."""
     notes = [replace(block, kind="note", level=0) for block in blocks if block.text]
     return [replace(first, note_on=str(note_on)[-NOTE_ON_CHARS:]) for first in notes[:1]] + notes[1:]
+
+
+def text_length(blocks: Iterable[Block]) -> int:
+    return sum(len(block.text) for block in blocks)
 
 
 def ends_a_sentence(text: str) -> bool:

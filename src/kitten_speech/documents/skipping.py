@@ -8,7 +8,7 @@ from typing import Self
 import regex
 
 from kitten_speech.documents.chapters import looks_like_a_heading
-from kitten_speech.documents.document import ContentsEntry, Document, ends_a_sentence
+from kitten_speech.documents.document import ContentsEntry, Document, ends_a_sentence, text_length
 from kitten_speech.errors import RequestError, quoted
 from kitten_speech.text.blocks import Block, Role
 from kitten_speech.text.omission import Omission
@@ -67,7 +67,7 @@ def skip(document: Document, selection: Selection, *, is_a_book: bool) -> dict[R
     _mark_by_titles(document)
     kinds = selection.skip | (set(SKIPPED_IN_A_BOOK if is_a_book else ()) - selection.include)
     paragraphs = [block for block in document.blocks if block.kind == "paragraph"]
-    if _length(each for each in paragraphs if "nonlinear" in each.roles) > STORY_SHARE * _length(paragraphs):
+    if text_length(each for each in paragraphs if "nonlinear" in each.roles) > STORY_SHARE * text_length(paragraphs):
         kinds -= {"nonlinear"} - selection.skip
     if _pictures_tell_the_story([each for each in paragraphs if not each.roles & (kinds - {"pictures"})]):
         kinds -= {"pictures"} - selection.skip
@@ -85,10 +85,6 @@ def skip(document: Document, selection: Selection, *, is_a_book: bool) -> dict[R
     if not any(block.text for block in document.blocks):
         raise RequestError(f"all of the text is skipped. To hear it, add --include {','.join(skipped)}.")
     return skipped
-
-
-def _length(blocks: Iterable[Block]) -> int:
-    return sum(len(block.text) for block in blocks)
 
 
 def _pictures_tell_the_story(paragraphs: Sequence[Block]) -> bool:
@@ -129,8 +125,8 @@ def notice_in(blocks: Sequence[Block]) -> Sequence[Block]:
 
 def is_prose(blocks: Sequence[Block]) -> bool:
     """Tell whether most of the text is sentences, and not the entries of an index."""
-    length = _length(each for each in blocks if ends_a_sentence(each.text) and not _REFERS.search(each.text))
-    return length >= max(MIN_STORY_CHARS, _length(blocks) / 2)
+    length = text_length(each for each in blocks if ends_a_sentence(each.text) and not _REFERS.search(each.text))
+    return length >= max(MIN_STORY_CHARS, text_length(blocks) / 2)
 
 
 def _mark_by_titles(document: Document) -> None:

@@ -55,7 +55,7 @@ def _end_after_a_few_frames(weights: dict[str, Tensor]) -> None:
         if name.startswith("backbone_model") and name.endswith(("o_proj.weight", "down_proj.weight")):
             tensor[0] = 0
     weights["text_encoder_proj.weight"][0] = 0
-    weights[CODE_EMBEDDING][:, 0] = 0.125
+    weights[CODE_EMBEDDING][:, 0] = 0.125  # a frame sums 16 codes, which gives 2
     weights["lm_head.weight"][:, 0] = 0
     weights["lm_head.weight"][-1, 0] = END_WEIGHT
 

@@ -45,7 +45,11 @@ class Arabic(Grammar):
         "EGP": "جنيه {}|جنيهات|جنيهًا|جنيه",
     }
     cents: ClassVar = dict.fromkeys(("dollar", "USD", "EUR"), "سنت {}|سنتات|سنتًا|سنت")
-    symbols: ClassVar = {"ر.س": "SAR", "د.إ": "AED", "ج.م": "EGP", "°م": units.CELSIUS} | {
+    symbols: ClassVar = {
+        "ر.س": "SAR",
+        "د.إ": "AED",
+        "ج.م": "EGP",
+        "°م": units.CELSIUS,
         "كم/س": "speed-kilometer-per-hour",
         "كم": "length-kilometer",
         "سم": "length-centimeter",

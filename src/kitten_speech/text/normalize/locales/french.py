@@ -48,21 +48,31 @@ class French(Romance):
         "CAD": "cent|cents",
         "GBP": "penny|pence",
     }
-    symbols: ClassVar = {"mn": units.MINUTE, "cL": "volume-centiliter", "ko": "digital-kilobyte"} | {
+    symbols: ClassVar = {
+        "mn": units.MINUTE,
+        "cL": "volume-centiliter",
+        "ko": "digital-kilobyte",
         "Ko": "digital-kilobyte",
         "Mo": "digital-megabyte",
         "Go": "digital-gigabyte",
         "To": "digital-terabyte",
     }
-    scales: ClassVar = {"M": "million|millions", "Mds": "milliard|milliards", "Md": "milliard|milliards"} | {
+    scales: ClassVar = {
+        "M": "million|millions",
+        "Mds": "milliard|milliards",
+        "Md": "milliard|milliards",
         "k": "mille",
         "K": "mille",
     }
     scale_words = "millions? milliards?"
     large_numbers = "[mb]illions? milliards?"
     abbreviations: ClassVar = {r"n[º°] №": "numéro", r"p\.": "page"}
-    fractions: ClassVar = {"1/2": "un demi", "1/3": "un tiers", "2/3": "deux tiers", "1/4": "un quart"} | {
-        "3/4": "trois quarts"
+    fractions: ClassVar = {
+        "1/2": "un demi",
+        "1/3": "un tiers",
+        "2/3": "deux tiers",
+        "1/4": "un quart",
+        "3/4": "trois quarts",
     }
     halves: ClassVar = {"masculine": "un demi", "feminine": "une demi"}
     genders = (

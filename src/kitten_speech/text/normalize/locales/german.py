@@ -76,7 +76,11 @@ class German(Grammar):
         "cent": "Cent",
     } | {"volume-tablespoon": "Esslöffel", "volume-teaspoon": "Teelöffel"}
     cents: ClassVar = dict.fromkeys(("EUR", "dollar", "USD"), "Cent") | {"CHF": "Rappen", "GBP": "Penny|Pence"}
-    symbols: ClassVar = {"Std": units.HOUR, "Min": units.MINUTE, "Sek": units.SECOND, "qm": "area-square-meter"} | {
+    symbols: ClassVar = {
+        "Std": units.HOUR,
+        "Min": units.MINUTE,
+        "Sek": units.SECOND,
+        "qm": "area-square-meter",
         "Fr": "CHF",
         "ct": "cent",
         "EL": "volume-tablespoon",

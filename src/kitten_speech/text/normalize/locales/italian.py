@@ -41,8 +41,12 @@ class Italian(Romance):
     scale_words = "milion[ei] miliard[oi] mila"
     large_numbers = "[mb]ilion[ei] miliard[oi]"
     abbreviations: ClassVar = {r"n\.?[º°] n\. №": "numero", r"pag\.": "pagina"}
-    fractions: ClassVar = {"1/2": "un mezzo", "1/3": "un terzo", "2/3": "due terzi", "1/4": "un quarto"} | {
-        "3/4": "tre quarti"
+    fractions: ClassVar = {
+        "1/2": "un mezzo",
+        "1/3": "un terzo",
+        "2/3": "due terzi",
+        "1/4": "un quarto",
+        "3/4": "tre quarti",
     }
     halves: ClassVar = {"masculine": "mezzo", "feminine": "mezza"}
     genders = (

@@ -43,8 +43,12 @@ class Portuguese(Romance):
     scale_words = "mil_milhões (?:m|b|tr)ilh(?:ão|ões) mil"
     large_numbers = "(?:m|b|tr)il[hi](?:ão|ões)"
     abbreviations: ClassVar = {r"n\.?[º°] №": "número", r"pág\.": "página"}
-    fractions: ClassVar = {"1/2": "um meio", "1/3": "um terço", "2/3": "dois terços", "1/4": "um quarto"} | {
-        "3/4": "três quartos"
+    fractions: ClassVar = {
+        "1/2": "um meio",
+        "1/3": "um terço",
+        "2/3": "dois terços",
+        "1/4": "um quarto",
+        "3/4": "três quartos",
     }
     halves: ClassVar = {"masculine": "meio", "feminine": "meia"}
     genders = (("masculine", _MASCULINE), ("feminine", _FEMININE), ("masculine", ".+"))

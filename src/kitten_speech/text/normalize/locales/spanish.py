@@ -53,8 +53,12 @@ class Spanish(Romance):
     scale_words = "mil_millones millones millón billones billón mil"
     large_numbers = "[mb]illón [mb]illones"
     abbreviations: ClassVar = {r"n\.?[º°] núm\. №": "número", r"pág\.": "página", r"págs\.": "páginas"}
-    fractions: ClassVar = {"1/2": "un medio", "1/3": "un tercio", "2/3": "dos tercios", "1/4": "un cuarto"} | {
-        "3/4": "tres cuartos"
+    fractions: ClassVar = {
+        "1/2": "un medio",
+        "1/3": "un tercio",
+        "2/3": "dos tercios",
+        "1/4": "un cuarto",
+        "3/4": "tres cuartos",
     }
     halves: ClassVar = {"masculine": "medio", "feminine": "media"}
     genders = (("masculine", _MASCULINE), ("feminine", _FEMININE), ("masculine", ".+"))
